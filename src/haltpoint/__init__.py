@@ -1,0 +1,3 @@
+"""A debugger for AI agents."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,3 @@
+from haltpoint.cli.main import main
+
+main()

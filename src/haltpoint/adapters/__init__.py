@@ -1,0 +1,1 @@
+"""One module per debugger: how to find it, how to start it, and its quirks."""

@@ -1,0 +1,1 @@
+"""Debug sessions, the same for every adapter."""
