@@ -1,0 +1,247 @@
+"""The settings, and how they are read from flags, `HALTPOINT_*` variables and a TOML file."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from haltpoint.core.errors import BadRequest, did_you_mean
+from haltpoint.core.folders import config_file
+from haltpoint.core.text import read_text
+
+VERSION = 1
+MAX_FILE_BYTES = 1024 * 1024
+_PREFIX = "HALTPOINT_"
+
+
+def _no_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("Input should be a number, not true or false")
+    return value
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _spelled(value: object) -> object:
+    return str(value).lower() if isinstance(value, int) else value
+
+
+def _extension(text: str) -> str:
+    bare = text.strip().lstrip("*.").lower()
+    if not re.fullmatch(r"[^\s,;/\\*]+", bare):
+        raise ValueError('Input should be one file extension for each item, as in [".rb", ".rake"]')
+    return "." + bare
+
+
+_Number = Annotated[int, BeforeValidator(_no_boolean)]
+_Word = Annotated[str, BeforeValidator(_spelled)]
+_Extension = Annotated[str, AfterValidator(_extension)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class AdapterSettings(_Table):
+    """A debug adapter of the user's own, or changes to the built-in one of the same name."""
+
+    command: str | None = Field(default=None, min_length=1, description="The adapter's executable.")
+    args: list[_Word] = Field(default=[], description="Its arguments.")
+    env: dict[str, _Word] = Field(default={}, description="Variables added to its environment.")
+    cwd: str | None = Field(default=None, description="Its working folder.")
+    transport: Literal["stdio", "tcp"] | None = Field(default=None, description="How it speaks DAP.")
+    connect_host: str = Field(default="127.0.0.1", min_length=1, description="Its host, for tcp.")
+    connect_port: _Number | None = Field(default=None, ge=1, le=65535, description="Its port, for tcp.")
+    extensions: Annotated[list[_Extension], BeforeValidator(_listed)] = Field(
+        default=[], description="The file extensions that choose this adapter."
+    )
+    launch_args: dict[str, Any] = Field(default={}, description="Added to each launch request.")
+    exception_filter_map: dict[str, Annotated[list[str], BeforeValidator(_listed)]] = Field(
+        default={}, description="The adapter's own exception filters, for each name that a caller may use."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _split_command(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            command, args = given.get("command"), given.get("args", [])
+            if isinstance(command, list) and command and isinstance(args, list):
+                return {**given, "command": command[0], "args": command[1:] + args}
+        return given
+
+
+class Settings(_Table):
+    """Every setting. `Settings()` holds the defaults; `load_settings` reads the user's choices."""
+
+    auto_install_adapters: bool = Field(
+        default=False, description="Install a missing adapter when a launch needs it."
+    )
+    request_timeout_ms: _Number = Field(
+        default=30_000, ge=1, description="How long an adapter may take to answer a request."
+    )
+    step_timeout_ms: _Number = Field(
+        default=10_000, ge=1, description="How long a step or continue waits for the next stop."
+    )
+    session_idle_timeout_ms: _Number = Field(
+        default=1_800_000, ge=0, description="End a session that is unused for this long; 0 turns it off."
+    )
+    max_sessions_per_owner: _Number = Field(
+        default=5, ge=1, description="How many sessions one owner may have at once."
+    )
+    max_result_chars: _Number = Field(default=8_000, ge=1, description="The longest reply, in characters.")
+    max_stack_frames: _Number = Field(default=20, ge=1, description="The most frames in one reply.")
+    max_variables: _Number = Field(default=100, ge=1, description="The most variables in one reply.")
+    max_output_chars: _Number = Field(
+        default=1_000_000, ge=1, description="How much of a program's output a session keeps."
+    )
+    redact_secrets: bool = Field(
+        default=True, description="Mask values that look like credentials, in replies and in the ledger."
+    )
+    adapters: dict[str, AdapterSettings] = Field(
+        default={}, description="Adapters by name; one with a built-in's name overrides it."
+    )
+
+
+def load_settings(config: Path | None = None, flags: Mapping[str, Any] = {}) -> Settings:
+    """The settings in force: `flags` (None means not given), then variables, then the file."""
+    path = config or config_file()
+    values = _layer({}, _read_file(path, required=config is not None), str(path))
+    for variable in sorted(os.environ):
+        if variable.startswith(_PREFIX) and os.environ[variable]:
+            values = _layer(values, _read_variable(variable, values.get("adapters", {})), variable)
+    given = {key: value for key, value in flags.items() if value is not None}
+    return Settings.model_validate(_layer(values, given, "Command line"))
+
+
+def _read_file(path: Path, *, required: bool) -> dict[str, Any]:
+    try:
+        text = read_text(path, MAX_FILE_BYTES)
+    except OSError as error:
+        if not required and isinstance(error, FileNotFoundError | NotADirectoryError):
+            return {}
+        raise BadRequest(f"Cannot read settings from {path}: {error.strerror}. Check the path.") from None
+    try:
+        values = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise BadRequest(f"{path} is not valid TOML: {error}. {_toml_fix(text, str(error))}") from None
+    version = values.pop("version", VERSION)
+    if str(version) != str(VERSION):
+        newer = isinstance(version, int) and version > VERSION
+        fix = "Upgrade haltpoint." if newer else f"Write version = {VERSION}."
+        raise BadRequest(f"{path}: version is {version!r}, but this haltpoint reads version {VERSION}. {fix}")
+    return values
+
+
+_TOML_FIXES = (
+    (r"\x00", "Save the file as UTF-8."),
+    (r"[\u201c\u201d\u2018\u2019]", "Use straight quotes."),
+    (r"[\xa0\u200b\u3000\ufeff]", "Remove the invisible or non-breaking space on that line."),
+    (r'"[^"]*\\', r"Put a path with backslashes in single quotes: 'C:\tools'."),
+    (r"=\s*(True|False|TRUE|FALSE)\b", "Write true or false in lower case."),
+    (r"^\s*(//|;)", "Start a comment with #."),
+)
+
+
+def _toml_fix(text: str, problem: str) -> str:
+    place = re.search(r"at line (\d+)", problem)
+    line = text.split("\n")[int(place[1]) - 1 if place else -1][:1000]
+    usual = 'Write each setting once, as key = value, with text in "quotes".'
+    return next((fix for pattern, fix in _TOML_FIXES if re.search(pattern, line)), usual)
+
+
+def _read_variable(variable: str, adapters: Mapping[str, Any]) -> dict[str, Any]:
+    """The variable as a table of settings; empty if it names none."""
+    keys = variable.removeprefix(_PREFIX).split("__", 3)
+    field = _field_name(Settings, keys[0])
+    if field is None:
+        return {}
+    keys[0] = field
+    if len(keys) > 1:
+        keys[1] = next((name for name in adapters if _plain(name) == _plain(keys[1])), keys[1].lower())
+    value: Any = os.environ[variable]
+    is_text = len(keys) == 4 and _plain(keys[2]) == "env"
+    if value.startswith(("[", "{")) and not is_text:
+        try:
+            value = json.loads(value)
+        except (ValueError, RecursionError) as error:
+            raise BadRequest(f"{variable}: {error}. Write a list or a table as JSON.") from None
+    for key in reversed(keys[1:]):
+        value = {key: value}
+    return {field: value}
+
+
+def _layer(below: dict[str, Any], given: Mapping[str, Any], source: str) -> dict[str, Any]:
+    """`below`, overlaid with one source. Each source is checked alone, so that an error can name it."""
+    values = _respell(Settings, given, source)
+    if isinstance(values.get("adapters"), dict):
+        values["adapters"] = {
+            name: _respell(AdapterSettings, table, source, f"adapters.{name}.")
+            if isinstance(table, dict)
+            else table
+            for name, table in values["adapters"].items()
+        }
+    try:
+        checked = Settings.model_validate(values)
+    except ValidationError as error:
+        raise BadRequest(f"{source}: {' '.join(_problems(error))}") from None
+    return _merge(below, checked.model_dump(exclude_unset=True))
+
+
+def _problems(error: ValidationError) -> Iterator[str]:
+    for problem in error.errors()[:3]:
+        key = ".".join(map(str, problem["loc"]))
+        given = problem["input"]
+        # A table or a long text in the wrong place may hold a credential.
+        shown = f"is {given!r}" if len(repr(given)) <= 20 and ".env" not in key else "has a bad value"
+        if problem["type"] in ("dict_type", "model_type"):
+            yield f"{key} {shown}. It should be a table: put its keys under a [{key}] line."
+        else:
+            yield f"{key} {shown}. {problem['msg'].removeprefix('Value error, ').replace('Input', 'It', 1)}."
+
+
+def _respell(model: type[_Table], given: Mapping[str, Any], source: str, parent: str = "") -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in given.items():
+        field = _field_name(model, key)
+        if field is None:
+            if parent and (key == "version" or _field_name(Settings, key)):
+                fix = " Move it above the first [table]."
+            else:
+                fix = did_you_mean(key.lower(), model.model_fields)
+            fix = fix or f" Use one of: {', '.join(model.model_fields)}."
+            raise BadRequest(f"{source}: unknown setting {parent}{key[:100]}.{fix}")
+        if field in values:
+            raise BadRequest(f"{source}: {parent}{field} is set twice, once as {key}. Remove one.")
+        values[field] = value
+    return values
+
+
+def _field_name(model: type[_Table], key: str) -> str | None:
+    return next((field for field in model.model_fields if _plain(field) == _plain(key)), None)
+
+
+def _plain(key: str) -> str:
+    return key.replace("_", "").replace("-", "").lower()
+
+
+def _merge(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(below)
+    for key, value in above.items():
+        both_tables = isinstance(value, dict) and isinstance(below.get(key), dict)
+        merged[key] = _merge(below[key], value) if both_tables else value
+    return merged

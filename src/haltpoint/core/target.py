@@ -1,0 +1,54 @@
+"""What to run or open."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import environ
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """A program to launch (`program`, `module` or `test`), or one to attach to (`process_id` or `connect`).
+
+    `cwd` and `program` are absolute. With `attaching`, `program` only names the file behind the process.
+    """
+
+    cwd: Path
+    program: Path | None = None
+    module: str | None = None
+    test: str | None = None
+    args: tuple[str, ...] = ()
+    env: Mapping[str, str | None] = field(default_factory=dict)  # None removes a variable
+    stdin: str | None = None
+    runtime: str | None = None
+
+    attaching: bool = False
+    process_id: int | None = None
+    connect: tuple[str, int] | None = None
+    path_map: Mapping[str, str] = field(default_factory=dict)  # a folder here, and its name over there
+
+    adapter: str | None = None
+    adapter_args: Mapping[str, Any] = field(default_factory=dict)
+    stop_on_entry: bool = False
+
+    @property
+    def label(self) -> str:
+        """The target in a few words."""
+        if self.connect:
+            return "{}:{}".format(*self.connect)
+        if self.process_id:
+            return f"pid {self.process_id}"
+        return self.test or self.module or relative(self.program or self.cwd, self.cwd)
+
+    def environment(self, defaults: Mapping[str, str] | None = None) -> dict[str, str]:
+        """The program's whole environment: the server's, then `defaults`, then the target's own."""
+        inherited = {name: value for name, value in environ.items() if not name.startswith("HALTPOINT_TOKEN")}
+        merged = {**inherited, **(defaults or {}), **self.env}
+        return {name: value for name, value in merged.items() if value is not None}
+
+
+def relative(path: Path | str, folder: Path) -> str:
+    """A path as replies print it: relative to `folder` if it lies under it."""
+    path = Path(path)
+    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)

@@ -1,0 +1,39 @@
+"""Text from files that people save, whichever editor or shell wrote them."""
+
+import codecs
+from pathlib import Path
+
+from haltpoint.core.errors import OverLimit
+
+MAX_BYTES = 4 * 1024 * 1024
+
+# UTF-32 comes first: its little-endian mark begins with that of UTF-16.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def decode(data: bytes) -> str:
+    """The text, with `\\n` line ends: by its byte order mark, else as UTF-8, else as cp1252."""
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
+    if encoding:
+        text = data.decode(encoding, errors="replace")
+    else:
+        data = data.removeprefix(codecs.BOM_UTF8)
+        try:
+            text = data.decode("utf-8")
+        except UnicodeDecodeError:
+            text = data.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path | str, limit: int = MAX_BYTES) -> str:
+    """The file's decoded text. Raises `OverLimit` past `limit` bytes, and `OSError` if it is unreadable."""
+    with open(path, "rb") as file:
+        data = file.read(limit + 1)
+    if len(data) > limit:
+        raise OverLimit(f"{path} is larger than {limit:,} bytes. Check the path, or shorten the file.")
+    return decode(data)

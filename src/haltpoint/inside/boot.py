@@ -1,0 +1,49 @@
+"""The script that a debugged interpreter starts with.
+
+    python boot.py [--module] CONFIG --file TARGET [ARGS...]
+
+CONFIG is a JSON object. Its `host` names the subpackage that watches the program, and its `kind` says what
+TARGET is: a `script`, `module`, `code` or `test`. The odd flags are what pydevd gives to child processes.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from typing import Any
+
+FOLDER = os.path.dirname(os.path.abspath(__file__))
+# A private name, so that the program can import a haltpoint of its own and sees none of our dependencies.
+PACKAGE = "_haltpoint"
+
+
+def load(name: str) -> Any:
+    """A module of this folder, imported without touching `sys.path`."""
+    if PACKAGE not in sys.modules:
+        package = sys.modules[PACKAGE] = type(sys)(PACKAGE)
+        package.__path__ = [FOLDER]
+    return importlib.import_module(PACKAGE + "." + name)
+
+
+def main(words: list[str]) -> None:
+    # Python put this folder, or the working folder, first. Neither may shadow what we import.
+    if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
+        del sys.path[0]
+    import json
+
+    is_module = words[0] == "--module"
+    settings, _, target, *args = words[is_module:]
+    config = json.loads(settings)
+    kind = "module" if is_module else config.pop("kind", "script")
+    if sys.version_info < (3, 9):  # noqa: UP036
+        if not config.get("child"):
+            sys.exit("haltpoint needs Python 3.9 or newer. Pass another interpreter as runtime.")
+        flag = {"module": ["-m"], "code": ["-c"]}.get(kind, [])
+        os.execv(sys.executable, [sys.executable, *flag, target, *args])
+    sys.argv[:] = [target, *args]
+    load(config["host"]).main(config, load("program").Program(kind, target, args))
+
+
+if __name__ == "__main__":
+    main(globals().get("WORDS", []) + sys.argv[1:])  # a `python -c` child gets its first words as a global

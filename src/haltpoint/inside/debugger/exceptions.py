@@ -1,0 +1,85 @@
+"""Stops once for an exception, in the frame that matters."""
+
+from __future__ import annotations
+
+import threading
+from types import FrameType, TracebackType
+from typing import Any
+
+import pydevd
+
+from .. import frames
+from .patching import send_event, wrap
+
+_stopped_for = threading.local()
+
+
+def install() -> None:
+    wrap(pydevd.PyDB, "do_stop_on_unhandled_exception", _stop_once)
+    wrap(pydevd.PyDB, "exclude_exception_by_filter", _is_noise)
+    wrap(pydevd.PyDB, "__init__", _match_classes_by_name)
+
+
+def stop_at_failure(error: BaseException, test: str) -> None:
+    """Stops in the frames that `error` has left, if uncaught exceptions are to stop."""
+    debugger = pydevd.get_global_debugger()
+    if debugger is None or not _matching(type(error), debugger.break_on_uncaught_exceptions):
+        return
+    visible = [
+        entry.tb_frame
+        for entry in frames.entries(error.__traceback__)
+        if debugger.get_file_type(entry.tb_frame) != debugger.PYDEV_FILE
+    ]
+    if test:
+        visible = [frame for frame in visible if not frames.is_test_runner(frame)]
+    if visible:
+        if test:
+            send_event(debugger, "output", {"category": "important", "output": f"Test failed: {test}\n"})
+        raised = (type(error), error, error.__traceback__)
+        debugger.do_stop_on_unhandled_exception(threading.current_thread(), visible[-1], None, raised)
+
+
+def _stop_once(original: Any, debugger: Any, thread: Any, frame: FrameType, by_id: Any, raised: Any) -> None:
+    # Both pydevd and `stop_at_failure` may see the same exception leave the program.
+    if getattr(_stopped_for, "error", None) is not raised[1]:
+        _stopped_for.error = raised[1]
+        original(debugger, thread, frame, by_id, raised)
+
+
+def _is_noise(original: Any, debugger: Any, breakpoint: Any, traceback: TracebackType | None) -> Any:
+    """With `raised`, pydevd would stop in every frame that an exception passes, and all through imports."""
+    if traceback is None or not breakpoint.notify_on_handled_exceptions:
+        return original(debugger, breakpoint, traceback)
+    return not _matters(traceback.tb_frame) or any(
+        _matters(entry.tb_frame) for entry in frames.entries(traceback.tb_next)
+    )
+
+
+def _matters(frame: FrameType) -> bool:
+    file = frame.f_code.co_filename
+    if frames.is_standard(file) or frames.is_ours(file) or "pydevd" in file:
+        return False
+    if not frames.is_installed(file) and not file.startswith("<"):
+        return True
+    for caller in frames.callers(frame):
+        file = caller.f_code.co_filename
+        if file.startswith("<frozen importlib") or frames.is_test_runner(caller):
+            return False
+        if not (frames.is_installed(file) or frames.is_standard(file) or file.startswith("<")):
+            break
+    return True
+
+
+def _match_classes_by_name(original: Any, debugger: Any, *args: Any, **options: Any) -> None:
+    original(debugger, *args, **options)
+    debugger.get_exception_breakpoint = _matching
+
+
+def _matching(kind: type, breakpoints: dict[str, Any] | None) -> Any:
+    """pydevd's own look-up misses the program's classes unless they are given with their module."""
+    if breakpoints and not issubclass(kind, SystemExit):
+        for base in kind.__mro__:
+            for name in (base.__name__, f"{base.__module__}.{base.__qualname__}"):
+                if name in breakpoints:
+                    return breakpoints[name]
+    return None

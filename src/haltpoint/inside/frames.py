@@ -1,0 +1,137 @@
+"""What a Python frame holds, and whose code it runs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from types import CodeType, FrameType, FunctionType, ModuleType, TracebackType
+from typing import Any
+
+_OURS = os.path.dirname(os.path.abspath(__file__)) + os.sep
+_STANDARD = os.path.dirname(os.__file__) + os.sep
+
+
+def is_ours(file: str) -> bool:
+    return file.startswith(_OURS)
+
+
+def is_installed(file: str) -> bool:
+    return "site-packages" in file or "dist-packages" in file
+
+
+def is_standard(file: str) -> bool:
+    return file.startswith("<frozen ") or (file.startswith(_STANDARD) and not is_installed(file))
+
+
+def is_test_runner(frame: FrameType) -> bool:
+    """Whether the frame belongs to a test runner or an assertion helper, and not to the test."""
+    names = frame.f_globals
+    return (
+        "__unittest" in names
+        or str(names.get("__name__")).partition(".")[0] in ("_pytest", "pluggy", "unittest")
+        or frame.f_locals.get("__tracebackhide__") is True
+    )
+
+
+def callers(frame: FrameType | None) -> Iterator[FrameType]:
+    """The frame, then its callers."""
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def entries(traceback: TracebackType | None) -> Iterator[TracebackType]:
+    """A traceback's entries, ending with the one that raised."""
+    while traceback is not None:
+        yield traceback
+        traceback = traceback.tb_next
+
+
+def qualified_name(frame: FrameType) -> str:
+    """`module.Class.function`. Before Python 3.11 the class is found through the first argument."""
+    code = frame.f_code
+    name = getattr(code, "co_qualname", None)
+    if name is None:
+        name = code.co_name
+        first = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
+        for owner in (first if isinstance(first, type) else type(first)).__mro__:
+            member = vars(owner).get(name)
+            if getattr(getattr(member, "__func__", member), "__code__", None) is code:
+                name = f"{owner.__qualname__}.{name}"
+                break
+    module = str(frame.f_globals.get("__name__"))
+    if module in ("__main__", "__mp_main__"):
+        stem = os.path.splitext(os.path.basename(code.co_filename))[0]
+        module = getattr(frame.f_globals.get("__spec__"), "name", stem)
+    return f"{module}.{name}".replace(".<locals>", "")
+
+
+def is_named(frame: FrameType, name: str) -> bool:
+    """Whether `name`, bare or qualified by any of the enclosing names, is the frame's function."""
+    *qualifiers, function = name.split(".")
+    if function != frame.f_code.co_name:
+        return False
+    enclosing = iter([*qualified_name(frame).split(".")[:-1]])
+    if qualifiers[:1] == ["__main__"] and frame.f_globals.get("__name__") == "__main__":
+        del qualifiers[0]
+    return all(qualifier in enclosing for qualifier in qualifiers)
+
+
+def worth_showing(names: Any, is_module: bool) -> list[tuple[str, object]]:
+    """A namespace's items, less Python's own, and at module level less imports and definitions."""
+    return [
+        (name, value)
+        for name, value in list(names.items())
+        if isinstance(name, str)
+        and name.isidentifier()  # pytest keeps `@py_assert1`, and comprehensions `.0`
+        and not (name.startswith("__") and name.endswith("__"))
+        and not (is_module and _is_definition(value))
+    ]
+
+
+def _is_definition(value: object) -> bool:
+    kind = type(value)
+    return (
+        issubclass(kind, (ModuleType, FunctionType, type))
+        or kind is type(len)
+        or getattr(kind, "__module__", "") in ("typing", "__future__", "_pytest.fixtures")
+    )
+
+
+def evaluate(code: CodeType, frame: FrameType, extra: dict[str, object] | None = None) -> Any:
+    """The value of a compiled expression in a frame."""
+    if extra or any(type(constant) is CodeType for constant in code.co_consts):
+        # A comprehension or lambda in the expression sees globals only.
+        return eval(code, {**frame.f_globals, **frame.f_locals, **(extra or {})})
+    return eval(code, frame.f_globals, frame.f_locals)
+
+
+def unbound_by_unwinding(frame: FrameType, error: BaseException | None) -> dict[str, object]:
+    """The `e` of `except ... as e` as it was when `error` left the frame: Python has deleted it since."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        handled = error.__context__
+        if handled and handled.__traceback__ and handled.__traceback__.tb_frame is frame:
+            lines = [entry.tb_lineno for entry in entries(error.__traceback__) if entry.tb_frame is frame]
+            name = _handler_name(frame, lines[-1]) if lines else None
+            if name and name not in frame.f_locals:
+                return {name: handled}
+        error = handled
+    return {}
+
+
+def _handler_name(frame: FrameType, line: int) -> str | None:
+    import ast
+    import linecache
+
+    try:
+        tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals)))
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+    around = [
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.ExceptHandler) and node.lineno <= line <= (node.end_lineno or 0)
+    ]
+    return max(around, key=lambda node: node.lineno).name if around else None

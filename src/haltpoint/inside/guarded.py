@@ -1,0 +1,144 @@
+"""Ways to look at the debugged program's objects that neither change it nor hang it."""
+
+from __future__ import annotations
+
+import _thread
+from collections.abc import Callable, Iterator, Mapping
+from contextvars import copy_context
+from itertools import islice
+from types import GetSetDescriptorType, MemberDescriptorType
+
+TYPE_CHECKING = False  # Importing typing would slow the start of the debugged program.
+if TYPE_CHECKING:
+    from typing import Any
+
+REPR_SECONDS = 0.5
+
+# A metaclass can intercept `cls.__name__` and its like, but not the descriptors of `type` itself.
+type_name: Callable[[type], str] = type.__dict__["__name__"].__get__
+bases: Callable[[type], tuple[type, ...]] = type.__dict__["__mro__"].__get__
+namespace: Callable[[type], Mapping[str, Any]] = type.__dict__["__dict__"].__get__
+_module: Callable[[type], object] = type.__dict__["__module__"].__get__
+
+# Keyed by id, since hashing a class runs its metaclass. Holding the class keeps the id taken.
+_hung: dict[int, type] = {}
+
+
+class ReprFailed(Exception):
+    """A `__repr__` gave no text. The message says why, in a few words."""
+
+
+class _Abandoned(BaseException):
+    """Raised within a `__repr__` that is out of time."""
+
+
+def full_name(cls: type) -> str:
+    """The class's module and name, as in `collections.deque`."""
+    try:
+        module = _module(cls)
+    except AttributeError:
+        module = None
+    return f"{module if type(module) is str else ''}.{type_name(cls)}"
+
+
+def lookup(cls: type, name: str) -> tuple[type, Any]:
+    """The class that defines `name` for `cls`, and the definition; `(object, None)` if none does."""
+    for base in bases(cls):
+        if name in namespace(base):
+            return base, namespace(base)[name]
+    return object, None
+
+
+def attributes(value: object) -> list[tuple[str, object]]:
+    """What the value holds in its slots and its `__dict__`, read without running any of its code."""
+    return first_attributes(value, None)
+
+
+def first_attributes(value: object, count: int | None) -> list[tuple[str, object]]:
+    """Like `attributes`, with at most `count` entries from the `__dict__`."""
+    found = dict(_slots(value))
+    for base in bases(type(value)):
+        descriptor = namespace(base).get("__dict__")
+        if type(descriptor) is GetSetDescriptorType or type(descriptor) is MemberDescriptorType:
+            try:
+                pairs = list(islice(dict.items(descriptor.__get__(value)), count))
+            except (AttributeError, TypeError, RuntimeError):
+                break
+            found.update(pair for pair in pairs if type(pair[0]) is str)
+            break
+    return list(found.items())
+
+
+def _slots(value: object) -> Iterator[tuple[str, object]]:
+    for base in reversed(bases(type(value))):
+        if "__slots__" not in namespace(base):
+            continue
+        for name, descriptor in list(namespace(base).items()):
+            if type(descriptor) is MemberDescriptorType:
+                try:
+                    yield name, descriptor.__get__(value)
+                except (AttributeError, TypeError):
+                    continue
+
+
+def guarded_repr(value: object, start_thread: Callable[[Callable[[], None]], None]) -> str:
+    """`repr(value)`, computed in a helper thread. Raises `ReprFailed` if it raises or takes too long."""
+    if id(type(value)) in _hung:
+        raise ReprFailed("repr hangs")
+    call = _Call(value)
+    try:
+        start_thread(call.run)
+    except RuntimeError:
+        raise ReprFailed("repr not run") from None
+    if not call.done.acquire(timeout=REPR_SECONDS) and call.abandon():
+        _hung[id(type(value))] = type(value)
+        raise ReprFailed("repr hangs")
+    if call.text is None:
+        raise ReprFailed(call.failure)
+    return call.text
+
+
+class _Call:
+    """One call of `repr`, shared between the thread that makes it and the one that waits."""
+
+    def __init__(self, value: object) -> None:
+        self.text: str | None = None
+        self.failure = "repr not run"
+        self.done = _thread.allocate_lock()
+        self.done.acquire()
+        self._value = value
+        self._context = copy_context()
+        # Thread ids are reused, so the helper may not leave while it is being interrupted.
+        self._leaving = _thread.allocate_lock()
+        self._thread_id: int | None = None
+        self._abandoned = False
+
+    def run(self) -> None:
+        try:
+            try:
+                with self._leaving:
+                    if self._abandoned:
+                        return
+                    self._thread_id = _thread.get_ident()
+                self.text = str.__str__(self._context.run(repr, self._value))
+            finally:
+                with self._leaving:
+                    self._thread_id = self._value = None
+        except BaseException as error:
+            self.failure = f"repr raised {type_name(type(error))}"
+        self.done.release()
+
+    def abandon(self) -> bool:
+        """Whether the call was still running. If so, it is interrupted at its next bytecode."""
+        with self._leaving:
+            self._abandoned = True
+            if self._thread_id is None:
+                return False
+            try:
+                import ctypes
+
+                thread = ctypes.c_ulong(self._thread_id)
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_Abandoned))
+            except (ImportError, AttributeError):
+                pass  # Without ctypes the thread runs on, but nothing waits for it.
+            return True

@@ -1,0 +1,313 @@
+"""The orphan guard: the parent of one process tree, which it ends if the server dies.
+
+It runs as `python -I -S guard.py`, with a socket to the server as its stdin. It starts on every
+launch, so it imports only the interpreter's C modules: `socket` and `signal` would double that time.
+
+The server sends `start` (argv, cwd, env; with the child's three streams and the read ends of its
+output), then any of `farewell` (messages; with two descriptors), `terminate`, `kill` and `release`.
+The guard sends `started` (pid) or `failed` (errno, name), then `exited` (code), then `empty`, and exits.
+"""
+
+import _signal  # type: ignore[import-not-found]
+import _socket
+import errno
+import marshal
+import os
+import select
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, NoReturn
+
+HEADER_BYTES = 4
+MAX_DESCRIPTORS = 5
+
+# A farewell and the child's last moments together stay under three seconds.
+REPLY_SECONDS = 0.3
+FAREWELL_SECONDS = 1.0
+FINISH_SECONDS = 1.5
+KILL_SECONDS = 1.0
+
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def pack(*message: "Any") -> bytes:
+    """One message, as it travels between the server and the guard."""
+    data = marshal.dumps(message)
+    return len(data).to_bytes(HEADER_BYTES, "big") + data
+
+
+def descendants(root: int) -> list[int]:
+    """The ids of all processes below `root`, parents first."""
+    children = _listed_children if os.path.exists("/proc/thread-self/children") else _scan_children()
+    found = [root]
+    for pid in found:
+        found.extend(children(pid))
+    return found[1:]
+
+
+def read_proc(path: str) -> bytes:
+    """The content of a file under /proc; empty if its process has gone or is not ours to see."""
+    try:
+        with open(f"/proc/{path}", "rb", buffering=0) as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+def threads(pid: int) -> list[str]:
+    """The ids of a Linux process's threads; empty if it has gone."""
+    try:
+        return os.listdir(f"/proc/{pid}/task")
+    except OSError:
+        return []
+
+
+def _listed_children(pid: int) -> list[int]:
+    return [int(child) for tid in threads(pid) for child in read_proc(f"{pid}/task/{tid}/children").split()]
+
+
+def _scan_children() -> "Callable[[int], list[int]]":
+    table: dict[int, list[int]] = {}
+    if os.path.exists("/proc/self/stat"):
+        for name in filter(str.isdigit, os.listdir("/proc")):
+            if fields := read_proc(f"{name}/stat").rpartition(b")")[2].split():
+                table.setdefault(int(fields[1]), []).append(int(name))
+    else:
+        import subprocess
+
+        listing = subprocess.run(["/bin/ps", "-Ao", "pid=,ppid="], capture_output=True, check=False)
+        for pid, parent in map(bytes.split, listing.stdout.splitlines()):
+            table.setdefault(int(parent), []).append(int(pid))
+    return lambda pid: table.pop(pid, [])
+
+
+def _attempt(action: "Callable[..., object]", *arguments: object) -> bool:
+    """Whether a system call succeeded. Its object may vanish at any moment, which is no error here."""
+    try:
+        action(*arguments)
+    except OSError:
+        return False
+    return True
+
+
+def _adopt_orphans() -> bool:
+    """Whether descendants that lose their parent now become our children."""
+    if sys.platform != "linux":
+        return False
+    try:
+        import ctypes
+    except ImportError:
+        return False
+    on, unused = ctypes.c_ulong(1), ctypes.c_ulong(0)
+    return bool(ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, on, unused, unused, unused) == 0)
+
+
+def _become(
+    argv: list[bytes], cwd: bytes | None, env: dict[bytes, bytes], streams: list[int], failures: int
+) -> "NoReturn":
+    """Turn a fresh fork into the program, or write to `failures` why that is impossible."""
+    culprit = cwd
+    try:
+        os.setsid()
+        for number in _signal.valid_signals() - {_signal.SIGKILL, _signal.SIGSTOP}:
+            _attempt(_signal.signal, number, _signal.SIG_DFL)
+        for number, fd in enumerate(streams):
+            os.dup2(fd, number)
+        if cwd is not None:
+            os.chdir(cwd)
+        culprit = argv[0]
+        os.execvpe(argv[0], argv, env)
+    except Exception as error:
+        os.write(failures, pack("failed", getattr(error, "errno", errno.EINVAL), culprit))
+    finally:
+        os._exit(127)
+
+
+class Guard:
+    def __init__(self) -> None:
+        self.server = _socket.socket(fileno=0)
+        self.adopts = _adopt_orphans()
+        self.child = 0
+        self.child_alive = False
+        self.outputs: list[int] = []
+        self.farewell: list[bytes] = []
+        self.farewell_fds: list[int] = []
+
+        self.wakeup, alarm = os.pipe()
+        os.set_blocking(alarm, False)
+        _signal.set_wakeup_fd(alarm, warn_on_full_buffer=False)
+        _signal.signal(_signal.SIGCHLD, lambda *_: None)
+        for number in (_signal.SIGTERM, _signal.SIGINT, _signal.SIGHUP):
+            _signal.signal(number, _signal.SIG_IGN)
+        _signal.pthread_sigmask(_signal.SIG_SETMASK, [])
+
+    def run(self) -> None:
+        if not self.start():
+            return
+        try:
+            released = self.serve()
+        except OSError:
+            released = False  # The farewell met a peer that has gone.
+        while released and self.reap():
+            self.wait(drain=self.outputs)
+        self.kill()
+
+    def start(self) -> bool:
+        """Whether the program is running. The server is told either way."""
+        (_, argv, cwd, env), fds = self.receive()
+        streams, self.outputs = fds[:3], fds[3:]
+        failures, child_end = os.pipe()
+        try:
+            self.child = os.fork()
+        except OSError as error:
+            self.tell("failed", error.errno, argv[0])
+            return False
+        if self.child == 0:
+            _become(argv, cwd, env, streams, child_end)
+        for fd in (*streams, child_end):
+            os.close(fd)
+        with open(failures, "rb") as file:
+            failure = file.read()
+        if failure:
+            os.waitpid(self.child, 0)
+            _attempt(self.server.sendall, failure)
+            return False
+        self.child_alive = True
+        self.tell("started", self.child)
+        os.chdir("/")
+        return True
+
+    def serve(self) -> bool:
+        """Whether the tree was released, once there is nothing more to obey."""
+        while self.reap():
+            if not self.wait(watch=self.server.fileno()):
+                continue
+            try:
+                (command, *arguments), fds = self.receive()
+            except (EOFError, OSError):
+                self.say_farewell()
+                break
+            # Every command outdates the farewell, whose descriptors would hold the child's stdin open.
+            for fd in self.farewell_fds:
+                os.close(fd)
+            self.farewell, self.farewell_fds = arguments, fds
+            if command == "terminate":
+                self.signal_tree(_signal.SIGTERM, _signal.SIGCONT)
+            elif command != "farewell":
+                return bool(command == "release")
+        return False
+
+    def say_farewell(self) -> None:
+        if len(self.farewell_fds) != 2:
+            return
+        replies, requests = self.farewell_fds
+        os.set_blocking(replies, False)
+        os.set_blocking(requests, False)
+        # The replies may arrive on the child's stdout, which must then not be drained unseen.
+        others = [fd for fd in self.outputs if not os.path.sameopenfile(fd, replies)]
+        patience = min(REPLY_SECONDS, FAREWELL_SECONDS / len(self.farewell))
+        for message in self.farewell:
+            deadline = time.monotonic() + patience
+            _attempt(os.read, replies, 1 << 20)
+            while message and (left := deadline - time.monotonic()) > 0:
+                if select.select([], [requests], [], left)[1]:
+                    message = message[os.write(requests, message) :]
+            while (left := deadline - time.monotonic()) > 0:
+                if self.wait(watch=replies, drain=others, seconds=left):
+                    break
+        os.close(requests)
+        others.append(replies)
+        deadline = time.monotonic() + FINISH_SECONDS
+        while self.reap() and self.child_alive and (left := deadline - time.monotonic()) > 0:
+            self.wait(drain=others, seconds=left)
+
+    def kill(self) -> None:
+        # Killing goes round again, since a process can fork between being listed and being signalled.
+        deadline = time.monotonic() + KILL_SECONDS
+        while self.reap():
+            if time.monotonic() > deadline:
+                return
+            self.signal_tree(_signal.SIGKILL)
+            self.wait(seconds=0.02)
+        self.tell("empty")
+
+    def signal_tree(self, *numbers: int) -> None:
+        pids = descendants(os.getpid())
+        if not self.adopts:
+            pids = [-self.child, *(pid for pid in pids if not self.in_child_group(pid))]
+        for number in numbers:
+            for pid in pids:
+                _attempt(os.kill, pid, number)
+
+    def in_child_group(self, pid: int) -> bool:
+        try:
+            return os.getpgid(pid) == self.child
+        except OSError:
+            return False
+
+    def reap(self) -> bool:
+        """Whether any of the tree is left, after collecting what has ended."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self.child and self.child_alive:
+                    self.child_alive = False
+                    self.tell("exited", os.waitstatus_to_exitcode(ended[1]))
+        except ChildProcessError:
+            return not self.adopts and _attempt(os.killpg, self.child, 0)
+        return True
+
+    def wait(
+        self, watch: int | None = None, drain: list[int] | None = None, seconds: float | None = None
+    ) -> bool:
+        """Whether `watch` is readable, after any event. Discards what `drain` holds, and prunes it."""
+        if seconds is None and not (self.adopts or self.child_alive):
+            seconds = 0.1  # Nothing announces the end of a process group.
+        drain = drain or []
+        watched = [] if watch is None else [watch]
+        ready = select.select([self.wakeup, *watched, *drain], [], [], seconds)[0]
+        if self.wakeup in ready:
+            os.read(self.wakeup, 4096)
+        for fd in set(drain).intersection(ready):
+            try:
+                if not os.read(fd, 1 << 16):
+                    drain.remove(fd)
+            except BlockingIOError:
+                pass
+            except OSError:
+                drain.remove(fd)
+        return watch in ready
+
+    def receive(self) -> "tuple[Any, list[int]]":
+        """The server's next message, and the descriptors that came with it."""
+        fds: list[int] = []
+        size = int.from_bytes(self.read(HEADER_BYTES, fds), "big")
+        message = marshal.loads(self.read(size, fds))
+        for fd in fds:
+            os.set_inheritable(fd, False)
+        return message, fds
+
+    def read(self, size: int, fds: list[int]) -> bytes:
+        data = b""
+        while len(data) < size:
+            part, attached, _, _ = self.server.recvmsg(
+                size - len(data), _socket.CMSG_SPACE(4 * MAX_DESCRIPTORS)
+            )
+            if not part:
+                raise EOFError
+            data += part
+            for _, _, packed in attached:
+                fds.extend(memoryview(packed).cast("i"))
+        return data
+
+    def tell(self, *message: "Any") -> None:
+        _attempt(self.server.sendall, pack(*message))
+
+
+if __name__ == "__main__":
+    guard = Guard()
+    guard.run()
+    os._exit(0)

@@ -1,0 +1,156 @@
+"""A child process on Linux and macOS: started, watched and ended through its orphan guard."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import psutil
+
+from haltpoint.process import guard
+from haltpoint.process.base import Output, Process
+from haltpoint.process.blocked import reads_pipe
+from haltpoint.process.link import Link
+from haltpoint.process.pipes import Pipes
+from haltpoint.process.system import LINUX
+
+
+async def start(argv: Sequence[str], cwd: str | None, env: Mapping[str, str], output: Output) -> Process:
+    """A running child, under a guard of its own."""
+    process = _Guarded()
+    try:
+        await process.start(argv, cwd, env, output)
+    except BaseException:
+        await process.end()
+        raise
+    return process
+
+
+class _Guarded(Process):
+    def __init__(self) -> None:
+        super().__init__()
+        self.pid = 0
+        self._pipes = Pipes()
+        self._answered = asyncio.Event()
+        self._failure = OSError("The process guard ended before it started the program.")
+        self._emptied = False
+        ours, theirs = socket.socketpair()
+        with theirs:
+            try:
+                self._guard = subprocess.Popen(
+                    [sys.executable, "-I", "-S", guard.__file__],
+                    stdin=theirs.fileno(),
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    start_new_session=True,
+                )
+            except BaseException:
+                ours.close()
+                raise
+        self._link = Link(ours, self._hear, self._guard_gone)
+
+    async def start(
+        self, argv: Sequence[str], cwd: str | None, env: Mapping[str, str], output: Output
+    ) -> None:
+        # As bytes, since the guard's idea of the file system's encoding may differ from ours.
+        encode = os.fsencode
+        with self._pipes.open(output) as fds:
+            self._link.send(
+                "start",
+                [encode(word) for word in argv],
+                None if cwd is None else encode(cwd),
+                {encode(name): encode(value) for name, value in env.items()},
+                fds=fds,
+            )
+        await self._pipes.connect()
+        self.stdin, self.stdout, self.stderr = self._pipes.stdin, self._pipes.stdout, self._pipes.stderr
+        await self._answered.wait()
+        if not self.pid:
+            raise self._failure
+
+    def set_farewell(self, messages: Sequence[bytes], read_fd: int, write_fd: int) -> None:
+        if messages and min(read_fd, write_fd) >= 0:
+            self._link.send("farewell", *messages, fds=(read_fd, write_fd))
+        else:
+            self._link.send("farewell")
+
+    def reads_stdin(self, any_thread: bool = False) -> bool:
+        if not LINUX or self._link.closed or (inode := self._pipes.empty_stdin()) is None:
+            return False
+        return any(reads_pipe(pid, inode, any_thread) for pid in guard.descendants(self._guard.pid))
+
+    def descriptors(self) -> tuple[int, int]:
+        return self._pipes.descriptors()
+
+    def _terminate(self) -> None:
+        self._link.send("terminate")
+        self.stdin.close()
+
+    def _kill(self) -> None:
+        self._link.send("kill")
+
+    def _give_up(self) -> None:
+        if not self._link.closed:
+            _kill_all(guard.descendants(self._guard.pid))
+            self._link.close()
+
+    def _close_streams(self) -> None:
+        self._pipes.close()
+
+    def _let_go(self) -> None:
+        self._link.send("release")
+        self._pipes.close()
+        if not self._link.closed:
+            # The guard may outlive the event loop, and must be heard and reaped all the same.
+            self._link.listen_in_thread(afterwards=self._guard.wait)
+
+    def _hear(self, news: str, *details: Any) -> None:
+        if news == "started":
+            (self.pid,) = details
+        elif news == "failed":
+            number, name = details
+            self._failure = OSError(number, os.strerror(number), os.fsdecode(name))
+        elif news == "exited":
+            self._note_exit(*details)
+        elif news == "empty":
+            self._emptied = True
+        self._answered.set()
+
+    def _guard_gone(self) -> None:
+        if self.pid and not (self._emptied or self._released):
+            self._kill_unguarded()
+        self._guard.kill()
+        self._guard.wait()
+        self._note_exit(-signal.SIGKILL)
+        self._answered.set()
+        self._tree_ended.set()
+
+    def _kill_unguarded(self) -> None:
+        """Kill what can still be traced to the child: its process session, and all below that."""
+        if self.returncode is not None and psutil.pid_exists(self.pid):
+            return  # The id was reused, which shows that the child's session was empty.
+        killed: set[int] = set()
+        while members := _session_tree(self.pid) - killed:
+            _kill_all(sorted(members))
+            killed |= members
+
+
+def _session_tree(session: int) -> set[int]:
+    members = set()
+    for pid in psutil.pids():
+        with contextlib.suppress(OSError, psutil.Error):
+            if pid and pid not in members and os.getsid(pid) == session:
+                members.add(pid)
+                members.update(child.pid for child in psutil.Process(pid).children(recursive=True))
+    return members
+
+
+def _kill_all(pids: Sequence[int]) -> None:
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            os.kill(pid, signal.SIGKILL)

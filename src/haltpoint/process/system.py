@@ -1,0 +1,155 @@
+"""The facts that differ between platforms."""
+
+import asyncio
+import getpass
+import os
+import re
+import shlex
+import shutil
+import signal
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from haltpoint.core.errors import BadRequest
+
+WINDOWS: bool = sys.platform == "win32"
+MACOS: bool = sys.platform == "darwin"
+LINUX: bool = sys.platform == "linux"
+
+_POSIX_FOLDERS = (
+    "~/.local/bin",
+    "~/go/bin",
+    "~/.cargo/bin",
+    "~/.dotnet",
+    "~/.dotnet/tools",
+    "~/.volta/bin",
+    "~/.rbenv/shims",
+    "~/.asdf/shims",
+    "~/.local/share/mise/shims",
+    "/opt/homebrew/bin",
+    "/opt/homebrew/opt/llvm/bin",
+    "/home/linuxbrew/.linuxbrew/bin",
+    "/usr/local/bin",
+    "/usr/local/go/bin",
+    "/usr/local/opt/llvm/bin",
+    "/usr/local/share/dotnet",
+    "/opt/local/bin",
+    "/usr/bin",
+    "/bin",
+    "/snap/bin",
+    "/Library/Developer/CommandLineTools/usr/bin",
+    "/Applications/Xcode.app/Contents/Developer/usr/bin",
+)
+_WINDOWS_FOLDERS = (
+    "~/.local/bin",
+    "~/go/bin",
+    "~/.cargo/bin",
+    "~/.dotnet/tools",
+    "~/scoop/shims",
+    "$ProgramFiles/nodejs",
+    "$ProgramFiles/Go/bin",
+    "$ProgramFiles/LLVM/bin",
+    "$ProgramFiles/dotnet",
+    "$LOCALAPPDATA/Microsoft/WinGet/Links",
+    "$ProgramData/chocolatey/bin",
+)
+
+_WINDOWS_FAULTS = {
+    0x80000003: "breakpoint",
+    0xC0000005: "access violation",
+    0xC000001D: "illegal instruction",
+    0xC0000094: "integer division by zero",
+    0xC00000FD: "stack overflow",
+    0xC0000135: "a DLL was not found",
+    0xC000013A: "Ctrl+C",
+    0xC0000374: "heap corruption",
+    0xC0000409: "fail fast",
+}
+
+
+def venv_python(folder: Path) -> Path | None:
+    """The interpreter of the virtual or conda environment in `folder`, with links left unresolved."""
+    layouts = ("Scripts/python.exe", "python.exe") if WINDOWS else ("bin/python", "bin/python3")
+    return next((folder / name for name in layouts if os.path.isfile(folder / name)), None)
+
+
+def split_arguments(text: str) -> list[str]:
+    """The words of a command line, by the platform's quoting rules. Nothing is expanded or run."""
+    try:
+        return _split_windows(text) if WINDOWS else shlex.split(text)
+    except ValueError:
+        raise BadRequest(
+            f"The arguments {text[:200]!r} end inside a quote or an escape. Close it, or pass a list."
+        ) from None
+
+
+def _split_windows(text: str) -> list[str]:
+    """The words as Microsoft's C runtime reads them: backslashes count only before a quote."""
+    words: list[str] = []
+    word: list[str] = []
+    quoted = just_closed = False
+    for token in re.findall(r'\\*"|\\+|[ \t\r\n]|[^\\" \t\r\n]+', text):
+        doubled, just_closed = just_closed and token == '"', False
+        if token.endswith('"'):
+            pairs, escaped = divmod(len(token) - 1, 2)
+            word.append("\\" * pairs + '"' * (escaped or doubled))
+            if not escaped:
+                just_closed, quoted = quoted, not quoted
+        elif quoted or token not in " \t\r\n":
+            word.append(token)
+        elif word:
+            words.append("".join(word))
+            word = []
+    if quoted:
+        raise ValueError(text)
+    return [*words, "".join(word)] if word else words
+
+
+def describe_exit(code: int) -> str:
+    """How a process ended, such as "exit code 3" or "killed by SIGSEGV"."""
+    status = code & 0xFFFFFFFF
+    if status in _WINDOWS_FAULTS:
+        return f"exit code 0x{status:08X} ({_WINDOWS_FAULTS[status]})"
+    if code >= 0 or WINDOWS:
+        return f"exit code {code}"
+    try:
+        return f"killed by {signal.Signals(-code).name}"
+    except ValueError:
+        return f"killed by signal {-code}"
+
+
+def user_name() -> str:
+    """The current user's name; their number, in a container that gives them none."""
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError, ImportError):
+        return str(os.getuid()) if hasattr(os, "getuid") else "unknown"
+
+
+def on_shutdown_signal(callback: Callable[[], object]) -> None:
+    """Have the running loop call `callback` whenever this process is told to end. Main thread only."""
+    loop = asyncio.get_running_loop()
+    for name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK"):
+        if number := getattr(signal, name, None):
+            try:
+                loop.add_signal_handler(number, callback)
+            except NotImplementedError:
+                signal.signal(number, lambda *_: loop.call_soon_threadsafe(callback))
+
+
+def find_program(*names: str, extra_folders: Iterable[Path | str] = ()) -> Path | None:
+    """The first of `names` on PATH; else in `extra_folders`; else where installers usually put it.
+
+    Desktop clients start their servers with a short PATH, which lacks most of those folders.
+    """
+    usual = (
+        os.path.expanduser(os.path.expandvars(folder))
+        for folder in (_WINDOWS_FOLDERS if WINDOWS else _POSIX_FOLDERS)
+    )
+    for folders in (os.get_exec_path(), map(os.fspath, extra_folders), filter(os.path.isabs, usual)):
+        path = os.pathsep.join(folders)
+        for name in names:
+            if found := shutil.which(name, path=path):
+                return Path(found).absolute()
+    return None
