@@ -147,7 +147,7 @@ def find_program(*names: str, extra_folders: Iterable[Path | str] = ()) -> Path 
         os.path.expanduser(os.path.expandvars(folder))
         for folder in (_WINDOWS_FOLDERS if WINDOWS else _POSIX_FOLDERS)
     )
-    for folders in (os.get_exec_path(), map(os.fspath, extra_folders), filter(os.path.isabs, usual)):
+    for folders in (os.get_exec_path(), map(str, extra_folders), filter(os.path.isabs, usual)):
         path = os.pathsep.join(folders)
         for name in names:
             if found := shutil.which(name, path=path):
