@@ -4,6 +4,7 @@ Servers append to one file under a lock. A full file is renamed to the next free
 renamed again, so readers need no lock.
 """
 
+import atexit
 import json
 import logging
 import math
@@ -39,6 +40,7 @@ OLD_FILES_KEPT = 4
 MAX_BACKLOG = 1000
 
 _LOCK_WAIT_SECONDS = 0.05
+_LAST_WAIT_SECONDS = 2.0
 _BLOCK_BYTES = 64 * 1024
 # An entry is stamped before its writer has the lock, so the lines are only nearly in order.
 _DISORDER = timedelta(seconds=2)
@@ -80,10 +82,23 @@ class Ledger:
             except Exception as error:
                 if not failing:
                     _log.warning("Cannot write %s: %s. Keeping entries in memory.", self._path, error)
+                    atexit.register(self.flush)
                 if self._backlog:
                     self._backlog[-1] = _line(entry | {"delayed": True})
             else:
-                self._lost = 0
+                if failing:
+                    self._recovered()
+
+    def flush(self) -> None:
+        """Write the entries that wait in memory, if it can be done. Never raises; also runs at exit."""
+        with self._mutex:
+            try:
+                if self._backlog:
+                    self._flush(wait=_LAST_WAIT_SECONDS)
+            except Exception as error:
+                _log.warning("Cannot write %d entries to %s: %s.", len(self._backlog), self._path, error)
+            else:
+                self._recovered()
 
     def query(
         self,
@@ -113,21 +128,22 @@ class Ledger:
                 if wanted.items() <= entry.items():
                     found.append((time, entry))
                     missing -= in_order
-        oldest_first = sorted(reversed(found), key=lambda pair: pair[0])
-        return [entry for _, entry in oldest_first[-limit:]]
+        found.reverse()  # Entries with the same time keep the order of their lines.
+        found.sort(key=lambda pair: pair[0])
+        return [entry for _, entry in found[-limit:]]
 
     def _fit(self, details: dict[str, Any]) -> dict[str, Any]:
         """The details as JSON data, masked, within `MAX_ENTRY_BYTES`."""
         try:
             details = {f"detail_{key}" if key in _RESERVED else key: item for key, item in details.items()}
             # This first cut bounds the work of masking. It lies far beyond the text that is kept.
-            details = _cut(details, 2 * MAX_ENTRY_BYTES, 1000)
+            data: dict[str, Any] = _cut(details, 2 * MAX_ENTRY_BYTES, 1000)
             if self._redact:
-                details = mask_data(details)
-            if len(_line(details)) <= MAX_ENTRY_BYTES:
-                return details
+                data = mask_data(data)
+            if len(_line(data)) <= MAX_ENTRY_BYTES:
+                return data
             for chars, items in _CUTS:
-                shorter = {key: _cut(item, chars, items) for key, item in details.items()}
+                shorter = {key: _cut(item, chars, items) for key, item in data.items()}
                 if len(_line(shorter)) <= MAX_ENTRY_BYTES:
                     return shorter
         except Exception as error:
@@ -151,6 +167,10 @@ class Ledger:
                 full = file.tell() >= MAX_FILE_BYTES
             if full:
                 self._rotate()
+
+    def _recovered(self) -> None:
+        self._lost = 0
+        atexit.unregister(self.flush)
 
     def _rotate(self) -> None:
         old = self._old_files()
