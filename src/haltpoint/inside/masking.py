@@ -91,7 +91,8 @@ def mask(text: str) -> str:
 
 def cover(text: str, found: list[tuple[int, int]]) -> str:
     """The text with `MASK` in place of each span that starts within it."""
-    parts, position = [], 0
+    parts: list[str] = []
+    position = 0
     for start, end in found:
         if start < len(text):
             parts += (text[position:start], MASK)
@@ -130,7 +131,7 @@ def mask_data(data: Any, name: str = "") -> Any:
     if not isinstance(data, dict):
         return data
     label = data.get("name") or data.get("expression")
-    copy = {}
+    copy: dict[Any, Any] = {}
     for key, item in data.items():
         is_text = isinstance(key, str)
         shown = mask(key) if is_text else key
@@ -280,6 +281,9 @@ def _string_end(text: str, start: int, quote: str) -> int:
 
 def _is_literal(before: str, name: str, sign: str, value: str, after: str) -> bool:
     """Whether an unquoted value is the secret itself, and not code, prose or a placeholder."""
+    # Variables and flags are always text, so digits count, except in a switch or a tally of passed tests.
+    if value.isdigit() and ((sign == "=" and name.isupper()) or name.startswith("--")):
+        return len(value) >= 4 and name != "PASS"
     if after in ("(", "[") or value[0] in "$%*=:" or _re(_NO_STRING).fullmatch(value[:100]):
         return False
     if value.lower() in ("bearer", "basic", "token") or sign == ":" or (name == "PASS" and ":" in sign):

@@ -294,12 +294,18 @@ def _label(text: str) -> _Text:
 def _item_name(group: _Group, index: int, name: str) -> str:
     """The name that decides whether an item is masked: its key, the flag before it, or the group's."""
     if group.sign:
-        key = group.items[index][0]
-        return key[-200:] if type(key) is str else ""
-    before = group.items[index - 1][1] if index else None
-    if type(before) is str and group.size == 2 and group.opening == "(" and " " not in before[-60:]:
+        return _as_name(group.items[index][0]) or ""
+    before = _as_name(group.items[index - 1][1]) if index else None
+    if before is not None and group.size == 2 and group.opening == "(" and " " not in before[-60:]:
         return name if masking.is_secret(name, before) else before[-60:]
     return masking.flag_name(before) or name
+
+
+def _as_name(key: Any) -> str | None:
+    """The end of a text key. Headers and environments often have keys that are bytes or `str` subclasses."""
+    if issubclass(type(key), str):
+        return str.__getitem__(key, slice(-200, None))
+    return key[-200:].decode("latin-1") if type(key) is bytes else None
 
 
 def _integer(value: int) -> _Text:
