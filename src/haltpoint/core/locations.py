@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from haltpoint.core.errors import BadRequest, OverLimit, did_you_mean
 
 MAX_LOCATION_CHARS = 4000
-FORMS = "Use file:line, file:/text of the statement/ or a function name, optionally followed by ' if CONDITION'."
+FORMS = (
+    "Use file:line, file:/text of the statement/ or a function name, optionally followed by ' if CONDITION'."
+)
 
 # The first colon that starts a line number or a text, unless it follows a drive letter.
 _FILE = re.compile(r"(?P<file>(?:[A-Za-z]:[\\/])?+.+?):(?=/|\s*-?\d)", re.DOTALL)

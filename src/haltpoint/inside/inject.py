@@ -32,7 +32,9 @@ getattr(boot["load"]({module!r}), {function!r})({config!r})
 def main(pydevd: str, pid: str, module: str, function: str, config: str) -> None:
     helpers = os.path.join(pydevd, "pydevd_attach_to_process")
     boot = os.path.join(_FOLDER, "boot.py")
-    call = _CALL.format(helpers=helpers, boot=boot, module=module, function=function, config=json.loads(config))
+    call = _CALL.format(
+        helpers=helpers, boot=boot, module=module, function=function, config=json.loads(config)
+    )
     # The code passes through a shell and gdb, so it may hold no quotes. Its names stay out of `__main__`.
     code = f"exec(bytes({list(call.encode())}).decode(), dict())".replace(" ", "")
     sys.path[:1] = [helpers, pydevd]

@@ -52,7 +52,9 @@ def _watch_unittest(report: Callable[[BaseException, str], None]) -> None:
             try:
                 yield
             except Exception as error:
-                is_control_flow = isinstance(error, unittest.SkipTest) or type(error).__name__ == "_ShouldStop"
+                is_control_flow = (
+                    isinstance(error, unittest.SkipTest) or type(error).__name__ == "_ShouldStop"
+                )
                 if not (is_control_flow or self.expecting_failure):
                     report(error, case.id())
                 raise

@@ -68,13 +68,14 @@ def connect(config: dict[str, Any], wait: bool = True) -> None:
 def _import_pydevd(folder: str) -> Any:
     """Leaves the environment and `sys.path` as they were."""
     added = {name: value for name, value in _ENVIRONMENT.items() if name not in os.environ}
-    path = sys.path[:]
+    path, no_bytecode = sys.path[:], sys.dont_write_bytecode
+    sys.dont_write_bytecode = False  # compiling pydevd anew would cost a second on every launch
     os.environ.update(added)
     sys.path.insert(0, folder)
     try:
         import pydevd
     finally:
-        sys.path[:] = path
+        sys.path[:], sys.dont_write_bytecode = path, no_bytecode
         for name in added:
             del os.environ[name]
     pydevd.config("http_json", "debugpy-dap")

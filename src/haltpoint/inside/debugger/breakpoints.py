@@ -145,10 +145,13 @@ def _report_then_leave(original: Any, debugger: Any, *args: Any, **options: Any)
 
 
 def _loaded_files(names: set[str]) -> set[str]:
-    files = [vars(module).get("__file__") for module in list(sys.modules.values()) if type(module) is type(sys)]
+    files = [
+        vars(module).get("__file__") for module in list(sys.modules.values()) if type(module) is type(sys)
+    ]
     files += list(pydevd_file_utils.NORM_PATHS_AND_BASE_CONTAINER)  # run without becoming a module
     return {
         pydevd_file_utils.canonical_normalized_path(file)
         for file in files
-        if isinstance(file, str) and (os.path.normcase(os.path.basename(file)) in names or os.path.islink(file))
+        if isinstance(file, str)
+        and (os.path.normcase(os.path.basename(file)) in names or os.path.islink(file))
     }

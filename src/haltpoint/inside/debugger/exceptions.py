@@ -35,11 +35,12 @@ def stop_at_failure(error: BaseException, test: str) -> None:
     if visible:
         if test:
             send_event(debugger, "output", {"category": "important", "output": f"Test failed: {test}\n"})
-        raised = (type(error), error, error.__traceback__)
-        debugger.do_stop_on_unhandled_exception(threading.current_thread(), visible[-1], None, raised)
+        _stopped_for.frame = visible[-1]
+        debugger.trigger_exception_handler((type(error), error, error.__traceback__), as_uncaught=False)
 
 
 def _stop_once(original: Any, debugger: Any, thread: Any, frame: FrameType, by_id: Any, raised: Any) -> None:
+    frame = vars(_stopped_for).pop("frame", frame)
     # Both pydevd and `stop_at_failure` may see the same exception leave the program.
     if getattr(_stopped_for, "error", None) is not raised[1]:
         _stopped_for.error = raised[1]

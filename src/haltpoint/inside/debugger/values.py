@@ -170,7 +170,9 @@ def _scopes(container: Container, arguments: Message) -> Message:
     for name in ("locals", "globals"):
         scope = Container(container.place, name)
         described = {"name": name.title(), "presentationHint": name, "expensive": False}
-        scopes.append({**described, "variablesReference": _refer(scope), "namedVariables": len(_members(scope))})
+        scopes.append(
+            {**described, "variablesReference": _refer(scope), "namedVariables": len(_members(scope))}
+        )
     return {"scopes": scopes}
 
 

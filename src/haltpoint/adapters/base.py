@@ -1,0 +1,295 @@
+"""What the session asks of a debugger. The defaults follow the DAP specification; subclasses hold quirks."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+from haltpoint.core.conditions import HitCondition
+from haltpoint.core.errors import AdapterFailed, AdapterMissing, BadRequest, NotSupported
+from haltpoint.core.settings import AdapterSettings, Settings
+from haltpoint.core.target import Target
+from haltpoint.dap import transports
+from haltpoint.dap.client import Client
+from haltpoint.dap.transports import Channel
+from haltpoint.dap.types import Body
+from haltpoint.process.spawn import Output, Process
+from haltpoint.process.system import find_program, split_arguments
+
+LISTEN_SECONDS = 20.0
+
+
+class Host(Protocol):
+    """The owner of all that an adapter starts. It ends these things with the session."""
+
+    settings: Settings
+
+    async def start_adapter(
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], *, speaks_dap: bool
+    ) -> Process:
+        """A debugger's process. What it prints, besides DAP, is kept for error messages."""
+
+    async def start_program(
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], output: Output = "merged"
+    ) -> Process:
+        """The debugged program, with the session's input and output."""
+
+    def client(self, channel: Channel) -> Client: ...
+
+    def adopt(self, connection: "Connection") -> None:
+        """Takes on a child session."""
+
+    def background(self, work: Awaitable[None]) -> None: ...
+
+    def defer(self, cleanup: Callable[[], object]) -> None: ...
+
+    def progress(self, text: str) -> None:
+        """Says what a slow start is doing."""
+
+    def note(self, text: str) -> None:
+        """Tells the caller something, once."""
+
+
+class Connection:
+    """One DAP conversation, and how to begin it.
+
+    A subclass amends a request by defining `do_COMMAND`, and the events by overriding `hear`.
+    """
+
+    in_program = False
+    """The debugger lives in the program, so the conversation's end is no failure of the adapter."""
+    stands_in = False
+    """This child session is the program itself, and its parent only a launcher."""
+    pipelines = False
+    """Requests sent together are answered sooner than in turn."""
+    amended: ClassVar[Body] = {}
+    """Corrections to the capabilities that the adapter advertises."""
+
+    def __init__(self, client: Client, kind: str, arguments: Body, process: Process | None = None) -> None:
+        self.client = client
+        self.kind = kind  # launch or attach
+        self.arguments = arguments
+        self.process = process
+        self.emit: Callable[[str, Body], None] = lambda event, body: None
+        self.capabilities: Body = {}
+
+    async def request(self, command: str, arguments: Body | None = None) -> Body:
+        amend: Callable[[Body], Awaitable[Body]] | None = getattr(self, f"do_{command}", None)
+        return await (amend(arguments or {}) if amend else self.client.request(command, arguments))
+
+    def begin(self) -> Awaitable[Body]:
+        """The answer to launch or attach, which a build may hold up for any length of time."""
+        return self.client.send(self.kind, self.arguments)
+
+    async def step(self, command: str, arguments: Body, into_libraries: bool) -> None:
+        await self.request(command, arguments)
+
+    async def variables_of(self, scopes: Sequence[Body], value_format: Body | None) -> list[list[Body]]:
+        """The variables of each scope."""
+        asked = [
+            {"variablesReference": scope["variablesReference"], "format": value_format} for scope in scopes
+        ]
+        if self.pipelines:
+            bodies = await asyncio.gather(*(self.request("variables", each) for each in asked))
+        else:
+            bodies = [await self.request("variables", each) for each in asked]
+        return [body.get("variables") or [] for body in bodies]
+
+    def hear(self, event: str, body: Body) -> None:
+        self.emit(event, body)
+
+    def farewell(self) -> list[tuple[str, Body]]:
+        """The requests that leave an attached program running, with nothing of ours in it."""
+        leave: list[tuple[str, Body]] = [("disconnect", {"terminateDebuggee": False})]
+        if self.capabilities.get("supportsDataBreakpoints"):
+            leave.insert(
+                0, ("setDataBreakpoints", {"breakpoints": []})
+            )  # or the program dies of the next trap
+        return leave
+
+    def learn(self, capabilities: Body) -> None:
+        self.capabilities.update({**capabilities, **self.amended})
+
+
+class Adapter:
+    """One debugger, for one run of one target."""
+
+    name = ""
+    language = ""
+    extensions: ClassVar[tuple[str, ...]] = ()
+    exception_filters: ClassVar[Mapping[str, Sequence[str]]] = {}
+    """The adapter's filters behind `all` and `uncaught`; guessed from their names if left out."""
+    needs_source = True
+    """A breakpoint's file must exist on this machine."""
+    inspects_running = False
+    """Stacks and values can be read while a pause has yet to land."""
+    transport = "stdio"
+
+    def __init__(self, name: str, target: Target, own: AdapterSettings, host: Host) -> None:
+        self.name = name
+        self.target = target
+        self.own = own
+        self.host = host
+        self._address: tuple[str, int] | None = None
+
+    @classmethod
+    async def install(cls) -> str:
+        """Installs the debugger, and says what was done."""
+        raise NotSupported(f"haltpoint cannot install {cls.name}.")
+
+    # Starting
+
+    async def connect(self) -> Connection:
+        kind = "attach" if self.target.attaching else "launch"
+        arguments = self.finish(self.attach_arguments() if self.target.attaching else self.launch_arguments())
+        client, process = await self.start(self.declared_command())
+        return Connection(client, kind, arguments, process)
+
+    async def connect_child(self, kind: str, configuration: Body) -> Connection:
+        """The conversation that a `startDebugging` request asks for."""
+        if self._address:
+            return Connection(await self.dial(*self._address), kind, configuration)
+        client, process = await self.start(self.declared_command())
+        return Connection(client, kind, configuration, process)
+
+    def launch_arguments(self) -> Body:
+        target = self.target
+        if target.test:
+            raise NotSupported(f"{self.name} cannot run a test id. Pass the test runner as program.")
+        return {
+            "program": target.program and str(target.program),
+            "module": target.module,
+            "args": list(target.args),
+            "cwd": str(target.cwd),
+            "env": dict(target.env),
+            "runtimeExecutable": target.runtime,
+            "stopOnEntry": target.stop_on_entry,
+        }
+
+    def attach_arguments(self) -> Body:
+        target = self.target
+        host, port = target.connect or (None, None)
+        return {
+            "pid": target.process_id,
+            "processId": target.process_id,
+            "host": host,
+            "port": port,
+            "program": target.program and str(target.program),
+            "cwd": str(target.cwd),
+            "stopOnEntry": target.stop_on_entry,
+        }
+
+    def finish(self, arguments: Body) -> Body:
+        """The launch or attach arguments, overlaid with the settings' and then the caller's."""
+        declared = {} if self.target.attaching else self.own.launch_args
+        return {**arguments, **declared, **self.target.adapter_args}
+
+    def declared_command(self) -> list[str]:
+        """The adapter's command line as the settings give it; empty if they give none."""
+        command = self.own.command
+        if command is None:
+            return []
+        words = [str(Path(command).expanduser())]
+        if not find_program(words[0]) and not Path(words[0]).exists():
+            words = split_arguments(command) or words
+        found = find_program(str(Path(self.own.cwd or ".", words[0]).expanduser()), words[0])
+        if found is None:
+            raise AdapterMissing(
+                f"The command of adapter {self.name}, {command}, is not an executable. "
+                f"Install it, or correct adapters.{self.name}.command in the settings."
+            )
+        return [str(found), *words[1:], *self.own.args]
+
+    async def start(self, argv: Sequence[str], cwd: Path | None = None) -> tuple[Client, Process | None]:
+        """A conversation with the adapter that `argv` starts, or with a listening one if it is empty."""
+        own = self.own
+        folder = Path(own.cwd).expanduser() if own.cwd else cwd or self.target.cwd
+        env = {**Target(cwd=folder).environment(), **self.adapter_environment(), **own.env}
+        if not argv:
+            address = (own.connect_host, own.connect_port) if own.connect_port else self.target.connect
+            if address is None:
+                raise BadRequest(f"Set adapters.{self.name}.command or .connect_port in the settings.")
+            return await self.dial(*address), None
+        if (own.transport or ("tcp" if own.connect_port else self.transport)) == "stdio":
+            process = await self.host.start_adapter(argv, folder, env, speaks_dap=True)
+            return self.host.client(transports.over_stdio(process)), process
+        port = own.connect_port or transports.free_port()
+        if any(re.search(r"\$?\{port\}", word) for word in argv):
+            argv = [re.sub(r"\$?\{port\}", str(port), word) for word in argv]
+        elif not own.connect_port or not own.command:
+            argv = [*argv, *self.port_arguments(port)]
+        process = await self.host.start_adapter(argv, folder, env, speaks_dap=False)
+        return await self.dial(own.connect_host, port, process), process
+
+    def adapter_environment(self) -> Mapping[str, str]:
+        return {}
+
+    def port_arguments(self, port: int) -> list[str]:
+        """What tells a TCP adapter where to listen."""
+        return [str(port), transports.LOOPBACK]
+
+    async def dial(self, host: str, port: int, process: Process | None = None) -> Client:
+        patience = min(LISTEN_SECONDS, self.host.settings.request_timeout_ms / 1000) if process else 0
+        try:
+            channel = await transports.connect(
+                host, port, patience=patience, alive=lambda: not process or process.returncode is None
+            )
+        except (OSError, UnicodeError) as error:
+            await asyncio.sleep(0)  # Its last words are being read.
+            step = "It never listened there." if process else "Check that a debug server listens there."
+            reason = getattr(error, "strerror", None) or error
+            raise AdapterFailed(f"Cannot reach {self.name} at {host}:{port}: {reason}. {step}") from None
+        self._address = (host, port)
+        return self.host.client(channel)
+
+    # Breakpoints
+
+    async def source_folders(self) -> Sequence[Path]:
+        """Further folders that a breakpoint's file may be relative to."""
+        return ()
+
+    def place(self, file: Path, line: int) -> int:
+        """The line that a breakpoint should go on, where the adapter would choose badly."""
+        return line
+
+    def check_expression(self, expression: str) -> None:
+        """Raises BadRequest for a condition that can never be evaluated."""
+
+    def hit_condition(self, condition: HitCondition) -> str | None:
+        """The adapter's spelling of a hit condition; None if the session must count for it."""
+        return str(condition)
+
+    def as_condition(self, expression: str) -> str:
+        """An expression whose value `is_true` can judge."""
+        return expression
+
+    def is_true(self, value: str) -> bool:
+        return value.strip().lower() not in ("false", "0", "none", "null", "nil", "undefined", "0x0", "")
+
+    # Frames
+
+    def is_library(self, frame: Body) -> bool:
+        """Whether a DAP stack frame runs code that is not the user's."""
+        source = frame.get("source") or {}
+        hints = (frame.get("presentationHint"), source.get("presentationHint"))
+        return not source or "subtle" in hints or "deemphasize" in hints
+
+    def is_machinery(self, frame: Body) -> bool:
+        """Whether a frame only carries out a crash or a wait, so that its caller is the place to show."""
+        return False
+
+    def is_local(self, scope: Body) -> bool:
+        """Whether a DAP scope holds a frame's arguments or locals."""
+        name = str(scope.get("name")).lower()
+        return scope.get("presentationHint") in ("arguments", "locals") or name.startswith(
+            ("local", "argument")
+        )
+
+    def is_opaque(self, value: str) -> bool:
+        """Whether the text of a value with members leaves some of them out."""
+        return "…" in value or "..." in value or not re.search(r"[{\[(].*[}\])]|^['\"]", value, re.DOTALL)
+
+    def short_path(self, path: str) -> str:
+        """A file outside the working folder, in a form that `source_folders` can find again."""
+        return path

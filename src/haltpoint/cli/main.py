@@ -1,0 +1,54 @@
+"""The `haltpoint` command. Each subcommand imports what it needs, so that the others start quickly."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from haltpoint import __version__
+from haltpoint.core.errors import HaltpointError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="haltpoint %(version)s")
+def haltpoint() -> None:
+    """A debugger for AI agents."""
+
+
+@haltpoint.command()
+@click.option(
+    "--toolset", "toolsets", multiple=True, type=click.Choice(["debug"]), help="Repeats; replaces debug."
+)
+@click.option("--config", type=click.Path(path_type=Path), help="A settings file, in place of the user's.")
+@click.option("--auto-install-adapters/--no-auto-install-adapters", default=None)
+@click.option("--redact-secrets/--no-redact-secrets", default=None)
+@click.option("--request-timeout-ms", type=int)
+@click.option("--step-timeout-ms", type=int)
+@click.option("--session-idle-timeout-ms", type=int)
+@click.option("--max-sessions-per-owner", type=int)
+@click.option("--max-result-chars", type=int)
+@click.option("--max-stack-frames", type=int)
+@click.option("--max-variables", type=int)
+@click.option("--max-output-chars", type=int)
+def serve(toolsets: tuple[str, ...], config: Path | None, **flags: object) -> None:
+    """Serve MCP on the standard streams."""
+    import asyncio
+    import logging
+
+    from haltpoint.core.settings import load_settings
+
+    settings = load_settings(config, flags)
+    logging.basicConfig(stream=sys.stderr, level=logging.WARNING, format="haltpoint: %(message)s")
+
+    from haltpoint.server.stdio import serve_stdio
+    from haltpoint.tools.toolsets import tools_of
+
+    asyncio.run(serve_stdio(settings, tools_of(toolsets or ["debug"])))
+
+
+def main() -> None:
+    try:
+        haltpoint()
+    except HaltpointError as error:
+        click.echo(f"haltpoint: {error}", err=True)
+        sys.exit(2)

@@ -1,0 +1,193 @@
+"""Keeps one adapter conversation supplied with the session's breakpoints.
+
+The adapter is given as much of a breakpoint as it can do. The rest is emulated: the adapter stops on every
+pass, and `triage` decides.
+"""
+
+import asyncio
+from collections.abc import Iterable
+from pathlib import Path
+
+from haltpoint.adapters.base import Adapter, Connection
+from haltpoint.core.errors import BadRequest, NotSupported, did_you_mean
+from haltpoint.core.paths import PathMap
+from haltpoint.core.sources import same_file
+from haltpoint.dap.types import Body
+from haltpoint.session.breakpoints import DATA, FUNCTIONS, Breakpoint, Breakpoints, Group
+
+
+class Bound:
+    """One of the adapter's breakpoints, and those of ours that share its place."""
+
+    def __init__(self, members: list[Breakpoint]) -> None:
+        self.members = members
+        self.id: int | None = None
+        self.emulates_condition = len(members) > 1
+        self.emulated = self.emulates_condition
+        self.tallied = False
+
+
+class Binding:
+    def __init__(self, adapter: Adapter, connection: Connection, breakpoints: Breakpoints) -> None:
+        self._adapter = adapter
+        self._connection = connection
+        self._breakpoints = breakpoints
+        self._paths = PathMap(adapter.target.path_map)
+        self._bound: dict[Group, list[Bound]] = {}
+        self._tallies: dict[Breakpoint, Body] = {}
+        self._lock = asyncio.Lock()
+
+    @property
+    def emulates(self) -> bool:
+        return any(bound.emulated for bound in self._each())
+
+    def check(self, breakpoint: Breakpoint) -> None:
+        """Raises NotSupported if the breakpoint cannot be honoured in full."""
+        needs = {
+            FUNCTIONS: ("supportsFunctionBreakpoints", "function breakpoints. Use file:line"),
+            DATA: ("supportsDataBreakpoints", "data breakpoints. Use a conditional breakpoint, or add_watch"),
+        }
+        wanted = [needs[breakpoint.group]] if isinstance(breakpoint.group, str) else []
+        if breakpoint.condition:
+            wanted.append(
+                ("supportsConditionalBreakpoints", "conditions. Leave it out, and evaluate at each stop")
+            )
+        for capability, lack in wanted:
+            if not self._connection.capabilities.get(capability):
+                raise NotSupported(f"{self._adapter.name} has no {lack}.")
+
+    async def send(self, group: Group) -> None:
+        async with self._lock:
+            places: dict[object, list[Breakpoint]] = {}
+            for each in self._breakpoints.within(group):
+                self.check(each)
+                place = (
+                    (each.data_id, each.access_type) if each.data_id else each.line or each.location.function
+                )
+                places.setdefault(place, []).append(each)
+            bounds = [Bound(members) for members in places.values()]
+            arguments: Body = {"breakpoints": [self._describe(bound) for bound in bounds]}
+            command = "setDataBreakpoints" if group == DATA else "setFunctionBreakpoints"
+            if isinstance(group, Path):
+                command = "setBreakpoints"
+                arguments["source"] = {"name": group.name, "path": self._paths.there(str(group))}
+            body = await self._connection.request(command, arguments)
+            self._bound[group] = bounds
+            for bound, answer in zip(bounds, body.get("breakpoints") or (), strict=False):
+                bound.id = answer.get("id")
+                self._update(bound, answer)
+
+    def _describe(self, bound: Bound) -> Body:
+        first, can = bound.members[0], self._connection.capabilities
+        described: Body = {"line": first.line} if first.file else {"name": first.location.function}
+        if first.data_id:
+            described = {"dataId": first.data_id, "accessType": first.access_type}
+        if bound.emulates_condition:
+            return described
+        hits = first.hit_condition and self._adapter.hit_condition(first.hit_condition)
+        bound.emulated = bool(
+            (first.hit_condition and not (hits and can.get("supportsHitConditionalBreakpoints")))
+            or (first.log_message and not (first.file and can.get("supportsLogPoints")))
+        )
+        extras = {} if bound.emulated else {"hitCondition": hits, "logMessage": first.log_message}
+        return described | {
+            key: text for key, text in {"condition": first.condition, **extras}.items() if text
+        }
+
+    async def send_filters(self) -> None:
+        """Sends the exception filters. Only those that the caller chose must exist."""
+        can, name = self._connection.capabilities, self._adapter.name
+        offered = {each["filter"]: each for each in can.get("exceptionBreakpointFilters") or ()}
+        plain: list[str] = []
+        options: list[Body] = []
+        for wanted, condition in self._breakpoints.filters.items():
+            filters = self._filters_for(wanted, offered)
+            if filters is None and self._breakpoints.filters_chosen:
+                known = list(dict.fromkeys(["all", "uncaught", *offered]))
+                if wanted in known:
+                    raise NotSupported(
+                        f"{name} has no filter for {wanted} exceptions. Use a breakpoint instead."
+                    )
+                nearest = did_you_mean(wanted, known)
+                raise BadRequest(f"{name} has no filter {wanted}.{nearest} It has: {', '.join(known)}.")
+            if condition and not can.get("supportsExceptionFilterOptions"):
+                raise NotSupported(f"{name} has no conditions on exception filters. Use filters alone.")
+            if condition:
+                options += [{"filterId": each, "condition": condition} for each in filters or ()]
+            else:
+                plain += filters or ()
+        if offered or not can.get("supportsConfigurationDoneRequest"):
+            arguments = {"filters": list(dict.fromkeys(plain)), "filterOptions": options or None}
+            await self._connection.request("setExceptionBreakpoints", arguments)
+
+    def _filters_for(self, wanted: str, offered: Body) -> list[str] | None:
+        mapped = {**self._adapter.exception_filters, **self._adapter.own.exception_filter_map}
+        if wanted in mapped:
+            return list(mapped[wanted])
+        if wanted in offered:
+            return [wanted]
+        uncaught = [name for name in offered if "uncaught" in name.lower() or "unhandled" in name.lower()]
+        return {"all": list(offered), "uncaught": uncaught[:1]}.get(wanted) or None
+
+    def hear(self, changed: Body) -> None:
+        """Takes in the body of a `breakpoint` event."""
+        for bound in self._each():
+            if bound.id is not None and bound.id == changed.get("id"):
+                self._update(bound, changed)
+
+    def _update(self, bound: Bound, answer: Body) -> None:
+        tally = answer.get("tally")
+        for each in bound.members:
+            progress = each.progress
+            if answer.get("verified"):
+                progress.verified, progress.message = True, ""
+                if each.file and isinstance(answer.get("line"), int) and answer["line"] > 0:
+                    each.line = answer["line"]
+            elif not progress.verified:
+                progress.message = str(answer.get("message") or "").strip()
+            if tally and "loaded" in tally:
+                progress.loaded = progress.loaded or tally["loaded"]
+            if tally and not bound.emulated:
+                bound.tallied = True
+                before, self._tallies[each] = self._tallies.get(each, {}), tally
+                gained = {
+                    key: max(0, tally[key] - before.get(key, 0)) for key in ("reached", "matched", "fired")
+                }
+                progress.reached = (progress.reached or 0) + gained["reached"]
+                progress.matched += gained["matched"]
+                progress.hits += gained["fired"]
+
+    def hit(self, stopped: Body, frame: Body | None) -> list[Bound]:
+        """The breakpoints behind a stop: by their ids, or else by where it is."""
+        ids = stopped.get("hitBreakpointIds") or ()
+        if found := [bound for bound in self._each() if bound.id is not None and bound.id in ids]:
+            return found
+        if stopped.get("reason") == "data breakpoint":
+            watched = self._bound.get(DATA, [])
+            return watched if len(watched) == 1 else []
+        if frame is None or "breakpoint" not in str(stopped.get("reason")):
+            return []
+        path = (frame.get("source") or {}).get("path") or ""
+        at_line = [
+            bound
+            for group, bounds in self._bound.items()
+            for bound in bounds
+            if isinstance(group, Path)
+            and bound.members[0].line == frame.get("line")
+            and (same_file(group, path) or (not group.is_absolute() and Path(path).name == group.name))
+        ]
+        named = self._bound.get(FUNCTIONS, [])
+        return at_line or [
+            each for each in named if _is_named(frame, each.members[0].location.function or "")
+        ]
+
+    def _each(self) -> Iterable[Bound]:
+        return [bound for bounds in self._bound.values() for bound in bounds]
+
+
+def _is_named(frame: Body, function: str) -> bool:
+    def last(name: str) -> str:
+        return name.replace("::", ".").replace("#", ".").rpartition(".")[2]
+
+    name = str(frame.get("name"))
+    return last(function) in (last(name), last(name.partition("(")[0]))

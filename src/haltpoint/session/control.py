@@ -1,0 +1,139 @@
+"""Moving a program: continuing, stepping, pausing and jumping. Each waits for the outcome."""
+
+import time
+
+from haltpoint.core.errors import BadRequest, WrongState
+from haltpoint.core.locations import Location
+from haltpoint.dap.types import Body
+from haltpoint.session import breakpoints
+from haltpoint.session.link import Link
+from haltpoint.session.session import Session
+from haltpoint.session.triage import ALL_FRAMES, Step, position
+
+# A thread that runs any code at all answers a pause well within this time.
+_BLOCKED_AFTER_SECONDS = 0.7
+
+
+async def resume(
+    session: Session,
+    deadline: float,
+    command: str = "continue",
+    thread_id: int | None = None,
+    single_thread: bool = False,
+    until: Location | None = None,
+) -> None:
+    link = session.live("continue")
+    goal = await breakpoints.resolve(link.adapter, until) if until else None
+    if _has_news(session):
+        return await session.wait(deadline)
+    if link.stop or goal:
+        await session.drop_temporary_breakpoints()
+    if goal:
+        goal.temporary = True
+        await session.change_breakpoints([goal])
+    if link.stop and link.also_stopped and command == "continue" and not single_thread:
+        link.show_next_stop()
+    elif link.stop:
+        await link.resume(command, await _thread_arguments(link, thread_id, single_thread))
+    elif held := next((other for other in session.run.links if other.stop), None):
+        await held.resume(command, await _thread_arguments(held, None, False))
+    return await session.wait(deadline)
+
+
+async def step(
+    session: Session,
+    deadline: float,
+    command: str,
+    *,
+    count: int = 1,
+    thread_id: int | None = None,
+    single_thread: bool = False,
+    by_instruction: bool = False,
+    into_libraries: bool = False,
+) -> None:
+    link = session.halted("step")
+    if by_instruction:
+        link.require("supportsSteppingGranularity", "step by instruction. Leave out granularity.")
+    arguments = await _thread_arguments(link, thread_id, single_thread)
+    if by_instruction:
+        arguments["granularity"] = "instruction"
+    if _has_news(session):
+        return await session.wait(deadline)
+    await session.drop_temporary_breakpoints()
+    for other in link.also_stopped:
+        session.note(f"Thread {other.thread_id} had also stopped ({other.reason}), and has moved on.")
+    for done in range(1, count + 1):
+        frames, _ = await link.stack(arguments["threadId"], ALL_FRAMES if link.binding.emulates else 1)
+        anywhere = into_libraries or by_instruction or not frames or link.adapter.is_library(frames[0])
+        depth = len(frames) if link.binding.emulates else None
+        origin = position(frames[0]) if frames else ()
+        session.halted("step")  # Another call may have moved it meanwhile.
+        await link.resume(command, arguments, Step(command, arguments, anywhere, origin, depth))
+        await session.wait(deadline, stepping=link)
+        on_course = session.focus is link and link.stop and link.stop.reason == "step"
+        if done < count and (not on_course or time.monotonic() >= deadline):
+            session.note(f"Took {done} of {count} steps.")
+            break
+    return None
+
+
+async def pause(session: Session, deadline: float, link: Link) -> None:
+    if link.stop:
+        return
+    session.focus_on(link)
+    threads = await link.threads()
+    if link.stop is None and not link.finished:
+        link.pausing = True
+        await link.request("pause", threadId=threads[0]["id"] if threads else 0)
+    if link.adapter.inspects_running:
+        deadline = min(deadline, time.monotonic() + _BLOCKED_AFTER_SECONDS)
+    session.input_noticed = True
+    await session.wait(deadline, stepping=link)
+
+
+async def jump(session: Session, deadline: float, command: str, arguments: Body) -> None:
+    """Sends `goto` or `restartFrame`, which end in a new stop."""
+    link = session.halted("jump")
+    await link.resume(command, arguments)
+    await session.wait(deadline, stepping=link)
+
+
+def send_input(session: Session, text: str, eof: bool) -> None:
+    session.live("send input")
+    program = session.run.program
+    if program is None:
+        raise WrongState("haltpoint does not hold this program's input: it was started by someone else.")
+    if program.stdin.is_closing():
+        raise WrongState("The program's input is closed. Launch it without stdin to send more later.")
+    program.stdin.write(text.encode("utf-8", "replace"))
+    if eof:
+        program.stdin.close()
+    session.input_noticed = False
+
+
+async def check_thread(link: Link, thread_id: int) -> int:
+    if thread_id != link.view.thread_id:
+        known = [thread["id"] for thread in await link.threads()]
+        if thread_id not in known:
+            raise BadRequest(
+                f"There is no thread {thread_id}. The threads are: {', '.join(map(str, known[:30]))}."
+            )
+    return thread_id
+
+
+def _has_news(session: Session) -> bool:
+    """Whether the process in focus has stopped unseen, which a resume must not skip."""
+    link = session.focus
+    if link is None or link.stop is None or link.stop.seen:
+        return False
+    session.note("It stopped here after the last reply, so it was not moved. Call again to go on.")
+    return True
+
+
+async def _thread_arguments(link: Link, thread_id: int | None, single_thread: bool) -> Body:
+    if single_thread:
+        link.require(
+            "supportsSingleThreadExecutionRequests", "run one thread alone. Leave out single_thread."
+        )
+    chosen = link.view.thread_id if thread_id is None else await check_thread(link, thread_id)
+    return {"threadId": chosen, **({"singleThread": True} if single_thread else {})}

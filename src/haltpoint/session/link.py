@@ -1,0 +1,260 @@
+"""One debugged process, as one adapter conversation shows it. Every change of its state is here.
+
+Invariants:
+- `stop` is set exactly while the process is known to be stopped and the stop has passed triage.
+- `view` is replaced whenever the process resumes or stops, so nothing read from it outlives a resume.
+- A `stopped` event that a resume has overtaken is never reported.
+"""
+
+import asyncio
+from collections import deque
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from haltpoint import __version__
+from haltpoint.adapters.base import Connection
+from haltpoint.core.errors import HaltpointError, NotSupported
+from haltpoint.core.paths import PathMap
+from haltpoint.core.waiting import first_of
+from haltpoint.dap.client import Disconnected, Refused
+from haltpoint.dap.types import Body
+from haltpoint.session.binding import Binding
+from haltpoint.session.breakpoints import Breakpoint
+from haltpoint.session.triage import Step, triage
+
+if TYPE_CHECKING:
+    from haltpoint.session.run import Run
+
+TOP_FRAMES = 8
+_CLIENT = {
+    "clientID": "haltpoint",
+    "clientName": f"haltpoint {__version__}",
+    "locale": "en",
+    "pathFormat": "path",
+    "linesStartAt1": True,
+    "columnsStartAt1": True,
+    "supportsVariableType": True,
+    "supportsVariablePaging": True,
+    "supportsMemoryReferences": True,
+    "supportsRunInTerminalRequest": True,
+    "supportsStartDebuggingRequest": True,
+}
+
+
+@dataclass
+class Stop:
+    reason: str
+    thread_id: int
+    event: Body
+    breakpoints: list[Breakpoint] = field(default_factory=list)
+    seen: bool = False
+
+
+@dataclass
+class View:
+    """What has been read from the process since it last moved."""
+
+    thread_id: int | None = None
+    location: Body | None = None
+    """Where the snapshot shows the thread to be."""
+    stacks: dict[int, Body] = field(default_factory=dict)
+    scopes: dict[int, list[Body]] = field(default_factory=dict)
+    handles: dict[int, tuple[str, Body]] = field(default_factory=dict)
+    """The frames and values that the caller has been given numbers for."""
+    numbers: dict[tuple[str, object], int] = field(default_factory=dict)
+
+
+class Link:
+    def __init__(self, run: "Run", connection: Connection, link_id: str) -> None:
+        self.run = run
+        self.adapter = run.adapter
+        self.connection = connection
+        self.id = link_id
+        self.binding = Binding(run.adapter, connection, run.session.breakpoints)
+        self.paths = PathMap(run.adapter.target.path_map)
+        self.process_id: int | None = None
+        self.configuring = False
+        """Breakpoints may be sent."""
+        self.started = False
+        self.finished = False
+        self.pausing = False
+        self.stop: Stop | None = None
+        self.view = View()
+        self.step: Step | None = None
+        self.also_stopped: deque[Stop] = deque()
+        """Other threads that hit something in the same instant as the one reported."""
+        self._resumes = 0
+        self._initialized: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._in_triage = asyncio.Lock()
+        connection.emit = self._hear
+        connection.client.on_event = connection.hear
+        connection.client.on_close = self._closed
+
+    @property
+    def capabilities(self) -> Body:
+        return self.connection.capabilities
+
+    def require(self, capability: str, lack: str) -> None:
+        """`lack` says what is missing and what to do instead."""
+        if not self.capabilities.get(capability):
+            raise NotSupported(f"{self.adapter.name} cannot {lack}")
+
+    async def request(self, command: str, **arguments: object) -> Body:
+        return await self.connection.request(command, {k: v for k, v in arguments.items() if v is not None})
+
+    async def start(self) -> None:
+        """The handshake. Returns once the program runs."""
+        connection = self.connection
+        connection.learn(await connection.request("initialize", {**_CLIENT, "adapterID": self.adapter.name}))
+        connection.client.can_cancel = bool(self.capabilities.get("supportsCancelRequest"))
+        self.run.prepare_farewell()
+        # Some adapters answer launch only after configurationDone; awaiting it here deadlocks.
+        begun = asyncio.ensure_future(connection.begin())
+        try:
+            await first_of(asyncio.shield(begun), asyncio.shield(self._initialized))
+            if begun.done():
+                begun.result()
+            await self._initialized
+            self.configuring = True
+            await self._configure()
+            await begun
+        except Disconnected:
+            if not self.finished or not self.configuring:
+                raise
+        except Refused:
+            if begun.done():
+                begun.result()  # A failed launch is the cause of whatever was refused after it.
+            raise
+        finally:
+            begun.cancel()
+        self.started = True
+
+    async def _configure(self) -> None:
+        breakpoints = self.run.session.breakpoints
+        for group in breakpoints.groups():
+            try:
+                await self.binding.send(group)
+            except Refused as refusal:
+                for each in breakpoints.within(group):
+                    each.progress.message = str(refusal)
+        await self.binding.send_filters()
+        if self.capabilities.get("supportsConfigurationDoneRequest"):
+            await self.request("configurationDone")
+
+    async def resume(self, command: str, arguments: Body, step: Step | None = None) -> None:
+        """Sends a request that moves the process. If it is refused, the stop stands."""
+        before = self.stop, self.view, self.also_stopped
+        self._moved()
+        self.step = step
+        resumes = self._resumes
+        try:
+            if step:
+                await self.connection.step(command, arguments, step.into_libraries)
+            else:
+                await self.connection.request(command, arguments)
+        except Disconnected:
+            pass  # How the conversation ended is the news.
+        except HaltpointError as error:
+            if error.code != "timeout" and self.stop is None and resumes == self._resumes:
+                self.stop, self.view, self.also_stopped = before
+                self.step = None
+            raise
+
+    def show_next_stop(self) -> None:
+        """Moves on to another thread's stop, without resuming."""
+        self.stop = self.also_stopped.popleft()
+        self.view.thread_id = self.stop.thread_id
+        self.run.session.stopped(self)
+
+    async def stack(self, thread_id: int, levels: int = TOP_FRAMES) -> tuple[list[Body], int | None]:
+        """At least the top `levels` frames of a thread, and their total if that is known."""
+        view = self.view
+        known = view.stacks.get(thread_id)
+        if known is None or (len(known["frames"]) < levels and known["total"] != len(known["frames"])):
+            body = await self.request("stackTrace", threadId=thread_id, startFrame=0, levels=levels)
+            received = body.get("stackFrames") or []
+            frames = [frame for frame in received if frame.get("presentationHint") != "label"]
+            for frame in frames:
+                frame["threadId"] = thread_id
+                if path := (frame.get("source") or {}).get("path"):
+                    frame["source"]["path"] = self.paths.here(path)
+            total = len(frames) if len(received) != levels else body.get("totalFrames")
+            known = view.stacks[thread_id] = {"frames": frames, "total": total}
+        return known["frames"], known["total"]
+
+    async def threads(self) -> list[Body]:
+        return list((await self.request("threads")).get("threads") or ())
+
+    def _moved(self) -> None:
+        self._resumes += 1
+        self.stop, self.view, self.also_stopped = None, View(), deque()
+
+    def _hear(self, event: str, body: Body) -> None:
+        session = self.run.session
+        if event == "stopped":
+            self.run.background(self._stopped(body, self._resumes))
+        elif event == "continued":
+            if self.stop is None or body.get(
+                "allThreadsContinued", body.get("threadId") == self.stop.thread_id
+            ):
+                self._moved()
+        elif event == "output" and body.get("category") != "telemetry":
+            (session.note if body.get("category") == "important" else session.output.write)(
+                str(body.get("output", ""))
+            )
+        elif event == "breakpoint":
+            self.binding.hear(body.get("breakpoint") or {})
+        elif event == "initialized" and not self._initialized.done():
+            self._initialized.set_result(None)
+        elif event == "capabilities":
+            self.connection.learn(body.get("capabilities") or {})
+        elif event == "invalidated":
+            self.view.stacks.clear()
+            self.view.scopes.clear()
+        elif event == "process":
+            self.process_id = body.get("systemProcessId")
+        elif event == "exited":
+            self.run.exited(self, body.get("exitCode"))
+        elif event == "terminated":
+            self.finish()
+
+    async def _stopped(self, event: Body, resumes: int) -> None:
+        async with self._in_triage:
+            if resumes != self._resumes or self.finished:
+                return
+            stop = Stop(str(event.get("reason") or "pause"), event.get("threadId", -1), event)
+            if self.stop is None or self.stop.thread_id == stop.thread_id:
+                self.view = View()
+            try:
+                if stop.thread_id in (-1, None):
+                    stop.thread_id = next((each["id"] for each in await self.threads()), 0)
+                if not await triage(self, stop):
+                    return
+            except HaltpointError as error:
+                if not self.finished and resumes == self._resumes:
+                    self.run.session.note(f"Could not examine the stop: {error}")
+            if resumes != self._resumes or self.finished:
+                return
+            if self.stop and self.stop.thread_id != stop.thread_id:
+                if stop.breakpoints or stop.reason == "exception":
+                    self.also_stopped.append(stop)
+                return
+            self.stop, self.step, self.pausing = stop, None, False
+            self.view.thread_id = stop.thread_id
+            self.run.session.stopped(self)
+
+    def finish(self, problem: str | None = None) -> None:
+        """The process has ended, or can no longer be reached."""
+        if self.finished:
+            return
+        self.finished = True
+        self._moved()
+        if not self._initialized.done():
+            self._initialized.set_exception(
+                Disconnected(problem or "The adapter ended before the program began.")
+            )
+            self._initialized.exception()
+        self.run.link_finished(self, problem)
+
+    def _closed(self) -> None:
+        self.finish(None if self.connection.in_program else self.connection.client.problem)

@@ -1,0 +1,66 @@
+"""What a program has printed: the latest part, addressed by offsets from its very start."""
+
+import re
+from collections import deque
+
+from haltpoint.inside import masking
+
+# A secret is recognised by the text around it, which may lie outside the part being read.
+_CONTEXT_CHARS = 4000
+_CHUNK_CHARS = 4096
+_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+class Output:
+    def __init__(self, limit: int, redact: bool) -> None:
+        self._limit = limit
+        self._redact = redact
+        self._chunks: deque[str] = deque()
+        self._kept = 0
+        self.end = 0
+        self.shown = 0
+        """How far snapshots have got."""
+
+    @property
+    def start(self) -> int:
+        """The offset of the oldest character that is still kept."""
+        return max(0, self.end - self._limit)
+
+    def write(self, text: str) -> None:
+        if self._chunks and len(self._chunks[-1]) < _CHUNK_CHARS:
+            self._chunks[-1] += text
+        else:
+            self._chunks.append(text)
+        self.end += len(text)
+        self._kept += len(text)
+        while self._kept - len(self._chunks[0]) >= self._limit:
+            self._kept -= len(self._chunks.popleft())
+
+    def read(self, start: int, end: int) -> str:
+        """The text between two offsets, masked, without terminal colours."""
+        if start >= end:
+            return ""
+        first = max(start - _CONTEXT_CHARS, self.end - self._kept)
+        text = self._between(first, end + _CONTEXT_CHARS)
+        begin, length = start - first, end - start
+        spans = masking.spans(text) if self._redact else []
+        within = [(max(low - begin, 0), high - begin) for low, high in spans if high > begin]
+        return _COLOURS.sub("", masking.cover(text[begin : begin + length], within))
+
+    def tail(self, chars: int, since: int = 0) -> tuple[int, str]:
+        """Up to `chars` of the latest text after `since`, from a line's start if cut, and its offset."""
+        start = max(since, self.start, self.end - chars)
+        if start > since:
+            line_end = self._between(start, start + 200).rstrip("\n").find("\n")
+            start += line_end + 1
+        return start, self.read(start, self.end)
+
+    def _between(self, start: int, end: int) -> str:
+        parts, position = [], self.end
+        for chunk in reversed(self._chunks):
+            if position <= start:
+                break
+            position -= len(chunk)
+            if position < end:
+                parts.append(chunk[max(start - position, 0) : end - position])
+        return "".join(reversed(parts))

@@ -1,0 +1,204 @@
+"""Reading a stopped process: frames, scopes and values, under numbers that die with the stop."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from haltpoint.core.errors import BadRequest, WrongState
+from haltpoint.dap.types import Body
+from haltpoint.inside.masking import mask_value
+from haltpoint.session.link import TOP_FRAMES, Link, View
+from haltpoint.session.session import Session
+
+Data = dict[str, Any]
+
+LISTED_CHARS = 160
+EVALUATED_CHARS = 4000
+_MASKING_MARGIN = 2000
+_SEARCHED_FRAMES = 64
+
+
+class Reader:
+    """A process as it stands now. It must not be kept across a resume."""
+
+    def __init__(self, session: Session, link: Link) -> None:
+        self.session = session
+        self.link = link
+        self.view: View = link.view
+
+    # Numbers
+
+    def number(self, kind: str, native: object, body: Body) -> int:
+        """The caller's number for one of the adapter's frames or values. It is never used again."""
+        if (kind, native) not in self.view.numbers:
+            self.session.last_handle += 1
+            self.view.numbers[kind, native] = self.session.last_handle
+        number = self.view.numbers[kind, native]
+        self.view.handles[number] = (kind, body)
+        return number
+
+    def look_up(self, kind: str, number: int) -> Body:
+        found = self.view.handles.get(number)
+        if found and found[0] == kind:
+            return found[1]
+        again = "stack_trace" if kind == "frame_id" else "variables or evaluate"
+        if found:
+            raise BadRequest(f"{number} is a {found[0]}, not a {kind}. Call {again} for one.")
+        if other := next((link for link in self.session.run.links if number in link.view.handles), None):
+            raise BadRequest(f"{kind} {number} belongs to {other.id}. Pass that as session_id.")
+        if 0 < number <= self.session.last_handle:
+            raise WrongState(
+                f"{kind} {number} is stale: the program has moved since. Call {again} for a new one."
+            )
+        raise BadRequest(f"There is no {kind} {number}. Call {again} for one.")
+
+    # Frames
+
+    async def thread(self) -> int:
+        if self.view.thread_id is None:
+            self.view.thread_id = next((each["id"] for each in await self.link.threads()), 0)
+        return self.view.thread_id or 0
+
+    async def place(self, thread_id: int) -> tuple[list[Body], int]:
+        """A thread's top frames, and the index of the one to show."""
+        link = self.link
+        frames, _ = await link.stack(thread_id)
+        is_exact = (
+            link.stop
+            and link.stop.thread_id == thread_id
+            and link.stop.reason not in ("exception", "pause", "signal")
+        )
+        if is_exact or not frames or not link.adapter.is_machinery(frames[0]):
+            return frames, 0
+        if len(frames) >= TOP_FRAMES:
+            frames, _ = await link.stack(thread_id, _SEARCHED_FRAMES)
+        return frames, next((n for n, frame in enumerate(frames) if not link.adapter.is_machinery(frame)), 0)
+
+    async def frame(self, frame_id: int | None = None) -> Body:
+        """The DAP frame with that number. None and 0 mean the one that the snapshot shows."""
+        if frame_id:
+            return self.look_up("frame_id", frame_id)
+        frames, index = await self.place(await self.thread())
+        if not frames:
+            raise WrongState("This thread has no frames. Call threads, then select_thread.")
+        return frames[index]
+
+    def location(self, frame: Body) -> Data:
+        source = frame.get("source") or {}
+        file = self.session.show_path(source["path"]) if source.get("path") else source.get("name")
+        location = {"file": file, "line": frame.get("line") if file else None, "function": frame.get("name")}
+        if not file and frame.get("instructionPointerReference"):
+            location["address"] = frame["instructionPointerReference"]
+        return location
+
+    def describe_frame(self, frame: Body) -> Data:
+        location = self.location(frame)
+        described = {"id": self.number("frame_id", frame.get("id"), frame), "name": location.pop("function")}
+        if reference := (frame.get("source") or {}).get("sourceReference"):
+            described["source_reference"] = reference
+        return {**described, **location}
+
+    # Values
+
+    async def scopes(self, frame: Body) -> list[Body]:
+        if frame["id"] not in self.view.scopes:
+            self.view.scopes[frame["id"]] = (await self.link.request("scopes", frameId=frame["id"])).get(
+                "scopes"
+            ) or []
+        return self.view.scopes[frame["id"]]
+
+    async def local_scopes(self, frame: Body) -> list[Body]:
+        """The scopes that hold a frame's arguments and locals, innermost first."""
+        scopes = await self.scopes(frame)
+        return [scope for scope in scopes if self.link.adapter.is_local(scope)] or scopes[:1]
+
+    async def locals(
+        self, frame: Body, start: int, count: int, in_hex: bool = False
+    ) -> tuple[list[Body], int]:
+        """A page of a frame's locals as DAP variables, and their total."""
+        scopes = await self.local_scopes(frame)
+        if len(scopes) == 1:
+            return await self.children(scopes[0], start, count, None, in_hex)
+        found: dict[str, Body] = {}
+        for variables in await self.link.connection.variables_of(scopes, self._format(in_hex)):
+            for variable in variables:
+                found.setdefault(variable["name"], variable)
+        return list(found.values())[start : start + count], len(found)
+
+    async def holder(self, name: str, frame: Body) -> Body | None:
+        """The scope in which a frame has a local of that name."""
+        scopes = await self.local_scopes(frame)
+        listed = await self.link.connection.variables_of(scopes, None)
+        return next(
+            (s for s, names in zip(scopes, listed, strict=True) if any(v["name"] == name for v in names)),
+            None,
+        )
+
+    async def children(
+        self, parent: Body, start: int, count: int, only: str | None = None, in_hex: bool = False
+    ) -> tuple[list[Body], int]:
+        """A page of the members of a scope or a value, and their total."""
+        indexed, named = parent.get("indexedVariables") or 0, parent.get("namedVariables") or 0
+        arguments = {"variablesReference": parent["variablesReference"], "format": self._format(in_hex)}
+        if not parent["variablesReference"]:
+            return [], 0
+        if self.link.capabilities.get("pagesVariables"):
+            body = await self.link.request(
+                "variables", **arguments, filter=only, start=start, count=count + 1
+            )
+            page = body.get("variables") or []
+            known = {"indexed": indexed, "named": named}.get(only or "", indexed + named)
+            return page[:count], max(known, start + len(page) if page else 0)
+        if only != "named" and indexed > count and start < indexed:
+            count = min(count, indexed - start)
+            body = await self.link.request(
+                "variables", **arguments, filter="indexed", start=start, count=count
+            )
+            page = body.get("variables") or []
+            # An adapter may ignore the paging.
+            return (page[start : start + count] if len(page) > count else page), indexed
+        page = (await self.link.request("variables", **arguments, filter=only)).get("variables") or []
+        return page[start : start + count], len(page)
+
+    async def evaluate(
+        self, expression: str, frame: Body, context: str = "watch", in_hex: bool = False
+    ) -> Body:
+        """An expression's value, as a DAP variable."""
+        body = await self.link.request(
+            "evaluate",
+            expression=expression,
+            frameId=frame["id"],
+            context=context,
+            format=self._format(in_hex),
+        )
+        return {**body, "name": expression, "value": body.get("result", "")}
+
+    def describe(self, variable: Body, limit: int = LISTED_CHARS) -> Data:
+        name, value = str(variable.get("name", "")), str(variable.get("value", ""))
+        described: Data = {"name": name, "value": self._shorten(name, value, limit)}
+        if variable.get("type"):
+            described["type"] = str(variable["type"])[:LISTED_CHARS]
+        if reference := variable.get("variablesReference"):
+            described["variables_ref"] = self.number("variables_ref", reference, {**variable, "value": ""})
+        return described
+
+    def describe_all(self, variables: Sequence[Body]) -> list[Data]:
+        return [self.describe(each) for each in variables]
+
+    def _shorten(self, name: str, value: str, limit: int) -> str:
+        size = len(value)
+        if size <= limit and "\n" not in value:
+            return value
+        if self.session.settings.redact_secrets:
+            value = mask_value(name, value[: limit + _MASKING_MARGIN])
+        if limit == LISTED_CHARS:
+            value = " ".join(line.strip() for line in value[: limit + _MASKING_MARGIN].splitlines())
+        return (
+            value
+            if len(value) <= limit and size <= limit + _MASKING_MARGIN
+            else f"{value[:limit]}… ({size} chars)"
+        )
+
+    def _format(self, in_hex: bool) -> Body | None:
+        if in_hex:
+            self.link.require("supportsValueFormattingOptions", "show values in hexadecimal. Leave out hex.")
+        return {"hex": True} if in_hex else None

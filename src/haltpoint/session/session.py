@@ -1,0 +1,298 @@
+"""A session: what lasts from one run of a target to the next, and the waiting for news of it."""
+
+import asyncio
+import contextlib
+import itertools
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from haltpoint.core.errors import HaltpointError, NoSession, NotSupported, WrongState
+from haltpoint.core.locations import Location
+from haltpoint.core.settings import Settings
+from haltpoint.core.target import Target
+from haltpoint.dap.client import Disconnected
+from haltpoint.process.system import describe_exit
+from haltpoint.session import breakpoints
+from haltpoint.session.breakpoints import DATA, Breakpoint, Breakpoints, Group, Progress
+from haltpoint.session.ledger import Ledger
+from haltpoint.session.link import Link
+from haltpoint.session.output import Output
+from haltpoint.session.run import Run
+
+_MAX_NOTES = 20
+# Nothing announces that a program has begun to read its input, so a wait looks at growing intervals.
+_FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 0.05, 1.0
+_STEP_PRECEDENCE_SECONDS = 0.2
+
+
+class Session:
+    def __init__(
+        self, session_id: str, owner: str, target: Target, settings: Settings, ledger: Ledger
+    ) -> None:
+        self.id = session_id
+        self.owner = owner
+        self.target = target
+        self.settings = settings
+        self.breakpoints = Breakpoints()
+        self.watches: dict[str, str] = {}
+        self.watch_numbers = itertools.count(1)
+        self.output = Output(settings.max_output_chars, settings.redact_secrets)
+        self.notes: list[str] = []
+        self.last_handle = 0
+        self.last_locals: tuple[object, dict[str, int]] = (None, {})
+        """The frame of the last snapshot, and a hash of each of its values."""
+        self.ending = ""
+        """How the caller ended the session, if it was not the program that ended."""
+        self.end_seen = False
+        self.input_noticed = False
+        self.calls = 0
+        self.last_used = time.monotonic()
+        self._ledger = ledger
+        self._focus: Link | None = None
+        self._changed = asyncio.Event()
+        self._restarting = asyncio.Lock()
+        self.run = Run(self, target)
+
+    @property
+    def state(self) -> str:
+        if self.run.ended:
+            return "starting" if self._restarting.locked() else "terminated"
+        link = self.focus
+        if link and link.stop:
+            return "stopped"
+        return "running" if self.run.started else "starting"
+
+    @property
+    def focus(self) -> Link | None:
+        """The process that actions apply to: the last to stop or be named, else the program itself."""
+        if self._focus is None or self._focus.finished:
+            stopped = (link for link in self.run.links if link.stop)
+            main = self.run.main
+            return next(stopped, main if main and not main.finished else next(iter(self.run.links), None))
+        return self._focus
+
+    def select(self, link_id: str) -> None:
+        """Focuses on a child by its id. The session's own id leaves a stopped child in focus."""
+        link = next((link for link in reversed(self.run.links) if link.id == link_id), None)
+        if link is None and link_id != self.id and not self.run.ended:
+            raise NoSession(f"The child {link_id} has ended. Use session_id={self.id}, or call sessions.")
+        if link and (link_id != self.id or link.stop or self.state != "stopped"):
+            self._focus = link
+
+    def focus_on(self, link: Link) -> None:
+        self._focus = link
+
+    def live(self, doing: str) -> Link:
+        """The process in focus. `doing` completes "Cannot …" if there is none."""
+        link = self.focus
+        if self.run.ended:
+            raise WrongState(
+                f"Cannot {doing}: session {self.id} has ended ({self.outcome}). Call restart or launch."
+            )
+        if link is None or not link.configuring:
+            state = "still starting" if not self.run.started else "about to end"
+            raise WrongState(f"Cannot {doing}: session {self.id} is {state}. Call wait.")
+        return link
+
+    def halted(self, doing: str) -> Link:
+        """The process in focus, which must be stopped."""
+        link = self.live(doing)
+        if link.stop is None:
+            way = "wait" if link.pausing else "pause, or wait for a breakpoint"
+            raise WrongState(f"Cannot {doing}: session {link.id} is running. Call {way}.")
+        return link
+
+    def readable(self, doing: str) -> Link:
+        """The process in focus, which must be stopped, or blocked where it can be read."""
+        link = self.live(doing)
+        return link if link.pausing and link.adapter.inspects_running else self.halted(doing)
+
+    @property
+    def outcome(self) -> str:
+        if self.run.failure:
+            return str(self.run.failure).partition("\n")[0][:300].rstrip(".")
+        code = self.run.exit_code
+        return self.ending or ("exit code unknown" if code is None else describe_exit(code))
+
+    def show_path(self, path: Path | str) -> str:
+        """A path as replies print it."""
+        short = self.run.adapter.short_path(str(path))
+        if short == str(path) and Path(path).is_relative_to(self.target.cwd):
+            return str(Path(path).relative_to(self.target.cwd))
+        return short
+
+    # News
+
+    def note(self, text: str) -> None:
+        text = text.strip()[:1000]
+        if text and text not in self.notes:
+            self.notes = [*self.notes[-_MAX_NOTES + 1 :], text]
+
+    def record(self, kind: str, **details: Any) -> None:
+        self._ledger.record(self.owner, self.id, kind, **{k: v for k, v in details.items() if v is not None})
+
+    def changed(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    async def next_change(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._changed.wait()
+
+    def stopped(self, link: Link) -> None:
+        stop = link.stop
+        assert stop
+        self.input_noticed = False
+        ids = [each.id for each in stop.breakpoints if each.id]
+        top: dict[str, Any] = next(iter(link.view.stacks.get(stop.thread_id, {}).get("frames", ())), {})
+        self.record(
+            "breakpoint_hit" if ids else "exception" if stop.reason == "exception" else "stop",
+            reason=stop.reason,
+            breakpoints=ids or None,
+            file=(top.get("source") or {}).get("path"),
+            line=top.get("line"),
+            function=top.get("name"),
+            thread_id=stop.thread_id,
+            text=": ".join(filter(None, map(stop.event.get, ("text", "description")))) or None,
+            child=link.id if link.id != self.id else None,
+        )
+        self.changed()
+
+    def run_ended(self, run: Run) -> None:
+        self.last_used = time.monotonic()
+        self.record("session_end", exit_code=run.exit_code, reason=self.outcome)
+        self.changed()
+
+    def unseen_stop(self) -> Link | None:
+        return next(
+            (link for link in (self.focus, *self.run.links) if link and link.stop and not link.stop.seen),
+            None,
+        )
+
+    async def wait(self, deadline: float, stepping: Link | None = None) -> None:
+        """Returns on a stop that the caller has yet to see, the end, a wait for input, or the deadline."""
+        look = _FIRST_LOOK_SECONDS
+        precedence = time.monotonic() + _STEP_PRECEDENCE_SECONDS
+        while self.state != "terminated":
+            now, link = time.monotonic(), self.unseen_stop()
+            # Another process's stop must not hide the end of a short step.
+            if link and (stepping in (None, link) or now >= min(precedence, deadline)):
+                self._focus = link
+                return
+            if now >= deadline or (look > _FIRST_LOOK_SECONDS and self._has_begun_to_read()):
+                return
+            await self.next_change(min(look, deadline - now))
+            look = min(look * 1.5, _LAST_LOOK_SECONDS)
+
+    def waits_for_input(self) -> bool:
+        program = self.run.program
+        return bool(program and self.state == "running" and program.reads_stdin())
+
+    def _has_begun_to_read(self) -> bool:
+        if self.input_noticed or not self.waits_for_input():
+            return False
+        self.input_noticed = True
+        return True
+
+    # Breakpoints
+
+    async def change_breakpoints(
+        self, add: Sequence[Breakpoint] = (), remove: Sequence[Breakpoint] = ()
+    ) -> list[Breakpoint]:
+        """The added breakpoints, sent to every process. On failure nothing has changed."""
+        for link, each in itertools.product(self._configurable(), add):
+            link.binding.check(each)
+        before = list(self.breakpoints)
+        added = self.breakpoints.change(add, remove)
+        groups = list(dict.fromkeys(each.group for each in (*add, *remove)))
+        try:
+            await self._send(groups)
+        except HaltpointError as error:
+            self.breakpoints.restore(before)
+            if error.code != "timeout":
+                with contextlib.suppress(HaltpointError):
+                    await self._send(groups)
+            raise
+        if any(each.id for each in (*added, *remove)):
+            listed = [each.describe(self.show_path) for each in added if each.id]
+            self.record(
+                "breakpoints_set", breakpoints=listed, removed=[e.id for e in remove if e not in added]
+            )
+        return added
+
+    async def change_filters(self, filters: dict[str, str | None]) -> None:
+        before = self.breakpoints.filters, self.breakpoints.filters_chosen
+        self.breakpoints.filters, self.breakpoints.filters_chosen = filters, True
+        try:
+            for link in self._configurable():
+                await link.binding.send_filters()
+        except HaltpointError:
+            self.breakpoints.filters, self.breakpoints.filters_chosen = before
+            raise
+        self.record("breakpoints_set", filters=list(filters))
+
+    async def drop_temporary_breakpoints(self) -> None:
+        if temporary := [each for each in self.breakpoints if each.temporary]:
+            await self.change_breakpoints(remove=temporary)
+
+    def _configurable(self) -> list[Link]:
+        return [link for link in self.run.links if link.configuring]
+
+    async def _send(self, groups: Iterable[Group]) -> None:
+        for group in groups:
+            # An address means something in one process only.
+            for link in filter(None, [self.focus]) if group == DATA else self._configurable():
+                with contextlib.suppress(Disconnected):
+                    await link.binding.send(group)
+
+    # Starting and ending
+
+    async def prepare(self, locations: Sequence[Location]) -> None:
+        """Checks and adds the first breakpoints, before anything is started."""
+        self.breakpoints.change([await breakpoints.resolve(self.run.adapter, each) for each in locations], ())
+
+    def start(self) -> None:
+        target = self.target
+        details = {
+            "adapter": self.run.adapter.name,
+            "target": target.label,
+            "args": list(target.args) or None,
+        }
+        self.record("session_start", request="attach" if target.attaching else "launch", **details)
+        if listed := [each.describe(self.show_path) for each in self.breakpoints]:
+            self.record("breakpoints_set", breakpoints=listed)
+        self.run.start()
+
+    async def restart(self) -> None:
+        if self.target.attaching:
+            raise NotSupported("An attached program cannot be restarted. Call disconnect, then launch it.")
+        async with self._restarting:
+            link, lasting = self.run.main, [each for each in self.breakpoints if not each.temporary]
+            for each in lasting:
+                if each.file:
+                    breakpoints.place(self.run.adapter, each)
+            if watched := self.breakpoints.within(DATA):
+                self.note(f"Removed {', '.join(each.id for each in watched)}: addresses change on restart.")
+            self.breakpoints.restore(each for each in lasting if each not in watched)
+            native = link and not link.finished and link.capabilities.get("supportsRestartRequest")
+            if not native:
+                self.ending = "restarted"
+                await self.run.end(terminate=True)
+            for each in self.breakpoints:
+                each.progress = Progress()
+            self.ending, self.end_seen, self.last_locals = "", False, (None, {})
+            if link and native:
+                await self._send(self.breakpoints.groups())
+                await link.resume("restart", {"arguments": link.connection.arguments})
+            else:
+                self.output.shown = self.output.end
+                self.run = Run(self, self.target)
+                self.start()
+
+    async def end(self, why: str, *, terminate: bool | None = None, graceful: bool = False) -> None:
+        if not self.run.ended:
+            self.ending = self.ending or why
+            await self.run.end(terminate=terminate, graceful=graceful)

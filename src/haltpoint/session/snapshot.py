@@ -1,0 +1,304 @@
+"""The state of a session, as every reply carries it."""
+
+import asyncio
+import contextlib
+import os
+import re
+import time
+from collections.abc import Sequence
+
+from haltpoint.core.errors import HaltpointError
+from haltpoint.core.sources import source_lines
+from haltpoint.dap.client import Refused
+from haltpoint.dap.types import Body
+from haltpoint.inside.masking import mask
+from haltpoint.session.link import Link, Stop
+from haltpoint.session.reading import Data, Reader
+from haltpoint.session.session import Session
+from haltpoint.session.stacks import describe_threads, folded_stack
+
+SECONDS = 4.0
+"""How long the details of a stop may take to read."""
+OUTPUT_CHARS = 1500
+SHOWN_LOCALS = 30
+_WATCH_SECONDS = 1.0
+_MOVES = ("step", "goto")
+
+CAPABILITIES = {
+    "supportsConditionalBreakpoints": "conditions",
+    "supportsFunctionBreakpoints": "function_breakpoints",
+    "supportsDataBreakpoints": "data_breakpoints",
+    "supportsStepBack": "step_back",
+    "supportsSteppingGranularity": "instruction_steps",
+    "supportsSingleThreadExecutionRequests": "single_thread",
+    "supportsGotoTargetsRequest": "goto",
+    "supportsRestartFrame": "restart_frame",
+    "supportsSetVariable": "set_variable",
+    "supportsSetExpression": "set_expression",
+    "supportsExceptionInfoRequest": "exception_info",
+    "supportsLoadedSourcesRequest": "loaded_sources",
+    "supportsModulesRequest": "modules",
+    "supportsReadMemoryRequest": "read_memory",
+    "supportsWriteMemoryRequest": "write_memory",
+    "supportsDisassembleRequest": "disassemble",
+    "supportsCompletionsRequest": "completions",
+}
+
+
+def status(session: Session, link: Link | None) -> Data:
+    """The state of one process, from what is already known."""
+    run = session.run
+    stop = link.stop if link else None
+    state = "stopped" if stop else "running" if session.state == "stopped" else session.state
+    able = link or run.main
+    described: Data = {
+        "session_id": link.id if link else session.id,
+        "adapter": run.adapter.name,
+        "state": state,
+        "stop_reason": stop and stop.reason,
+        "location": None,
+        "thread_id": link.view.thread_id if link and stop else None,
+        "exit_code": run.exit_code if run.ended else None,
+        "capabilities": [name for key, name in CAPABILITIES.items() if able and able.capabilities.get(key)],
+    }
+    if link and stop:
+        frames = link.view.stacks.get(link.view.thread_id or 0, {}).get("frames")
+        described["location"] = link.view.location or (
+            Reader(session, link).location(frames[0]) if frames else None
+        )
+    elif state == "terminated":
+        described["detail"] = session.outcome
+    elif state == "starting":
+        described["detail"] = run.activity
+    elif session.waits_for_input():
+        described["detail"] = "waiting for input: call send_input"
+    return described
+
+
+async def snapshot(session: Session, full: bool) -> Data:
+    """With `full`, or for a stop that the caller has yet to see, it has the source, locals and so on."""
+    if (unseen := session.unseen_stop()) and session.state != "stopped":
+        session.focus_on(unseen)
+    link = session.focus
+    stop = link.stop if link else None
+    details: Data = {}
+    if link and ((stop and (full or not stop.seen)) or (full and link.pausing)):
+        try:
+            async with asyncio.timeout(min(SECONDS, session.settings.request_timeout_ms / 1000 + 0.5)):
+                reader = Reader(session, link)
+                await (_describe_stop(reader, stop, details) if stop else _describe_blocked(reader, details))
+        except TimeoutError:
+            session.note(f"{link.adapter.name} is slow to answer, so some details are missing.")
+        except HaltpointError as error:
+            session.note(f"Some details are missing: {error}")
+        if link.stop is not stop:
+            return await snapshot(session, full=False)
+        if stop:
+            stop.seen = True
+    described = status(session, link) | details
+    if session.state == "terminated" and (full or not session.end_seen):
+        session.end_seen = True
+        described |= _describe_end(session)
+    if others := [each.id for each in session.run.links if each.stop and each is not link]:
+        described["also_stopped"] = others
+    return described | _news(session)
+
+
+def _news(session: Session) -> Data:
+    output = session.output
+    start, text = output.tail(OUTPUT_CHARS, output.shown)
+    news: Data = {"output": text}
+    if start > output.shown:
+        news["output_skipped"] = {"chars": start - output.shown, "offset": max(output.shown, output.start)}
+    if session.notes:
+        news["notes"] = session.notes
+    output.shown, session.notes = output.end, []
+    return news
+
+
+def _describe_end(session: Session) -> Data:
+    if session.run.failure:
+        return {"error": {"code": session.run.failure.code, "message": str(session.run.failure)}}
+    if session.ending:
+        return {}
+    listed = [
+        each.describe(session.show_path, ended=True) for each in session.breakpoints if not each.stop_reason
+    ]
+    unfired = [{**each, "id": each["id"] or "until"} for each in listed if each.get("hits") == 0]
+    return {"never_fired": unfired} if unfired else {}
+
+
+async def _describe_blocked(reader: Reader, details: Data) -> None:
+    details["detail"] = "the pause is pending"
+    if reader.link.adapter.inspects_running:
+        details["detail"] = "blocked in a call, and will pause when it returns; its frames can be read now"
+        await reader.thread()
+        threads = await reader.link.threads()
+        details["threads"], details["thread_count"] = (
+            await describe_threads(reader, threads, 20, 6),
+            len(threads),
+        )
+
+
+async def _describe_stop(reader: Reader, stop: Stop, details: Data) -> None:
+    """Fills in `details`, the most useful first, since time may run out."""
+    session, link = reader.session, reader.link
+    thread_id = await reader.thread()
+    is_own_thread = thread_id == stop.thread_id
+    if ids := [each.id for each in stop.breakpoints if each.id]:
+        details["breakpoint_ids"] = ids
+    if stop.reason in ("exception", "signal") and is_own_thread:
+        details["exception"] = await exception(link, stop)
+    elif stop.reason == "data breakpoint" and (
+        text := stop.event.get("description") or stop.event.get("text")
+    ):
+        details["detail"] = text
+    frames, index = await reader.place(thread_id)
+    if not frames:
+        return
+    frame = frames[index]
+    reader.view.location = reader.location(frame)
+    _, total = await link.stack(thread_id)
+    # A recursive call can look just like its caller, unless the depth is known.
+    is_known = total is not None or all(frame.get("name") != each.get("name") for each in frames[index + 1 :])
+    identity = (
+        link.id,
+        thread_id,
+        frame.get("name"),
+        total,
+        [(f.get("name"), f.get("line")) for f in frames[index + 1 : index + 6]],
+    )
+    same_frame = is_known and not stop.seen and stop.reason in _MOVES and identity == session.last_locals[0]
+    details["source"] = await source_around(
+        reader, frame, before=1 if same_frame else 2, after=0 if same_frame else 1
+    )
+    await _describe_locals(reader, frame, identity, same_frame, details)
+    details["watches"] = await watches(session)
+    if "exception" in details or index:
+        details["frames"], _ = await folded_stack(reader, thread_id, 0, 8)
+    elif not same_frame:
+        details["called_from"] = await _callers(reader, thread_id, frames)
+    if stop.reason not in (*_MOVES, "entry") and len(threads := await link.threads()) > 1:
+        details["threads"], details["thread_count"] = await describe_threads(reader, threads, 8), len(threads)
+
+
+async def _describe_locals(
+    reader: Reader, frame: Body, identity: object, same_frame: bool, details: Data
+) -> None:
+    session = reader.session
+    try:
+        variables, total = await reader.locals(frame, 0, max(session.settings.max_variables, SHOWN_LOCALS))
+    except Refused as refusal:
+        session.note(f"The locals cannot be read: {refusal}")
+        return
+    before = session.last_locals[1] if same_frame else {}
+    values = {each["name"]: hash(str(each.get("value"))) for each in variables}
+    session.last_locals = identity, values
+    wanted = [each for each in variables if before.get(each["name"]) != values[each["name"]]]
+    shown = wanted[: min(SHOWN_LOCALS, session.settings.max_variables)]
+    if len(shown) < len(wanted):
+        # Those that the current line uses matter most.
+        line = next((each["text"] for each in details["source"] if each.get("current")), "")
+        words = set(re.findall(r"\w+", line))
+        shown = sorted(wanted, key=lambda each: each["name"] not in words)[: len(shown)]
+    details["locals"] = reader.describe_all(shown)
+    if same_frame:
+        details["changed_only"] = True
+    if left_out := len(wanted) - len(shown) + total - len(variables):
+        details["more_locals"] = left_out
+
+
+async def _callers(reader: Reader, thread_id: int, frames: Sequence[Body]) -> list[Data]:
+    """The nearest callers, and the nearest in the user's code if none of those is."""
+    is_library = reader.link.adapter.is_library
+    callers = list(frames[1:4])
+    if is_library(frames[0]) and all(map(is_library, callers)):
+        frames, _ = await reader.link.stack(thread_id, 200)
+        callers[2:] = [frame for frame in frames[3:] if not is_library(frame)][:1] or callers[2:]
+    elif not is_library(frames[0]):
+        callers = [frame for frame in frames[1:] if not is_library(frame)][:3]
+    return [{**reader.describe_frame(frame), "index": frames.index(frame)} for frame in callers]
+
+
+async def exception(link: Link, stop: Stop, limit: int = 600) -> Data:
+    event = stop.event
+    body: Body = {"exceptionId": event.get("text"), "description": event.get("description")}
+    if link.capabilities.get("supportsExceptionInfoRequest"):
+        with contextlib.suppress(Refused):
+            body = await link.request("exceptionInfo", threadId=stop.thread_id) or body
+    more = body.get("details") or {}
+    described: Data = {
+        "type": body.get("exceptionId") or more.get("typeName") or "exception",
+        "message": str(body.get("description") or more.get("message") or "").strip(),
+    }
+    if len(message := described["message"]) > limit:
+        masked = mask(message[: limit + 2000]) if link.run.settings.redact_secrets else message
+        described["message"] = f"{masked[:limit]}… ({len(message)} chars)"
+    causes = [
+        ": ".join(filter(None, map(each.get, ("typeName", "message"))))
+        for each in more.get("innerException") or ()
+    ]
+    if causes:
+        described["causes"] = causes[:5]
+    return described
+
+
+async def watches(session: Session) -> list[Data]:
+    """Each watch, with its value if the program is stopped."""
+    link = session.focus
+    listed: list[Data] = [{"id": key, "expression": text} for key, text in session.watches.items()]
+    if link is None or link.stop is None or not listed:
+        return listed
+    reader = Reader(session, link)
+    frame = await reader.frame()
+    for watch in listed:
+        try:
+            async with asyncio.timeout(_WATCH_SECONDS):
+                value = reader.describe(await reader.evaluate(watch["expression"], frame))
+            watch |= {key: item for key, item in value.items() if key != "name"}
+        except TimeoutError:
+            watch["error"] = f"no value within {_WATCH_SECONDS:g} s"
+        except HaltpointError as error:
+            watch["error"] = str(error).strip().splitlines()[-1][:200]
+    return listed
+
+
+async def source_around(reader: Reader, frame: Body, before: int, after: int) -> list[Data]:
+    lines = await source_of(reader.session, reader.link, frame.get("source") or {})
+    line = frame.get("line") or 0
+    return excerpt(lines, line - before, line + after, line) if 0 < line <= len(lines) else []
+
+
+async def source_of(session: Session, link: Link, source: Body) -> Sequence[str]:
+    """The lines of a DAP source, from disk or else from the adapter."""
+    path = source.get("path")
+    if path and (lines := source_lines(path)):
+        with contextlib.suppress(OSError):
+            if session.run.began < os.path.getmtime(path) <= time.time() and path not in session.run.edited:
+                session.run.edited.add(path)
+                session.note(
+                    f"{session.show_path(path)} has changed since the start, so its lines may be off."
+                )
+        return lines
+    if reference := source.get("sourceReference"):
+        with contextlib.suppress(Refused):
+            return str(
+                (await link.request("source", source=source, sourceReference=reference)).get("content", "")
+            ).splitlines()
+    return ()
+
+
+def excerpt(lines: Sequence[str], first: int, last: int, current: int | None) -> list[Data]:
+    """Numbered lines, less blank ones at either end."""
+    numbers = list(range(max(first, 1), min(last, len(lines)) + 1))
+    for end in (0, -1):
+        while numbers and numbers[end] != current and not lines[numbers[end] - 1].strip():
+            del numbers[end]
+    return [
+        {
+            "line": number,
+            "text": lines[number - 1].rstrip(),
+            **({"current": True} if number == current else {}),
+        }
+        for number in numbers
+    ]

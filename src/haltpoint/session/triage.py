@@ -1,0 +1,123 @@
+"""Decides whether a stop is one that the caller asked for, and moves the process on if it is not.
+
+This supplies what an adapter lacks: hit conditions, logpoints, several breakpoints on one line, and steps
+that stay in the user's code.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from haltpoint.core.conditions import message_parts
+from haltpoint.dap.client import Refused
+from haltpoint.dap.types import Body
+from haltpoint.session.binding import Bound
+from haltpoint.session.breakpoints import Breakpoint
+
+if TYPE_CHECKING:
+    from haltpoint.session.link import Link, Stop
+
+ALL_FRAMES = 2000
+_MAX_DETOURS = 200
+
+
+@dataclass
+class Step:
+    """A step under way, and where it began."""
+
+    command: str
+    arguments: Body
+    into_libraries: bool
+    origin: tuple[object, ...]
+    depth: int | None  # known only where an emulated breakpoint may interrupt
+    detours: int = 0
+    """How many extra requests the step has needed."""
+    returning: bool = False
+
+
+def position(frame: Body) -> tuple[object, ...]:
+    return frame.get("name"), frame.get("line")
+
+
+async def triage(link: "Link", stop: "Stop") -> bool:
+    """Whether to report the stop. Fills in its breakpoints."""
+    frames, _ = await link.stack(stop.thread_id)
+    top = frames[0] if frames else None
+    bounds = link.binding.hit(stop.event, top)
+    stop.breakpoints = [
+        each for bound in bounds for each in bound.members if await _fires(link, bound, each, top or {})
+    ]
+    if stop.breakpoints:
+        reasons = {each.stop_reason for each in stop.breakpoints}
+        stop.reason = (None not in reasons and reasons.pop()) or stop.reason
+        return True
+    if link.stop:
+        return not bounds  # Another thread's stop holds the process already.
+    if link.pausing:
+        stop.reason = "pause" if bounds else stop.reason
+        return True
+    step = link.step
+    if step and top and (bounds or stop.reason == "step") and step.detours < _MAX_DETOURS:
+        command = await _detour(link, step, stop, top, interrupted=bool(bounds))
+        if command is None:
+            stop.reason = "step"
+            return True
+        step.detours += 1
+        await link.resume(command, step.arguments, None if command == "continue" else step)
+        return False
+    if bounds:
+        await link.resume("continue", {"threadId": stop.thread_id})
+    return not bounds
+
+
+async def _detour(link: "Link", step: Step, stop: "Stop", top: Body, interrupted: bool) -> str | None:
+    """The request that carries a step on to where it should end; None if it is there."""
+    was_returning, step.returning = step.returning, True
+    if (interrupted or was_returning) and step.depth is not None and step.command in ("next", "stepOut"):
+        frames, _ = await link.stack(step.arguments["threadId"], ALL_FRAMES)
+        if len(frames) > step.depth - (step.command == "stepOut"):
+            return "stepOut"
+    if not step.into_libraries and link.adapter.is_library(top):
+        frames, _ = await link.stack(stop.thread_id, ALL_FRAMES)
+        return "continue" if all(map(link.adapter.is_library, frames)) else "stepOut"
+    step.returning = False
+    return (
+        step.command if was_returning and step.command != "stepOut" and position(top) == step.origin else None
+    )
+
+
+async def _fires(link: "Link", bound: Bound, breakpoint: Breakpoint, frame: Body) -> bool:
+    progress = breakpoint.progress
+    progress.verified = True
+    if not bound.emulated:
+        progress.hits += not bound.tallied
+        return True
+    progress.reached = (progress.reached or 0) + 1
+    if bound.emulates_condition and breakpoint.condition:
+        try:
+            if not link.adapter.is_true(
+                await _value(link, link.adapter.as_condition(breakpoint.condition), frame)
+            ):
+                return False
+        except Refused as refusal:
+            link.run.session.note(f"The condition `{breakpoint.condition}` failed: {refusal}")
+            progress.hits += 1
+            return True
+    progress.matched += 1
+    if breakpoint.hit_condition and not breakpoint.hit_condition.holds(progress.matched):
+        return False
+    progress.hits += 1
+    if breakpoint.log_message is None:
+        return True
+    line = ""
+    for text, expression in message_parts(breakpoint.log_message):
+        try:
+            line += text + (expression and await _value(link, expression, frame))
+        except Refused as refusal:
+            line += f"{text}<{refusal}>"
+    link.run.session.output.write(line + "\n")
+    return False
+
+
+async def _value(link: "Link", expression: str, frame: Body) -> str:
+    body = await link.request("evaluate", expression=expression, frameId=frame.get("id"), context="watch")
+    return str(body.get("result", ""))

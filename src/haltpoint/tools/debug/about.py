@@ -1,0 +1,92 @@
+"""Actions about haltpoint itself: its ledger, its adapters and its help."""
+
+import asyncio
+import json
+from datetime import datetime
+
+from haltpoint.adapters import catalog
+from haltpoint.core.errors import BadRequest, did_you_mean
+from haltpoint.session.ledger import KINDS
+from haltpoint.tools.debug.tool import DEBUG
+from haltpoint.tools.definition import Action, Call, Result, Tool
+from haltpoint.tools.parameters import Count
+
+MAX_ENTRIES = 500
+
+
+@DEBUG.action(ledger_kinds=["exception"], ledger_limit=10)
+async def ledger(
+    call: Call,
+    ledger_kinds: list[str] | None = None,
+    ledger_since: str | None = None,
+    ledger_limit: Count = 50,
+) -> Result:
+    """List the newest events of your sessions, on earlier servers too; with session_id, of that session on
+    this server. ledger_since is an ISO 8601 time, and ledger_limit at most 500."""
+    for kind in ledger_kinds or ():
+        if kind not in KINDS:
+            raise BadRequest(
+                f"There is no kind {kind[:50]}.{did_you_mean(kind, KINDS)} Use: {', '.join(KINDS)}."
+            )
+    try:
+        since = datetime.fromisoformat(ledger_since) if ledger_since else None
+    except ValueError:
+        raise BadRequest("Cannot read ledger_since. Use ISO 8601, such as 2026-01-31T14:00:00Z.") from None
+    book = call.registry.ledger
+    server_id, _, session_id = (call.session_id or "").rpartition("/")
+    entries = await asyncio.to_thread(
+        book.query,
+        call.owner,
+        session_id=session_id.partition(".")[0] or None,
+        server_id=server_id or (book.server_id if session_id else None),
+        kinds=ledger_kinds,
+        since=since,
+        limit=min(ledger_limit, MAX_ENTRIES),
+    )
+    call.rest["entries"] = lambda n: {
+        "more": f"{len(entries) - n} older entries: narrow ledger_kinds or session_id"
+    }
+    listed = [{key: value for key, value in each.items() if key not in ("v", "owner")} for each in entries]
+    capped = ledger_limit > MAX_ENTRIES and len(entries) == MAX_ENTRIES
+    return {"entries": listed, **({"more": f"ledger_limit is at most {MAX_ENTRIES}"} if capped else {})}
+
+
+@DEBUG.action(wait_ms=35_000, adapter="debugpy")
+async def install_adapter(call: Call, adapter: str) -> Result:
+    """Install a debugger into haltpoint's own folder."""
+    return {"message": await catalog.install(adapter, call.settings)}
+
+
+@DEBUG.action("help", topic="launch")
+async def help_(call: Call, topic: str | None = None) -> Result:
+    """List the actions, or show one action's parameters with an example."""
+    if topic is None:
+        lines = [
+            f"{name}: {action.help.split('. ')[0].rstrip('.')}" for name, action in DEBUG.actions.items()
+        ]
+        return {"help": "\n".join([*lines, "Pass topic for an action's parameters."])}
+    if topic not in DEBUG.actions:
+        raise BadRequest(
+            f"There is no action {topic[:100]}.{did_you_mean(topic, DEBUG.actions)} Leave out topic."
+        )
+    action = DEBUG.actions[topic]
+    lines = [f"{topic}: {action.help}", *(f"  {line}" for line in parameter_lines(DEBUG, action))]
+    lines += [
+        f"  also: {', '.join(DEBUG.common)}",
+        f"Example: {json.dumps({'action': topic, **action.example})}",
+    ]
+    return {"help": "\n".join(lines)}
+
+
+def parameter_lines(tool: Tool, action: Action) -> list[str]:
+    lines = []
+    for name, parameter in action.parameters.items():
+        facts = [parameter.kind]
+        if parameter.required:
+            facts.append("required")
+        elif parameter.default not in (None, ""):
+            facts.append(f"default {json.dumps(parameter.default)}")
+        lines.append(
+            f"{name} ({', '.join(facts)})" + (f": {tool.glossary[name]}" if name in tool.glossary else "")
+        )
+    return lines

@@ -1,0 +1,149 @@
+"""Actions that start, list and end sessions."""
+
+import asyncio
+import dataclasses
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from haltpoint.core.locations import parse_address, parse_location
+from haltpoint.core.target import Target
+from haltpoint.process.running import find_process
+from haltpoint.session.run import LONGEST_END_SECONDS
+from haltpoint.session.snapshot import status
+from haltpoint.tools.debug.tool import DEBUG
+from haltpoint.tools.definition import Call, Result
+from haltpoint.tools.parameters import Index
+from haltpoint.tools.targets import TargetParameters, absolute, existing_file, only_one, working_folder
+
+START_MS = 30_000
+
+
+@DEBUG.action(wait_ms=START_MS, program="app.py", breakpoints=["app.py:14 if total < 0"])
+async def launch(
+    call: Call,
+    what: TargetParameters,
+    breakpoints: list[str] | None = None,
+    stop_on_entry: bool | None = None,
+) -> Result:
+    """Start one of program, module or test, and wait for its first stop. Uncaught exceptions and failing
+    tests stop it too."""
+    target = what.target()
+    if stop_on_entry is None:
+        stop_on_entry = not (breakpoints or target.test)
+    return await _open(call, dataclasses.replace(target, stop_on_entry=stop_on_entry), breakpoints or ())
+
+
+@DEBUG.action(wait_ms=START_MS, connect="127.0.0.1:5678", path_map={".": "/app"})
+async def attach(
+    call: Call,
+    process_id: Index | None = None,
+    process_name: str | None = None,
+    connect: str | None = None,
+    adapter: str | None = None,
+    adapter_args: dict[str, Any] | None = None,
+    program: str | None = None,
+    cwd: str | None = None,
+    path_map: dict[str, str] | None = None,
+    breakpoints: list[str] | None = None,
+    stop_on_entry: bool = False,
+) -> Result:
+    """Debug a running program, given by process_id, process_name or connect. With breakpoints or
+    stop_on_entry, wait for its first stop."""
+    only_one({"process_id": process_id, "process_name": process_name, "connect": connect})
+    folder = working_folder(cwd)
+    target = Target(
+        cwd=folder,
+        attaching=True,
+        process_id=None if connect else find_process(process_id, process_name),
+        connect=parse_address(connect) if connect else None,
+        program=existing_file(program, folder) if program else None,
+        path_map={str(absolute(here, folder)): there for here, there in (path_map or {}).items()},
+        adapter=adapter,
+        adapter_args=adapter_args or {},
+        stop_on_entry=stop_on_entry,
+    )
+    return await _open(call, target, breakpoints or ())
+
+
+async def _open(call: Call, target: Target, locations: Sequence[str]) -> Result:
+    session = call.use(
+        await call.registry.open(call.owner, target, [parse_location(each) for each in locations])
+    )
+    await _await_start(call, expects_stop=bool(locations) or target.stop_on_entry or not target.attaching)
+    return _started(call) | {"capabilities": status(session, session.focus)["capabilities"]}
+
+
+async def _await_start(call: Call, expects_stop: bool) -> None:
+    session = call.session
+    call.moved = True
+    while session.state == "starting" and time.monotonic() < call.deadline:
+        await session.next_change(call.deadline - time.monotonic())
+    if expects_stop:
+        await session.wait(call.deadline)
+    if session.run.failure and not session.run.started:
+        session.output.shown, session.end_seen = session.output.end, True
+        raise session.run.failure
+
+
+def _started(call: Call) -> Result:
+    """The breakpoints that are not simply where they were asked for."""
+    session = call.session
+    listed = [each.describe(session.show_path) for each in session.breakpoints if each.id]
+    unbound = session.state == "running"
+    odd = [each for each in listed if "moved_from" in each or (unbound and "message" in each)]
+    return {"breakpoints": listed} if odd else {}
+
+
+@DEBUG.action(wait_ms=START_MS)
+async def restart(call: Call) -> Result:
+    """Run the target again from its current source, with the same breakpoints and watches."""
+    session = call.session
+    if session.state == "terminated":
+        call.registry.check_room(call.owner)
+    call.allow(LONGEST_END_SECONDS)
+    await asyncio.shield(session.restart())
+    await _await_start(call, expects_stop=True)
+    return _started(call)
+
+
+@DEBUG.action()
+async def terminate(call: Call) -> Result:
+    """End the program: gracefully, then by force. Its output stays readable."""
+    call.allow(LONGEST_END_SECONDS)
+    await call.session.end("ended by terminate", terminate=True, graceful=True)
+    return {}
+
+
+@DEBUG.action()
+async def disconnect(call: Call, terminate_debuggee: bool | None = None) -> Result:
+    """Close the session. A launched program ends and an attached one runs on, unless terminate_debuggee
+    says otherwise."""
+    session = call.session
+    ends = not session.target.attaching if terminate_debuggee is None else terminate_debuggee
+    if not ends and not session.target.attaching and not session.run.ended:
+        call.able(
+            "supportTerminateDebuggee", "leave a launched program running. Leave out terminate_debuggee."
+        )
+    call.allow(LONGEST_END_SECONDS)
+    await session.end("disconnected" if ends else "detached; the program runs on", terminate=ends)
+    call.registry.forget(session)
+    return {}
+
+
+@DEBUG.action()
+async def sessions(call: Call) -> Result:
+    """List your sessions and their child processes. A child's id, such as s1.2, works as session_id."""
+    listed = []
+    for session in call.registry.owned_by(call.owner):
+        links, main = session.run.links, session.run.main
+        children = [
+            {**status(session, each), "process_id": each.process_id}
+            for each in links
+            if each.id != session.id
+        ]
+        for child in children:
+            del child["capabilities"]
+        state = status(session, main if main in links else None)
+        listed.append({"id": session.id, **state, "target": session.target.label, "children": children})
+    return {"sessions": listed}

@@ -1,0 +1,101 @@
+"""Actions on memory and instructions."""
+
+import base64
+import re
+
+from haltpoint.core.errors import BadRequest, OverLimit
+from haltpoint.dap.client import Refused
+from haltpoint.session.reading import Reader
+from haltpoint.tools.debug.tool import DEBUG
+from haltpoint.tools.definition import Call, Result
+from haltpoint.tools.parameters import Count
+
+MAX_BYTES = 65536
+_ADDRESS = re.compile(r"0[xX][0-9a-fA-F]+")
+
+
+async def _reference(reader: Reader, written: str) -> str:
+    """The memory that an address or an expression stands for: where a pointer points, or a value lies."""
+    written = written.strip()
+    if _ADDRESS.fullmatch(written):
+        return written
+    if written.isascii() and written.isdigit():
+        return hex(int(written[:30]))
+    frame = await reader.frame()
+    try:
+        value = await reader.evaluate(written, frame)
+        if not (value.get("memoryReference") or _ADDRESS.search(value["value"])):
+            value = await reader.evaluate(f"&{written}", frame)
+    except Refused as refusal:
+        raise BadRequest(f"{written[:100]} is no address, and cannot be evaluated: {refusal}") from None
+    pointer = _ADDRESS.search(value["value"]) if "*" in str(value.get("type")) else None
+    pointer = pointer or (None if value.get("memoryReference") else _ADDRESS.search(value["value"]))
+    if not (pointer or value.get("memoryReference")):
+        raise BadRequest(f"{written[:100]} has no address. Pass a pointer, or an address such as 0x1000.")
+    return pointer[0] if pointer else str(value["memoryReference"])
+
+
+@DEBUG.action(memory_reference="&buffer", count=32)
+async def read_memory(call: Call, memory_reference: str, count: Count = 64, offset: int = 0) -> Result:
+    """Show count bytes at an address or an expression, as a hex dump."""
+    link = call.able("supportsReadMemoryRequest", "read memory. Call evaluate or variables.")
+    if count > MAX_BYTES:
+        raise OverLimit(f"At most {MAX_BYTES} bytes can be read at once. Use count and offset.")
+    reference = await _reference(call.reader("read memory"), memory_reference)
+    try:
+        body = await link.request("readMemory", memoryReference=reference, count=count, offset=offset)
+    except Refused as refusal:
+        raise BadRequest(f"The memory at {reference} cannot be read: {refusal}") from None
+    data = base64.b64decode(body.get("data") or "")
+    if not data:
+        raise BadRequest(f"The memory at {reference} cannot be read. Check the address.")
+
+    def rest(digits: int) -> Result:
+        shown = max(digits // 32 * 16, 16)
+        more = f"{len(data) - shown} more bytes: call read_memory offset={offset + shown}"
+        return {"data": data[:shown].hex(), "more": more}
+
+    call.rest["data"] = rest
+    address = hex(int(str(body.get("address") or reference), 0))
+    return {"address": address, "data": data.hex(), "unreadable_bytes": count - len(data) or None}
+
+
+@DEBUG.action(instruction_count=10)
+async def disassemble(
+    call: Call,
+    memory_reference: str | None = None,
+    instruction_count: Count = 20,
+    offset: int = 0,
+    instruction_offset: int = 0,
+    resolve_symbols: bool = True,
+) -> Result:
+    """Show the instructions at an address or an expression, or else at the program counter."""
+    link = call.able("supportsDisassembleRequest", "disassemble. Call source.")
+    reader = call.reader("disassemble")
+    counter = (await reader.frame()).get("instructionPointerReference")
+    reference = await _reference(reader, memory_reference) if memory_reference else counter
+    if not reference:
+        raise BadRequest("This frame has no program counter. Pass memory_reference.")
+    body = await link.request(
+        "disassemble",
+        memoryReference=reference,
+        instructionCount=min(instruction_count, 1000),
+        offset=offset,
+        instructionOffset=instruction_offset,
+        resolveSymbols=resolve_symbols,
+    )
+    listed = []
+    for each in body.get("instructions") or ():
+        address = _number(each["address"])
+        entry = {"address": address, "instruction": " ".join(str(each.get("instruction")).split())}
+        extras = {"symbol": resolve_symbols and each.get("symbol"), "line": each.get("line")}
+        extras["current"] = counter and _number(counter) == address
+        listed.append(entry | {key: value for key, value in extras.items() if value})
+    call.rest["instructions"] = lambda n: {
+        "more": f"more: call disassemble instruction_offset={instruction_offset + n}"
+    }
+    return {"instructions": listed}
+
+
+def _number(address: str) -> str:
+    return hex(int(address, 16)) if _ADDRESS.fullmatch(address) else address

@@ -1,0 +1,173 @@
+"""Actions that move a program, or wait for it."""
+
+from typing import Literal
+
+from haltpoint.core.errors import BadRequest
+from haltpoint.core.locations import parse_location
+from haltpoint.dap.types import Body
+from haltpoint.session import control
+from haltpoint.tools.debug.tool import DEBUG
+from haltpoint.tools.definition import Call, Result
+from haltpoint.tools.parameters import Count, Index, Text
+from haltpoint.tools.targets import only_one
+
+_NO_REVERSE = "run backwards. Call restart with an earlier breakpoint."
+_NO_GOTO = "jump to a line. Call continue with until, or restart."
+
+
+@DEBUG.action("continue", until="app.py:30")
+async def continue_(
+    call: Call, thread_id: int | None = None, single_thread: bool = False, until: str | None = None
+) -> Result:
+    """Run to the next stop, or to the location until."""
+    call.moved = True
+    goal = parse_location(until) if until else None
+    await control.resume(call.session, call.deadline, "continue", thread_id, single_thread, goal)
+    return {}
+
+
+def _add_step(name: str, command: str, help_line: str) -> None:
+    async def step(
+        call: Call,
+        count: Count = 1,
+        granularity: Literal["line", "instruction"] = "line",
+        just_my_code: bool = True,
+        thread_id: int | None = None,
+        single_thread: bool = False,
+    ) -> Result:
+        call.moved = True
+        await control.step(
+            call.session,
+            call.deadline,
+            command,
+            count=count,
+            thread_id=thread_id,
+            single_thread=single_thread,
+            by_instruction=granularity == "instruction",
+            into_libraries=not just_my_code,
+        )
+        return {}
+
+    step.__doc__ = help_line
+    DEBUG.action(name)(step)
+
+
+_add_step(
+    "step_in", "stepIn", "Step into the next call. Libraries are passed over, unless just_my_code is false."
+)
+_add_step("step_over", "next", "Run to the next line of this function, count times.")
+_add_step("step_out", "stepOut", "Run until this function returns.")
+
+
+@DEBUG.action()
+async def step_back(
+    call: Call, count: Count = 1, thread_id: int | None = None, single_thread: bool = False
+) -> Result:
+    """Go back one line."""
+    call.able("supportsStepBack", _NO_REVERSE)
+    call.moved = True
+    options = {"thread_id": thread_id, "single_thread": single_thread, "into_libraries": True}
+    await control.step(call.session, call.deadline, "stepBack", count=count, **options)  # type: ignore[arg-type]
+    return {}
+
+
+@DEBUG.action()
+async def reverse_continue(
+    call: Call, thread_id: int | None = None, single_thread: bool = False, until: str | None = None
+) -> Result:
+    """Run backwards to the last breakpoint."""
+    call.able("supportsStepBack", _NO_REVERSE)
+    call.session.halted("run backwards")
+    call.moved = True
+    goal = parse_location(until) if until else None
+    await control.resume(call.session, call.deadline, "reverseContinue", thread_id, single_thread, goal)
+    return {}
+
+
+@DEBUG.action()
+async def pause(call: Call) -> Result:
+    """Stop a running program. If it is blocked in a call, show where every thread waits."""
+    session = call.session
+    call.moved = True
+    if not session.run.ended:
+        link = session.live("pause")
+        named = next((each for each in reversed(session.run.links) if each.id == call.session_id), link)
+        await control.pause(session, call.deadline, named)
+    return {}
+
+
+@DEBUG.action()
+async def wait(call: Call) -> Result:
+    """Wait for the next stop, or the end. A stopped session answers at once."""
+    session = call.session
+    call.moved = True
+    if session.state != "stopped":
+        await session.wait(call.deadline)
+    if session.run.failure and not session.end_seen:
+        raise session.run.failure
+    return {}
+
+
+@DEBUG.action(text="yes\n")
+async def send_input(call: Call, text: Text = "", eof: bool = False) -> Result:
+    """Write text to the program's input as it is, so end a line with a newline; eof closes the input. A
+    running program is then waited for."""
+    if not (text or eof):
+        raise BadRequest("Pass text, eof=true, or both.")
+    session = call.session
+    control.send_input(session, text, eof)
+    if not (eof or text.endswith("\n")):
+        session.note("The text had no newline at its end, so a read of a line goes on waiting.")
+    if session.state != "stopped":
+        call.moved = True
+        await session.wait(call.deadline)
+    return {}
+
+
+async def _targets(call: Call, line: int | None) -> list[Body]:
+    link = call.able("supportsGotoTargetsRequest", _NO_GOTO)
+    frame = await call.reader("jump").frame()
+    source = dict(frame.get("source") or {})
+    if source.get("path"):
+        source["path"] = link.paths.there(source["path"])
+    return list(
+        (await link.request("gotoTargets", source=source, line=line or frame["line"])).get("targets") or ()
+    )
+
+
+@DEBUG.action(target_line=12)
+async def goto_targets(call: Call, target_line: Count | None = None) -> Result:
+    """List the places on a line of the current file that goto can jump to."""
+    found = await _targets(call, target_line)
+    return {
+        "targets": [{"id": each["id"], "line": each.get("line"), "name": each.get("label")} for each in found]
+    }
+
+
+@DEBUG.action(target_line=12)
+async def goto(call: Call, target_id: int | None = None, target_line: Count | None = None) -> Result:
+    """Make another line of this function the next to run, skipping or repeating the code between."""
+    link = call.able("supportsGotoTargetsRequest", _NO_GOTO)
+    if only_one({"target_id": target_id, "target_line": target_line}) == "target_line":
+        target_id = next((each["id"] for each in await _targets(call, target_line)), None)
+        if target_id is None:
+            raise BadRequest(
+                f"Line {target_line} has no code to jump to. Choose another line of this function."
+            )
+    call.moved = True
+    await control.jump(
+        call.session, call.deadline, "goto", {"threadId": link.view.thread_id, "targetId": target_id}
+    )
+    return {}
+
+
+@DEBUG.action(spellings={"restart_frame_id": "frame_id"})
+async def restart_frame(call: Call, frame_id: Index | None = None) -> Result:
+    """Run a frame's function again from its start."""
+    call.able(
+        "supportsRestartFrame", "restart a frame. Call goto with the function's first line, or restart."
+    )
+    frame = await call.reader("restart a frame").frame(frame_id)
+    call.moved = True
+    await control.jump(call.session, call.deadline, "restartFrame", {"frameId": frame["id"]})
+    return {}

@@ -1,0 +1,158 @@
+"""Actions that show a program's threads, stacks, source and output."""
+
+from haltpoint.core.errors import BadRequest, NotSupported, WrongState
+from haltpoint.core.sources import source_lines
+from haltpoint.session import control, snapshot
+from haltpoint.session.breakpoints import locate
+from haltpoint.session.reading import Reader
+from haltpoint.session.stacks import describe_threads, folded_stack
+from haltpoint.tools.debug.tool import DEBUG, paged
+from haltpoint.tools.definition import Call, Result
+from haltpoint.tools.parameters import Count, Index
+
+_PAGE = 50
+_SOURCE_LINES = 21
+
+
+@DEBUG.action()
+async def threads(call: Call, start: Index = 0, count: Count = _PAGE) -> Result:
+    """List the threads, and where each one is."""
+    reader = Reader(call.session, call.session.live("list threads"))
+    found = await reader.link.threads()
+    listed = await describe_threads(reader, found[start : start + count], count)
+    return paged(call, "threads", listed, start, len(found), "threads")
+
+
+@DEBUG.action(thread_id=2)
+async def select_thread(call: Call, thread_id: int) -> Result:
+    """Make a thread the one that other actions apply to, and show it."""
+    link = call.session.readable("select a thread")
+    link.view.thread_id, link.view.location = await control.check_thread(link, thread_id), None
+    call.moved = True
+    return {}
+
+
+@DEBUG.action(levels=50)
+async def stack_trace(
+    call: Call, thread_id: int | None = None, start: Index = 0, levels: Count | None = None
+) -> Result:
+    """List a thread's frames. Library frames and recursion are folded, unless start is given."""
+    reader = call.reader("read the stack")
+    chosen = (
+        await reader.thread() if thread_id is None else await control.check_thread(reader.link, thread_id)
+    )
+    frames, following = await folded_stack(
+        reader, chosen, start, min(levels or call.settings.max_stack_frames, 1000)
+    )
+    again = "stack_trace" + ("" if thread_id is None else f" thread_id={thread_id}")
+    call.rest["frames"] = lambda shown: {"more": f"more: call {again} start={frames[shown]['index']}"}
+    return {"frames": frames, **({"more": f"more: call {again} start={following}"} if following else {})}
+
+
+@DEBUG.action()
+async def exception_info(call: Call, thread_id: int | None = None) -> Result:
+    """Show the exception that stopped a thread, with its causes and frames."""
+    link = call.session.halted("show an exception")
+    stops = [
+        each for each in (link.stop, *link.also_stopped) if each and each.reason in ("exception", "signal")
+    ]
+    stop = next((each for each in stops if thread_id in (None, each.thread_id)), None)
+    if stop is None and not link.capabilities.get("supportsExceptionInfoRequest"):
+        raise NotSupported(f"{link.adapter.name} cannot describe exceptions. Call stack_trace.")
+    if stop is None:
+        raise WrongState("No exception stopped this thread. Call set_exception_breakpoints, then continue.")
+    frames, _ = await folded_stack(
+        call.reader("show an exception"), stop.thread_id, 0, call.settings.max_stack_frames
+    )
+    return {"exception": await snapshot.exception(link, stop, limit=4000), "frames": frames}
+
+
+@DEBUG.action(file="app.py", line=30)
+async def source(
+    call: Call,
+    source_reference: Count | None = None,
+    file: str | None = None,
+    line: Count | None = None,
+    count: Count = _SOURCE_LINES,
+) -> Result:
+    """Show count lines around a line: of file, of source_reference, or else around the stop."""
+    session = call.session
+    current = None
+    if file and not source_reference:
+        path = await locate(session.run.adapter, file, must_exist=True)
+        lines, name = source_lines(path), session.show_path(path)
+    elif source_reference:
+        link, name = session.live("read source"), f"source_reference {source_reference}"
+        body = await link.request(
+            "source", sourceReference=source_reference, source={"sourceReference": source_reference}
+        )
+        lines = str(body.get("content", "")).splitlines()
+    else:
+        reader = call.reader("show the source around the stop")
+        frame = await reader.frame()
+        lines = await snapshot.source_of(session, reader.link, frame.get("source") or {})
+        name, current = reader.location(frame)["file"] or str(frame.get("name")), frame.get("line")
+    if not lines:
+        raise BadRequest(f"There is no source text for {name}. Check path_map, or call disassemble.")
+    middle = line or current or 1
+    if middle > len(lines):
+        raise BadRequest(f"{name} has {len(lines)} lines, so it has no line {middle}.")
+    first = max(1, middle - count // 2)
+    shown = snapshot.excerpt(lines, first, first + min(count, 1000) - 1, current)
+    call.rest["source"] = lambda kept: {
+        "more": f"more: call source line={shown[kept]['line'] + _SOURCE_LINES // 2}"
+    }
+    return {"file": name, "source": shown}
+
+
+@DEBUG.action()
+async def loaded_sources(call: Call, start: Index = 0, count: Count = _PAGE) -> Result:
+    """List the source files that the program has loaded, the user's first."""
+    link = call.able("supportsLoadedSourcesRequest", "list its sources. Call modules.")
+    found = (await link.request("loadedSources")).get("sources") or []
+    found.sort(key=lambda each: not str(each.get("path")).startswith(str(call.session.target.cwd)))
+    listed = [
+        {
+            "name": call.session.show_path(each["path"]) if each.get("path") else each.get("name"),
+            "source_reference": each.get("sourceReference") or None,
+        }
+        for each in found[start : start + count]
+    ]
+    return paged(call, "sources", listed, start, len(found), "loaded_sources")
+
+
+@DEBUG.action()
+async def modules(call: Call, start: Index = 0, count: Count = _PAGE) -> Result:
+    """List the program's modules or libraries."""
+    link = call.able("supportsModulesRequest", "list modules. Call loaded_sources or stack_trace.")
+    found = (await link.request("modules")).get("modules") or []
+    listed = [
+        {
+            "name": each.get("name"),
+            "path": each.get("path") and call.session.show_path(each["path"]),
+            "version": each.get("version"),
+            "symbols": each.get("symbolStatus"),
+        }
+        for each in found[start : start + count]
+    ]
+    listed = [{key: value for key, value in each.items() if value} for each in listed]
+    return paged(call, "modules", listed, start, len(found), "modules")
+
+
+@DEBUG.action(offset=0)
+async def output(call: Call, offset: Index | None = None, max_chars: Count = 4000) -> Result:
+    """Show what the program printed, from offset, or else the latest part. It works after the end too."""
+    kept = call.session.output
+    max_chars = min(max_chars, call.settings.max_result_chars)
+    start = min(max(kept.end - max_chars if offset is None else offset, kept.start), kept.end)
+    if offset is not None and offset < kept.start:
+        call.session.note(f"The first {kept.start} chars are no longer kept (max_output_chars).")
+    total = kept.shown = kept.end
+
+    def rest(shown: int) -> Result:
+        end = min(start + shown, total)
+        more = f"{total - end} more chars: call output offset={end}" if end < total else None
+        return {"output": kept.read(start, end), "next_offset": end, "more": more}
+
+    call.rest["output"] = rest
+    return {"offset": start, "total": total, **rest(max_chars)}

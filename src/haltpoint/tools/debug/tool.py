@@ -1,0 +1,56 @@
+"""The `debug` tool as a model first meets it."""
+
+from typing import Any
+
+from haltpoint.tools import targets
+from haltpoint.tools.definition import Call, Rest, Result, Tool
+from haltpoint.tools.dispatch import FORMAT, SESSION, TIMEOUT
+
+DEBUG = Tool(
+    "debug",
+    "Run a program under a real debugger and read its live values, instead of adding prints. "
+    'Shortest way: {"action":"launch","program":"app.py","breakpoints":["app.py:14 if x < 0"]} '
+    "returns the stop with source, locals and callers; then evaluate, step_over or continue. "
+    "launch with test stops at the failing assertion, and with stop_on_entry=false at an uncaught exception. "
+    "For a hang, pause shows all threads. Every reply carries the session's state. "
+    "help with topic gives an action's parameters.",
+    glossary={
+        **targets.GLOSSARY,
+        "breakpoints": "Each file:line, file:/statement text/ or function, optionally + ' if COND'",
+        "stop_on_entry": "Default true; false with breakpoints or test",
+        "connect": "host:port",
+        "path_map": "{local folder: remote folder}",
+        "add": "Locations",
+        "remove": "Breakpoint ids",
+        "until": "Location to run to",
+        "hit_condition": "5, >3 or %2",
+        "log_message": "Logs and goes on: x is {x}",
+        "filters": "all, uncaught",
+        "just_my_code": "false steps into libraries",
+        "frame_id": "From [frame=N]",
+        "variables_ref": "From [ref=N]",
+        "context": "repl allows statements",
+        "session_id": "Default: the last one used",
+        "timeout_ms": "How long to wait; running out is harmless",
+    },
+    common={each.name: each for each in (SESSION, TIMEOUT, FORMAT)},
+)
+
+
+def page_hint(action: str, start: int, total: int | None, **arguments: object) -> Rest:
+    """Says how to get what follows a page that began at `start`."""
+    given = "".join(f" {name}={value}" for name, value in arguments.items() if value is not None)
+
+    def rest(shown: int) -> Result:
+        left = "" if total is None else f"{total - start - shown} "
+        return {"more": f"{left}more: call {action}{given} start={start + shown}"}
+
+    return rest
+
+
+def paged(
+    call: Call, key: str, items: list[Any], start: int, total: int, action: str, **arguments: object
+) -> Result:
+    """A result that holds one page of a list."""
+    rest = call.rest[key] = page_hint(action, start, total, **arguments)
+    return {key: items, "total": total, **(rest(len(items)) if start + len(items) < total else {})}

@@ -1,0 +1,156 @@
+"""An action is one function: its signature gives the parameters, and its docstring the help."""
+
+import asyncio
+import inspect
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar, get_type_hints
+
+from haltpoint.core.settings import Settings
+from haltpoint.session.link import Link
+from haltpoint.session.reading import Reader
+from haltpoint.session.registry import Registry
+from haltpoint.session.session import Session
+from haltpoint.tools.parameters import Bundle, Parameter
+
+Result = dict[str, Any]
+Rest = Callable[[int], Result]
+"""Given how many items or characters of a result's key are shown, the keys that say how to get the rest."""
+
+_Handler = TypeVar("_Handler", bound=Callable[..., Awaitable[Any]])
+
+
+@dataclass
+class Call:
+    """One call of a tool: who made it, how long it may take, and what it has touched."""
+
+    registry: Registry
+    owner: str
+    session_id: str | None = None
+    seconds: float = 0.0
+    began: float = field(default_factory=time.monotonic)
+    used: Session | None = None
+    """The session whose snapshot goes with the reply."""
+    moved: bool = False
+    """The snapshot is to be a full one."""
+    in_snapshot: Result = field(default_factory=dict)
+    rest: dict[str, Rest] = field(default_factory=dict)
+    limit: asyncio.Timeout | None = None
+
+    def allow(self, overtime: float) -> None:
+        """Lets the handler run this long past the deadline before it is cancelled."""
+        if self.limit:
+            self.limit.reschedule(
+                asyncio.get_running_loop().time() + self.deadline - time.monotonic() + overtime
+            )
+
+    @property
+    def settings(self) -> Settings:
+        return self.registry.settings
+
+    @property
+    def deadline(self) -> float:
+        return self.began + self.seconds
+
+    @property
+    def session(self) -> Session:
+        return self.used or self.use(self.registry.get(self.owner, self.session_id))
+
+    def use(self, session: Session) -> Session:
+        self.used = session
+        session.calls += 1
+        return session
+
+    def reader(self, doing: str) -> Reader:
+        return Reader(self.session, self.session.readable(doing))
+
+    def able(self, capability: str, lack: str) -> Link:
+        """The process in focus, if its adapter has the capability. `lack` completes "ADAPTER cannot …"."""
+        link = self.session.live(lack.partition(".")[0])
+        link.require(capability, lack)
+        return link
+
+
+@dataclass
+class Action:
+    name: str
+    handler: Callable[..., Awaitable[Any]]
+    example: Mapping[str, Any]
+    wait_ms: int | None
+    """The default of `timeout_ms`, if that is not the setting `step_timeout_ms`."""
+    spellings: Mapping[str, str]
+    """Other names that its parameters go by."""
+
+    @property
+    def help(self) -> str:
+        return " ".join((self.handler.__doc__ or "").split())
+
+    @cached_property
+    def bundles(self) -> dict[str, type[Bundle]]:
+        hints = get_type_hints(self.handler).items()
+        return {name: kind for name, kind in hints if inspect.isclass(kind) and issubclass(kind, Bundle)}
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        found: dict[str, Parameter] = {}
+        for name, parameter in list(Parameter.all_of(self.handler).items())[1:]:
+            found |= Parameter.all_of(self.bundles[name]) if name in self.bundles else {name: parameter}
+        return found
+
+    async def run(self, call: Call, values: Mapping[str, Any]) -> Any:
+        loose = dict(values)
+        for name, bundle in self.bundles.items():
+            loose[name] = bundle(
+                **{key: loose.pop(key) for key in bundle.__dataclass_fields__ if key in loose}
+            )
+        return await self.handler(call, **loose)
+
+
+@dataclass
+class Tool:
+    """Several actions chosen by `action`, or a single one."""
+
+    name: str
+    description: str
+    glossary: Mapping[str, str] = field(default_factory=dict)
+    """What the parameters mean, where their names do not say it all."""
+    common: Mapping[str, Parameter] = field(default_factory=dict)
+    """The parameters that every action takes."""
+    read_only: bool = False
+    actions: dict[str, Action] = field(default_factory=dict)
+
+    def action(
+        self, name: str = "", /, wait_ms: int | None = None, spellings: Mapping[str, str] = {}, **example: Any
+    ) -> Callable[[_Handler], _Handler]:
+        """Adds the decorated function as an action. Further keywords are the arguments of its example."""
+
+        def add(handler: _Handler) -> _Handler:
+            key = name or handler.__name__
+            self.actions[key] = Action(key, handler, example, wait_ms, spellings)
+            return handler
+
+        return add
+
+    @property
+    def only_action(self) -> Action | None:
+        return next(iter(self.actions.values())) if len(self.actions) == 1 else None
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        """The parameters of all the actions together."""
+        merged: dict[str, Parameter] = {}
+        for action in self.actions.values():
+            merged |= {name: each for name, each in action.parameters.items() if name not in merged}
+        return merged | dict(self.common)
+
+    def schema(self) -> dict[str, Any]:
+        """Flat, with one type for each property, since clients refuse anything richer."""
+        properties = {name: each.schema(self.glossary.get(name)) for name, each in self.parameters.items()}
+        if action := self.only_action:
+            required = [name for name, each in action.parameters.items() if each.required]
+        else:
+            required = ["action"]
+            properties = {"action": {"type": "string", "enum": list(self.actions)}, **properties}
+        return {"type": "object", "properties": properties, **({"required": required} if required else {})}

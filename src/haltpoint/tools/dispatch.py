@@ -1,0 +1,113 @@
+"""Runs one call of a tool, from raw arguments to a reply. It never raises."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from haltpoint.core.errors import BadRequest, HaltpointError, Unanswered, did_you_mean
+from haltpoint.inside import masking
+from haltpoint.session.registry import Registry
+from haltpoint.session.snapshot import snapshot
+from haltpoint.tools.definition import Action, Call, Result, Tool
+from haltpoint.tools.parameters import Parameter, read_arguments
+from haltpoint.tools.reply import Reply, make_reply
+
+FORMAT = Parameter("format", Literal["text", "json"], "text")
+TIMEOUT = Parameter("timeout_ms", Annotated[int, Field(ge=0, le=86_400_000)])
+SESSION = Parameter("session_id", str)
+
+LONGEST_DEFAULT_SECONDS = 35.0
+_OVERTIME_SECONDS = 1.5
+_PROGRESS_SECONDS = 1.0
+
+OnProgress = Callable[[float, str], Awaitable[None]]
+
+_log = logging.getLogger(__name__)
+
+
+async def call_tool(
+    tool: Tool,
+    arguments: Mapping[str, Any],
+    registry: Registry,
+    owner: str,
+    on_progress: OnProgress | None = None,
+) -> Reply:
+    call = Call(registry, owner)
+    reporter = on_progress and asyncio.create_task(_report_progress(call, on_progress))
+    try:
+        try:
+            result = await _run(tool, dict(arguments), call)
+        except Exception as error:
+            result = _failure(error, call, str(arguments.get("action") or tool.name))
+        if call.used and isinstance(result, dict):
+            try:
+                result["snapshot"] = (
+                    await snapshot(call.used, call.moved and "error" not in result) | call.in_snapshot
+                )
+            except Exception as error:
+                result = _failure(error, call, "snapshot")
+        as_json = "format" not in tool.common or str(arguments.get("format")).lower() == "json"
+        return make_reply(result, call.rest, as_json, registry.settings)
+    finally:
+        if reporter:
+            reporter.cancel()
+        if call.used:
+            call.used.calls -= 1
+            call.used.last_used = time.monotonic()
+
+
+async def _run(tool: Tool, arguments: dict[str, Any], call: Call) -> Any:
+    action = tool.only_action or _choose(tool, arguments.pop("action", None))
+    values = read_arguments(arguments, {**action.parameters, **tool.common}, action.name, action.spellings)
+    common = {name: values.pop(name, None) for name in tool.common}
+    call.session_id = common.get("session_id")
+    call.seconds = min((action.wait_ms or call.settings.step_timeout_ms) / 1000, LONGEST_DEFAULT_SECONDS)
+    if common.get("timeout_ms") is not None:
+        call.seconds = common["timeout_ms"] / 1000
+    try:
+        async with asyncio.timeout(None) as limit:
+            call.limit = limit
+            call.allow(_OVERTIME_SECONDS)
+            return await action.run(call, values)
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        who = call.used.run.adapter.name if call.used else action.name
+        raise Unanswered(
+            f"{who} gave no answer to {action.name} in {call.seconds:g} s. Try a larger timeout_ms."
+        ) from None
+
+
+def _choose(tool: Tool, name: object) -> Action:
+    if isinstance(name, str) and name in tool.actions:
+        return tool.actions[name]
+    if not name:
+        raise BadRequest("Pass action, such as launch. The action help lists them all.")
+    near = did_you_mean(str(name), tool.actions, cutoff=0.4)
+    raise BadRequest(f"There is no action {str(name)[:100]}.{near} The action help lists them all.")
+
+
+def _failure(error: Exception, call: Call, action: str) -> Result:
+    if not isinstance(error, HaltpointError):
+        _log.error("%s failed", action, exc_info=error)
+        error = HaltpointError(
+            f"A bug in haltpoint: {type(error).__name__}: {error}. Try again, or another way."
+        )
+    session_id = call.used.id if call.used else None
+    details = {"action": action[:100], "code": error.code, "message": str(error)}
+    call.registry.ledger.record(call.owner, session_id, "request_error", **details)
+    return {"error": {"code": error.code, "message": str(error)}}
+
+
+async def _report_progress(call: Call, on_progress: OnProgress) -> None:
+    while True:
+        await asyncio.sleep(_PROGRESS_SECONDS)
+        state = call.used.state if call.used else "working"
+        doing = call.used.run.activity if call.used and state == "starting" else state
+        with contextlib.suppress(Exception):  # The client may have gone.
+            await on_progress(round(time.monotonic() - call.began, 1), masking.mask(doing))

@@ -1,0 +1,12 @@
+"""The sets of tools that a server can offer."""
+
+from collections.abc import Iterable
+
+from haltpoint.tools.debug import DEBUG
+from haltpoint.tools.definition import Tool
+
+TOOLSETS: dict[str, list[Tool]] = {"debug": [DEBUG]}
+
+
+def tools_of(names: Iterable[str]) -> dict[str, Tool]:
+    return {tool.name: tool for name in names for tool in TOOLSETS[name]}
