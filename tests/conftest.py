@@ -1,4 +1,10 @@
+import os
+import sys
+import textwrap
+
 import pytest
+
+from tests.support.agent import connected
 
 
 @pytest.fixture(scope="session")
@@ -12,3 +18,32 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HALTPOINT_HOME", str(folder))
     return folder
+
+
+@pytest.fixture
+async def agent(home):
+    async with connected() as connected_agent:
+        yield connected_agent
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes a file under the test's folder, from indented text, and gives its path."""
+
+    def write_file(name, text):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return path
+
+    return write_file
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_python():
+    """Programs run on the interpreter that runs the tests, unless their project has its own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+        patch.delenv("VIRTUAL_ENV", raising=False)
+        patch.delenv("CONDA_PREFIX", raising=False)
+        yield

@@ -106,7 +106,10 @@ class _Stock(Connection):
         return {"variables": [each for each in body["variables"] if each["name"] != "len()"]}
 
     def hear(self, event: str, body: Body) -> None:
-        if event != "output" or body.get("output") not in ("ptvsd", "debugpy"):
+        # Our own way of ending a program gracefully makes pydevd complain.
+        if not str(body.get("output")).startswith(
+            "<class 'KeyboardInterrupt'> raised from within the callback"
+        ):
             self.emit(event, body)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.sources import source_lines
 
+_BLOCK_STARTS: Any = (ast.stmt, ast.ExceptHandler, ast.match_case)
 _INSTALLED = re.compile(r".*[\\/](?:site|dist)-packages[\\/]|.*[\\/][Ll]ib[\\/]python3\.\d+t?[\\/]")
 
 
@@ -49,8 +50,9 @@ def _statements(text: str) -> list[tuple[int, int, set[int]]] | None:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None  # The program's interpreter may be newer than ours.
     spans = []
+    node: Any
     for node in ast.walk(tree):
-        if isinstance(node, ast.stmt | ast.ExceptHandler | ast.match_case) and not _makes_no_code(node):
+        if isinstance(node, _BLOCK_STARTS) and not _makes_no_code(node):
             parts: list[Any] = [part for part in _own_parts(node) if hasattr(part, "lineno")]
             first = min(part.lineno for part in parts)
             has_body = hasattr(node, "body") or hasattr(node, "cases")
@@ -66,7 +68,7 @@ def _statements(text: str) -> list[tuple[int, int, set[int]]] | None:
 def _own_parts(node: ast.AST) -> Iterator[ast.AST]:
     yield node
     for child in ast.iter_child_nodes(node):
-        if not isinstance(child, ast.stmt | ast.ExceptHandler | ast.match_case):
+        if not isinstance(child, _BLOCK_STARTS):
             yield from ast.walk(child)
 
 

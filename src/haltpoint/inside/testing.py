@@ -10,6 +10,8 @@ import unittest
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
+__unittest = True  # keeps our frames out of its tracebacks
+
 
 def run_test(test: str, args: list[str], on_failure: Callable[[BaseException, str], None]) -> None:
     """Exits with the runner's code. A path means pytest, where it is installed; a dotted name, unittest."""

@@ -84,6 +84,7 @@ class Link:
         self.also_stopped: deque[Stop] = deque()
         """Other threads that hit something in the same instant as the one reported."""
         self._resumes = 0
+        self._problem: str | None = None
         self._initialized: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._in_triage = asyncio.Lock()
         connection.emit = self._hear
@@ -119,7 +120,7 @@ class Link:
             await self._configure()
             await begun
         except Disconnected:
-            if not self.finished or not self.configuring:
+            if self._problem or not (self.finished and self.configuring):
                 raise
         except Refused:
             if begun.done():
@@ -247,7 +248,7 @@ class Link:
         """The process has ended, or can no longer be reached."""
         if self.finished:
             return
-        self.finished = True
+        self.finished, self._problem = True, problem
         self._moved()
         if not self._initialized.done():
             self._initialized.set_exception(

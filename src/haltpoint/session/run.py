@@ -296,7 +296,9 @@ class Run:
         adapter = next((each for each in self._processes if each is not self.program), None)
         if adapter and adapter.returncode not in (None, 0, -9):
             parts[0] += f" ({self.adapter.name}: {describe_exit(adapter.returncode or 0)})"
-        printed = "" if self.started else self.session.output.tail(3000, self.session.output.shown)[1]
+        output, printed = self.session.output, ""
+        if not self.started:
+            printed, output.shown = output.tail(3000, output.shown)[1], output.end
         parts += [text.strip() for text in (printed, self._last_words) if text.strip() not in parts[0]]
         return AdapterFailed("\n".join(parts))
 

@@ -286,7 +286,7 @@ class Session:
             self.ending, self.end_seen, self.last_locals = "", False, (None, {})
             if link and native:
                 await self._send(self.breakpoints.groups())
-                await link.resume("restart", {"arguments": link.connection.arguments})
+                await link.resume("restart", {})
             else:
                 self.output.shown = self.output.end
                 self.run = Run(self, self.target)

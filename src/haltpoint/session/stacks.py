@@ -29,7 +29,7 @@ def fold(
             what = "recursive" if period == 1 else f"recursive (the {period} above, repeated)"
             shown.append((index + period - 1, period * (repeats - 1), what))
             index += period * repeats
-        elif end - index > 3:
+        elif end - index > 3 and (index > 1 or not is_library(frames[0])):
             # The ends of a run say what the library is doing, and what was asked of it.
             last = [(end - 1, 0, "")] if end < len(frames) else []
             shown += [(index, end - index - 1 - len(last), "library"), *last]

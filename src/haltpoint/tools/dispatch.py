@@ -73,7 +73,10 @@ async def _run(tool: Tool, arguments: dict[str, Any], call: Call) -> Any:
         async with asyncio.timeout(None) as limit:
             call.limit = limit
             call.allow(_OVERTIME_SECONDS)
-            return await action.run(call, values)
+            result = await action.run(call, values)
+        if call.used and call.moved and call.used.run.failure and not call.used.end_seen:
+            raise call.used.run.failure
+        return result
     except TimeoutError:
         if not limit.expired():
             raise

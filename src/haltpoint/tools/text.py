@@ -37,6 +37,8 @@ def render(result: Data) -> str:
         key: value for key, value in snapshot.items() if key not in _HEADING and key not in own and value
     }
     news = {key: details.pop(key) for key in ("output_skipped", "output", "notes") if key in details}
+    if "error" in snapshot:
+        snapshot = {**snapshot, "detail": None}
     if snapshot.get("error") == failure.get("error"):
         details.pop("error", None)
     parts = (sections(failure), [heading(snapshot)], sections(details), sections(own), sections(news))

@@ -15,7 +15,7 @@ from typing import Any
 
 from ..program import Program
 
-AMENDMENTS = ("speed", "children", "stepping", "breakpoints", "exceptions", "values", "lifetime")
+AMENDMENTS = ("speed", "children", "stepping", "turns", "breakpoints", "exceptions", "values", "lifetime")
 _ENVIRONMENT = {"PYDEVD_DISABLE_FILE_VALIDATION": "1", "PYDEVD_USE_FRAME_EVAL": "NO"}
 
 

@@ -16,9 +16,11 @@ import pydevd
 import pydevd_file_utils
 from _pydevd_bundle.pydevd_api import PyDevdAPI
 from _pydevd_bundle.pydevd_breakpoints import FunctionBreakpoint, LineBreakpoint
+from _pydevd_bundle.pydevd_comm_constants import CMD_SET_BREAK, CMD_THREAD_SUSPEND
 
 from .. import frames
 from .patching import Message, send_event, take, wrap
+from .turns import give_up_turn, take_turn
 
 
 class Tally:
@@ -31,7 +33,16 @@ class Tally:
         self.reached = self.matched = self.fired = 0
         self.reported: Message = {}
 
-    def fires(self, debugger: Any, frame: FrameType) -> bool:
+    def fires(self, debugger: Any, frame: FrameType, stops: bool = True) -> bool:
+        if not self._holds(debugger, frame):
+            return False
+        if stops and take_turn() and not any(_tally(each) is self for _, each in _all(debugger)):
+            give_up_turn()  # It was removed while this thread waited.
+            return False
+        self.fired += 1
+        return True
+
+    def _holds(self, debugger: Any, frame: FrameType) -> bool:
         self.reached += 1
         if self.condition:
             try:
@@ -41,13 +52,9 @@ class Tally:
             except Exception as error:
                 text = f"The condition `{self.condition}` raised {type(error).__name__}: {error}\n"
                 send_event(debugger, "output", {"category": "important", "output": text})
-                self.fired += 1
                 return True
         self.matched += 1
-        if self.hit_condition and not eval(self.hit_condition, {"hit": self.matched}):
-            return False
-        self.fired += 1
-        return True
+        return not self.hit_condition or eval(self.hit_condition, {"hit": self.matched})
 
 
 def install() -> None:
@@ -72,7 +79,7 @@ def _tally(breakpoint: Any) -> Tally:
 
 def _fires(original: Any, debugger: Any, info: Any, breakpoint: Any, frame: FrameType) -> Any:
     if isinstance(breakpoint, LineBreakpoint):
-        return _tally(breakpoint).fires(debugger, frame)
+        return _tally(breakpoint).fires(debugger, frame, stops=not breakpoint.is_logpoint)
     if not hasattr(breakpoint, "namesakes"):
         return original(debugger, info, breakpoint, frame)
     fired = [
@@ -132,9 +139,29 @@ def _report(debugger: Any, loaded_files: set[str] | None = None) -> None:
             send_event(debugger, "breakpoint", {"reason": "changed", "breakpoint": changed})
 
 
-def _report_then_stop(original: Any, debugger: Any, *args: Any, **options: Any) -> Any:
+def _report_then_stop(
+    original: Any, debugger: Any, thread: Any, frame: FrameType, event: str, *args: Any, **options: Any
+) -> None:
+    # A thread that is held for another's stop passes its own breakpoint unseen.
+    is_held = thread.stop_reason == CMD_THREAD_SUSPEND and event == "line"
+    unseen = _line_breakpoint(debugger, frame) if is_held else None
     _report(debugger)
-    return original(debugger, *args, **options)
+    original(debugger, thread, frame, event, *args, **options)
+    info = thread.additional_info
+    breakpoint = unseen and info.pydev_step_cmd == -1 and _line_breakpoint(debugger, frame)
+    if not (breakpoint and _tally(breakpoint).fires(debugger, frame, stops=not breakpoint.is_logpoint)):
+        return
+    if breakpoint.is_logpoint:
+        debugger.handle_breakpoint_expression(breakpoint, info, frame)
+        send_event(debugger, "output", {"category": "stdout", "output": f"{info.pydev_message}\n"})
+    else:
+        debugger.set_suspend(thread, CMD_SET_BREAK, suspend_other_threads=True)
+        debugger.do_wait_suspend(thread, frame, event, *args, **options)
+
+
+def _line_breakpoint(debugger: Any, frame: FrameType) -> Any:
+    file = pydevd_file_utils.get_abs_path_real_path_and_base_from_frame(frame)[1]
+    return debugger.breakpoints.get(file, {}).get(frame.f_lineno)
 
 
 def _report_then_leave(original: Any, debugger: Any, *args: Any, **options: Any) -> Any:
@@ -148,7 +175,7 @@ def _loaded_files(names: set[str]) -> set[str]:
     files = [
         vars(module).get("__file__") for module in list(sys.modules.values()) if type(module) is type(sys)
     ]
-    files += list(pydevd_file_utils.NORM_PATHS_AND_BASE_CONTAINER)  # run without becoming a module
+    files += [key[1] for key in list(pydevd._CACHE_FILE_TYPE)]  # run without becoming a module
     return {
         pydevd_file_utils.canonical_normalized_path(file)
         for file in files

@@ -10,6 +10,7 @@ import pydevd
 
 from .. import frames
 from .patching import send_event, wrap
+from .turns import take_turn
 
 _stopped_for = threading.local()
 
@@ -37,6 +38,7 @@ def stop_at_failure(error: BaseException, test: str) -> None:
             send_event(debugger, "output", {"category": "important", "output": f"Test failed: {test}\n"})
         _stopped_for.frame = visible[-1]
         debugger.trigger_exception_handler((type(error), error, error.__traceback__), as_uncaught=False)
+    _stopped_for.error = error  # With no frame to show, as for a script's SyntaxError, pydevd must not stop.
 
 
 def _stop_once(original: Any, debugger: Any, thread: Any, frame: FrameType, by_id: Any, raised: Any) -> None:
@@ -44,6 +46,7 @@ def _stop_once(original: Any, debugger: Any, thread: Any, frame: FrameType, by_i
     # Both pydevd and `stop_at_failure` may see the same exception leave the program.
     if getattr(_stopped_for, "error", None) is not raised[1]:
         _stopped_for.error = raised[1]
+        take_turn()
         original(debugger, thread, frame, by_id, raised)
 
 

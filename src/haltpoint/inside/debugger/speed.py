@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import socket
+import threading
 import time
 from typing import Any
 
@@ -17,6 +19,25 @@ def install() -> None:
     wrap(pydevd.PyDB, "initialize_network", _connect_at_once)
     wrap(PyDevdAPI, "run", _run_at_once)
     wrap(PyDevdAPI, "request_stack", _stack_at_once)
+    # Polling for the program's end, and then for pydevd's own threads, adds 0.7 s to every exit.
+    wrap(pydevd.PyDB, "_create_check_output_thread", lambda *_: None)
+    wrap(pydevd.PyDB, "_PyDB__wait_for_threads_to_finish", _wait_for_writer)
+    wrap(os, "_exit", _leave_before_exit)
+
+
+def _wait_for_writer(original: Any, debugger: Any, timeout: float) -> None:
+    if debugger.writer not in (None, threading.current_thread()):
+        debugger.writer.join(timeout)
+
+
+def _leave_before_exit(original: Any, status: int) -> None:
+    """A forked child leaves this way, past the `atexit` hook that sends its last news."""
+    try:
+        debugger = pydevd.get_global_debugger()
+        if debugger is not None:
+            debugger.dispose_and_kill_all_pydevd_threads()
+    finally:
+        original(status)
 
 
 class _Sleepless:

@@ -23,7 +23,8 @@ async def ledger(
 ) -> Result:
     """List the newest events of your sessions, on earlier servers too; with session_id, of that session on
     this server. ledger_since is an ISO 8601 time, and ledger_limit at most 500."""
-    for kind in ledger_kinds or ():
+    ledger_kinds = " ".join(ledger_kinds or ()).replace(",", " ").split()
+    for kind in ledger_kinds:
         if kind not in KINDS:
             raise BadRequest(
                 f"There is no kind {kind[:50]}.{did_you_mean(kind, KINDS)} Use: {', '.join(KINDS)}."

@@ -71,7 +71,8 @@ async def _open(call: Call, target: Target, locations: Sequence[str]) -> Result:
         await call.registry.open(call.owner, target, [parse_location(each) for each in locations])
     )
     await _await_start(call, expects_stop=bool(locations) or target.stop_on_entry or not target.attaching)
-    return _started(call) | {"capabilities": status(session, session.focus)["capabilities"]}
+    able = {} if session.run.ended else {"capabilities": status(session, session.focus)["capabilities"]}
+    return _started(call) | able
 
 
 async def _await_start(call: Call, expects_stop: bool) -> None:
@@ -81,9 +82,6 @@ async def _await_start(call: Call, expects_stop: bool) -> None:
         await session.next_change(call.deadline - time.monotonic())
     if expects_stop:
         await session.wait(call.deadline)
-    if session.run.failure and not session.run.started:
-        session.output.shown, session.end_seen = session.output.end, True
-        raise session.run.failure
 
 
 def _started(call: Call) -> Result:

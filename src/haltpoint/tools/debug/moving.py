@@ -103,8 +103,6 @@ async def wait(call: Call) -> Result:
     call.moved = True
     if session.state != "stopped":
         await session.wait(call.deadline)
-    if session.run.failure and not session.end_seen:
-        raise session.run.failure
     return {}
 
 
