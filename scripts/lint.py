@@ -1,0 +1,18 @@
+"""Sets up `.venv`, then checks style, formatting, types and the layers. Every check runs."""
+
+import sys
+
+from _environment import PROGRAMS, prepare, run
+
+CHECKS = [
+    ["ruff", "check", "."],
+    ["ruff", "format", "--check", "."],
+    ["mypy"],
+    ["mypy", "scripts", "examples", "benchmarks"],
+    ["lint-imports"],
+]
+
+if __name__ == "__main__":
+    prepare("lint")
+    codes = [run(PROGRAMS / program, *arguments) for program, *arguments in CHECKS]
+    sys.exit(1 if any(codes) else 0)
