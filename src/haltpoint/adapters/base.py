@@ -1,23 +1,37 @@
 """What the session asks of a debugger. The defaults follow the DAP specification; subclasses hold quirks."""
 
 import asyncio
+import os
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
+from haltpoint.adapters import install
+from haltpoint.adapters.connection import Connection
 from haltpoint.core.conditions import HitCondition
 from haltpoint.core.errors import AdapterFailed, AdapterMissing, BadRequest, NotSupported
+from haltpoint.core.paths import PathMap
 from haltpoint.core.settings import AdapterSettings, Settings
 from haltpoint.core.target import Target
 from haltpoint.dap import transports
 from haltpoint.dap.client import Client
 from haltpoint.dap.transports import Channel
 from haltpoint.dap.types import Body
+from haltpoint.process.console import Console
+from haltpoint.process.run import Finished
 from haltpoint.process.spawn import Output, Process
 from haltpoint.process.system import find_program, split_arguments
 
 LISTEN_SECONDS = 20.0
+_CARRIERS = ("ssh", "docker", "podman", "kubectl", "oc", "wsl")
+
+
+class Trap(NamedTuple):
+    """A function that the session stops at for the adapter, and the reason to give: entry or exception."""
+
+    function: str
+    reason: str
 
 
 class Host(Protocol):
@@ -35,9 +49,23 @@ class Host(Protocol):
     ) -> Process:
         """The debugged program, with the session's input and output."""
 
+    async def start_task(
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], on_output: Callable[[str], None]
+    ) -> Process:
+        """A process that runs beside the program."""
+
+    async def build(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Finished:
+        """Runs a command to its end. Its latest line is the session's progress."""
+
+    async def open_console(self) -> Console | None:
+        """The session's input and output as paths, for a debugger that starts the program itself."""
+
+    def scratch(self) -> Path:
+        """A private folder that goes with the session."""
+
     def client(self, channel: Channel) -> Client: ...
 
-    def adopt(self, connection: "Connection") -> None:
+    def adopt(self, connection: Connection) -> None:
         """Takes on a child session."""
 
     def background(self, work: Awaitable[None]) -> None: ...
@@ -51,73 +79,16 @@ class Host(Protocol):
         """Tells the caller something, once."""
 
 
-class Connection:
-    """One DAP conversation, and how to begin it.
-
-    A subclass amends a request by defining `do_COMMAND`, and the events by overriding `hear`.
-    """
-
-    in_program = False
-    """The debugger lives in the program, so the conversation's end is no failure of the adapter."""
-    stands_in = False
-    """This child session is the program itself, and its parent only a launcher."""
-    pipelines = False
-    """Requests sent together are answered sooner than in turn."""
-    amended: ClassVar[Body] = {}
-    """Corrections to the capabilities that the adapter advertises."""
-
-    def __init__(self, client: Client, kind: str, arguments: Body, process: Process | None = None) -> None:
-        self.client = client
-        self.kind = kind  # launch or attach
-        self.arguments = arguments
-        self.process = process
-        self.emit: Callable[[str, Body], None] = lambda event, body: None
-        self.capabilities: Body = {}
-
-    async def request(self, command: str, arguments: Body | None = None) -> Body:
-        amend: Callable[[Body], Awaitable[Body]] | None = getattr(self, f"do_{command}", None)
-        return await (amend(arguments or {}) if amend else self.client.request(command, arguments))
-
-    def begin(self) -> Awaitable[Body]:
-        """The answer to launch or attach, which a build may hold up for any length of time."""
-        return self.client.send(self.kind, self.arguments)
-
-    async def step(self, command: str, arguments: Body, into_libraries: bool) -> None:
-        await self.request(command, arguments)
-
-    async def variables_of(self, scopes: Sequence[Body], value_format: Body | None) -> list[list[Body]]:
-        """The variables of each scope."""
-        asked = [
-            {"variablesReference": scope["variablesReference"], "format": value_format} for scope in scopes
-        ]
-        if self.pipelines:
-            bodies = await asyncio.gather(*(self.request("variables", each) for each in asked))
-        else:
-            bodies = [await self.request("variables", each) for each in asked]
-        return [body.get("variables") or [] for body in bodies]
-
-    def hear(self, event: str, body: Body) -> None:
-        self.emit(event, body)
-
-    def farewell(self) -> list[tuple[str, Body]]:
-        """The requests that leave an attached program running, with nothing of ours in it."""
-        leave: list[tuple[str, Body]] = [("disconnect", {"terminateDebuggee": False})]
-        if self.capabilities.get("supportsDataBreakpoints"):
-            leave.insert(
-                0, ("setDataBreakpoints", {"breakpoints": []})
-            )  # or the program dies of the next trap
-        return leave
-
-    def learn(self, capabilities: Body) -> None:
-        self.capabilities.update({**capabilities, **self.amended})
-
-
 class Adapter:
     """One debugger, for one run of one target."""
 
     name = ""
-    language = ""
-    extensions: ClassVar[tuple[str, ...]] = ()
+    languages = ""
+    how_to_get = ""
+    """A sentence for someone who lacks it."""
+    command_pattern = ""
+    """Recognises this debugger in a command line that the settings declare under another name."""
+    version_flag = "--version"
     exception_filters: ClassVar[Mapping[str, Sequence[str]]] = {}
     """The adapter's filters behind `all` and `uncaught`; guessed from their names if left out."""
     needs_source = True
@@ -125,6 +96,10 @@ class Adapter:
     inspects_running = False
     """Stacks and values can be read while a pause has yet to land."""
     transport = "stdio"
+    program_output: Output = "terminal"
+    """How to take the output of a program that the adapter asks us to start."""
+    reads_input_anywhere = False
+    """The program may wait for input on any thread."""
 
     def __init__(self, name: str, target: Target, own: AdapterSettings, host: Host) -> None:
         self.name = name
@@ -133,35 +108,64 @@ class Adapter:
         self.host = host
         self._address: tuple[str, int] | None = None
 
+    # Finding
+
     @classmethod
-    async def install(cls) -> str:
-        """Installs the debugger, and says what was done."""
-        raise NotSupported(f"haltpoint cannot install {cls.name}.")
+    def find(cls) -> list[str] | None:
+        """The command that starts the debugger, if it is installed."""
+        return None
+
+    async def command(self) -> list[str]:
+        """The declared command, else the installed one. It is empty for an adapter that already listens."""
+        if self.own.command or self.own.connect_port or type(self) is Adapter:
+            return self.declared_command()
+        found = self.find()
+        if found is None and self.host.settings.auto_install_adapters and self.name in install.INSTALLABLE:
+            self.host.progress(f"installing {self.name}")
+            self.host.note(await install.install(self.name))
+            found = self.find()
+        if found is None:
+            raise AdapterMissing(f"{self.name} is not installed. {self.how_to_get}")
+        return [*found, *self.own.args]
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether the adapter runs on another machine or in a container, where our files are not."""
+        first = os.path.basename((self.own.command or "").partition(" ")[0])
+        return first.lower().removesuffix(".exe") in _CARRIERS
+
+    def there(self, path: Path | None) -> str | None:
+        """A path as the adapter knows it."""
+        return path and PathMap(self.target.path_map).there(str(path))
 
     # Starting
 
     async def connect(self) -> Connection:
         kind = "attach" if self.target.attaching else "launch"
-        arguments = self.finish(self.attach_arguments() if self.target.attaching else self.launch_arguments())
-        client, process = await self.start(self.declared_command())
+        command = await self.command()
+        arguments = self.attach_arguments() if self.target.attaching else await self.launch_arguments()
+        client, process = await self.start(command)
+        return self.conversation(client, kind, self.finish(arguments), process)
+
+    def conversation(self, client: Client, kind: str, arguments: Body, process: Process | None) -> Connection:
         return Connection(client, kind, arguments, process)
 
     async def connect_child(self, kind: str, configuration: Body) -> Connection:
         """The conversation that a `startDebugging` request asks for."""
         if self._address:
-            return Connection(await self.dial(*self._address), kind, configuration)
-        client, process = await self.start(self.declared_command())
-        return Connection(client, kind, configuration, process)
+            return self.conversation(await self.dial(*self._address), kind, configuration, None)
+        client, process = await self.start(await self.command())
+        return self.conversation(client, kind, configuration, process)
 
-    def launch_arguments(self) -> Body:
+    async def launch_arguments(self) -> Body:
         target = self.target
         if target.test:
             raise NotSupported(f"{self.name} cannot run a test id. Pass the test runner as program.")
         return {
-            "program": target.program and str(target.program),
+            "program": self.there(target.program),
             "module": target.module,
             "args": list(target.args),
-            "cwd": str(target.cwd),
+            "cwd": self.there(target.cwd),
             "env": dict(target.env),
             "runtimeExecutable": target.runtime,
             "stopOnEntry": target.stop_on_entry,
@@ -175,8 +179,8 @@ class Adapter:
             "processId": target.process_id,
             "host": host,
             "port": port,
-            "program": target.program and str(target.program),
-            "cwd": str(target.cwd),
+            "program": self.there(target.program),
+            "cwd": self.there(target.cwd),
             "stopOnEntry": target.stop_on_entry,
         }
 
@@ -245,6 +249,22 @@ class Adapter:
 
     # Breakpoints
 
+    def traps(self) -> Sequence[Trap]:
+        """Asked once the adapter is connected."""
+        return ()
+
+    def springs(self, trap: Trap, frame: Body) -> bool:
+        """Whether a stop in that frame is the one that the trap is for."""
+        return True
+
+    def explain_trap(self, output: str) -> tuple[str, str]:
+        """The type and message of a trapped exception, given the program's latest output."""
+        return "exception", ""
+
+    def clean_output(self, text: str) -> str:
+        """The program's output, less what its debugger added."""
+        return text
+
     async def source_folders(self) -> Sequence[Path]:
         """Further folders that a breakpoint's file may be relative to."""
         return ()
@@ -285,6 +305,10 @@ class Adapter:
         return scope.get("presentationHint") in ("arguments", "locals") or name.startswith(
             ("local", "argument")
         )
+
+    def is_assigned(self, name: str, frame: Body) -> bool:
+        """False for a local that the debugger lists although its declaration has yet to run."""
+        return True
 
     def is_opaque(self, value: str) -> bool:
         """Whether the text of a value with members leaves some of them out."""

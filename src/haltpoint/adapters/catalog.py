@@ -1,32 +1,189 @@
 """The known adapters, and the choice of one for a target."""
 
+import contextlib
+import os
+import re
+from pathlib import Path
+
+import psutil
+
+from haltpoint.adapters import compilers
 from haltpoint.adapters.base import Adapter, Host
+from haltpoint.adapters.binaries import language_of
+from haltpoint.adapters.codelldb import CodeLldb
 from haltpoint.adapters.debugpy import Debugpy
+from haltpoint.adapters.dlv import Delve
+from haltpoint.adapters.gdb import Gdb
+from haltpoint.adapters.js_debug import JsDebug
+from haltpoint.adapters.lldb_dap import LldbDap
+from haltpoint.adapters.netcoredbg import Netcoredbg
+from haltpoint.adapters.rdbg import Rdbg
 from haltpoint.core.errors import BadRequest, did_you_mean
 from haltpoint.core.settings import AdapterSettings, Settings
 from haltpoint.core.target import Target
 
-BUILT_IN: dict[str, type[Adapter]] = {kind.name: kind for kind in (Debugpy,)}
+BUILT_IN: dict[str, type[Adapter]] = {
+    kind.name: kind for kind in (Debugpy, Delve, LldbDap, Gdb, CodeLldb, JsDebug, Netcoredbg, Rdbg)
+}
+
+LANGUAGES = {
+    "python": ("debugpy",),
+    "go": ("dlv",),
+    "native": ("lldb-dap", "gdb", "codelldb"),
+    "rust": ("codelldb", "lldb-dap", "gdb"),
+    "javascript": ("js-debug",),
+    "dotnet": ("netcoredbg",),
+    "ruby": ("rdbg",),
+}
+"""Each language's adapters, the best first."""
+
+ALIASES = {
+    **LANGUAGES,
+    **dict.fromkeys(("c", "cpp", "c++", "cppvsdbg"), LANGUAGES["native"]),
+    **dict.fromkeys(("node", "pwa-node", "typescript"), LANGUAGES["javascript"]),
+    "cppdbg": ("gdb", "lldb-dap", "codelldb"),
+    "lldb": ("lldb-dap", "codelldb", "gdb"),
+    "delve": ("dlv",),
+    "coreclr": ("netcoredbg",),
+}
+"""Other names that `adapter` takes. Each stands for the first of its adapters that is installed."""
+
+_EXTENSIONS = {
+    "python": (".py", ".pyw", ".pyz"),
+    "go": (".go",),
+    "native": (*compilers.C, *compilers.CPP),
+    "rust": compilers.RUST,
+    "javascript": (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"),
+    "dotnet": (".cs", ".csproj", ".fsproj", ".vbproj"),
+    "ruby": (".rb", ".rake", ".ru"),
+}
+_PROJECTS = {
+    "__main__.py": "python",
+    "Cargo.toml": "rust",
+    "go.mod": "go",
+    "*.go": "go",
+    "package.json": "javascript",
+    "*.csproj": "dotnet",
+}
+_RUNTIMES = {"python": "python", "node": "javascript", "ruby": "ruby", "dotnet": "dotnet"}
+_USUAL_PORTS = {9229: "javascript", 2345: "go", 40000: "go", 38697: "go", 12345: "ruby"}
 
 
 def create(target: Target, host: Host) -> Adapter:
     name = choose(target, host.settings)
-    return BUILT_IN.get(name, Adapter)(
-        name, target, host.settings.adapters.get(name, AdapterSettings()), host
+    own = host.settings.adapters.get(name, AdapterSettings())
+    return _kind_of(name, own)(name, target, own, host)
+
+
+def _kind_of(name: str, own: AdapterSettings) -> type[Adapter]:
+    """A declared adapter has the quirks of the built-in one that it is named after, or that it starts."""
+    words = " ".join([own.command or "", *own.args])
+    started = (
+        kind for kind in BUILT_IN.values() if kind.command_pattern and re.search(kind.command_pattern, words)
     )
+    return BUILT_IN.get(name) or next(started, Adapter)
 
 
 def choose(target: Target, settings: Settings) -> str:
-    known = [*BUILT_IN, *settings.adapters]
+    """The name of the adapter for a target."""
+    if target.adapter in (*BUILT_IN, *settings.adapters):
+        return str(target.adapter)
     if target.adapter:
-        if target.adapter not in known:
-            raise BadRequest(f"Unknown adapter {target.adapter}.{did_you_mean(target.adapter, known)}")
-        return target.adapter
+        if target.adapter.lower() not in ALIASES:
+            known = [*BUILT_IN, *settings.adapters]
+            near = did_you_mean(target.adapter, known)
+            raise BadRequest(
+                f"There is no adapter {target.adapter[:50]}.{near} There are: {', '.join(known)}."
+            )
+        return first_installed(ALIASES[target.adapter.lower()], settings)
     suffix = target.program.suffix.lower() if target.program else ""
-    return next((name for name, own in settings.adapters.items() if suffix in own.extensions), "debugpy")
+    if declared := next((name for name, own in settings.adapters.items() if suffix in own.extensions), None):
+        return declared
+    language = language_for(target)
+    if language is None:
+        raise BadRequest(
+            f"Cannot tell which debugger {target.label} needs. "
+            f"Pass adapter: one of {', '.join([*BUILT_IN, *settings.adapters])}."
+        )
+    # A native debugger can do a fair job on a Go binary.
+    is_built = language == "go" and not target.test and (target.process_id or _by_content(target.program))
+    return first_installed((*LANGUAGES[language], *(LANGUAGES["native"] if is_built else ())), settings)
 
 
-async def install(name: str, settings: Settings) -> str:
-    if name not in BUILT_IN:
-        raise BadRequest(f"There is no adapter {name[:50]} to install.{did_you_mean(name, BUILT_IN)}")
-    return await BUILT_IN[name].install()
+def first_installed(names: tuple[str, ...], settings: Settings) -> str:
+    """The first that is declared or found; else the very first, which will say how to get it."""
+    if len(names) == 1:
+        return names[0]
+    usable = (name for name in names if _is_declared(settings.adapters.get(name)) or BUILT_IN[name].find())
+    return next(usable, names[0])
+
+
+def _is_declared(own: AdapterSettings | None) -> bool:
+    return bool(own and (own.command or own.connect_port))
+
+
+def language_for(target: Target) -> str | None:
+    if target.module:
+        return "python"
+    if target.test:
+        return _of_test(target.test, target.cwd)
+    if target.program and (language := _of_path(target.program)):
+        return language
+    if target.process_id:
+        with contextlib.suppress(psutil.Error):
+            executable = Path(psutil.Process(target.process_id).exe())
+            return _of_runtime(executable.name) or language_of(executable)
+    if target.connect:
+        return (
+            _USUAL_PORTS.get(target.connect[1])
+            or _of_listener(*target.connect)
+            or _of_folder(target.cwd)
+            or "python"
+        )
+    return _of_runtime(os.path.basename(target.runtime or ""))
+
+
+def _of_path(path: Path) -> str | None:
+    if os.path.isdir(path):
+        return _of_folder(path)
+    named = next((language for language, known in _EXTENSIONS.items() if path.suffix.lower() in known), None)
+    return named or _PROJECTS.get(path.name) or _by_content(path)
+
+
+def _by_content(path: Path | None) -> str | None:
+    return language_of(path) if path and os.path.isfile(path) else None
+
+
+def _of_folder(folder: Path) -> str | None:
+    return next((language for pattern, language in _PROJECTS.items() if any(folder.glob(pattern))), None)
+
+
+def _of_runtime(name: str) -> str | None:
+    return next((language for start, language in _RUNTIMES.items() if name.lower().startswith(start)), None)
+
+
+def _of_listener(host: str, port: int) -> str | None:
+    """The language of the process on this machine that listens on the port."""
+    if host in ("127.0.0.1", "localhost", "::1"):
+        with contextlib.suppress(psutil.Error, OSError):
+            for each in psutil.net_connections("tcp"):
+                if each.status == psutil.CONN_LISTEN and each.laddr and each.laddr.port == port and each.pid:
+                    name = os.path.basename(psutil.Process(each.pid).exe())
+                    return "go" if name.startswith("dlv") else _of_runtime(name)
+    return None
+
+
+def _of_test(test: str, cwd: Path) -> str:
+    head = test.partition("::")[0]
+    if os.path.isfile(cwd / head) and (language := _of_path(cwd / head)):
+        return language
+    if re.match(r"(Test|Example|Fuzz|Benchmark)\w*(/|$)", test.rpartition("::")[2]) or head.startswith("./"):
+        folder = cwd / head if os.path.isdir(cwd / head) else cwd
+        if any(folder.glob("*.go")) or os.path.isfile(cwd / "go.mod"):
+            return "go"
+    is_python = "." in head or os.path.isfile(cwd / f"{head}.py") or any((cwd / head).glob("*.py"))
+    return (
+        "rust"
+        if not is_python and any(os.path.isfile(each / "Cargo.toml") for each in (cwd, *cwd.parents))
+        else "python"
+    )

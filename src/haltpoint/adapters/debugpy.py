@@ -6,7 +6,6 @@ every process connects straight to us. Attaching to `host:port` talks to a stock
 
 import asyncio
 import contextlib
-import importlib.metadata
 import importlib.util
 import json
 import os
@@ -20,7 +19,8 @@ from typing import ClassVar
 import psutil
 
 from haltpoint.adapters import python_source
-from haltpoint.adapters.base import Adapter, Connection
+from haltpoint.adapters.base import Adapter
+from haltpoint.adapters.connection import Connection
 from haltpoint.adapters.python_env import find_python, python_environment
 from haltpoint.core.errors import AdapterFailed, AdapterMissing, BadRequest, HaltpointError
 from haltpoint.core.waiting import first_of
@@ -132,19 +132,16 @@ class _Hosted(_Stock):
 
 class Debugpy(Adapter):
     name = "debugpy"
-    language = "Python"
-    extensions = (".py", ".pyw", ".pyz")
+    languages = "Python"
+    command_pattern = r"debugpy[./]adapter"
     exception_filters: ClassVar = {"all": ["raised", "uncaught"], "uncaught": ["uncaught"]}
     inspects_running = True
 
     _folders: Sequence[Path] | None = None
 
     @classmethod
-    async def install(cls) -> str:
-        pydevd_folder()
-        return (
-            f"debugpy {importlib.metadata.version('debugpy')} is already installed: it comes with haltpoint."
-        )
+    def find(cls) -> list[str] | None:
+        return [sys.executable, "-m", "debugpy"]
 
     async def connect(self) -> Connection:
         target = self.target
@@ -223,8 +220,10 @@ class Debugpy(Adapter):
         if target.attaching:
             arguments = {"processId": target.process_id}
         else:
-            python = str(find_python(target))
-            arguments = {**self.launch_arguments(), "python": python, "console": "integratedTerminal"}
+            here = {"python": str(find_python(target)), "console": "integratedTerminal"}
+            arguments = await self.launch_arguments() | (
+                {"python": target.runtime} if self.is_remote else here
+            )
         client, process = await self.start(self.declared_command())
         kind = "attach" if target.attaching else "launch"
         return _Stock(client, kind, self.finish({**_OPTIONS, **arguments}), process)

@@ -1,6 +1,6 @@
 """What to run or open."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from os import environ
 from pathlib import Path
@@ -32,9 +32,18 @@ class Target:
     adapter_args: Mapping[str, Any] = field(default_factory=dict)
     stop_on_entry: bool = False
 
+    name: str | None = None
+    """The launch configuration that this came from."""
+    before: Callable[[Any], Awaitable["Target"]] | None = None
+    """Runs first in each run, given the adapter's `Host`, and gives the target as it then stands."""
+    after: Callable[[Any], Awaitable[None]] | None = None
+    """Runs when the program has ended, given the same `Host`."""
+
     @property
     def label(self) -> str:
         """The target in a few words."""
+        if self.name:
+            return self.name
         if self.connect:
             return "{}:{}".format(*self.connect)
         if self.process_id:

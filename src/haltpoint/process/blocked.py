@@ -26,6 +26,6 @@ def _reads(thread: str, inode: int) -> bool:
     if not read_proc(f"{thread}/stat").rpartition(b")")[2].startswith(b" S"):
         return False
     try:
-        return os.readlink(f"/proc/{thread}/fd/{int(call[1], 16)}") == f"pipe:[{inode}]"
+        return os.stat(f"/proc/{thread}/fd/{int(call[1], 16)}").st_ino == inode
     except OSError:
         return False

@@ -14,7 +14,7 @@ from haltpoint.process.base import STREAM_LIMIT, Output
 _TERMINAL_ROWS, _TERMINAL_COLUMNS = 50, 500
 
 
-class _Protocol(asyncio.StreamReaderProtocol):
+class Protocol(asyncio.StreamReaderProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         # A terminal reports its end as EIO, and a child may well leave its input unread.
         super().connection_lost(None)
@@ -42,7 +42,7 @@ class Pipes:
             self._input = FileIO(ours, "w")
             written = []
             for _ in range(2 if output == "separate" else 1):
-                ours, theirs = _terminal() if output == "terminal" else os.pipe()
+                ours, theirs = terminal() if output == "terminal" else os.pipe()
                 child_ends.callback(os.close, theirs)
                 self._outputs.append(FileIO(ours, "r"))
                 written.append(theirs)
@@ -50,7 +50,7 @@ class Pipes:
 
     async def connect(self) -> None:
         loop = asyncio.get_running_loop()
-        protocol = _Protocol(asyncio.StreamReader())
+        protocol = Protocol(asyncio.StreamReader())
         self._writing, _ = await loop.connect_write_pipe(lambda: protocol, self._input)
         self.stdin = asyncio.StreamWriter(self._writing, protocol, None, loop)
         for file, reader in zip(self._outputs, (self.stdout, self.stderr), strict=False):
@@ -59,7 +59,7 @@ class Pipes:
             self.stderr.feed_eof()
 
     async def _connect_output(self, file: FileIO, reader: asyncio.StreamReader) -> None:
-        transport, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: _Protocol(reader), file)
+        transport, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: Protocol(reader), file)
         self._reading.append((transport, reader, file))
 
     def descriptors(self) -> tuple[int, int]:
@@ -77,18 +77,32 @@ class Pipes:
 
     def close(self) -> None:
         """Close our ends, after moving what the child wrote into the readers."""
-        if self._writing and (not self._writing.is_closing() or self._writing.get_write_buffer_size()):
-            self._writing.abort()
+        if self._writing:
+            abort(self._writing)
         for transport, reader, file in self._reading:
             if not transport.is_closing():
-                reader.feed_data(_remainder(file))
+                reader.feed_data(remainder(file))
                 transport.close()
         for unused in (self._input, *self._outputs):
             if unused:
                 unused.close()
 
 
-def _remainder(file: FileIO) -> bytes:
+def abort(transport: asyncio.WriteTransport) -> None:
+    if not transport.is_closing() or transport.get_write_buffer_size():
+        transport.abort()
+
+
+async def fifo_writer(file: FileIO) -> asyncio.StreamWriter:
+    """A writer to a named pipe that is open for reading too."""
+    loop, protocol = asyncio.get_running_loop(), Protocol(asyncio.StreamReader())
+    transport, _ = await loop.connect_write_pipe(lambda: protocol, file)
+    loop._remove_reader(file.fileno())  # type: ignore[attr-defined]  # asyncio would take our own unread text for the pipe's closing
+    return asyncio.StreamWriter(transport, protocol, None, loop)
+
+
+def remainder(file: FileIO) -> bytes:
+    """What a non-blocking file still holds."""
     data = bytearray()
     # A released child may go on writing for ever. No pipe holds more than the limit.
     with contextlib.suppress(OSError):
@@ -97,7 +111,7 @@ def _remainder(file: FileIO) -> bytes:
     return bytes(data)
 
 
-def _terminal() -> tuple[int, int]:
+def terminal() -> tuple[int, int]:
     """Our end and the child's of a terminal that passes bytes unchanged; of a pipe, if there is none."""
     try:
         ours, theirs = os.openpty()

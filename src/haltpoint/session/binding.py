@@ -8,7 +8,8 @@ import asyncio
 from collections.abc import Iterable
 from pathlib import Path
 
-from haltpoint.adapters.base import Adapter, Connection
+from haltpoint.adapters.base import Adapter
+from haltpoint.adapters.connection import Connection
 from haltpoint.core.errors import BadRequest, NotSupported, did_you_mean
 from haltpoint.core.paths import PathMap
 from haltpoint.core.sources import same_file

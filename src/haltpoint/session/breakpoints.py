@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from haltpoint.adapters.base import Adapter
+from haltpoint.adapters.base import Adapter, Trap
 from haltpoint.core.conditions import HitCondition, message_parts
 from haltpoint.core.errors import BadRequest, OverLimit, did_you_mean
 from haltpoint.core.locations import Location, find_text
@@ -45,8 +45,8 @@ class Breakpoint:
     access_type: str | None = None
     temporary: bool = False
     """Removed at the next stop."""
-    stop_reason: str | None = None
-    """How to report its stop, if not as a breakpoint's."""
+    trap: Trap | None = None
+    """Set if the adapter asked for it, and not the caller."""
     progress: Progress = field(default_factory=Progress)
 
     @property
@@ -60,7 +60,7 @@ class Breakpoint:
     @property
     def key(self) -> tuple[object, ...]:
         place = (self.file, self.asked_line, self.location.function, self.data_id, self.access_type)
-        return *place, self.condition, self.hit_condition, self.log_message, self.temporary
+        return *place, self.condition, self.hit_condition, self.log_message, self.temporary, self.trap
 
     def why_not_fired(self) -> str:
         progress = self.progress
@@ -134,10 +134,17 @@ class Breakpoints:
         if len(kept) > MAX_BREAKPOINTS:
             raise OverLimit(f"A session may have {MAX_BREAKPOINTS} breakpoints. Remove some first.")
         for each in added:
-            if not each.id and not each.temporary:
+            if not (each.id or each.temporary or each.trap):
                 each.id = f"b{next(self._numbers)}"
         self._all = kept
         return added
+
+    def set_traps(self, traps: Iterable[Trap]) -> None:
+        made = [
+            Breakpoint(location=Location(function=t.function), trap=t, temporary=t.reason == "entry")
+            for t in traps
+        ]
+        self.change(made, [each for each in self._all if each.trap])
 
     def restore(self, earlier: Iterable[Breakpoint]) -> None:
         self._all = list(earlier)

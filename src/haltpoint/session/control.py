@@ -100,14 +100,14 @@ async def jump(session: Session, deadline: float, command: str, arguments: Body)
 
 def send_input(session: Session, text: str, eof: bool) -> None:
     session.live("send input")
-    program = session.run.program
-    if program is None:
+    stdin = session.run.stdin
+    if stdin is None and session.target.stdin is None:
         raise WrongState("haltpoint does not hold this program's input: it was started by someone else.")
-    if program.stdin.is_closing():
+    if stdin is None or stdin.is_closing():
         raise WrongState("The program's input is closed. Launch it without stdin to send more later.")
-    program.stdin.write(text.encode("utf-8", "replace"))
+    stdin.write(text.encode("utf-8", "replace"))
     if eof:
-        program.stdin.close()
+        stdin.close()
     session.input_noticed = False
 
 

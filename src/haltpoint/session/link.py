@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from haltpoint import __version__
-from haltpoint.adapters.base import Connection
+from haltpoint.adapters.connection import Connection
 from haltpoint.core.errors import HaltpointError, NotSupported
 from haltpoint.core.paths import PathMap
 from haltpoint.core.waiting import first_of

@@ -1,25 +1,21 @@
-"""One run of a session's target: the owner of its adapter, processes, conversations and tasks."""
+"""One run of a session's target: its start, its processes coming and going, and its end."""
 
 import asyncio
-import codecs
 import contextlib
 import itertools
-import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from haltpoint.adapters import catalog
-from haltpoint.adapters.base import Connection
+from haltpoint.adapters.connection import Connection
 from haltpoint.core.errors import AdapterFailed, HaltpointError, NotSupported
 from haltpoint.core.target import Target
 from haltpoint.core.waiting import first_of
-from haltpoint.dap.client import Client, Refused
-from haltpoint.dap.transports import Channel
+from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
-from haltpoint.process.spawn import Output, Process, spawn
-from haltpoint.process.system import describe_exit
+from haltpoint.session.holdings import Holdings
 from haltpoint.session.link import Link
 
 if TYPE_CHECKING:
@@ -27,18 +23,15 @@ if TYPE_CHECKING:
 
 GRACE_SECONDS = 2.0
 """How long a program may take to end after being asked to."""
-LONGEST_END_SECONDS = 8.0
+LONGEST_END_SECONDS = 28.0
 _GOODBYE_SECONDS = 1.0
-_LAST_WORDS = 1500
-
-_log = logging.getLogger(__name__)
+_AFTER_SECONDS = 20.0
 
 
-class Run:
+class Run(Holdings):
     def __init__(self, session: "Session", target: Target) -> None:
+        super().__init__(session.settings, target, session.output)
         self.session = session
-        self.settings = session.settings
-        self.target = target
         self.adapter = catalog.create(target, self)
         self.began = time.time()
         self.edited: set[str] = set()
@@ -46,67 +39,20 @@ class Run:
         self.links: list[Link] = []
         self.main: Link | None = None
         """The link that stands for the program itself."""
-        self.program: Process | None = None
         self.activity = f"starting {self.adapter.name}"
         self.started = False
         self.ended = False
         self.exit_code: int | None = None
         self.failure: HaltpointError | None = None
         self._child_numbers = itertools.count(1)
-        self._processes: list[Process] = []
-        self._clients: list[Client] = []
-        self._tasks: set[asyncio.Future[None]] = set()
-        self._readers: list[asyncio.Future[None]] = []
-        self._cleanups: list[Callable[[], object]] = []
-        self._last_words = ""
         self._links_changed = asyncio.Event()
         self._ending: asyncio.Task[None] | None = None
-
-    # What an adapter may ask of its host
-
-    async def start_adapter(
-        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], *, speaks_dap: bool
-    ) -> Process:
-        def keep(text: str) -> None:
-            self._last_words = (self._last_words + text)[-_LAST_WORDS:]
-
-        process = await self._spawn(argv, cwd, env, "separate" if speaks_dap else "merged")
-        self._read(process.stderr if speaks_dap else process.stdout, keep)
-        return process
-
-    async def start_program(
-        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], output: Output = "merged"
-    ) -> Process:
-        process = await self._spawn(argv, cwd, env, output)
-        self._read(process.stdout, self.session.output.write)
-        if self.program is None:
-            self.program = process
-            if self.target.stdin is not None:
-                process.stdin.write(self.target.stdin.encode("utf-8", "replace"))
-                process.stdin.close()
-        return process
-
-    def client(self, channel: Channel) -> Client:
-        client = Client(channel, timeout=self.settings.request_timeout_ms / 1000)
-        client.on_request = self._answer
-        self._clients = [*(each for each in self._clients if not each.closed), client]
-        return client
 
     def adopt(self, connection: Connection) -> None:
         # After `exec`, the same process comes back as a new conversation.
         takes_over = connection.stands_in or not (self.links or self._program_is_over())
         link = self._link(connection, takes_over)
         self.background(self._start_child(link))
-
-    def background(self, work: Awaitable[None]) -> None:
-        task = asyncio.ensure_future(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._task_done)
-        if self.ended:
-            task.cancel()
-
-    def defer(self, cleanup: Callable[[], object]) -> None:
-        self._cleanups.append(cleanup)
 
     def progress(self, text: str) -> None:
         self.activity = text
@@ -121,10 +67,19 @@ class Run:
         self.background(self._live())
 
     async def _live(self) -> None:
+        if self.target.before:
+            self.target = self.adapter.target = await self.target.before(self)
         link = self._link(await self.adapter.connect(), is_main=True)
+        self.began = time.time()
+        self.session.breakpoints.set_traps(self.adapter.traps())
         self.progress(f"waiting for {self.adapter.name} to {link.connection.kind}")
         await link.start()
-        if self.target.stdin is not None and self.program is None and not link.finished:
+        if (
+            self.target.stdin is not None
+            and self.program is None
+            and self.console is None
+            and not link.finished
+        ):
             raise NotSupported(f"{self.adapter.name} gives the program no input. Leave out stdin.")
         self.started = True
         self.session.changed()
@@ -168,38 +123,22 @@ class Run:
                 await link.connection.client.close()
         self.session.changed()
 
-    async def _answer(self, command: str, arguments: Body) -> Body:
+    async def answer(self, command: str, arguments: Body) -> Body:
         if command == "runInTerminal":
             env = {**self.target.environment(), **(arguments.get("env") or {})}
             variables = {name: value for name, value in env.items() if value is not None}
             folder = Path(arguments.get("cwd") or self.target.cwd)
             return {
-                "processId": (await self.start_program(arguments["args"], folder, variables, "terminal")).pid
+                "processId": (
+                    await self.start_program(
+                        arguments["args"], folder, variables, self.adapter.program_output
+                    )
+                ).pid
             }
         if command == "startDebugging":
             self.adopt(await self.adapter.connect_child(arguments["request"], arguments["configuration"]))
             return {}
         raise NotSupported(f"haltpoint does not handle {command}.")
-
-    async def _spawn(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], output: Output) -> Process:
-        try:
-            process = await spawn(argv, cwd=cwd, env=env, output=output)
-        except OSError as error:
-            raise AdapterFailed(
-                f"Cannot start {error.filename or argv[0]}: {error.strerror or error}."
-            ) from None
-        self._processes.append(process)
-        return process
-
-    def _read(self, stream: asyncio.StreamReader, write: Callable[[str], None]) -> None:
-        async def pump() -> None:
-            decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
-            while data := await stream.read(1 << 16):
-                write(decoder.decode(data))
-                await asyncio.sleep(0)  # Reading what is already buffered never yields.
-            write(decoder.decode(b"", final=True))
-
-        self._readers.append(asyncio.ensure_future(pump()))
 
     def prepare_farewell(self) -> None:
         """Tells the orphan guard how to leave an attached program unharmed, should the server die."""
@@ -225,14 +164,8 @@ class Run:
             self.background(_disconnect(link, terminate=None))
         self.session.changed()
 
-    def _task_done(self, task: "asyncio.Future[None]") -> None:
-        self._tasks.discard(task)
-        error = None if task.cancelled() else task.exception()
-        if error and not isinstance(error, HaltpointError):
-            _log.error("A session's task failed", exc_info=error)
-            error = AdapterFailed(f"Cannot follow {self.adapter.name}: {type(error).__name__}: {error}")
-        if isinstance(error, HaltpointError):
-            self.end(failure=error)
+    def failed(self, failure: HaltpointError) -> None:
+        self.end(failure=failure)
 
     def end(
         self, *, terminate: bool | None = None, graceful: bool = False, failure: HaltpointError | None = None
@@ -247,8 +180,7 @@ class Run:
         try:
             if graceful:
                 await self._ask_to_terminate()
-            for task in list(self._tasks):
-                task.cancel()
+            self.cancel_tasks()
             if self.exit_code is None and self.program:
                 self.exit_code = self.program.returncode
             links = [
@@ -256,10 +188,21 @@ class Run:
             ]
             await asyncio.gather(*(_disconnect(link, kill) for link in reversed(links)))
         finally:
-            await self._release(keep=not kill and not self.target.attaching)
-            self.failure = failure and self._explain(failure)
+            await self._run_after(kill)
+            await self.release(keep=not kill and not self.target.attaching)
+            self.failure = failure and self.explain(failure, with_output=not self.started)
             self.ended = True
             self.session.run_ended(self)
+
+    async def _run_after(self, kill: bool) -> None:
+        if self.target.after and self.started:
+            if kill and self.program:
+                await self.program.end()
+            try:
+                async with asyncio.timeout(_AFTER_SECONDS):
+                    await self.target.after(self)
+            except (HaltpointError, TimeoutError) as error:
+                self.note(str(error) or f"The task after debugging was ended after {_AFTER_SECONDS:g} s.")
 
     async def _ask_to_terminate(self) -> None:
         asked = [link for link in self.links if link.capabilities.get("supportsTerminateRequest")]
@@ -271,36 +214,6 @@ class Run:
                     await self._links_changed.wait()
                 if asked and self.program:
                     await self.program.wait()
-
-    async def _release(self, keep: bool) -> None:
-        # A stopped program must be gone before its debugger is, or it would run on for a moment.
-        if self.program and not keep:
-            await self.program.end()
-        await asyncio.gather(*(client.close() for client in self._clients))
-        await asyncio.gather(*(each.release() if keep else each.end() for each in self._processes))
-        for task in list(self._tasks):
-            task.cancel()
-        if waiting := [*self._readers, *self._tasks]:
-            for task in (await asyncio.wait(waiting, timeout=_GOODBYE_SECONDS))[1]:
-                task.cancel()
-        for cleanup in reversed(self._cleanups):
-            with contextlib.suppress(OSError):
-                cleanup()
-        self._cleanups.clear()
-
-    def _explain(self, failure: HaltpointError) -> HaltpointError:
-        """The failure, with what the adapter and the program last printed."""
-        if not isinstance(failure, AdapterFailed):
-            return failure
-        parts = [str(failure)]
-        adapter = next((each for each in self._processes if each is not self.program), None)
-        if adapter and adapter.returncode not in (None, 0, -9):
-            parts[0] += f" ({self.adapter.name}: {describe_exit(adapter.returncode or 0)})"
-        output, printed = self.session.output, ""
-        if not self.started:
-            printed, output.shown = output.tail(3000, output.shown)[1], output.end
-        parts += [text.strip() for text in (printed, self._last_words) if text.strip() not in parts[0]]
-        return AdapterFailed("\n".join(parts))
 
 
 async def _disconnect(link: Link, terminate: bool | None) -> None:

@@ -188,8 +188,8 @@ class Session:
             look = min(look * 1.5, _LAST_LOOK_SECONDS)
 
     def waits_for_input(self) -> bool:
-        program = self.run.program
-        return bool(program and self.state == "running" and program.reads_stdin())
+        main = self.run.main
+        return self.state == "running" and self.run.input_is_awaited(main and main.process_id)
 
     def _has_begun_to_read(self) -> bool:
         if self.input_noticed or not self.waits_for_input():
@@ -270,7 +270,7 @@ class Session:
         if self.target.attaching:
             raise NotSupported("An attached program cannot be restarted. Call disconnect, then launch it.")
         async with self._restarting:
-            link, lasting = self.run.main, [each for each in self.breakpoints if not each.temporary]
+            link, lasting = self.run.main, [each for each in self.breakpoints if each.id]
             for each in lasting:
                 if each.file:
                     breakpoints.place(self.run.adapter, each)

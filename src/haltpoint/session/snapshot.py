@@ -121,9 +121,7 @@ def _describe_end(session: Session) -> Data:
         return {"error": {"code": session.run.failure.code, "message": str(session.run.failure)}}
     if session.ending:
         return {}
-    listed = [
-        each.describe(session.show_path, ended=True) for each in session.breakpoints if not each.stop_reason
-    ]
+    listed = [each.describe(session.show_path, ended=True) for each in session.breakpoints if not each.trap]
     unfired = [{**each, "id": each["id"] or "until"} for each in listed if each.get("hits") == 0]
     return {"never_fired": unfired} if unfired else {}
 
@@ -191,6 +189,10 @@ async def _describe_locals(
     except Refused as refusal:
         session.note(f"The locals cannot be read: {refusal}")
         return
+    listed, variables = (
+        len(variables),
+        [each for each in variables if reader.link.adapter.is_assigned(each["name"], frame)],
+    )
     before = session.last_locals[1] if same_frame else {}
     values = {each["name"]: hash(str(each.get("value"))) for each in variables}
     session.last_locals = identity, values
@@ -204,7 +206,7 @@ async def _describe_locals(
     details["locals"] = reader.describe_all(shown)
     if same_frame:
         details["changed_only"] = True
-    if left_out := len(wanted) - len(shown) + total - len(variables):
+    if left_out := len(wanted) - len(shown) + total - listed:
         details["more_locals"] = left_out
 
 
@@ -223,7 +225,10 @@ async def _callers(reader: Reader, thread_id: int, frames: Sequence[Body]) -> li
 async def exception(link: Link, stop: Stop, limit: int = 600) -> Data:
     event = stop.event
     body: Body = {"exceptionId": event.get("text"), "description": event.get("description")}
-    if link.capabilities.get("supportsExceptionInfoRequest"):
+    if any(each.trap for each in stop.breakpoints):
+        kind, message = link.adapter.explain_trap(link.run.session.output.tail(4000)[1])
+        body = {"exceptionId": kind, "description": message}
+    elif link.capabilities.get("supportsExceptionInfoRequest"):
         with contextlib.suppress(Refused):
             body = await link.request("exceptionInfo", threadId=stop.thread_id) or body
     more = body.get("details") or {}

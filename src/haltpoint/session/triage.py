@@ -47,8 +47,11 @@ async def triage(link: "Link", stop: "Stop") -> bool:
         each for bound in bounds for each in bound.members if await _fires(link, bound, each, top or {})
     ]
     if stop.breakpoints:
-        reasons = {each.stop_reason for each in stop.breakpoints}
-        stop.reason = (None not in reasons and reasons.pop()) or stop.reason
+        trap = next((each.trap for each in stop.breakpoints if each.trap), None)
+        if trap and not any(each.id for each in stop.breakpoints):
+            stop.reason = trap.reason
+        elif any(each.data_id for each in stop.breakpoints):
+            stop.reason = "data breakpoint"
         return True
     if link.stop:
         return not bounds  # Another thread's stop holds the process already.
@@ -86,6 +89,9 @@ async def _detour(link: "Link", step: Step, stop: "Stop", top: Body, interrupted
 
 
 async def _fires(link: "Link", bound: Bound, breakpoint: Breakpoint, frame: Body) -> bool:
+    if trap := breakpoint.trap:
+        is_wanted = trap.reason != "exception" or bool(link.run.session.breakpoints.filters)
+        return is_wanted and link.adapter.springs(trap, frame)
     progress = breakpoint.progress
     progress.verified = True
     if not bound.emulated:

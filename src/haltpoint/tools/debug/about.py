@@ -4,7 +4,7 @@ import asyncio
 import json
 from datetime import datetime
 
-from haltpoint.adapters import catalog
+from haltpoint.adapters import install
 from haltpoint.core.errors import BadRequest, did_you_mean
 from haltpoint.session.ledger import KINDS
 from haltpoint.tools.debug.tool import DEBUG
@@ -55,7 +55,7 @@ async def ledger(
 @DEBUG.action(wait_ms=35_000, adapter="debugpy")
 async def install_adapter(call: Call, adapter: str) -> Result:
     """Install a debugger into haltpoint's own folder."""
-    return {"message": await catalog.install(adapter, call.settings)}
+    return {"message": await install.install(adapter)}
 
 
 @DEBUG.action("help", topic="launch")

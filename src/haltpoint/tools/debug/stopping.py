@@ -45,7 +45,7 @@ class Watched(_Record):
 
 async def _replace(call: Call, group: Group, wanted: Sequence[Breakpoint]) -> Result:
     session = call.session
-    old = [each for each in session.breakpoints.within(group) if not each.temporary]
+    old = [each for each in session.breakpoints.within(group) if each.id]
     added = await session.change_breakpoints(wanted, old)
     return {"breakpoints": [each.describe(session.show_path) for each in added]}
 

@@ -1,0 +1,5 @@
+from haltpoint.adapters.base import Adapter
+
+
+class Delve(Adapter):
+    name = "dlv"

@@ -1,0 +1,216 @@
+"""All that one run owns: processes, conversations, tasks and files. `release` ends them together."""
+
+import asyncio
+import codecs
+import contextlib
+import logging
+import shutil
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+
+from haltpoint.adapters.base import Adapter
+from haltpoint.core.errors import AdapterFailed, HaltpointError
+from haltpoint.core.settings import Settings
+from haltpoint.core.target import Target
+from haltpoint.dap.client import Client
+from haltpoint.dap.transports import Channel
+from haltpoint.dap.types import Body
+from haltpoint.process import console
+from haltpoint.process.console import Console
+from haltpoint.process.run import Finished, run
+from haltpoint.process.spawn import Output, Process, spawn
+from haltpoint.process.system import describe_exit
+from haltpoint.session.output import Output as Printed
+
+_LAST_WORDS = 1500
+_DRAIN_SECONDS = 1.0
+
+_log = logging.getLogger(__name__)
+
+
+class Holdings(ABC):
+    """The greater part of an adapter's `Host`."""
+
+    adapter: Adapter
+
+    def __init__(self, settings: Settings, target: Target, printed: Printed) -> None:
+        self.settings = settings
+        self.target = target
+        self.program: Process | None = None
+        self.console: Console | None = None
+        self._printed = printed
+        self._debugger: Process | None = None
+        self._processes: list[Process] = []
+        self._companions: list[Process] = []
+        self._clients: list[Client] = []
+        self._tasks: set[asyncio.Future[None]] = set()
+        self._readers: list[asyncio.Future[None]] = []
+        self._cleanups: list[Callable[[], object]] = []
+        self._scratch: Path | None = None
+        self._last_words = ""
+        self._released = False
+
+    @abstractmethod
+    def progress(self, text: str) -> None: ...
+
+    @abstractmethod
+    def failed(self, failure: HaltpointError) -> None:
+        """Hears of a background task's failure."""
+
+    @abstractmethod
+    async def answer(self, command: str, arguments: Body) -> Body:
+        """Answers an adapter's request."""
+
+    async def start_adapter(
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], *, speaks_dap: bool
+    ) -> Process:
+        def keep(text: str) -> None:
+            self._last_words = (self._last_words + text)[-_LAST_WORDS:]
+
+        process = await self._spawn(argv, cwd, env, "separate" if speaks_dap else "merged")
+        self._debugger = self._debugger or process
+        self._read(process.stderr if speaks_dap else process.stdout, keep)
+        return process
+
+    async def start_program(
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], output: Output = "merged"
+    ) -> Process:
+        process = await self._spawn(argv, cwd, env, output)
+        self._read(process.stdout, self._print)
+        if self.program is None:
+            self.program = process
+            if self.target.stdin is not None:
+                process.stdin.write(self.target.stdin.encode("utf-8", "replace"))
+                process.stdin.close()
+        return process
+
+    async def start_task(
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], on_output: Callable[[str], None]
+    ) -> Process:
+        process = await self._spawn(argv, cwd, env, "merged")
+        self._companions.append(process)
+        self._read(process.stdout, on_output)
+        return process
+
+    async def build(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Finished:
+        def report(line: str) -> None:
+            if line.strip() and not line.startswith("{"):
+                self.progress(f"{doing}: {line.strip()[:150]}")
+
+        doing = f"running {Path(argv[0]).name}"
+        self.progress(doing)
+        try:
+            return await run(argv, cwd=cwd, env=env, on_line=report)
+        except OSError as error:
+            raise _cannot_start(argv, error) from None
+
+    async def open_console(self) -> Console | None:
+        if console.AVAILABLE and not self.adapter.is_remote:
+            self.console = Console(self.scratch())
+            await self.console.open(self.target.stdin)
+            self._read(self.console.stdout, self._print)
+        return self.console
+
+    def scratch(self) -> Path:
+        if self._scratch is None:
+            folder = self._scratch = Path(tempfile.mkdtemp(prefix="haltpoint-"))
+            self.defer(lambda: shutil.rmtree(folder))
+        return self._scratch
+
+    def client(self, channel: Channel) -> Client:
+        client = Client(channel, timeout=self.settings.request_timeout_ms / 1000)
+        client.on_request = self.answer
+        self._clients = [*(each for each in self._clients if not each.closed), client]
+        return client
+
+    def background(self, work: Awaitable[None]) -> None:
+        task = asyncio.ensure_future(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._task_done)
+        if self._released:
+            task.cancel()
+
+    def defer(self, cleanup: Callable[[], object]) -> None:
+        self._cleanups.append(cleanup)
+
+    @property
+    def stdin(self) -> asyncio.StreamWriter | None:
+        return self.program.stdin if self.program else self.console and self.console.stdin
+
+    def input_is_awaited(self, process_id: int | None) -> bool:
+        anywhere = self.adapter.reads_input_anywhere
+        if self.program:
+            return self.program.reads_stdin(anywhere)
+        return bool(self.console and process_id and self.console.is_awaited(process_id, anywhere))
+
+    def cancel_tasks(self) -> None:
+        for task in list(self._tasks):
+            task.cancel()
+
+    async def release(self, keep: bool) -> None:
+        """With `keep`, the program outlives us, and so does a debugger that is its parent."""
+        self._released = True
+        # A stopped program must be gone before its debugger is, or it would run on for a moment.
+        if self.program and not keep:
+            await self.program.end()
+        await asyncio.gather(*(client.close() for client in self._clients))
+        kept = [each for each in self._processes if keep and each not in self._companions]
+        await asyncio.gather(*(each.release() if each in kept else each.end() for each in self._processes))
+        if self.console:
+            self.console.close()
+        self.cancel_tasks()
+        if waiting := [*self._readers, *self._tasks]:
+            for task in (await asyncio.wait(waiting, timeout=_DRAIN_SECONDS))[1]:
+                task.cancel()
+        while self._cleanups:
+            with contextlib.suppress(OSError):
+                self._cleanups.pop()()
+
+    def explain(self, failure: HaltpointError, with_output: bool) -> HaltpointError:
+        """The failure, with what the debugger and the program last printed."""
+        if not isinstance(failure, AdapterFailed):
+            return failure
+        parts, printed = [str(failure)], ""
+        if self._debugger and (code := self._debugger.returncode) and code != -9:
+            parts[0] += f" ({self.adapter.name}: {describe_exit(code)})"
+        if with_output:
+            printed = self._printed.tail(3000, self._printed.shown)[1]
+            self._printed.shown = self._printed.end
+        parts += [text.strip() for text in (printed, self._last_words) if text.strip() not in parts[0]]
+        return AdapterFailed("\n".join(parts))
+
+    def _print(self, text: str) -> None:
+        self._printed.write(self.adapter.clean_output(text))
+
+    async def _spawn(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], output: Output) -> Process:
+        try:
+            process = await spawn(argv, cwd=cwd, env=env, output=output)
+        except OSError as error:
+            raise _cannot_start(argv, error) from None
+        self._processes.append(process)
+        return process
+
+    def _read(self, stream: asyncio.StreamReader, write: Callable[[str], None]) -> None:
+        async def pump() -> None:
+            decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
+            while data := await stream.read(1 << 16):
+                write(decoder.decode(data))
+                await asyncio.sleep(0)  # Reading what is already buffered never yields.
+            write(decoder.decode(b"", final=True))
+
+        self._readers.append(asyncio.ensure_future(pump()))
+
+    def _task_done(self, task: "asyncio.Future[None]") -> None:
+        self._tasks.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if isinstance(error, HaltpointError):
+            self.failed(error)
+        elif error:
+            _log.error("A session's task failed", exc_info=error)
+            self.failed(AdapterFailed(f"Cannot follow {self.adapter.name}: {type(error).__name__}: {error}"))
+
+
+def _cannot_start(argv: Sequence[str], error: OSError) -> AdapterFailed:
+    return AdapterFailed(f"Cannot start {error.filename or argv[0]}: {error.strerror or error}.")
