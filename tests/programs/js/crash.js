@@ -1,0 +1,5 @@
+function pick(items, index) {
+  return items[index]; // mark: crash
+}
+
+pick(null, 7);
