@@ -7,47 +7,47 @@ from tests.support.agent import PROGRAMS, at, connected, gone, line_of, named, v
 
 pytestmark = pytest.mark.anyio
 
-SHOP = PROGRAMS / "python" / "shop.py"
+CART = PROGRAMS / "python" / "cart.py"
 
 
 async def test_stop_shows_source_locals_and_callers(agent):
     text = await agent.text(
-        "launch", program="shop.py", cwd=SHOP.parent, breakpoints="shop.py:/total += f/ if f < 0"
+        "launch", program="cart.py", cwd=CART.parent, breakpoints="cart.py:/total += f/ if f < 0"
     )
-    line = line_of(SHOP, "add")
-    assert text.startswith(f"s1 debugpy stopped (breakpoint) at shop.py:{line} in total\n")
+    line = line_of(CART, "add")
+    assert text.startswith(f"s1 debugpy stopped (breakpoint) at cart.py:{line} in total\n")
     assert f"> {line}     total += f" in text
     assert "order={'qty': 4, 'price': 100} [ref=" in text
-    assert f"called from: <module> shop.py:{line_of(SHOP, 'main')}" in text
+    assert f"called from: <module> cart.py:{line_of(CART, 'main')}" in text
 
 
 @pytest.mark.parametrize("runtime", [None, "python3.9", "python3.13"])
 async def test_steps_show_what_changed_and_stay_in_the_users_code(agent, runtime):
-    entry = await agent.snap("launch", program=SHOP, runtime=runtime and needs.program(runtime))
+    entry = await agent.snap("launch", program=CART, runtime=runtime and needs.program(runtime))
     assert (entry["stop_reason"], entry["location"]["line"]) == ("entry", 1)
-    await agent("continue", until=at(SHOP, "call"))
+    await agent("continue", until=at(CART, "call"))
     assert (await agent.snap("step_in"))["location"]["function"] == "fee"
     assert values(await agent.snap("step_over")) == {"rate": "0.02"}
     assert (await agent.snap("step_out"))["location"]["function"] == "total"
-    await agent("continue", until=at(SHOP, "dumps"))
-    assert (await agent.snap("step_in"))["location"]["line"] == line_of(SHOP, "done")
+    await agent("continue", until=at(CART, "dumps"))
+    assert (await agent.snap("step_in"))["location"]["line"] == line_of(CART, "done")
     end = await agent.snap("continue")
     assert (end["state"], end["exit_code"], end["output"]) == ("terminated", 0, '{"i": 5, "total": -6.0}\n')
 
 
 async def test_step_enters_a_library_on_request(agent):
-    await agent("launch", program=SHOP, breakpoints=at(SHOP, "dumps"))
+    await agent("launch", program=CART, breakpoints=at(CART, "dumps"))
     assert (await agent.snap("step_in", just_my_code=False))["location"]["function"] == "dumps"
     assert (await agent.snap("step_over"))["location"]["function"] == "dumps"
 
 
 async def test_condition_hit_condition_and_logpoint(agent):
-    await agent("launch", program=SHOP)
+    await agent("launch", program=CART)
     lines = [
-        {"line": line_of(SHOP, "add"), "condition": "i > 0", "hit_condition": "3"},
-        {"line": line_of(SHOP, "fee"), "log_message": "qty {order['qty']}"},
+        {"line": line_of(CART, "add"), "condition": "i > 0", "hit_condition": "3"},
+        {"line": line_of(CART, "fee"), "log_message": "qty {order['qty']}"},
     ]
-    await agent("set_breakpoints", file=SHOP, lines=lines)
+    await agent("set_breakpoints", file=CART, lines=lines)
     stop = await agent.snap("continue")
     assert (values(stop)["i"], stop["output"]) == ("3", "qty 0\nqty 1\nqty 2\nqty 3\n")
     assert [each["hits"] for each in (await agent("breakpoints"))["breakpoints"]] == [1, 4]
@@ -55,37 +55,37 @@ async def test_condition_hit_condition_and_logpoint(agent):
 
 async def test_two_breakpoints_on_one_line_both_fire(agent):
     stop = await agent.snap(
-        "launch", program=SHOP, breakpoints=[f"{at(SHOP, 'add')} if i == {n}" for n in (1, 4)]
+        "launch", program=CART, breakpoints=[f"{at(CART, 'add')} if i == {n}" for n in (1, 4)]
     )
     assert (values(stop)["i"], stop["breakpoint_ids"]) == ("1", ["b1"])
     assert values(await agent.snap("continue"))["i"] == "4"
 
 
-@pytest.mark.parametrize("name", ["total", "Cart.total", "shop.Cart.total"])
+@pytest.mark.parametrize("name", ["total", "Cart.total", "cart.Cart.total"])
 async def test_function_breakpoint(agent, name):
-    assert (await agent.snap("launch", program=SHOP, breakpoints=name))["location"]["function"] == "total"
+    assert (await agent.snap("launch", program=CART, breakpoints=name))["location"]["function"] == "total"
 
 
 async def test_typo_in_a_condition_is_never_silent(agent):
     assert "==" in await agent.fails(
-        "bad_request", "launch", program=SHOP, breakpoints=f"{at(SHOP, 'add')} if i = 3"
+        "bad_request", "launch", program=CART, breakpoints=f"{at(CART, 'add')} if i = 3"
     )
-    stop = await agent.snap("launch", program=SHOP, breakpoints=f"{at(SHOP, 'add')} if totl > 3")
+    stop = await agent.snap("launch", program=CART, breakpoints=f"{at(CART, 'add')} if totl > 3")
     assert "NameError" in stop["notes"][0]
 
 
 @pytest.mark.parametrize(("mark", "shift", "lands"), [("rate", 1, "fee"), ("docstring", 0, "start")])
 async def test_line_without_code_moves_forward_and_says_so(agent, mark, shift, lands):
-    asked = line_of(SHOP, mark) + shift
-    reply = await agent("launch", program=SHOP, breakpoints=f"{SHOP}:{asked}")
+    asked = line_of(CART, mark) + shift
+    reply = await agent("launch", program=CART, breakpoints=f"{CART}:{asked}")
     assert reply["breakpoints"][0]["moved_from"] == asked
-    assert reply["snapshot"]["location"]["line"] == line_of(SHOP, lands)
+    assert reply["snapshot"]["location"]["line"] == line_of(CART, lands)
 
 
 async def test_exit_lists_breakpoints_that_never_fired(agent, write):
     other = write("other.py", "x = 1\n")
-    wanted = [at(SHOP, "unused"), f"{at(SHOP, 'add')} if i > 50", f"{other}:1", "missing"]
-    end = await agent.snap("launch", program=SHOP, breakpoints=wanted)
+    wanted = [at(CART, "unused"), f"{at(CART, 'add')} if i > 50", f"{other}:1", "missing"]
+    end = await agent.snap("launch", program=CART, breakpoints=wanted)
     assert [each["message"] for each in end["never_fired"]] == [
         "the line never ran",
         "its condition was false on all 6 passes",
@@ -95,11 +95,11 @@ async def test_exit_lists_breakpoints_that_never_fired(agent, write):
 
 
 @pytest.mark.parametrize(
-    ("location", "words"), [("shp.py:3", "Did you mean shop.py"), ("shop.py:900", "no line 900")]
+    ("location", "words"), [("crt.py:3", "Did you mean cart.py"), ("cart.py:900", "no line 900")]
 )
 async def test_impossible_breakpoint_starts_nothing(agent, location, words):
     assert words in await agent.fails(
-        "bad_request", "launch", program=SHOP, cwd=SHOP.parent, breakpoints=location
+        "bad_request", "launch", program=CART, cwd=CART.parent, breakpoints=location
     )
     assert (await agent("sessions"))["sessions"] == []
 
@@ -115,7 +115,7 @@ async def test_other_spellings_of_a_path_with_spaces_and_other_scripts(agent, wr
 
 
 async def test_reading_and_changing_values(agent):
-    stop = await agent.snap("launch", program=SHOP, breakpoints=at(SHOP, "dumps"))
+    stop = await agent.snap("launch", program=CART, breakpoints=at(CART, "dumps"))
     orders = named(stop["locals"], "orders")["variables_ref"]
     page = await agent("variables", variables_ref=orders, start=2, count=2)
     assert (list(values(page["variables"])), page["total"]) == (["2", "3"], 6)
@@ -135,7 +135,7 @@ async def test_reading_and_changing_values(agent):
 
 
 async def test_reference_from_before_a_resume_is_refused(agent):
-    stop = await agent.snap("launch", program=SHOP, breakpoints=at(SHOP, "add"))
+    stop = await agent.snap("launch", program=CART, breakpoints=at(CART, "add"))
     await agent("continue")
     old = named(stop["locals"], "order")["variables_ref"]
     assert "stale" in await agent.fails("wrong_state", "variables", variables_ref=old)
@@ -145,10 +145,10 @@ async def test_reference_from_before_a_resume_is_refused(agent):
 
 
 async def test_goto_jumps_or_says_why_not(agent):
-    await agent("launch", program=SHOP, breakpoints=at(SHOP, "dumps"))
-    await agent.fails("adapter_failed", "goto", target_line=line_of(SHOP, "unused"))
-    assert (await agent.snap("goto", target_line=line_of(SHOP, "start")))["location"]["line"] == line_of(
-        SHOP, "start"
+    await agent("launch", program=CART, breakpoints=at(CART, "dumps"))
+    await agent.fails("adapter_failed", "goto", target_line=line_of(CART, "unused"))
+    assert (await agent.snap("goto", target_line=line_of(CART, "start")))["location"]["line"] == line_of(
+        CART, "start"
     )
     assert values(await agent.snap("step_over")) == {"total": "0"}
 
@@ -190,7 +190,7 @@ async def test_huge_values_give_small_replies(agent, write):
 
 
 async def test_endless_expression_times_out_and_the_session_lives(agent):
-    await agent("launch", program=SHOP, breakpoints=at(SHOP, "add"))
+    await agent("launch", program=CART, breakpoints=at(CART, "add"))
     await agent.fails("timeout", "evaluate", expression="sum(1 for _ in iter(int, 1))", timeout_ms=100)
     assert await agent.value("i") == "0"
 

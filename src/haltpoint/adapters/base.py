@@ -32,6 +32,8 @@ class Trap(NamedTuple):
 
     function: str
     reason: str
+    place: tuple[Path, int] | None = None
+    """A file and line to stop at instead."""
 
 
 class Host(Protocol):
@@ -136,14 +138,14 @@ class Adapter:
 
     def there(self, path: Path | None) -> str | None:
         """A path as the adapter knows it."""
-        return path and PathMap(self.target.path_map).there(str(path))
+        return PathMap(self.target.path_map).there(str(path)) if path else None
 
     # Starting
 
     async def connect(self) -> Connection:
         kind = "attach" if self.target.attaching else "launch"
         command = await self.command()
-        arguments = self.attach_arguments() if self.target.attaching else await self.launch_arguments()
+        arguments = await self.attach_arguments() if self.target.attaching else await self.launch_arguments()
         client, process = await self.start(command)
         return self.conversation(client, kind, self.finish(arguments), process)
 
@@ -171,7 +173,7 @@ class Adapter:
             "stopOnEntry": target.stop_on_entry,
         }
 
-    def attach_arguments(self) -> Body:
+    async def attach_arguments(self) -> Body:
         target = self.target
         host, port = target.connect or (None, None)
         return {

@@ -19,6 +19,10 @@ class Connection:
     """The debugger lives in the program, so the conversation's end is no failure of the adapter."""
     stands_in = False
     """This child session is the program itself, and its parent only a launcher."""
+    only_launches = False
+    """The program will appear as a child session."""
+    stops_on_attach = True
+    """The adapter honours `stopOnEntry` when it attaches."""
     pipelines = False
     """Requests sent together are answered sooner than in turn."""
     amended: ClassVar[Body] = {}

@@ -51,6 +51,7 @@ def pydevd_folder() -> Path:
 class _Stock(Connection):
     """debugpy as it is released."""
 
+    stops_on_attach = False
     amended: ClassVar[Body] = {"supportsExceptionFilterOptions": True, "supportTerminateDebuggee": True}
 
     async def do_configurationDone(self, arguments: Body) -> Body:

@@ -1,5 +1,244 @@
-from haltpoint.adapters.base import Adapter
+"""Go, through Delve."""
+
+import functools
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from haltpoint.adapters import compilers, finding
+from haltpoint.adapters.base import Adapter, Trap
+from haltpoint.adapters.connection import Connection
+from haltpoint.core.conditions import HitCondition
+from haltpoint.core.errors import BadRequest
+from haltpoint.core.sources import project_files, source_lines
+from haltpoint.dap.client import Client, Refused
+from haltpoint.dap.types import Body
+from haltpoint.process.spawn import Process
+from haltpoint.process.system import WINDOWS, split_arguments
+
+_INSTALLED = re.compile(r".*[\\/]pkg[\\/]mod[\\/](?!golang\.org[\\/]toolchain)")
+_TEST_FAILED = "testing.(*common).Fail"
+_CHATTER = ("Type 'dlv help'", "Process ", "Detaching", "Building ")
+
+
+class _Connection(Connection):
+    stops_on_attach = False
+    amended: ClassVar[Body] = {
+        "supportsRestartRequest": False,  # It would not build again.
+        "supportsLogPoints": False,  # Its own add a prefix, and cannot be counted.
+        "supportsSetExpression": True,
+        "supportsStepBack": False,
+        "supportsHitConditionalBreakpoints": True,
+    }
+
+    async def do_evaluate(self, arguments: Body) -> Body:
+        expression = arguments["expression"].strip()
+        if re.match(r"dlv\s", expression):
+            raise Refused("evaluate", "it is a command, not an expression.")
+        try:
+            return await self.client.request("evaluate", arguments)
+        except Refused as refusal:
+            is_assignment = arguments.get("context") == "repl" and "expected '=='" in str(refusal)
+            if "without using 'call'" not in str(refusal) and not is_assignment:
+                raise Refused(
+                    "evaluate", str(refusal).removeprefix("Unable to evaluate expression: ")
+                ) from None
+        return await self.client.request("evaluate", {**arguments, "expression": f"call {expression}"})
+
+    async def do_setExpression(self, arguments: Body) -> Body:
+        asked = {"frameId": arguments["frameId"], "context": "watch"}
+        await self.client.request(
+            "evaluate", {**asked, "expression": f"call {arguments['expression']} = {arguments['value']}"}
+        )
+        self.emit("invalidated", {})
+        body = await self.client.request("evaluate", {**asked, "expression": arguments["expression"]})
+        return {**body, "value": body["result"]}
+
+    async def do_variables(self, arguments: Body) -> Body:
+        body = await self.client.request("variables", arguments)
+        # `~r0` is a result that has no name.
+        return {
+            "variables": [each for each in body.get("variables") or () if not each["name"].startswith("~r")]
+        }
+
+    async def do_threads(self, arguments: Body) -> Body:
+        threads = (await self.client.request("threads")).get("threads") or []
+        return {"threads": [{**each, "name": f"goroutine {each['id']}"} for each in threads]}
+
+    async def do_exceptionInfo(self, arguments: Body) -> Body:
+        body = await self.client.request("exceptionInfo", arguments)
+        return {**body, "description": re.sub(r'^"(.*)"$', r"\1", body.get("description", ""))}
+
+    def hear(self, event: str, body: Body) -> None:
+        if event == "stopped" and body.get("reason") == "function breakpoint":
+            body = {**body, "reason": "breakpoint"}
+        if event == "output" and body.get("category") == "console":
+            text = str(body.get("output"))
+            if status := re.match(r"Process \d+ has exited with status (-?\d+)", text):
+                self.emit("exited", {"exitCode": int(status[1])})
+            elif not text.startswith(_CHATTER):
+                self.emit(event, {"category": "important", "output": text})
+        else:
+            self.emit(event, body)
 
 
 class Delve(Adapter):
     name = "dlv"
+    languages = "Go"
+    how_to_get = "Call install_adapter with adapter=dlv, which needs Go."
+    command_pattern = r"\bdlv\b"
+    version_flag = "version"
+    transport = "tcp"
+    needs_source = False
+    reads_input_anywhere = True
+    exception_filters: ClassVar = dict.fromkeys(
+        ("all", "uncaught"), ("unrecovered-panic", "runtime-fatal-throw")
+    )
+
+    _entry = "main.main"
+    _is_test = False
+
+    @classmethod
+    def find(cls) -> list[str] | None:
+        places = (finding.installed("dlv", "dlv"), finding.on_path("dlv", also=["$GOBIN", "$GOPATH/bin"]))
+        return next(([str(path)] for place in places for path in place), None)
+
+    async def command(self) -> list[str]:
+        if self.target.connect:
+            return []  # A headless dlv speaks DAP itself.
+        words = await super().command()
+        return words if not words or "dap" in words else [*words, "dap"]
+
+    def port_arguments(self, port: int) -> list[str]:
+        return ["--listen", f"127.0.0.1:{port}", "--check-go-version=false"]
+
+    def conversation(self, client: Client, kind: str, arguments: Body, process: Process | None) -> Connection:
+        return _Connection(client, kind, arguments, process)
+
+    def finish(self, arguments: Body) -> Body:
+        merged = {"hideSystemGoroutines": True, "stackTraceDepth": 500, **super().finish(arguments)}
+        return {**merged, "mode": arguments["mode"]}
+
+    async def launch_arguments(self) -> Body:
+        target = self.target
+        if target.module or target.runtime:
+            raise BadRequest(
+                "Go takes neither module nor runtime. Pass a file or a package's folder as program."
+            )
+        program, args, cwd = target.program or target.cwd, list(target.args), target.cwd
+        mode = target.adapter_args.get("mode")
+        self._is_test = bool(target.test) or mode == "test" or program.name.endswith("_test.go")
+        if target.test:
+            program, selection = self._find_test(target.test)
+            args = [*selection, *args]
+        is_source = program.suffix == ".go" or program.name == "go.mod" or program.is_dir()
+        if self._is_test and is_source:
+            cwd, args = program if program.is_dir() else program.parent, ["-test.v", *args]
+        if is_source and not self.is_remote:
+            program = await self._build(program)
+        arguments = {"mode": "exec", "program": self.there(program), "args": args, "cwd": self.there(cwd)}
+        if console := await self.host.open_console():
+            arguments |= {
+                "stdinFrom": console.input_path,
+                "stdoutTo": console.output_path,
+                "stderrTo": console.output_path,
+            }
+        return {**arguments, "env": dict(target.env), "outputMode": None if console else "remote"}
+
+    def _find_test(self, test: str) -> tuple[Path, list[str]]:
+        """The folder of `TestName`, `FOLDER::TestName` or `FILE::TestName`, and the flags that select it."""
+        cwd = self.target.cwd
+        place, _, name = test.rpartition("::")
+        if not place and (cwd / name).exists():
+            return cwd / name, []
+        function = name.partition("/")[0]
+        root = cwd / place if (cwd / place).is_dir() else (cwd / place).parent
+        declares = re.compile(rf"func {re.escape(function)}\(")
+        files = [path for path in project_files(root) if path.name.endswith("_test.go")]
+        folders = {path.parent for path in files if any(map(declares.match, source_lines(path)))}
+        folders = folders & {root} or folders
+        if len(folders) != 1:
+            where = ", ".join(sorted(os.path.relpath(each, cwd) for each in folders)[:8])
+            raise BadRequest(
+                f"{function} is in {where}. Pass FOLDER::{name}."
+                if folders
+                else f"No Go test under {root} is named {function}."
+            )
+        self._entry = function
+        pattern = "/".join(f"^{re.escape(part.replace(' ', '_'))}$" for part in name.split("/"))
+        return folders.pop(), ["-test.bench" if name.startswith("Benchmark") else "-test.run", pattern]
+
+    async def _build(self, program: Path) -> Path:
+        folder = program if program.is_dir() else program.parent
+        output = self.host.scratch() / ("program.exe" if WINDOWS else "program")
+        flags = self.target.adapter_args.get("buildFlags") or []
+        verb = ["test", "-c"] if self._is_test else ["build"]
+        go = [str(compilers.find_tool("go", "Go")), *verb, "-gcflags=all=-N -l", "-o", str(output)]
+        go += split_arguments(flags) if isinstance(flags, str) else flags
+        done = await self.host.build(
+            [*go, *self._sources(program, folder)], folder, self.target.environment()
+        )
+        if done.code or not output.exists():
+            raise compilers.build_failure("go", done.stdout + done.stderr)
+        if not self._is_test and output.read_bytes()[:7] == b"!<arch>":
+            raise BadRequest(f"{program} is not in a main package. Pass one that is, or a test id as test.")
+        return output
+
+    def _sources(self, program: Path, folder: Path) -> list[str]:
+        """The package; or its files, outside a module or in a folder of programs that each have a main."""
+        files = [
+            path
+            for path in sorted(folder.glob("*.go"))
+            if self._is_test or not path.name.endswith("_test.go")
+        ]
+        mains = [path for path in files if any(line.startswith("func main()") for line in source_lines(path))]
+        in_module = any((each / "go.mod").is_file() for each in (folder, *folder.parents))
+        if program in mains and len(mains) > 1:
+            return [program.name]
+        return ["."] if in_module or not files else [path.name for path in files]
+
+    async def attach_arguments(self) -> Body:
+        return (
+            {"mode": "remote"}
+            if self.target.connect
+            else {"mode": "local", "processId": self.target.process_id}
+        )
+
+    def traps(self) -> Sequence[Trap]:
+        entry = (
+            [Trap(self._entry, "entry")] if self.target.stop_on_entry and not self.target.attaching else []
+        )
+        return entry + [Trap(_TEST_FAILED, "exception")] * self._is_test
+
+    def explain_trap(self, output: str) -> tuple[str, str]:
+        logged = re.findall(r"(?m)^ +\S+\.go:\d+: (.*(?:\n {8}.*)*)", output)
+        return "test failed", logged[-1] if logged else ""
+
+    def hit_condition(self, condition: HitCondition) -> str | None:
+        return None  # Delve's own count starts again whenever a file's breakpoints are sent.
+
+    def is_library(self, frame: Body) -> bool:
+        path = (frame.get("source") or {}).get("path") or "<"
+        is_generated = path.startswith("<") or path.endswith("_testmain.go")
+        return is_generated or bool(_INSTALLED.match(path)) or _is_standard(path)
+
+    def is_machinery(self, frame: Body) -> bool:
+        path = (frame.get("source") or {}).get("path") or ""
+        return self.is_library(frame) and ("testify" in path or not _INSTALLED.match(path))
+
+    def short_path(self, path: str) -> str:
+        return (
+            re.sub(r".*?[\\/]src[\\/]", "", path, count=1)
+            if _is_standard(path)
+            else _INSTALLED.sub("", path, count=1)
+        )
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_standard(path: str) -> bool:
+    return any(
+        os.path.isfile(os.path.join(path[: found.end()], "runtime", "runtime2.go"))
+        for found in re.finditer(r"[\\/]src[\\/]", path)
+    )

@@ -1,5 +1,237 @@
-from haltpoint.adapters.base import Adapter
+"""C, C++ and Rust, through gdb 14 or newer."""
+
+import contextlib
+import functools
+import re
+import shlex
+import subprocess
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from haltpoint.adapters import finding
+from haltpoint.adapters.base import Trap
+from haltpoint.adapters.connection import Connection
+from haltpoint.adapters.native import Native, NativeConnection, loader, rust_scripts
+from haltpoint.core.errors import BadRequest, HaltpointError
+from haltpoint.dap.client import Client, Refused
+from haltpoint.dap.types import Body
+from haltpoint.process.spawn import Process
+
+OLDEST = 14
+_REASONS = {"signal": "exception", "stopped": "pause", "attach": "pause", "no-history": "entry"}
 
 
-class Gdb(Adapter):
+@functools.cache
+def _speaks_dap(path: Path) -> bool:
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        banner = subprocess.run([path, "--version"], capture_output=True, timeout=10, check=False).stdout
+        version = re.search(rb" (\d+)\.\d\S*$", banner.partition(b"\n")[0].strip())
+        return bool(version and int(version[1]) >= OLDEST)
+    return False
+
+
+class _Connection(NativeConnection):
+    amended: ClassVar[Body] = {
+        "supportsDataBreakpoints": True,
+        "supportsDataBreakpointBytes": True,
+        "supportsExceptionInfoRequest": True,
+        "supportsGotoTargetsRequest": True,
+        "supportsLogPoints": False,  # gdb's ignore their condition.
+        "supportsTerminateRequest": False,  # It is no more graceful than disconnecting.
+    }
+    background: Callable[[Awaitable[None]], None]
+    rust_folder: Path | None = None
+    _evaluating = 0
+    _throw_ids: Sequence[int] = ()
+    _is_new = True
+
+    async def run_command(self, text: str, frame_id: int | None = None) -> str:
+        asked = {"expression": text, "context": "repl", "frameId": frame_id}
+        return str((await self.client.request("evaluate", asked)).get("result", ""))
+
+    async def do_initialize(self, arguments: Body) -> Body:
+        capabilities = await self.client.request("initialize", arguments)
+        await self.run_command(f"python {loader(['calls', 'in_gdb'], 'module.install()')}")
+        if self.rust_folder:
+            await self.call("load_rust_printers", folder=str(self.rust_folder))
+        for command in self.arguments.get("initCommands", ()):
+            try:
+                await self.run_command(command)
+            except Refused as refusal:
+                self.emit(
+                    "output", {"category": "important", "output": f"`{command[:100]}` failed: {refusal}"}
+                )
+        return capabilities
+
+    async def do_evaluate(self, arguments: Body) -> Body:
+        self._evaluating += 1
+        try:
+            return await self.client.request("evaluate", {**arguments, "context": "watch"})
+        finally:
+            self._evaluating -= 1
+
+    async def do_variables(self, arguments: Body) -> Body:
+        return await self.client.request("variables", {**arguments, "filter": None})
+
+    async def do_exceptionInfo(self, arguments: Body) -> Body:
+        return await self.call("signal") or {"exceptionId": "C++ exception", "description": "thrown"}
+
+    async def do_setExceptionBreakpoints(self, arguments: Body) -> Body:
+        body = await self.client.request("setExceptionBreakpoints", arguments)
+        self._throw_ids = [each["id"] for each in body.get("breakpoints") or () if "id" in each]
+        return body
+
+    async def do_dataBreakpointInfo(self, arguments: Body) -> Body:
+        name = arguments["name"]
+        if arguments.get("asAddress"):
+            address, size = int(name, 0), arguments["bytes"]
+        else:
+            try:
+                address, size = await self.call(
+                    "locate", arguments.get("frameId"), expression=arguments.get("path", name)
+                )
+            except Refused as refusal:
+                return {"dataId": None, "description": str(refusal)}
+        return {"dataId": f"{address:x}/{size:x}", "description": f"{size} bytes at {address:#x}"}
+
+    async def do_setDataBreakpoints(self, arguments: Body) -> Body:
+        return {"breakpoints": await self.call("watch", wanted=arguments["breakpoints"])}
+
+    async def do_gotoTargets(self, arguments: Body) -> Body:
+        line = arguments["line"]
+        return {"targets": [{"id": line, "line": line, "label": f"line {line}"}]}
+
+    async def do_goto(self, arguments: Body) -> Body:
+        await self.call("move_to_line", line=arguments["targetId"])
+        self.emit("stopped", {"reason": "goto", "threadId": arguments["threadId"]})
+        return {}
+
+    def farewell(self) -> list[tuple[str, Body]]:
+        return [("disconnect", {"terminateDebuggee": False})]  # gdb removes its own watchpoints.
+
+    def hear(self, event: str, body: Body) -> None:
+        reason = body.get("reason")
+        if event == "output":
+            if failure := re.search(r"Error in testing.*", str(body.get("output")), re.DOTALL):
+                self.emit(event, {"category": "important", "output": failure[0]})
+            elif self.arguments.get("showsOutput") and body.get("category") == "stdout":
+                self.emit(event, body)
+        elif event == "exited":
+            self.background(self._report_exit(body))
+        elif (
+            event == "terminated" or reason == "function call" or (event == "continued" and self._evaluating)
+        ):
+            pass
+        elif event == "stopped":
+            self._hear_stop(body)
+        else:
+            self.emit(event, body)
+
+    def _hear_stop(self, body: Body) -> None:
+        reason, is_new, self._is_new = body.get("reason"), self._is_new, False
+        if is_new and self.kind == "attach" and not self.arguments.get("stopOnEntry"):
+            self.background(self._run_on(body))  # gdb always stops a process that it attaches to.
+        elif reason == "data breakpoint":
+            self.background(self._report_change(body))
+        elif is_new and self.arguments.get("stopAtBeginningOfMainSubprogram"):
+            self.emit("stopped", {**body, "reason": "entry"})
+        elif set(body.get("hitBreakpointIds") or ()) & set(self._throw_ids):
+            self.emit("stopped", {**body, "reason": "exception"})
+        else:
+            self.emit("stopped", {**body, "reason": _REASONS.get(str(reason), reason)})
+
+    async def _run_on(self, stopped: Body) -> None:
+        with contextlib.suppress(HaltpointError):
+            await self.client.request("continue", {"threadId": stopped["threadId"]})
+
+    async def _report_change(self, stopped: Body) -> None:
+        with contextlib.suppress(HaltpointError):
+            change = await self.call("last_change")
+            stopped["hitBreakpointIds"] = [change["id"]]
+            stopped["description"] = (
+                f"{change['old']} -> {change['new']}" if "old" in change and "new" in change else None
+            )
+        self.emit("stopped", stopped)
+
+    async def _report_exit(self, exited: Body) -> None:
+        """gdb gives the code 0 for a program that a signal killed."""
+        with contextlib.suppress(HaltpointError, ValueError):
+            exited = {"exitCode": -int((await self.do_evaluate({"expression": "$_exitsignal"}))["result"])}
+        self.emit("exited", exited)
+        self.emit("terminated", {})
+
+
+class Gdb(Native):
     name = "gdb"
+    languages = "C, C++, Rust"
+    how_to_get = f"Install gdb {OLDEST} or newer (older ones have no DAP), or lldb-dap."
+    command_pattern = r"\bgdb(-\w+)?(\.exe)?( |$)"
+    exception_filters: ClassVar = {"all": ["throw"], "uncaught": []}
+
+    @classmethod
+    def find(cls) -> list[str] | None:
+        return next(
+            ([str(path)] for path in finding.on_path("gdb", "gdb-multiarch") if _speaks_dap(path)), None
+        )
+
+    async def command(self) -> list[str]:
+        words = await super().command()
+        is_complete = not words or any(re.search(r"(^|[ =])dap\b", word) for word in words[1:])
+        return words if is_complete else [*words, "-q", "-nx", "-i", "dap"]
+
+    def conversation(self, client: Client, kind: str, arguments: Body, process: Process | None) -> Connection:
+        connection = _Connection(client, kind, arguments, process)
+        connection.background = self.host.background
+        connection.rust_folder = rust_scripts() if self.is_rust and not self.is_remote else None
+        return connection
+
+    def adapter_environment(self) -> dict[str, str]:
+        return {"SHELL": "/bin/sh", "DEBUGINFOD_URLS": ""}
+
+    def traps(self) -> Sequence[Trap]:
+        return [
+            trap for trap in super().traps() if trap.function != "main"
+        ]  # gdb knows each language's main.
+
+    def finish(self, arguments: Body) -> Body:
+        merged = super().finish(arguments)
+        ours = arguments.get("initCommands", [])
+        return {
+            **merged,
+            "initCommands": ours + [each for each in merged.get("initCommands", ()) if each not in ours],
+        }
+
+    async def launch_arguments(self) -> Body:
+        target = await self.built()
+        commands = []
+        if console := await self.host.open_console():
+            streams = f"<{shlex.quote(console.input_path)} >{shlex.quote(console.output_path)} 2>&1"
+            commands.append("set exec-wrapper /bin/sh -c " + shlex.quote(f'exec "$0" "$@" {streams}'))
+        variables = {name: value for name, value in target.env.items() if value is not None}
+        if self.is_remote:
+            # `env` would replace the whole environment over there.
+            commands += [
+                f"python gdb.selected_inferior().set_env({name!a}, {value!a})"
+                for name, value in variables.items()
+            ]
+        return {
+            "program": self.there(target.program),
+            "args": list(target.args),
+            "cwd": self.there(target.cwd),
+            "env": None if self.is_remote else target.environment(),
+            "stopAtBeginningOfMainSubprogram": target.stop_on_entry and not self.target.test,
+            "initCommands": commands,
+            "showsOutput": console is None,
+        }
+
+    async def attach_arguments(self) -> Body:
+        target = await self.built()
+        if target.connect and not re.fullmatch(r"[\w.:-]+", target.connect[0]):
+            raise BadRequest(f"{target.connect[0][:100]!r} is no host name. Use host:port.")
+        return {
+            "program": self.there(target.program),
+            "pid": target.process_id,
+            "target": target.connect and "tcp:{}:{}".format(*target.connect),
+            "stopOnEntry": target.stop_on_entry,
+        }

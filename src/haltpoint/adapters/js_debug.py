@@ -1,5 +1,222 @@
-from haltpoint.adapters.base import Adapter
+"""JavaScript and TypeScript on Node, through js-debug."""
+
+import re
+from collections.abc import Sequence
+from typing import ClassVar
+
+from haltpoint.adapters import finding, node
+from haltpoint.adapters.base import Adapter, Trap
+from haltpoint.adapters.connection import Connection
+from haltpoint.core.conditions import HitCondition
+from haltpoint.core.errors import BadRequest
+from haltpoint.dap.client import Client, Refused
+from haltpoint.dap.types import Body
+from haltpoint.process.sockets import send_without_delay
+from haltpoint.process.spawn import Process
+from haltpoint.process.system import find_program
+
+_NODE_SAYS = re.compile(
+    r"(?:Debugger attached\.|Waiting for the debugger to disconnect\.\.\.|Debugger (?:listening|ending) on ws://\S+"
+    r"|For help, see: https://nodejs\.org/\S+)\r?\n"
+)
+_NOISE = frozenset({"this", "exports", "require", "module", "__filename", "__dirname", "[[Prototype]]"})
+_OPTIONS = {
+    "type": "pwa-node",
+    "name": "haltpoint",
+    "skipFiles": ["<node_internals>/**"],
+    "resolveSourceMapLocations": ["**", "!**/node_modules/**"],
+    "showAsyncStacks": True,
+    "sourceMaps": True,
+    "smartStep": True,
+}
+
+
+class _Connection(Connection):
+    pipelines = True
+    stops_on_attach = False
+    amended: ClassVar[Body] = {
+        "supportsRestartRequest": False,  # It would keep the old process's input and output.
+        "supportsTerminateRequest": False,
+        "supportsLogPoints": False,  # They would go to the program's console, which it may have replaced.
+        "supportsExceptionInfoRequest": True,
+    }
+    is_test = False
+    is_local = False
+    """We started the program, and so have its output."""
+
+    async def do_configurationDone(self, arguments: Body) -> Body:
+        if named := re.search(r"\[(\d+)\]$", str(self.arguments.get("name"))):
+            self.emit("process", {"systemProcessId": int(named[1])})
+            if self.is_local:
+                # Node's inspector holds back each reply for 40 ms. None of the program's code has run yet.
+                send_without_delay(int(named[1]))
+        return await self.client.request("configurationDone")
+
+    async def do_setExceptionBreakpoints(self, arguments: Body) -> Body:
+        if self.is_test and arguments["filters"] == ["uncaught"]:  # The runner catches a test's failure.
+            arguments = {"filters": ["all", "uncaught"]}
+        return await self.client.request("setExceptionBreakpoints", arguments)
+
+    async def do_variables(self, arguments: Body) -> Body:
+        variables = (await self.client.request("variables", arguments)).get("variables") or []
+        is_module = {"require", "__filename"} <= {each["name"] for each in variables}
+
+        def is_noise(variable: Body) -> bool:
+            name, value = variable["name"], variable["value"]
+            if name == "this":
+                return is_module or value in ("undefined", "global")
+            return name == "[[Prototype]]" or (
+                is_module and (name in _NOISE or value.startswith(("ƒ ", "class ")))
+            )
+
+        return {"variables": [_tidy(each, "value") for each in variables if not is_noise(each)]}
+
+    async def do_evaluate(self, arguments: Body) -> Body:
+        try:
+            return _tidy(await self.client.request("evaluate", {**arguments, "context": "watch"}), "result")
+        except Refused as refusal:
+            raise Refused(
+                "evaluate", str(refusal).partition("\n    at ")[0].removeprefix("Uncaught ")
+            ) from None
+
+    async def do_exceptionInfo(self, arguments: Body) -> Body:
+        body = await self.client.request("exceptionInfo", arguments)
+        kind, _, message = str(body.get("exceptionId")).partition(": ")
+        return {"exceptionId": kind, "description": message or body.get("description")}
+
+    async def do_stackTrace(self, arguments: Body) -> Body:
+        body = await self.client.request("stackTrace", arguments)
+        for frame in body.get("stackFrames") or ():
+            frame["name"] = re.sub(r"^(global|Object)\.", "", frame["name"])
+            source = frame.get("source") or {}
+            if str(source.get("path")).startswith("<node_internals>"):
+                frame["source"] = {
+                    "name": source["path"].replace("<node_internals>/", "node:"),
+                    "presentationHint": "deemphasize",
+                }
+        return body
+
+    def hear(self, event: str, body: Body) -> None:
+        if event == "output":
+            text = str(body.get("output"))
+            if text.startswith("Breakpoint condition error"):
+                self.emit(event, {"category": "important", "output": text})
+            elif not self.is_local and body.get("category") in ("stdout", "stderr"):
+                self.emit(event, body)
+        else:
+            self.emit(event, body)
+
+
+def _tidy(variable: Body, key: str) -> Body:
+    """A function's text is its whole source."""
+    text = str(variable.get(key))
+    if text.startswith(("ƒ ", "class ")):
+        return {**variable, key: text.partition("{")[0].strip()[:80], "variablesReference": 0}
+    return variable
 
 
 class JsDebug(Adapter):
     name = "js-debug"
+    languages = "JavaScript, TypeScript"
+    how_to_get = "Call install_adapter with adapter=js-debug. It needs Node."
+    command_pattern = r"(dap|vs)DebugServer|js-debug"
+    version_flag = ""
+    transport = "tcp"
+    program_output = "merged"  # On a terminal, Node would add colours and wrap lines.
+    exception_filters: ClassVar = {"all": ["all", "uncaught"], "uncaught": ["uncaught"]}
+
+    _has_program = False
+
+    @classmethod
+    def find(cls) -> list[str] | None:
+        script, runtime = (
+            next(finding.installed("js-debug", "js-debug/src/dapDebugServer.js"), None),
+            find_program("node"),
+        )
+        if script and runtime:
+            return [str(runtime), str(script)]
+        return next(
+            ([str(path)] for path in finding.on_path("js-debug-adapter", "js-debug-dap", "js-debug")), None
+        )
+
+    def conversation(self, client: Client, kind: str, arguments: Body, process: Process | None) -> Connection:
+        connection = _Connection(client, kind, arguments, process)
+        connection.only_launches = "__pendingTargetId" not in arguments
+        connection.stands_in = not connection.only_launches and not self._has_program
+        connection.is_test = bool(self.target.test)
+        connection.is_local = not (self.target.attaching or self.is_remote)
+        self._has_program |= connection.stands_in
+        return connection
+
+    def finish(self, arguments: Body) -> Body:
+        root = str(self.target.cwd)
+        merged = super().finish({**_OPTIONS, "__workspaceFolder": root, **arguments})
+        flags = [*arguments.get("runtimeArgs", ())]
+        return {
+            **merged,
+            "runtimeArgs": flags + [each for each in merged.get("runtimeArgs", ()) if each not in flags],
+        }
+
+    async def launch_arguments(self) -> Body:
+        target = self.target
+        if target.module:
+            raise BadRequest("Node runs no module by name. Pass its file as program.")
+        program, flags = target.program, []
+        if target.test:
+            file, _, name = target.test.partition("::")
+            program = target.cwd / file
+            flags = [f"--test-name-pattern=^{node.pattern(name)}$"] if name else []
+        runtime = node.find_runtime(target) if not self.is_remote else target.runtime
+        if program and not self.is_remote and not target.adapter_args.get("runtimeArgs"):
+            program, loader = await node.runnable(self.host, program, str(runtime), target.environment())
+            flags += loader
+        return {
+            "program": self.there(program),
+            "args": list(target.args),
+            "cwd": self.there(target.cwd),
+            "env": dict(target.env),
+            "runtimeExecutable": runtime and str(runtime),
+            "runtimeArgs": flags,
+            "console": "internalConsole" if self.is_remote else "integratedTerminal",
+            "stopOnEntry": target.stop_on_entry and not self.traps(),
+            "outFiles": [],  # Source maps are read as scripts load, which spares a search of the project.
+            "pauseForSourceMap": True,
+        }
+
+    async def attach_arguments(self) -> Body:
+        target = self.target
+        host, port = target.connect or ("127.0.0.1", await node.open_inspector(self.host, target))
+        return {
+            "address": host,
+            "port": port,
+            "cwd": str(target.cwd),
+            "continueOnAttach": True,
+            "timeout": 3000,
+            "autoAttachChildProcesses": False,
+        }
+
+    def traps(self) -> Sequence[Trap]:
+        # js-debug's own entry is the first code in the file, even inside a function, and stays for good.
+        target = self.target
+        program = target.cwd / target.test.partition("::")[0] if target.test else target.program
+        line = program and target.stop_on_entry and not target.attaching and node.first_statement(program)
+        return [Trap("", "entry", (program, line))] if program and line else []
+
+    def clean_output(self, text: str) -> str:
+        return _NODE_SAYS.sub("", text)
+
+    def hit_condition(self, condition: HitCondition) -> str | None:
+        return None  # js-debug cannot have one together with a condition.
+
+    def as_condition(self, expression: str) -> str:
+        return f"!!({expression}\n)"
+
+    def is_library(self, frame: Body) -> bool:
+        path = (frame.get("source") or {}).get("path")
+        return not path or "node_modules" in path or super().is_library(frame)
+
+    def is_machinery(self, frame: Body) -> bool:
+        return not (frame.get("source") or {}).get("path")
+
+    def is_local(self, scope: Body) -> bool:
+        return str(scope.get("name")).startswith(("Local", "Block", "Catch", "Module", "With"))

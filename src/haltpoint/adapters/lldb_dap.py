@@ -1,5 +1,183 @@
-from haltpoint.adapters.base import Adapter
+"""C, C++ and Rust, through lldb-dap 18 or newer."""
+
+import re
+from typing import ClassVar
+
+from haltpoint.adapters import finding
+from haltpoint.adapters.connection import Connection
+from haltpoint.adapters.native import Native, NativeConnection, assignment, loader, rust_scripts
+from haltpoint.core.errors import BadRequest
+from haltpoint.dap.client import Client, Refused
+from haltpoint.dap.types import Body
+from haltpoint.process.spawn import Process
+from haltpoint.process.system import signal_number
+
+_PASSED_SIGNALS = "SIGPIPE SIGUSR1 SIGUSR2 SIGTERM SIGHUP"
 
 
-class LldbDap(Adapter):
+def quoted(word: str) -> str:
+    """A word as lldb's command line reads it."""
+    if "\n" in word:
+        raise BadRequest(f"lldb cannot take a path with a line break: {word[:100]!r}.")
+    return '"' + re.sub(r'(["\\`$])', r"\\\1", word) + '"'
+
+
+class LldbConnection(NativeConnection):
+    """What lldb does alike behind lldb-dap and CodeLLDB."""
+
+    _signal = 0
+
+    async def do_exceptionInfo(self, arguments: Body) -> Body:
+        body = await self.client.request("exceptionInfo", arguments)
+        found = re.match(r"signal (SIG\w+):? ?(.*)", body.get("description") or "", re.DOTALL)
+        return {"exceptionId": found[1], "description": found[2]} if found else body
+
+    def hear(self, event: str, body: Body) -> None:
+        if event == "stopped":
+            text = str(body.get("description") or body.get("text") or "")
+            found = re.search(r"signal (SIG\w+)", text)
+            self._signal = signal_number(found[1]) if found else 0
+            if found and found[1] == "SIGSTOP":
+                body = {**body, "reason": "pause", "description": None}
+            elif text.startswith(("watchpoint", "data breakpoint")):
+                ids = [int(number) for number in re.findall(r"point (\d+)", text)]
+                body = {**body, "reason": "data breakpoint", "description": None, "hitBreakpointIds": ids}
+            elif body.get("reason") == "function breakpoint":
+                body = {**body, "reason": "breakpoint"}
+        elif event == "exited" and self._signal and body.get("exitCode") == self._signal:
+            body = {"exitCode": -self._signal}
+        elif event == "output" and body.get("category") not in ("stdout", "stderr"):
+            if failure := re.search(r"error evaluating condition.*", str(body.get("output")), re.DOTALL):
+                self.emit("output", {"category": "important", "output": failure[0]})
+            return
+        self.emit(event, body)
+
+
+class _Connection(LldbConnection):
+    amended: ClassVar[Body] = {
+        "supportsRestartRequest": False,  # It would not build again.
+        "supportsLogPoints": False,  # Their output cannot be told from lldb's own.
+        "supportsSetExpression": True,
+        "supportsReadMemoryRequest": True,
+        "supportsWriteMemoryRequest": True,
+        "supportsDataBreakpointBytes": True,
+    }
+
+    async def run_command(self, text: str, frame_id: int | None = None) -> str:
+        asked = {"expression": f"`{text}", "context": "repl", "frameId": frame_id}
+        printed = str((await self.client.request("evaluate", asked)).get("result", ""))
+        return printed.partition("\n")[2] if printed.startswith("(lldb) ") else printed
+
+    async def do_evaluate(self, arguments: Body) -> Body:
+        if arguments["expression"].lstrip().startswith("`"):
+            raise Refused("evaluate", "it is a command, not an expression. Call command.")
+        try:
+            return await self.client.request("evaluate", {**arguments, "context": "watch"})
+        except Refused as refusal:
+            errors = re.findall(r"error: (?:<user expression \d+>:[\d:]+ )?(.+)", str(refusal))
+            raise Refused("evaluate", "; ".join(errors) or str(refusal)) from None
+
+    async def do_setExpression(self, arguments: Body) -> Body:
+        body = await self.do_evaluate(assignment(arguments))
+        return {**body, "value": body["result"]}
+
+    async def do_readMemory(self, arguments: Body) -> Body:
+        address = int(arguments["memoryReference"], 0) + arguments.get("offset", 0)
+        data = await self.call("read_memory", address=address, count=arguments["count"])
+        return {"address": hex(address), "data": data}
+
+    async def do_writeMemory(self, arguments: Body) -> Body:
+        address = int(arguments["memoryReference"], 0) + arguments.get("offset", 0)
+        return {"bytesWritten": await self.call("write_memory", address=address, data=arguments["data"])}
+
+    async def do_dataBreakpointInfo(self, arguments: Body) -> Body:
+        if arguments.get("asAddress"):
+            return {
+                "dataId": f"{int(arguments['name'], 0):x}/{arguments['bytes']}",
+                "description": "an address",
+            }
+        if not arguments.get("variablesReference"):  # It then watches what the expression points to.
+            arguments = {**arguments, "name": f"&({arguments['name']})"}
+        return await self.client.request("dataBreakpointInfo", arguments)
+
+    async def do_completions(self, arguments: Body) -> Body:
+        body = await self.client.request("completions", arguments)
+        return {
+            "targets": [
+                {**each, "label": each["label"].partition(" -- ")[0]} for each in body.get("targets", ())
+            ]
+        }
+
+
+class LldbDap(Native):
     name = "lldb-dap"
+    languages = "C, C++, Rust"
+    how_to_get = "Install LLDB 18 or newer (apt install lldb-19, brew install llvm), or gdb 14 or newer."
+    command_pattern = r"lldb-(dap|vscode)"
+    exception_filters: ClassVar = {"all": ["cpp_throw"], "uncaught": []}
+
+    @classmethod
+    def find(cls) -> list[str] | None:
+        found = next(finding.on_path("lldb-dap", also=["/usr/lib/llvm-*/bin"]), None)
+        return [str(found)] if found else None
+
+    def conversation(self, client: Client, kind: str, arguments: Body, process: Process | None) -> Connection:
+        return _Connection(client, kind, arguments, process)
+
+    def adapter_environment(self) -> dict[str, str]:
+        return {"DEBUGINFOD_URLS": ""}
+
+    def finish(self, arguments: Body) -> Body:
+        arguments = super().finish(arguments)
+        scripts = rust_scripts() if self.is_rust and not self.is_remote else None
+        ours = [f"script {loader(['calls', 'in_lldb'], 'module.install(lldb.debugger)')}"]
+        if scripts:
+            ours[:0] = [
+                f"command script import {quoted(str(scripts / 'lldb_lookup.py'))}",
+                f"command source -s 1 {quoted(str(scripts / 'lldb_commands'))}",
+            ]
+        passed = f"process handle -s false -n false -p true {_PASSED_SIGNALS}"
+        return {
+            "enableAutoVariableSummaries": True,
+            **arguments,
+            "initCommands": [*(f"?{command}" for command in ours), *arguments.get("initCommands", ())],
+            "postRunCommands": [f"?{passed}", *arguments.get("postRunCommands", ())],
+        }
+
+    async def launch_arguments(self) -> Body:
+        target = await self.built()
+        console = await self.host.open_console()
+        arguments: Body = {
+            "program": self.there(target.program),
+            "args": list(target.args),
+            "cwd": self.there(target.cwd),
+        }
+        variables = (
+            {k: v for k, v in target.env.items() if v is not None} if self.is_remote else target.environment()
+        )
+        arguments["env"] = [f"{name}={value}" for name, value in variables.items()]
+        if console:
+            streams = {
+                "input": console.input_path,
+                "output": console.output_path,
+                "error": console.output_path,
+            }
+            arguments["preRunCommands"] = [
+                "?settings set target.inherit-env false",
+                *(f"?settings set target.{name}-path {quoted(path)}" for name, path in streams.items()),
+                *self.target.adapter_args.get("preRunCommands", ()),
+            ]
+        elif not self.is_remote:
+            arguments["runInTerminal"] = True
+        return arguments
+
+    async def attach_arguments(self) -> Body:
+        target = await self.built()
+        arguments: Body = {
+            "program": self.there(target.program),
+            "pid": target.process_id,
+            "stopOnEntry": target.stop_on_entry,
+        }
+        if target.connect:
+            arguments["attachCommands"] = ["gdb-remote " + quoted("{}:{}".format(*target.connect))]
+        return arguments

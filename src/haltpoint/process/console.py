@@ -41,10 +41,7 @@ class Console:
         output = self._closing.enter_context(FileIO(ours, "r"))
         self.output_path = os.ttyname(theirs)
         transport, _ = await loop.connect_read_pipe(lambda: pipes.Protocol(self.stdout), output)
-        self._closing.callback(transport.close)
-        self._closing.callback(
-            lambda: transport.is_closing() or self.stdout.feed_data(pipes.remainder(output))
-        )
+        self._closing.callback(pipes.finish_reading, transport, self.stdout, output)
 
     def is_awaited(self, process_id: int, any_thread: bool) -> bool:
         """Whether the process waits for input. Only Linux can tell."""

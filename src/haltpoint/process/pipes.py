@@ -79,10 +79,8 @@ class Pipes:
         """Close our ends, after moving what the child wrote into the readers."""
         if self._writing:
             abort(self._writing)
-        for transport, reader, file in self._reading:
-            if not transport.is_closing():
-                reader.feed_data(remainder(file))
-                transport.close()
+        for reading in self._reading:
+            finish_reading(*reading)
         for unused in (self._input, *self._outputs):
             if unused:
                 unused.close()
@@ -101,8 +99,13 @@ async def fifo_writer(file: FileIO) -> asyncio.StreamWriter:
     return asyncio.StreamWriter(transport, protocol, None, loop)
 
 
-def remainder(file: FileIO) -> bytes:
-    """What a non-blocking file still holds."""
+def finish_reading(transport: asyncio.ReadTransport, reader: asyncio.StreamReader, file: FileIO) -> None:
+    if not transport.is_closing():
+        reader.feed_data(_remainder(file))
+        transport.close()
+
+
+def _remainder(file: FileIO) -> bytes:
     data = bytearray()
     # A released child may go on writing for ever. No pipe holds more than the limit.
     with contextlib.suppress(OSError):

@@ -47,3 +47,10 @@ def _named(name: str, excluded: set[int]) -> int:
     if not found:
         raise BadRequest(f"No process is named {name[:100]}. Check that it runs, or pass process_id.")
     return next(iter(found))
+
+
+def executable_of(process_id: int) -> Path | None:
+    try:
+        return Path(psutil.Process(process_id).exe())
+    except psutil.Error:
+        return None

@@ -119,6 +119,11 @@ def describe_exit(code: int) -> str:
         return f"killed by signal {-code}"
 
 
+def signal_number(name: str) -> int:
+    """The number of a signal such as SIGSEGV; 0 if this platform has none of that name."""
+    return int(signal.Signals.__members__.get(name, 0))
+
+
 def user_name() -> str:
     """The current user's name; their number, in a container that gives them none."""
     try:

@@ -161,9 +161,12 @@ class Binding:
     def hit(self, stopped: Body, frame: Body | None) -> list[Bound]:
         """The breakpoints behind a stop: by their ids, or else by where it is."""
         ids = stopped.get("hitBreakpointIds") or ()
-        if found := [bound for bound in self._each() if bound.id is not None and bound.id in ids]:
+        is_data = stopped.get("reason") == "data breakpoint"
+        # lldb numbers its watchpoints apart from its breakpoints.
+        of_kind = [bound for bound in self._each() if bool(bound.members[0].data_id) == is_data]
+        if found := [bound for bound in of_kind if bound.id is not None and bound.id in ids]:
             return found
-        if stopped.get("reason") == "data breakpoint":
+        if is_data:
             watched = self._bound.get(DATA, [])
             return watched if len(watched) == 1 else []
         if frame is None or "breakpoint" not in str(stopped.get("reason")):

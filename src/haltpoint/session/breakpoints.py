@@ -140,10 +140,13 @@ class Breakpoints:
         return added
 
     def set_traps(self, traps: Iterable[Trap]) -> None:
-        made = [
-            Breakpoint(location=Location(function=t.function), trap=t, temporary=t.reason == "entry")
-            for t in traps
-        ]
+        made = []
+        for trap in traps:
+            file, line = trap.place or (None, None)
+            where = Location(function=None if file else trap.function)
+            made.append(
+                Breakpoint(location=where, file=file, line=line, trap=trap, temporary=trap.reason == "entry")
+            )
         self.change(made, [each for each in self._all if each.trap])
 
     def restore(self, earlier: Iterable[Breakpoint]) -> None:

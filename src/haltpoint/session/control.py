@@ -81,10 +81,7 @@ async def pause(session: Session, deadline: float, link: Link) -> None:
     if link.stop:
         return
     session.focus_on(link)
-    threads = await link.threads()
-    if link.stop is None and not link.finished:
-        link.pausing = True
-        await link.request("pause", threadId=threads[0]["id"] if threads else 0)
+    await link.pause()
     if link.adapter.inspects_running:
         deadline = min(deadline, time.monotonic() + _BLOCKED_AFTER_SECONDS)
     session.input_noticed = True

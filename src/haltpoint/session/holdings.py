@@ -137,7 +137,8 @@ class Holdings(ABC):
 
     @property
     def stdin(self) -> asyncio.StreamWriter | None:
-        return self.program.stdin if self.program else self.console and self.console.stdin
+        holder = self.program or self.console
+        return holder.stdin if holder else None
 
     def input_is_awaited(self, process_id: int | None) -> bool:
         anywhere = self.adapter.reads_input_anywhere

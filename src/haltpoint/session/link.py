@@ -161,6 +161,12 @@ class Link:
                 self.step = None
             raise
 
+    async def pause(self) -> None:
+        threads = await self.threads()
+        if self.stop is None and not self.finished:
+            self.pausing = True
+            await self.request("pause", threadId=threads[0]["id"] if threads else 0)
+
     def show_next_stop(self) -> None:
         """Moves on to another thread's stop, without resuming."""
         self.stop = self.also_stopped.popleft()

@@ -82,9 +82,18 @@ class Run(Holdings):
         ):
             raise NotSupported(f"{self.adapter.name} gives the program no input. Leave out stdin.")
         self.started = True
+        if self.target.attaching and self.target.stop_on_entry and not link.connection.stops_on_attach:
+            self.background(self._pause_on_entry())
         self.session.changed()
         await self._outlive(link.connection)
         self.end()
+
+    async def _pause_on_entry(self) -> None:
+        while (link := self.main) is None or not link.started or link.connection.only_launches:
+            await self.session.next_change(1)
+        with contextlib.suppress(HaltpointError):
+            await link.pause()
+        self.session.changed()
 
     async def _outlive(self, root: Connection) -> None:
         """Returns when nothing is left to debug."""

@@ -189,7 +189,7 @@ class Session:
 
     def waits_for_input(self) -> bool:
         main = self.run.main
-        return self.state == "running" and self.run.input_is_awaited(main and main.process_id)
+        return self.state == "running" and self.run.input_is_awaited(main.process_id if main else None)
 
     def _has_begun_to_read(self) -> bool:
         if self.input_noticed or not self.waits_for_input():

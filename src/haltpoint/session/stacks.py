@@ -31,7 +31,7 @@ def fold(
             index += period * repeats
         elif end - index > 3 and (index > 1 or not is_library(frames[0])):
             # The ends of a run say what the library is doing, and what was asked of it.
-            last = [(end - 1, 0, "")] if end < len(frames) else []
+            last = [(end - 1, 0, "")] if end < len(frames) and index <= 2 else []
             shown += [(index, end - index - 1 - len(last), "library"), *last]
             index = end
         else:

@@ -106,7 +106,12 @@ def _frame(frame: Data) -> str:
     return f"{frame['name']} {place(frame)} [frame={frame['id']}]{source}"
 
 
-shown_elsewhere("changed_only", "more_locals", "thread_count", "type", "variables_ref", "expression")
+@section("changed_only")
+def _unchanged(value: bool, holder: Data) -> Iterable[str]:
+    return [] if holder.get("locals") else ["changed: none visible"]
+
+
+shown_elsewhere("more_locals", "thread_count", "type", "variables_ref", "expression")
 shown_elsewhere("total", "start", "offset", "next_offset", "name")
 
 

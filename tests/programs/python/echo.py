@@ -7,6 +7,6 @@ def answer(number):
     print(doubled, flush=True)
 
 
-print(os.getpid(), flush=True)
+print(*sys.argv[1:2], os.environ.get("WORD"), flush=True)
 for line in sys.stdin:
     answer(int(line))

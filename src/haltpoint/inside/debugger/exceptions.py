@@ -7,6 +7,7 @@ from types import FrameType, TracebackType
 from typing import Any
 
 import pydevd
+from _pydevd_bundle import pydevd_frame_utils
 
 from .. import frames
 from .patching import send_event, wrap
@@ -18,6 +19,7 @@ _stopped_for = threading.local()
 def install() -> None:
     wrap(pydevd.PyDB, "do_stop_on_unhandled_exception", _stop_once)
     wrap(pydevd.PyDB, "exclude_exception_by_filter", _is_noise)
+    wrap(pydevd_frame_utils, "create_frames_list_from_exception_cause", _unless_suppressed)
     wrap(pydevd.PyDB, "__init__", _match_classes_by_name)
 
 
@@ -48,6 +50,12 @@ def _stop_once(original: Any, debugger: Any, thread: Any, frame: FrameType, by_i
         _stopped_for.error = raised[1]
         take_turn()
         original(debugger, thread, frame, by_id, raised)
+
+
+def _unless_suppressed(original: Any, traceback: Any, frame: Any, kind: Any, error: Any, seen: Any) -> Any:
+    """pydevd ignores `from None`."""
+    is_suppressed = getattr(error, "__suppress_context__", False) and error.__cause__ is None
+    return None if is_suppressed else original(traceback, frame, kind, error, seen)
 
 
 def _is_noise(original: Any, debugger: Any, breakpoint: Any, traceback: TracebackType | None) -> Any:

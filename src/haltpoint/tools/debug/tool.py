@@ -17,7 +17,7 @@ DEBUG = Tool(
     glossary={
         **targets.GLOSSARY,
         "breakpoints": "Each file:line, file:/statement text/ or function, optionally + ' if COND'",
-        "stop_on_entry": "Default true; false with breakpoints or test",
+        "stop_on_entry": "launch does unless given breakpoints or test",
         "connect": "host:port",
         "path_map": "{local folder: remote folder}",
         "add": "Locations",
@@ -29,7 +29,7 @@ DEBUG = Tool(
         "just_my_code": "false steps into libraries",
         "frame_id": "From [frame=N]",
         "variables_ref": "From [ref=N]",
-        "context": "repl allows statements",
+        "context": "In evaluate, repl allows statements",
         "session_id": "Default: the last one used",
         "timeout_ms": "How long to wait; running out is harmless",
     },

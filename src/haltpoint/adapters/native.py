@@ -1,0 +1,191 @@
+"""What the debuggers of C, C++ and Rust share."""
+
+import dataclasses
+import functools
+import json
+import os
+import re
+import subprocess
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from haltpoint.adapters import cargo, compilers
+from haltpoint.adapters.base import Adapter, Trap
+from haltpoint.adapters.binaries import language_of
+from haltpoint.adapters.connection import Connection
+from haltpoint.core.conditions import HitCondition
+from haltpoint.core.errors import BadRequest, NotSupported
+from haltpoint.core.sources import source_lines
+from haltpoint.core.target import Target
+from haltpoint.dap.client import Refused
+from haltpoint.dap.types import Body
+from haltpoint.inside.boot import FOLDER as INSIDE
+from haltpoint.inside.native.calls import MARK
+from haltpoint.process.running import executable_of
+from haltpoint.process.system import find_program
+
+_SYSTEM = re.compile(
+    r"^/(usr/(local/)?(include|lib|src/debug)|lib|rustc|rust/deps|Library/Developer|Applications/Xcode)"
+    r"|[\\/](\.cargo[\\/](registry|git)|lib[\\/]rustlib|include[\\/]c\+\+"
+    r"|Microsoft Visual Studio|sysdeps)[\\/]"
+)
+_RUST_PATH = re.compile(
+    r"^/rustc/\w+/|.*[\\/]rustlib[\\/]src[\\/]rust[\\/]"
+    r"|.*[\\/]registry[\\/]src[\\/][^\\/]+[\\/]"
+)
+_PANIC = re.compile(r"thread '.*?'.* panicked at .*\n((?:(?!note: |stack backtrace:).+\n?)*)")
+_LOADER = """
+import sys, types
+for name, text in {sources!r}.items():
+    module = sys.modules.setdefault("_haltpoint" + name, types.ModuleType("_haltpoint" + name))
+    module.__package__, module.__path__ = "_haltpoint", []
+    exec(compile(text, "haltpoint" + name, "exec"), vars(module))
+{call}
+"""
+
+
+def loader(modules: Sequence[str], call: str = "") -> str:
+    """One line of Python that loads modules of `inside/native`, then runs `call` on the last, `module`."""
+    texts = {f".{name}": Path(INSIDE, "native", f"{name}.py").read_text(encoding="utf-8") for name in modules}
+    code = _LOADER.format(sources={"": "", **texts}, call=call)
+    return f"exec(bytes.fromhex('{code.encode().hex()}'), dict(globals()))"
+
+
+@functools.cache
+def rust_scripts() -> Path | None:
+    """The folder of the toolchain's value printers."""
+    rustc = find_program("rustc")
+    done = rustc and subprocess.run(
+        [rustc, "--print", "sysroot"], capture_output=True, text=True, check=False
+    )
+    folder = Path(done.stdout.strip(), "lib", "rustlib", "etc") if done else None
+    return folder if folder and folder.is_dir() else None
+
+
+class NativeConnection(Connection, ABC):
+    @abstractmethod
+    async def run_command(self, text: str, frame_id: int | None = None) -> str:
+        """The output of a command in the debugger's own language."""
+
+    async def call(self, function: str, frame_id: int | None = None, /, **arguments: Any) -> Any:
+        """The result of a function of `inside/native`."""
+        printed = await self.run_command(
+            f"haltpoint {json.dumps([function, arguments]).encode().hex()}", frame_id
+        )
+        if MARK not in printed:
+            raise NotSupported(
+                f"This needs the debugger's Python scripting, which failed: {printed.strip()[-300:]}"
+            )
+        reply = json.loads(printed.rpartition(MARK)[2].partition("\n")[0])
+        if "error" in reply:
+            raise Refused(function, reply["error"])
+        return reply["result"]
+
+    async def do_stackTrace(self, arguments: Body) -> Body:
+        body = await self.client.request("stackTrace", arguments)
+        for frame in body.get("stackFrames") or ():
+            frame["name"] = short_name(frame.get("name") or "??")
+            source = frame.get("source") or {}
+            if (
+                not frame.get("line")
+                or not source.get("path")
+                or "`" in source["path"]
+                or source["path"][0] == "@"
+            ):
+                frame.pop("source", None)  # It is a disassembly.
+            elif "sourceReference" in source:
+                del source["sourceReference"]
+        return body
+
+
+def short_name(name: str) -> str:
+    """A function's name without its parameters, template arguments and Rust's hash."""
+    if "operator" in name or len(name) > 5000:
+        return name[:200]
+    name = re.sub(r"::h[0-9a-f]{16}$", "", name).replace("(anonymous namespace)::", "")
+    for _ in range(20):
+        name = re.sub(r"(?<=[\w}])<[^<>]*>", "", name)
+    return re.sub(r"(?<=\w)\([^()]*(\([^()]*\)[^()]*)*\)( const)?$", "", name)
+
+
+def assignment(arguments: Body) -> Body:
+    """`setExpression` as `evaluate`."""
+    text = f"{arguments['expression']} = ({arguments['value']})"
+    return {"expression": text, "frameId": arguments.get("frameId"), "context": "watch"}
+
+
+class Native(Adapter):
+    needs_source = False
+    is_rust = False
+    _is_test = False
+
+    async def built(self) -> Target:
+        """The target, with its source built into an executable."""
+        target = self.target
+        program, env = target.program, target.environment()
+        if target.module:
+            raise BadRequest(f"{self.name} runs no module. Pass program.")
+        if target.runtime:
+            raise BadRequest(f"{self.name} takes no runtime. To choose a compiler, set CC or CXX in env.")
+        if target.attaching or self.is_remote:
+            program = program or (executable_of(target.process_id) if target.process_id else None)
+        elif target.test:
+            program, args, cwd = await cargo.build_test(self.host, target.test, target.cwd, env)
+            target = dataclasses.replace(target, test=None, cwd=cwd, args=(*args, *target.args))
+            self._is_test = True
+        elif program:
+            is_rust_source = program.suffix == ".rs" or program.name == "Cargo.toml" or program.is_dir()
+            manifest = cargo.manifest_for(program) if is_rust_source else None
+            if manifest and (made := await cargo.build_program(self.host, program, manifest, env)):
+                program = made
+            elif program.suffix.lower() in (*compilers.C, *compilers.CPP, *compilers.RUST):
+                program = await compilers.compile_file(self.host, program, env)
+        self.is_rust = bool(program and language_of(program) == "rust")
+        return dataclasses.replace(target, program=program if not target.attaching else target.program)
+
+    def traps(self) -> Sequence[Trap]:
+        entry = [Trap("main", "entry")] if self.target.stop_on_entry and not self.target.attaching else []
+        if entry and self._is_test:
+            entry = [Trap((self.target.test or "").rpartition("::")[2], "entry")]
+        return entry + [Trap("rust_panic", "exception")] * self.is_rust
+
+    def springs(self, trap: Trap, frame: Body) -> bool:
+        # rustc wraps the user's main in a C one.
+        return not (
+            self.is_rust and trap.reason == "entry" and frame.get("name") == "main" and self.is_library(frame)
+        )
+
+    def explain_trap(self, output: str) -> tuple[str, str]:
+        return "panic", ["", *_PANIC.findall(output)][-1]
+
+    def hit_condition(self, condition: HitCondition) -> str | None:
+        return None  # To these debuggers it is a number of hits to ignore.
+
+    def as_condition(self, expression: str) -> str:
+        return expression if self.is_rust else f"!!({expression})"
+
+    def is_library(self, frame: Body) -> bool:
+        path = (frame.get("source") or {}).get("path")
+        return not path or bool(_SYSTEM.search(path)) or not (self.is_remote or os.path.isfile(path))
+
+    is_machinery = is_library
+
+    def is_assigned(self, name: str, frame: Body) -> bool:
+        """Goes by the source: a name that the function first mentions on this line or later is not."""
+        lines, line = source_lines((frame.get("source") or {}).get("path") or ""), frame.get("line") or 0
+        if self.is_rust or not 1 < line <= len(lines) or not name.isidentifier():
+            return True
+        word = re.compile(rf"\b{name}\b")
+        if re.search(r"\b(for|while)\b|\)\s*\{", lines[line - 1]) and word.search(lines[line - 1]):
+            return True
+        for text in reversed(lines[max(line - 2000, 0) : line - 1]):
+            if word.search(text):
+                return True
+            if text.startswith("}"):
+                break
+        return not any(word.search(text) for text in lines[line - 1 : line + 2000])
+
+    def short_path(self, path: str) -> str:
+        return _RUST_PATH.sub("", path, count=1)

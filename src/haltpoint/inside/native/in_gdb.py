@@ -1,0 +1,197 @@
+"""What gdb can do but does not offer over DAP."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import itertools
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import gdb
+
+from .calls import answer, offer
+
+_MAX_CHILDREN = 2000
+_SETTINGS = (
+    "set confirm off",
+    "set pagination off",
+    "set width 0",
+    "set print thread-events off",
+    "set print inferior-events off",
+    "set print static-members off",
+    "set debuginfod enabled off",
+    "set unwind-on-signal on",
+    "set breakpoint pending on",
+    "set backtrace limit 100000",
+    "handle SIGPIPE SIGUSR1 SIGUSR2 SIGTERM SIGHUP nostop noprint pass",
+    "skip -gfi /usr/include/c++/*/*",
+    "skip -gfi /usr/include/c++/*/bits/*",
+)
+
+_last_stop: dict[str, Any] = {}
+_watchpoints: list[Any] = []
+_calls_in_progress = [0]
+
+
+class _Command(gdb.Command):  # type: ignore[misc]
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        gdb.write(answer(argument) + "\n")
+
+
+def install() -> None:
+    _Command("haltpoint", gdb.COMMAND_USER)
+    for setting in _SETTINGS:
+        with contextlib.suppress(gdb.error):
+            gdb.execute(setting, to_string=True)
+    gdb.events.stop.connect(_remember_stop)
+    gdb.events.new_objfile.connect(_load_library_printers)
+    for amend in (_summarise_values, _keep_references_across_calls):
+        with contextlib.suppress(ImportError, AttributeError):  # They lean on gdb's internals.
+            amend()
+
+
+def _remember_stop(event: Any) -> None:
+    _last_stop.clear()
+    _last_stop.update(getattr(event, "details", {}))
+
+
+def _load_library_printers(event: Any) -> None:
+    """A gdb from another source than the compiler's does not find libstdc++'s printers by itself."""
+    library = event.new_objfile
+    if "libstdc++" in (library.filename or "") and not library.pretty_printers:
+        sys.path += [folder for folder in glob.glob("/usr/share/gcc*/python") if folder not in sys.path]
+        with contextlib.suppress(Exception):
+            __import__("libstdcxx.v6.printers", fromlist=["*"]).register_libstdcxx_printers(library)
+
+
+def _summarise_values() -> None:
+    """gdb gives a structure no text, lists every item of a vector, and fails a whole scope for one value."""
+    from gdb.dap import scopes, varref
+
+    reference = varref.VariableReference
+    describe, fetch = reference.to_object, varref.BaseReference.fetch_children
+
+    def to_object(self: Any) -> Any:
+        value, key = (
+            getattr(self, f"_{name}", getattr(self, name, None)) for name in ("value", "result_name")
+        )
+        try:
+            described = describe(self)
+            if self.has_children() and value is not None:
+                described[key] = value.format_string(max_elements=24, max_depth=3, repeat_threshold=10)
+            elif (
+                value is not None
+                and value.type.strip_typedefs().code == gdb.TYPE_CODE_PTR
+                and not described[key]
+            ):
+                described[key] = str(value)
+        except (gdb.error, MemoryError, OverflowError, ValueError) as error:
+            described = {**varref.BaseReference.to_object(self), key: f"<{error}>", "variablesReference": 0}
+        return described
+
+    def cache_children(self: Any) -> Any:
+        if self._child_cache is None:
+            self._child_cache = list(itertools.islice(self._printer.children(), _MAX_CHILDREN))
+        return self._child_cache
+
+    def fetch_afresh(self: Any, start: int, count: int) -> Any:
+        self.reset_children()  # An assignment or a call may have changed them.
+        return fetch(self, start, count)
+
+    reference.to_object = to_object
+    scopes._ScopeReference.fetch_children = fetch_afresh
+    if "_child_cache" in reference.cache_children.__code__.co_names:
+        reference.cache_children = cache_children
+
+
+def _keep_references_across_calls() -> None:
+    """Calling a function would make gdb give the numbers of frames and values to other things."""
+    from gdb.dap import frames, scopes, varref
+
+    def count(event: Any) -> None:
+        _calls_in_progress[0] = isinstance(event, gdb.InferiorCallPreEvent)
+
+    def unless_calling(forget: Callable[[Any], None]) -> Callable[[Any], None]:
+        return lambda event: None if _calls_in_progress[0] else forget(event)
+
+    for forget in (frames._clear_frame_ids, scopes.clear_scopes, varref.clear_vars):
+        gdb.events.cont.disconnect(forget)
+        gdb.events.cont.connect(unless_calling(forget))
+    gdb.events.inferior_call.connect(count)
+
+
+@offer
+def load_rust_printers(folder: str) -> None:
+    sys.path.append(folder)
+    gdb.execute(f"add-auto-load-safe-path {folder}")
+    gdb.execute(f"add-auto-load-scripts-directory {folder}")
+    gdb.execute(f"directory {folder}" if os.path.isdir(folder) and " " not in folder else "echo")
+
+
+@offer
+def signal() -> dict[str, Any] | None:
+    """The signal behind the last stop."""
+    if "signal-name" not in _last_stop:
+        return None
+    meaning = _last_stop.get("signal-meaning", "")
+    if _last_stop["signal-name"] in ("SIGSEGV", "SIGBUS"):
+        with contextlib.suppress(gdb.error):
+            address = int(gdb.parse_and_eval("$_siginfo")["_sifields"]["_sigfault"]["si_addr"])
+            meaning += f" (fault address: {address:#x})"
+    return {"exceptionId": _last_stop["signal-name"], "description": meaning}
+
+
+@offer
+def locate(expression: str) -> list[int]:
+    """The address and size of a value."""
+    value = gdb.parse_and_eval(expression)
+    if value.address is None:
+        raise ValueError("it is not in memory")
+    return [int(value.address), value.type.sizeof]
+
+
+@offer
+def watch(wanted: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Replaces the watchpoints."""
+    while _watchpoints:
+        with contextlib.suppress(RuntimeError):
+            _watchpoints.pop().delete()
+    answers = []
+    for each in wanted:
+        address, size = (int(part, 16) for part in each["dataId"].split("/"))
+        kind = {"read": gdb.WP_READ, "readWrite": gdb.WP_ACCESS}.get(each.get("accessType", ""), gdb.WP_WRITE)
+        form = {1: "char", 2: "short", 4: "int", 8: "long long"}.get(size, f"char[{size}]")
+        with gdb.with_parameter("language", "c"):
+            made = gdb.Breakpoint(f"{{{form}}} {address:#x}", gdb.BP_WATCHPOINT, kind)
+        _watchpoints.append(made)
+        made.condition = each.get("condition")
+        answers.append({"id": made.number, "verified": True})
+    return answers
+
+
+@offer
+def last_change() -> dict[str, Any]:
+    """The watchpoint behind the last stop, and its values."""
+    point: dict[str, Any] = next(
+        (_last_stop[key] for key in ("wpt", "hw-rwpt", "hw-awpt") if key in _last_stop), {}
+    )
+    return {"id": int(point.get("number", -1)), **_last_stop.get("value", {})}
+
+
+@offer
+def move_to_line(line: int) -> None:
+    frame = gdb.newest_frame()
+    table = frame.find_sal().symtab
+    block = frame.block()
+    while block.function is None:
+        block = block.superblock
+    entries = table.linetable().line(line) or ()
+    address = min((entry.pc for entry in entries if block.start <= entry.pc < block.end), default=None)
+    if address is None:
+        raise ValueError(f"line {line} has no code in this function")
+    frame.select()
+    with gdb.with_parameter("language", "c"):
+        gdb.execute(f"set var $pc = {address:#x}")

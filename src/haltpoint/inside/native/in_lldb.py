@@ -1,0 +1,119 @@
+"""What lldb can do but does not offer over DAP."""
+
+from __future__ import annotations
+
+import base64
+import sys
+from typing import Any
+
+import lldb
+
+from .calls import answer, offer
+
+_SHOWN_ITEMS = 12
+_STANDARD = r"^std::(__[a-z0-9]+::)?"
+_RUST = r"^(alloc|std|core)::([a-z_]+::)+"
+# lldb's own summary of each of these is only its size.
+_CONTAINERS = (
+    _STANDARD + r"(vector|array|list|forward_list|deque|span|(unordered_)?(multi)?(set|map))<.+>( ?&)?$",
+    _RUST + r"(Vec|VecDeque|(Hash|BTree)(Map|Set))<.+>$",
+    r"^&(mut )?\[.+\]$",
+)
+
+debugger: Any = None
+
+
+def install(owner: Any) -> None:
+    global debugger
+    debugger = owner
+    # lldb looks functions up by a name that its own interpreter session can see.
+    sys.modules["haltpoint_lldb"] = sys.modules[__name__]
+    for command in (
+        "script import haltpoint_lldb",
+        "command script add -f haltpoint_lldb.command haltpoint",
+        "settings set symbols.enable-external-lookup false" if sys.platform == "linux" else "version",
+    ):
+        debugger.GetCommandInterpreter().HandleCommand(command, lldb.SBCommandReturnObject())
+    category = debugger.CreateCategory("haltpoint")
+    summary = lldb.SBTypeSummary.CreateWithFunctionName("haltpoint_lldb.items", lldb.eTypeOptionCascade)
+    for pattern in _CONTAINERS:
+        category.AddTypeSummary(lldb.SBTypeNameSpecifier(pattern, True), summary)
+    variant = lldb.SBTypeSummary.CreateWithFunctionName("haltpoint_lldb.variant", lldb.eTypeOptionCascade)
+    category.AddTypeSummary(lldb.SBTypeNameSpecifier(_RUST + "(Option|Result)<.+>$", True), variant)
+    category.SetEnabled(True)
+
+
+def command(owner: Any, argument: str, result: Any, names: Any) -> None:
+    result.AppendMessage(answer(argument))
+
+
+def items(value: Any, names: Any) -> str:
+    value.SetPreferSyntheticValue(True)
+    if not value.IsSynthetic():
+        return "{…}"
+    count = value.GetNumChildren(_SHOWN_ITEMS + 1)
+    shown = [_brief(value.GetChildAtIndex(index)) for index in range(min(count, _SHOWN_ITEMS))]
+    return (
+        f"[{', '.join(shown)}]" if count <= _SHOWN_ITEMS else f"size={_size(value)} [{', '.join(shown)}, …]"
+    )
+
+
+def _size(value: Any) -> str:
+    limit = (
+        1 << 31 if "ec" in (value.GetTypeName() or "").partition("<")[0] else 1000
+    )  # others must be walked
+    count = value.GetNumChildren(limit)
+    return f"{count}+" if count == limit else str(count)
+
+
+def variant(value: Any, names: Any) -> str:
+    """A Rust Option or Result."""
+    cases = list(value.GetNonSyntheticValue().GetChildMemberWithName("$variants$"))
+    tags = [case.GetChildMemberWithName("$discr$") for case in cases]
+    tag = next((each.GetValueAsUnsigned() for each in tags if each.IsValid()), None)
+    # lldb keeps only the low 32 bits of a tag in a variant's name.
+    wanted = (f"$variant${tag}", f"$variant${(tag or 0) & 0xFFFFFFFF}", "$variant$")
+    case = next((case for name in wanted for case in cases if case.GetName() == name), None)
+    if case is None:
+        return "{…}"
+    held = case.GetChildMemberWithName("value")
+    name = held.GetTypeName().rpartition("::")[2].partition(":")[0]
+    return f"{name}({_brief(held.GetChildAtIndex(0))})" if held.GetNumChildren() else str(name)
+
+
+def _brief(value: Any, depth: int = 2) -> str:
+    value.SetPreferSyntheticValue(True)
+    text = value.GetSummary() or value.GetValue()
+    if text or not depth:
+        return str(text or "…")[:80]
+    members = [value.GetChildAtIndex(index) for index in range(value.GetNumChildren(5))]
+    if [member.GetName() for member in members] in (["first", "second"], ["0", "1"], ["__0", "__1"]):
+        return f"({_brief(members[0], depth)}, {_brief(members[1], depth)})"
+    parts = [f"{member.GetName()}:{_brief(member, depth - 1)}" for member in members[:4]]
+    return "{" + ", ".join(parts + ["…"] * (len(members) > 4)) + "}"
+
+
+def process() -> Any:
+    return debugger.GetSelectedTarget().GetProcess()
+
+
+def check(error: Any) -> None:
+    if error.Fail():
+        raise RuntimeError(error.GetCString())
+
+
+@offer
+def read_memory(address: int, count: int) -> str:
+    error = lldb.SBError()
+    data = process().ReadMemory(address, count, error)
+    if not data:
+        check(error)
+    return base64.b64encode(data or b"").decode()
+
+
+@offer
+def write_memory(address: int, data: str) -> int:
+    error = lldb.SBError()
+    written = process().WriteMemory(address, base64.b64decode(data), error)
+    check(error)
+    return int(written)

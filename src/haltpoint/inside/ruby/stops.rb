@@ -1,0 +1,267 @@
+# frozen_string_literal: true
+
+module Haltpoint
+  # Decides where to stop, and has rdbg hold the threads there. Over DAP, rdbg has no function breakpoints
+  # and no uncaught exceptions, 1.4 cannot remove a breakpoint, and a step out ends in the callee.
+  module Stops
+    Frame = Struct.new(:path, :line, :name, :native, :binding, :iseq, :returned)
+    Breakpoint = Struct.new(:id, :condition, :path, :line, :owner, :name, :hooks)
+
+    DEBUGGER = [__FILE__, DEBUGGER__.method(:open).source_location[0]].map { |file| "#{File.dirname(file)}/" }
+    LIBRARIES = [*RbConfig::CONFIG.values_at("rubylibprefix", "rubyarchdir", "vendordir", "sitedir"),
+                 *(Gem.path if defined?(Gem))].grep(/./).map { |folder| "#{folder}/" } + ["<", "(eval"]
+    DEPTHS = { call: 1, b_call: 1, c_call: 1, class: 1, return: -1, b_return: -1, c_return: -1, end: -1 }.freeze
+    KEPT_EXCEPTIONS = 16
+
+    @breakpoints = {}
+    @raised = {}.compare_by_identity
+    @filters = {}
+    @last_id = 0
+
+    class << self
+      def library?(path)
+        path.start_with?(*LIBRARIES, *DEBUGGER) || path.match?(%r{/vendor/bundle/|/gems/[^/]+-\d+\.\d})
+      end
+
+      def capture
+        DEBUGGER__.capture_frames(DEBUGGER.last)
+      end
+
+      def frames(captured)
+        captured.filter_map do |each|
+          path = each.location.absolute_path || each.location.path
+          next if path.nil? || path.start_with?(*DEBUGGER)
+
+          Frame.new(path, each.location.lineno, name_of(each), each.iseq.nil?, each.binding, each.iseq)
+        end
+      end
+
+      # Frames without locals, for a thread that is blocked or a stack that overflowed.
+      def frames_of_backtrace(lines)
+        found = Array(lines).filter_map { |line| Values.text(line).match(/\A(.+?):(\d+):in [`'](.*)'\z/)&.captures }
+        found = found.reject { |path, *| path.start_with?(*DEBUGGER) }
+        found.zip(found.drop(1)).map do |(path, line, name), below|
+          native = below && below[0, 2] == [path, line] && below[2] != name && !name.start_with?("block ")
+          Frame.new(path.start_with?("<", "(") ? path : File.expand_path(path), line.to_i, name, native)
+        end
+      end
+
+      def name_of(frame)
+        label = frame.location.label.to_s.sub(/[\w:]+[#.](?=\S+\z)/, "")
+        owner = frame.class
+        return label if owner.nil? || owner == Object || label.include?(" ")
+        return "#{frame.self.name}.#{label}" if owner.singleton_class? && Module === frame.self
+
+        owner.name ? "#{owner.name}##{label}" : label
+      end
+
+      def clear
+        @breakpoints.each_key { |group| replace(group, []) }
+        catch_exceptions({})
+        cancel_step
+        @loading&.disable
+      end
+
+      # Breakpoints
+
+      # `group` is a file, or :functions.
+      def replace(group, wanted)
+        @breakpoints[group]&.each { |old| old.hooks.each(&:disable).clear }
+        path = File.exist?(group) ? File.realpath(group) : group unless group == :functions
+        @breakpoints[group] = wanted.map do |each|
+          owner, _, name = each["name"].to_s.rpartition(/[#.]|::/)
+          Breakpoint.new(@last_id += 1, each["condition"], path, each["line"], owner, name, [])
+        end
+        @loading ||= TracePoint.new(:script_compiled) { |point| loaded(point.instruction_sequence) unless point.eval_script }
+        @loading.enable unless @loading.enabled?
+        bind_loaded(@breakpoints[group])
+        @breakpoints[group].map { |each| describe(each) }
+      end
+
+      def bind_loaded(breakpoints = @breakpoints.values.flatten(1).select { |each| each.hooks.empty? })
+        return if breakpoints.empty?
+
+        code = []
+        ObjectSpace.each_iseq { |iseq| code << iseq }
+        breakpoints.each { |each| bind(each, code) }
+      end
+
+      def loaded(root)
+        wanted = @breakpoints.values.flatten(1).select { |each| each.path.nil? || each.path == root.absolute_path }
+        code = family(root) unless wanted.empty?
+        wanted.each { |each| Haltpoint.emit("breakpoint", reason: "changed", breakpoint: describe(each)) if bind(each, code) }
+      end
+
+      def family(iseq, found = [])
+        iseq.each_child { |child| family(child, found) }
+        found << iseq
+      end
+
+      def lines(iseq)
+        iseq.trace_points.filter_map { |line, event| line if event == :line }
+      end
+
+      def describe(breakpoint)
+        return { id: breakpoint.id, verified: true, line: breakpoint.line } if breakpoint.hooks.any?
+
+        lack = breakpoint.path ? "no code at or after this line" : "no method of that name"
+        { id: breakpoint.id, verified: false, message: "Ruby has loaded #{lack}" }
+      end
+
+      def bind(breakpoint, code)
+        return bind_method(breakpoint, code) unless breakpoint.path
+
+        code = code.select { |iseq| iseq.absolute_path == breakpoint.path }
+        first = code.find { |iseq| iseq.first_lineno == breakpoint.line && method?(iseq) }
+        line = (first && lines(first).min) || code.flat_map { |iseq| lines(iseq) }.select { |n| n >= breakpoint.line }.min
+        return false unless line
+
+        breakpoint.line = line
+        # A hook on some code covers the code nested in it.
+        holders = code.select { |iseq| lines(iseq).include?(line) }
+        (holders - holders.flat_map { |iseq| family(iseq)[0..-2] }).each do |iseq|
+          breakpoint.hooks << TracePoint.new(:line) { |point| reached(breakpoint, point) }
+          breakpoint.hooks.last.enable(target: iseq, target_line: line)
+        end
+      end
+
+      def method?(iseq)
+        iseq.trace_points.any? { |_, event| event == :call }
+      end
+
+      def bind_method(breakpoint, code)
+        named = code.select { |iseq| iseq.label == breakpoint.name && method?(iseq) }
+        named.reject! { |iseq| library?(iseq.absolute_path || iseq.path) } if breakpoint.owner.empty?
+        named.each do |iseq|
+          breakpoint.hooks << TracePoint.new(:call, :line, :return) do |point|
+            entered = Thread.current[:haltpoint_entered].equal?(breakpoint)
+            Thread.current[:haltpoint_entered] = (breakpoint if point.event == :call && owns?(breakpoint.owner, point.self))
+            reached(breakpoint, point) if entered
+          end
+          breakpoint.hooks.last.enable(target: iseq)
+        end.any?
+      end
+
+      def owns?(name, receiver)
+        name.empty? || [*(receiver.ancestors if Module === receiver), *Values.ask(receiver, :class).ancestors]
+          .any? { |kind| "::#{kind.name}".end_with?("::#{name.delete_prefix('::')}") }
+      end
+
+      def reached(breakpoint, point)
+        return if Thread.current[:haltpoint_stepped] || !holds?(breakpoint, point)
+
+        Haltpoint.halt(frames(capture), reason: "breakpoint", hitBreakpointIds: [breakpoint.id]) { breakpoint.hooks.any? }
+      end
+
+      def holds?(breakpoint, point)
+        breakpoint.condition.nil? || point.binding.eval(breakpoint.condition)
+      rescue StandardError, ScriptError => e
+        problem = "The condition `#{breakpoint.condition}` failed: #{Haltpoint.explain(e)}"
+        Haltpoint.emit("output", category: "important", output: problem)
+        true
+      end
+
+      # Exceptions
+
+      # `filters` maps "raised" and "uncaught" to the names of classes; to none, for every class.
+      def catch_exceptions(filters)
+        @filters = filters
+        @raising ||= TracePoint.new(:raise) { |point| raised(point.raised_exception, point.path) }
+        @raising.disable
+        filters.empty? ? @raised.clear : @raising.enable
+      end
+
+      # An exception is known to be uncaught only at exit, when its frames are gone, so they are kept.
+      def raised(error, path)
+        return if @raised.key?(error) || path.nil? || path.start_with?(*DEBUGGER)
+
+        captured = @raised[error] = capture
+        @raised.shift while @raised.size > KEPT_EXCEPTIONS
+        # RubyGems raises and rescues in the course of a `require` that succeeds.
+        halt_for(error, "raised") { frames(captured) } unless library?(path) && path.match?(/rubygems|bundler/)
+      end
+
+      def exiting(error)
+        cancel_step
+        halt_for(error, "uncaught") { @raised[error] ? frames(@raised[error]) : frames_of_backtrace(error.backtrace) }
+      end
+
+      def halt_for(error, filter)
+        return if error.nil? || SystemExit === error || SignalException === error
+        return unless (names = @filters[filter]) && (names.empty? || names.any? { |name| owns?(name, error) })
+
+        stack = yield
+        Haltpoint.halt(stack, reason: "exception", text: error.class.to_s, error: error) if stack.any?
+      end
+
+      # Steps
+
+      def cancel_step
+        @step&.disable
+      end
+
+      def step(command, thread, stack, anywhere)
+        depth = stack.index { |frame| !frame.native && !frame.path.start_with?("<") } || 0
+        origin = stack[depth]
+        anywhere = library?(origin.path) if depth.positive?
+        blocks = command == "next" ? block_lines(origin) : []
+        floor = 0
+        wanted = ->(path) { anywhere ? !path.start_with?("<", "(eval") : !library?(path) }
+        @step = TracePoint.new(:line, *DEPTHS.keys) do |point|
+          path = point.path
+          next if path.nil? || path.start_with?(*DEBUGGER)
+
+          if point.event == :line
+            arrived = case command
+                      when "stepIn" then true
+                      when "next" then depth <= 0 || floor.negative? || blocks.include?(point.lineno) && same?(path, origin)
+                      else floor.negative? && depth <= floor
+                      end
+            stepped(point) if arrived && wanted.call(path)
+          elsif (depth += DEPTHS[point.event]) < floor
+            floor = depth
+            returned(point, wanted) if %i[return b_return].include?(point.event)
+          end
+        end
+        @step.enable(target_thread: thread)
+      end
+
+      def same?(path, frame)
+        path == frame.iseq.path
+      end
+
+      # The lines of the blocks that a statement holds, which a step over it treats as a loop's body.
+      def block_lines(frame)
+        return [] unless frame&.iseq
+
+        following = lines(frame.iseq).select { |line| line > frame.line }.min || Float::INFINITY
+        blocks = family(frame.iseq)[0..-2].select { |iseq| iseq.label.start_with?("block") }
+        blocks.flat_map { |iseq| lines(iseq) }.select { |line| line > frame.line && line < following }
+      end
+
+      # A breakpoint's hook runs after a step's. It must not stop the thread a second time on this line.
+      def stepped(point, reason = "step")
+        stack = frames(capture)
+        here = @breakpoints.values.flatten(1).select do |each|
+          next each.path == stack[0].path && each.line == point.lineno && holds?(each, point) if each.path
+
+          Thread.current[:haltpoint_entered].equal?(each) && holds?(each, point)
+        end
+        Haltpoint.halt(stack, reason: here.any? ? "breakpoint" : reason, hitBreakpointIds: here.map(&:id))
+        Thread.current[:haltpoint_stepped] = true
+        TracePoint.new(:line) do |once|
+          Thread.current[:haltpoint_stepped] = nil
+          once.disable
+        end.enable(target_thread: Thread.current)
+      end
+
+      def returned(point, wanted)
+        stack = frames(capture).drop(1)
+        return if stack.empty? || stack[0].native || !wanted.call(stack[0].path)
+
+        stack[0].returned = [point.return_value]
+        Haltpoint.halt(stack, reason: "step")
+      end
+    end
+  end
+end

@@ -1,0 +1,108 @@
+# frozen_string_literal: true
+
+module Haltpoint
+  # Values as DAP shows them. rdbg inspects the whole of each, however large, and cannot assign.
+  module Values
+    Locals = Struct.new(:returned)
+    GLOBALS = Object.new
+    KERNEL = %i[class method instance_variables instance_variable_get instance_variable_set]
+             .to_h { |name| [name, Kernel.instance_method(name)] }
+
+    module_function
+
+    # Works on a BasicObject too, and on objects that redefine these names.
+    def ask(object, name, *arguments)
+      KERNEL[name].bind_call(object, *arguments)
+    end
+
+    def text(string)
+      string = string.to_s
+      string = string.dup.force_encoding("UTF-8") if [Encoding::BINARY, Encoding::US_ASCII].include?(string.encoding)
+      string.encode("UTF-8", invalid: :replace, undef: :replace).scrub
+    end
+
+    def preview(value, room, outer = [])
+      return "…" if outer.size > 3 && size(value).positive? || outer.any? { |each| each.equal?(value) }
+
+      opening, closing, label = frame_of(value)
+      return plain(value, [room, 300].max) unless opening
+
+      parts = []
+      members(value).each do |name, member|
+        break parts << "… #{size(value)} in all" unless room.positive?
+
+        parts << "#{label && "#{name}#{label}"}#{preview(member, room, [*outer, value])}"
+        room -= parts.last.size + 2
+      end
+      "#{parts.empty? ? opening.strip : opening}#{parts.join(', ')}#{closing}"
+    rescue StandardError, ScriptError, SystemStackError => e
+      "#<#{ask(value, :class)}: inspect raised #{e.class}>"
+    end
+
+    def plain(value, room)
+      return "#{text(value[0, room].inspect)}… (#{value.size} chars)" if String === value && value.size > room
+
+      shown = text(value.inspect)
+      shown.size > room + 2 && !(String === value) ? "#{shown[0, room]}…" : shown
+    end
+
+    # The brackets of a value that is shown by its members, and what follows each member's name.
+    def frame_of(value)
+      kind = ask(value, :class)
+      owner = Kernel === value ? ask(value, :method, :inspect).owner : Kernel
+      return ["[", "]"] if owner == Array
+      return ["{", "}", "=>"] if owner == Hash
+      return ["#<#{kind} {", "}>"] if owner.name == "Set"
+
+      ["#<#{kind.name || 'struct'} ", ">", "="] if [Kernel, Struct].include?(owner)
+    end
+
+    def listed?(value)
+      Array === value || defined?(::Set) && ::Set === value
+    end
+
+    def size(value)
+      listed?(value) || Hash === value ? value.size : members(value).count
+    end
+
+    # Each member's name and value, and a way to assign to it.
+    def members(value, binding = nil)
+      return enum_for(:members, value, binding) unless block_given?
+
+      if Locals === value
+        locals(value, binding) { |*member| yield(*member) }
+      elsif GLOBALS.equal?(value)
+        (global_variables.grep(/\A\$[a-z_]\w/i) - %i[$FILENAME]).sort.each { |name| yield name, eval(name.to_s) }
+      elsif listed?(value)
+        value.each_with_index { |item, index| yield index, item, ->(new) { value[index] = new } }
+      elsif Hash === value
+        value.each_pair { |key, item| yield preview(key, 80), item, ->(new) { value[key] = new } }
+      elsif Struct === value || defined?(::Data) && ::Data === value
+        value.to_h.each { |name, item| yield name, item, ->(new) { value[name] = new } }
+      else
+        ask(value, :instance_variables).each do |name|
+          yield name, ask(value, :instance_variable_get, name), ->(new) { ask(value, :instance_variable_set, name, new) }
+        end
+      end
+    end
+
+    def locals(scope, binding)
+      scope.returned&.each { |value| yield "(return)", value }
+      return unless binding
+
+      receiver = binding.receiver
+      yield "self", receiver if size(receiver).positive?
+      binding.local_variables.grep_v(/\A_\d\z/).each do |name|
+        yield name, binding.local_variable_get(name), ->(new) { binding.local_variable_set(name, new) }
+      end
+    end
+
+    def completions(typed, binding)
+      receiver, start = typed.match(/(?:([@$]*[A-Za-z_][\w:]*)\.)?([@$]*\w*)\z/).captures
+      own = "local_variables + instance_variables + methods + private_methods + Object.constants"
+      binding.eval(receiver ? "#{receiver}.methods" : own).map(&:to_s).select { |name| name.start_with?(start) }
+    rescue NameError
+      []
+    end
+  end
+end

@@ -1,0 +1,5 @@
+def pick(items, index):
+    return items[index]  # mark: crash
+
+
+pick([], 7)

@@ -1,0 +1,108 @@
+"""The real debuggers, and what each can do. The behaviour suite checks it, and docs/languages.md prints it."""
+
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass, field
+
+import pytest
+
+from haltpoint.adapters.catalog import BUILT_IN
+from tests.support import needs
+from tests.support.agent import PROGRAMS, at
+
+NATIVE = "set_data_breakpoints data_breakpoint_info modules read_memory disassemble completions set_function_breakpoints"
+
+
+@dataclass(frozen=True)
+class Language:
+    title: str
+    adapter: str
+    sources: str
+    """The path of each program, with {} for its name."""
+    can: str
+    """The actions that work, of those that an adapter may lack."""
+    crash: str
+    """What the crash program dies of."""
+    tool: str
+    """The compiler or runtime."""
+    command: str | None = None
+    """A particular debugger, instead of the one that haltpoint would find."""
+    function: str = "fee"
+    attach: list[str] = field(default_factory=list)
+    """How to make a process to attach to: a command that runs {source}, or builds it as {built}."""
+    in_registries: bool = True
+
+    @property
+    def id(self):
+        return f"{self.title}-{self.command or self.adapter}".replace(" ", "")
+
+    def source(self, name):
+        return PROGRAMS / self.sources.format(name)
+
+    def at(self, name, mark):
+        return at(self.source(name), mark)
+
+    def require(self):
+        if not self.in_registries and not BUILT_IN[self.adapter].find():
+            pytest.skip(f"{self.adapter} is not installed")
+        needs.program(self.tool)
+        if not (shutil.which(self.command) if self.command else BUILT_IN[self.adapter].find()):
+            needs.missing(self.command or self.adapter)
+
+    @property
+    def settings(self):
+        return {"adapters": {self.adapter: {"command": self.command}}} if self.command else {}
+
+    def echo_process(self, folder):
+        """The command line of an echo program that can be attached to."""
+        if not self.attach or sys.platform != "linux":
+            pytest.skip("attaching by process id is not run for this")
+        built = folder / "echo"
+        words = [word.format(source=self.source("echo"), built=built) for word in self.attach]
+        if str(built) not in words:
+            return words
+        subprocess.run(words, check=True, cwd=self.source("echo").parent)
+        return [built]
+
+
+_C = {"sources": "c/{}.c", "crash": "SIGSEGV", "tool": "cc", "attach": ["cc", "-g", "{source}", "-o", "{built}"]}
+_RUST = {"sources": "rust/{}.rs", "crash": "panic", "tool": "rustc", "attach": ["rustc", "-g", "{source}", "-o", "{built}"]}
+_GO_BUILD = ["go", "build", "-gcflags=all=-N -l", "-o", "{built}", "{source}"]
+_GDB = f"{NATIVE} goto goto_targets loaded_sources"
+
+LANGUAGES = [
+    Language(
+        "Python",
+        "debugpy",
+        "python/{}.py",
+        "set_function_breakpoints goto goto_targets modules completions",
+        "IndexError",
+        sys.executable,
+    ),
+    Language(
+        "Go",
+        "dlv",
+        "go/{}/main.go",
+        "set_function_breakpoints set_data_breakpoints data_breakpoint_info read_memory disassemble",
+        "panic",
+        "go",
+        function="main.fee",
+        attach=_GO_BUILD,
+    ),
+    Language("C, C++", "lldb-dap", can=NATIVE, **_C),
+    Language("C, C++", "lldb-dap", can=NATIVE, command="lldb-dap-19", **_C),
+    Language("C, C++", "gdb", can=_GDB, **_C),
+    Language("Rust", "codelldb", can=f"{NATIVE} goto goto_targets", **_RUST),
+    Language("Rust", "lldb-dap", can=NATIVE, **_RUST),
+    Language("Rust", "gdb", can=_GDB, **_RUST),
+    Language(
+        "JavaScript",
+        "js-debug",
+        "js/{}.js",
+        "restart_frame loaded_sources completions",
+        "TypeError",
+        "node",
+        attach=["node", "--inspect-port=0", "{source}"],
+    ),
+]
