@@ -72,10 +72,10 @@ _USUAL_PORTS = {9229: "javascript", 2345: "go", 40000: "go", 38697: "go", 12345:
 def create(target: Target, host: Host) -> Adapter:
     name = choose(target, host.settings)
     own = host.settings.adapters.get(name, AdapterSettings())
-    return _kind_of(name, own)(name, target, own, host)
+    return kind_of(name, own)(name, target, own, host)
 
 
-def _kind_of(name: str, own: AdapterSettings) -> type[Adapter]:
+def kind_of(name: str, own: AdapterSettings) -> type[Adapter]:
     """A declared adapter has the quirks of the built-in one that it is named after, or that it starts."""
     words = " ".join([own.command or "", *own.args])
     started = (
