@@ -1,20 +1,26 @@
 """The parameters that say what to run or attach to, and the Target that they make."""
 
+import contextlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
-from haltpoint.core.errors import BadRequest, did_you_mean
+from haltpoint.adapters import catalog
+from haltpoint.core.errors import BadRequest, HaltpointError, did_you_mean
+from haltpoint.core.settings import Settings
 from haltpoint.core.sources import project_files
 from haltpoint.core.target import Target, relative
 from haltpoint.tools.parameters import Bundle, Text, Words
+from haltpoint.vscode.launch import Launch, Overrides, is_remote, resolve
+from haltpoint.vscode.project import Project
 
 GLOSSARY = {
     "program": "File to run",
     "module": "As in python -m",
     "test": "Test id, e.g. tests/test_a.py::test_b",
+    "launch_config": "Name in launch.json",
     "runtime": "Interpreter; default: the project's venv",
 }
 
@@ -24,6 +30,7 @@ class TargetParameters(Bundle):
     program: str | None = None
     module: str | None = None
     test: str | None = None
+    launch_config: str | None = None
     args: Words | None = None
     cwd: str | None = None
     env: dict[str, str | None] | None = None
@@ -31,22 +38,98 @@ class TargetParameters(Bundle):
     runtime: str | None = None
     adapter: str | None = None
     adapter_args: dict[str, Any] | None = None
+    inputs: dict[str, str] | None = None
+    path_map: dict[str, str] | None = None
 
-    def target(self) -> Target:
-        only_one({"program": self.program, "module": self.module, "test": self.test})
+    def target(self, settings: Settings) -> Target:
+        """Exactly one target, which does not stop on entry. Its `before`, if any, has yet to run."""
+        launch = self.launch(settings, stop_on_entry=False)
+        if len(launch.targets) > 1 or launch.left_out:
+            names = ", ".join([*(each.label for each in launch.targets), *launch.left_out])
+            raise BadRequest(f'"{launch.compound}" is a compound. Pass one of its entries: {names}.')
+        return launch.targets[0]
+
+    def launch(
+        self, settings: Settings, stop_on_entry: bool | None = None, stops_by_default: bool = False
+    ) -> Launch:
+        """The targets to start: one, or those of a compound. With none named, launch.json's first entry."""
         cwd = working_folder(self.cwd)
-        return Target(
+        path_map = folder_map(self.path_map, cwd)
+        named = {"program": self.program, "module": self.module, "test": self.test}
+        if self.launch_config or any(named.values()):
+            only_one(named | {"launch_config": self.launch_config})
+        if not any(named.values()):
+            given = Overrides(
+                cwd=cwd,
+                inputs=self.inputs or {},
+                args=self.args,
+                env=self.env or {},
+                stdin=self.stdin,
+                runtime=str(absolute(self.runtime, cwd)) if _is_path(self.runtime, cwd) else self.runtime,
+                adapter=self.adapter,
+                adapter_args=self.adapter_args or {},
+                path_map=path_map,
+                stop_on_entry=stop_on_entry,
+                stops_by_default=stops_by_default,
+            )
+            return from_launch_json(self.launch_config, given, settings)
+        no_inputs(self.inputs)
+        target = Target(
             cwd=cwd,
-            program=existing_file(self.program, cwd) if self.program else None,
+            program=absolute(self.program, cwd) if self.program else None,
             module=self.module,
             test=self.test,
             args=tuple(self.args or ()),
             env=self.env or {},
             stdin=self.stdin,
             runtime=self.runtime,
+            path_map=path_map,
             adapter=self.adapter,
             adapter_args=self.adapter_args or {},
+            stop_on_entry=stops_by_default and not self.test if stop_on_entry is None else stop_on_entry,
         )
+        if self.program and not is_elsewhere(target, settings):
+            existing_file(self.program, cwd)
+        return Launch([target])
+
+
+def from_launch_json(name: str | None, given: Overrides, settings: Settings) -> Launch:
+    """The entry of that name, or the first."""
+    project = Project.around(given.cwd)
+    if project is None:
+        raise BadRequest(
+            f"There is no .vscode/launch.json in {given.cwd}. "
+            "Pass the project's folder as cwd, or one of program, module, test."
+        )
+    entry = project.entry(name)
+    try:
+        return resolve(project, entry, given, settings)
+    except HaltpointError as error:
+        others = " It is the first entry of launch.json: configs lists the others."
+        step = others if name is None and len(project.entries) > 1 else ""
+        raise type(error)(f'Cannot start "{entry.name[:100]}": {error}{step}') from None
+
+
+def no_inputs(inputs: Mapping[str, str] | None) -> None:
+    if inputs:
+        raise BadRequest("inputs are for a launch_config. Leave them out; the program's input is stdin.")
+
+
+def is_elsewhere(target: Target, settings: Settings) -> bool:
+    """Whether the program may be on another machine or in a container, and so not here."""
+    if target.path_map:
+        return True
+    with contextlib.suppress(BadRequest):
+        return bool(settings.adapters) and is_remote(catalog.choose(target, settings), settings)
+    return False
+
+
+def folder_map(path_map: Mapping[str, str] | None, cwd: Path) -> dict[str, str]:
+    return {str(absolute(here, cwd)): there for here, there in (path_map or {}).items()}
+
+
+def _is_path(runtime: str | None, cwd: Path) -> TypeGuard[str]:
+    return runtime is not None and os.path.exists(absolute(runtime, cwd))
 
 
 def only_one(choices: Mapping[str, object]) -> str:

@@ -4,17 +4,31 @@ import asyncio
 import dataclasses
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from haltpoint.core.locations import parse_address, parse_location
+from haltpoint.core.locations import Location, parse_address, parse_location
+from haltpoint.core.sources import find_source
 from haltpoint.core.target import Target
 from haltpoint.process.running import find_process
 from haltpoint.session.run import LONGEST_END_SECONDS
 from haltpoint.session.snapshot import status
+from haltpoint.tools.debug import compounds
 from haltpoint.tools.debug.tool import DEBUG
 from haltpoint.tools.definition import Call, Result
 from haltpoint.tools.parameters import Index
-from haltpoint.tools.targets import TargetParameters, absolute, existing_file, only_one, working_folder
+from haltpoint.tools.targets import (
+    TargetParameters,
+    absolute,
+    existing_file,
+    folder_map,
+    from_launch_json,
+    is_elsewhere,
+    no_inputs,
+    only_one,
+    working_folder,
+)
+from haltpoint.vscode.launch import Launch, Overrides, is_remote
 
 START_MS = 30_000
 
@@ -26,12 +40,10 @@ async def launch(
     breakpoints: list[str] | None = None,
     stop_on_entry: bool | None = None,
 ) -> Result:
-    """Start one of program, module or test, and wait for its first stop. Uncaught exceptions and failing
-    tests stop it too."""
-    target = what.target()
-    if stop_on_entry is None:
-        stop_on_entry = not (breakpoints or target.test)
-    return await _open(call, dataclasses.replace(target, stop_on_entry=stop_on_entry), breakpoints or ())
+    """Start one of program, module, test or launch_config, and wait for its first stop. With none, start
+    the first entry of .vscode/launch.json. Uncaught exceptions and failing tests stop it too."""
+    chosen = what.launch(call.settings, stop_on_entry, stops_by_default=not breakpoints)
+    return await _open(call, chosen, breakpoints or (), working_folder(what.cwd))
 
 
 @DEBUG.action(wait_ms=START_MS, connect="127.0.0.1:5678", path_map={".": "/app"})
@@ -40,39 +52,77 @@ async def attach(
     process_id: Index | None = None,
     process_name: str | None = None,
     connect: str | None = None,
+    launch_config: str | None = None,
+    inputs: dict[str, str] | None = None,
     adapter: str | None = None,
     adapter_args: dict[str, Any] | None = None,
     program: str | None = None,
     cwd: str | None = None,
     path_map: dict[str, str] | None = None,
     breakpoints: list[str] | None = None,
-    stop_on_entry: bool = False,
+    stop_on_entry: bool | None = None,
 ) -> Result:
-    """Debug a running program, given by process_id, process_name or connect. With breakpoints or
-    stop_on_entry, wait for its first stop."""
-    only_one({"process_id": process_id, "process_name": process_name, "connect": connect})
+    """Debug a running program, given by process_id, process_name, connect or launch_config. With
+    breakpoints or stop_on_entry, wait for its first stop."""
+    ways = {"process_id": process_id, "process_name": process_name, "connect": connect}
+    if not launch_config:
+        only_one({**ways, "launch_config": None})
+        no_inputs(inputs)
+    elif any(each is not None for each in ways.values()):
+        only_one(ways)
     folder = working_folder(cwd)
     target = Target(
         cwd=folder,
         attaching=True,
-        process_id=None if connect else find_process(process_id, process_name),
+        process_id=process_id,
         connect=parse_address(connect) if connect else None,
-        program=existing_file(program, folder) if program else None,
-        path_map={str(absolute(here, folder)): there for here, there in (path_map or {}).items()},
+        program=absolute(program, folder) if program else None,
+        path_map=folder_map(path_map, folder),
         adapter=adapter,
         adapter_args=adapter_args or {},
-        stop_on_entry=stop_on_entry,
+        stop_on_entry=bool(stop_on_entry),
     )
-    return await _open(call, target, breakpoints or ())
+    if program and not is_elsewhere(target, call.settings):
+        existing_file(program, folder)
+    if launch_config:
+        given = Overrides(
+            cwd=folder,
+            inputs=inputs or {},
+            adapter=adapter,
+            adapter_args=target.adapter_args,
+            path_map=target.path_map,
+            program=target.program,
+            process=process_name if process_id is None else str(process_id),
+            connect=target.connect,
+            stop_on_entry=stop_on_entry,
+            must_attach=True,
+        )
+        return await _open(
+            call, from_launch_json(launch_config, given, call.settings), breakpoints or (), folder
+        )
+    # A remote adapter's process ids mean nothing here.
+    if not connect and not (process_id and adapter and is_remote(adapter, call.settings)):
+        target = dataclasses.replace(target, process_id=find_process(process_id, process_name))
+    return await _open(call, Launch([target]), breakpoints or (), folder)
 
 
-async def _open(call: Call, target: Target, locations: Sequence[str]) -> Result:
-    session = call.use(
-        await call.registry.open(call.owner, target, [parse_location(each) for each in locations])
-    )
+async def _open(call: Call, chosen: Launch, breakpoints: Sequence[str], folder: Path) -> Result:
+    locations = [parse_location(each) for each in breakpoints]
+    if chosen.compound:
+        return await compounds.start(call, chosen, [_placed(each, folder) for each in locations])
+    target = chosen.targets[0]
+    if target.cwd != folder:
+        locations = [_placed(each, folder) for each in locations]
+    session = call.use(await call.registry.open(call.owner, target, locations))
     await _await_start(call, expects_stop=bool(locations) or target.stop_on_entry or not target.attaching)
     able = {} if session.run.ended else {"capabilities": status(session, session.focus)["capabilities"]}
     return _started(call) | able
+
+
+def _placed(location: Location, folder: Path) -> Location:
+    """The call's paths start from its own folder, though an entry may run in another."""
+    found = location.file and find_source(location.file, [folder])
+    return dataclasses.replace(location, file=str(found)) if found else location
 
 
 async def _await_start(call: Call, expects_stop: bool) -> None:
@@ -109,8 +159,8 @@ async def restart(call: Call) -> Result:
 async def terminate(call: Call) -> Result:
     """End the program: gracefully, then by force. Its output stays readable."""
     call.allow(LONGEST_END_SECONDS)
-    await call.session.end("ended by terminate", terminate=True, graceful=True)
-    return {}
+    ending = call.session.end("ended by terminate", terminate=True, graceful=True)
+    return (await asyncio.gather(compounds.stop_others(call), ending))[0]
 
 
 @DEBUG.action()
@@ -124,9 +174,10 @@ async def disconnect(call: Call, terminate_debuggee: bool | None = None) -> Resu
             "supportTerminateDebuggee", "leave a launched program running. Leave out terminate_debuggee."
         )
     call.allow(LONGEST_END_SECONDS)
-    await session.end("disconnected" if ends else "detached; the program runs on", terminate=ends)
+    ending = session.end("disconnected" if ends else "detached; the program runs on", terminate=ends)
+    result = (await asyncio.gather(compounds.stop_others(call), ending))[0]
     call.registry.forget(session)
-    return {}
+    return result
 
 
 @DEBUG.action()

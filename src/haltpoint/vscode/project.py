@@ -1,0 +1,124 @@
+"""The files in a project's .vscode folder."""
+
+import os
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from haltpoint.core import jsonc
+from haltpoint.core.errors import BadRequest, did_you_mean
+from haltpoint.process.system import MACOS, WINDOWS
+
+Data = dict[str, Any]
+
+PLATFORM = "windows" if WINDOWS else "osx" if MACOS else "linux"
+PLATFORMS = ("windows", "osx", "linux")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A configuration or a compound as written, under a name that no other has."""
+
+    name: str
+    written: Any
+    is_compound: bool
+
+
+class Project:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @classmethod
+    def around(cls, start: Path) -> "Project | None":
+        """The project in `start`, or above it in the same repository."""
+        folders = [start, *start.parents]
+        top = next((at for at, folder in enumerate(folders) if os.path.exists(folder / ".git")), 0)
+        found = (each for each in folders[: top + 1] if os.path.isfile(each / ".vscode" / "launch.json"))
+        return next(map(cls, found), None)
+
+    @cached_property
+    def launch(self) -> Data:
+        return read_object(self.folder / ".vscode" / "launch.json")
+
+    @cached_property
+    def tasks(self) -> Data:
+        return read_object(self.folder / ".vscode" / "tasks.json")
+
+    @cached_property
+    def _settings(self) -> Data:
+        return read_object(self.folder / ".vscode" / "settings.json")
+
+    def setting(self, name: str) -> Any:
+        """A value in settings.json, whose dotted name may be spread over nested objects."""
+        return _nested(self._settings, name)
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        """The configurations, then the compounds."""
+        found: dict[str, Entry] = {}
+        for key in ("configurations", "compounds"):
+            for written in listed(self.launch.get(key)):
+                given = written.get("name") if isinstance(written, dict) else None
+                name = f"#{len(found) + 1}" if given in (None, "") else str(given)
+                while name in found:
+                    name += f" #{len(found) + 1}"
+                found[name] = Entry(name, written, key == "compounds")
+        return list(found.values())
+
+    def entry(self, name: str | None) -> Entry:
+        """The entry of that name, or the first."""
+        if not self.entries:
+            raise BadRequest(
+                f"{self.folder / '.vscode' / 'launch.json'} has no configurations. Pass program instead."
+            )
+        if name is None:
+            return self.entries[0]
+        found = [each for each in self.entries if each.name == name] or [
+            each for each in self.entries if loosely(each.name) == loosely(name)
+        ]
+        if len(found) != 1:
+            names = [each.name for each in self.entries]
+            known = ", ".join(names[:12])[:600] + (", … (call configs)" if len(names) > 12 else "")
+            raise BadRequest(
+                f'launch.json has no entry "{name[:100]}".{did_you_mean(name, names[:500])} It has: {known}.'
+            )
+        return found[0]
+
+
+def read_object(path: Path) -> Data:
+    """The object in a JSONC file; empty if there is no such file."""
+    try:
+        value = jsonc.load(path) if os.path.isfile(path) else None
+    except OSError as error:
+        raise BadRequest(f"Cannot read {path}: {error.strerror}.") from None
+    if not isinstance(value, dict | None):
+        raise BadRequest(f"{path}:1: expected an object, in braces. Correct the file.")
+    return value or {}
+
+
+def loosely(name: str) -> str:
+    """A name, less what a reader cannot see or would not mind: case, spacing and the form of accents."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def listed(value: Any) -> list[Any]:
+    """A list, where one value stands for a list of one."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def table(value: Any) -> Data:
+    return value if isinstance(value, dict) else {}
+
+
+def _nested(holder: Mapping[str, Any], name: str) -> Any:
+    if name in holder:
+        return holder[name]
+    for key, inner in holder.items():
+        if isinstance(inner, dict) and name.startswith(f"{key}."):
+            value = _nested(inner, name[len(key) + 1 :])
+            if value is not None:
+                return value
+    return None

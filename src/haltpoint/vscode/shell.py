@@ -1,0 +1,75 @@
+"""The command that runs a shell task, quoted by VS Code's rules."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import PureWindowsPath
+from typing import Any
+
+from haltpoint.process.system import WINDOWS, find_program
+from haltpoint.vscode.fields import Fields, word
+from haltpoint.vscode.project import listed, table
+from haltpoint.vscode.variables import Variables
+
+
+def default_shell() -> str:
+    if WINDOWS:
+        return str(find_program("pwsh", "powershell") or "cmd.exe")
+    own = os.environ.get("SHELL", "")
+    preferred = [own] if os.path.basename(own) in ("bash", "zsh") else []
+    return str(find_program(*preferred, "bash", "sh") or "/bin/sh")
+
+
+def command(written: Any, args: Sequence[Any], shell: Fields) -> list[str]:
+    """`written` and `args` are as in tasks.json, and `shell` is the task's `options.shell`."""
+    executable = shell.text("executable") or default_shell()
+    kind = PureWindowsPath(executable).stem.lower()
+    kind = "pwsh" if kind == "powershell" else kind if kind in ("pwsh", "cmd") else "posix"
+    flags, needed = shell.texts("args"), {"posix": "-c", "pwsh": "-Command", "cmd": "/c"}[kind]
+    if needed.lower() not in map(str.lower, flags) and not any(
+        re.fullmatch("-[a-z]{0,3}c", f) for f in flags
+    ):
+        flags.append(needed)
+    variables = shell.variables
+    if isinstance(written, list):
+        written = " ".join(word(each, "command") for each in written)
+    is_line = isinstance(written, str) and (not args or _is_whole_line(written, variables))
+    first = _as_typed(written, kind, variables) if is_line else _quoted(written, kind, variables)
+    if kind == "pwsh" and not is_line and first.startswith(("'", '"')):
+        first = f"& {first}"
+    line = " ".join([first, *(_quoted(each, kind, variables) for each in args)])
+    return [executable, *flags, word(line, "command")]
+
+
+def _is_whole_line(written: str, variables: Variables) -> bool:
+    """Whether a command with spaces is several words, such as `npm run`, and no file's name."""
+    return _has_bare_space(written) and not os.path.isfile(
+        variables.project.folder / variables.expand(written)
+    )
+
+
+def _as_typed(text: str, kind: str, variables: Variables) -> str:
+    return variables.expand_line(text) if kind == "posix" else str(variables.expand(text))
+
+
+def _quoted(written: Any, kind: str, variables: Variables) -> str:
+    """One argument: left to the shell unless it holds a space or asks to be quoted."""
+    style = table(written).get("quoting", "strong") if isinstance(written, dict) else None
+    text = " ".join(word(each, "args") for each in listed(table(written).get("value", written)))
+    value = str(variables.expand(text))
+    if style is None and not _has_bare_space(value):
+        return _as_typed(text, kind, variables)
+    if style is None and kind == "posix" and not _has_bare_space(text) and os.path.isabs(value):
+        return _as_typed(text, kind, variables)  # "${workspaceFolder}/*.c" stays a pattern.
+    if style == "escape":
+        return _as_typed(
+            text.replace(" ", {"posix": "\\ ", "pwsh": "` ", "cmd": "^ "}[kind]), kind, variables
+        )
+    if style == "weak" or kind == "cmd":
+        return _as_typed(f'"{text}"', kind, variables)
+    return shlex.quote(value) if kind == "posix" else "'" + value.replace("'", "''") + "'"
+
+
+def _has_bare_space(text: str) -> bool:
+    return " " in re.sub(r"""\\ |"[^"]*+"|'[^']*+'""", "", text)

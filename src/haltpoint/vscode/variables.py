@@ -1,0 +1,219 @@
+"""VS Code's `${…}` variables. What would need an editor comes from the caller's inputs."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from haltpoint.adapters.python_env import find_python
+from haltpoint.core.errors import BadRequest, OverLimit
+from haltpoint.core.target import Target
+from haltpoint.process.system import WINDOWS
+from haltpoint.vscode.project import Data, Project, listed, table
+
+MAX_CHARS = 1_000_000
+_MAX_DEPTH = 10
+MAX_LOOKUPS = 10_000
+
+_VARIABLE = re.compile(r"\$\{([^{}$]*+)\}")
+_SHELL_PIECE = re.compile(rf"{_VARIABLE.pattern}|\\[\\\"']|[\"']")
+_PROCESS_PICKER = re.compile(r"pick\w*Process", re.IGNORECASE)
+_INTERPRETERS = (
+    "command:python.interpreterPath",
+    "config:python.pythonPath",
+    "config:python.interpreterPath",
+)
+_INTERPRETER_SETTING = "config:python.defaultInterpreterPath"
+_EDITOR = {"lineNumber": "1", "columnNumber": "1", "selectedText": "TEXT", "execPath": "PATH"}
+_OF_FILE: dict[str, Callable[[Path, Path], object]] = {
+    "file": lambda file, root: file,
+    "fileBasename": lambda file, root: file.name,
+    "fileBasenameNoExtension": lambda file, root: file.stem,
+    "fileExtname": lambda file, root: file.suffix,
+    "fileDirname": lambda file, root: file.parent,
+    "fileDirnameBasename": lambda file, root: file.parent.name,
+    "fileWorkspaceFolder": lambda file, root: root,
+    "fileWorkspaceFolderBasename": lambda file, root: root.name,
+    "relativeFile": lambda file, root: os.path.relpath(file, root),
+    "relativeFileDirname": lambda file, root: os.path.relpath(file.parent, root),
+}
+
+
+class Variables:
+    """Expands text for one entry. It collects what is missing, so that one error can ask for it all."""
+
+    def __init__(self, project: Project, inputs: Mapping[str, str], cwd: Path) -> None:
+        self.project = project
+        self.used: set[str] = set()
+        self.in_tasks = False
+        """The text comes from tasks.json, which has inputs of its own."""
+        self._inputs = inputs
+        self._cwd = cwd
+        self._missing: dict[str, tuple[str, str]] = {}
+        self._open: list[str] = []
+        self._lookups = self._produced = 0
+
+    def check(self) -> None:
+        """Raises if anything expanded so far lacked a value."""
+        if self._missing:
+            causes = "; ".join(cause for cause, _ in self._missing.values())
+            example = {key: sample for key, (_, sample) in self._missing.items()}
+            raise BadRequest(f"{causes}. Pass inputs={json.dumps(example, ensure_ascii=False)}.")
+
+    def expand(self, value: Any) -> Any:
+        """The value, with the variables in all its strings and keys replaced. Unknown ones stay."""
+        if isinstance(value, str):
+            return _VARIABLE.sub(self._replace, value)
+        if isinstance(value, dict):
+            return {self.expand(key): self.expand(item) for key, item in value.items()}
+        return [self.expand(item) for item in value] if isinstance(value, list) else value
+
+    def expand_line(self, line: str) -> str:
+        """A POSIX command line in which paths and the caller's inputs stay text, whatever they hold."""
+        quote = ""
+
+        def replace(found: re.Match[str]) -> str:
+            nonlocal quote
+            if found[1] is None:
+                mark = found[0][-1] if quote == "'" else found[0]
+                if mark in ("'", '"') and quote in ("", mark):
+                    quote = "" if quote else mark
+                return found[0]
+            kind, _, name = found[1].partition(":")
+            value = self._replace(found)
+            is_given = kind in ("input", "command") and not self._inputs.keys().isdisjoint((name, found[1]))
+            is_projects = kind in ("env", "config", "input") and found[1] not in _INTERPRETERS
+            if value == found[0] or (is_projects and not is_given):
+                return value
+            if quote:
+                return value.replace("'", "'\\''") if quote == "'" else re.sub(r'([\\"$`])', r"\\\1", value)
+            try:
+                return shlex.join(shlex.split(value) if is_given else [value] if value else [])
+            except ValueError:
+                return shlex.quote(value)
+
+        return _SHELL_PIECE.sub(replace, line)
+
+    def process(self, cause: str) -> str:
+        """The id or name that stands in for the process picker."""
+        return self._ask(("process_id",), cause, "PID")
+
+    def _replace(self, found: re.Match[str]) -> str:
+        value = self._value(found[1])
+        text = found[0] if value is None else str(value)
+        self._lookups += 1
+        self._produced += len(text)
+        if self._lookups > MAX_LOOKUPS or self._produced > MAX_CHARS:
+            raise OverLimit(
+                f"it expands over {MAX_LOOKUPS:,} variables or {MAX_CHARS:,} characters. Simplify it."
+            )
+        return text
+
+    def _value(self, variable: str) -> object:
+        root = self.project.folder
+        kind, _, name = variable.partition(":")
+        if kind in _OF_FILE:
+            file = self._ask(("file",), f"${{{kind}}} needs the editor's open file", "PATH")
+            return _OF_FILE[kind](Path(os.path.abspath(self._cwd / os.path.expanduser(file))), root)
+        if kind in ("workspaceFolder", "workspaceRoot", "cwd"):
+            return self._folder(variable, name)
+        if kind in ("workspaceFolderBasename", "workspaceRootFolderName"):
+            return os.path.basename(self._folder(variable, name))
+        if kind == "env" or (variable.startswith("env.") and not name):
+            name = variable[4:]
+            return "" if name.startswith("HALTPOINT_TOKEN") else os.environ.get(name, "")
+        if kind in _EDITOR:
+            return self._ask((kind,), f"${{{kind}}} needs an editor", _EDITOR[kind])
+        if kind == "input" and name:
+            return self._input(name)
+        if kind in ("config", "dbgconfig", "command", "extensionInstallFolder") and name:
+            return self._from_editor(variable, kind, name)
+        return {"userHome": os.path.expanduser("~"), "pathSeparator": os.sep, "/": os.sep}.get(variable)
+
+    def _folder(self, variable: str, name: str) -> str:
+        root = self.project.folder
+        if name in ("", root.name):
+            return str(root)
+        near = next((each for each in (root / name, root.parent / name) if os.path.isdir(each)), None)
+        if near and name not in self._inputs:
+            return str(near)
+        given = self._ask((name, variable), f"${{{variable}}} is another folder of the workspace", "PATH")
+        return os.path.abspath(self._cwd / given)
+
+    def _from_editor(self, variable: str, kind: str, name: str) -> str:
+        keys = (name, variable)
+        if self._inputs.keys().isdisjoint(keys):
+            if kind == "command" and _PROCESS_PICKER.search(name):
+                return self.process(f"${{{variable}}} needs a process")
+            if kind in ("config", "dbgconfig"):
+                value = self.project.setting(name if kind == "config" else f"lldb.dbgconfig.{name}")
+                if not isinstance(value, dict | list | None):
+                    return self._inner(variable, as_text(value))
+            if variable in (*_INTERPRETERS, _INTERPRETER_SETTING):
+                return str(find_python(Target(cwd=self.project.folder)))
+        cause = "is not set in .vscode/settings.json" if "config" in kind else "needs an editor"
+        return self._ask(keys, f"${{{variable}}} {cause}", "VALUE")
+
+    def _input(self, name: str) -> str:
+        declared = self._declared(name)
+        options = {
+            as_text(table(each).get("label", each)): as_text(table(each).get("value", each))
+            for each in listed(declared.get("options"))
+        }
+        if name in self._inputs:
+            self.used.add(name)
+            given = self._inputs[name]
+            return given if given in options.values() else options.get(given, given)
+        if declared.get("default") is not None:
+            return self._inner(f"input:{name}", as_text(declared["default"]))
+        if _PROCESS_PICKER.search(str(declared.get("command"))):
+            return self.process(f"${{input:{name}}} needs a process")
+        about = ", ".join(list(options.values())[:8]) or str(declared.get("description") or "")
+        cause = "has no default" if declared else "is not declared under inputs"
+        cause = "needs an editor" if declared.get("type") == "command" else cause
+        return self._ask((name,), f"${{input:{name}}} {cause}" + f" ({about[:200]})" * bool(about), "VALUE")
+
+    def _declared(self, name: str) -> Data:
+        def within(file: Data) -> Data:
+            return next((each for each in listed(file.get("inputs")) if table(each).get("id") == name), {})
+
+        return (within(self.project.tasks) if self.in_tasks else {}) or within(self.project.launch)
+
+    def _inner(self, variable: str, text: str) -> str:
+        if variable in self._open or len(self._open) >= _MAX_DEPTH:
+            raise BadRequest(f"${{{variable}}} is defined by itself. Give it a plain value.")
+        self._open.append(variable)
+        try:
+            return str(self.expand(text))
+        finally:
+            self._open.pop()
+
+    def _ask(self, keys: tuple[str, ...], cause: str, sample: str) -> str:
+        for key in keys:
+            if key in self._inputs:
+                self.used.add(key)
+                return self._inputs[key]
+        self._missing.setdefault(keys[0], (cause, sample))
+        return sample
+
+
+def as_text(value: Any) -> str:
+    """A JSON value as a command line or the environment takes it."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def local_path(written: str, base: Path) -> Path:
+    """An absolute path, also from one typed on Windows with single or double backslashes."""
+    if "\0" in written:
+        raise BadRequest("a path holds a NUL character. Remove it.")
+    text = written.translate({8: "/b", 9: "/t", 10: "/n", 12: "/f", 13: "/r"})
+    if not WINDOWS and not os.path.exists(base / text):
+        text = text.replace("\\", "/")
+        if re.match(r"[A-Za-z]:/", text):
+            raise BadRequest(f"{written[:200]} is a Windows path. Give the entry a block for this system.")
+    return Path(os.path.abspath(base / os.path.expanduser(text)))
