@@ -1,5 +1,258 @@
-from haltpoint.adapters.base import Adapter
+"""Ruby, through rdbg: the debug gem, 1.4 to 1.11.
+
+rdbg lives in the program. `inside/ruby` amends it there: it is loaded at launch, and sent as an
+expression to an rdbg that someone else has started.
+"""
+
+import base64
+import contextlib
+import os
+import re
+import socket
+from pathlib import Path
+from typing import ClassVar
+
+import psutil
+
+from haltpoint.adapters import finding
+from haltpoint.adapters.base import LISTEN_SECONDS, Adapter
+from haltpoint.adapters.connection import Connection
+from haltpoint.core.errors import AdapterFailed, AdapterMissing, BadRequest, NotSupported
+from haltpoint.dap import transports
+from haltpoint.dap.client import Client
+from haltpoint.dap.types import Body
+from haltpoint.inside.boot import FOLDER as INSIDE
+from haltpoint.process.spawn import Process
+from haltpoint.process.system import WINDOWS, describe_exit, find_program
+
+_RUBY = Path(INSIDE, "ruby")
+_FOLDERS = (
+    "~/.rvm/rubies/*/bin",
+    "~/.rubies/*/bin",
+    "/opt/homebrew/opt/ruby/bin",
+    "/usr/local/opt/ruby/bin",
+    "C:/Ruby*/bin",
+)
+_RUNNERS = {".rake": ("-S", "rake", "-f"), ".ru": ("-S", "rackup")}
+_CLASS_NAMES = re.compile(r"[\w:]+(?:\s*,\s*[\w:]+)*")
+_LONGEST_SOCKET_PATH = 100
+_START_SECONDS = 6 * LISTEN_SECONDS  # A large bundle loads before rdbg does.
+
+
+class _Amended(Connection):
+    """rdbg with `inside/ruby` loaded."""
+
+    in_program = True
+    amended: ClassVar[Body] = {
+        "supportsStepBack": False,  # It needs a recording that DAP cannot start.
+        "supportsSetVariable": True,
+        "supportsSetExpression": True,
+        "supportsExceptionInfoRequest": True,
+        "supportsCancelRequest": True,
+        "pagesVariables": True,
+        "exceptionBreakpointFilters": [{"filter": "raised"}, {"filter": "uncaught"}],
+    }
+
+    async def do_setExceptionBreakpoints(self, arguments: Body) -> Body:
+        classes: dict[str, list[str]] = {name: [] for name in arguments["filters"]}
+        for option in arguments.get("filterOptions") or ():
+            names = option["condition"].strip()
+            if not _CLASS_NAMES.fullmatch(names):
+                raise BadRequest("In Ruby, a filter's condition names classes, as in 'KeyError, IOError'.")
+            classes.setdefault(option["filterId"], re.split(r"\s*,\s*", names))
+        return await self.client.request("setExceptionBreakpoints", {"filters": [], "classes": classes})
+
+    async def step(self, command: str, arguments: Body, into_libraries: bool) -> None:
+        await self.request(command, {**arguments, "intoLibraries": into_libraries})
+
+
+class _Stock(_Amended):
+    """rdbg as it is released, until `initialize` has amended it."""
+
+    _is_amended = False
+
+    async def do_initialize(self, arguments: Body) -> Body:
+        request = self.client.request
+        capabilities = await request("initialize", arguments)
+        main = {"threadId": (await request("threads"))["threads"][0]["id"]}
+        await request("pause", main)
+        # rdbg holds this request until the program has stopped.
+        frames = (await request("stackTrace", main))["stackFrames"]
+        frame = next((each for each in frames if not each["name"].startswith("[C]")), frames[0])
+        loading = {"expression": _loader(), "frameId": frame["id"], "context": "repl"}
+        result = (await request("evaluate", loading)).get("result")
+        if result != '"started"':
+            await request("continue", main)
+            raise AdapterFailed(f"Cannot work with this rdbg: {str(result)[:300]}. Run `gem update debug`.")
+        await request("threads")  # rdbg was already waiting for this one in its own way.
+        self._is_amended = True
+        return capabilities
+
+    def hear(self, event: str, body: Body) -> None:
+        if self._is_amended or event == "initialized":
+            self.emit(event, body)
+
+
+def _loader() -> str:
+    """An expression that loads `inside/ruby`, which may not be on the program's machine."""
+    steps = []
+    for name in ("values.rb", "stops.rb", "control.rb"):
+        packed = base64.b64encode((_RUBY / name).read_bytes()).decode("ascii")
+        source = f"'{packed}'.unpack1('m').force_encoding('UTF-8')"
+        steps.append(f"::Kernel.eval({source}, ::TOPLEVEL_BINDING.dup, '<haltpoint>/{name}')")
+    return f"({'; '.join(steps)}) unless defined?(::Haltpoint); ::Haltpoint.start"
 
 
 class Rdbg(Adapter):
     name = "rdbg"
+    languages = "Ruby"
+    how_to_get = "Install Ruby 3.1 or newer, which comes with it, or run `gem install debug`."
+    command_pattern = r"\brdbg[\d.]*(\s|$)"
+    exception_filters: ClassVar = {"all": ["raised", "uncaught"], "uncaught": ["uncaught"]}
+    transport = "tcp"
+    reads_input_anywhere = True
+
+    @classmethod
+    def find(cls) -> list[str] | None:
+        return next(([str(path)] for path in finding.on_path("rdbg", also=_FOLDERS)), None)
+
+    async def connect(self) -> Connection:
+        target, own = self.target, self.own
+        kind = "attach" if target.attaching else "launch"
+        arguments = self.finish(
+            {"program": self.there(self._script()), "stopOnEntry": target.stop_on_entry, "localfs": True}
+        )
+        if target.connect:
+            return _Stock(await self.dial(*target.connect), kind, arguments)
+        if target.process_id:
+            return _Stock(await self._reach(_address_of(target.process_id)), kind, arguments)
+        if own.command or own.connect_port:
+            return _Stock(await self._start_declared(), kind, arguments)
+        return _Amended(await self._launch(arguments), kind, arguments)
+
+    def _script(self) -> Path | None:
+        test = self.target.test
+        return self.target.cwd / re.sub(r"::.*|:\d+$", "", test) if test else self.target.program
+
+    def _program_words(self) -> list[str]:
+        """What follows `ruby` on the command line."""
+        target, script = self.target, self._script()
+        if script is None or (not self.is_remote and not script.is_file()):
+            raise BadRequest("Pass a Ruby file as program, or a test such as test/cart_test.rb::test_total.")
+        path = str(self.there(script))
+        if not target.test:
+            return [*_RUNNERS.get(script.suffix, ()), path, *target.args]
+        name, line = target.test.partition("::")[2], re.search(r":\d+$", target.test)
+        if script.name.endswith("_spec.rb"):
+            chosen = [path, "-e", name] if name else [path + (line[0] if line else "")]
+            return ["-S", "rspec", *chosen, *target.args]
+        if line:
+            raise BadRequest(f"Name the test in place of its line, as in {script.name}::test_total.")
+        return ["-Ilib", "-Itest", path, *(["-n", name] if name else []), *target.args]
+
+    async def _launch(self, arguments: Body) -> Client:
+        words, ruby = self._program_words(), await self._ruby()
+        path = str(self.host.scratch() / "rdbg")
+        by_port = WINDOWS or len(os.fsencode(path)) > _LONGEST_SOCKET_PATH
+        address = transports.free_port() if by_port else path
+        env = {**self.target.environment(self.own.env), "HALTPOINT_RDBG": str(address)}
+        gemfile = self._gemfile(env, arguments.get("useBundler"))
+        if gemfile:
+            env["HALTPOINT_GEMFILE"] = str(gemfile)
+        program = await self.host.start_program(
+            [ruby, "-r", str(_RUBY / "boot.rb"), *words], self.target.cwd, env
+        )
+        hint = ' To run without its Gemfile, pass adapter_args={"useBundler": false}.' if gemfile else ""
+        return await self._reach(address, program, hint)
+
+    async def _ruby(self) -> str:
+        if runtime := self.target.runtime:
+            found = find_program(str(self.target.cwd / os.path.expanduser(runtime)), runtime)
+            if found is None:
+                raise BadRequest(f"The runtime {runtime} is not an executable. Pass the path of a ruby.")
+            return str(found)
+        rdbg = Path((await self.command())[0])
+        # The ruby that owns this rdbg: on macOS, the first on PATH may be the system's, which has none.
+        beside = str(rdbg.with_name(rdbg.name.lower().removesuffix(".bat").replace("rdbg", "ruby")))
+        path = self.target.env.get("PATH")
+        own = [os.path.join(folder, "ruby") for folder in (path or "").split(os.pathsep) if folder]
+        found = find_program(*own, beside, "ruby")
+        if found is None:
+            raise AdapterMissing(f"There is no ruby for {rdbg}. Pass one as runtime.")
+        return str(found)
+
+    def _gemfile(self, env: dict[str, str], wanted: object) -> Path | None:
+        """The bundle to run in. Unless asked, only a locked one, since Bundler would write the lock."""
+        if wanted is False:
+            return None
+        if env.get("BUNDLE_GEMFILE"):
+            return self.target.cwd / env["BUNDLE_GEMFILE"]
+        script, cwd = self._script(), self.target.cwd
+        for folder in (*(script.parents if script else ()), cwd, *cwd.parents):
+            for gemfile, lock in (("Gemfile", "Gemfile.lock"), ("gems.rb", "gems.locked")):
+                if os.path.isfile(folder / gemfile):
+                    return folder / gemfile if wanted or os.path.isfile(folder / lock) else None
+        return None
+
+    async def _start_declared(self) -> Client:
+        """Runs the settings' rdbg command, which may say for itself what to run and where to listen."""
+        command, own = self.declared_command(), self.own
+        if not command:
+            return await self.dial(own.connect_host, own.connect_port or 0)
+        port = own.connect_port or transports.free_port()
+        argv = [re.sub(r"\$?\{port\}", str(port), word) for word in command]
+        if not any(word.startswith(("--open", "-O")) for word in argv):
+            argv.append("--open")
+        if not any(word.startswith("--port") for word in argv):
+            argv += ["--host", transports.LOOPBACK, "--port", str(port)]
+        if "--" not in argv:
+            argv += ["--", *self._program_words()]
+        env = self.target.environment({"RUBY_DEBUG_LOG_LEVEL": "ERROR", **own.env})
+        folder = Path(own.cwd).expanduser() if own.cwd else self.target.cwd
+        return await self.dial(own.connect_host, port, await self.host.start_program(argv, folder, env))
+
+    async def _reach(self, address: str | int, program: Process | None = None, hint: str = "") -> Client:
+        def alive() -> bool:
+            return program is None or program.returncode is None
+
+        patience = _START_SECONDS if program else 0
+        try:
+            if isinstance(address, int):
+                channel = await transports.connect(
+                    transports.LOOPBACK, address, patience=patience, alive=alive
+                )
+            else:
+                channel = await transports.connect_unix(address, patience=patience, alive=alive)
+        except OSError as error:
+            if program and program.returncode is not None:
+                ending = describe_exit(program.returncode)
+                raise AdapterFailed(f"Ruby ended before the debugger started: {ending}.{hint}") from None
+            raise AdapterFailed(f"Cannot reach rdbg at {address}: {error.strerror or error}.") from None
+        return self.host.client(channel)
+
+    def as_condition(self, expression: str) -> str:
+        return f"!!({expression}\n)"
+
+    def is_machinery(self, frame: Body) -> bool:
+        return bool(frame.get("native")) or not frame["source"].get("path")
+
+    def is_opaque(self, value: str) -> bool:
+        return "…" in value or not re.search(r"[\[{=]", value)
+
+
+def _address_of(pid: int) -> str | int:
+    """The socket or port on which a process's rdbg listens."""
+    with contextlib.suppress(psutil.Error):
+        process = psutil.Process(pid)
+        env = process.environ()
+        if path := env.get("RUBY_DEBUG_SOCK_PATH"):
+            return os.path.join(process.cwd(), path)
+        if (port := env.get("RUBY_DEBUG_PORT", "")).isdecimal() and int(port):
+            return int(port)
+        for each in process.net_connections("unix") if hasattr(socket, "AF_UNIX") else ():
+            if re.match(r"rdbg|ruby-debug", os.path.basename(str(each.laddr))):
+                return str(each.laddr)
+    raise NotSupported(
+        f"Process {pid} has no rdbg listening, and Ruby cannot be given one later. "
+        "Start it with `rdbg --open --nonstop PROGRAM`, or have it `require 'debug/open_nonstop'`."
+    )

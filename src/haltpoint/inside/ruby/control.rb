@@ -4,6 +4,7 @@
 # A paused thread is in a signal handler, where Ruby allows no Mutex, so each lock here is a Queue.
 module Haltpoint
   class Cancelled < Exception; end
+  class Ending < SystemExit; end
   class Refusal < StandardError; end
 
   CONFIGURED = Queue.new
@@ -155,6 +156,8 @@ module Haltpoint
       body = public_send("do_#{request['command']}", (request["arguments"] || {}).merge("seq" => request["seq"]))
       @server.send_response(request, **(Hash === body ? body : {}))
     rescue Exception => e # An expression may even call `exit`.
+      raise if Ending === e
+
       @server.send_response(request, success: false, message: Refusal === e ? e.message : explain(e))
     end
 
@@ -208,7 +211,7 @@ module Haltpoint
 
     def do_terminate(_)
       Stops.clear
-      Thread.main.raise(SystemExit.new(1))
+      Thread.main.raise(Ending.new(1))
       resume
     end
 
@@ -251,7 +254,7 @@ module Haltpoint
     def do_stackTrace(arguments)
       stack = stack_of(client_of(arguments))
       frames = stack.drop(arguments["startFrame"] || 0).first(arguments["levels"]&.nonzero? || stack.size).map do |each|
-        path = Values.text(each.path)
+        path = each.path
         { id: handle(each), name: Values.text(each.name), line: each.line, column: 1, native: each.native,
           source: path.start_with?("<", "(") ? { name: path } : { path: path },
           presentationHint: each.native || Stops.library?(path) ? "subtle" : "normal" }
@@ -270,7 +273,7 @@ module Haltpoint
         (Values.listed?(value) ? :indexedVariables : :namedVariables) => size }
     end
 
-    def variable(value, binding, room = 140)
+    def variable(value, binding, room = 100)
       { value: Values.preview(value, room), type: Values.ask(value, :class).to_s, **reference(value, binding) }
     end
 

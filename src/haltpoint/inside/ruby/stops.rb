@@ -7,9 +7,10 @@ module Haltpoint
     Frame = Struct.new(:path, :line, :name, :native, :binding, :iseq, :returned)
     Breakpoint = Struct.new(:id, :condition, :path, :line, :owner, :name, :hooks)
 
-    DEBUGGER = [__FILE__, DEBUGGER__.method(:open).source_location[0]].map { |file| "#{File.dirname(file)}/" }
+    DEBUGGER = [__FILE__, DEBUGGER__.method(:open).source_location[0]]
+               .map { |file| Values.text("#{File.dirname(file)}/") }
     LIBRARIES = [*RbConfig::CONFIG.values_at("rubylibprefix", "rubyarchdir", "vendordir", "sitedir"),
-                 *(Gem.path if defined?(Gem))].grep(/./).map { |folder| "#{folder}/" } + ["<", "(eval"]
+                 *(Gem.path if defined?(Gem))].grep(/./).map { |folder| Values.text("#{folder}/") } + ["<", "(eval"]
     DEPTHS = { call: 1, b_call: 1, c_call: 1, class: 1, return: -1, b_return: -1, c_return: -1, end: -1 }.freeze
     KEPT_EXCEPTIONS = 16
 
@@ -23,17 +24,23 @@ module Haltpoint
         path.start_with?(*LIBRARIES, *DEBUGGER) || path.match?(%r{/vendor/bundle/|/gems/[^/]+-\d+\.\d})
       end
 
+      # Paths are compared as UTF-8, which they are not marked as under the C locale.
+      def path_of(code)
+        Values.text(code.absolute_path || code.path)
+      end
+
       def capture
         DEBUGGER__.capture_frames(DEBUGGER.last)
       end
 
       def frames(captured)
-        captured.filter_map do |each|
-          path = each.location.absolute_path || each.location.path
-          next if path.nil? || path.start_with?(*DEBUGGER)
+        place = nil
+        captured.reverse.filter_map do |each|
+          place = each.location if each.location.path # In Ruby 4, a frame of C has no place of its own.
+          next if place.nil? || (path = path_of(place)).start_with?(*DEBUGGER)
 
-          Frame.new(path, each.location.lineno, name_of(each), each.iseq.nil?, each.binding, each.iseq)
-        end
+          Frame.new(path, place.lineno, name_of(each), each.iseq.nil?, each.binding, each.iseq)
+        end.reverse
       end
 
       # Frames without locals, for a thread that is blocked or a stack that overflowed.
@@ -42,7 +49,7 @@ module Haltpoint
         found = found.reject { |path, *| path.start_with?(*DEBUGGER) }
         found.zip(found.drop(1)).map do |(path, line, name), below|
           native = below && below[0, 2] == [path, line] && below[2] != name && !name.start_with?("block ")
-          Frame.new(path.start_with?("<", "(") ? path : File.expand_path(path), line.to_i, name, native)
+          Frame.new(path.start_with?("<", "(") ? path : Values.text(File.expand_path(path.b)), line.to_i, name, native)
         end
       end
 
@@ -67,7 +74,7 @@ module Haltpoint
       # `group` is a file, or :functions.
       def replace(group, wanted)
         @breakpoints[group]&.each { |old| old.hooks.each(&:disable).clear }
-        path = File.exist?(group) ? File.realpath(group) : group unless group == :functions
+        path = Values.text(File.exist?(group) ? File.realpath(group) : group) unless group == :functions
         @breakpoints[group] = wanted.map do |each|
           owner, _, name = each["name"].to_s.rpartition(/[#.]|::/)
           Breakpoint.new(@last_id += 1, each["condition"], path, each["line"], owner, name, [])
@@ -87,7 +94,7 @@ module Haltpoint
       end
 
       def loaded(root)
-        wanted = @breakpoints.values.flatten(1).select { |each| each.path.nil? || each.path == root.absolute_path }
+        wanted = @breakpoints.values.flatten(1).select { |each| each.path.nil? || each.path == path_of(root) }
         code = family(root) unless wanted.empty?
         wanted.each { |each| Haltpoint.emit("breakpoint", reason: "changed", breakpoint: describe(each)) if bind(each, code) }
       end
@@ -111,7 +118,7 @@ module Haltpoint
       def bind(breakpoint, code)
         return bind_method(breakpoint, code) unless breakpoint.path
 
-        code = code.select { |iseq| iseq.absolute_path == breakpoint.path }
+        code = code.select { |iseq| path_of(iseq) == breakpoint.path }
         first = code.find { |iseq| iseq.first_lineno == breakpoint.line && method?(iseq) }
         line = (first && lines(first).min) || code.flat_map { |iseq| lines(iseq) }.select { |n| n >= breakpoint.line }.min
         return false unless line
@@ -131,7 +138,7 @@ module Haltpoint
 
       def bind_method(breakpoint, code)
         named = code.select { |iseq| iseq.label == breakpoint.name && method?(iseq) }
-        named.reject! { |iseq| library?(iseq.absolute_path || iseq.path) } if breakpoint.owner.empty?
+        named.reject! { |iseq| library?(path_of(iseq)) } if breakpoint.owner.empty?
         named.each do |iseq|
           breakpoint.hooks << TracePoint.new(:call, :line, :return) do |point|
             entered = Thread.current[:haltpoint_entered].equal?(breakpoint)
@@ -166,14 +173,14 @@ module Haltpoint
       # `filters` maps "raised" and "uncaught" to the names of classes; to none, for every class.
       def catch_exceptions(filters)
         @filters = filters
-        @raising ||= TracePoint.new(:raise) { |point| raised(point.raised_exception, point.path) }
+        @raising ||= TracePoint.new(:raise) { |point| raised(point.raised_exception, Values.text(point.path)) }
         @raising.disable
         filters.empty? ? @raised.clear : @raising.enable
       end
 
       # An exception is known to be uncaught only at exit, when its frames are gone, so they are kept.
       def raised(error, path)
-        return if @raised.key?(error) || path.nil? || path.start_with?(*DEBUGGER)
+        return if @raised.key?(error) || path.start_with?(*DEBUGGER)
 
         captured = @raised[error] = capture
         @raised.shift while @raised.size > KEPT_EXCEPTIONS
@@ -206,28 +213,28 @@ module Haltpoint
         anywhere = library?(origin.path) if depth.positive?
         blocks = command == "next" ? block_lines(origin) : []
         floor = 0
+        unwinding = false
         wanted = ->(path) { anywhere ? !path.start_with?("<", "(eval") : !library?(path) }
-        @step = TracePoint.new(:line, *DEPTHS.keys) do |point|
-          path = point.path
-          next if path.nil? || path.start_with?(*DEBUGGER)
+        @step = TracePoint.new(:line, :raise, *DEPTHS.keys) do |point|
+          path = Values.text(point.path)
+          next if path.start_with?(*DEBUGGER)
 
-          if point.event == :line
+          if point.event == :raise
+            unwinding = true
+          elsif point.event == :line
+            unwinding = false
             arrived = case command
                       when "stepIn" then true
-                      when "next" then depth <= 0 || floor.negative? || blocks.include?(point.lineno) && same?(path, origin)
+                      when "next" then depth <= 0 || floor.negative? || blocks.include?(point.lineno) && point.path == origin.iseq.path
                       else floor.negative? && depth <= floor
                       end
             stepped(point) if arrived && wanted.call(path)
           elsif (depth += DEPTHS[point.event]) < floor
             floor = depth
-            returned(point, wanted) if %i[return b_return].include?(point.event)
+            returned(point, wanted) if !unwinding && %i[return b_return].include?(point.event)
           end
         end
         @step.enable(target_thread: thread)
-      end
-
-      def same?(path, frame)
-        path == frame.iseq.path
       end
 
       # The lines of the blocks that a statement holds, which a step over it treats as a loop's body.

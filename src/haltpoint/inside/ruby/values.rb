@@ -17,6 +17,8 @@ module Haltpoint
 
     def text(string)
       string = string.to_s
+      return string if string.ascii_only?
+
       string = string.dup.force_encoding("UTF-8") if [Encoding::BINARY, Encoding::US_ASCII].include?(string.encoding)
       string.encode("UTF-8", invalid: :replace, undef: :replace).scrub
     end
@@ -31,7 +33,7 @@ module Haltpoint
       members(value).each do |name, member|
         break parts << "… #{size(value)} in all" unless room.positive?
 
-        parts << "#{label && "#{name}#{label}"}#{preview(member, room, [*outer, value])}"
+        parts << "#{label && "#{name}#{label}"}#{preview(member, [room, 40].max, [*outer, value])}"
         room -= parts.last.size + 2
       end
       "#{parts.empty? ? opening.strip : opening}#{parts.join(', ')}#{closing}"

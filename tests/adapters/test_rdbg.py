@@ -1,0 +1,327 @@
+"""Ruby on the real rdbg: Debian's old one, and a current one if HALTPOINT_TEST_NEW_RUBY names its ruby."""
+
+import asyncio
+import os
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+from haltpoint.adapters.rdbg import Rdbg
+from haltpoint.dap.transports import free_port
+from tests.support import needs
+from tests.support.agent import PROGRAMS, answers, at, connected, line_of, named, running, served, values
+
+pytestmark = pytest.mark.anyio
+
+SHOP, CRASH, ECHO = (PROGRAMS / "ruby" / f"{name}.rb" for name in ("shop", "crash", "echo"))
+
+
+@pytest.fixture(params=["installed", "current"], autouse=True)
+def ruby(request, monkeypatch):
+    if request.param == "current":
+        folder = os.path.dirname(needs.variable("HALTPOINT_TEST_NEW_RUBY", "a current Ruby"))
+        monkeypatch.setenv("PATH", folder, prepend=os.pathsep)
+    if not Rdbg.find():
+        needs.missing("rdbg")
+    return needs.program("ruby")
+
+
+def place(snapshot):
+    return snapshot["location"]["function"], snapshot["location"]["line"]
+
+
+async def test_a_program_gets_its_arguments_environment_and_input(agent):
+    entry = await agent.snap("launch", program=ECHO, args=["a 'b'"], env={"WORD": "żółw"}, stdin="21\n")
+    assert (entry["stop_reason"], entry["location"]["line"]) == ("entry", 1)
+    end = await agent.snap("continue")
+    assert (end["exit_code"], end["output"]) == (0, "a 'b' żółw\n42\n")
+
+
+async def test_conditions_hit_conditions_and_logpoints(agent):
+    await agent("launch", program=SHOP)
+    lines = [
+        {"line": line_of(SHOP, "add"), "condition": "f < 0", "hit_condition": "2"},
+        {"line": line_of(SHOP, "fee"), "log_message": "rate {rate}"},
+    ]
+    await agent("set_breakpoints", file=SHOP, lines=lines)
+    stop = await agent.snap("continue")
+    assert values(stop)["i"] == "5"
+    assert list(values(stop)) == ["orders", "count", "total", "i", "f"]
+    assert stop["output"] == "rate 2\n" * 4 + "rate -2\n" * 2
+
+
+async def test_a_broken_condition_stops_and_says_why(agent):
+    stop = await agent.snap("launch", program=SHOP, breakpoints=at(SHOP, "add") + " if totl > 1")
+    assert "NameError" in stop["notes"][0]
+
+
+async def test_a_removed_breakpoint_is_gone_and_assignments_hold(agent):
+    await agent("launch", program=SHOP, breakpoints=at(SHOP, "add"))
+    await agent("set_variable", name="total", value="50 * 2")
+    await agent("set_expression", expression="orders[5].qty", value="0")
+    assert "NameError" in await agent.fails("bad_request", "set_expression", expression="totl", value="1")
+    everywhere = named((await agent("scopes"))["scopes"], "Globals")["variables_ref"]
+    assert values((await agent("variables", variables_ref=everywhere))["variables"])["$calls"] == "1"
+    await agent("breakpoints", remove="b1")
+    end = await agent.snap("continue")
+    assert (end["exit_code"], end["output"]) == (3, "total 104\n")
+
+
+async def test_an_uncaught_exception_stops_in_the_frame_that_raised(agent):
+    await agent("launch", program=CRASH, breakpoints="pick")
+    stop = await agent.snap("step_over")
+    assert (stop["exception"]["type"], place(stop)) == ("IndexError", ("pick", line_of(CRASH, "crash")))
+    assert "index 7" in stop["exception"]["message"]
+    assert await agent.value("index + 1") == "8"
+    assert (await agent.snap("continue"))["exit_code"] == 1
+
+
+async def test_filters_choose_among_rescued_exceptions(agent, write):
+    program = write(
+        "a.rb",
+        """
+        require "minitest"
+        Integer("x") rescue nil
+        {}.fetch(:a) rescue nil
+        begin; 1 / 0; rescue; raise IOError, "late"; end
+        """,
+    )
+    await agent("launch", program=program)
+    await agent("set_exception_breakpoints", filters=["all"])
+    assert (await agent.snap("continue"))["exception"]["type"] == "ArgumentError"
+    await agent("set_exception_breakpoints", filter_options=[{"filter_id": "all", "condition": "IOError"}])
+    assert (await agent.snap("continue"))["exception"]["causes"] == ["ZeroDivisionError: divided by 0"]
+    await agent("set_exception_breakpoints", filters=[])
+    assert (await agent.snap("continue"))["exit_code"] == 1
+
+
+async def test_a_path_in_another_script_works_under_the_c_locale(agent, write):
+    program = write("ż dir/é.rb", 'ółw = "ó"\nraise ółw # mark: raise\n')
+    await agent("launch", program=program, env={"LC_ALL": "C"}, breakpoints=at(program, "raise"))
+    stop = await agent.snap("step_over")
+    assert (stop["exception"]["message"], stop["source"][-1]["line"], list(values(stop))) == ("ó", 2, ["ółw"])
+
+
+async def test_a_stack_overflow_stops_and_a_syntax_error_is_shown(agent, write):
+    deep = write("deep.rb", "def down(n)\n  down(n + 1)\nend\ndown(0)\n")
+    stop = await agent.snap("launch", program=deep, stop_on_entry=False)
+    assert stop["exception"]["type"] == "SystemStackError"
+    end = await agent.snap("launch", program=write("bad.rb", "def (\n"))
+    assert end["exit_code"] == 1
+    assert "syntax error" in end["output"]
+
+
+async def test_function_breakpoints_tell_classes_apart_and_bind_late(agent, write):
+    write(
+        "lib.rb",
+        """
+        module Shop
+          class Cart
+            def add(n)
+              @n = n
+            end
+            def self.add(n) = n
+          end
+          class Bag
+            def add(n)
+              n
+            end
+          end
+        end
+        """,
+    )
+    program = write(
+        "a.rb", 'require_relative "lib"\nShop::Bag.new.add(1)\n[2, 3].each { Shop::Cart.new.add(_1) }\n'
+    )
+    stop = await agent.snap("launch", program=program, breakpoints=["Cart#add if n > 2", "absent"])
+    assert (place(stop), values(stop)) == (("Shop::Cart#add", 4), {"n": "3"})
+    assert "no method" in str((await agent.snap("continue"))["never_fired"])
+
+
+async def test_steps_follow_blocks_and_stay_out_of_libraries(agent, write):
+    program = write(
+        "a.rb",
+        """
+        require "shellwords"
+        def twice(n)
+          n * 2
+        end
+        %w[a b].each do |word|
+          Shellwords.escape(word)
+        end
+        x = twice(4)
+        puts x
+        """,
+    )
+    await agent("launch", program=program)
+    moves = ["step_in", "step_over", "step_over", "step_in", "step_over", "step_in"]
+    assert [(await agent.snap(move))["location"]["line"] for move in moves] == [2, 5, 6, 6, 8, 3]
+    back = await agent.snap("step_out")
+    assert (place(back), values(back)["(return)"]) == (("<main>", 8), "8")
+    assert (await agent.snap("step_over"))["location"]["line"] == 9
+
+
+async def test_a_step_onto_a_breakpoint_stops_there_once(agent):
+    await agent("launch", program=SHOP, breakpoints=[at(SHOP, "print"), at(SHOP, "done")])
+    assert (await agent.snap("step_over"))["breakpoint_ids"] == ["b2"]
+    assert (await agent.snap("continue"))["exit_code"] == 3
+
+
+async def test_large_and_odd_values_are_bounded_and_paged(agent, write):
+    program = write(
+        "a.rb",
+        """
+        class Rude; def inspect = raise("no"); end
+        big, text, table = (1..1_000_000).to_a, "x" * 10_000_000, { "a" => 1, password: "hunter2hunter2" }
+        ring = []; ring << ring
+        bare, rude, bytes = BasicObject.new, Rude.new, "\\xff".b
+        nil.to_s # mark: here
+        """,
+    )
+    stop = await agent.snap("launch", program=program, breakpoints=at(program, "here"))
+    assert all(len(value) < 200 for value in values(stop).values())
+    assert (values(stop)["ring"], values(stop)["bare"]) == ("[…]", "#<BasicObject>")
+    assert "hunter2" not in str(stop)
+    big, table = (named(stop["locals"], name)["variables_ref"] for name in ("big", "table"))
+    page = await agent("variables", variables_ref=big, start=999_998, count=5)
+    assert values(page["variables"]) == {"999998": "999999", "999999": "1000000"}
+    await agent("set_variable", variables_ref=table, name='"a"', value="big.size")
+    assert await agent.value("table['a']") == "1000000"
+    assert "hunter2" not in str(await agent("variables", variables_ref=table))
+    assert {"name": "size"} in (await agent("completions", text="big.si"))["completions"]
+
+
+async def test_an_endless_or_exiting_expression_leaves_the_session_usable(agent):
+    await agent("launch", program=SHOP, breakpoints=at(SHOP, "add"))
+    await agent.fails("timeout", "evaluate", expression="loop {}", timeout_ms=1)
+    await agent.fails("bad_request", "evaluate", expression="exit")
+    assert await agent.value("checkout(orders, 2)") == "2"
+
+
+async def test_threads_stop_in_turn_and_blocked_ones_show_their_place(agent, write):
+    program = write(
+        "a.rb",
+        """
+        def work(n)
+          n * 2 # mark: work
+        end
+        threads = (1..4).map { |n| Thread.new { work(n) } }
+        threads.each(&:join) # mark: join
+        """,
+    )
+    stop = await agent.snap("launch", program=program, breakpoints=at(program, "work"))
+    assert named(stop["threads"], "main")["location"]["line"] in (4, 5)
+    seen = set()
+    while stop["state"] == "stopped":
+        seen.add(values(stop)["n"])
+        stop = await agent.snap("continue")
+    assert (seen, stop["exit_code"]) == (set("1234"), 0)
+
+
+async def test_a_blocked_program_pauses_steps_and_terminates_gracefully(agent, write):
+    program = write("a.rb", 'at_exit { puts "bye" }\nputs "up"\nline = $stdin.gets\nsleep\n')
+    await agent("launch", program=program, stop_on_entry=False)
+    await agent.read_until("up")
+    assert (await agent.snap("pause"))["location"]["line"] == 3
+    await agent("send_input", text="hi\n")
+    assert values(await agent.snap("step_over")) == {"line": '"hi\\n"'}
+    await agent("terminate")
+    assert (await agent("output", offset=0))["output"] == "up\nbye\n"
+
+
+async def test_children_run_and_a_debugger_statement_stops(agent, write):
+    program = write(
+        "a.rb",
+        """
+        require "debug"
+        system(RbConfig.ruby, "-e", "puts 1")
+        Process.wait(fork { puts 2 })
+        debugger
+        puts 3
+        """,
+    )
+    stop = await agent.snap("launch", program=program, stop_on_entry=False)
+    assert stop["stop_reason"] == "breakpoint"
+    assert (await agent.snap("continue"))["exit_code"] == 0
+    assert (await agent("output", offset=0))["output"] == "1\n2\n3\n"
+
+
+async def test_a_locked_bundle_is_used_though_it_lacks_the_debug_gem(agent, write, ruby):
+    write("greet/lib/greet.rb", "GREETING = 'hello'\n")
+    write(
+        "greet/greet.gemspec", 'Gem::Specification.new("greet", "1.0") { |s| s.summary = s.author = "x" }\n'
+    )
+    folder = write("Gemfile", 'gem "greet", path: "greet"\n').parent
+    await asyncio.to_thread(subprocess.run, [ruby, "-rbundler/setup", "-e", ""], cwd=folder, check=True)
+    program = write("bin/a.rb", 'require "greet"\nputs GREETING\n')
+    await agent("launch", program=program, breakpoints=f"{program}:2")
+    assert (await agent.snap("continue"))["output"] == "hello\n"
+    write("Gemfile", 'gem "no-such-gem"\n')
+    message = await agent.fails("adapter_failed", "launch", program=program)
+    assert "no-such-gem" in message
+    assert "useBundler" in message
+
+
+async def test_a_minitest_id_runs_that_test_alone(agent, write):
+    program = write(
+        "test/a_test.rb",
+        """
+        require "minitest/autorun"
+        class ATest < Minitest::Test
+          def test_one = flunk
+          def test_two
+            assert true # mark: two
+          end
+        end
+        """,
+    )
+    await agent(
+        "launch", test="test/a_test.rb::test_two", cwd=program.parents[1], breakpoints=at(program, "two")
+    )
+    assert (await agent.snap("continue"))["exit_code"] == 0
+
+
+@pytest.mark.parametrize("by", ["connect", "process_id"])
+async def test_attaching_twice_leaves_the_program_running(agent, ruby, by, tmp_path_factory):
+    port = free_port()
+    where = {"RUBY_DEBUG_PORT": str(port), "RUBY_DEBUG_HOST": "127.0.0.1"} if by == "connect" else {}
+    env = {**os.environ, "RUBY_DEBUG_SOCK_DIR": str(tmp_path_factory.mktemp("s")), **where}
+    async with running(ruby, "-rdebug/open_nonstop", ECHO, env=env) as process:
+        assert await answers(process) == "14"
+        target = {by: f"127.0.0.1:{port}" if by == "connect" else process.pid}
+        for number in ("1", "2"):
+            await agent("attach", **target, adapter="rdbg")
+            await agent("breakpoints", add="answer")
+            process.stdin.write(f"{number}\n".encode())
+            while (stop := await agent.snap("wait"))["state"] != "stopped":
+                pass
+            assert values(stop)["number"] == number
+            await agent("disconnect")
+            assert int(await process.stdout.readline()) == 2 * int(number)
+            assert await answers(process) == "14"
+
+
+async def test_a_stopped_program_survives_the_death_of_the_server(ruby, tmp_path_factory):
+    env = {**os.environ, "RUBY_DEBUG_SOCK_PATH": str(tmp_path_factory.mktemp("s") / "s")}
+    async with running(ruby, "-rdebug/open_nonstop", ECHO, env=env) as process:
+        before = set(psutil.Process().children())
+        async with served() as agent:
+            stop = await agent.snap("attach", process_id=process.pid, stop_on_entry=True)
+            assert stop["location"]["function"] == "main"
+            (server,) = set(psutil.Process().children()) - before
+            server.kill()
+        assert await answers(process) == "14"
+
+
+async def test_a_process_without_rdbg_is_told_how_to_have_one(agent, ruby):
+    async with running(ruby, ECHO) as process:
+        assert "--open" in await agent.fails("not_supported", "attach", process_id=process.pid)
+
+
+async def test_a_declared_rdbg_command_runs_the_program():
+    async with connected(adapters={"rdbg": {"command": Rdbg.find()[0]}}) as agent:
+        stop = await agent.snap("launch", program=SHOP, breakpoints=at(SHOP, "add") + " if i == 4")
+        assert (Path(stop["location"]["file"]).name, values(stop)["f"]) == ("shop.rb", "-8")
+        assert (await agent.snap("continue"))["exit_code"] == 3
