@@ -4,7 +4,7 @@ import asyncio
 import json
 from datetime import datetime
 
-from haltpoint.adapters import install
+from haltpoint.adapters.obtaining import obtain
 from haltpoint.core.errors import BadRequest, did_you_mean
 from haltpoint.session.ledger import KINDS
 from haltpoint.tools.debug.tool import DEBUG
@@ -52,10 +52,19 @@ async def ledger(
     return {"entries": listed, **({"more": f"ledger_limit is at most {MAX_ENTRIES}"} if capped else {})}
 
 
-@DEBUG.action(wait_ms=35_000, adapter="debugpy")
+@DEBUG.action(wait_ms=35_000, adapter="js-debug")
 async def install_adapter(call: Call, adapter: str) -> Result:
-    """Install a debugger into haltpoint's own folder."""
-    return {"message": await install.install(adapter)}
+    """Install dlv, js-debug, codelldb or netcoredbg into haltpoint's own folder. An install that outlasts
+    timeout_ms goes on, and calling again waits for it."""
+    job = obtain(adapter, call.settings)
+    if isinstance(job, str):
+        return {"message": job, "installed": True}
+    if message := await job.outcome(call.seconds):
+        return {"message": message, "installed": True}
+    waiting = (
+        f"Still installing {adapter}, in the background: {job.progress}. Call install_adapter again to wait."
+    )
+    return {"message": waiting, "installed": False}
 
 
 @DEBUG.action("help", topic="launch")
