@@ -6,6 +6,8 @@ from pathlib import Path
 import click
 
 from haltpoint import __version__
+from haltpoint.cli.doctor import doctor
+from haltpoint.cli.install import install
 from haltpoint.core.errors import HaltpointError
 
 
@@ -44,6 +46,10 @@ def serve(toolsets: tuple[str, ...], config: Path | None, **flags: object) -> No
     from haltpoint.tools.toolsets import tools_of
 
     asyncio.run(serve_stdio(settings, tools_of(toolsets or ["debug"])))
+
+
+haltpoint.add_command(doctor)
+haltpoint.add_command(install)
 
 
 def main() -> None:
