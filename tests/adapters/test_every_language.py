@@ -83,8 +83,12 @@ async def test_typo_in_a_condition_is_never_silent(agent, language):
 
 
 async def test_frames_and_values(agent, language):
-    stop = await agent.launch("shop", breakpoints=[f"{language.at('shop', 'fee')} if rate < 0", language.at("shop", "print")])
-    members = (await agent("variables", variables_ref=named(stop["locals"], "order")["variables_ref"]))["variables"]
+    stop = await agent.launch(
+        "shop", breakpoints=[f"{language.at('shop', 'fee')} if rate < 0", language.at("shop", "print")]
+    )
+    members = (await agent("variables", variables_ref=named(stop["locals"], "order")["variables_ref"]))[
+        "variables"
+    ]
     assert "4" in values(members).values()
     caller = (await agent("stack_trace"))["frames"][1]["id"]
     assert await agent.value("i + 1", frame_id=caller) == "5"
@@ -116,7 +120,7 @@ async def test_crash_stops_in_the_users_frame(agent, language):
 
 
 async def test_arguments_environment_and_input(agent, language):
-    word = "it's $HOME; \"é\""
+    word = 'it\'s $HOME; "é"'
     end = await agent.launch("echo", args=[word], env={"WORD": "a b"}, stdin="1\n21\n", stop_on_entry=False)
     assert (end["output"], end["exit_code"]) == (f"{word} a b\n2\n42\n", 0)
 
@@ -136,7 +140,9 @@ async def test_pause_and_breakpoints_while_running(agent, language):
 
 async def test_attach_and_leave_it_running(agent, language, tmp_path):
     async with running(*language.echo_process(tmp_path)) as process:
-        assert (await agent.snap("attach", process_id=process.pid, adapter=language.adapter))["state"] == "running"
+        assert (await agent.snap("attach", process_id=process.pid, adapter=language.adapter))[
+            "state"
+        ] == "running"
         await agent("breakpoints", add=language.at("echo", "answer"))
         process.stdin.write(b"5\n")
         assert values(await agent.snap("wait"))["number"] == "5"
@@ -159,15 +165,15 @@ async def test_optional_actions_work_or_say_that_they_cannot(agent, language):
     await check("modules", "shop")
     await check("loaded_sources", "shop")
     await check("completions", r"\btotal\b", text="tot")
-    await check("read_memory", "  02 00 00 00", memory_reference="&f", count=4)
+    await check("read_memory", "  02 00 00 00", memory_reference=language.memory, count=4)
     await check("disassemble", "\n> 0x")
     await check("data_breakpoint_info", "data id: .", name="total")
     if await check("set_data_breakpoints", "total on write", watch_name="total"):
         stop = await agent.snap("continue")
         assert (stop["stop_reason"], values(stop)["total"]) == ("data breakpoint", "2")
         await agent("set_data_breakpoints", data_breakpoints=[])
-    await check("goto_targets", "line", target_line=line_of(shop, "call"))
-    await check("goto", rf"> {line_of(shop, 'call')} ", target_line=line_of(shop, "call"))
+    await check("goto_targets", "line", target_line=line_of(shop, "start"))
+    await check("goto", rf"> {line_of(shop, 'start')} ", target_line=line_of(shop, "start"))
     await check("restart_frame", rf"> +{line_of(shop, 'start')} ")
     if await check("set_function_breakpoints", "fee", functions=language.function):
         assert (await agent.snap("continue"))["location"]["function"].lower().endswith("fee")

@@ -29,6 +29,7 @@ class Language:
     command: str | None = None
     """A particular debugger, instead of the one that haltpoint would find."""
     function: str = "fee"
+    memory: str = "&f"
     attach: list[str] = field(default_factory=list)
     """How to make a process to attach to: a command that runs {source}, or builds it as {built}."""
     in_registries: bool = True
@@ -66,8 +67,18 @@ class Language:
         return [built]
 
 
-_C = {"sources": "c/{}.c", "crash": "SIGSEGV", "tool": "cc", "attach": ["cc", "-g", "{source}", "-o", "{built}"]}
-_RUST = {"sources": "rust/{}.rs", "crash": "panic", "tool": "rustc", "attach": ["rustc", "-g", "{source}", "-o", "{built}"]}
+_C = {
+    "sources": "c/{}.c",
+    "crash": "SIGSEGV",
+    "tool": "cc",
+    "attach": ["cc", "-g", "{source}", "-o", "{built}"],
+}
+_RUST = {
+    "sources": "rust/{}.rs",
+    "crash": "panic",
+    "tool": "rustc",
+    "attach": ["rustc", "-g", "{source}", "-o", "{built}"],
+}
 _GO_BUILD = ["go", "build", "-gcflags=all=-N -l", "-o", "{built}", "{source}"]
 _GDB = f"{NATIVE} goto goto_targets loaded_sources"
 
@@ -100,9 +111,21 @@ LANGUAGES = [
         "JavaScript",
         "js-debug",
         "js/{}.js",
-        "restart_frame loaded_sources completions",
+        "restart_frame loaded_sources completions read_memory",
         "TypeError",
         "node",
+        memory="new Int32Array([f])",
         attach=["node", "--inspect-port=0", "{source}"],
+    ),
+    Language("Ruby", "rdbg", "ruby/{}.rb", "set_function_breakpoints completions", "IndexError", "ruby"),
+    Language(
+        ".NET",
+        "netcoredbg",
+        "dotnet/{}/Program.cs",
+        "set_function_breakpoints",
+        "IndexOutOfRangeException",
+        "dotnet",
+        function="Fee",
+        in_registries=False,
     ),
 ]

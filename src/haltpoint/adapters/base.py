@@ -1,7 +1,6 @@
 """What the session asks of a debugger. The defaults follow the DAP specification; subclasses hold quirks."""
 
 import asyncio
-import os
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
@@ -24,7 +23,6 @@ from haltpoint.process.spawn import Output, Process
 from haltpoint.process.system import find_program, split_arguments
 
 LISTEN_SECONDS = 20.0
-_CARRIERS = ("ssh", "docker", "podman", "kubectl", "oc", "wsl")
 
 
 class Trap(NamedTuple):
@@ -132,9 +130,7 @@ class Adapter:
 
     @property
     def is_remote(self) -> bool:
-        """Whether the adapter runs on another machine or in a container, where our files are not."""
-        first = os.path.basename((self.own.command or "").partition(" ")[0])
-        return first.lower().removesuffix(".exe") in _CARRIERS
+        return self.own.is_remote
 
     def there(self, path: Path | None) -> str | None:
         """A path as the adapter knows it."""
@@ -187,9 +183,21 @@ class Adapter:
         }
 
     def finish(self, arguments: Body) -> Body:
-        """The launch or attach arguments, overlaid with the settings' and then the caller's."""
+        """The launch or attach arguments, overlaid with the settings' and then the caller's.
+
+        Lists of commands and of runtime flags add up.
+        """
         declared = {} if self.target.attaching else self.own.launch_args
-        return {**arguments, **declared, **self.target.adapter_args}
+        merged = dict(arguments)
+        for key, value in (*declared.items(), *self.target.adapter_args.items()):
+            ours = merged.get(key)
+            adds = (
+                key.endswith(("Commands", "runtimeArgs"))
+                and isinstance(ours, list)
+                and isinstance(value, list)
+            )
+            merged[key] = [*merged[key], *value] if adds else value
+        return merged
 
     def declared_command(self) -> list[str]:
         """The adapter's command line as the settings give it; empty if they give none."""
@@ -300,6 +308,14 @@ class Adapter:
     def is_machinery(self, frame: Body) -> bool:
         """Whether a frame only carries out a crash or a wait, so that its caller is the place to show."""
         return False
+
+    def is_noise(self, frames: Sequence[Body]) -> bool:
+        """Whether an exception with that stack is the runtime's own affair, when all exceptions stop."""
+        return False
+
+    def address_expressions(self, expression: str) -> Sequence[str]:
+        """Expressions to try in turn for the memory behind one: where it points, or else where it lies."""
+        return expression, f"&({expression})"
 
     def is_local(self, scope: Body) -> bool:
         """Whether a DAP scope holds a frame's arguments or locals."""

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from haltpoint.adapters import finding
 from haltpoint.adapters.connection import Connection
-from haltpoint.adapters.lldb_dap import LldbConnection, quoted
+from haltpoint.adapters.lldb_dap import LldbConnection, quoted, redirections
 from haltpoint.adapters.native import Native, assignment, loader
 from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
@@ -44,12 +44,9 @@ class _Connection(LldbConnection):
         body = await self.client.request("evaluate", {**asked, "expression": f"/nat {asked['expression']}"})
         return {**body, "value": body["result"]}
 
-    def hear(self, event: str, body: Body) -> None:
-        text = str(body.get("output"))
-        if event == "output" and re.match("Could not evaluate breakpoint condition", text):
-            self.emit(event, {"category": "important", "output": text})
-        else:
-            super().hear(event, body)
+    async def do_completions(self, arguments: Body) -> Body:
+        text = arguments["text"][: arguments["column"] - 1]
+        return {"targets": [{"label": name} for name in await self.call("complete_variable", text=text)]}
 
 
 def _plain(variable: Body) -> Body:
@@ -99,14 +96,13 @@ class CodeLldb(Native):
     async def launch_arguments(self) -> Body:
         target = await self.built()
         console = await self.host.open_console()
-        streams = console and [console.input_path, console.output_path, console.output_path]
         return {
             "program": self.there(target.program),
             "args": list(target.args),
             "cwd": self.there(target.cwd),
             "env": {name: value for name, value in target.env.items() if value is not None},
             "terminal": "console" if console or self.is_remote else "integrated",
-            "stdio": streams,
+            "preRunCommands": redirections(console) if console else [],
         }
 
     async def attach_arguments(self) -> Body:

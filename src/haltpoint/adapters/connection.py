@@ -23,6 +23,8 @@ class Connection:
     """The program will appear as a child session."""
     stops_on_attach = True
     """The adapter honours `stopOnEntry` when it attaches."""
+    stops_on_caught = False
+    """Exceptions stop even inside the runtime, where `Adapter.is_noise` must sort them."""
     pipelines = False
     """Requests sent together are answered sooner than in turn."""
     amended: ClassVar[Body] = {}

@@ -1,5 +1,6 @@
 """Go, through Delve."""
 
+import base64
 import functools
 import os
 import re
@@ -20,6 +21,7 @@ from haltpoint.process.system import WINDOWS, split_arguments
 
 _INSTALLED = re.compile(r".*[\\/]pkg[\\/]mod[\\/](?!golang\.org[\\/]toolchain)")
 _TEST_FAILED = "testing.(*common).Fail"
+_EXAMINED_BYTES = 1000
 _CHATTER = ("Type 'dlv help'", "Process ", "Detaching", "Building ")
 
 
@@ -30,6 +32,7 @@ class _Connection(Connection):
         "supportsLogPoints": False,  # Its own add a prefix, and cannot be counted.
         "supportsSetExpression": True,
         "supportsStepBack": False,
+        "supportsWriteMemoryRequest": False,
         "supportsHitConditionalBreakpoints": True,
     }
 
@@ -63,6 +66,20 @@ class _Connection(Connection):
             "variables": [each for each in body.get("variables") or () if not each["name"].startswith("~r")]
         }
 
+    async def do_readMemory(self, arguments: Body) -> Body:
+        """Delve's own request reads only within a slice or string that it has shown."""
+        start, count = int(arguments["memoryReference"], 0) + arguments.get("offset", 0), arguments["count"]
+        data = b""
+        for offset in range(0, count, _EXAMINED_BYTES):
+            command = (
+                f"dlv x -fmt hex -size 1 -count {min(_EXAMINED_BYTES, count - offset)} {start + offset:#x}"
+            )
+            printed = (await self.client.request("evaluate", {"expression": command, "context": "repl"}))[
+                "result"
+            ]
+            data += bytes.fromhex("".join(re.findall(r"\s0x([0-9a-f]{2})\b", printed)))
+        return {"address": hex(start), "data": base64.b64encode(data).decode()}
+
     async def do_threads(self, arguments: Body) -> Body:
         threads = (await self.client.request("threads")).get("threads") or []
         return {"threads": [{**each, "name": f"goroutine {each['id']}"} for each in threads]}
@@ -73,6 +90,9 @@ class _Connection(Connection):
 
     def hear(self, event: str, body: Body) -> None:
         if event == "stopped" and body.get("reason") == "function breakpoint":
+            body = {**body, "reason": "breakpoint"}
+        if event == "stopped" and str(body.get("text")).startswith("error evaluating expression"):
+            self.emit("output", {"category": "important", "output": f"A condition failed: {body['text']}"})
             body = {**body, "reason": "breakpoint"}
         if event == "output" and body.get("category") == "console":
             text = str(body.get("output"))
@@ -227,6 +247,9 @@ class Delve(Adapter):
     def is_machinery(self, frame: Body) -> bool:
         path = (frame.get("source") or {}).get("path") or ""
         return self.is_library(frame) and ("testify" in path or not _INSTALLED.match(path))
+
+    def address_expressions(self, expression: str) -> Sequence[str]:
+        return f"uintptr(&*({expression}))", expression, f"uintptr(&({expression}))"
 
     def short_path(self, path: str) -> str:
         return (

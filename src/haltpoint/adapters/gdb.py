@@ -53,8 +53,9 @@ class _Connection(NativeConnection):
     async def do_initialize(self, arguments: Body) -> Body:
         capabilities = await self.client.request("initialize", arguments)
         await self.run_command(f"python {loader(['calls', 'in_gdb'], 'module.install()')}")
-        if self.rust_folder:
-            await self.call("load_rust_printers", folder=str(self.rust_folder))
+        if program := self.arguments.pop("program", None):
+            scripts = self.rust_folder and str(self.rust_folder)
+            await self.call("load_program", path=program, rust_scripts=scripts)
         for command in self.arguments.get("initCommands", ()):
             try:
                 await self.run_command(command)
@@ -73,6 +74,12 @@ class _Connection(NativeConnection):
 
     async def do_variables(self, arguments: Body) -> Body:
         return await self.client.request("variables", {**arguments, "filter": None})
+
+    async def do_completions(self, arguments: Body) -> Body:
+        """gdb completes commands."""
+        asked = {**arguments, "text": f"p {arguments['text']}", "column": arguments["column"] + 2}
+        found = (await self.client.request("completions", asked)).get("targets") or ()
+        return {"targets": [{"label": each["label"].removeprefix("p ")} for each in found]}
 
     async def do_exceptionInfo(self, arguments: Body) -> Body:
         return await self.call("signal") or {"exceptionId": "C++ exception", "description": "thrown"}
@@ -190,17 +197,9 @@ class Gdb(Native):
         return {"SHELL": "/bin/sh", "DEBUGINFOD_URLS": ""}
 
     def traps(self) -> Sequence[Trap]:
-        return [
-            trap for trap in super().traps() if trap.function != "main"
-        ]  # gdb knows each language's main.
-
-    def finish(self, arguments: Body) -> Body:
-        merged = super().finish(arguments)
-        ours = arguments.get("initCommands", [])
-        return {
-            **merged,
-            "initCommands": ours + [each for each in merged.get("initCommands", ()) if each not in ours],
-        }
+        # gdb knows each language's main, and knows a Rust function by its whole path only.
+        traps = [trap for trap in super().traps() if trap.function != "main"]
+        return traps + [Trap("__rustc::rust_panic", "exception")] * self.is_rust
 
     async def launch_arguments(self) -> Body:
         target = await self.built()

@@ -1,5 +1,7 @@
 """JavaScript and TypeScript on Node, through js-debug."""
 
+import asyncio
+import contextlib
 import re
 from collections.abc import Sequence
 from typing import ClassVar
@@ -23,11 +25,12 @@ _NOISE = frozenset({"this", "exports", "require", "module", "__filename", "__dir
 _OPTIONS = {
     "type": "pwa-node",
     "name": "haltpoint",
-    "skipFiles": ["<node_internals>/**"],
+    "skipFiles": [],  # js-debug would step through them line by line, and lose its way
     "resolveSourceMapLocations": ["**", "!**/node_modules/**"],
     "showAsyncStacks": True,
     "sourceMaps": True,
-    "smartStep": True,
+    "smartStep": False,
+    "enableContentValidation": False,  # Where its hashing fails, no breakpoint of an attached program binds.
 }
 
 
@@ -41,24 +44,55 @@ class _Connection(Connection):
         "supportsExceptionInfoRequest": True,
     }
     is_test = False
+    _changed = False
+    _scope_frames: dict[int, int] = {}  # noqa: RUF012 (it is replaced, never changed)
     is_local = False
     """We started the program, and so have its output."""
 
     async def do_configurationDone(self, arguments: Body) -> Body:
-        if named := re.search(r"\[(\d+)\]$", str(self.arguments.get("name"))):
+        if self.is_local and (named := re.search(r"\[(\d+)\]$", str(self.arguments.get("name")))):
             self.emit("process", {"systemProcessId": int(named[1])})
-            if self.is_local:
-                # Node's inspector holds back each reply for 40 ms. None of the program's code has run yet.
-                send_without_delay(int(named[1]))
+            # Node's inspector holds back each reply for 40 ms. None of the program's code has run yet.
+            send_without_delay(int(named[1]))
         return await self.client.request("configurationDone")
 
     async def do_setExceptionBreakpoints(self, arguments: Body) -> Body:
         if self.is_test and arguments["filters"] == ["uncaught"]:  # The runner catches a test's failure.
             arguments = {"filters": ["all", "uncaught"]}
+        self.stops_on_caught = "all" in arguments["filters"]
         return await self.client.request("setExceptionBreakpoints", arguments)
+
+    async def do_scopes(self, arguments: Body) -> Body:
+        body = await self.client.request("scopes", arguments)
+        local = [each for each in body["scopes"] if not each.get("expensive")]
+        self._scope_frames = self._scope_frames | {
+            each["variablesReference"]: arguments["frameId"] for each in local
+        }
+        return body
+
+    async def do_setVariable(self, arguments: Body) -> Body:
+        self._changed = True
+        return await self.client.request("setVariable", arguments)
+
+    async def do_setExpression(self, arguments: Body) -> Body:
+        self._changed = True
+        return await self.client.request("setExpression", arguments)
+
+    async def _afresh(self, variable: Body, frame_id: int) -> Body:
+        """V8's scopes are copies, made at the stop."""
+        with contextlib.suppress(Refused):
+            asked = {"expression": variable["name"], "frameId": frame_id, "context": "watch"}
+            body = await self.client.request("evaluate", asked)
+            return {**variable, **body, "value": body["result"]}
+        return variable
 
     async def do_variables(self, arguments: Body) -> Body:
         variables = (await self.client.request("variables", arguments)).get("variables") or []
+        if (
+            self._changed
+            and (frame_id := self._scope_frames.get(arguments["variablesReference"])) is not None
+        ):
+            variables = list(await asyncio.gather(*(self._afresh(each, frame_id) for each in variables)))
         is_module = {"require", "__filename"} <= {each["name"] for each in variables}
 
         def is_noise(variable: Body) -> bool:
@@ -72,6 +106,7 @@ class _Connection(Connection):
         return {"variables": [_tidy(each, "value") for each in variables if not is_noise(each)]}
 
     async def do_evaluate(self, arguments: Body) -> Body:
+        self._changed |= bool(re.search(r"[^=!<>]=[^=>]|\+\+|--|\w\(", arguments["expression"]))
         try:
             return _tidy(await self.client.request("evaluate", {**arguments, "context": "watch"}), "result")
         except Refused as refusal:
@@ -87,7 +122,7 @@ class _Connection(Connection):
     async def do_stackTrace(self, arguments: Body) -> Body:
         body = await self.client.request("stackTrace", arguments)
         for frame in body.get("stackFrames") or ():
-            frame["name"] = re.sub(r"^(global|Object)\.", "", frame["name"])
+            frame["name"] = re.sub(r"^(global|Object|\w+ \{)\.", "", frame["name"])
             source = frame.get("source") or {}
             if str(source.get("path")).startswith("<node_internals>"):
                 frame["source"] = {
@@ -96,7 +131,13 @@ class _Connection(Connection):
                 }
         return body
 
+    def farewell(self) -> list[tuple[str, Body]]:
+        # The launcher takes seconds to answer, and has nothing in the program.
+        return [] if self.only_launches else super().farewell()
+
     def hear(self, event: str, body: Body) -> None:
+        if event == "stopped":
+            self._changed, self._scope_frames = False, {}
         if event == "output":
             text = str(body.get("output"))
             if text.startswith("Breakpoint condition error"):
@@ -149,13 +190,7 @@ class JsDebug(Adapter):
         return connection
 
     def finish(self, arguments: Body) -> Body:
-        root = str(self.target.cwd)
-        merged = super().finish({**_OPTIONS, "__workspaceFolder": root, **arguments})
-        flags = [*arguments.get("runtimeArgs", ())]
-        return {
-            **merged,
-            "runtimeArgs": flags + [each for each in merged.get("runtimeArgs", ()) if each not in flags],
-        }
+        return super().finish({**_OPTIONS, "__workspaceFolder": str(self.target.cwd), **arguments})
 
     async def launch_arguments(self) -> Body:
         target = self.target
@@ -213,10 +248,16 @@ class JsDebug(Adapter):
 
     def is_library(self, frame: Body) -> bool:
         path = (frame.get("source") or {}).get("path")
-        return not path or "node_modules" in path or super().is_library(frame)
+        return (
+            not path or "node_modules" in path or path.endswith("bootloader.js") or super().is_library(frame)
+        )
 
     def is_machinery(self, frame: Body) -> bool:
         return not (frame.get("source") or {}).get("path")
+
+    def is_noise(self, frames: Sequence[Body]) -> bool:
+        top = next((each.get("source") or {} for each in frames), {})
+        return all(map(self.is_library, frames)) or str(top.get("name")).startswith("node:internal/modules")
 
     def is_local(self, scope: Body) -> bool:
         return str(scope.get("name")).startswith(("Local", "Block", "Catch", "Module", "With"))

@@ -1,5 +1,6 @@
 """C, C++ and Rust, through lldb-dap 18 or newer."""
 
+import functools
 import re
 from typing import ClassVar
 
@@ -9,9 +10,11 @@ from haltpoint.adapters.native import Native, NativeConnection, assignment, load
 from haltpoint.core.errors import BadRequest
 from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
+from haltpoint.process.console import Console
 from haltpoint.process.spawn import Process
 from haltpoint.process.system import signal_number
 
+_CONDITION_FAILED = re.compile(r"(?:error evaluating|Could not evaluate breakpoint) condition(.*)", re.DOTALL)
 _PASSED_SIGNALS = "SIGPIPE SIGUSR1 SIGUSR2 SIGTERM SIGHUP"
 
 
@@ -20,6 +23,11 @@ def quoted(word: str) -> str:
     if "\n" in word:
         raise BadRequest(f"lldb cannot take a path with a line break: {word[:100]!r}.")
     return '"' + re.sub(r'(["\\`$])', r"\\\1", word) + '"'
+
+
+def redirections(console: Console) -> list[str]:
+    streams = {"input": console.input_path, "output": console.output_path, "error": console.output_path}
+    return [f"settings set target.{name}-path {quoted(path)}" for name, path in streams.items()]
 
 
 class LldbConnection(NativeConnection):
@@ -46,10 +54,15 @@ class LldbConnection(NativeConnection):
                 body = {**body, "reason": "breakpoint"}
         elif event == "exited" and self._signal and body.get("exitCode") == self._signal:
             body = {"exitCode": -self._signal}
-        elif event == "output" and body.get("category") not in ("stdout", "stderr"):
-            if failure := re.search(r"error evaluating condition.*", str(body.get("output")), re.DOTALL):
-                self.emit("output", {"category": "important", "output": failure[0]})
-            return
+        elif event == "output":
+            if failure := _CONDITION_FAILED.search(str(body.get("output"))):
+                reasons = re.findall(r"(?:error: (?:<user.*?>[\d:]+ )?|Error: )(.+)", failure[1])
+                body = {
+                    "category": "important",
+                    "output": f"A condition failed: {(reasons or [failure[1]])[-1]}",
+                }
+            elif body.get("category") not in ("stdout", "stderr"):
+                return
         self.emit(event, body)
 
 
@@ -63,10 +76,28 @@ class _Connection(LldbConnection):
         "supportsDataBreakpointBytes": True,
     }
 
+    @functools.cached_property
+    def _conditions(self) -> dict[str, dict[int, str | None]]:
+        return {}
+
     async def run_command(self, text: str, frame_id: int | None = None) -> str:
         asked = {"expression": f"`{text}", "context": "repl", "frameId": frame_id}
         printed = str((await self.client.request("evaluate", asked)).get("result", ""))
         return printed.partition("\n")[2] if printed.startswith("(lldb) ") else printed
+
+    async def do_setBreakpoints(self, arguments: Body) -> Body:
+        """lldb 21 goes on using a condition that has been replaced."""
+        path = arguments["source"]["path"]
+        before = self._conditions.get(path, {})
+        now = self._conditions[path] = {
+            each["line"]: each.get("condition") for each in arguments["breakpoints"]
+        }
+        kept = [
+            each for each in arguments["breakpoints"] if before.get(each["line"]) in (None, now[each["line"]])
+        ]
+        if len(kept) < len(now):
+            await self.client.request("setBreakpoints", {**arguments, "breakpoints": kept})
+        return await self.client.request("setBreakpoints", arguments)
 
     async def do_evaluate(self, arguments: Body) -> Body:
         if arguments["expression"].lstrip().startswith("`"):
@@ -157,16 +188,7 @@ class LldbDap(Native):
         )
         arguments["env"] = [f"{name}={value}" for name, value in variables.items()]
         if console:
-            streams = {
-                "input": console.input_path,
-                "output": console.output_path,
-                "error": console.output_path,
-            }
-            arguments["preRunCommands"] = [
-                "?settings set target.inherit-env false",
-                *(f"?settings set target.{name}-path {quoted(path)}" for name, path in streams.items()),
-                *self.target.adapter_args.get("preRunCommands", ()),
-            ]
+            arguments["preRunCommands"] = ["?settings set target.inherit-env false", *redirections(console)]
         elif not self.is_remote:
             arguments["runInTerminal"] = True
         return arguments

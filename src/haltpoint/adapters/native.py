@@ -106,7 +106,7 @@ def short_name(name: str) -> str:
         return name[:200]
     name = re.sub(r"::h[0-9a-f]{16}$", "", name).replace("(anonymous namespace)::", "")
     for _ in range(20):
-        name = re.sub(r"(?<=[\w}])<[^<>]*>", "", name)
+        name = re.sub(r"(?:::|(?<=[\w}]))<[^<>]*>", "", name)
     return re.sub(r"(?<=\w)\([^()]*(\([^()]*\)[^()]*)*\)( const)?$", "", name)
 
 

@@ -75,6 +75,12 @@ class AdapterSettings(_Table):
         default={}, description="The adapter's own exception filters, for each name that a caller may use."
     )
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether the adapter runs on another machine or in a container, where our files are not."""
+        first = os.path.basename((self.command or "").partition(" ")[0])
+        return first.lower().removesuffix(".exe") in ("ssh", "docker", "podman", "kubectl", "oc", "wsl")
+
     @model_validator(mode="before")
     @classmethod
     def _split_command(cls, given: Any) -> Any:

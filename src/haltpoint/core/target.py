@@ -34,6 +34,8 @@ class Target:
 
     name: str | None = None
     """The launch configuration that this came from."""
+    project: Path | None = None
+    """The folder that the caller's paths start from, if not `cwd`."""
     before: Callable[[Any], Awaitable["Target"]] | None = None
     """Runs first in each run, given the adapter's `Host`, and gives the target as it then stands."""
     after: Callable[[Any], Awaitable[None]] | None = None

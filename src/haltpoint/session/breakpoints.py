@@ -184,11 +184,17 @@ def place(adapter: Adapter, breakpoint: Breakpoint) -> None:
 async def locate(adapter: Adapter, written: str, must_exist: bool = False) -> Path:
     """The source file that a caller means."""
     target = adapter.target
-    near = [target.cwd, *([target.program.parent] if target.program else []), *map(Path, target.path_map)]
+    folders = (
+        target.project,
+        target.cwd,
+        target.program and target.program.parent,
+        *map(Path, target.path_map),
+    )
+    near = [folder for folder in folders if folder]
     found = (
         find_source(written, near)
         or find_source(written, await adapter.source_folders())
-        or search_source(written, target.cwd)
+        or search_source(written, near[0])
     )
     if found:
         return found

@@ -8,7 +8,7 @@ from haltpoint.dap.types import Body
 from haltpoint.session import breakpoints
 from haltpoint.session.link import Link
 from haltpoint.session.session import Session
-from haltpoint.session.triage import ALL_FRAMES, Step, position
+from haltpoint.session.triage import ALL_FRAMES, Spot, Step
 
 # A thread that runs any code at all answers a pause well within this time.
 _BLOCKED_AFTER_SECONDS = 0.7
@@ -63,12 +63,11 @@ async def step(
     for other in link.also_stopped:
         session.note(f"Thread {other.thread_id} had also stopped ({other.reason}), and has moved on.")
     for done in range(1, count + 1):
-        frames, _ = await link.stack(arguments["threadId"], ALL_FRAMES if link.binding.emulates else 1)
+        frames, _ = await link.stack(arguments["threadId"], ALL_FRAMES if link.binding.emulates else 2)
         anywhere = into_libraries or by_instruction or not frames or link.adapter.is_library(frames[0])
         depth = len(frames) if link.binding.emulates else None
-        origin = position(frames[0]) if frames else ()
         session.halted("step")  # Another call may have moved it meanwhile.
-        await link.resume(command, arguments, Step(command, arguments, anywhere, origin, depth))
+        await link.resume(command, arguments, Step(command, arguments, anywhere, Spot.of(frames), depth))
         await session.wait(deadline, stepping=link)
         on_course = session.focus is link and link.stop and link.stop.reason == "step"
         if done < count and (not on_course or time.monotonic() >= deadline):

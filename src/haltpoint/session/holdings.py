@@ -89,7 +89,7 @@ class Holdings(ABC):
     async def start_task(
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], on_output: Callable[[str], None]
     ) -> Process:
-        process = await self._spawn(argv, cwd, env, "merged")
+        process = await self._spawn(argv, cwd, env, "terminal")
         self._companions.append(process)
         self._read(process.stdout, on_output)
         return process

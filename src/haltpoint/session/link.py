@@ -7,20 +7,21 @@ Invariants:
 """
 
 import asyncio
+import contextlib
 from collections import deque
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from haltpoint import __version__
 from haltpoint.adapters.connection import Connection
-from haltpoint.core.errors import HaltpointError, NotSupported
+from haltpoint.core.errors import HaltpointError, NotSupported, WrongState
 from haltpoint.core.paths import PathMap
 from haltpoint.core.waiting import first_of
 from haltpoint.dap.client import Disconnected, Refused
 from haltpoint.dap.types import Body
 from haltpoint.session.binding import Binding
 from haltpoint.session.breakpoints import Breakpoint
-from haltpoint.session.triage import Step, triage
+from haltpoint.session.triage import Spot, Step, triage
 
 if TYPE_CHECKING:
     from haltpoint.session.run import Run
@@ -80,6 +81,7 @@ class Link:
         self.pausing = False
         self.stop: Stop | None = None
         self.view = View()
+        self.last_hit: Spot | None = None
         self.step: Step | None = None
         self.also_stopped: deque[Stop] = deque()
         """Other threads that hit something in the same instant as the one reported."""
@@ -101,7 +103,16 @@ class Link:
             raise NotSupported(f"{self.adapter.name} cannot {lack}")
 
     async def request(self, command: str, **arguments: object) -> Body:
-        return await self.connection.request(command, {k: v for k, v in arguments.items() if v is not None})
+        try:
+            return await self.connection.request(
+                command, {k: v for k, v in arguments.items() if v is not None}
+            )
+        except Refused as refusal:
+            if str(refusal) == "notStopped":
+                raise WrongState(
+                    f"{self.adapter.name} answers {command} only when stopped. Call pause."
+                ) from None
+            raise
 
     async def start(self) -> None:
         """The handshake. Returns once the program runs."""
@@ -162,7 +173,9 @@ class Link:
             raise
 
     async def pause(self) -> None:
-        threads = await self.threads()
+        threads = []
+        with contextlib.suppress(WrongState):
+            threads = await self.threads()
         if self.stop is None and not self.finished:
             self.pausing = True
             await self.request("pause", threadId=threads[0]["id"] if threads else 0)

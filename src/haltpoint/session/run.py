@@ -81,19 +81,22 @@ class Run(Holdings):
             and not link.finished
         ):
             raise NotSupported(f"{self.adapter.name} gives the program no input. Leave out stdin.")
+        while self.target.attaching and self.links and not self._is_attached():
+            await self.session.next_change(1)
         self.started = True
-        if self.target.attaching and self.target.stop_on_entry and not link.connection.stops_on_attach:
-            self.background(self._pause_on_entry())
+        if (
+            self.target.attaching
+            and self.target.stop_on_entry
+            and self.main
+            and not link.connection.stops_on_attach
+        ):
+            await self.main.pause()
         self.session.changed()
         await self._outlive(link.connection)
         self.end()
 
-    async def _pause_on_entry(self) -> None:
-        while (link := self.main) is None or not link.started or link.connection.only_launches:
-            await self.session.next_change(1)
-        with contextlib.suppress(HaltpointError):
-            await link.pause()
-        self.session.changed()
+    def _is_attached(self) -> bool:
+        return bool(self.main and self.main.started and not self.main.connection.only_launches)
 
     async def _outlive(self, root: Connection) -> None:
         """Returns when nothing is left to debug."""

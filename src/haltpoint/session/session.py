@@ -11,7 +11,7 @@ from typing import Any
 from haltpoint.core.errors import HaltpointError, NoSession, NotSupported, WrongState
 from haltpoint.core.locations import Location
 from haltpoint.core.settings import Settings
-from haltpoint.core.target import Target
+from haltpoint.core.target import Target, relative
 from haltpoint.dap.client import Disconnected
 from haltpoint.process.system import describe_exit
 from haltpoint.session import breakpoints
@@ -119,9 +119,7 @@ class Session:
     def show_path(self, path: Path | str) -> str:
         """A path as replies print it."""
         short = self.run.adapter.short_path(str(path))
-        if short == str(path) and Path(path).is_relative_to(self.target.cwd):
-            return str(Path(path).relative_to(self.target.cwd))
-        return short
+        return relative(path, self.target.project or self.target.cwd) if short == str(path) else short
 
     # News
 
@@ -277,7 +275,12 @@ class Session:
             if watched := self.breakpoints.within(DATA):
                 self.note(f"Removed {', '.join(each.id for each in watched)}: addresses change on restart.")
             self.breakpoints.restore(each for each in lasting if each not in watched)
-            native = link and not link.finished and link.capabilities.get("supportsRestartRequest")
+            native = (
+                link in self.run.links
+                and link
+                and link.capabilities.get("supportsRestartRequest")
+                and not self.target.before
+            )
             if not native:
                 self.ending = "restarted"
                 await self.run.end(terminate=True)

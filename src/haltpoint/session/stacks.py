@@ -13,9 +13,15 @@ _Frame = TypeVar("_Frame")
 
 
 def fold(
-    frames: Sequence[_Frame], key: Callable[[_Frame], object], is_library: Callable[[_Frame], bool]
+    frames: Sequence[_Frame],
+    key: Callable[[_Frame], object],
+    is_library: Callable[[_Frame], bool],
+    top: int = 2,
 ) -> list[tuple[int, int, str]]:
-    """Each frame to show, as its index, the number of frames folded after it, and what those are."""
+    """Each frame to show, as its index, the number of frames folded after it, and what those are.
+
+    The first `top` frames are shown even if they begin a run of library frames.
+    """
     keys = [key(frame) for frame in frames]
     shown: list[tuple[int, int, str]] = []
     index = 0
@@ -29,9 +35,11 @@ def fold(
             what = "recursive" if period == 1 else f"recursive (the {period} above, repeated)"
             shown.append((index + period - 1, period * (repeats - 1), what))
             index += period * repeats
-        elif end - index > 3 and (index > 1 or not is_library(frames[0])):
+        elif index and end == len(frames) and not is_library(frames[index - 1]) and not shown[-1][1]:
+            shown[-1], index = (index - 1, end - index, "library"), end  # They only started the user's code.
+        elif end - index > 2 and (index >= top or not is_library(frames[0])):
             # The ends of a run say what the library is doing, and what was asked of it.
-            last = [(end - 1, 0, "")] if end < len(frames) and index <= 2 else []
+            last = [(end - 1, 0, "")] if end < len(frames) and end - index > 3 else []
             shown += [(index, end - index - 1 - len(last), "library"), *last]
             index = end
         else:
@@ -57,9 +65,9 @@ async def folded_stack(
     frames, total = await reader.link.stack(thread_id, start + ALL_FRAMES)
     rest = frames[start:]
     # Whoever pages into a fold wants to see what it hides.
-    entries = (
-        [(n, 0, "") for n in range(len(rest))] if start else fold(rest, _key, reader.link.adapter.is_library)
-    )
+    adapter = reader.link.adapter
+    top = 0 if rest and adapter.is_machinery(rest[0]) else 2
+    entries = [(n, 0, "") for n in range(len(rest))] if start else fold(rest, _key, adapter.is_library, top)
     described = []
     for index, folded, what in entries[:levels]:
         described.append({**reader.describe_frame(rest[index]), "index": start + index})

@@ -4,8 +4,10 @@ This supplies what an adapter lacks: hit conditions, logpoints, several breakpoi
 that stay in the user's code.
 """
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from haltpoint.core.conditions import message_parts
 from haltpoint.dap.client import Refused
@@ -18,6 +20,34 @@ if TYPE_CHECKING:
 
 ALL_FRAMES = 2000
 _MAX_DETOURS = 200
+_LINE_BYTES = 512
+
+
+class Spot(NamedTuple):
+    """Where a thread stands."""
+
+    line: tuple[object, ...]
+    address: int
+
+    @classmethod
+    def of(cls, frames: Sequence[Body]) -> "Spot":
+        top, caller = [*frames[:2], {}, {}][:2]
+        counter = str(top.get("instructionPointerReference"))
+        line = (
+            top.get("threadId"),
+            top.get("name"),
+            top.get("line"),
+            caller.get("instructionPointerReference"),
+        )
+        return cls(line, int(counter, 16) if re.fullmatch(r"0[xX][0-9a-fA-F]+", counter) else 0)
+
+    def continues(self, earlier: "Spot | None") -> bool:
+        """Whether this is a later part of the same line: compilers cut one into several."""
+        return (
+            earlier is not None
+            and self.line == earlier.line
+            and 0 < self.address - earlier.address < _LINE_BYTES
+        )
 
 
 @dataclass
@@ -27,15 +57,11 @@ class Step:
     command: str
     arguments: Body
     into_libraries: bool
-    origin: tuple[object, ...]
+    origin: Spot
     depth: int | None  # known only where an emulated breakpoint may interrupt
     detours: int = 0
     """How many extra requests the step has needed."""
     returning: bool = False
-
-
-def position(frame: Body) -> tuple[object, ...]:
-    return frame.get("name"), frame.get("line")
 
 
 async def triage(link: "Link", stop: "Stop") -> bool:
@@ -43,9 +69,12 @@ async def triage(link: "Link", stop: "Stop") -> bool:
     frames, _ = await link.stack(stop.thread_id)
     top = frames[0] if frames else None
     bounds = link.binding.hit(stop.event, top)
-    stop.breakpoints = [
-        each for bound in bounds for each in bound.members if await _fires(link, bound, each, top or {})
-    ]
+    spot = Spot.of(frames)
+    is_same_pass = stop.reason != "data breakpoint" and spot.continues(link.last_hit)
+    if bounds:
+        link.last_hit = spot
+    for bound in () if is_same_pass else bounds:
+        stop.breakpoints += [each for each in bound.members if await _fires(link, bound, each, top or {})]
     if stop.breakpoints:
         trap = next((each.trap for each in stop.breakpoints if each.trap), None)
         if trap and not any(each.id for each in stop.breakpoints):
@@ -58,9 +87,12 @@ async def triage(link: "Link", stop: "Stop") -> bool:
     if link.pausing:
         stop.reason = "pause" if bounds else stop.reason
         return True
+    if stop.reason == "exception" and link.connection.stops_on_caught and link.adapter.is_noise(frames):
+        await link.resume("continue", {"threadId": stop.thread_id})
+        return False
     step = link.step
     if step and top and (bounds or stop.reason == "step") and step.detours < _MAX_DETOURS:
-        command = await _detour(link, step, stop, top, interrupted=bool(bounds))
+        command = await _detour(link, step, stop, frames, interrupted=bool(bounds))
         if command is None:
             stop.reason = "step"
             return True
@@ -72,20 +104,23 @@ async def triage(link: "Link", stop: "Stop") -> bool:
     return not bounds
 
 
-async def _detour(link: "Link", step: Step, stop: "Stop", top: Body, interrupted: bool) -> str | None:
+async def _detour(
+    link: "Link", step: Step, stop: "Stop", frames: list[Body], interrupted: bool
+) -> str | None:
     """The request that carries a step on to where it should end; None if it is there."""
     was_returning, step.returning = step.returning, True
     if (interrupted or was_returning) and step.depth is not None and step.command in ("next", "stepOut"):
-        frames, _ = await link.stack(step.arguments["threadId"], ALL_FRAMES)
-        if len(frames) > step.depth - (step.command == "stepOut"):
+        whole, _ = await link.stack(step.arguments["threadId"], ALL_FRAMES)
+        if len(whole) > step.depth - (step.command == "stepOut"):
             return "stepOut"
-    if not step.into_libraries and link.adapter.is_library(top):
-        frames, _ = await link.stack(stop.thread_id, ALL_FRAMES)
-        return "continue" if all(map(link.adapter.is_library, frames)) else "stepOut"
+    if not step.into_libraries and link.adapter.is_library(frames[0]):
+        whole, _ = await link.stack(stop.thread_id, ALL_FRAMES)
+        return "continue" if all(map(link.adapter.is_library, whole)) else "stepOut"
     step.returning = False
-    return (
-        step.command if was_returning and step.command != "stepOut" and position(top) == step.origin else None
-    )
+    spot = Spot.of(frames)
+    is_unfinished = spot.line == step.origin.line if was_returning else spot.continues(step.origin)
+    by_line = step.command in ("next", "stepIn") and "granularity" not in step.arguments
+    return step.command if is_unfinished and by_line else None
 
 
 async def _fires(link: "Link", bound: Bound, breakpoint: Breakpoint, frame: Body) -> bool:

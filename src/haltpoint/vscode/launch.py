@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from haltpoint.adapters import catalog, install
-from haltpoint.adapters.base import Adapter
 from haltpoint.core.errors import AdapterMissing, BadRequest, HaltpointError, OverLimit
 from haltpoint.core.settings import Settings
 from haltpoint.core.target import Target
@@ -92,7 +91,7 @@ def reasons(failures: Mapping[str, HaltpointError]) -> str:
 
 def is_remote(adapter: str, settings: Settings) -> bool:
     own = settings.adapters.get(adapter)
-    return own is not None and Adapter(adapter, Target(cwd=Path()), own, None).is_remote  # type: ignore[arg-type]
+    return own is not None and own.is_remote
 
 
 def _target(
@@ -145,6 +144,7 @@ def _overridden(draft: Draft, given: Overrides, name: str) -> Target:
     process = draft.process or ""
     return Target(
         name=name,
+        project=given.cwd,
         cwd=draft.cwd,
         program=given.program or draft.program,
         module=draft.module,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import glob
 import itertools
-import os
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -67,6 +67,19 @@ def _load_library_printers(event: Any) -> None:
             __import__("libstdcxx.v6.printers", fromlist=["*"]).register_libstdcxx_printers(library)
 
 
+def _points_to_record(value: Any) -> bool:
+    kind = value.type.strip_typedefs()
+    is_pointer = kind.code == gdb.TYPE_CODE_PTR
+    return is_pointer and kind.target().strip_typedefs().code == gdb.TYPE_CODE_STRUCT and int(value) != 0
+
+
+def _summary(value: Any) -> str:
+    text = value.format_string(max_elements=24, max_depth=3, repeat_threshold=10)
+    if _points_to_record(value):
+        text += f" {_summary(value.dereference())}"
+    return re.sub(r"(?<![\w\"])(?:[a-z_]\w*::)+(?=[A-Z])", "", text)  # Rust spells out every type's path.
+
+
 def _summarise_values() -> None:
     """gdb gives a structure no text, lists every item of a vector, and fails a whole scope for one value."""
     from gdb.dap import scopes, varref
@@ -81,16 +94,17 @@ def _summarise_values() -> None:
         try:
             described = describe(self)
             if self.has_children() and value is not None:
-                described[key] = value.format_string(max_elements=24, max_depth=3, repeat_threshold=10)
-            elif (
-                value is not None
-                and value.type.strip_typedefs().code == gdb.TYPE_CODE_PTR
-                and not described[key]
-            ):
-                described[key] = str(value)
+                described[key] = _summary(value)
         except (gdb.error, MemoryError, OverflowError, ValueError) as error:
             described = {**varref.BaseReference.to_object(self), key: f"<{error}>", "variablesReference": 0}
         return described
+
+    def follow_pointer(self: Any) -> None:
+        update(self)
+        value = self._value
+        with contextlib.suppress(gdb.error):
+            if _points_to_record(value):
+                self._printer = gdb.printing.make_visualizer(value.dereference())
 
     def cache_children(self: Any) -> Any:
         if self._child_cache is None:
@@ -102,6 +116,7 @@ def _summarise_values() -> None:
         return fetch(self, start, count)
 
     reference.to_object = to_object
+    update, reference._update_value = reference._update_value, follow_pointer
     scopes._ScopeReference.fetch_children = fetch_afresh
     if "_child_cache" in reference.cache_children.__code__.co_names:
         reference.cache_children = cache_children
@@ -123,12 +138,20 @@ def _keep_references_across_calls() -> None:
     gdb.events.inferior_call.connect(count)
 
 
+def _escaped(path: str) -> str:
+    if "\n" in path:
+        raise ValueError("gdb cannot take a path with a line break")
+    return re.sub(r"[\s\\'\"]", r"\\\g<0>", path)
+
+
 @offer
-def load_rust_printers(folder: str) -> None:
-    sys.path.append(folder)
-    gdb.execute(f"add-auto-load-safe-path {folder}")
-    gdb.execute(f"add-auto-load-scripts-directory {folder}")
-    gdb.execute(f"directory {folder}" if os.path.isdir(folder) and " " not in folder else "echo")
+def load_program(path: str, rust_scripts: str | None) -> None:
+    """Loads symbols before the launch does, so that breakpoints and conditions are checked when set."""
+    if rust_scripts:
+        sys.path.append(rust_scripts)
+        gdb.execute(f"add-auto-load-safe-path {_escaped(rust_scripts)}")
+        gdb.execute(f"directory {_escaped(rust_scripts)}", to_string=True)
+    gdb.execute(f"file {_escaped(path)}", to_string=True)
 
 
 @offer

@@ -30,6 +30,7 @@ def install(owner: Any) -> None:
     sys.modules["haltpoint_lldb"] = sys.modules[__name__]
     for command in (
         "script import haltpoint_lldb",
+        "settings set stop-disassembly-display never",  # or a call that never returns hides its line
         "command script add -f haltpoint_lldb.command haltpoint",
         "settings set symbols.enable-external-lookup false" if sys.platform == "linux" else "version",
     ):
@@ -117,3 +118,10 @@ def write_memory(address: int, data: str) -> int:
     written = process().WriteMemory(address, base64.b64decode(data), error)
     check(error)
     return int(written)
+
+
+@offer
+def complete_variable(text: str) -> list[str]:
+    line, found = f"frame variable {text.split()[-1] if text.strip() else ''}", lldb.SBStringList()
+    debugger.GetCommandInterpreter().HandleCompletion(line, len(line), 0, -1, found)
+    return list(found)[1:]  # The first is what they all have in common.

@@ -4,11 +4,9 @@ import asyncio
 import dataclasses
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from haltpoint.core.locations import Location, parse_address, parse_location
-from haltpoint.core.sources import find_source
+from haltpoint.core.locations import parse_address, parse_location
 from haltpoint.core.target import Target
 from haltpoint.process.running import find_process
 from haltpoint.session.run import LONGEST_END_SECONDS
@@ -43,7 +41,7 @@ async def launch(
     """Start one of program, module, test or launch_config, and wait for its first stop. With none, start
     the first entry of .vscode/launch.json. Uncaught exceptions and failing tests stop it too."""
     chosen = what.launch(call.settings, stop_on_entry, stops_by_default=not breakpoints)
-    return await _open(call, chosen, breakpoints or (), working_folder(what.cwd))
+    return await _open(call, chosen, breakpoints or ())
 
 
 @DEBUG.action(wait_ms=START_MS, connect="127.0.0.1:5678", path_map={".": "/app"})
@@ -97,32 +95,22 @@ async def attach(
             stop_on_entry=stop_on_entry,
             must_attach=True,
         )
-        return await _open(
-            call, from_launch_json(launch_config, given, call.settings), breakpoints or (), folder
-        )
+        return await _open(call, from_launch_json(launch_config, given, call.settings), breakpoints or ())
     # A remote adapter's process ids mean nothing here.
     if not connect and not (process_id and adapter and is_remote(adapter, call.settings)):
         target = dataclasses.replace(target, process_id=find_process(process_id, process_name))
-    return await _open(call, Launch([target]), breakpoints or (), folder)
+    return await _open(call, Launch([target]), breakpoints or ())
 
 
-async def _open(call: Call, chosen: Launch, breakpoints: Sequence[str], folder: Path) -> Result:
+async def _open(call: Call, chosen: Launch, breakpoints: Sequence[str]) -> Result:
     locations = [parse_location(each) for each in breakpoints]
     if chosen.compound:
-        return await compounds.start(call, chosen, [_placed(each, folder) for each in locations])
+        return await compounds.start(call, chosen, locations)
     target = chosen.targets[0]
-    if target.cwd != folder:
-        locations = [_placed(each, folder) for each in locations]
     session = call.use(await call.registry.open(call.owner, target, locations))
     await _await_start(call, expects_stop=bool(locations) or target.stop_on_entry or not target.attaching)
     able = {} if session.run.ended else {"capabilities": status(session, session.focus)["capabilities"]}
     return _started(call) | able
-
-
-def _placed(location: Location, folder: Path) -> Location:
-    """The call's paths start from its own folder, though an entry may run in another."""
-    found = location.file and find_source(location.file, [folder])
-    return dataclasses.replace(location, file=str(found)) if found else location
 
 
 async def _await_start(call: Call, expects_stop: bool) -> None:

@@ -22,17 +22,19 @@ async def _reference(reader: Reader, written: str) -> str:
     if written.isascii() and written.isdigit():
         return hex(int(written[:30]))
     frame = await reader.frame()
-    try:
-        value = await reader.evaluate(written, frame)
-        if not (value.get("memoryReference") or _ADDRESS.search(value["value"])):
-            value = await reader.evaluate(f"&{written}", frame)
-    except Refused as refusal:
-        raise BadRequest(f"{written[:100]} is no address, and cannot be evaluated: {refusal}") from None
-    pointer = _ADDRESS.search(value["value"]) if "*" in str(value.get("type")) else None
-    pointer = pointer or (None if value.get("memoryReference") else _ADDRESS.search(value["value"]))
-    if not (pointer or value.get("memoryReference")):
-        raise BadRequest(f"{written[:100]} has no address. Pass a pointer, or an address such as 0x1000.")
-    return pointer[0] if pointer else str(value["memoryReference"])
+    problem = "it has no address"
+    for expression in reader.link.adapter.address_expressions(written):
+        try:
+            value = await reader.evaluate(expression, frame)
+        except Refused as refusal:
+            problem = str(refusal) if expression == written else problem
+            continue
+        printed = _ADDRESS.search(value["value"])
+        if printed and (expression != written or re.search(r"[*&]", f"{value.get('type')}{written[0]}")):
+            return printed[0]
+        if value.get("memoryReference"):
+            return str(value["memoryReference"])
+    raise BadRequest(f"Cannot find the memory of {written[:100]}: {problem}. Pass a pointer or an address.")
 
 
 @DEBUG.action(memory_reference="&buffer", count=32)
