@@ -8,7 +8,7 @@ from pathlib import Path
 
 import jsonschema
 
-from haltpoint.adapters.debugpy import pydevd_folder
+from haltpoint.adapters.python_boot import pydevd_folder
 from tests.support.agent import connected, gone
 
 _SCRIPT = Path(__file__).with_name("fake_adapter.py")

@@ -6,8 +6,6 @@ every process connects straight to us. Attaching to `host:port` talks to a stock
 
 import asyncio
 import contextlib
-import importlib.util
-import json
 import os
 import re
 import secrets
@@ -18,18 +16,17 @@ from typing import ClassVar
 
 import psutil
 
-from haltpoint.adapters import python_source
+from haltpoint.adapters import python_boot, python_source
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
 from haltpoint.adapters.python_env import find_python, python_environment
-from haltpoint.core.errors import AdapterFailed, AdapterMissing, BadRequest, HaltpointError
+from haltpoint.core.errors import AdapterFailed, BadRequest, HaltpointError
 from haltpoint.core.waiting import first_of
 from haltpoint.dap import transports
 from haltpoint.dap.client import Client
 from haltpoint.dap.types import Body
-from haltpoint.inside.boot import FOLDER as INSIDE
 from haltpoint.process.run import run
-from haltpoint.process.system import LINUX, describe_exit, find_program
+from haltpoint.process.system import describe_exit, find_program
 
 _OPTIONS = {
     "justMyCode": False,  # or breakpoints and exceptions in packages are ignored
@@ -39,13 +36,6 @@ _OPTIONS = {
 }
 _BREAK_MODES = {"raised": "always", "uncaught": "unhandled", "userUnhandled": "userUnhandled"}
 _CLASS_NAMES = re.compile(r"[\w.]+(?:\s*,\s*[\w.]+)*")
-
-
-def pydevd_folder() -> Path:
-    package = importlib.util.find_spec("debugpy")
-    if package is None or package.origin is None:
-        raise AdapterMissing("debugpy is missing from haltpoint's environment. Install haltpoint again.")
-    return Path(package.origin).parent / "_vendored" / "pydevd"
 
 
 class _Stock(Connection):
@@ -156,28 +146,20 @@ class Debugpy(Adapter):
         self.host.defer(listener.close)
         config = {
             "host": "debugger",
-            "pydevd": str(pydevd_folder()),
+            "pydevd": str(python_boot.pydevd_folder()),
             "port": listener.port,
             "token": token,
             "redact": self.host.settings.redact_secrets,
             "children": self.finish({}).get("subProcess", True),
         }
         if target.process_id:
-            await self._inject(target.process_id, config)
+            await python_boot.inject(self.host, target, config)
             return await first
-        python = find_python(target)
-        kind, name = ("test", target.test) if target.test else ("module", target.module)
-        if name is None:
-            kind, name = "script", str(target.program)
-        flags = self.finish({}).get("pythonArgs", [])
-        boot = [os.path.join(INSIDE, "boot.py"), json.dumps({**config, "kind": kind}), "--file", name]
-        argv = [str(python), *flags, *boot, *target.args]
-        program = await self.host.start_program(argv, target.cwd, python_environment(target, python))
+        program = await python_boot.launch(self.host, target, config)
         await first_of(asyncio.shield(first), program.wait())
         if not first.done():
-            raise AdapterFailed(
-                f"{python} ended before the debugger started: {describe_exit(await program.wait())}."
-            )
+            ending = describe_exit(await program.wait())
+            raise AdapterFailed(f"{find_python(target)} ended before the debugger started: {ending}.")
         return first.result()
 
     async def _greet(self, client: Client, token: str, first: "asyncio.Future[Connection]") -> None:
@@ -194,23 +176,6 @@ class Debugpy(Adapter):
                     first.set_result(_Hosted(client, kind, self.finish(options), amendments))
                 return
         await client.close()
-
-    async def _inject(self, pid: int, config: Body) -> None:
-        env = self.target.environment()
-        if LINUX:
-            gdb = find_program("gdb")
-            if gdb is None:
-                raise AdapterMissing(
-                    "Attaching to Python by process id needs gdb. Install it, or start the program with "
-                    "`python -m debugpy --listen 127.0.0.1:5678` and attach with connect."
-                )
-            env |= {"PATH": os.pathsep.join([str(gdb.parent), *os.get_exec_path()]), "DEBUGINFOD_URLS": ""}
-        self.host.progress(f"loading the debugger into process {pid}")
-        script = os.path.join(INSIDE, "inject.py")
-        argv = [sys.executable, script, config["pydevd"], str(pid), "debugger", "attach", json.dumps(config)]
-        done = await run(argv, env=env, merge=True)
-        if done.code or not re.search(r"^\$\d+ = 0$" if LINUX else "", done.stdout, re.MULTILINE):
-            raise AdapterFailed(f"Cannot load the debugger into process {pid}: {done.stdout.strip()[-600:]}")
 
     async def _connect_stock(self) -> Connection:
         target = self.target

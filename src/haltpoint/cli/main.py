@@ -10,8 +10,23 @@ from haltpoint.cli.doctor import doctor
 from haltpoint.cli.install import install
 from haltpoint.core.errors import HaltpointError
 
+_ONE_CALL = ("diagnose", "trace-values", "trace-call")
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*_ONE_CALL, *super().list_commands(ctx)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _ONE_CALL:
+            return super().get_command(ctx, cmd_name)
+        from haltpoint.cli.calling import command_for
+        from haltpoint.tools.toolsets import tools_of
+
+        return command_for(tools_of(["debug"])[cmd_name.replace("-", "_")])
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="haltpoint %(version)s")
 def haltpoint() -> None:
     """A debugger for AI agents."""

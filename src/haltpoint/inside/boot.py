@@ -8,14 +8,17 @@ TARGET is: a `script`, `module`, `code` or `test`. The odd flags are what pydevd
 
 from __future__ import annotations
 
-import importlib
 import os
 import sys
-from typing import Any
+
+TYPE_CHECKING = False  # Whatever is imported here could hide a module of the program's.
+if TYPE_CHECKING:
+    from typing import Any
 
 FOLDER = os.path.dirname(os.path.abspath(__file__))
 # A private name, so that the program can import a haltpoint of its own and sees none of our dependencies.
 PACKAGE = "_haltpoint"
+MODULES_AT_START = set(sys.modules)
 
 
 def load(name: str) -> Any:
@@ -23,7 +26,7 @@ def load(name: str) -> Any:
     if PACKAGE not in sys.modules:
         package = sys.modules[PACKAGE] = type(sys)(PACKAGE)
         package.__path__ = [FOLDER]
-    return importlib.import_module(PACKAGE + "." + name)
+    return __import__(f"{PACKAGE}.{name}", fromlist=["*"])
 
 
 def main(words: list[str]) -> None:
@@ -42,6 +45,7 @@ def main(words: list[str]) -> None:
         flag = {"module": ["-m"], "code": ["-c"]}.get(kind, [])
         os.execv(sys.executable, [sys.executable, *flag, target, *args])
     sys.argv[:] = [target, *args]
+    load("boot").MODULES_AT_START = MODULES_AT_START
     load(config["host"]).main(config, load("program").Program(kind, target, args))
 
 

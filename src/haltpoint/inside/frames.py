@@ -85,11 +85,11 @@ def worth_showing(names: Any, is_module: bool) -> list[tuple[str, object]]:
         if isinstance(name, str)
         and name.isidentifier()  # pytest keeps `@py_assert1`, and comprehensions `.0`
         and not (name.startswith("__") and name.endswith("__"))
-        and not (is_module and _is_definition(value))
+        and not (is_module and is_definition(value))
     ]
 
 
-def _is_definition(value: object) -> bool:
+def is_definition(value: object) -> bool:
     kind = type(value)
     return (
         issubclass(kind, (ModuleType, FunctionType, type))

@@ -39,6 +39,8 @@ def _start_bare_thread(work: Callable[[], None]) -> None:
 
 
 redact = True
+run_reprs = True
+"""False while the program has yet to go on, since a `__repr__` written in Python might change its course."""
 start_thread: Callable[[Callable[[], None]], None] = _start_bare_thread
 
 _MAX_DEPTH = 50
@@ -237,7 +239,10 @@ class _Writer:
             return _record(value, self._count)
         if full_name(cls) in _SAFE or _is_plain_time(value):
             return self._foreign_text(repr(value), name)
-        return _known_form(value, owner, method, self._count) or self._by_repr(value, name)
+        known = _known_form(value, owner, method, self._count)
+        if known is None and not run_reprs and type(method) is FunctionType and not _is_sealed(kind):
+            return _record(value, self._count)
+        return known or self._by_repr(value, name)
 
     def _string(self, value: Any, base: Any, name: str) -> _Text:
         size = base.__len__(value)
@@ -285,6 +290,19 @@ class _Writer:
         if isinstance(result, str):
             return self._foreign_text(result, name)
         return _record(value, self._count, f" <{result}>")
+
+
+def _is_sealed(owner: str) -> bool:
+    """Whether the class's `__repr__` is a library's that is known to change nothing."""
+    return owner.partition(".")[0] in (
+        "pandas",
+        "torch",
+        "ipaddress",
+        "pathlib",
+        "threading",
+        "os",
+        "argparse",
+    )
 
 
 def _label(text: str) -> _Text:

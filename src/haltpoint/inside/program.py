@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable
 from importlib.machinery import BuiltinImporter, SourceFileLoader
-from types import ModuleType, TracebackType
+from types import CodeType, ModuleType, TracebackType
 
 from .frames import is_ours
 
@@ -20,6 +20,9 @@ class Program:
         self.kind = kind
         self.target = target
         self.args = args
+        self.rewrite: Callable[[CodeType, str], CodeType] = lambda code, module: code
+        """Amends a script's code before it runs."""
+        self.runner_options: list[str] = []
         self._launcher = sys.modules["__main__"]  # its globals must outlive its replacement
 
     def run(self, on_failure: OnFailure) -> None:
@@ -41,18 +44,18 @@ class Program:
         if "__annotations__" in vars(self._launcher):
             main.__annotations__ = {}
         if self.kind == "script":
-            _run_script(self.target, main)
+            _run_script(self.target, main, self.rewrite)
         elif self.kind == "code":
             _start("-c", "")
             exec(compile(self.target, "<string>", "exec", dont_inherit=True), vars(main))
-        elif self.kind == "module":
+        elif self.kind == "module" and self.target not in ("pytest", "unittest"):
             _start("-m", os.getcwd())
             _run_module(self.target, alter_argv=True)
         else:
             from .testing import run_test
 
             _start(self.target, os.getcwd())
-            run_test(self.target, self.args, on_failure)
+            run_test(self.target, self.args, on_failure, self.runner_options, is_runner=self.kind == "module")
 
 
 def _start(argv0: str, first_path: str) -> None:
@@ -67,7 +70,7 @@ def _run_module(name: str, alter_argv: bool) -> None:
     runpy._run_module_as_main(name, alter_argv)  # type: ignore[attr-defined]
 
 
-def _run_script(given: str, main: ModuleType) -> None:
+def _run_script(given: str, main: ModuleType, rewrite: Callable[[CodeType, str], CodeType]) -> None:
     path = os.path.abspath(given)
     if os.path.isdir(path) or _is_archive(path):
         sys.path.insert(0, path)
@@ -82,7 +85,7 @@ def _run_script(given: str, main: ModuleType) -> None:
         print(f"{sys.executable}: can't open file {path!r}: {reason}", file=sys.stderr)
         sys.exit(2)
     vars(main).update(__file__=path, __cached__=None, __loader__=loader)
-    exec(compile(source, path, "exec", dont_inherit=True), vars(main))
+    exec(rewrite(compile(source, path, "exec", dont_inherit=True), "__main__"), vars(main))
 
 
 def _is_archive(path: str) -> bool:

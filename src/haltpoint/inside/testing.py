@@ -6,15 +6,23 @@ import contextlib
 import importlib.util
 import os
 import sys
-import unittest
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 __unittest = True  # keeps our frames out of its tracebacks
 
 
-def run_test(test: str, args: list[str], on_failure: Callable[[BaseException, str], None]) -> None:
-    """Exits with the runner's code. A path means pytest, where it is installed; a dotted name, unittest."""
+def run_test(
+    test: str,
+    args: list[str],
+    on_failure: Callable[[BaseException, str], None],
+    options: list[str],
+    is_runner: bool,
+) -> None:
+    """Exits with the runner's code. A path means pytest, where it is installed; a dotted name, unittest.
+
+    With `is_runner`, `test` names the runner instead. `options` are for pytest.
+    """
     seen: list[BaseException] = []
 
     def report(error: BaseException, name: str) -> None:
@@ -23,11 +31,13 @@ def run_test(test: str, args: list[str], on_failure: Callable[[BaseException, st
             seen.append(error)
             on_failure(error, name)
 
-    _watch_unittest(report)
+    watch_unittest(importlib.import_module("unittest.case"), report)
     path, *names = test.split("::")
     is_path = bool(names) or path.endswith(".py") or os.path.exists(path)
-    if is_path and importlib.util.find_spec("pytest"):
-        _run_pytest([test, *args], report)
+    if is_runner:
+        _run_pytest([*options, *args], report) if test == "pytest" else _run_unittest(args)
+    elif is_path and importlib.util.find_spec("pytest"):
+        _run_pytest([*options, test, *args], report)
     elif os.path.isdir(path):
         _run_unittest(["discover", "-s", path, *args])
     elif is_path:
@@ -40,12 +50,12 @@ def run_test(test: str, args: list[str], on_failure: Callable[[BaseException, st
 
 def _run_unittest(args: list[str]) -> None:
     sys.argv[:] = ["python -m unittest", *args]
-    unittest.main(module=None)
+    importlib.import_module("unittest").main(module=None)
 
 
-def _watch_unittest(report: Callable[[BaseException, str], None]) -> None:
+def watch_unittest(case_module: Any, report: Callable[[BaseException, str], None]) -> None:
     # Every part of a case runs inside this context: set-up, the test, each subtest, tear-down.
-    outcome = unittest.case._Outcome  # type: ignore[attr-defined]
+    outcome = case_module._Outcome
     run_part = outcome.testPartExecutor
 
     @contextlib.contextmanager
@@ -55,7 +65,7 @@ def _watch_unittest(report: Callable[[BaseException, str], None]) -> None:
                 yield
             except Exception as error:
                 is_control_flow = (
-                    isinstance(error, unittest.SkipTest) or type(error).__name__ == "_ShouldStop"
+                    isinstance(error, case_module.SkipTest) or type(error).__name__ == "_ShouldStop"
                 )
                 if not (is_control_flow or self.expecting_failure):
                     report(error, case.id())

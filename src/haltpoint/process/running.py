@@ -1,6 +1,8 @@
 """Processes that someone else started."""
 
+import contextlib
 import os
+import signal
 from pathlib import Path
 
 import psutil
@@ -54,3 +56,9 @@ def executable_of(process_id: int) -> Path | None:
         return Path(psutil.Process(process_id).exe())
     except psutil.Error:
         return None
+
+
+def nudge(process_id: int) -> None:
+    """Sends SIGURG, where there is such a thing. A process that does not expect it ignores it."""
+    with contextlib.suppress(AttributeError, OSError):
+        os.kill(process_id, signal.SIGURG)

@@ -14,9 +14,11 @@ from haltpoint.tools.definition import Tool
 from haltpoint.tools.dispatch import call_tool
 
 INSTRUCTIONS = (
-    "A real debugger. Reach for it when a program crashes, hangs or computes a wrong value and reading the "
-    "code has not shown why: it is quicker than adding prints, and edits nothing. Launch with a conditional "
-    "breakpoint where the value goes wrong, rather than stepping there."
+    "A real debugger for Python, Go, C, C++, Rust, JavaScript, .NET and Ruby. Reach for it when reading the "
+    "code has not shown why a program fails: it is quicker than adding prints, and edits nothing. Ask first: "
+    "diagnose for a crash, hang or failing test; trace_values for a value that goes wrong somewhere; "
+    "trace_call for a function that gives a wrong result. Each is one call. Use debug to look further, and "
+    "launch it with a conditional breakpoint rather than stepping there."
 )
 
 Context = ServerRequestContext[Any]

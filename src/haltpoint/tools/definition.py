@@ -39,6 +39,12 @@ class Call:
     rest: dict[str, Rest] = field(default_factory=dict)
     limit: asyncio.Timeout | None = None
 
+    activity: str = "working"
+
+    def report(self, activity: str) -> None:
+        """Says what a call without a session is doing."""
+        self.activity = activity
+
     def allow(self, overtime: float) -> None:
         """Lets the handler run this long past the deadline before it is cancelled."""
         if self.limit:

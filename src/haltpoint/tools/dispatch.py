@@ -110,7 +110,7 @@ def _failure(error: Exception, call: Call, action: str) -> Result:
 async def _report_progress(call: Call, on_progress: OnProgress) -> None:
     while True:
         await asyncio.sleep(_PROGRESS_SECONDS)
-        state = call.used.state if call.used else "working"
+        state = call.used.state if call.used else call.activity
         doing = call.used.run.activity if call.used and state == "starting" else state
         with contextlib.suppress(Exception):  # The client may have gone.
             await on_progress(round(time.monotonic() - call.began, 1), masking.mask(doing))

@@ -36,6 +36,8 @@ class Reply:
     data: Result | None = None
     """The same facts as an object, if JSON was asked for."""
     is_error: bool = False
+    tells_of_fault: bool = False
+    """It gives evidence that the program went wrong."""
 
 
 def make_reply(result: Result, rest: Mapping[str, Rest], as_json: bool, settings: Settings) -> Reply:
@@ -48,7 +50,7 @@ def make_reply(result: Result, rest: Mapping[str, Rest], as_json: bool, settings
         lines = text.count("\n") + 1
         share = min(budget / max(len(text), 1), MAX_LINES / lines)
         if share >= 1:
-            return Reply(text, json.loads(text) if as_json else None, "error" in data)
+            return Reply(text, json.loads(text) if as_json else None, "error" in data, _tells_of_fault(data))
         if not _cut(data, len(_dump(data)) * (1 - share), rest, cuts, sizes, as_json):
             break
     note = "… cut to max_result_chars"
@@ -58,6 +60,11 @@ def make_reply(result: Result, rest: Mapping[str, Rest], as_json: bool, settings
     failure = {"code": data["error"]["code"], "message": note} if "error" in data else None
     least = {key: item for key, item in {"error": failure, "snapshot": state, "cut": [note]}.items() if item}
     return Reply(_dump(least), least, "error" in data)
+
+
+def _tells_of_fault(data: Result) -> bool:
+    is_diagnosed = "kind" in data and (data["kind"] != "exit" or bool(data["exit_code"]))
+    return is_diagnosed or bool(data.get("expect", {}).get("failures"))
 
 
 def _dump(data: object) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from haltpoint.tools.debug import DEBUG
 from haltpoint.tools.definition import Tool
+from haltpoint.tools.evidence import DIAGNOSE, TRACE_CALL, TRACE_VALUES
 
-TOOLSETS: dict[str, list[Tool]] = {"debug": [DEBUG]}
+TOOLSETS: dict[str, list[Tool]] = {"debug": [DIAGNOSE, TRACE_VALUES, TRACE_CALL, DEBUG]}
 
 
 def tools_of(names: Iterable[str]) -> dict[str, Tool]:

@@ -1,0 +1,63 @@
+"""Getting code of ours into a Python process, through `inside/boot.py`: at its start, or as it runs."""
+
+import importlib.util
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+from haltpoint.adapters.base import Host
+from haltpoint.adapters.python_env import find_python, python_environment
+from haltpoint.core.errors import AdapterFailed, AdapterMissing
+from haltpoint.core.target import Target
+from haltpoint.dap.types import Body
+from haltpoint.inside.boot import FOLDER as INSIDE
+from haltpoint.process.run import run
+from haltpoint.process.spawn import Process
+from haltpoint.process.system import LINUX, find_program
+
+
+def pydevd_folder() -> Path:
+    package = importlib.util.find_spec("debugpy")
+    if package is None or package.origin is None:
+        raise AdapterMissing("debugpy is missing from haltpoint's environment. Install haltpoint again.")
+    return Path(package.origin).parent / "_vendored" / "pydevd"
+
+
+async def launch(host: Host, target: Target, config: Body) -> Process:
+    """The target's process. `config["host"]` names the module of `inside` that runs it."""
+    python = find_python(target)
+    kind, name = ("test", target.test) if target.test else ("module", target.module)
+    if name is None:
+        kind, name = "script", str(target.program)
+    boot = [os.path.join(INSIDE, "boot.py"), json.dumps({**config, "kind": kind}), "--file", name]
+    argv = [str(python), *target.adapter_args.get("pythonArgs", ()), *boot, *target.args]
+    return await host.start_program(argv, target.cwd, python_environment(target, python))
+
+
+async def inject(host: Host, target: Target, config: Body) -> None:
+    """Has the target's process call `attach` in the module that `config["host"]` names."""
+    pid, env = target.process_id, target.environment()
+    if LINUX:
+        gdb = find_program("gdb")
+        if gdb is None:
+            raise AdapterMissing(
+                "Reaching a Python process by its id needs gdb. Install it, or start the program with "
+                "`python -m debugpy --listen 127.0.0.1:5678` and attach with connect."
+            )
+        env |= {"PATH": os.pathsep.join([str(gdb.parent), *os.get_exec_path()]), "DEBUGINFOD_URLS": ""}
+    host.progress(f"entering process {pid}")
+    script = os.path.join(INSIDE, "inject.py")
+    argv = [
+        sys.executable,
+        script,
+        str(pydevd_folder()),
+        str(pid),
+        config["host"],
+        "attach",
+        json.dumps(config),
+    ]
+    done = await run(argv, env=env, merge=True)
+    if done.code or not re.search(r"^\$\d+ = 0$" if LINUX else "", done.stdout, re.MULTILINE):
+        raise AdapterFailed(f"Cannot enter process {pid}: {done.stdout.strip()[-600:]}")

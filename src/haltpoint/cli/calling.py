@@ -1,0 +1,98 @@
+"""Commands that are one call of a tool. Their options come from the tool's definition."""
+
+import asyncio
+import contextlib
+import sys
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from haltpoint.cli.painting import show
+from haltpoint.core.settings import load_settings
+from haltpoint.process.system import on_shutdown_signal, user_name
+from haltpoint.session.registry import Registry
+from haltpoint.tools.definition import Tool
+from haltpoint.tools.dispatch import OnProgress, call_tool
+from haltpoint.tools.parameters import Parameter
+from haltpoint.tools.reply import Reply
+
+FOUND_A_FAULT, FAILED, INTERRUPTED = 1, 2, 130
+
+
+def command_for(tool: Tool) -> click.Command:
+    """`haltpoint NAME [PROGRAM] [OPTIONS] [-- ARGS]`."""
+
+    def run(words: tuple[str, ...], config: Path | None, **options: Any) -> None:
+        arguments = {
+            name: _plain(tool.parameters[name], value)
+            for name, value in options.items()
+            if value not in (None, ())
+        }
+        rest = list(words)
+        if rest and not arguments.keys() & {"program", "module", "test", "launch_config"}:
+            arguments["program"] = rest.pop(0)
+        reply = asyncio.run(_call(tool, arguments | ({"args": rest} if rest else {}), config))
+        show(reply.text, reply.is_error, is_json=reply.data is not None)
+        sys.exit(FAILED if reply.is_error else FOUND_A_FAULT if reply.tells_of_fault else 0)
+
+    options = [
+        _option(each, tool.glossary.get(name)) for name, each in tool.parameters.items() if name != "args"
+    ]
+    settings = click.Option(["--config"], type=click.Path(path_type=Path), help="A settings file.")
+    words = click.Argument(["words"], nargs=-1, metavar="[PROGRAM] [-- ARGS]...")
+    summary = tool.only_action.help if tool.only_action else ""
+    return click.Command(
+        tool.name.replace("_", "-"), callback=run, params=[words, *options, settings], help=summary
+    )
+
+
+def _option(parameter: Parameter, meaning: str | None) -> click.Option:
+    schema, flag = parameter.schema(), f"--{parameter.name.replace('_', '-')}"
+    if schema["type"] == "boolean":
+        return click.Option([f"{flag}/--no-{flag[2:]}"], default=None, help=meaning)
+    kind = click.Choice(schema["enum"]) if "enum" in schema else int if schema["type"] == "integer" else str
+    metavar = "KEY=VALUE" if schema["type"] == "object" else None
+    repeats = schema["type"] in ("array", "object")
+    return click.Option(
+        [flag], type=kind, multiple=repeats, metavar=metavar, required=parameter.required, help=meaning
+    )
+
+
+def _plain(parameter: Parameter, value: Any) -> Any:
+    """An object is given as KEY=VALUE pairs, or as JSON."""
+    if parameter.schema()["type"] != "object":
+        return list(value) if isinstance(value, tuple) else value
+    if all("=" in pair and not pair.startswith("{") for pair in value):
+        return dict(pair.split("=", 1) for pair in value)
+    return value[0] if len(value) == 1 else list(value)
+
+
+async def _call(tool: Tool, arguments: Mapping[str, Any], config: Path | None) -> Reply:
+    registry = Registry(load_settings(config))
+    async with _status() as on_progress:
+        call = asyncio.create_task(call_tool(tool, arguments, registry, user_name(), on_progress))
+        on_shutdown_signal(call.cancel)
+        try:
+            return await call
+        except asyncio.CancelledError:
+            sys.exit(INTERRUPTED)
+        finally:
+            await registry.close()
+
+
+@contextlib.asynccontextmanager
+async def _status() -> AsyncIterator[OnProgress | None]:
+    """One line of progress, on a terminal only."""
+
+    async def report(seconds: float, doing: str) -> None:
+        click.echo(f"\r\x1b[K{click.style(f'{seconds:.0f} s: {doing[:70]}', dim=True)}", nl=False, err=True)
+
+    if not sys.stderr.isatty():
+        yield None
+        return
+    try:
+        yield report
+    finally:
+        click.echo("\r\x1b[K", nl=False, err=True)

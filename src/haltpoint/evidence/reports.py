@@ -1,0 +1,253 @@
+"""What the probed processes said, put together as one body of evidence."""
+
+import contextlib
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
+
+from haltpoint.adapters.python_source import import_path
+from haltpoint.core.target import relative
+from haltpoint.dap.types import Body
+from haltpoint.evidence.probe_run import ProbeRun, Voice
+from haltpoint.evidence.shapes import Evidence, Finding, Frame, Life, Site
+from haltpoint.process.run import run as run_command
+from haltpoint.process.system import describe_exit, find_program
+
+_HANGS = ("deadlock", "busy loop", "waiting for input", "blocked")
+_DUMPED_FRAME = re.compile(r'^  File "(.+)", line (\d+) in (.+)$', re.MULTILINE)
+
+
+async def evidence_of(run: ProbeRun) -> Evidence:
+    def show_path(path: str) -> str:
+        return relative(import_path(path), run.target.project or run.target.cwd)
+
+    crashes = [await _crash(voice) for voice in run.voices if "crash" in voice.latest]
+    root = next(
+        (voice.latest["crash"] for voice in run.voices if not voice.is_child and "crash" in voice.latest),
+        None,
+    )
+    exit_code = -root["signal"] if root else run.exit_code
+    if exit_code is not None and not 0 <= exit_code < 1 << 30 and not (root and root["frames"]):
+        title = root["title"] if root else describe_exit(exit_code)
+        crashes = [{"kind": "crash", "title": title, "frames": _dumped_frames(run)}]
+    failures = list(_failures(run.voices))
+    serious = [each for each in failures if each["kind"] != "exit" and not each["title"].startswith("logged")]
+    findings = [*crashes, *_hangs(run), *serious] + [each for each in failures if each not in serious]
+    if findings and findings[0]["title"].startswith("logged"):
+        findings.insert(
+            0, {"kind": "exit", "title": f"{describe_exit(exit_code or 0)}, with errors logged", "frames": []}
+        )
+    findings = [each for each in findings if each["kind"] != "exit" or each is findings[0]]
+    problems = [each for voice in run.voices for each in voice.latest.get("trace", {}).get("problems", ())]
+    return Evidence(run.output, show_path, exit_code, run.timed_out, findings, notes=[*run.notes, *problems])
+
+
+def _where(voice: Voice) -> str:
+    return f" (in child process {voice.process_id})" if voice.is_child else ""
+
+
+def _hangs(run: ProbeRun) -> list[Finding]:
+    found = [
+        {**v.latest["hang"], "title": v.latest["hang"]["title"] + _where(v)}
+        for v in run.voices
+        if "hang" in v.latest
+    ]
+    if run.timed_out and not found:
+        title = "one call into native code does not return, and holds the interpreter"
+        found = [{"kind": "blocked", "title": title, "frames": _dumped_frames(run)}]
+    for each in found[:1] if run.awaits_input and all(each["kind"] == "blocked" for each in found) else ():
+        each["kind"] = "waiting for input"
+    for each in found:
+        if each["kind"] == "waiting for input" and not run.target.attaching:
+            each["title"] += "; pass stdin"
+    distinct = {str([(f["file"], f["line"]) for f in each["frames"]]): each for each in reversed(found)}
+    return cast(
+        list[Finding], sorted(list(distinct.values())[::-1], key=lambda each: _HANGS.index(each["kind"]))
+    )
+
+
+def _dumped_frames(run: ProbeRun) -> list[Frame]:
+    found = _DUMPED_FRAME.findall(run.dumped or run.output.tail(20_000)[1].partition("Current thread")[2])
+    own = [(file, line, name) for file, line, name in found if f"haltpoint{os.sep}inside" not in file]
+    return [{"name": name, "file": file, "line": int(line), "locals": []} for file, line, name in own[:6]]
+
+
+async def _crash(voice: Voice) -> Finding:
+    crash, resolver = voice.latest["crash"], find_program("addr2line", "llvm-addr2line")
+    for frame in crash["frames"]:
+        library = frame.pop("library", None)
+        if library and resolver:
+            with contextlib.suppress(OSError):
+                said = await run_command([str(resolver), "-f", "-C", "-e", library, frame["address"]])
+                if found := re.match(r"(.+)\n([^?].*):(\d+)", said.stdout):
+                    frame |= {"name": found[1], "file": found[2], "line": int(found[3]), "locals": []}
+        if library:
+            frame["address"] = f"{os.path.basename(library)}+{frame['address']}"
+    return {"kind": "crash", "title": crash["title"] + _where(voice), "frames": crash["frames"]}
+
+
+def _failures(voices: Sequence[Voice]) -> Iterator[Finding]:
+    """Grouped by cause. An exception in a child or a thread comes before what it led to in the parent."""
+    groups: dict[str, list[Body]] = {}
+    for voice in voices:
+        for failure in voice.failures:
+            if not (voice.is_child and failure["origin"] == "exit"):
+                groups.setdefault(failure["cause"], []).append({**failure, "child": _where(voice)})
+    firsts = [group[0] for group in groups.values()]
+    if tests := [group for group in groups.values() if group[0]["origin"] == "test"]:
+        yield _failed_tests(tests)
+    for group in groups.values():
+        first = group[0]
+        is_echo = first["origin"] == "main" and any(
+            e["origin"] == "worker" and e["title"] == first["title"] for e in firsts
+        )
+        arrived = any(each["origin"] == "main" and each["title"] == first["title"] for each in firsts)
+        if first["origin"] == "exit":
+            yield _exit(first)
+        elif first["origin"] != "test" and not is_echo and (first["origin"] != "worker" or arrived):
+            yield {
+                "kind": "exception",
+                "title": _title(group),
+                "frames": first["frames"],
+                "related": first.get("related", []),
+            }
+
+
+def _title(group: Sequence[Body]) -> str:
+    first = group[0]
+    inside = first["origin"] in ("thread", "task", "process")
+    where = f" (in {first['origin']} {first['name']})".replace(" )", ")") if inside else first["child"]
+    times = f" ×{len(group)}" if len(group) > 1 else ""
+    return f"{'logged ' * (first['origin'] == 'log')}{first['title']}{where}{times}"
+
+
+def _exit(failure: Body) -> Finding:
+    asked = failure["title"].removeprefix("SystemExit: ")
+    title = f"exit code {asked}" if asked.lstrip("-").isdigit() else f"exit code 1: {asked}"
+    return {
+        "kind": "exit",
+        "title": title,
+        "frames": failure["frames"],
+        "related": failure.get("related", []),
+    }
+
+
+def _failed_tests(groups: Sequence[Sequence[Body]]) -> Finding:
+    def title(group: Sequence[Body]) -> str:
+        names = list(dict.fromkeys(each["name"] for each in group))
+        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+        return f"{', '.join(names[:3])}{more}\n{group[0]['title']}"
+
+    first, *others = sorted(groups, key=len, reverse=True)
+    count = len({each["name"] for group in groups for each in group})
+    tally = f"{count} failures, {len(groups)} cause{'s' * (len(groups) > 1)}: " if count > 1 else ""
+    related: list[Any] = [
+        *first[0].get("related", ()),
+        *({"title": title(each), "frames": each[0]["frames"][:2]} for each in others),
+    ]
+    return {
+        "kind": "failed test",
+        "title": tally + title(first),
+        "frames": first[0]["frames"],
+        "related": related,
+    }
+
+
+def sites_of(run: ProbeRun, asked: Sequence[Body]) -> list[Site]:
+    merged: dict[tuple[Any, ...], Body] = {}
+    for voice in run.voices:
+        for site in voice.latest.get("trace", {}).get("sites", ()):
+            key = (site["index"], os.path.realpath(site["file"]), site["line"])
+            merged[key] = _joined(merged[key], site) if key in merged else site
+    sites: list[Any] = []
+    for index, place in enumerate(asked):
+        own = [site for key, site in merged.items() if key[0] == index]
+        why = "the program never loaded this file" if place["file"] else "no function of that name was loaded"
+        absent = {
+            "file": place["file"],
+            "line": place["line"],
+            "hits": 0,
+            "passes": 0,
+            "values": [],
+            "why_not": why,
+        }
+        named = {"function": place["function"]} if place["function"] else {}
+        sites += [{"why_not": "it was never called", **each} if named else each for each in own] or [
+            absent | named
+        ]
+    return sites
+
+
+def _joined(first: Body, then: Body) -> Body:
+    """Two processes' reports of one site, as if the second's hits had followed the first's."""
+    joined = then | first
+    for key in ("hits", "passes", "failures", "when_errors"):
+        joined[key] = first.get(key, 0) + then.get(key, 0)
+    if "first_failure" in then and "first_failure" not in first:
+        joined["first_failure"] = {
+            **then["first_failure"],
+            "hit": first["hits"] + then["first_failure"]["hit"],
+        }
+    summaries = {each["name"]: each for each in first["values"] if each["count"]}
+    for each in then["values"]:
+        if each["count"]:
+            known = summaries.get(each["name"])
+            summaries[each["name"]] = _joined_summary(known, each) if known else each
+    return joined | {"values": list(summaries.values())}
+
+
+def _joined_summary(first: Body, then: Body) -> Body:
+    def added(one: Body | None, other: Body | None) -> Body | None:
+        other = other and {**other, "first_hit": other["first_hit"] + first["count"]}
+        return {**one, "count": one["count"] + other["count"]} if one and other else one or other
+
+    def number(text: str) -> float:
+        return (
+            float(text)
+            if re.fullmatch(r"[-+.\de]+|-?inf", text)
+            else float("-inf" if text[0] == "-" else "inf")
+        )
+
+    both = (first, then)
+    counts: Counter[str] = Counter()
+    for each in both:
+        counts.update({item["value"]: item["count"] for item in each["commonest"]})
+    kinds = [{kind["name"]: kind for kind in each["types"]} for each in both]
+    sizes = [size for each in both for size in each.get("sizes", ())]
+    listed = [*first["all"], *then["all"]] if "all" in first and "all" in then else []
+    joined = {
+        "name": first["name"],
+        "count": first["count"] + then["count"],
+        "first": first.get("first", then.get("first")),
+        "last": then.get("last", first.get("last")),
+        "all": listed if 0 < len(listed) <= 12 else None,
+        "min": min((each["min"] for each in both if "min" in each), key=number, default=None),
+        "max": max((each["max"] for each in both if "max" in each), key=number, default=None),
+        "sizes": [min(sizes), max(sizes)] if sizes else None,
+        "distinct": len(counts)
+        if all(each.get("distinct") == len(each["commonest"]) for each in both)
+        else None,
+        "commonest": [{"value": value, "count": count} for value, count in counts.most_common(100)],
+        "types": [added(kinds[0].get(name), kinds[1].get(name)) for name in kinds[0] | kinds[1]],
+        "nan": added(first.get("nan"), then.get("nan")),
+        "errors": added(first.get("errors"), then.get("errors")),
+        "undescribed": sum(each.get("undescribed", 0) for each in both) or None,
+    }
+    return {key: value for key, value in joined.items() if value is not None}
+
+
+def lives_of(run: ProbeRun, notes: list[str]) -> list[Life]:
+    merged: dict[tuple[str, int], Body] = {}
+    for voice in run.voices:
+        for life in voice.latest.get("trace", {}).get("lives", ()):
+            known = merged.get((life["file"], life["line"]), {"calls": 0, "matches": 0})
+            counts = {key: known[key] + life[key] for key in ("calls", "matches")}
+            merged[life["file"], life["line"]] = (known if "arguments" in known else life) | counts
+    for life in merged.values():
+        if life.get("unfollowed"):
+            notes.append(
+                f"Time allowed following only its first {life['lines_run']} lines. Allow more timeout_ms."
+            )
+    return cast(list[Life], list(merged.values()))

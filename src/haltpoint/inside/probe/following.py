@@ -1,0 +1,270 @@
+"""Follows one frame from its first line to its end, through `sys.settrace`."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import gc
+import opcode
+import sys
+import time
+from _thread import get_ident
+from collections.abc import Callable, Iterator
+from types import FrameType
+from typing import Any
+
+from .. import frames
+from ..guarded import first_attributes, type_name
+from . import stacks
+from .captured import SCALARS, SEQUENCES, capture, words
+from .changes import fingerprint, is_same, is_same_value
+from .channel import busy
+from .failures import headline
+from .peeking import Unreadable, peek
+from .rounds import Rounds
+from .stacks import Data
+from .syntax import Outline
+
+_MAX_CALLS, _MAX_CHANGES, _MAX_ATTRIBUTES = 4, 8, 40
+_CALLEE_CHARS, _RESULT_CHARS = 40, 300
+_TIME_SHARE = 0.4
+_IS_COROUTINE, _STAR_ARGUMENTS = 0x80 | 0x100, (0x04, 0x08)
+_UNSET = object()
+
+
+def _outcome(frame: FrameType, is_unwinding: bool) -> str:
+    """What a `return` event means: returned, yielded, awaits or raised."""
+    code, at = frame.f_code.co_code, frame.f_lasti
+    name, following = opcode.opname[code[at]], opcode.opname[code[min(at + 2, len(code) - 2)]]
+    if name.startswith("RETURN"):
+        return "returned"
+    if is_unwinding or not (name in ("YIELD_VALUE", "RESUME", "YIELD_FROM") or following == "YIELD_FROM"):
+        return "raised"
+    return "awaits" if frame.f_code.co_flags & _IS_COROUTINE else "yielded"
+
+
+def _arguments(frame: FrameType) -> list[tuple[str, Any]]:
+    code, values = frame.f_code, frame.f_locals
+    count = (
+        code.co_argcount
+        + code.co_kwonlyargcount
+        + sum(bool(code.co_flags & flag) for flag in _STAR_ARGUMENTS)
+    )
+    return [(name, values[name]) for name in code.co_varnames[:count] if name in values]
+
+
+class Follower:
+    def __init__(
+        self, frame: FrameType, outline: Outline, seconds: float, on_news: Callable[[], None]
+    ) -> None:
+        self._frame: FrameType | None = frame
+        self._outline = outline
+        self._on_news = on_news
+        self._deadline = time.monotonic() + seconds * _TIME_SHARE
+        inputs = _arguments(frame)
+        # A closure's variables are as much its input as its arguments are.
+        shared = [
+            (name, frame.f_locals.get(name, _UNSET)) for name in frame.f_code.co_freevars[:_MAX_CHANGES]
+        ]
+        inputs += [pair for pair in shared if pair[1] is not _UNSET and not frames.is_definition(pair[1])]
+        said = [
+            {"name": name, "value": words(capture(value, name, 120), name, 120)} for name, value in inputs
+        ]
+        self._life: Data = {"arguments": said}
+        for place in stacks.live(frame.f_back)[:1]:
+            self._life["caller"] = stacks.named(place)
+        self._rounds = Rounds(outline.loops)
+        self._values = dict(frame.f_locals)
+        self._watched: dict[str, list[Any]] = {}
+        self._callees: dict[FrameType, Data] = {}
+        self._error: BaseException | None = None
+        self._is_unwinding = False
+        self._step: Data = {}
+        self._begin_step(frame, outline.first_line)
+        self._earlier = sys.gettrace()
+        frame.f_trace = self._on_event
+        sys.settrace(self._on_call)
+        self._on_news()
+
+    @property
+    def progress(self) -> int:
+        return self._rounds.count + len(self._life)
+
+    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if self._frame is None:
+            sys.settrace(self._earlier)
+        elif frame is self._frame:  # resumed
+            return self._on_event
+        elif frame in self._callees:
+            return self._on_callee_event
+        elif self._is_callee(frame) and get_ident() not in busy:
+            calls = self._step.setdefault("calls", [])
+            if len(calls) >= _MAX_CALLS:
+                self._step["more_calls"] = self._step.get("more_calls", 0) + 1
+                return None
+            given = [
+                (name, capture(value, name, _CALLEE_CHARS))
+                for name, value in _arguments(frame)[:6]
+                if name not in ("self", "cls")
+            ]
+            calls.append({"name": stacks.name_of(frame).removesuffix(".__init__"), "arguments": given})
+            self._callees[frame] = calls[-1]
+            frame.f_trace_lines = False
+            return self._on_callee_event
+        return None
+
+    def _is_callee(self, frame: FrameType) -> bool:
+        caller, code = frame.f_back, frame.f_code
+        while caller is not None and caller.f_code.co_name.endswith(("comp>", "<genexpr>")):
+            caller = caller.f_back
+        if caller is not self._frame or not (caller and caller.f_trace_lines):
+            return False
+        is_implied = code.co_name.endswith(("comp>", "<genexpr>")) or code.co_filename.startswith("<frozen")
+        return not (is_implied or frames.is_ours(code.co_filename))
+
+    def _on_callee_event(self, frame: FrameType, event: str, argument: Any) -> Any:
+        call = self._callees.get(frame)
+        if call is not None and event == "exception":
+            call["error"] = type_name(argument[0])
+        elif call is not None and event == "return":
+            outcome = _outcome(frame, False)
+            if outcome == "raised":
+                call["raised"] = call.get("error", "?")
+            elif outcome != "awaits" and not (argument is None and frame.f_code.co_name == "__init__"):
+                call["result"] = capture(argument, "", 2 * _CALLEE_CHARS)
+            if outcome != "awaits":
+                del self._callees[frame]
+        return self._on_callee_event
+
+    def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if self._frame is None or get_ident() in busy:
+            return self._on_event
+        if event == "line":
+            self._is_unwinding = False
+            self._on_line(frame)
+        elif event == "exception":
+            # The end of a loop or of an await is a StopIteration to the interpreter.
+            if argument[2] is not None and not (
+                argument[0] in (StopIteration, StopAsyncIteration) and self._error is None
+            ):
+                self._error, self._is_unwinding = argument[1], True
+                self._step["raised"] = headline(argument[1])[:_RESULT_CHARS]
+        elif event == "return":
+            self._on_return(frame, argument)
+        return self._on_event
+
+    def _on_line(self, frame: FrameType) -> None:
+        outline, last = self._outline, self._step["line"]
+        line = outline.starts.get(frame.f_lineno, frame.f_lineno)
+        leaves_with = line < last <= outline.withs.get(line, 0)
+        if line == last or line == outline.head_line or leaves_with:
+            return
+        self._end_step(frame)
+        self._begin_step(frame, line)
+        if self._rounds.count % 256 == 0 and time.monotonic() > self._deadline:
+            frame.f_trace_lines = False
+            self._life["unfollowed"] = True
+        elif self._rounds.count < 20:  # What is not sent is lost if the program is killed.
+            self._on_news()
+
+    def _on_return(self, frame: FrameType, value: Any) -> None:
+        outcome = _outcome(frame, self._is_unwinding)
+        self._is_unwinding = False
+        if outcome == "yielded":
+            self._step.setdefault(
+                "yielded",
+                capture(_unwrapped(value)),
+            )
+            self._life["suspended"] = True
+        elif outcome != "awaits":
+            self._end_step(frame)
+            self._life.pop("suspended", None)
+            if outcome == "returned":
+                self._life["returned"] = words(capture(value, "", _RESULT_CHARS), "", _RESULT_CHARS)
+            else:
+                self._life["raised"] = headline(self._error)[: 2 * _RESULT_CHARS] if self._error else "?"
+            self._frame = self._error = None
+            self._values, self._watched, self._callees = {}, {}, {}  # or they would outlive the call
+            sys.settrace(self._earlier)
+            self._on_news()
+
+    def _begin_step(self, frame: FrameType, line: int) -> None:
+        self._step = {"line": line}
+        self._rounds.add(self._step)
+        self._watched = {name: fingerprint(value) for name, value in self._mentioned(frame, line)}
+
+    def _mentioned(self, frame: FrameType, line: int) -> Iterator[tuple[str, Any]]:
+        """What a line could change in place: the values that it names, an object's by attribute."""
+        values = self._values
+        for name in self._outline.names.get(line, ()):
+            value = values[name] if name in values else frame.f_globals.get(name, _UNSET)
+            kind = type(value)
+            if kind in SCALARS or kind in SEQUENCES or kind is dict:
+                if kind not in SCALARS or name not in values:
+                    yield name, value
+            elif value is not _UNSET and not frames.is_definition(value):
+                attributes = first_attributes(value, _MAX_ATTRIBUTES)
+                yield from [(f"{name}.{key}", each) for key, each in attributes] or [(name, value)]
+
+    def _end_step(self, frame: FrameType) -> None:
+        before, line = self._values, self._step["line"]
+        now = self._values = dict(frame.f_locals)
+        changed = {
+            name: value for name, value in now.items() if not is_same_value(before.get(name, _UNSET), value)
+        }
+        for item in self._outline.items.get(line, ()):
+            with contextlib.suppress(Unreadable):
+                scopes = (now, frame.f_globals)
+                holder = ast.unparse(item.value)
+                changed[
+                    f"{holder}[{peek(item.slice, scopes)!r:.40}]"
+                    if type(peek(item.slice, scopes)) in SCALARS
+                    else ""
+                ] = peek(item, scopes)
+                self._watched[holder] = fingerprint(peek(item.value, scopes))
+        for name, value in self._mentioned(frame, line):
+            is_new = name not in self._watched
+            if name.partition(".")[0] not in changed and (
+                is_new or not is_same(self._watched[name], fingerprint(value))
+            ):
+                changed[name] = value
+        shown = [
+            (name, capture(value, name)) for name, value in changed.items() if name[:1] not in ("", "@", ".")
+        ]
+        if shown:
+            self._step["changed"] = shown[:_MAX_CHANGES]
+
+    def report(self) -> Data:
+        return {
+            **self._life,
+            "steps": [_in_words(step) for step in self._rounds.steps()],
+            "lines_run": self._rounds.count,
+        }
+
+
+def _unwrapped(yielded: Any) -> Any:
+    is_wrapped = type_name(type(yielded)) == "async_generator_wrapped_value"
+    return gc.get_referents(yielded)[0] if is_wrapped else yielded
+
+
+def _in_words(step: Data) -> Data:
+    said = dict(step)
+    if "changed" in step:
+        said["changed"] = [{"name": name, "value": words(kept, name)} for name, kept in step["changed"]]
+    if "yielded" in step:
+        said["yielded"] = words(step["yielded"])
+    if "calls" in step:
+        said["calls"] = [_call_in_words(call) for call in step["calls"]]
+    return said
+
+
+def _call_in_words(call: Data) -> Data:
+    said = {
+        "name": call["name"],
+        "arguments": ", ".join(words(kept, name, _CALLEE_CHARS) for name, kept in call["arguments"]),
+    }
+    if "raised" in call:
+        said["raised"] = call["raised"]
+    elif "result" in call:
+        said["result"] = words(call["result"], "", 2 * _CALLEE_CHARS)
+    return said

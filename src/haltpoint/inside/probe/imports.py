@@ -1,0 +1,145 @@
+"""Gets at code as it is loaded, to rewrite it or to amend a module, leaving `.pyc` files as they would be."""
+
+from __future__ import annotations
+
+import ast
+import gc
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from importlib.machinery import SourceFileLoader
+from types import CodeType, FunctionType
+from typing import Any
+
+from ..frames import is_ours
+
+
+class Rewriter:
+    def wants(self, path: str, code: CodeType | None) -> bool:
+        """Whether a file needs rewriting. Without `code`, the answer may be yes when in doubt."""
+        raise NotImplementedError
+
+    def rewrite(self, tree: ast.Module, path: str, module: str) -> None:
+        raise NotImplementedError
+
+
+_rewriters: list[Rewriter] = []
+_amendments: dict[str, Callable[[Any], None]] = {}
+problems: list[str] = []
+
+
+def install(rewriter: Rewriter) -> None:
+    _rewriters.append(rewriter)
+    # Not `source_to_code`, whose result is written to the `.pyc` file.
+    load = SourceFileLoader.get_code
+
+    def get_code(loader: Any, name: str) -> CodeType | None:
+        try:
+            code = load(loader, name)
+        except BaseException as error:
+            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+            raise
+        code = code and rewritten(code, name)
+        if code and name in _amendments and name in sys.modules:
+            exec(code, vars(sys.modules[name]))
+            _amendments.pop(name)(sys.modules[name])
+            return compile("", code.co_filename, "exec")
+        return code
+
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
+    after_import("_pytest.assertion.rewrite", _share_with_pytest)
+    after_import("runpy", _share_with_runpy)
+
+
+def after_import(name: str, amend: Callable[[Any], None]) -> None:
+    if name in sys.modules or name == "runpy":  # which is frozen, and so has no such loader
+        amend(sys.modules.get(name) or __import__(name))
+    else:
+        _amendments[name] = amend
+
+
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if type(constant) is CodeType:
+            yield from codes_in(constant)
+
+
+def rewritten(code: CodeType, module: str) -> CodeType:
+    path = code.co_filename
+    if is_ours(path) or not any(each.wants(path, code) for each in _rewriters):
+        return code
+    return _compile(path, module) or code
+
+
+def _compile(path: str, module: str) -> CodeType | None:
+    try:
+        with open(path, "rb") as file, warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # The first compilation has given them.
+            tree = ast.parse(file.read(), path)
+            for each in _rewriters:
+                each.rewrite(tree, path, module)
+            return compile(tree, path, "exec", dont_inherit=True)
+    except (OSError, SyntaxError, ValueError, RecursionError) as error:
+        problems.append(f"{path} could not be probed: {error}")
+        return None
+
+
+def rewrite_loaded(is_wanted: Callable[[str], bool]) -> None:
+    """Gives the functions of modules that were loaded before the probe their rewritten code."""
+    for name, module in list(sys.modules.items()):
+        path = getattr(module, "__file__", None)
+        if not (isinstance(path, str) and path.endswith(".py") and not is_ours(path) and is_wanted(path)):
+            continue
+        code = _compile(path, name)
+        fresh = {(each.co_name, each.co_firstlineno): each for each in (codes_in(code) if code else ())}
+        for function in gc.get_objects():
+            if type(function) is FunctionType and function.__globals__ is vars(module):
+                old = function.__code__
+                new = fresh.get((old.co_name, old.co_firstlineno))
+                if new and new.co_freevars == old.co_freevars:
+                    function.__code__ = new
+
+
+def _share_with_runpy(runpy: Any) -> None:
+    """multiprocessing loads the main script of a spawned child this way."""
+    read = runpy._get_code_from_file
+
+    def get_code_from_file(*arguments: Any) -> Any:
+        found = read(*arguments)
+        if type(found) is tuple:
+            return (rewritten(found[0], "__main__"), *found[1:])
+        return rewritten(found, "__main__")
+
+    runpy._get_code_from_file = get_code_from_file
+
+
+def _share_with_pytest(pytest: Any) -> None:
+    """pytest rewrites and caches test modules itself."""
+    rewrite_asserts, read, write = pytest.rewrite_asserts, pytest._read_pyc, pytest._write_pyc
+    probed: set[str] = set()
+
+    def read_pyc(source: Any, *arguments: Any) -> Any:
+        code = read(source, *arguments)
+        return None if any(each.wants(os.fspath(source), code) for each in _rewriters) else code
+
+    def rewrite(tree: ast.Module, source: bytes, path: str | None = None, *arguments: Any) -> None:
+        if path and any(each.wants(path, None) for each in _rewriters):
+            probed.add(path)
+            for each in _rewriters:
+                each.rewrite(tree, path, os.path.splitext(os.path.basename(path))[0])
+        rewrite_asserts(tree, source, path, *arguments)
+
+    def write_pyc(state: Any, code: CodeType, *arguments: Any) -> Any:
+        return code.co_filename not in probed and write(state, code, *arguments)
+
+    pytest.rewrite_asserts, pytest._read_pyc, pytest._write_pyc = rewrite, read_pyc, write_pyc
+
+
+def hide_shadowed(names: set[str], folder: str) -> None:
+    """Forgets modules that only the probe has loaded, where the program has its own of the same name."""
+    for name in names:
+        top = os.path.join(folder, name.partition(".")[0])
+        if os.path.isfile(top + ".py") or os.path.isfile(os.path.join(top, "__init__.py")):
+            sys.modules.pop(name, None)

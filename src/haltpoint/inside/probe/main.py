@@ -1,0 +1,134 @@
+"""Runs a program under the probe, or looks into one that is running already."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import atexit
+import faulthandler
+import os
+import sys
+from _thread import get_ident
+from types import FrameType
+from typing import Any
+
+from .. import boot, preview
+from ..program import Program
+from . import children, crashes, hangs, imports
+from .channel import Channel, busy
+from .failures import Failures
+from .locks import Acquisitions
+
+
+class Probe:
+    def __init__(self, config: dict[str, Any]) -> None:
+        preview.redact, preview.run_reprs = config["redact"], False
+        self.acquisitions: Acquisitions | None = None
+        self.trace: Any = None
+        self._sent = 0
+        self.channel = Channel(config, self._on_request)
+
+    def _on_request(self, request: str) -> None:
+        self.send_trace()
+        if request == "examine":
+            try:
+                finding = hangs.examine(self.acquisitions)
+            except Exception as error:
+                finding = {"kind": "blocked", "title": f"it could not be examined: {error!r}", "frames": []}
+            self.channel.send(hang=finding)
+
+    def send_trace(self) -> None:
+        """Sends what the trace has gathered, if that is more than last time."""
+        if self.trace is None or self._sent == (progress := self.trace.progress + len(imports.problems)):
+            return
+        is_entering = get_ident() not in busy
+        busy.add(get_ident())
+        try:
+            self._sent = progress
+            self.channel.send(trace={**self.trace.report(), "problems": imports.problems})
+        except RuntimeError:
+            self._sent = -1  # It grew as it was read.
+        finally:
+            if is_entering:
+                busy.discard(get_ident())
+
+    def send_news(self) -> None:
+        self._sent = -1
+        self.send_trace()
+
+    def on_nudge(self, number: int, frame: FrameType | None) -> None:
+        """The server's last resort, when our thread gets no turn."""
+        self.send_news()
+        self.channel.send(hang=hangs.stuck_in_one_call(frame))
+
+
+def attach(config: dict[str, Any]) -> None:
+    Probe(config)
+
+
+def main(config: dict[str, Any], program: Program) -> None:
+    probe = Probe(config)
+    _choose_trace(probe, config)
+    failures = Failures(probe.channel.send)
+    failures.install()
+    children.install(config)
+    _outlast_endings(probe, config["folder"])
+    program.rewrite, program.runner_options = imports.rewritten, ["--tb=no", "--no-header", "-rN"]
+    if program.kind == "script":
+        imports.after_import("unittest.case", lambda case: _watch_tests(case, failures))
+    folder = os.path.dirname(os.path.realpath(program.target)) if program.kind == "script" else os.getcwd()
+    imports.hide_shadowed(set(sys.modules) - boot.MODULES_AT_START, folder)
+
+    def on_failure(error: BaseException, test: str) -> None:
+        preview.run_reprs = not test  # An uncaught exception leaves little for a `__repr__` to spoil.
+        failures.report(error, "test" if test else "main", test)
+        preview.run_reprs = False
+
+    try:
+        program.run(on_failure)
+    except SystemExit as leaving:
+        if leaving.code not in (None, 0):
+            failures.report(leaving, "exit")
+        raise
+
+
+def _watch_tests(case: Any, failures: Failures) -> None:
+    boot.load("testing").watch_unittest(case, lambda error, test: failures.report(error, "test", test))
+
+
+def _choose_trace(probe: Probe, config: dict[str, Any]) -> None:
+    question = config.get("values") or config.get("call")
+    if question is None:
+        probe.acquisitions = Acquisitions()
+        imports.install(probe.acquisitions)
+        return
+    kind = boot.load("probe.values").ValueTrace if "values" in config else boot.load("probe.calls").CallTrace
+    probe.trace = kind(question, probe.send_news)
+    imports.install(probe.trace)
+    # Python's own functions of some bare name are hardly ever the ones meant, and searching them takes long.
+    files = [each["file"] for each in question.get("at", ()) if each["file"]]
+    names = [each["function"] or "" for each in question.get("at", [question])]
+    modules = {name.partition(".")[0] for name in names if "." in name}
+    wanted = {*files, *(getattr(sys.modules.get(name), "__file__", None) for name in modules)}
+    imports.rewrite_loaded(wanted.__contains__)
+
+
+def _outlast_endings(probe: Probe, folder: str) -> None:
+    """Gets the evidence out however the process ends."""
+    leave = os._exit
+
+    def _exit(status: int) -> None:
+        try:
+            probe.send_trace()
+        finally:
+            leave(status)
+
+    os._exit = _exit  # type: ignore[assignment]
+    atexit.register(probe.send_trace)
+    probe.channel.follow_forks(lambda: probe.trace and probe.trace.reset())
+    dumps = os.open(os.path.join(folder, "stacks"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    if not faulthandler.is_enabled():
+        faulthandler.enable(dumps, all_threads=False)
+    crashes.install(probe.channel.send, probe.send_news)
+    if hasattr(faulthandler, "register"):
+        _signal.signal(_signal.SIGURG, probe.on_nudge)
+        faulthandler.register(_signal.SIGURG, dumps, all_threads=False, chain=True)

@@ -1,0 +1,100 @@
+"""The steps of one call, with each loop folded as it runs, so that memory stays bounded.
+
+A loop keeps its first round, its last, and the first round of each other path through its body.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Union
+
+Step = dict[str, Any]
+"""It has a `line`. Its owner may go on adding to it until the next step comes."""
+_Item = Union[Step, "_Loop"]
+
+_MAX_PATHS = 4
+_MAX_ITEMS = 3000
+
+
+class _Loop:
+    def __init__(self, first_line: int, start: int, end: int) -> None:
+        self.first_line, self.start, self.end = first_line, start, end
+        self.rounds = 0
+        self.paths: dict[object, None] = {}
+        self.kept: list[tuple[int, list[_Item]]] = []
+        self.latest: tuple[int, list[_Item]] | None = None
+        self.items: list[_Item] = []
+
+    def end_round(self) -> None:
+        self.rounds += 1
+        path = tuple(
+            frozenset(item.path()) if isinstance(item, _Loop) else (item["line"], "raised" in item)
+            for item in self.items
+        )
+        self.latest = (self.rounds, self.items)
+        if path not in self.paths and len(self.paths) <= _MAX_PATHS:
+            self.paths[path] = None
+            self.kept.append(self.latest)
+        self.items = []
+
+    def path(self) -> Iterator[object]:
+        """The lines that ran in it, however often."""
+        for items in (*(items for _, items in self.kept), self.items):
+            for item in items:
+                yield from item.path() if isinstance(item, _Loop) else (item["line"],)
+
+    def flatten(self) -> Iterator[Step]:
+        rounds = list(self.kept)
+        # The last visit to the loop's head, which ends it, is no round.
+        only_tests = len(self.items) == 1 and self.start == self.first_line and self.rounds > 0
+        if self.latest and self.latest is not rounds[-1] and (only_tests or self.rounds == rounds[-1][0] + 1):
+            rounds.append(self.latest)
+        if not only_tests:
+            rounds.append((self.rounds + 1, self.items))
+        shown = 0
+        for number, items in rounds:
+            if number > shown + 1:
+                yield {"line": self.start, "folded_rounds": [shown + 1, number - 1]}
+            for index, step in enumerate(_flatten(items)):
+                yield {**step, "round": number} if index == 0 and len(rounds) > 1 else step
+            shown = number
+
+
+class Rounds:
+    def __init__(self, loops: Mapping[int, int]) -> None:
+        """`loops` gives the last line of each loop, by its first."""
+        self._loops = sorted(loops.items())
+        self._items: list[_Item] = []
+        self._open: list[_Loop] = []
+        self.count = 0
+        self.dropped = 0
+
+    def add(self, step: Step) -> None:
+        self.count += 1
+        line, loops = step["line"], self._open
+        while loops and not loops[-1].start <= line <= loops[-1].end:
+            loops.pop()
+        if loops and line == loops[-1].first_line:
+            loops[-1].end_round()
+        for start, end in self._loops:
+            if start <= line <= end and (not loops or start > loops[-1].start):
+                self._append(_Loop(line, start, end))
+        self._append(step)
+
+    def _append(self, item: _Item) -> None:
+        items = self._open[-1].items if self._open else self._items
+        if len(items) >= _MAX_ITEMS:  # a loop that `loops` does not know of
+            del items[_MAX_ITEMS // 2]
+            self.dropped += 1
+        items.append(item)
+        if isinstance(item, _Loop):
+            self._open.append(item)
+
+    def steps(self) -> list[Step]:
+        """The steps to show. A fold has `folded_rounds`, and the first step of a round has `round`."""
+        return list(_flatten(self._items))
+
+
+def _flatten(items: list[_Item]) -> Iterator[Step]:
+    for item in list(items):
+        yield from item.flatten() if isinstance(item, _Loop) else (item,)

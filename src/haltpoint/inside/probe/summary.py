@@ -1,0 +1,164 @@
+"""Any number of one expression's values, summed up in bounded memory."""
+
+from __future__ import annotations
+
+import _thread
+import time
+from collections import Counter
+from collections.abc import Callable
+from operator import ne
+from typing import Any
+
+from .captured import SCALARS, Flat, Shown, capture, cheaply, kind_of, size_of, words
+
+BATCH = 2048
+LISTED = 12
+_MAX_DISTINCT = 4000
+_MAX_TYPES = 12
+# Describing a large value takes long. Past this much of the run, only some of them are described.
+_FREE_SECONDS, _SHARE = 0.5, 0.2
+
+
+class Raised(str):
+    """What an expression raised, in place of its value."""
+
+    __slots__ = ()
+
+
+class Skipped(str):
+    """The type of a value that there was no time to describe."""
+
+    __slots__ = ()
+
+
+class Summary:
+    """Feed it with `add` (a live value) or `append` (a captured one, `Raised` or `Shown`)."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._waiting: list[Any] = []
+        self.append = self._waiting.append
+        self.add = self._make_add()
+        self._lock = _thread.RLock()
+        self._began, self._spent = time.monotonic(), 0.0
+        self._count = self._skipped = 0
+        self._listed: list[Any] = []
+        self._first: tuple[int, Any] | None = None
+        self._last: tuple[int, Any] | None = None
+        self._range: list[Any] = []
+        self._sizes: list[int] = []
+        self._counts: dict[type, Counter[Any]] = {}
+        self._exact = True
+        self._kinds: dict[str, list[int]] = {}
+        """For each type, NaN and error: how many, and the first hit."""
+        self._error = ""
+
+    def _make_add(self) -> Callable[[Any], None]:
+        append, slowly = self.append, self._describe
+
+        def add(value: Any) -> None:
+            kind = type(value)
+            if kind is int or kind is float:
+                append(value)
+            else:
+                kept = cheaply(value)
+                append(slowly(value) if kept is NotImplemented else kept)
+
+        return add
+
+    def _describe(self, value: Any) -> object:
+        now = time.monotonic()
+        if self._spent > _FREE_SECONDS + _SHARE * (now - self._began):
+            return Skipped(type(value).__name__)
+        kept = capture(value, self.name)
+        self._spent += time.monotonic() - now
+        return kept
+
+    def digest(self) -> None:
+        """Takes in what has been added. Call it at least once in every BATCH values."""
+        with self._lock:
+            batch = self._waiting[:]
+            del self._waiting[: len(batch)]
+            if not batch:
+                return
+            self._listed += batch[: LISTED + 1 - len(self._listed)]
+            types = set(map(type, batch))
+            if len(types) == 1 and types <= SCALARS:
+                self._take(batch, self._count + 1, self._count + len(batch), kind_of(batch[0]))
+            else:
+                self._take_mixed(batch)
+            self._count += len(batch)
+
+    def _take_mixed(self, batch: list[Any]) -> None:
+        """In runs of one type."""
+        kinds = [kind_of(each) if type(each) in (Flat, Shown) else type(each) for each in batch]
+        starts = [0, *(index for index, differs in enumerate(map(ne, kinds, kinds[1:]), 1) if differs)]
+        for start, end in zip(starts, [*starts[1:], len(batch)]):
+            hit, run = self._count + start + 1, batch[start:end]
+            if kinds[start] is Raised:
+                self._note("error", len(run), hit)
+                self._error = self._error or str(run[0])
+            elif kinds[start] is Skipped:
+                self._skipped += len(run)
+                for kind, count in Counter(run).items():
+                    self._note(str(kind), count, hit + run.index(kind))
+            else:
+                self._take(run, hit, hit + len(run) - 1, kind_of(run[0]))
+
+    def _take(self, run: list[Any], first_hit: int, last_hit: int, kind: str) -> None:
+        self._note(kind, len(run), first_hit)
+        self._first, self._last = self._first or (first_hit, run[0]), (last_hit, run[-1])
+        if type(run[0]) is float and any(map(ne, run, run)):
+            self._note("nan", sum(map(ne, run, run)), first_hit + list(map(ne, run, run)).index(True))
+            run = [each for each in run if each == each]
+        if run and type(run[0]) in (int, float):
+            self._range = [min([*self._range, min(run)]), max([*self._range, max(run)])]
+        elif run and size_of(run[0]) is not None:
+            sizes = [*self._sizes, *(size_of(each) or 0 for each in run)]
+            self._sizes = [min(sizes), max(sizes)]
+        if run:
+            counts = self._counts.setdefault(type(run[0]), Counter())  # 1, 1.0 and True are equal
+            counts.update(run)
+            if len(counts) > _MAX_DISTINCT:
+                self._exact = False
+                repeated = Counter({key: count for key, count in counts.items() if count > 1})
+                self._counts[type(run[0])] = Counter(dict(repeated.most_common(_MAX_DISTINCT // 4)))
+
+    def _note(self, kind: str, count: int, hit: int) -> None:
+        if len(self._kinds) >= _MAX_TYPES and kind not in (*self._kinds, "error", "nan", "NoneType"):
+            kind = "others"
+        self._kinds.setdefault(kind, [0, hit])[0] += count
+
+    def report(self) -> dict[str, Any]:
+        """The summary as JSON data. Hits count from 1."""
+        with self._lock:
+            self.digest()
+            kinds: dict[str, Any] = {
+                kind: {"count": count, "first_hit": hit} for kind, (count, hit) in self._kinds.items()
+            }
+            errors, nan = kinds.pop("error", None), kinds.pop("nan", None)
+            counted = [pair for counts in self._counts.values() for pair in counts.most_common(LISTED)]
+            counted.sort(key=lambda pair: -pair[1])
+            report = {
+                "name": self.name,
+                "count": self._count,
+                "first": self._first and self._words(self._first[1]),
+                "last": self._last and self._words(self._last[1]),
+                "last_hit": self._last[0] if self._last and self._skipped else None,
+                "all": [self._words(each) for each in self._listed] if self._count <= LISTED else None,
+                "min": self._words(self._range[0]) if self._range else None,
+                "max": self._words(self._range[1]) if self._range else None,
+                "sizes": self._sizes or None,
+                "distinct": sum(map(len, self._counts.values()))
+                if self._exact and not self._skipped
+                else None,
+                "commonest": [{"value": self._words(key), "count": count} for key, count in counted[:LISTED]],
+                "types": [{"name": kind, **facts} for kind, facts in kinds.items()],
+                "nan": nan,
+                "errors": errors and {**errors, "message": self._error},
+                "undescribed": self._skipped or None,
+            }
+        return {key: value for key, value in report.items() if value is not None}
+
+    def _words(self, kept: Any) -> str:
+        return f"<{kept}>" if type(kept) in (Raised, Skipped) else words(kept, self.name)
