@@ -80,8 +80,10 @@ ELSEWHERE = {
     "    asyncio.create_task(job()); await asyncio.sleep(0)\nasyncio.run(main())",
     "process": "import multiprocessing as m\nif __name__ == '__main__':\n"
     "    p = m.get_context('spawn').Process(target=work, args=(3,)); p.start(); p.join()",
-    "pool": "import multiprocessing as m\nif __name__ == '__main__':\n    with m.Pool(1) as p: p.map(work, [3])",
-    "subprocess": "import subprocess, sys\nwork(3) if sys.argv[1:] else subprocess.run([sys.executable, '-u', __file__, 'x'])",
+    "pool": "import multiprocessing as m\nif __name__ == '__main__':\n"
+    "    with m.Pool(1) as p: p.map(work, [3])",
+    "subprocess": "import subprocess, sys\n"
+    "work(3) if sys.argv[1:] else subprocess.run([sys.executable, '-u', __file__, 'x'])",
     "group": "try: work(3)\nexcept Exception as e: raise ExceptionGroup('both', [e, KeyError(1)]) from None",
     "log": "import logging\ntry: work(3)\nexcept Exception: logging.exception('oops')",
     "exit": "import sys\ntry: work(3)\nexcept Exception: sys.exit(4)",
@@ -149,16 +151,19 @@ DEADLOCKS = {
     "with": (
         "def f(x, y):\n    with x:\n        both.wait()\n        with y: pass\n"
         "threading.Thread(target=f, args=(b, a), name='other').start()\nf(a, b)",
-        "MainThread waits for y, held by other since p.py:4; other waits for y, held by MainThread since p.py:4",
+        "MainThread waits for y, held by other since p.py:4; "
+        "other waits for y, held by MainThread since p.py:4",
     ),
     "acquire": (
         "def take(x): x.acquire()\ndef f(x, y): take(x); both.wait(); take(y)\n"
         "threading.Thread(target=f, args=(b, a), name='other').start()\nf(a, b)",
-        "MainThread waits for x, held by other since p.py:3; other waits for x, held by MainThread since p.py:3",
+        "MainThread waits for x, held by other since p.py:3; "
+        "other waits for x, held by MainThread since p.py:3",
     ),
     "itself": ("with b, a, a: pass", "MainThread waits for a, which it holds itself since p.py:3"),
     "join": (
-        "def f():\n    with a: pass\nwith a:\n    t = threading.Thread(target=f, name='other'); t.start()\n    t.join()",
+        "def f():\n    with a: pass\nwith a:\n"
+        "    t = threading.Thread(target=f, name='other'); t.start()\n    t.join()",
         "MainThread waits for other to end; other waits for a, held by MainThread since p.py:5",
     ),
     "leaked": (

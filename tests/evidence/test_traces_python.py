@@ -111,7 +111,8 @@ async def test_hits_in_child_processes_add_up(trace, method):
             return n
         if __name__ == "__main__":
             work(100)
-            children = [multiprocessing.get_context("{method}").Process(target=work, args=(n,)) for n in (1, 2)]
+            context = multiprocessing.get_context("{method}")
+            children = [context.Process(target=work, args=(n,)) for n in (1, 2)]
             for child in children: child.start(); child.join()
     """
     answer = await trace("values", source, at="p.py:3")

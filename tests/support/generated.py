@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 
 def bodies(statements):
-    """Function bodies, as lines: the given statements, under loops, branches and handlers that use `a` and `b`."""
+    """Function bodies, as lines: the statements, under loops, branches and handlers that use `a` and `b`."""
 
     def indented(lines):
         return [f"    {line}" for line in lines]

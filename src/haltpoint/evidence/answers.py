@@ -180,7 +180,7 @@ def _aftermath(inquiry: Inquiry, evidence: Evidence) -> Data:
 def _common(evidence: Evidence, chars: int = _OUTPUT_CHARS) -> Data:
     start, text = evidence.output.tail(200_000 if evidence.findings else chars)
     if evidence.findings:
-        text = _TRACEBACK.sub("", text).strip("\n")
+        text = _TRACEBACK.sub("", text).lstrip("\n")
     if len(text) > chars:
         start, text = 1, text[-chars:].partition("\n")[2] or text[-chars:]
     notes = {"notes": list(dict.fromkeys(evidence.notes))} if evidence.notes else {}

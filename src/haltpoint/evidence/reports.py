@@ -62,10 +62,10 @@ def _hangs(run: ProbeRun) -> list[Finding]:
     for each in found:
         if each["kind"] == "waiting for input" and not run.target.attaching:
             each["title"] += "; pass stdin"
-    distinct = {str([(f["file"], f["line"]) for f in each["frames"]]): each for each in reversed(found)}
-    return cast(
-        list[Finding], sorted(list(distinct.values())[::-1], key=lambda each: _HANGS.index(each["kind"]))
-    )
+    distinct: dict[str, Any] = {}
+    for each in found:  # A pool's workers all wait alike.
+        distinct.setdefault(str([(frame["file"], frame["line"]) for frame in each["frames"]]), each)
+    return sorted(distinct.values(), key=lambda each: _HANGS.index(each["kind"]))
 
 
 def _dumped_frames(run: ProbeRun) -> list[Frame]:

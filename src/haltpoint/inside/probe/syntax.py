@@ -69,7 +69,8 @@ def path_to(tree: ast.AST | None, line: int) -> list[Any]:
         inner = (each for block in blocks(node) for each in block)
         node = next((each for each in inner if span(each)[0] <= line <= each.end_lineno), None)
         path += [node] if node else []
-        if node and line <= span(node)[1]:
+        is_one_liner = isinstance(node, FUNCTIONS) and node.body[0].lineno == line
+        if node and line <= span(node)[1] and not is_one_liner:
             break
     return path
 
