@@ -81,6 +81,8 @@ class Binding:
     def _describe(self, bound: Bound) -> Body:
         first, can = bound.members[0], self._connection.capabilities
         described: Body = {"line": first.line} if first.file else {"name": first.location.function}
+        if first.column:
+            described["column"] = first.column
         if first.data_id:
             described = {"dataId": first.data_id, "accessType": first.access_type}
         if bound.emulates_condition:

@@ -39,6 +39,7 @@ class Breakpoint:
     file: Path | None = None
     line: int | None = None
     asked_line: int | None = None
+    column: int | None = None
     hit_condition: HitCondition | None = None
     log_message: str | None = None
     data_id: str | None = None
