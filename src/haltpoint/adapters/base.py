@@ -252,6 +252,8 @@ class Adapter:
         except (OSError, UnicodeError) as error:
             await asyncio.sleep(0)  # Its last words are being read.
             step = "It never listened there." if process else "Check that a debug server listens there."
+            if process and self.is_remote:
+                step = f"It listens over there: forward a port, and set adapters.{self.name}.connect_port."
             reason = getattr(error, "strerror", None) or error
             raise AdapterFailed(f"Cannot reach {self.name} at {host}:{port}: {reason}. {step}") from None
         self._address = (host, port)
@@ -263,13 +265,17 @@ class Adapter:
         """Asked once the adapter is connected."""
         return ()
 
-    def springs(self, trap: Trap, frame: Body) -> bool:
-        """Whether a stop in that frame is the one that the trap is for."""
+    def springs(self, trap: Trap, frames: Sequence[Body]) -> bool:
+        """Whether a stop with that stack is the one that the trap is for."""
         return True
 
     def explain_trap(self, output: str) -> tuple[str, str]:
         """The type and message of a trapped exception, given the program's latest output."""
         return "exception", ""
+
+    def explain_exception(self, exception: Body, output: str) -> Body:
+        """The answer to `exceptionInfo`, with what the program's latest output adds to it."""
+        return exception
 
     def clean_output(self, text: str) -> str:
         """The program's output, less what its debugger added."""

@@ -20,6 +20,16 @@ def language_of(path: Path) -> str | None:
         return None
 
 
+def lacks_debug_information(path: Path) -> bool:
+    """Only an ELF file can tell: other formats keep it in a file of its own."""
+    try:
+        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            sections = (b"debug_info\0", b".gnu_debuglink\0")
+            return data[:4] == _NATIVE[0] and all(data.rfind(name) < 0 for name in sections)
+    except (OSError, ValueError):
+        return False
+
+
 def _language(path: Path, data: mmap.mmap) -> str | None:
     if data[:2] == b"#!":
         named = re.search(rb"\b(python|node|ruby)", data[:200].partition(b"\n")[0])

@@ -1,6 +1,7 @@
 """One DAP conversation with a debugger, seen through the amendments that it needs."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable, Sequence
 from typing import ClassVar
 
@@ -59,6 +60,19 @@ class Connection:
         else:
             bodies = [await self.request("variables", each) for each in asked]
         return [body.get("variables") or [] for body in bodies]
+
+    async def set_by_either_name(self, arguments: Body) -> Body:
+        """`setBreakpoints`, for a debugger that compares paths as text and so misses a symbolic link."""
+        body = await self.client.request("setBreakpoints", arguments)
+        path = arguments["source"]["path"]
+        real = os.path.realpath(path) if os.path.isabs(path) and os.path.exists(path) else path
+        if real == path or any(map(self.is_bound, body.get("breakpoints") or ())):
+            return body
+        await self.client.request("setBreakpoints", {**arguments, "breakpoints": []})
+        return await self.client.request("setBreakpoints", {**arguments, "source": {"path": real}})
+
+    def is_bound(self, breakpoint: Body) -> bool:
+        return bool(breakpoint.get("verified"))
 
     def hear(self, event: str, body: Body) -> None:
         self.emit(event, body)

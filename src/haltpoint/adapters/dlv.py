@@ -1,5 +1,6 @@
 """Go, through Delve."""
 
+import asyncio
 import base64
 import functools
 import os
@@ -22,7 +23,7 @@ from haltpoint.process.system import WINDOWS, split_arguments
 _INSTALLED = re.compile(r".*[\\/]pkg[\\/]mod[\\/](?!golang\.org[\\/]toolchain)")
 _TEST_FAILED = "testing.(*common).Fail"
 _EXAMINED_BYTES = 1000
-_CHATTER = ("Type 'dlv help'", "Process ", "Detaching", "Building ")
+_CHATTER = ("Type 'dlv help'", "Process ", "Detaching", "Building ", "Closing client session")
 
 
 class _Connection(Connection):
@@ -35,6 +36,61 @@ class _Connection(Connection):
         "supportsWriteMemoryRequest": False,
         "supportsHitConditionalBreakpoints": True,
     }
+
+    _sources: frozenset[str] = frozenset()
+    _watched: Sequence[tuple[int, int, int]] = ()
+    """The id, address and size of each watchpoint that stops on every write."""
+    _is_paused = False
+    _own_step: asyncio.Event | None = None
+
+    def learn(self, capabilities: Body) -> None:
+        # It kills a program that it has launched, whatever it is told.
+        super().learn({**capabilities, "supportTerminateDebuggee": self.kind == "attach"})
+
+    async def do_setBreakpoints(self, arguments: Body) -> Body:
+        self._sources |= {arguments["source"]["path"]}
+        return await self.set_by_either_name(arguments)
+
+    async def do_setDataBreakpoints(self, arguments: Body) -> Body:
+        body = await self.client.request("setDataBreakpoints", arguments)
+        self._watched = [
+            (answer["id"], int(place[2], 16), int(place[1]))
+            for asked, answer in zip(arguments["breakpoints"], body.get("breakpoints") or (), strict=False)
+            if (place := re.search(r"\[(\d+)\]byte\)\((0x\w+)", asked["dataId"]))
+            and "id" in answer
+            and asked.get("accessType") != "read"
+            and not asked.get("condition")
+        ]
+        return body
+
+    async def do_continue(self, arguments: Body) -> Body:
+        """Delve misses a write by the very instruction that it resumes from."""
+        if self._watched and not self._is_paused:
+            before, self._own_step = await self._watched_bytes(), asyncio.Event()
+            try:
+                await self.client.request("stepIn", {**arguments, "granularity": "instruction"})
+                await self._own_step.wait()
+            finally:
+                self._own_step = None
+            if changed := [key for key, data in (await self._watched_bytes()).items() if before[key] != data]:
+                self.emit("stopped", {**arguments, "reason": "data breakpoint", "hitBreakpointIds": changed})
+                return {}
+        return await self.client.request("continue", arguments)
+
+    async def _watched_bytes(self) -> dict[int, Body]:
+        return {
+            key: await self.do_readMemory({"memoryReference": hex(address), "count": size})
+            for key, address, size in self._watched
+        }
+
+    def farewell(self) -> list[tuple[str, Body]]:
+        if self.arguments.get("mode") != "remote":
+            return super().farewell()
+        # A headless dlv would stay as it is: halted, and with our breakpoints.
+        paths = {spelling for path in self._sources for spelling in (path, os.path.realpath(path))}
+        *clear, leave = super().farewell()
+        clear += [("setBreakpoints", {"source": {"path": path}, "breakpoints": []}) for path in paths]
+        return [*clear, ("setFunctionBreakpoints", {"breakpoints": []}), ("continue", {"threadId": 1}), leave]
 
     async def do_evaluate(self, arguments: Body) -> Body:
         expression = arguments["expression"].strip()
@@ -62,9 +118,10 @@ class _Connection(Connection):
     async def do_variables(self, arguments: Body) -> Body:
         body = await self.client.request("variables", arguments)
         # `~r0` is a result that has no name.
-        return {
-            "variables": [each for each in body.get("variables") or () if not each["name"].startswith("~r")]
-        }
+        listed = [each for each in body.get("variables") or () if not each["name"].startswith("~r")]
+        for each in listed:
+            each["value"] = re.sub(r"^(\*testing\.[TBF]) \{.*", r"\1 {…}", each["value"], flags=re.DOTALL)
+        return {"variables": listed}
 
     async def do_readMemory(self, arguments: Body) -> Body:
         """Delve's own request reads only within a slice or string that it has shown."""
@@ -89,6 +146,12 @@ class _Connection(Connection):
         return {**body, "description": re.sub(r'^"(.*)"$', r"\1", body.get("description", ""))}
 
     def hear(self, event: str, body: Body) -> None:
+        if self._own_step and event in ("stopped", "terminated"):
+            self._own_step.set()
+            if event == "stopped":
+                return
+        if event == "stopped":
+            self._is_paused = body.get("reason") == "pause"
         if event == "stopped" and body.get("reason") == "function breakpoint":
             body = {**body, "reason": "breakpoint"}
         if event == "stopped" and str(body.get("text")).startswith("error evaluating expression"):
@@ -197,9 +260,8 @@ class Delve(Adapter):
         verb = ["test", "-c"] if self._is_test else ["build"]
         go = [str(compilers.find_tool("go", "Go")), *verb, "-gcflags=all=-N -l", "-o", str(output)]
         go += split_arguments(flags) if isinstance(flags, str) else flags
-        done = await self.host.build(
-            [*go, *self._sources(program, folder)], folder, self.target.environment()
-        )
+        env = {**self.target.environment(), "PWD": os.path.realpath(folder)}  # Go records paths from it.
+        done = await self.host.build([*go, *self._sources(program, folder)], folder, env)
         if done.code or not output.exists():
             raise compilers.build_failure("go", done.stdout + done.stderr)
         if not self._is_test and output.read_bytes()[:7] == b"!<arch>":
@@ -231,6 +293,10 @@ class Delve(Adapter):
             [Trap(self._entry, "entry")] if self.target.stop_on_entry and not self.target.attaching else []
         )
         return entry + [Trap(_TEST_FAILED, "exception")] * self._is_test
+
+    def springs(self, trap: Trap, frames: Sequence[Body]) -> bool:
+        # A subtest's failure goes on to fail each of its parents.
+        return trap.reason == "entry" or all(each.get("name") != _TEST_FAILED for each in frames[1:2])
 
     def explain_trap(self, output: str) -> tuple[str, str]:
         logged = re.findall(r"(?m)^ +\S+\.go:\d+: (.*(?:\n {8}.*)*)", output)

@@ -1,5 +1,6 @@
 """What the debuggers of C, C++ and Rust share."""
 
+import contextlib
 import dataclasses
 import functools
 import json
@@ -7,13 +8,13 @@ import os
 import re
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from haltpoint.adapters import cargo, compilers
 from haltpoint.adapters.base import Adapter, Trap
-from haltpoint.adapters.binaries import language_of
+from haltpoint.adapters.binaries import lacks_debug_information, language_of
 from haltpoint.adapters.connection import Connection
 from haltpoint.core.conditions import HitCondition
 from haltpoint.core.errors import BadRequest, NotSupported
@@ -36,6 +37,15 @@ _RUST_PATH = re.compile(
     r"|.*[\\/]registry[\\/]src[\\/][^\\/]+[\\/]"
 )
 _PANIC = re.compile(r"thread '.*?'.* panicked at .*\n((?:(?!note: |stack backtrace:).+\n?)*)")
+_UNCAUGHT = re.compile(
+    r"(?:terminate called after throwing an instance of '(.+)'(?:\s+what\(\): +(.*))?"
+    r"|terminating (?:due to|with) uncaught exception of type (.+?)(?:: (.*))?)\s*\Z"
+)
+_LAST_WORDS = re.compile(
+    r"(?i)(assertion.*|.*(?:free\(\)|malloc\(\)|corrupt|\*\*\*|terminate called).*)\s*\Z"
+)
+_LENGTHS = (".len", ".length", ".vec.len", ".base.table.table.items", ".base.map.table.table.items")
+"""Where Rust keeps the length of a Vec, a slice, a String, a HashMap and a HashSet."""
 _LOADER = """
 import sys, types
 for name, text in {sources!r}.items():
@@ -65,6 +75,23 @@ def rust_scripts() -> Path | None:
 
 
 class NativeConnection(Connection, ABC):
+    background: Callable[[Awaitable[None]], None]
+    is_rust = False
+
+    @abstractmethod
+    async def evaluate(self, arguments: Body) -> Body: ...
+
+    async def do_evaluate(self, arguments: Body) -> Body:
+        """No debugger can call a Rust method that has been inlined, as `len` always is."""
+        try:
+            return await self.evaluate(arguments)
+        except Refused:
+            text = arguments["expression"]
+            for member in _LENGTHS if self.is_rust and ".len()" in text else ():
+                with contextlib.suppress(Refused):
+                    return await self.evaluate({**arguments, "expression": text.replace(".len()", member)})
+            raise
+
     @abstractmethod
     async def run_command(self, text: str, frame_id: int | None = None) -> str:
         """The output of a command in the debugger's own language."""
@@ -104,10 +131,20 @@ def short_name(name: str) -> str:
     """A function's name without its parameters, template arguments and Rust's hash."""
     if "operator" in name or len(name) > 5000:
         return name[:200]
+    if name.startswith("___lldb_unnamed_symbol"):
+        return "??"
     name = re.sub(r"::h[0-9a-f]{16}$", "", name).replace("(anonymous namespace)::", "")
     for _ in range(20):
         name = re.sub(r"(?:::|(?<=[\w}]))<[^<>]*>", "", name)
     return re.sub(r"(?<=\w)\([^()]*(\([^()]*\)[^()]*)*\)( const)?$", "", name)
+
+
+def stub_address(target: Target) -> str:
+    """The `host:port` to connect to, fit to go in a debugger's command."""
+    host, port = target.connect or ("", 0)
+    if not re.fullmatch(r"[\w.:-]+", host):
+        raise BadRequest(f"{host[:100]!r} is no host name. Use host:port.")
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def assignment(arguments: Body) -> Body:
@@ -142,8 +179,17 @@ class Native(Adapter):
                 program = made
             elif program.suffix.lower() in (*compilers.C, *compilers.CPP, *compilers.RUST):
                 program = await compilers.compile_file(self.host, program, env)
+        if program and not self.is_remote and lacks_debug_information(program):
+            self.host.note(
+                f"{program.name} has no debug information, so it has no lines or variables to show. "
+                "Build it with -g and do not strip it, or pass its source as program."
+            )
         self.is_rust = bool(program and language_of(program) == "rust")
         return dataclasses.replace(target, program=program if not target.attaching else target.program)
+
+    def fitted(self, connection: NativeConnection) -> Connection:
+        connection.background, connection.is_rust = self.host.background, self.is_rust
+        return connection
 
     def traps(self) -> Sequence[Trap]:
         entry = [Trap("main", "entry")] if self.target.stop_on_entry and not self.target.attaching else []
@@ -151,14 +197,24 @@ class Native(Adapter):
             entry = [Trap((self.target.test or "").rpartition("::")[2], "entry")]
         return entry + [Trap("rust_panic", "exception")] * self.is_rust
 
-    def springs(self, trap: Trap, frame: Body) -> bool:
+    def springs(self, trap: Trap, frames: Sequence[Body]) -> bool:
         # rustc wraps the user's main in a C one.
+        frame = frames[0]
         return not (
             self.is_rust and trap.reason == "entry" and frame.get("name") == "main" and self.is_library(frame)
         )
 
     def explain_trap(self, output: str) -> tuple[str, str]:
         return "panic", ["", *_PANIC.findall(output)][-1]
+
+    def explain_exception(self, exception: Body, output: str) -> Body:
+        """A program that aborts has just said why."""
+        if exception.get("exceptionId") != "SIGABRT":
+            return exception
+        if found := _UNCAUGHT.search(output):
+            return {"exceptionId": found[1] or found[3], "description": found[2] or found[4] or "uncaught"}
+        said = _LAST_WORDS.search(output.rstrip().rpartition("\n")[2])
+        return {**exception, "description": said[1]} if said else exception
 
     def hit_condition(self, condition: HitCondition) -> str | None:
         return None  # To these debuggers it is a number of hits to ignore.

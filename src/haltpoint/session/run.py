@@ -195,6 +195,8 @@ class Run(Holdings):
             self.cancel_tasks()
             if self.exit_code is None and self.program:
                 self.exit_code = self.program.returncode
+            if kill and self.program:
+                await self.program.end()  # A debugger that left first would let it run on for a moment.
             links = [
                 link for link in self.links if not (kill and link.connection.in_program and self.program)
             ]
@@ -208,8 +210,6 @@ class Run(Holdings):
 
     async def _run_after(self, kill: bool) -> None:
         if self.target.after and self.started:
-            if kill and self.program:
-                await self.program.end()
             try:
                 async with asyncio.timeout(_AFTER_SECONDS):
                     await self.target.after(self)

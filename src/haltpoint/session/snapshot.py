@@ -216,6 +216,7 @@ async def _callers(reader: Reader, thread_id: int, frames: Sequence[Body]) -> li
     callers = list(frames[1:4])
     if is_library(frames[0]) and all(map(is_library, callers)):
         frames, _ = await reader.link.stack(thread_id, 200)
+        callers = list(frames[1:4])
         callers[2:] = [frame for frame in frames[3:] if not is_library(frame)][:1] or callers[2:]
     elif not is_library(frames[0]):
         callers = [frame for frame in frames[1:] if not is_library(frame)][:3]
@@ -231,6 +232,7 @@ async def exception(link: Link, stop: Stop, limit: int = 600) -> Data:
     elif link.capabilities.get("supportsExceptionInfoRequest"):
         with contextlib.suppress(Refused):
             body = await link.request("exceptionInfo", threadId=stop.thread_id) or body
+    body = link.adapter.explain_exception(body, link.run.session.output.tail(4000)[1])
     more = body.get("details") or {}
     described: Data = {
         "type": body.get("exceptionId") or more.get("typeName") or "exception",

@@ -126,7 +126,8 @@ async def _detour(
 async def _fires(link: "Link", bound: Bound, breakpoint: Breakpoint, frame: Body) -> bool:
     if trap := breakpoint.trap:
         is_wanted = trap.reason != "exception" or bool(link.run.session.breakpoints.filters)
-        return is_wanted and link.adapter.springs(trap, frame)
+        frames = (await link.stack(frame["threadId"]))[0] if frame else [frame]
+        return is_wanted and link.adapter.springs(trap, frames)
     progress = breakpoint.progress
     progress.verified = True
     if not bound.emulated:
