@@ -1,0 +1,238 @@
+"""Frames and their values, as evidence. Nothing here runs any of the program's code."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+
+from haltpoint.adapters.native import Native
+from haltpoint.dap.client import Refused
+from haltpoint.dap.types import Body
+from haltpoint.evidence.debugged import names
+from haltpoint.evidence.debugged.source import language_of, outline
+from haltpoint.evidence.shapes import Frame, Value
+from haltpoint.inside.folding import fold
+from haltpoint.session.reading import Reader
+
+DEEPEST = 400
+RESULT = re.compile(r"(?i)[(\[]?return value[)\]]?|\(return\)|\$ReturnValue")
+"""The names that debuggers give to what a call has returned."""
+
+_VALUE_CHARS = 120
+_MAX_LOCALS, _MAX_USED, _OTHER_LOCALS, _MAX_ENTRIES = 100, 10, 10, 12
+_NIL = re.compile(r"(?:\S+ )?(?:nil|null|undefined|<null>|nullptr|NULL|None|0x0+)(?: <nil>)?")
+_UNTELLING = re.compile(
+    r"(?i)^function$|^\*testing\.|^(pthread_|std::|sync\.(rw)?|thread::)(mutex|cond|barrier)"
+)
+_NO_VALUE = re.compile(r"ƒ |class |<error|<variable not|<register|\{.*\(.*\)\} 0x|0x\w+ \(\S+`.* at ")
+# A getter is the program's code, unless it is built in, as a Map's size is.
+_PROPERTY = (
+    "((o,k)=>{{for(let p=o;p!=null;p=Object.getPrototypeOf(p)){{const d=Object.getOwnPropertyDescriptor(p,k);"
+    "if(d?.get&&!/native code/.test(d.get))throw 0;if(d)break}}return o[k]}})({},{})"
+)
+
+
+def file_of(frame: Body) -> str | None:
+    return (frame.get("source") or {}).get("path") or None
+
+
+def language(frame: Body) -> str:
+    return language_of(file_of(frame) or "")
+
+
+def statement_of(frame: Body) -> str:
+    code = outline(file_of(frame))
+    return code.text(*code.statement(frame.get("line") or 0))
+
+
+def named(frame: Body) -> Frame:
+    """A frame without source or values."""
+    file = file_of(frame) or (frame.get("source") or {}).get("name")
+    shown: Frame = {"name": str(frame.get("name"))[:120], "file": file, "line": frame.get("line") or None}
+    if not file and frame.get("instructionPointerReference"):
+        shown["address"] = short_addresses(frame["instructionPointerReference"])
+    return shown
+
+
+def short_addresses(text: str) -> str:
+    return re.sub(r"\b0x0+(?=[0-9a-fA-F])", "0x", text)
+
+
+def is_nil(text: str) -> bool:
+    return bool(_NIL.fullmatch(text))
+
+
+def _is_telling(variable: Body) -> bool:
+    return not (_NO_VALUE.match(str(variable.get("value"))) or _UNTELLING.search(variable.get("type") or ""))
+
+
+def text_of(reader: Reader, variable: Body, limit: int = _VALUE_CHARS) -> str:
+    text = str(variable.get("value") or variable.get("type") or "")
+    if not text.startswith(("'", '"')):
+        # Delve repeats a number in hexadecimal, and lldb shows the members behind a null pointer.
+        text = re.sub(
+            r"^(\d+) = 0x\w+$|^(0x0) \{.*", lambda found: found[1] or found[2], short_addresses(text)
+        )
+        text = re.sub(r"(?s)\n +at .*", "", text)  # A JavaScript error's text is its whole stack.
+        text = re.sub(r"^\S+ len: (\d+), cap: \d+, ", r"len \1 ", text)
+    return " ".join(reader.describe({"name": variable["name"], "value": text}, limit)["value"].split("\n"))
+
+
+async def variables(reader: Reader, frame: Body) -> dict[str, Body]:
+    """A frame's arguments and locals, by name."""
+    try:
+        listed, _ = await reader.locals(frame, 0, _MAX_LOCALS)
+    except Refused:
+        return {}
+    # lldb tells variables of one name apart by their lines. The last is the innermost.
+    renamed = ({**each, "name": each["name"].partition(" @ ")[0]} for each in listed)
+    return {each["name"]: each for each in renamed if each["name"] and not each["name"].startswith("__")}
+
+
+class Scope:
+    """The values that can be seen from one frame."""
+
+    def __init__(self, reader: Reader, frame: Body, known: dict[str, Body]) -> None:
+        self.reader, self.frame, self.locals = reader, frame, known
+        self._language = language(frame)
+        self._found: dict[names.Path, Body | None] = {(name,): each for name, each in known.items()}
+
+    @classmethod
+    async def of(cls, reader: Reader, frame: Body) -> "Scope":
+        return cls(reader, frame, await variables(reader, frame))
+
+    async def evaluate(self, expression: str) -> Body | None:
+        try:
+            found = await self.reader.evaluate(expression, self.frame)
+        except Refused:
+            return None
+        return None if _NO_VALUE.match(found["value"]) else found
+
+    async def find(self, path: names.Path) -> Body | None:
+        """A variable or one of its members. It has `walked` if evaluating it would call something."""
+        if path not in self._found:
+            found = await (self._member(path) if len(path) > 1 else self._outer(path[0]))
+            self._found[path] = found and {**found, "name": "".join(path), "path": path}
+        return self._found[path]
+
+    async def _outer(self, name: str) -> Body | None:
+        if self._language == "ruby":  # A bare name that is no local is a method.
+            return await self.evaluate(name) if name[0] in "@$" or name.isupper() else None
+        is_safe = self._language in ("c", "go", "js") or (self._language == "rust" and name.isupper())
+        is_type = self._language == "js" and name[0].isupper() and not name.isupper()
+        return await self.evaluate(name) if is_safe and not is_type else None
+
+    async def _member(self, path: names.Path) -> Body | None:
+        holder, part = await self.find(path[:-1]), path[-1]
+        if holder is None:
+            is_package = self._language == "go" and len(path) == 2
+            return await self.evaluate("".join(path)) if is_package else None
+        if is_nil(text_of(self.reader, holder)):
+            return None
+        key = part[1:-1].strip() if part[0] == "[" else part.lstrip("?.->")
+        inner = names.used(key, self._language) if part[0] == "[" else []
+        if not all([(found := await self.find(each)) and not found.get("walked") for each in inner]):
+            return None
+        if self._language == "js" and not key.startswith("#"):
+            index = key if part[0] == "[" else json.dumps(key)
+            return await self.evaluate(_PROPERTY.format("".join(path[:-1]), index))
+        is_plain = part[0] == "." or bool(re.search(r"[*\]]\s*(const)?\s*$", holder.get("type") or ""))
+        if self._language in ("go", "js") or (
+            self._language == "c" and is_plain and not holder.get("walked")
+        ):
+            return await self.evaluate("".join(path))
+        if inner:
+            key = str((await self.evaluate(key) or {}).get("value"))
+        return await self._child(holder, key, is_index=part[0] == "[")
+
+    async def _child(self, holder: Body, key: str, is_index: bool) -> Body | None:
+        """By listing the members, where an operator or a property could be the program's code."""
+        is_keyed = re.search(r"(?i)map|set<", holder.get("type") or "")
+        if not holder.get("variablesReference") or (is_index and (is_keyed or not key.isdecimal())):
+            return None
+        if self._language not in ("c", "rust") and not is_index:
+            return None
+        try:
+            listed, _ = await self.reader.children(holder, *((int(key), 1) if is_index else (0, _MAX_LOCALS)))
+        except Refused:
+            return None
+        found = next((each for each in listed if each["name"].strip("[]") in (key, f"__{key}")), None)
+        return found and {**found, "walked": True}
+
+    async def used(self, code: str) -> list[Body]:
+        """The values that some code uses: of each path as much as exists, and what holds a nil."""
+        shown: dict[str, Body] = {}
+        for path in names.used(code, self._language)[: 2 * _MAX_USED]:
+            chain = [each for size in range(len(path)) if (each := await self.find(path[: size + 1]))]
+            is_telling = len(chain) > 1 and is_nil(text_of(self.reader, chain[-1]))
+            shown |= {each["name"]: each for each in chain[-2 if is_telling else -1 :]}
+        return list(filter(_is_telling, shown.values()))[:_MAX_USED]
+
+    def is_set(self, name: str) -> bool:
+        """False for a local whose declaration has yet to run, and for what is no variable."""
+        adapter, value = self.reader.link.adapter, str(self.locals[name].get("value"))
+        if RESULT.fullmatch(name) or not _is_telling(self.locals[name]):
+            return False
+        code, line = outline(file_of(self.frame)), self.frame.get("line") or 0
+        if value in ("undefined", "nil") and self._language in ("js", "ruby"):
+            function = code.function_at(line)
+            first = function.first if function else 1
+            return name in names.words(code.text(first, max(code.statement(line)[0] - 1, first)))
+        if isinstance(adapter, Native) and adapter.is_rust and code.length:
+            return name in names.words(code.text(max(line - 500, 1), line))  # The compiler adds some.
+        return adapter.is_assigned(name, self.frame)
+
+    async def values(self, code: str, with_others: bool) -> list[Value]:
+        found = {each["name"]: each for each in await self.used(code)}
+        found = {name: each for name, each in found.items() if name not in self.locals or self.is_set(name)}
+        others = [each for name, each in self.locals.items() if name not in found and self.is_set(name)]
+        shown = self.show([*found.values(), *others[: _OTHER_LOCALS * with_others]])
+        if with_others and len(others) > _OTHER_LOCALS:
+            shown.append({"name": "…", "value": f"{len(others) - _OTHER_LOCALS} more"})
+        return shown
+
+    def show(self, found: Iterable[Body]) -> list[Value]:
+        return [{"name": each["name"], "value": text_of(self.reader, each)} for each in found]
+
+
+async def detailed(reader: Reader, frame: Body, with_others: bool) -> Frame:
+    shown = named(frame)
+    code = outline(file_of(frame))
+    shown["first_line"], shown["last_line"] = code.statement(frame.get("line") or 0)
+    shown["locals"] = await (await Scope.of(reader, frame)).values(statement_of(frame), with_others)
+    return shown
+
+
+def is_wrapper(frame: Body) -> bool:
+    """Go makes one for a `go` or `defer` statement, and gives it that statement's line."""
+    return bool(re.search(r"\.(go|defer)wrap\d+$", str(frame.get("name"))))
+
+
+def first_own(reader: Reader, frames: Sequence[Body]) -> int:
+    """The index of the first frame that does more than carry out a crash or a wait."""
+    return next((n for n, frame in enumerate(frames) if not reader.link.adapter.is_machinery(frame)), 0)
+
+
+async def stack(reader: Reader, frames: Sequence[Body], details: int = 5, others: bool = True) -> list[Frame]:
+    """The frames that matter, folded. The first `details` of them have source and values."""
+    adapter = reader.link.adapter
+    rest = [each for each in frames[first_own(reader, frames) :] if not is_wrapper(each)]
+    if rest and language(rest[0]) in ("js", "ruby"):
+        rest = [each for each in rest if not adapter.is_machinery(each)] or rest
+    entries = fold(rest, lambda frame: (frame.get("name"), frame.get("line")), adapter.is_library, 1)
+    shown: list[Frame] = []
+    for index, folded, what in entries[:_MAX_ENTRIES]:
+        frame = rest[index]
+        matters = index == 0 or not adapter.is_library(frame)
+        if details and matters and outline(file_of(frame)).length:
+            shown.append(await detailed(reader, frame, others))
+            details, others = details - 1, False
+        else:
+            shown.append(named(frame))
+        if folded and (what != "library" or index + folded < len(rest) - 1):
+            is_cut = len(frames) >= DEEPEST and index + folded + 8 >= len(rest)
+            shown[-1] |= {"folded": folded, "folded_kind": what + ", and more that were not read" * is_cut}
+            if is_cut:
+                return shown
+    if len(entries) > _MAX_ENTRIES:
+        shown[-1] |= {"folded": len(rest) - entries[_MAX_ENTRIES - 1][0] - 1, "folded_kind": "callers"}
+    return shown

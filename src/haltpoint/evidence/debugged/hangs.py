@@ -1,0 +1,290 @@
+"""Why a program has not ended, from a few samples of it."""
+
+import asyncio
+import contextlib
+import json
+import re
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+import psutil
+
+from haltpoint.adapters.js_debug import JsDebug
+from haltpoint.core.errors import HaltpointError
+from haltpoint.dap.types import Body
+from haltpoint.evidence.debugged import frames, waits
+from haltpoint.evidence.debugged.source import outline
+from haltpoint.evidence.shapes import Finding, Frame
+from haltpoint.session import control
+from haltpoint.session.link import Link
+from haltpoint.session.reading import Reader
+from haltpoint.session.session import Session
+
+_SAMPLES, _SAMPLING_SECONDS = 7, 2.0
+_GAP_SECONDS, _PAUSE_SECONDS, _CPU_SECONDS = 0.03, 1.0, 0.25
+# The share of a core that tells work from waiting. It is low, since the machine may be crowded.
+_BUSY = 0.1
+_LOOP_FRAMES, _LOOP_LINES = 3, 16
+_HANDLES = """JSON.stringify([process.getActiveResourcesInfo(), process._getActiveHandles().flatMap(h =>
+    h.fd === 0 ? (h._handle?.reading ? ['stdin'] : []) : h.fd > 0 ? [] :
+    h.spawnargs ? ['the child ' + h.spawnargs.join(' ').slice(0, 80)] :
+    h.listening ? ['a server on ' + (h.address().port ?? h.address())] :
+    h.remotePort ? ['a connection to ' + h.remoteAddress + ':' + h.remotePort] : [])])"""
+
+
+@dataclass
+class _Loop:
+    """A frame that was in a loop, and its values in each sample."""
+
+    lines: list[int] = field(default_factory=list)
+    values: list[dict[str, str]] = field(default_factory=list)
+
+
+def process_of(session: Session) -> psutil.Process | None:
+    run = session.run
+    pid = session.target.process_id or (run.main and run.main.process_id) or (run.program and run.program.pid)
+    with contextlib.suppress(psutil.Error):
+        return psutil.Process(pid) if pid and not (run.adapter.is_remote or session.target.connect) else None
+    return None
+
+
+async def _is_working(session: Session) -> bool | None:
+    """None if that cannot be measured."""
+    with contextlib.suppress(psutil.Error):
+        if (process := process_of(session)) and session.state == "running":
+            process.cpu_percent()
+            await asyncio.sleep(_CPU_SECONDS)
+            return process.cpu_percent() / 100 > _BUSY
+    return None
+
+
+async def _pause(session: Session, link: Link) -> Reader | None:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_PAUSE_SECONDS):  # Node does not even answer while it is in a call.
+            await control.pause(session, time.monotonic() + _PAUSE_SECONDS, link)
+    if link.stop is None:
+        return None
+    link.stop.seen = True
+    return Reader(session, link)
+
+
+async def examine(session: Session, wants_input: bool) -> Finding | None:
+    """None if the program ends meanwhile. It is left stopped."""
+    link = session.focus
+    if link is None:
+        return None
+    is_working = False if wants_input else await _is_working(session)
+    if link.finished:
+        return None
+    is_node = isinstance(link.adapter, JsDebug)
+    is_reading = wants_input and session.waits_for_input()
+    if is_node and is_working is False and not is_reading and (idle := await _idle_node(link)):
+        return idle
+    if wants_input and is_node and (stdin := session.run.stdin):
+        # Node pauses only between statements, so the read must end first.
+        asyncio.get_running_loop().call_later(_CPU_SECONDS, stdin.close)
+    reader = await _pause(session, link)
+    if reader is None:
+        return None if link.finished else _unreachable(session, bool(is_working), wants_input)
+    threads = await waits.survey(reader)
+    if wants_input:
+        readers = [each for each in threads if each.waits_for == waits.READ] or threads
+        shown = await frames.stack(reader, readers[0].stack) if readers else []
+        return {"kind": "waiting for input", "title": _input_title(session), "frames": shown}
+    if is_working is None:
+        is_working = any(each.waits_for == waits.RUNNING for each in threads)
+    if is_working:
+        return await _sample(reader, threads)
+    for thread in threads:
+        if thread.waits_for == waits.RUNNING and thread.own:
+            thread.waits_for = "a call to return"
+    finding = await waits.explain(reader, threads)
+    if finding["kind"] == "blocked":
+        finding["title"] += _children(session)
+        if any(each.waits_for == waits.SLEEP for each in threads):
+            await _show_polling(reader, threads, finding)
+    return finding
+
+
+def _input_title(session: Session) -> str:
+    return "it reads its standard input" + ("" if session.target.attaching else ". Pass stdin")
+
+
+def _children(session: Session) -> str:
+    with contextlib.suppress(psutil.Error):
+        if (process := process_of(session)) and (children := process.children()):
+            return "; its children: " + ", ".join(" ".join(each.cmdline())[:80] for each in children[:3])
+    return ""
+
+
+def _unreachable(session: Session, is_working: bool, wants_input: bool) -> Finding:
+    if wants_input:
+        return {"kind": "waiting for input", "title": _input_title(session), "frames": []}
+    title = f"in a call that {session.run.adapter.name} cannot interrupt, so it has no stack to show"
+    return {
+        "kind": "busy loop" if is_working else "blocked",
+        "title": title + _children(session),
+        "frames": [],
+    }
+
+
+async def _node_handles(link: Link, seconds: float) -> tuple[list[str], Counter[str]] | None:
+    """What keeps Node's event loop alive, in words and by kind. None if it is in a call that blocks."""
+    try:
+        async with asyncio.timeout(seconds):
+            text = (await link.request("evaluate", expression=_HANDLES, context="watch"))["result"]
+        kinds, handles = json.loads(text[1:-1])
+    except (HaltpointError, TimeoutError, ValueError):
+        return None
+    return handles, Counter(kind for kind in kinds if kind not in ("PipeWrap", "TTYWrap"))
+
+
+async def node_only_reads(link: Link) -> bool:
+    """Whether nothing but its standard input keeps an idle Node alive."""
+    is_so = await _node_handles(link, _CPU_SECONDS) == (["stdin"], {})
+    return is_so and await _is_working(link.run.session) is False
+
+
+async def _idle_node(link: Link) -> Finding | None:
+    found = await _node_handles(link, _PAUSE_SECONDS / 2)
+    if found is None:
+        return None
+    handles, others = found
+    if handles == ["stdin"] and not others:
+        return {"kind": "waiting for input", "title": _input_title(link.run.session), "frames": []}
+    covered = "TCP|Process" if handles else "(?!)"
+    counted = [
+        f"{count} {'timer' if kind == 'Timeout' else kind}{'s' * (count > 1)}"
+        for kind, count in others.items()
+        if not re.match(covered, kind)
+    ]
+    title = "the event loop is idle, kept alive by " + (
+        ", ".join([*handles[:8], *counted]) or "an open handle"
+    )
+    session = link.run.session
+    # A repeating timer soon runs, and so shows where it is.
+    reader = await _pause(session, link) if "Timeout" in others else None
+    for _ in range(40):
+        if reader is None or link.stop is None:
+            break
+        stack, _total = await link.stack(link.stop.thread_id)
+        if stack and not link.adapter.is_library(stack[0]):
+            shown = await frames.stack(Reader(session, link), stack)
+            return {"kind": "blocked", "title": f"{title}; this one keeps running", "frames": shown}
+        reader = await _towards_timer(session, link, stack)
+    return {"kind": "blocked", "title": title, "frames": []}
+
+
+async def _towards_timer(session: Session, link: Link, stack: list[Body]) -> Reader | None:
+    """Takes one step through Node's own timer code, entering only the calls that lead to a callback."""
+    top = stack[0] if stack else {}
+    if "timers" not in str((top.get("source") or {}).get("name")):
+        command = "stepOut"
+    else:
+        command = "stepIn" if re.search("processTimers|listOnTimeout", top["name"]) else "stepOut"
+    await control.step(session, time.monotonic() + _PAUSE_SECONDS / 4, command, into_libraries=True)
+    if link.stop:
+        link.stop.seen = True
+    return Reader(session, link) if link.stop else None
+
+
+def _loop_around(frame: Body, lines: list[int]) -> tuple[int, int] | None:
+    """The outermost loop that holds the lines and is short enough to show; else the innermost."""
+    around = outline(frames.file_of(frame)).loops_around(min(lines))
+    loops = [(first, last) for first, last in around if last >= max(lines)]
+    return next((each for each in loops if each[1] - each[0] <= _LOOP_LINES), loops[-1] if loops else None)
+
+
+async def _read_loops(reader: Reader, stack: list[Body], seen: dict[tuple[int, str], _Loop]) -> None:
+    own = [
+        (len(stack) - n, frame) for n, frame in enumerate(stack) if not reader.link.adapter.is_library(frame)
+    ]
+    around = [
+        (depth, frame, loop) for depth, frame in own[:20] if (loop := _loop_around(frame, [frame["line"]]))
+    ]
+    for depth, frame, loop in around[:_LOOP_FRAMES]:
+        code = outline(frames.file_of(frame)).text(*loop)
+        values = await (await frames.Scope.of(reader, frame)).values(code, with_others=True)
+        known = seen.setdefault((depth, frame["name"]), _Loop())
+        known.lines.append(frame["line"])
+        known.values.append({each["name"]: each["value"] for each in values})
+
+
+async def _sample(reader: Reader, threads: list[waits.Thread]) -> Finding | None:
+    session, link = reader.session, reader.link
+    seen: dict[int, dict[tuple[int, str], _Loop]] = {}
+    running: Counter[int] = Counter()
+    until, taken = time.monotonic() + _SAMPLING_SECONDS, 0
+    while True:
+        taken += 1
+        active = [each for each in threads if each.waits_for not in waits.FOR_A_THREAD]
+        for thread in sorted(active, key=lambda each: each.waits_for != waits.RUNNING)[:3]:
+            running[thread.id] += 1 + 2 * (thread.waits_for == waits.RUNNING)
+            stack, _ = await link.stack(thread.id, frames.DEEPEST)
+            await _read_loops(reader, stack, seen.setdefault(thread.id, {}))
+        if taken == _SAMPLES or time.monotonic() > until:
+            break
+        await control.resume(session, time.monotonic() + _GAP_SECONDS * (1 + taken / 7))
+        paused = None if link.finished else await _pause(session, link)
+        if paused is None:
+            return None if link.finished else _unreachable(session, True, False)
+        reader, threads = paused, await waits.survey(paused)
+    if not threads:
+        return _unreachable(session, True, False)
+    busy = max(threads, key=lambda each: running[each.id])
+    stack, _ = await link.stack(busy.id, frames.DEEPEST)
+    lasting = {key: loop for key, loop in seen.get(busy.id, {}).items() if 2 * len(loop.lines) > taken}
+    # What a loop has called at this instant is chance.
+    start = next((n for n, each in enumerate(stack) if (len(stack) - n, each["name"]) in lasting), 0)
+    shown = await frames.stack(reader, stack[start:])
+    title = f"in {shown[0]['name']}"
+    for index, frame in enumerate(stack[start:], start):
+        if loop := lasting.get((len(stack) - index, frame["name"])):
+            extent = _show_loop(shown, frame, loop)
+            title += extent if index == start else ""
+    inside = next((each["name"] for each in stack[:start] if not link.adapter.is_library(each)), None)
+    title += f", now in {inside}" if inside else ""
+    finding: Finding = {"kind": "busy loop", "title": title, "frames": shown}
+    if others := [each for each in threads if each is not busy and each.own is not None]:
+        finding["title"] = f"{busy.name} {title}"
+        finding["related"] = await waits.describe(reader, others)
+    return finding
+
+
+def _show_loop(shown: list[Frame], frame: Body, loop: _Loop) -> str:
+    """Puts the loop's source and values into its frame, and gives words for the title."""
+    target = next((e for e in shown if (e["name"], e["line"]) == (frame["name"], frame["line"])), None)
+    extent = _loop_around(frame, [*loop.lines, frame["line"]])
+    if target is None or extent is None:
+        return ""
+    target["first_line"], target["last_line"] = extent
+    if len(loop.values) < 2:
+        return ""
+    texts: dict[str, list[str]] = {}
+    for sample in loop.values:
+        for name, text in sample.items():
+            texts.setdefault(name, []).append(text)
+    fixed = {name: seen[0] for name, seen in texts.items() if len(set(seen)) == 1 and len(seen) > 1}
+    target["locals"] = [{"name": name, "value": text} for name, text in fixed.items()]
+    target["changing"] = [
+        {"name": name, "value": f"{seen[0][:60]} → {next(e for e in reversed(seen) if e != seen[0])[:60]}"}
+        for name, seen in texts.items()
+        if len(set(seen)) > 1
+    ]
+    still = "" if target["changing"] else f"; nothing changed in {len(loop.values)} samples"
+    return f", lines {extent[0]} to {extent[1]}{still}" if extent[0] < extent[1] else still
+
+
+async def _show_polling(reader: Reader, threads: list[waits.Thread], finding: Finding) -> None:
+    """A sleep within a loop waits for whatever the loop tests."""
+    for thread in threads:
+        frame = thread.stack[thread.own or 0]
+        loop = _loop_around(frame, [frame.get("line") or 0]) if thread.waits_for == waits.SLEEP else None
+        for top in finding["frames"][:1]:
+            if loop and (top["name"], top["line"]) == (frame["name"], frame["line"]):
+                code = outline(frames.file_of(frame)).text(*loop)
+                top["locals"] = await (await frames.Scope.of(reader, frame)).values(code, with_others=True)
+                top["first_line"], top["last_line"] = loop
+                finding["title"] += f", in the loop at line {loop[0]}"
+                return

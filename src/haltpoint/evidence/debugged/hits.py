@@ -1,0 +1,95 @@
+"""What is read at each hit of a breakpoint, in as few exchanges with the debugger as can be."""
+
+import asyncio
+import dataclasses
+import re
+from collections.abc import Mapping, Sequence
+
+from haltpoint.dap.client import Refused
+from haltpoint.dap.types import Body
+from haltpoint.evidence.debugged import frames, names
+from haltpoint.inside.probe.captured import LIMIT, Shown
+from haltpoint.inside.probe.summary import Raised
+from haltpoint.session.breakpoints import Breakpoint
+from haltpoint.session.reading import Reader
+
+# After this many passes that a filter has turned away, the debugger is left to apply it, which is faster.
+_COUNTED_PASSES = 200
+_INTEGER = re.compile(r"(-?\d{1,40})n?(?: '.*')?")
+_FLOAT = re.compile(r"(?i)[-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|inf(?:inity)?|nan)")
+_SIZE = re.compile(r"len (\d+) |\((\d+)\) \[|size=(\d+)|std::\w+ of length (\d+)")
+
+
+def captured(reader: Reader, variable: Body) -> object:
+    """A debugger's text, as a value that `Summary.append` takes."""
+    text, kind = frames.text_of(reader, variable, LIMIT), str(variable.get("type") or "value")[:60]
+    if (whole := _INTEGER.fullmatch(text)) and not re.search(r"float|double|f32|f64", kind):
+        return int(whole[1])
+    if _FLOAT.fullmatch(text):
+        return float(text)
+    if frames.is_nil(text):
+        return Shown("undefined" if text == "undefined" else "NoneType", text)
+    size = _SIZE.match(text)
+    kind = "bool" if text in ("true", "false") else kind
+    return Shown(kind, text, int(next(filter(None, size.groups()))) if size else None)
+
+
+async def _value(reader: Reader, frame: Body, expression: str) -> Body | Raised:
+    try:
+        return await reader.evaluate(expression, frame)
+    except Refused as refusal:
+        return Raised(" ".join(str(refusal).split())[:200])
+
+
+async def read(
+    reader: Reader, frame: Body, expressions: Sequence[str], walked: Mapping[str, names.Path]
+) -> list[Body | Raised]:
+    """The value of each expression, or why it has none. Those in `walked` must not be evaluated."""
+    if not walked and reader.link.connection.pipelines:
+        return await asyncio.gather(*(_value(reader, frame, each) for each in expressions))
+    scope = await frames.Scope.of(reader, frame) if walked else None
+    return [
+        (await scope.find(walked[each]) or Raised("no such member"))
+        if scope and each in walked
+        else await _value(reader, frame, each)
+        for each in expressions
+    ]
+
+
+async def holds(reader: Reader, frame: Body, condition: str) -> bool | Raised:
+    adapter = reader.link.adapter
+    found = await _value(reader, frame, adapter.as_condition(condition))
+    return found if isinstance(found, Raised) else adapter.is_true(found["value"])
+
+
+class Filter:
+    """A `when`. It counts the passes and its own errors, until that would take too long."""
+
+    def __init__(self, condition: str | None, breakpoints: Sequence[Breakpoint]) -> None:
+        self.condition, self._breakpoints = condition, breakpoints
+        self.errors, self.error = 0, ""
+        self.is_delegated = False
+        self._turned_away = 0
+
+    async def admits(self, reader: Reader, frame: Body) -> bool:
+        verdict = await holds(reader, frame, self.condition) if self.condition else True
+        if isinstance(verdict, Raised):
+            self.errors, self.error = self.errors + 1, self.error or str(verdict)
+            return False
+        self._turned_away += not verdict
+        can_delegate = not self.errors and reader.link.capabilities.get("supportsConditionalBreakpoints")
+        if not verdict and self._turned_away == _COUNTED_PASSES and can_delegate:
+            await self._delegate(reader)
+        return verdict
+
+    async def _delegate(self, reader: Reader) -> None:
+        session = reader.session
+        live = [each for each in self._breakpoints if each in list(session.breakpoints)]
+        await session.change_breakpoints(remove=live)
+        for each in live:
+            each.location = dataclasses.replace(each.location, condition=self.condition)
+        await session.change_breakpoints(add=live)
+        self.is_delegated = True
+        session.note(
+            f"Passes on which `{self.condition}` was false were counted only up to {_COUNTED_PASSES}."
+        )

@@ -1,0 +1,219 @@
+"""One run of a program under a private session: its clock, the failures on its way, and how it ended."""
+
+import asyncio
+import contextlib
+import dataclasses
+import os
+import sys
+import time
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any
+
+from haltpoint.adapters.js_debug import JsDebug
+from haltpoint.adapters.rdbg import Rdbg
+from haltpoint.core.errors import HaltpointError, WrongState
+from haltpoint.dap.client import Disconnected
+from haltpoint.evidence.debugged import failures, frames, hangs, printed
+from haltpoint.evidence.debugged.failures import Incident
+from haltpoint.evidence.shapes import WRAP_UP_SECONDS, Evidence, Finding, Inquiry
+from haltpoint.session import control
+from haltpoint.session.ledger import Ledger
+from haltpoint.session.link import Stop
+from haltpoint.session.output import Output
+from haltpoint.session.reading import Reader
+from haltpoint.session.session import Session
+
+_MAX_INCIDENTS = 20
+_LAST_WORDS_SECONDS = 2.0
+_IDLE_LOOK_SECONDS = 1.0
+_PRINTED_CHARS = 200_000
+# A report must stop the program where it is, and the check for leaks fails under any debugger.
+_SANITIZER = "abort_on_error=1:detect_leaks=0"
+
+
+class _NoLedger(Ledger):
+    def record(self, owner: str, session_id: str | None, kind: str, **details: Any) -> None:
+        pass
+
+
+class Watch:
+    def __init__(self, inquiry: Inquiry) -> None:
+        target = dataclasses.replace(inquiry.target, stop_on_entry=False)
+        if "ASAN_OPTIONS" not in target.environment() and not (target.attaching or target.before):
+            target = dataclasses.replace(target, env={**target.env, "ASAN_OPTIONS": _SANITIZER})
+        self.session = Session("evidence", "", target, inquiry.settings, _NoLedger(Path()))
+        self.evidence = Evidence(self.session.output, self.session.show_path)
+        self.deadline = inquiry.latest
+        self.incidents: list[Incident] = []
+        self._inquiry = inquiry
+        self._wants_input = False
+        self._hang: Finding | None = None
+        self._limit: asyncio.Timeout | None = None
+        if target.test and isinstance(self.session.run.adapter, Rdbg):  # The runner rescues every failure.
+            self.session.breakpoints.filters = {"all": None}
+
+    @property
+    def is_over(self) -> bool:
+        return self.session.state == "terminated" or self._wants_input or time.monotonic() >= self.deadline
+
+    async def start(self) -> None:
+        """Builds and starts the program. Its clock runs from then on."""
+        session = self.session
+        session.start()
+        while session.state == "starting" and not self.is_over:
+            self._inquiry.progress(session.run.activity)
+            await session.next_change(self.deadline - time.monotonic())
+        self.deadline = min(self.deadline, time.monotonic() + self._inquiry.seconds)
+        if self._limit:
+            self._limit.reschedule(asyncio.get_running_loop().time() + self.deadline - time.monotonic() + 1)
+
+    def stopped(self) -> tuple[Reader, Stop] | None:
+        """The stop in focus, which now counts as seen."""
+        link = self.session.focus
+        if link is None or link.stop is None:
+            return None
+        link.stop.seen = True
+        return Reader(self.session, link), link.stop
+
+    async def next_hit(self) -> tuple[Reader, Stop] | None:
+        """Runs on to the next of our breakpoints, noting failures. None once the run is over."""
+        session = self.session
+        while not self.is_over:
+            until = min(self.deadline, time.monotonic() + _IDLE_LOOK_SECONDS)
+            if session.state == "stopped" and not session.unseen_stop():
+                await control.resume(session, until)
+            else:
+                await session.wait(until)
+            if found := self.stopped():
+                if any(not each.trap for each in found[1].breakpoints):
+                    return found
+                if found[1].reason == "exception":
+                    await self.note_failure(*found)
+            elif session.state == "running":
+                await self._look_for_input()
+        return None
+
+    async def run_out(self) -> None:
+        while await self.next_hit():
+            pass
+
+    async def _look_for_input(self) -> None:
+        session = self.session
+        self._wants_input = session.waits_for_input()
+        is_node = isinstance(session.run.adapter, JsDebug) and session.target.stdin is None
+        if is_node and not self._wants_input and session.focus:
+            self._wants_input = await hangs.node_only_reads(session.focus)
+
+    async def note_failure(self, reader: Reader, stop: Stop) -> Incident:
+        stack, _ = await reader.link.stack(stop.thread_id, frames.DEEPEST)
+        place = failures.place_of(reader, stack)
+        earlier = next((each for each in self.incidents if each.place[1:] == place), None)
+        if earlier and earlier.repeats(reader, stack):
+            # Go passes a failure on to each enclosing test.
+            earlier.count += len(stack) < 2 or stack[0]["name"] != stack[1]["name"]
+            return earlier
+        incident = await failures.examine(reader, stop)
+        if earlier and earlier.place == incident.place:
+            incident.count += earlier.count
+            self.incidents.remove(earlier)
+        self.incidents.append(incident)
+        if len(self.incidents) > _MAX_INCIDENTS:
+            del self.incidents[_MAX_INCIDENTS // 2]
+        if incident.ends_run:
+            self.deadline = min(self.deadline, time.monotonic() + _LAST_WORDS_SECONDS)
+        return incident
+
+    async def conclude(self) -> None:
+        """Examines the program, if it has not ended."""
+        session = self.session
+        if session.state == "starting":
+            self.evidence.notes.append(f"Time ran out before the program began: {session.run.activity}.")
+        elif session.state != "terminated" and not any(each.ends_run for each in self.incidents):
+            if ours := [each for each in session.breakpoints if not each.trap]:
+                await session.change_breakpoints(remove=ours)
+            if session.state == "stopped" and self.stopped():
+                return  # The tracing has used up the time, so this is no hang.
+            self._hang = await hangs.examine(session, self._wants_input or _reads_input(session))
+            if session.focus is None or session.focus.finished:
+                await session.wait(time.monotonic() + _LAST_WORDS_SECONDS)
+
+    def _finish(self, has_ended: bool) -> None:
+        session, evidence = self.session, self.evidence
+        evidence.exit_code = session.run.exit_code if has_ended else None
+        text = session.output.tail(_PRINTED_CHARS)[1]
+        fatal = failures.judge(self.incidents, evidence.exit_code, text)
+        evidence.timed_out = not (has_ended or self._wants_input or any(each.ends_run for each in fatal))
+        evidence.findings = [each.counted() for each in fatal]
+        survived = [each for each in self.incidents if each not in fatal]
+        if (
+            isinstance(session.run.adapter, JsDebug)
+            and evidence.exit_code
+            and (error := printed.node_error(text))
+        ):
+            if fatal:
+                evidence.findings[0]["related"] = error["related"]
+            else:
+                evidence.findings = [error]
+        if self._hang:
+            # A thread that has died may be what the others wait for.
+            lost = [each for each in survived if not each.is_caught and each.place[0] == "panic"]
+            survived = [each for each in survived if each not in lost]
+            evidence.findings = [self._hang, *evidence.findings, *(each.counted() for each in lost)]
+        if not session.target.test:
+            evidence.notes += [each.as_note(session.show_path) for each in survived[-3:]]
+        evidence.notes += session.notes
+        if evidence.findings or self.incidents:
+            evidence.output = Output(_PRINTED_CHARS, redact=False)  # The text is masked already.
+            evidence.output.write(printed.without_stacks(text.replace("\r\n", "\n")))
+
+
+def _reads_input(session: Session) -> bool:
+    """Whether a process that someone else started is blocked on its standard input."""
+    pid = session.target.process_id
+    if sys.platform != "linux" or not pid or session.run.adapter.is_remote:
+        return False
+    from haltpoint.process.blocked import reads_pipe
+
+    with contextlib.suppress(OSError):
+        return reads_pipe(pid, os.stat(f"/proc/{pid}/fd/0").st_ino, session.run.adapter.reads_input_anywhere)
+    return False
+
+
+@contextlib.asynccontextmanager
+async def watching(inquiry: Inquiry) -> AsyncIterator[Watch]:
+    """Afterwards the evidence says how the run ended, and nothing of ours is running."""
+    watch = Watch(inquiry)
+    session = watch.session
+    try:
+        async with _partial(watch, inquiry.latest - time.monotonic() + 0.5) as watch._limit:
+            yield watch
+        async with _partial(watch, WRAP_UP_SECONDS - 2):
+            await watch.conclude()
+        has_ended = session.run.ended
+    finally:
+        await session.end("its evidence is gathered")
+    if failure := session.run.failure:
+        if not (
+            session.run.started and (watch.incidents or any(e.progress.hits for e in session.breakpoints))
+        ):
+            raise failure
+        watch.evidence.notes.append(session.outcome)
+    watch._finish(has_ended)
+
+
+@contextlib.asynccontextmanager
+async def _partial(watch: Watch, seconds: float) -> AsyncIterator[asyncio.Timeout]:
+    """Keeps what has been gathered if the debugger stalls, or the program goes away under it."""
+    session = watch.session
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            yield limit
+    except TimeoutError:
+        watch.evidence.notes.append(f"{session.run.adapter.name} was too slow to give every detail.")
+    except (Disconnected, WrongState):
+        await session.wait(time.monotonic() + _LAST_WORDS_SECONDS)
+    except HaltpointError as error:
+        if not session.run.started or error.code not in ("adapter_failed", "timeout"):
+            raise
+        watch.evidence.notes.append(f"Some details are missing: {error}")
