@@ -26,6 +26,10 @@ class Target:
     attaching: bool = False
     process_id: int | None = None
     connect: tuple[str, int] | None = None
+    stub: str | None = None
+    """Set if `connect` is a gdb stub: `user` or `kernel`, for what it serves."""
+    dump: Path | None = None
+    symbol_paths: tuple[str, ...] = ()
     path_map: Mapping[str, str] = field(default_factory=dict)  # a folder here, and its name over there
 
     adapter: str | None = None
@@ -50,7 +54,7 @@ class Target:
             return "{}:{}".format(*self.connect)
         if self.process_id:
             return f"pid {self.process_id}"
-        return self.test or self.module or relative(self.program or self.cwd, self.cwd)
+        return self.test or self.module or relative(self.dump or self.program or self.cwd, self.cwd)
 
     def environment(self, defaults: Mapping[str, str] | None = None) -> dict[str, str]:
         """The program's whole environment: the server's, then `defaults`, then the target's own."""

@@ -101,7 +101,7 @@ class ProbeRun(Holdings):
         if self.timed_out:
             await self._examine()
         else:
-            await self._until(lambda: all(voice.is_over for voice in self.voices), _DRAIN_SECONDS)
+            await self._until(lambda: {voice.is_over for voice in self.voices} == {True}, _DRAIN_SECONDS)
         with contextlib.suppress(OSError):
             self.dumped = (folder / "stacks").read_text(encoding="utf-8", errors="replace")
         if self.program:
