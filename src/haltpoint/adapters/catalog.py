@@ -66,6 +66,7 @@ _PROJECTS = {
     "*.csproj": "dotnet",
 }
 _RUNTIMES = {"python": "python", "node": "javascript", "ruby": "ruby", "dotnet": "dotnet"}
+_SERVERS = {"dlv": "go", **dict.fromkeys(("lldb-server", "gdbserver", "debugserver", "qemu"), "native")}
 _USUAL_PORTS = {9229: "javascript", 2345: "go", 40000: "go", 38697: "go", 12345: "ruby"}
 
 
@@ -96,6 +97,8 @@ def choose(target: Target, settings: Settings) -> str:
                 f"There is no adapter {target.adapter[:50]}.{near} There are: {', '.join(known)}."
             )
         return first_installed(ALIASES[target.adapter.lower()], settings)
+    if target.stub:
+        return first_installed(("gdb", "lldb-dap"), settings)
     suffix = target.program.suffix.lower() if target.program else ""
     if declared := next((name for name, own in settings.adapters.items() if suffix in own.extensions), None):
         return declared
@@ -135,8 +138,8 @@ def language_for(target: Target) -> str | None:
             return _of_runtime(executable.name) or language_of(executable)
     if target.connect:
         return (
-            _USUAL_PORTS.get(target.connect[1])
-            or _of_listener(*target.connect)
+            _of_listener(*target.connect)
+            or _USUAL_PORTS.get(target.connect[1])
             or _of_folder(target.cwd)
             or "python"
         )
@@ -169,7 +172,8 @@ def _of_listener(host: str, port: int) -> str | None:
             for each in psutil.net_connections("tcp"):
                 if each.status == psutil.CONN_LISTEN and each.laddr and each.laddr.port == port and each.pid:
                     name = os.path.basename(psutil.Process(each.pid).exe())
-                    return "go" if name.startswith("dlv") else _of_runtime(name)
+                    served = (language for start, language in _SERVERS.items() if name.startswith(start))
+                    return next(served, None) or _of_runtime(name)
     return None
 
 

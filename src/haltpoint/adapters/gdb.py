@@ -1,24 +1,29 @@
 """C, C++ and Rust, through gdb 14 or newer."""
 
+import asyncio
 import contextlib
 import functools
 import re
 import shlex
 import subprocess
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Sequence
 from pathlib import Path
 from typing import ClassVar
 
 from haltpoint.adapters import finding
 from haltpoint.adapters.base import Trap
 from haltpoint.adapters.connection import Connection
-from haltpoint.adapters.native import Native, NativeConnection, loader, rust_scripts
-from haltpoint.core.errors import BadRequest, HaltpointError
+from haltpoint.adapters.native import Native, NativeConnection, loader, rust_scripts, stub_address
+from haltpoint.core.errors import HaltpointError
 from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
 from haltpoint.process.spawn import Process
 
 OLDEST = 14
+_INDEXING = re.compile(r"([A-Za-z_][\w.]*)\[([^\[\]]+)\]")
+_CHATTER = re.compile(
+    r"\s*((Temporary b|B)reakpoint \d+|\[(Thread|Inferior|New|Switching) |Using host libthread)"
+)
 _REASONS = {"signal": "exception", "stopped": "pause", "attach": "pause", "no-history": "entry"}
 
 
@@ -40,19 +45,24 @@ class _Connection(NativeConnection):
         "supportsLogPoints": False,  # gdb's ignore their condition.
         "supportsTerminateRequest": False,  # It is no more graceful than disconnecting.
     }
-    background: Callable[[Awaitable[None]], None]
     rust_folder: Path | None = None
     _evaluating = 0
     _throw_ids: Sequence[int] = ()
     _is_new = True
+    _holding: "asyncio.Future[Body | None] | None" = None
 
     async def run_command(self, text: str, frame_id: int | None = None) -> str:
         asked = {"expression": text, "context": "repl", "frameId": frame_id}
         return str((await self.client.request("evaluate", asked)).get("result", ""))
 
+    async def load_machine(self) -> None:
+        await self.run_command(f"python {loader(['points', 'gdb_machine'])}")
+
     async def do_initialize(self, arguments: Body) -> Body:
         capabilities = await self.client.request("initialize", arguments)
-        await self.run_command(f"python {loader(['calls', 'in_gdb'], 'module.install()')}")
+        await self.run_command(
+            f"python {loader(['calls', 'throws', 'gdb_values', 'in_gdb'], 'module.install()')}"
+        )
         if program := self.arguments.pop("program", None):
             scripts = self.rust_folder and str(self.rust_folder)
             await self.call("load_program", path=program, rust_scripts=scripts)
@@ -65,15 +75,58 @@ class _Connection(NativeConnection):
                 )
         return capabilities
 
-    async def do_evaluate(self, arguments: Body) -> Body:
+    @functools.cached_property
+    def _launched(self) -> "asyncio.Future[Awaitable[Body]]":
+        return asyncio.get_running_loop().create_future()
+
+    async def begin(self) -> Body:
+        """gdb 14 and 15 run the program as soon as they get `launch`, so it waits for the breakpoints."""
+        return await (await self._launched if self.kind == "launch" else super().begin())
+
+    async def do_configurationDone(self, arguments: Body) -> Body:
+        if self.kind == "launch":
+            self._launched.set_result(super().begin())
+        try:
+            return await self.client.request("configurationDone")
+        except Refused as refusal:
+            if str(refusal) != "notStopped":
+                raise
+            return {}
+
+    async def request(self, command: str, arguments: Body | None = None) -> Body:
+        """gdb 14 and 15 take no breakpoints while the program runs, so it is held for a moment."""
+        try:
+            return await super().request(command, arguments)
+        except Refused as refusal:
+            if str(refusal) != "notStopped" or not command.endswith("Breakpoints") or self._holding:
+                raise
+        self._holding = asyncio.get_running_loop().create_future()
+        try:
+            await self.client.request("pause", {"threadId": 1})
+            held = await self._holding
+        finally:
+            self._holding = None
+        try:
+            return await super().request(command, arguments)
+        finally:
+            if held:
+                await self._run_on(held)
+
+    async def evaluate(self, arguments: Body) -> Body:
         self._evaluating += 1
         try:
             return await self.client.request("evaluate", {**arguments, "context": "watch"})
+        except Refused as refusal:
+            text = _INDEXING.sub(r"$_haltpoint_item(\1, \2)", arguments["expression"])
+            if "Cannot subscript" in str(refusal) and text != arguments["expression"]:  # a Rust Vec
+                return await self.evaluate({**arguments, "expression": text})
+            raise Refused("evaluate", re.sub(r"\x1b\[[\d;]*m", "", str(refusal))) from None
         finally:
             self._evaluating -= 1
 
     async def do_variables(self, arguments: Body) -> Body:
-        return await self.client.request("variables", {**arguments, "filter": None})
+        listed = (await self.client.request("variables", {**arguments, "filter": None})).get("variables") or ()
+        return {"variables": [each for each in listed if each["name"] not in ("__PRETTY_FUNCTION__", "__func__")]}
 
     async def do_completions(self, arguments: Body) -> Body:
         """gdb completes commands."""
@@ -82,7 +135,21 @@ class _Connection(NativeConnection):
         return {"targets": [{"label": each["label"].removeprefix("p ")} for each in found]}
 
     async def do_exceptionInfo(self, arguments: Body) -> Body:
-        return await self.call("signal") or {"exceptionId": "C++ exception", "description": "thrown"}
+        return dict(await self.call("signal") or await self.call("thrown"))
+
+    async def do_setFunctionBreakpoints(self, arguments: Body) -> Body:
+        """gdb knows a Rust function by its whole path only."""
+        wanted = [dict(each) for each in arguments["breakpoints"]]
+        for each in wanted if self.is_rust else ():
+            name, paths = each["name"], []
+            if re.fullmatch(r"[\w:]+", name) and "rust_panic" not in name:
+                with contextlib.suppress(HaltpointError):
+                    paths = await self.call("whole_paths", name=name)
+            each["name"] = paths[0] if paths else name
+            if len(paths) > 1:
+                choice = f"{name} could be any of {', '.join(paths[:5])}. The breakpoint is on the first."
+                self.emit("output", {"category": "important", "output": choice})
+        return await self.client.request("setFunctionBreakpoints", {"breakpoints": wanted})
 
     async def do_setExceptionBreakpoints(self, arguments: Body) -> Body:
         body = await self.client.request("setExceptionBreakpoints", arguments)
@@ -96,7 +163,7 @@ class _Connection(NativeConnection):
         else:
             try:
                 address, size = await self.call(
-                    "locate", arguments.get("frameId"), expression=arguments.get("path", name)
+                    "locate", arguments.get("frameId"), name=name, holder=arguments.get("variablesReference")
                 )
             except Refused as refusal:
                 return {"dataId": None, "description": str(refusal)}
@@ -119,10 +186,19 @@ class _Connection(NativeConnection):
 
     def hear(self, event: str, body: Body) -> None:
         reason = body.get("reason")
+        if self._holding and not self._holding.done() and event in ("stopped", "exited"):
+            is_ours = reason in ("pause", "stopped")
+            self._holding.set_result(body if is_ours else None)
+            if is_ours:
+                return
         if event == "output":
             if failure := re.search(r"Error in testing.*", str(body.get("output")), re.DOTALL):
                 self.emit(event, {"category": "important", "output": failure[0]})
-            elif self.arguments.get("showsOutput") and body.get("category") == "stdout":
+            elif (
+                self.arguments.get("showsOutput")
+                and body.get("category") == "stdout"
+                and not _CHATTER.match(str(body.get("output")))
+            ):
                 self.emit(event, body)
         elif event == "exited":
             self.background(self._report_exit(body))
@@ -189,15 +265,14 @@ class Gdb(Native):
 
     def conversation(self, client: Client, kind: str, arguments: Body, process: Process | None) -> Connection:
         connection = _Connection(client, kind, arguments, process)
-        connection.background = self.host.background
         connection.rust_folder = rust_scripts() if self.is_rust and not self.is_remote else None
-        return connection
+        return self.fitted(connection)
 
     def adapter_environment(self) -> dict[str, str]:
         return {"SHELL": "/bin/sh", "DEBUGINFOD_URLS": ""}
 
     def traps(self) -> Sequence[Trap]:
-        # gdb knows each language's main, and knows a Rust function by its whole path only.
+        # gdb knows each language's main.
         traps = [trap for trap in super().traps() if trap.function != "main"]
         return traps + [Trap("__rustc::rust_panic", "exception")] * self.is_rust
 
@@ -226,11 +301,9 @@ class Gdb(Native):
 
     async def attach_arguments(self) -> Body:
         target = await self.built()
-        if target.connect and not re.fullmatch(r"[\w.:-]+", target.connect[0]):
-            raise BadRequest(f"{target.connect[0][:100]!r} is no host name. Use host:port.")
         return {
             "program": self.there(target.program),
             "pid": target.process_id,
-            "target": target.connect and "tcp:{}:{}".format(*target.connect),
+            "target": target.connect and f"tcp:{stub_address(target)}",
             "stopOnEntry": target.stop_on_entry,
         }

@@ -1,13 +1,14 @@
 """C, C++ and Rust, through lldb-dap 18 or newer."""
 
+import contextlib
 import functools
 import re
 from typing import ClassVar
 
 from haltpoint.adapters import finding
 from haltpoint.adapters.connection import Connection
-from haltpoint.adapters.native import Native, NativeConnection, assignment, loader, rust_scripts
-from haltpoint.core.errors import BadRequest
+from haltpoint.adapters.native import Native, NativeConnection, assignment, loader, rust_scripts, stub_address
+from haltpoint.core.errors import BadRequest, HaltpointError
 from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
 from haltpoint.process.console import Console
@@ -15,6 +16,7 @@ from haltpoint.process.spawn import Process
 from haltpoint.process.system import signal_number
 
 _CONDITION_FAILED = re.compile(r"(?:error evaluating|Could not evaluate breakpoint) condition(.*)", re.DOTALL)
+_CHATTER = re.compile(r"Stop reason: |Child list expansion|(error|warning): .*\bDW_")
 _PASSED_SIGNALS = "SIGPIPE SIGUSR1 SIGUSR2 SIGTERM SIGHUP"
 
 
@@ -23,6 +25,17 @@ def quoted(word: str) -> str:
     if "\n" in word:
         raise BadRequest(f"lldb cannot take a path with a line break: {word[:100]!r}.")
     return '"' + re.sub(r'(["\\`$])', r"\\\1", word) + '"'
+
+
+def our_script() -> str:
+    return f"script {loader(['calls', 'throws', 'in_lldb'], 'module.install(lldb.debugger)')}"
+
+
+def length_of(variable: Body) -> int:
+    """The number of items in a long container or an array, as its text or type gives it; else 0."""
+    text = str(variable.get("value", variable.get("result")))
+    found = re.match(r"size=(\d+)", text) or re.match(r"[^(\[]*\[(\d+)\]", str(variable.get("type")))
+    return int(found[1]) if found and variable.get("variablesReference") else 0
 
 
 def redirections(console: Console) -> list[str]:
@@ -34,8 +47,35 @@ class LldbConnection(NativeConnection):
     """What lldb does alike behind lldb-dap and CodeLLDB."""
 
     _signal = 0
+    _stops_on_throw = False
+
+    async def do_setBreakpoints(self, arguments: Body) -> Body:
+        return await self.set_by_either_name(arguments)
+
+    async def do_setExceptionBreakpoints(self, arguments: Body) -> Body:
+        self._stops_on_throw = "cpp_throw" in str(arguments)
+        return await self.client.request("setExceptionBreakpoints", arguments)
+
+    async def _thrown(self, thread_id: int | None) -> Body | None:
+        with contextlib.suppress(HaltpointError):
+            return await self.call("thrown", thread=thread_id) if self._stops_on_throw else None
+        return None
+
+    async def _report_breakpoint(self, stopped: Body) -> None:
+        is_throw = await self._thrown(stopped.get("threadId"))
+        self.emit("stopped", {**stopped, "reason": "exception"} if is_throw else stopped)
+
+    async def load_machine(self) -> None:
+        await self.run_command(f"script {loader(['points', 'lldb_machine'])}")
+
+    def farewell(self) -> list[tuple[str, Body]]:
+        # lldb would leave the machine level's watchpoints set, and the program would die of the next.
+        clear = {"expression": "`watchpoint delete -f", "context": "repl"}
+        return [("evaluate", clear), *super().farewell()]
 
     async def do_exceptionInfo(self, arguments: Body) -> Body:
+        if thrown := await self._thrown(arguments["threadId"]):
+            return thrown
         body = await self.client.request("exceptionInfo", arguments)
         found = re.match(r"signal (SIG\w+):? ?(.*)", body.get("description") or "", re.DOTALL)
         return {"exceptionId": found[1], "description": found[2]} if found else body
@@ -52,6 +92,9 @@ class LldbConnection(NativeConnection):
                 body = {**body, "reason": "data breakpoint", "description": None, "hitBreakpointIds": ids}
             elif body.get("reason") == "function breakpoint":
                 body = {**body, "reason": "breakpoint"}
+            elif body.get("reason") == "breakpoint" and self._stops_on_throw:
+                self.background(self._report_breakpoint(body))  # CodeLLDB calls a throw a breakpoint.
+                return
         elif event == "exited" and self._signal and body.get("exitCode") == self._signal:
             body = {"exitCode": -self._signal}
         elif event == "output":
@@ -61,7 +104,7 @@ class LldbConnection(NativeConnection):
                     "category": "important",
                     "output": f"A condition failed: {(reasons or [failure[1]])[-1]}",
                 }
-            elif body.get("category") not in ("stdout", "stderr"):
+            elif body.get("category") not in ("stdout", "stderr") or _CHATTER.match(str(body.get("output"))):
                 return
         self.emit(event, body)
 
@@ -74,6 +117,7 @@ class _Connection(LldbConnection):
         "supportsReadMemoryRequest": True,
         "supportsWriteMemoryRequest": True,
         "supportsDataBreakpointBytes": True,
+        "pagesVariables": True,
     }
 
     @functools.cached_property
@@ -96,17 +140,18 @@ class _Connection(LldbConnection):
             each for each in arguments["breakpoints"] if before.get(each["line"]) in (None, now[each["line"]])
         ]
         if len(kept) < len(now):
-            await self.client.request("setBreakpoints", {**arguments, "breakpoints": kept})
-        return await self.client.request("setBreakpoints", arguments)
+            await super().do_setBreakpoints({**arguments, "breakpoints": kept})
+        return await super().do_setBreakpoints(arguments)
 
-    async def do_evaluate(self, arguments: Body) -> Body:
+    async def evaluate(self, arguments: Body) -> Body:
         if arguments["expression"].lstrip().startswith("`"):
             raise Refused("evaluate", "it is a command, not an expression. Call command.")
         try:
-            return await self.client.request("evaluate", {**arguments, "context": "watch"})
+            body = await self.client.request("evaluate", {**arguments, "context": "watch"})
         except Refused as refusal:
             errors = re.findall(r"error: (?:<user expression \d+>:[\d:]+ )?(.+)", str(refusal))
             raise Refused("evaluate", "; ".join(errors) or str(refusal)) from None
+        return {**body, "indexedVariables": length_of(body)}
 
     async def do_setExpression(self, arguments: Body) -> Body:
         body = await self.do_evaluate(assignment(arguments))
@@ -153,7 +198,7 @@ class LldbDap(Native):
         return [str(found)] if found else None
 
     def conversation(self, client: Client, kind: str, arguments: Body, process: Process | None) -> Connection:
-        return _Connection(client, kind, arguments, process)
+        return self.fitted(_Connection(client, kind, arguments, process))
 
     def adapter_environment(self) -> dict[str, str]:
         return {"DEBUGINFOD_URLS": ""}
@@ -161,7 +206,7 @@ class LldbDap(Native):
     def finish(self, arguments: Body) -> Body:
         arguments = super().finish(arguments)
         scripts = rust_scripts() if self.is_rust and not self.is_remote else None
-        ours = [f"script {loader(['calls', 'in_lldb'], 'module.install(lldb.debugger)')}"]
+        ours = [our_script()]
         if scripts:
             ours[:0] = [
                 f"command script import {quoted(str(scripts / 'lldb_lookup.py'))}",
@@ -201,5 +246,5 @@ class LldbDap(Native):
             "stopOnEntry": target.stop_on_entry,
         }
         if target.connect:
-            arguments["attachCommands"] = ["gdb-remote " + quoted("{}:{}".format(*target.connect))]
+            arguments["attachCommands"] = [f"gdb-remote {stub_address(target)}"]
         return arguments

@@ -96,6 +96,10 @@ class NativeConnection(Connection, ABC):
     async def run_command(self, text: str, frame_id: int | None = None) -> str:
         """The output of a command in the debugger's own language."""
 
+    @abstractmethod
+    async def load_machine(self) -> None:
+        """Adds the machine-level operations to those that `call` offers."""
+
     async def call(self, function: str, frame_id: int | None = None, /, **arguments: Any) -> Any:
         """The result of a function of `inside/native`."""
         printed = await self.run_command(

@@ -34,7 +34,7 @@ def haltpoint() -> None:
 
 @haltpoint.command()
 @click.option(
-    "--toolset", "toolsets", multiple=True, type=click.Choice(["debug"]), help="Repeats; replaces debug."
+    "--toolset", "toolsets", multiple=True, type=click.Choice(["debug", "windbg"]), help="Repeats; replaces debug."
 )
 @click.option("--config", type=click.Path(path_type=Path), help="A settings file, in place of the user's.")
 @click.option("--auto-install-adapters/--no-auto-install-adapters", default=None)

@@ -49,7 +49,7 @@ def create_server(
             return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
         reply = await call_tool(tool, parameters.arguments or {}, registry, owner_of(context), report)
         return types.CallToolResult(
-            content=[types.TextContent(text=reply.text)],
+            content=[types.TextContent(text=text) for text in (reply.text, reply.notice) if text],
             structured_content=reply.data,
             is_error=reply.is_error,
         )

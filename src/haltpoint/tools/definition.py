@@ -125,6 +125,7 @@ class Tool:
     common: Mapping[str, Parameter] = field(default_factory=dict)
     """The parameters that every action takes."""
     read_only: bool = False
+    has_snapshots: bool = True
     actions: dict[str, Action] = field(default_factory=dict)
 
     def action(

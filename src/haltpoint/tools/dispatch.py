@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping
@@ -15,7 +16,7 @@ from haltpoint.session.registry import Registry
 from haltpoint.session.snapshot import snapshot
 from haltpoint.tools.definition import Action, Call, Result, Tool
 from haltpoint.tools.parameters import Parameter, read_arguments
-from haltpoint.tools.reply import Reply, make_reply
+from haltpoint.tools.reply import Reply, make_list_reply, make_reply
 
 FORMAT = Parameter("format", Literal["text", "json"], "text")
 TIMEOUT = Parameter("timeout_ms", Annotated[int, Field(ge=0, le=86_400_000)])
@@ -43,8 +44,10 @@ async def call_tool(
         try:
             result = await _run(tool, dict(arguments), call)
         except Exception as error:
-            result = _failure(error, call, str(arguments.get("action") or tool.name))
-        if call.used and isinstance(result, dict):
+            result = _failure(error, call, tool.name if tool.only_action else str(arguments.get("action")))
+        if isinstance(result, list):
+            return make_list_reply(result, call.rest["items"], registry.settings)
+        if call.used and tool.has_snapshots:
             try:
                 result["snapshot"] = (
                     await snapshot(call.used, call.moved and "error" not in result) | call.in_snapshot
@@ -52,7 +55,8 @@ async def call_tool(
             except Exception as error:
                 result = _failure(error, call, "snapshot")
         as_json = "format" not in tool.common or str(arguments.get("format")).lower() == "json"
-        return make_reply(result, call.rest, as_json, registry.settings)
+        reply = make_reply(result, call.rest, as_json, registry.settings)
+        return reply if "format" in tool.common else dataclasses.replace(reply, data=None)
     finally:
         if reporter:
             reporter.cancel()

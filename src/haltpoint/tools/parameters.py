@@ -31,6 +31,13 @@ _EXPECTED = {
 
 
 @dataclass(frozen=True)
+class ShownAs:
+    """Marks a parameter that takes more than the one type that its schema may give."""
+
+    type: str
+
+
+@dataclass(frozen=True)
 class Bundle:
     """Parameters that several actions share. They reach the handler as one object."""
 
@@ -139,8 +146,8 @@ def _marks(annotation: Any) -> list[object]:
 
 
 def _schema(annotation: Any) -> dict[str, Any]:
-    if shown := next((mark for mark in _marks(annotation) if isinstance(mark, dict)), None):
-        return shown
+    if shown := next((mark for mark in _marks(annotation) if isinstance(mark, ShownAs)), None):
+        return {"type": shown.type}
     kind = _bare(annotation)
     if get_origin(kind) is Literal:
         return {"type": _TYPES[type(get_args(kind)[0])], "enum": list(get_args(kind))}

@@ -36,6 +36,8 @@ class Reply:
     data: Result | None = None
     """The same facts as an object, if JSON was asked for."""
     is_error: bool = False
+    notice: str | None = None
+    """For a second block, where the text has no place for it."""
     tells_of_fault: bool = False
     """It gives evidence that the program went wrong."""
 
@@ -50,16 +52,33 @@ def make_reply(result: Result, rest: Mapping[str, Rest], as_json: bool, settings
         lines = text.count("\n") + 1
         share = min(budget / max(len(text), 1), MAX_LINES / lines)
         if share >= 1:
-            return Reply(text, json.loads(text) if as_json else None, "error" in data, _tells_of_fault(data))
+            return Reply(
+                text, json.loads(text) if as_json else None, _is_failure(data), None, _tells_of_fault(data)
+            )
         if not _cut(data, len(_dump(data)) * (1 - share), rest, cuts, sizes, as_json):
             break
     note = "… cut to max_result_chars"
     if not as_json:
-        return Reply(text[: max(budget - len(note), 0)] + note, None, "error" in data)
+        return Reply(text[: max(budget - len(note), 0)] + note, None, _is_failure(data))
     state = {key: data["snapshot"][key] for key in ("session_id", "state")} if "snapshot" in data else None
-    failure = {"code": data["error"]["code"], "message": note} if "error" in data else None
+    failure = {"code": data["error"]["code"], "message": note} if _is_failure(data) else None
     least = {key: item for key, item in {"error": failure, "snapshot": state, "cut": [note]}.items() if item}
-    return Reply(_dump(least), least, "error" in data)
+    return Reply(_dump(least), least, _is_failure(data))
+
+
+def make_list_reply(items: list[Any], rest: Rest, settings: Settings) -> Reply:
+    """A bare JSON list, as much of it as fits."""
+    shown, room = [], settings.max_result_chars - 100
+    for item in mask_data(items) if settings.redact_secrets else items:
+        room -= len(_dump(item)) + 1
+        if room < 0:
+            break
+        shown.append(item)
+    return Reply(_dump(shown), notice=rest(len(shown))["more"])
+
+
+def _is_failure(data: Result) -> bool:
+    return isinstance(data.get("error"), dict)
 
 
 def _tells_of_fault(data: Result) -> bool:

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable
 
+from haltpoint.tools import windbg
 from haltpoint.tools.debug import DEBUG
 from haltpoint.tools.definition import Tool
 from haltpoint.tools.evidence import DIAGNOSE, TRACE_CALL, TRACE_VALUES
 
-TOOLSETS: dict[str, list[Tool]] = {"debug": [DIAGNOSE, TRACE_VALUES, TRACE_CALL, DEBUG]}
+TOOLSETS: dict[str, list[Tool]] = {
+    "debug": [DIAGNOSE, TRACE_VALUES, TRACE_CALL, DEBUG],
+    "windbg": windbg.TOOLS,
+}
 
 
 def tools_of(names: Iterable[str]) -> dict[str, Tool]:

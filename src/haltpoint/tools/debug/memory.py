@@ -14,7 +14,7 @@ MAX_BYTES = 65536
 _ADDRESS = re.compile(r"0[xX][0-9a-fA-F]+")
 
 
-async def _reference(reader: Reader, written: str) -> str:
+async def memory_at(reader: Reader, written: str) -> str:
     """The memory that an address or an expression stands for: where a pointer points, or a value lies."""
     written = written.strip()
     if _ADDRESS.fullmatch(written):
@@ -43,7 +43,7 @@ async def read_memory(call: Call, memory_reference: str, count: Count = 64, offs
     link = call.able("supportsReadMemoryRequest", "read memory. Call evaluate or variables.")
     if count > MAX_BYTES:
         raise OverLimit(f"At most {MAX_BYTES} bytes can be read at once. Use count and offset.")
-    reference = await _reference(call.reader("read memory"), memory_reference)
+    reference = await memory_at(call.reader("read memory"), memory_reference)
     try:
         body = await link.request("readMemory", memoryReference=reference, count=count, offset=offset)
     except Refused as refusal:
@@ -75,7 +75,7 @@ async def disassemble(
     link = call.able("supportsDisassembleRequest", "disassemble. Call source.")
     reader = call.reader("disassemble")
     counter = (await reader.frame()).get("instructionPointerReference")
-    reference = await _reference(reader, memory_reference) if memory_reference else counter
+    reference = await memory_at(reader, memory_reference) if memory_reference else counter
     if not reference:
         raise BadRequest("This frame has no program counter. Pass memory_reference.")
     body = await link.request(

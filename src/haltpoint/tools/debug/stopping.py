@@ -12,7 +12,7 @@ from haltpoint.dap.types import Body
 from haltpoint.session.breakpoints import DATA, FUNCTIONS, Breakpoint, Group, locate, resolve
 from haltpoint.tools.debug.tool import DEBUG
 from haltpoint.tools.definition import Call, Result
-from haltpoint.tools.parameters import Index, record_from
+from haltpoint.tools.parameters import Index, ShownAs, record_from
 from haltpoint.tools.targets import only_one
 
 Access = Literal["read", "write", "readWrite"]
@@ -54,7 +54,7 @@ async def _replace(call: Call, group: Group, wanted: Sequence[Breakpoint]) -> Re
 async def set_breakpoints(
     call: Call,
     file: str,
-    lines: list[Annotated[Line, record_from("line"), {"type": "integer"}]],
+    lines: list[Annotated[Line, record_from("line"), ShownAs("integer")]],
     condition: str | None = None,
     hit_condition: str | None = None,
     log_message: str | None = None,

@@ -18,7 +18,7 @@ DEBUG = Tool(
         **targets.GLOSSARY,
         "breakpoints": "Each file:line, file:/statement text/ or function, optionally + ' if COND'",
         "stop_on_entry": "launch does unless given breakpoints or test",
-        "connect": "host:port",
+        "connect": "host:port, or gdb:host:port for a stub",
         "path_map": "{local folder: remote folder}",
         "add": "Locations",
         "remove": "Breakpoint ids",

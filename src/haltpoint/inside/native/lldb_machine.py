@@ -1,0 +1,295 @@
+"""The machine-level operations, in lldb."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+import sys
+from typing import Any
+
+import lldb
+
+from . import in_lldb, points
+from .calls import offer
+from .in_lldb import check, process
+
+points.engine = sys.modules["haltpoint_machine"] = sys.modules[__name__]
+_NO_ADDRESS = lldb.LLDB_INVALID_ADDRESS
+_owners: dict[tuple[bool, int], points.Point] = {}
+_general: list[str] = []
+
+
+def _run(command: str) -> str:
+    result = lldb.SBCommandReturnObject()
+    in_lldb.debugger.GetCommandInterpreter().HandleCommand(command, result)
+    if not result.Succeeded():
+        raise RuntimeError(result.GetError().strip().removeprefix("error: "))
+    return str(result.GetOutput())
+
+
+def _target() -> Any:
+    return in_lldb.debugger.GetSelectedTarget()
+
+
+_run("script import haltpoint_machine")
+
+
+def top_frame() -> Any:
+    return process().GetSelectedThread().GetFrameAtIndex(0)
+
+
+@offer
+def select_thread(thread: int) -> None:
+    process().SetSelectedThreadByID(thread)
+
+
+@offer
+def info() -> dict[str, Any]:
+    target = _target()
+    entry = target.GetModuleAtIndex(0).GetObjectFileEntryPointAddress().GetLoadAddress(target)
+    return {
+        "bits": 8 * target.GetAddressByteSize(),
+        "pid": process().GetProcessID(),
+        "entry": None if entry == _NO_ADDRESS else entry,
+    }
+
+
+def general_registers(frame: Any) -> dict[str, int]:
+    if not _general:
+        listed = [each for each in frame.GetRegisters().GetValueAtIndex(0) if each.GetValue()]
+        width, is_wide = _target().GetAddressByteSize(), re.compile(r"[re]?flags|[c-gs]s|cpsr")
+        # The others are parts of these.
+        _general.extend(
+            each.GetName()
+            for each in listed
+            if each.GetByteSize() == width or is_wide.fullmatch(each.GetName())
+        )
+    return {name: frame.FindRegister(name).GetValueAsUnsigned() for name in _general}
+
+
+@offer
+def registers() -> dict[str, int]:
+    return general_registers(top_frame())
+
+
+def _register(name: str) -> Any:
+    frame = top_frame()
+    found = frame.FindRegister(name)
+    if not found.IsValid():
+        found = frame.FindRegister({"eflags": "rflags"}.get(name, name))
+    if not found.IsValid():
+        raise LookupError(f"there is no register {name}")
+    return found
+
+
+@offer
+def register(name: str) -> int:
+    found, error = _register(name), lldb.SBError()
+    data = found.GetData().ReadRawData(error, 0, found.GetByteSize())
+    check(error)
+    return int.from_bytes(data, "little")
+
+
+@offer
+def set_register(name: str, value: int) -> None:
+    found, error = _register(name), lldb.SBError()
+    size = found.GetByteSize()
+    if size > 8 or not -(1 << 8 * size - 1) <= value < 1 << 8 * size:
+        raise ValueError(f"{name} holds {8 * size} bits" + (", and cannot be set whole" if size > 8 else ""))
+    if found.GetValueAsUnsigned() != value and name == "pc":
+        top_frame().SetPC(value)
+    else:
+        found.SetValueFromCString(hex(value & ((1 << 8 * size) - 1)), error)
+    check(error)
+
+
+@offer
+def read(address: int, count: int) -> str:
+    """As much as can be read from the address on."""
+    error = lldb.SBError()
+    data = process().ReadMemory(address, count, error)
+    if not data:  # A dump leaves out what its modules' files hold.
+        data = _target().ReadMemory(_target().ResolveLoadAddress(address), count, lldb.SBError())
+    if not data:
+        check(error)
+    return bytes(data or b"").hex()
+
+
+@offer
+def write(address: int, data: str) -> None:
+    error = lldb.SBError()
+    process().WriteMemory(address, bytes.fromhex(data), error)
+    check(error)
+
+
+@offer
+def disassemble(address: int, count: int) -> list[dict[str, Any]]:
+    target = _target()
+    flavour = ["intel"] if re.match(r"x86|i\d86", target.GetTriple() or "") else []
+    listed = []
+    for each in target.ReadInstructions(target.ResolveLoadAddress(address), count, *flavour):
+        comment = each.GetComment(target)
+        text = f"{each.GetMnemonic(target)} {each.GetOperands(target)}".strip() + (
+            f" <{comment}>" if comment else ""
+        )
+        listed.append({"address": address, "size": each.GetByteSize(), "text": text})
+        address += each.GetByteSize()
+    return listed
+
+
+@offer
+def symbol_at(address: int) -> dict[str, Any]:
+    target = _target()
+    place = target.ResolveLoadAddress(address)
+    module, line = place.GetModule(), place.GetLineEntry()
+    found: dict[str, Any] = {}
+    if module.IsValid():
+        found.update(module=module.GetFileSpec().GetFilename(), offset=address - _span(module)[0])
+    for owner in (place.GetSymbol(), place.GetFunction()):
+        if owner.IsValid() and owner.GetName() and not owner.GetName().startswith("___lldb_unnamed"):
+            found.update(
+                name=owner.GetName(), offset=address - owner.GetStartAddress().GetLoadAddress(target)
+            )
+    return (
+        {**found, "file": line.GetFileSpec().fullpath, "line": line.GetLine()}
+        if line.IsValid() and line.GetLine()
+        else found
+    )
+
+
+def _span(module: Any) -> tuple[int, int]:
+    target = _target()
+    loaded = [(each.GetLoadAddress(target), each.GetByteSize()) for each in module.section_iter()]
+    loaded = [pair for pair in loaded if pair[0] != _NO_ADDRESS and pair[1]]
+    header = module.GetObjectFileHeaderAddress().GetLoadAddress(target)
+    base = header if header != _NO_ADDRESS else min((start for start, _ in loaded), default=0)
+    return base, max((start + size for start, size in loaded if start - base < 1 << 32), default=base) - base
+
+
+@offer
+def modules() -> list[dict[str, Any]]:
+    listed = []
+    for module in _target().module_iter():
+        base, size = _span(module)
+        file = module.GetFileSpec()
+        if size:
+            listed.append({"name": file.GetFilename(), "path": file.fullpath, "base": base, "size": size})
+    return listed
+
+
+@offer
+def regions() -> list[dict[str, Any]]:
+    found, region, listed = process().GetMemoryRegions(), lldb.SBMemoryRegionInfo(), []
+    for index in range(found.GetSize()):
+        found.GetMemoryRegionAtIndex(index, region)
+        allowed = (region.IsReadable(), region.IsWritable(), region.IsExecutable())
+        protection = "".join(letter if can else "-" for letter, can in zip("rwx", allowed))
+        size = region.GetRegionEnd() - region.GetRegionBase()
+        listed.append(
+            {
+                "base": region.GetRegionBase(),
+                "size": size,
+                "protection": protection,
+                "name": region.GetName() or "",
+            }
+        )
+    return listed
+
+
+@offer
+def symbols(pattern: str) -> list[dict[str, Any]]:
+    """Those whose name matches a pattern with * and ?, with or without its parameters."""
+    target, is_match = _target(), re.compile(fnmatch.translate(pattern)).match
+    is_plain = not set(pattern) & set("*?")
+    listed = []
+    for module in target.module_iter():
+        owners = list(module) if not is_plain else [each.GetSymbol() for each in module.FindSymbols(pattern)]
+        named = [
+            (each.GetName(), each.GetStartAddress())
+            for each in owners
+            if each.GetType() != lldb.eSymbolTypeTrampoline
+        ]
+        if is_plain:  # A PDB's or a C++ function is not in the symbol table under this name.
+            functions = [each.GetFunction() for each in module.FindFunctions(pattern)]
+            named += [(pattern, each.GetStartAddress()) for each in functions if each.IsValid()]
+            named += [(pattern, each.GetAddress()) for each in module.FindGlobalVariables(target, pattern, 4)]
+        for name, place in named:
+            if (
+                name
+                and (is_match(name) or is_match(name.partition("(")[0]))
+                and place.GetLoadAddress(target) != _NO_ADDRESS
+            ):
+                listed.append((name, place.GetLoadAddress(target), module.GetFileSpec().GetFilename()))
+    return [dict(zip(("name", "address", "module"), each)) for each in dict.fromkeys(listed)]
+
+
+@offer
+def threads() -> list[dict[str, Any]]:
+    return [
+        {"id": each.GetThreadID(), "sysid": each.GetThreadID(), "pc": each.GetFrameAtIndex(0).GetPC()}
+        for each in process()
+    ]
+
+
+def frames_from(frame: Any, count: int) -> list[tuple[int, int]]:
+    found: list[tuple[int, int]] = []
+    thread, index = frame.GetThread(), 0
+    while frame.IsValid() and len(found) < count:
+        if not frame.IsInlined():
+            found.append((frame.GetPC(), frame.GetSP()))
+        index += 1
+        frame = thread.GetFrameAtIndex(index)
+    return found
+
+
+def holds(condition: str, frame: Any) -> bool:
+    # Compiling an expression takes many times as long as a capture, so a register's comparison is done here.
+    simple = re.fullmatch(r"\s*[@$](\w+)\s*([=!]=)\s*(0x[0-9a-fA-F]+|[1-9]\d*|0)\s*", condition)
+    if simple and frame.FindRegister(simple[1]).IsValid():
+        return bool(
+            (frame.FindRegister(simple[1]).GetValueAsUnsigned() == int(simple[3], 0)) == (simple[2] == "==")
+        )
+    value = frame.EvaluateExpression(f"(bool)({points.with_dollars(condition)})")
+    check(value.GetError())
+    return bool(value.GetValueAsUnsigned())
+
+
+def on_breakpoint(frame: Any, location: Any, names: Any) -> bool:
+    return _owners[False, location.GetBreakpoint().GetID()].stops(frame)
+
+
+def on_watchpoint(frame: Any, watchpoint: Any, names: Any) -> bool:
+    return _owners[True, watchpoint.GetID()].stops(frame)
+
+
+def make_point(owner: points.Point, address: int, access: str | None, size: int) -> Any:
+    target, error = _target(), lldb.SBError()
+    if access in ("w", "r"):
+        made = target.WatchAddress(address, size, access == "r", True, error)
+        if error.Fail():
+            raise ValueError(f"all hardware breakpoints may be in use ({error.GetCString()})")
+        _run(f"watchpoint command add -F haltpoint_machine.on_watchpoint {made.GetID()}")
+    else:
+        _run(f"breakpoint set {'-H' if access else ''} -a {address:#x}")
+        made = target.GetBreakpointAtIndex(target.GetNumBreakpoints() - 1)
+        if not made.GetNumResolvedLocations():
+            target.BreakpointDelete(made.GetID())
+            raise ValueError(
+                "all hardware breakpoints are in use" if access else "the memory cannot be written"
+            )
+        made.SetScriptCallbackFunction("haltpoint_machine.on_breakpoint")
+    _owners[access in ("w", "r"), made.GetID()] = owner
+    return made
+
+
+def change_point(native: Any, enabled: bool | None) -> None:
+    if enabled is not None:
+        native.SetEnabled(enabled)
+    elif isinstance(native, lldb.SBWatchpoint):
+        _target().DeleteWatchpoint(native.GetID())
+    else:
+        _target().BreakpointDelete(native.GetID())
+
+
+def retire(native: Any) -> None:
+    native.SetEnabled(False)

@@ -1,0 +1,1 @@
+"""Machine-level debugging: registers, memory, symbols, captures and dumps, on any engine."""

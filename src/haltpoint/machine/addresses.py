@@ -1,0 +1,94 @@
+"""Addresses as callers write them: a number, `symbol`, `module!symbol` or `@register`, with offsets."""
+
+import fnmatch
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from haltpoint.core.errors import BadRequest, OverLimit
+from haltpoint.machine.engine import Engine
+
+MAX_CHARS = 1000
+_FORMS = "Use hexadecimal, symbol, module!symbol or @register, optionally with +0x10."
+_NUMBER = r"(?:0[xX])?[0-9a-fA-F]{1,16}(?:`[0-9a-fA-F]{8})?|0n[0-9]{1,20}"
+_OFFSET = re.compile(rf"\s*([-+])\s*({_NUMBER})$")
+_COUNTERS = {"rip": "pc", "eip": "pc", "ip": "pc", "rsp": "sp", "esp": "sp"}
+
+
+@dataclass(frozen=True)
+class Written:
+    base: str
+    offset: int
+
+    @property
+    def number(self) -> int | None:
+        return _number(self.base) if re.fullmatch(_NUMBER, self.base) else None
+
+
+def parse_address(text: str) -> Written:
+    if len(text) > MAX_CHARS:
+        raise OverLimit(f"An address may have {MAX_CHARS} characters.")
+    base, offset = text.strip(), 0
+    while (found := _OFFSET.search(base)) and found.start():
+        base, offset = base[: found.start()], offset + int(f"{found[1]}1") * _number(found[2])
+    if not base or re.search(r"[\x00-\x1f;\"]", base):
+        raise BadRequest(f"Cannot read the address {text[:100]!r}. {_FORMS}")
+    return Written(base, offset)
+
+
+def _number(text: str) -> int:
+    return int(text[2:]) if text.startswith("0n") else int(text.replace("`", ""), 16)
+
+
+def register_name(written: str) -> str:
+    name = written.strip().lstrip("@$").lower()
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,30}", name):
+        raise BadRequest(f"There is no register {written[:50]!r}. List them to see their names.")
+    return _COUNTERS.get(name, name)
+
+
+def is_module(name: str, wanted: str) -> bool:
+    """Module names ignore case and extension."""
+    name, wanted = name.lower(), wanted.lower()
+    forms = (name, name.rpartition(".")[0], re.sub(r"([-.][\d.]*)?\.so.*", "", name), name.partition(".")[0])
+    return any(form and fnmatch.fnmatchcase(form, wanted) for form in forms)
+
+
+async def find_symbols(engine: Engine, pattern: str) -> list[dict[str, Any]]:
+    """The symbols that match `name` or `module!name`, with * and ? as wildcards; the program's first."""
+    module, _, name = pattern.strip().rpartition("!")
+    found = await engine.call("symbols", "search the symbols", pattern=name[:MAX_CHARS] or "*")
+    first = next((each["name"] for each in await engine.call("modules")), "")
+    wanted = [each for each in found if not module or is_module(each["module"], module)]
+    return sorted(wanted, key=lambda each: each["module"] != first)
+
+
+async def resolve(engine: Engine, given: int | str) -> int:
+    if isinstance(given, int):
+        address = given
+    else:
+        written = parse_address(given)
+        address = await _base(engine, written) + written.offset
+    if not 0 <= address < 1 << 64:
+        raise BadRequest(f"{given} is outside the address space.")
+    return address
+
+
+async def _base(engine: Engine, written: Written) -> int:
+    base = written.base
+    if base[0] in "@$":
+        return int(await engine.call("register", f"read {base}", name=register_name(base)))
+    # `add` and `face` are numbers, unless the program has a symbol of that name.
+    if written.number is not None and base[0].isdigit():
+        return written.number
+    if not set(base) & set("*?") and (found := await find_symbols(engine, base)):
+        return int(found[0]["address"])
+    modules = await engine.call("modules")
+    if module := next((each for each in modules if is_module(each["name"], base)), None):
+        return int(module["base"])
+    if written.number is not None:
+        return written.number
+    wanted, has_module, _ = base.rpartition("!")
+    if has_module and not any(is_module(each["name"], wanted) for each in modules):
+        raise BadRequest(f"No module {wanted[:100]} is loaded. List the modules, or run on until it is.")
+    raise BadRequest(f"There is no symbol {base[:200]}. Search the symbols with a pattern, such as *name*.")

@@ -1,0 +1,102 @@
+"""The one way into a native debugger's machine level.
+
+An engine is a `NativeConnection` whose `call` offers these operations, on the selected thread:
+
+- `info`, `threads`, `select_thread`, `stack`, `modules`, `regions`
+- `registers`, `register`, `set_register` (`pc` and `sp` work everywhere)
+- `read`, `write`, `disassemble`, `symbol_at`, `symbols`
+- `add_point`, `change_point`, `remove_points`, `list_points`, `take_stopper`, `open_captures`, `capture_now`
+
+`inside/native` has their arguments and results. Running and stepping go through the session.
+"""
+
+import weakref
+from typing import Any
+
+from haltpoint.adapters.native import NativeConnection
+from haltpoint.core.errors import BadRequest, NotSupported, WrongState
+from haltpoint.dap.client import Refused
+from haltpoint.machine.captures import Captures
+from haltpoint.session.link import Link, View
+from haltpoint.session.run import Run
+from haltpoint.session.session import Session
+
+_ENGINES: weakref.WeakKeyDictionary[Run, "Engine"] = weakref.WeakKeyDictionary()
+
+
+class Engine:
+    def __init__(self, link: Link) -> None:
+        self._link = weakref.ref(link)
+        self.name = "gdb" if link.adapter.name == "gdb" else "lldb"
+        self.captures = Captures()
+        self.facts: dict[str, Any] = {}
+        """The result of `info`, once it is known."""
+        self.points = 0
+        """How many breakpoints have been numbered."""
+        self._is_loaded = False
+        self._selected: tuple[View, int | None] | None = None
+
+    @property
+    def link(self) -> Link:
+        link = self._link()
+        if link is None or link.finished:
+            raise WrongState("The target has ended. Open another.")
+        return link
+
+    @property
+    def connection(self) -> NativeConnection:
+        connection = self.link.connection
+        assert isinstance(connection, NativeConnection)
+        return connection
+
+    async def call(self, operation: str, doing: str = "", **arguments: Any) -> Any:
+        """`doing` completes "Cannot …", should the engine refuse."""
+        link, connection = self.link, self.connection
+        if not self._is_loaded:
+            await connection.load_machine()
+            self._is_loaded = True
+        thread = link.view.thread_id
+        if link.stop and not (
+            self._selected and self._selected[0] is link.view and self._selected[1] == thread
+        ):
+            await connection.call("select_thread", thread=thread)
+            self._selected = (link.view, thread)
+        try:
+            return await connection.call(operation, **arguments)
+        except Refused as refusal:
+            raise BadRequest(f"Cannot {doing or operation}: {str(refusal).strip().rstrip('.')}.") from None
+
+    async def command(self, text: str) -> str:
+        """The output of a command in the engine's own language."""
+        self._selected = None
+        try:
+            return await self.connection.run_command(text)
+        except Refused as refusal:
+            raise BadRequest(f"{self.name} says: {refusal}") from None
+        finally:
+            self.changed()
+
+    def changed(self) -> None:
+        """Registers or memory have been written, so what the session has read is out of date."""
+        if link := self._link():
+            link.view.stacks.clear()
+            link.view.scopes.clear()
+            link.view.location = None
+
+
+def is_native(session: Session) -> bool:
+    main = session.run.main
+    return main is not None and isinstance(main.connection, NativeConnection)
+
+
+def engine_of(session: Session) -> Engine:
+    run = session.run
+    if run.main is None:
+        raise WrongState(f"Session {session.id} is still starting. Call again in a moment.")
+    if not is_native(session):
+        raise NotSupported(
+            f"{run.adapter.name} has no machine level. Launch or attach with adapter=gdb or lldb-dap."
+        )
+    if run not in _ENGINES:
+        _ENGINES[run] = Engine(run.main)
+    return _ENGINES[run]

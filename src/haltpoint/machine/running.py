@@ -1,0 +1,80 @@
+"""Breakpoints that live in the engine, and running to them."""
+
+import contextlib
+import time
+from collections.abc import AsyncIterator
+from typing import Any
+
+from haltpoint.core.errors import HaltpointError, NotSupported, WrongState
+from haltpoint.machine import views
+from haltpoint.machine.engine import Engine
+from haltpoint.session import control
+from haltpoint.session.session import Session
+
+_PAUSE_SECONDS = 3.0
+
+
+async def add_point(engine: Engine, address: int, expr: str, **options: Any) -> int:
+    """The new breakpoint's number. The options are those of `inside/native/points.py`."""
+    link = engine.link
+    if link.adapter.target.dump:
+        raise WrongState("A dump cannot run, so it takes no breakpoints.")
+    if options.get("capture") and not engine.captures.is_open:
+        if link.adapter.is_remote:
+            raise NotSupported("A debugger on another machine cannot capture. Pass capture=false.")
+        await engine.call("open_captures", **engine.captures.begin())
+    if not options.get("access") and link.adapter.target.stub != "kernel":
+        await views.read(engine, address, 1)  # gdb would accept it, and then refuse to run.
+    wanted = {"id": engine.points, "expr": expr, "address": address, **options}
+    await engine.call("add_point", f"set a breakpoint at {expr}", wanted=wanted)
+    engine.points += 1
+    return engine.points - 1
+
+
+@contextlib.asynccontextmanager
+async def held(session: Session) -> AsyncIterator[None]:
+    """Stops a running target for a moment."""
+    link = session.live("do that")
+    if link.stop is not None:
+        yield
+        return
+    await control.pause(session, time.monotonic() + _PAUSE_SECONDS, link)
+    stop = session.halted("do that").stop
+    try:
+        yield
+    finally:
+        if stop and stop.reason == "pause" and link.stop is stop:
+            await link.resume("continue", {"threadId": stop.thread_id})
+
+
+async def go(session: Session, deadline: float) -> None:
+    """Resumes, or goes on waiting. A stop that came since the last call counts as the outcome."""
+    link = session.live("go")
+    if link.stop is None or link.stop.seen:
+        await control.resume(session, deadline)
+    if link.stop:
+        link.stop.seen = True
+
+
+async def run_to(session: Session, engine: Engine, address: int, deadline: float) -> None:
+    number = await add_point(engine, address, hex(address), action="break", oneshot=True, is_hidden=True)
+    try:
+        await go(session, deadline)
+    finally:
+        with contextlib.suppress(HaltpointError):
+            if engine.link.stop:
+                await engine.call("take_stopper")
+                await engine.call("change_point", number=number, enabled=None)
+
+
+async def step(session: Session, deadline: float, command: str, count: int) -> None:
+    """By instruction, except out of a function."""
+    link = session.halted("step")
+    if link.stop:
+        link.stop.seen = True
+    by_instruction = command != "stepOut"
+    await control.step(
+        session, deadline, command, count=count, by_instruction=by_instruction, into_libraries=True
+    )
+    if link.stop:
+        link.stop.seen = True

@@ -1,0 +1,62 @@
+"""Actions at machine level, for native programs."""
+
+from haltpoint.core.errors import BadRequest
+from haltpoint.machine import addresses, views
+from haltpoint.machine.engine import Engine, engine_of
+from haltpoint.tools.debug.memory import memory_at
+from haltpoint.tools.debug.tool import DEBUG, paged
+from haltpoint.tools.definition import Call, Result
+from haltpoint.tools.parameters import Count, Index
+from haltpoint.tools.text import Data, rows, section
+
+
+def _engine(call: Call, doing: str) -> Engine:
+    call.session.live(doing)
+    engine = engine_of(call.session)
+    call.session.halted(doing)
+    return engine
+
+
+@section("registers")
+def _registers(listed: list[Data], holder: Data) -> list[str]:
+    return rows("registers", (f"{each['name']}={each['value']}" for each in listed))
+
+
+@DEBUG.action(name="rax", value="0x10")
+async def registers(call: Call, name: str | None = None, value: str | None = None) -> Result:
+    """Show the general registers, or the one named; with value, set it first."""
+    engine = _engine(call, "read registers")
+    if name is None and value is not None:
+        raise BadRequest("Pass the name of the register to set.")
+    found = (
+        {name: await views.register(engine, name, value)}
+        if name
+        else views.registers(await engine.call("registers"))
+    )
+    return {"registers": [{"name": each, "value": text} for each, text in found.items()]}
+
+
+@DEBUG.action(memory_reference="&total", data="2a 00 00 00")
+async def write_memory(call: Call, memory_reference: str, data: str) -> Result:
+    """Write bytes, given in hexadecimal, at an address or an expression."""
+    written, engine = views.parse_bytes(data), _engine(call, "write memory")
+    address = int(await memory_at(call.reader("write memory"), memory_reference), 16)
+    await views.write(engine, address, written)
+    return {"message": f"Wrote {len(written)} bytes at {address:#x}."}
+
+
+@DEBUG.action(pattern="libc!*alloc")
+async def symbols(call: Call, pattern: str, start: Index = 0, count: Count = 50) -> Result:
+    """List the symbols that match name or module!name, with * and ? as wildcards."""
+    found = await addresses.find_symbols(_engine(call, "search the symbols"), pattern)
+    shown = found[start : start + count]
+    listed = [
+        {"name": views.symbol(each, each["address"]), "address": hex(each["address"])} for each in shown
+    ]
+    return paged(call, "symbols", listed, start, len(found), "symbols", pattern=pattern)
+
+
+@DEBUG.action(text="info frame")
+async def command(call: Call, text: str) -> Result:
+    """Run a command of gdb or lldb."""
+    return {"message": (await _engine(call, "run a command").command(text)).rstrip() or "done"}

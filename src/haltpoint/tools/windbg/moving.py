@@ -1,0 +1,131 @@
+"""Tools that run and step a target."""
+
+import time
+
+from haltpoint.core.errors import OverLimit, Unanswered, WrongState
+from haltpoint.machine import running, views
+from haltpoint.machine.engine import Engine, engine_of
+from haltpoint.session import snapshot
+from haltpoint.session.session import Session
+from haltpoint.tools.definition import Call, Result
+from haltpoint.tools.parameters import Count, Index
+from haltpoint.tools.windbg.tool import Address, address_in, live, session_of, stopped, tool
+
+MAX_TRACE = 10_000
+_SHOWN_CAPTURES = 3
+
+
+def _wait_for(call: Call, timeout: int) -> None:
+    call.seconds = timeout / 1000
+    call.allow(4)
+
+
+async def _why(session: Session, engine: Engine) -> Result:
+    """Why the target has stopped, or ended."""
+    news = {"output": text} if (text := session.output.tail(1000, session.output.shown)[1]) else {}
+    session.output.shown = session.output.end
+    if session.run.ended:
+        return {"status": "exited", "reason": session.outcome, "exit_code": session.run.exit_code, **news}
+    stop = engine.link.stop
+    if stop is None:
+        return {
+            "status": "timeout",
+            "reason": "timeout",
+            "message": "It runs on. Call go to wait more.",
+            **news,
+        }
+    why: Result = {"status": "break", "reason": stop.reason, **news}
+    if point := await engine.call("take_stopper"):
+        why |= {
+            "reason": "breakpoint",
+            "bp_id": point["id"],
+            **({"message": point["error"]} if point["error"] else {}),
+        }
+    elif stop.reason == "exception":
+        why["exception"] = await snapshot.exception(engine.link, stop)
+    return why
+
+
+@tool("Run until a breakpoint with action=break, an exception, the end or the timeout.", changes=True)
+async def go(call: Call, timeout: Index = 30_000) -> Result:
+    session, engine = session_of(call), live(call)
+    _wait_for(call, timeout)
+    session.input_noticed = True
+    await running.go(session, call.deadline)
+    why = await _why(session, engine)
+    where = await views.step(engine) if session.state == "stopped" else {}
+    first, total = engine.captures.reported, engine.captures.count()
+    engine.captures.reported = total
+
+    def rest(shown: int) -> Result:
+        left = total - first - shown
+        return {"more": f"{left} more: call get_captures start={first + shown}"} if left else {}
+
+    call.rest["captures"] = rest
+    shown = [views.capture(each) for each in engine.captures.page(first, _SHOWN_CAPTURES)]
+    place = {"rip": where.get("rip"), "symbol": where.get("symbol")}
+    return {**why, **place, "new_captures": total - first, "captures": shown, **rest(len(shown))}
+
+
+async def _arrival(call: Call, engine: Engine) -> Result:
+    session = session_of(call)
+    if session.run.ended:
+        raise WrongState(f"The target ended on the way ({session.outcome}).")
+    if session.state != "stopped":
+        raise Unanswered("The target has not got there yet, and runs on. Call go to wait more.")
+    why = await _why(session, engine)
+    notes, session.notes = session.notes, []
+    odd = {key: value for key, value in why.items() if key != "status" and why["reason"] != "step"}
+    return {**await views.step(engine), **odd, **({"notes": notes} if notes else {})}
+
+
+async def _step(call: Call, command: str, count: int, timeout: int) -> Result:
+    engine = await stopped(call)
+    _wait_for(call, timeout)
+    await running.step(session_of(call), call.deadline, command, count)
+    return await _arrival(call, engine)
+
+
+@tool("Run one instruction, entering calls.", changes=True)
+async def step_into(call: Call, count: Count = 1, timeout: Index = 30_000) -> Result:
+    return await _step(call, "stepIn", count, timeout)
+
+
+@tool("Run one instruction, passing over calls.", changes=True)
+async def step_over(call: Call, count: Count = 1, timeout: Index = 30_000) -> Result:
+    return await _step(call, "next", count, timeout)
+
+
+@tool("Run until this function returns.", changes=True)
+async def step_out(call: Call, timeout: Index = 30_000) -> Result:
+    return await _step(call, "stepOut", 1, timeout)
+
+
+@tool("Run until an address is reached.", changes=True)
+async def goto(call: Call, expr: Address, timeout: Index = 30_000) -> Result:
+    engine, address = await address_in(call, expr)
+    _wait_for(call, timeout)
+    await running.run_to(session_of(call), engine, address, call.deadline)
+    arrival = await _arrival(call, engine)
+    if int(arrival["rip"], 16) == address:
+        return {"rip": arrival["rip"], "symbol": arrival["symbol"]}
+    return {**arrival, "message": f"It stopped before it reached {expr}."}
+
+
+@tool("Step by instruction, and list each one as it was before it ran.", changes=True)
+async def trace(call: Call, count: Count = 10, timeout: Index = 30_000) -> Result:
+    if count > MAX_TRACE:
+        raise OverLimit(f"A trace takes at most {MAX_TRACE} steps. Use bp with capture, or goto.")
+    await stopped(call)
+    session, taken = session_of(call), list[Result]()
+    _wait_for(call, timeout)
+    while len(taken) < count and session.state == "stopped" and time.monotonic() < call.deadline:
+        taken.append(await views.step(engine_of(session)))
+        await running.step(session, call.deadline, "stepIn", 1)
+        if session.focus and session.focus.stop and session.focus.stop.reason == "exception":
+            break
+    short = await _why(session, engine_of(session)) if len(taken) < count else {}
+    call.rest["instructions"] = lambda shown: {
+        "more": f"the last {len(taken) - shown} ran, but are not listed"
+    }
+    return {"instructions": taken, "count": len(taken), **short}

@@ -1,0 +1,62 @@
+"""Tools for threads and stacks, and the engine's own commands."""
+
+from haltpoint.machine import dumps, views
+from haltpoint.session import control
+from haltpoint.tools.definition import Call, Result
+from haltpoint.tools.parameters import Count, Index
+from haltpoint.tools.windbg.tool import page, session_of, stopped, tool
+
+
+@tool("List the threads, and where each is.")
+async def list_threads(call: Call, start: Index = 0, count: Count = 100) -> list[Result]:
+    engine = await stopped(call)
+    tebs = await dumps.tebs_of(session_of(call)) or {}
+    return [
+        {
+            "id": each["id"],
+            "sysid": each["sysid"],
+            "teb": hex(tebs[each["sysid"]]) if each["sysid"] in tebs else None,
+            "symbol_at_pc": await views.symbol_at(engine, each["pc"]),
+        }
+        for each in page(call, await engine.call("threads"), start, count)
+    ]
+
+
+@tool("Give the current thread's id.")
+async def get_thread(call: Call) -> Result:
+    return {"current_thread": (await stopped(call)).link.view.thread_id}
+
+
+@tool("Make a thread the current one.")
+async def set_thread(call: Call, id: Index) -> Result:
+    link = (await stopped(call)).link
+    link.view.thread_id, link.view.location = await control.check_thread(link, id), None
+    return {"status": "switched", "thread": id}
+
+
+@tool("Give the current thread's call stack.")
+async def get_stack(call: Call, frames: Count = 20) -> Result:
+    stack = await (await stopped(call)).call("stack", count=min(frames, 1000) + 1)
+    listed = views.frames(stack)[:frames]
+    call.rest["frames"] = lambda shown: {"count": shown, "more": "more frames: call raw with bt"}
+    return {
+        "frames": listed,
+        "count": len(listed),
+        **({"more": "raise frames"} if len(stack) > frames else {}),
+    }
+
+
+@tool("Say whether the target is 32-bit or 64-bit.")
+async def get_bitness(call: Call) -> Result:
+    return {"bits": (await (await stopped(call)).call("info"))["bits"]}
+
+
+@tool("Run a command in the engine's own language.", changes=True)
+async def raw(call: Call, cmd: str) -> Result:
+    engine = await stopped(call)
+    output = await engine.command(cmd)
+    call.rest["output"] = lambda chars: {
+        "output": output[:chars],
+        "more": f"{len(output) - chars} more chars: ask for less",
+    }
+    return {"output": output, "engine": engine.name}

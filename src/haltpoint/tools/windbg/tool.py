@@ -1,0 +1,123 @@
+"""What the machine-level tools share."""
+
+import dataclasses
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Annotated, Any, Literal, TypeVar
+
+from haltpoint.adapters import catalog
+from haltpoint.core.errors import NoSession, NotSupported, Unanswered, WrongState
+from haltpoint.core.target import Target
+from haltpoint.machine import addresses, views
+from haltpoint.machine.engine import Engine, engine_of, is_native
+from haltpoint.session import control
+from haltpoint.session.session import Session
+from haltpoint.tools.definition import Call, Result, Tool
+from haltpoint.tools.parameters import ShownAs
+
+TOOLS: list[Tool] = []
+NEEDS_DBGENG = "needs Microsoft's engine, from Debugging Tools for Windows, which haltpoint cannot drive yet"
+
+Address = Annotated[int | str, ShownAs("string")]
+EngineName = Literal["lldb", "gdb", "dbgeng"]
+
+_Handler = TypeVar("_Handler", bound=Callable[..., Awaitable[Any]])
+_ADDRESS = "Hex, symbol, module!symbol or @register, optionally +0x10"
+_GLOSSARY = {"addr": _ADDRESS, "expr": _ADDRESS, "timeout": "In ms", "start": "The first item to give"}
+_BREAK_IN_SECONDS = 3.0
+
+
+def tool(
+    description: str, name: str = "", *, changes: bool = False, wait_ms: int = 30_000
+) -> Callable[[_Handler], _Handler]:
+    """Makes the decorated function a tool. `changes` marks one that acts on the target."""
+
+    def add(handler: _Handler) -> _Handler:
+        made = Tool(
+            name or handler.__name__, description, _GLOSSARY, read_only=not changes, has_snapshots=False
+        )
+        handler.__doc__ = handler.__doc__ or description
+        TOOLS.append(made)
+        return made.action(made.name, wait_ms=wait_ms)(handler)
+
+    return add
+
+
+def latest(call: Call) -> Session | None:
+    """The caller's latest native session."""
+    if call.used is None:
+        own = call.registry.owned_by(call.owner)
+        named = call.registry.get(call.owner, None) if own else None
+        found = next((each for each in (named, *reversed(own)) if each and is_native(each)), None)
+        return call.use(found) if found else None
+    return call.used
+
+
+def session_of(call: Call) -> Session:
+    session = latest(call)
+    if session is None:
+        raise NoSession("No target is open. Call create, attach, load_dump, connect or kernel_attach.")
+    return session
+
+
+def live(call: Call) -> Engine:
+    session = session_of(call)
+    if session.run.ended:
+        raise WrongState(f"The target has ended ({session.outcome}). Call create or attach.")
+    return engine_of(session)
+
+
+async def stopped(call: Call) -> Engine:
+    """The engine, with its target stopped. As in WinDbg, asking about a running target breaks into it."""
+    engine, session = live(call), session_of(call)
+    link = engine.link
+    if link.stop is None:
+        await control.pause(session, time.monotonic() + _BREAK_IN_SECONDS, link)
+        if link.stop is None:
+            live(call)
+            raise WrongState("The target runs, and did not stop when asked. Call go to wait for it.")
+        link.stop.seen = link.stop.reason == "pause"
+    return engine
+
+
+async def address_in(call: Call, given: int | str | None) -> tuple[Engine, int]:
+    """The stopped engine, and an address; by default the program counter."""
+    engine = await stopped(call)
+    return engine, await (views.counter(engine) if given is None else addresses.resolve(engine, given))
+
+
+async def open_target(call: Call, target: Target, engine: str | None) -> Session:
+    """A session that has started, and has stopped if the target is to stop on entry."""
+    if engine == "dbgeng":
+        raise NotSupported(f"engine=dbgeng {NEEDS_DBGENG}. Use lldb or gdb.")
+    best = ("gdb", "lldb-dap") if target.stub else ("lldb-dap", "gdb")
+    chosen = {"lldb": "lldb-dap", "gdb": "gdb"}.get(engine or "") or target.adapter
+    adapter = chosen or catalog.first_installed(best, call.settings)
+    session = call.use(await call.registry.open(call.owner, dataclasses.replace(target, adapter=adapter)))
+    while session.state == "starting" and time.monotonic() < call.deadline:
+        await session.next_change(call.deadline - time.monotonic())
+    if target.stop_on_entry or target.dump or target.adapter_args.get("stopOnEntry"):
+        await session.wait(call.deadline)
+    if session.run.failure or session.state == "starting":
+        failure = session.run.failure or Unanswered(f"{adapter} did not open {target.label} in time.")
+        await session.end("it did not start")
+        call.registry.forget(session)
+        raise failure
+    if session.focus and session.focus.stop:
+        session.focus.stop.seen = True
+    return session
+
+
+def page(call: Call, items: Sequence[Any], start: int, count: int) -> list[Any]:
+    """One page of a bare list. A second content block says how to get the rest."""
+
+    def rest(shown: int) -> Result:
+        left = len(items) - start - shown
+        return {
+            "more": f"{left} more of {len(items)}: call again with start={start + shown}."
+            if left > 0
+            else None
+        }
+
+    call.rest["items"] = rest
+    return list(items[start : start + count])

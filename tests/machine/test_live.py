@@ -1,0 +1,207 @@
+"""The machine-level tools on live programs, with each engine."""
+
+import platform
+import subprocess
+import sys
+
+import pytest
+
+from haltpoint.adapters.catalog import BUILT_IN
+from tests.support import needs
+from tests.support.agent import PROGRAMS, answers, gone, running, values
+from tests.support.windbg import Windbg
+
+pytestmark = [
+    pytest.mark.anyio,
+    pytest.mark.skipif(
+        (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="written for x86-64 Linux"
+    ),
+]
+ADAPTERS = {"lldb": "lldb-dap", "gdb": "gdb"}
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("built")
+    for name, source, flags in (
+        ("machine", "machine.c", ["-g"]),
+        ("bare", "machine.c", []),
+        ("echo", "echo.c", []),
+    ):
+        subprocess.run(
+            [needs.program("cc"), *flags, "-pthread", PROGRAMS / "c" / source, "-o", folder / name],
+            check=True,
+        )
+    return folder
+
+
+@pytest.fixture(params=ADAPTERS)
+def engine(request):
+    return request.param if BUILT_IN[ADAPTERS[request.param]].find() else needs.missing(request.param)
+
+
+@pytest.fixture
+def w(agent):
+    return Windbg(agent)
+
+
+async def test_create_breaks_at_the_entry_point_and_steps_by_instruction(w, built, engine):
+    assert (await w.status())["connected"] is False
+    made = await w.create(path=built / "bare", engine=engine)
+    assert (made["bitness"], (await w.get_bitness())["bits"]) == (64, 64)
+    assert (await w.status()).items() >= {"connected": True, "type": "user", "pid": made["pid"]}.items()
+    assert (await w.get_pc())["symbol"] == "bare!_start"
+    arrived = await w.goto(expr="BARE!add")
+    assert arrived == {"rip": (await w.resolve(name="add"))["addr"], "symbol": "bare!add"}
+    traced = (await w.trace(count=2))["instructions"]
+    assert (traced[0]["rip"], traced[0]["instruction"]) == (arrived["rip"], "push rbp")
+    assert (await w.step_into())["symbol"].startswith("bare!add+0x")
+    assert (await w.step_over(count=2))["symbol"].startswith("bare!add+0x")
+    frames = (await w.get_stack(frames=2))["frames"]
+    assert (await w.step_out())["rip"] == frames[0]["return_addr"] == frames[1]["addr"]
+    assert (await w.go()).items() >= {"status": "exited", "exit_code": 15}.items()
+    assert await w.terminate() == {"status": "terminated"}
+
+
+async def test_memory_registers_and_symbols(w, built, engine):
+    await w.create(path=built / "machine", engine=engine)
+    await w.goto(expr="add")
+    greeting = (await w.resolve(name="machine!greeting"))["addr"]
+    assert (await w.read_mem(addr=greeting[2:], size=6)).items() >= {
+        "hex": "68656c6c6f00",
+        "ascii": "hello.",
+    }.items()
+    assert (await w.read_str(addr="greeting+0x1"))["value"] == "ello"
+    assert (await w.read_str(addr="wide", wide=True))["value"] == "wïde"
+    assert (await w.poi(addr="pointer"))["value"] == greeting
+    assert (await w.write_mem(addr="counter", data=r"\x28 00"))["bytes_written"] == 2
+    assert (await w.read_ptr(addr="counter"))["values"] == ["0x28"]
+    assert (await w.dump_mem(addr="counter", count=2))["output"].endswith("00000028 00000000")
+    registers = await w.get_regs()
+    assert (registers["rdi"], registers["rsp"]) == ("0x1", (await w.get_sp())["value"])
+    assert (
+        (await w.set_reg(name="rdi", value="11"))["value"] == (await w.get_reg(name="@RDI"))["value"] == "0xb"
+    )
+    assert (await w.mem_info(addr="@rsp"))["info"]["protection"] == "rw-"
+    assert any(each["protection"] == "r-x" for each in await w.mem_list())
+    assert (await w.addr_to_symbol(addr="add+4"))["symbol"] == "machine!add+0x4"
+    assert "machine.c:" in (await w.whereami())["description"]
+    assert len((await w.disasm(count=3))["output"].splitlines()) == 3
+    assert "libc!malloc" in [each["name"] for each in await w.find_symbols(pattern="libc!mal*")]
+    assert len(await w.find_symbols(pattern="libc!str*", count=2)) == 2
+    assert "start=2" in w.notice
+    module = (await w.list_modules())[0]
+    assert (module["name"], (await w.read_mem(addr=module["base"], size=4))["ascii"]) == ("machine", ".ELF")
+    state = await w.capture_state()
+    assert (state["symbol_at_rip"], len(state["stack_at_rsp"]["hex"])) == ("machine!add", 128)
+    assert "add" in (await w.raw(cmd="bt"))["output"]
+    first, other = await w.list_threads()
+    assert await w.get_thread() == {"current_thread": first["id"]}
+    await w.set_thread(id=other["id"])
+    assert (await w.get_pc())["symbol"] == other["symbol_at_pc"] != first["symbol_at_pc"]
+    assert (await w.go())["exit_code"] == 40 + 11 + 14
+
+
+async def test_captures_carry_on_and_outlast_the_program(w, built, engine):
+    await w.create(path=built / "machine", args="300", engine=engine)
+    await w.bp(expr="add")
+    ended = await w.go()
+    assert (ended["status"], ended["new_captures"]) == ("exited", 300)
+    held = await w.get_captures(start=298)
+    assert (held["count"], [each["registers"]["rdi"] for each in held["captures"]]) == (
+        300,
+        ["0x12b", "0x12c"],
+    )
+    last = held["captures"][-1]
+    assert (last["symbol_at_rip"], last["stack"][1]["symbol"].partition("+")[0]) == (
+        "machine!add",
+        "machine!main",
+    )
+    assert last["context_memory"]["code_at_rip"]["hex"].startswith("55")
+    await w.clear_captures()
+    assert (await w.get_captures())["count"] == 0
+
+
+async def test_passcount_condition_oneshot_and_switching(w, built, engine):
+    await w.create(path=built / "machine", args="20", engine=engine)
+    once = await w.bp(expr="add", action="break", passcount=3, oneshot=True)
+    assert (await w.go())["bp_id"] == once["id"]
+    assert ((await w.get_reg(name="rdi"))["value"], await w.list_bps()) == ("0x3", [])
+    chosen = await w.bp(expr="add", action="break", condition="@rdi % 5 == 0", capture=False)
+    await w.go()
+    assert (await w.get_reg(name="rdi"))["value"] == "0x5"
+    await w.disable_bp(id=chosen["id"])
+    assert (await w.list_bps())[0].items() >= {"enabled": False, "hits": 1}.items()
+    await w.enable_bp(id=chosen["id"])
+    assert (await w.go())["reason"] == "breakpoint"
+    await w.remove_bp(id=chosen["id"])
+    await w.bp(expr="add", condition="no_such_thing > 1")
+    assert "no_such_thing" in (await w.go())["message"]
+
+
+async def test_hardware_breakpoints(w, built, engine):
+    await w.create(path=built / "machine", engine=engine)
+    await w.hw_bp(addr="counter", size=8)
+    await w.hw_bp(addr="add", access="e", action="break", capture=False, oneshot=True)
+    assert (await w.go())["symbol"] == "machine!add"
+    for offset in (0, 8, 16):
+        await w.hw_bp(addr=f"spare+{offset:#x}", access="r")
+    assert "hardware" in await w.fails("bad_request", "hw_bp", addr="spare+0x18")
+    ended = await w.go()
+    assert (ended["exit_code"], ended["new_captures"]) == (15, 5)
+
+
+async def test_bad_input_is_named_and_the_session_lives(w, built, engine, tmp_path):
+    assert "create" in await w.fails("no_session", "get_regs")
+    await w.fails("adapter_failed", "create", path=PROGRAMS / "go" / "go.mod", engine=engine)
+    await w.create(path=built / "machine", engine=engine)
+    assert "0x8" in await w.fails("bad_request", "read_mem", addr="8")
+    assert "0x8" in await w.fails("bad_request", "bp", expr="8")
+    assert "no register" in await w.fails("bad_request", "get_reg", name="zork")
+    assert "hexadecimal" in await w.fails("bad_request", "write_mem", addr="counter", data="xyz")
+    assert "no breakpoint" in await w.fails("bad_request", "remove_bp", id=77)
+    assert (await w.resolve(name="zork"))["addr"] is None
+    touched = tmp_path / "touched"
+    for text in (
+        f"x\nshell touch {touched}",
+        f"`platform shell touch {touched}`",
+        f"$_shell('touch {touched}')",
+    ):
+        await w.fails("bad_request", "bp", expr=text)
+        assert await w.find_symbols(pattern=text) == []
+    assert not touched.exists()
+    assert (await w.go())["exit_code"] == 15
+
+
+async def test_timeout_leaves_it_running_and_a_question_breaks_in(w, built, engine):
+    made = await w.create(path=built / "machine", args="1 wait", initial_break=False, engine=engine)
+    assert ((await w.go(timeout=500))["status"], (await w.status())["state"]) == ("timeout", "running")
+    await w.bp(expr="add")
+    assert (await w.status())["state"] == "running"
+    assert (await w.get_stack())["count"] > 1
+    await w.terminate()
+    assert await gone(made["pid"])
+
+
+async def test_detaching_with_breakpoints_set_does_no_harm(w, built, engine):
+    async with running(built / "echo") as process:
+        assert any(each["pid"] == process.pid for each in await w.list_processes())
+        assert (await w.attach(pid=process.pid, engine=engine))["pid"] == process.pid
+        await w.bp(expr="answer", action="break")
+        process.stdin.write(b"4\n")
+        assert (await w.go())["symbol"] == "echo!answer"
+        await w.hw_bp(addr="@rsp-8", size=8)
+        await w.detach()
+        assert await process.stdout.readline() == b"8\n"
+        assert await answers(process) == "14"
+
+
+async def test_debug_shares_the_machine_level(agent, w, engine):
+    shop = PROGRAMS / "c" / "shop.c"
+    await agent("launch", program=shop, adapter=ADAPTERS[engine], breakpoints=f"{shop}:/mark: print/")
+    assert values((await agent("registers"))["registers"])["rip"] == (await w.get_pc())["value"]
+    assert "rbx=0x7" in await agent.text("registers", name="rbx", value=7)
+    assert "shop!fee" in await agent.text("symbols", pattern="shop!fe?")
+    assert "checkout" in await agent.text("command", text="bt")
+    await agent("write_memory", memory_reference="&total", data="2a000000")
+    assert (await agent.snap("continue"))["output"] == "total 42\n"
