@@ -49,6 +49,7 @@ class _Connection(NativeConnection):
     _evaluating = 0
     _throw_ids: Sequence[int] = ()
     _is_new = True
+    _is_stepping = False
     _holding: "asyncio.Future[Body | None] | None" = None
 
     async def run_command(self, text: str, frame_id: int | None = None) -> str:
@@ -172,6 +173,21 @@ class _Connection(NativeConnection):
     async def do_setDataBreakpoints(self, arguments: Body) -> Body:
         return {"breakpoints": await self.call("watch", wanted=arguments["breakpoints"])}
 
+    async def do_continue(self, arguments: Body) -> Body:
+        """gdb resumes threads one by one, and complains if the first has ended the program meanwhile."""
+        try:
+            return await self.client.request("continue", arguments)
+        except Refused as refusal:
+            if "No such process" not in str(refusal):
+                raise
+        with contextlib.suppress(Refused):
+            await self.client.request("continue", arguments)
+        return {}
+
+    async def step(self, command: str, arguments: Body, into_libraries: bool) -> None:
+        self._is_stepping = True
+        await super().step(command, arguments, into_libraries)
+
     async def do_gotoTargets(self, arguments: Body) -> Body:
         line = arguments["line"]
         return {"targets": [{"id": line, "line": line, "label": f"line {line}"}]}
@@ -213,6 +229,8 @@ class _Connection(NativeConnection):
 
     def _hear_stop(self, body: Body) -> None:
         reason, is_new, self._is_new = body.get("reason"), self._is_new, False
+        # gdb gives no reason for the end of a step out of a function that has no debug information.
+        reason, self._is_stepping = "step" if reason == "stopped" and self._is_stepping else reason, False
         if is_new and self.kind == "attach" and not self.arguments.get("stopOnEntry"):
             self.background(self._run_on(body))  # gdb always stops a process that it attaches to.
         elif reason == "data breakpoint":

@@ -49,6 +49,14 @@ class LldbConnection(NativeConnection):
     _signal = 0
     _stops_on_throw = False
 
+    _has_listed_threads = False
+
+    async def do_threads(self, arguments: Body) -> Body:
+        if not self._has_listed_threads:  # lldb 21 first answers with the threads as they were at the start.
+            self._has_listed_threads = True
+            await self.client.request("threads")
+        return await self.client.request("threads")
+
     async def do_setBreakpoints(self, arguments: Body) -> Body:
         return await self.set_by_either_name(arguments)
 

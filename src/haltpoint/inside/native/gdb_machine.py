@@ -203,38 +203,38 @@ def regions() -> list[dict[str, Any]]:
     return sorted(known.values(), key=lambda each: each["base"])
 
 
-def _symbols(pattern: str) -> list[tuple[str, int]]:
-    """Matches by a regular expression made from a pattern, of which only plain characters reach gdb."""
-    expression = "".join(
-        c if c.isascii() and (c.isalnum() or c == "_") else ".*" if c == "*" else "." for c in pattern
-    )
-    found = []
-    for kind in ("functions", "variables"):
-        listed = gdb.execute_mi(f"-symbol-info-{kind}", "--include-nondebug", "--name", f"^{expression}")[
-            "symbols"
-        ]
-        found += [
-            (each["name"], int(each["address"], 16))
-            for each in listed.get("nondebugging", listed.get("nondebug", ()))
-        ]
-        for name in (each["name"] for file in listed.get("debug", ()) for each in file["symbols"]):
-            for symbol in (gdb.lookup_global_symbol(name), *gdb.lookup_static_symbols(name)):
-                with contextlib.suppress(gdb.error, TypeError, AttributeError):
-                    found.append((name, int(symbol.value().address)))
-    return found
+_table: list[tuple[str, int, str]] = []
+gdb.events.new_objfile.connect(lambda event: _table.clear())
+
+
+def _symbol_table() -> list[tuple[str, int, str]]:
+    """Every name, address and module. gdb's own searches leave out the aliases of functions, such as malloc."""
+    if _table:
+        return _table
+    owners = {each.filename: (each.owner or each).filename for each in gdb.objfiles()}
+    loaded = {os.path.realpath(each["path"]): each for each in _modules()}
+    for part in _run("maint print msymbols").split("Object file ")[1:]:
+        path = part.partition(":\n")[0]
+        module = loaded.get(os.path.realpath(owners.get(path, path)))
+        for kind, digits, name, demangled in re.findall(
+            r"(?m)^\[ *\d+\] (\w) (0x\w+) (\S+) section \S+(?:  (.+))?", part
+        ):
+            if module and kind in "TtDdBbG" and "@" not in name.replace("@@", ""):
+                address = int(digits, 16)
+                address += (
+                    0 if module["base"] <= address < module["base"] + module["size"] else module["base"]
+                )
+                plain = demangled.partition("  ")[0] if name.startswith(("_Z", "_R")) and demangled else name
+                _table.append((plain.partition("@@")[0], address, module["name"]))
+    return _table
 
 
 @offer
 def symbols(pattern: str) -> list[dict[str, Any]]:
     """Those whose name matches a pattern with * and ?, with or without its parameters."""
-    listed = []
-    for name, address in dict.fromkeys(_symbols(pattern)):
-        if fnmatch.fnmatchcase(name, pattern) or fnmatch.fnmatchcase(re.split(r"\(|@@", name)[0], pattern):
-            owner = next(
-                (each for each in _modules() if each["base"] <= address < each["base"] + each["size"]), {}
-            )
-            listed.append({"name": name, "address": address, "module": owner.get("name", "")})
-    return listed
+    is_match = re.compile(fnmatch.translate(pattern)).match
+    found = [each for each in _symbol_table() if is_match(each[0]) or is_match(each[0].partition("(")[0])]
+    return [dict(zip(("name", "address", "module"), each)) for each in dict.fromkeys(found)]
 
 
 @offer

@@ -274,9 +274,10 @@ def make_point(owner: points.Point, address: int, access: str | None, size: int)
         made = target.GetBreakpointAtIndex(target.GetNumBreakpoints() - 1)
         if not made.GetNumResolvedLocations():
             target.BreakpointDelete(made.GetID())
-            raise ValueError(
-                "all hardware breakpoints are in use" if access else "the memory cannot be written"
-            )
+            if not access:
+                raise ValueError("the memory cannot be written")
+            owner.error = "lldb has no hardware breakpoint for this, so it is a software one; gdb may have"
+            return make_point(owner, address, None, size)
         made.SetScriptCallbackFunction("haltpoint_machine.on_breakpoint")
     _owners[access in ("w", "r"), made.GetID()] = owner
     return made

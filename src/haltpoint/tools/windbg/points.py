@@ -54,7 +54,10 @@ async def hw_bp(
     number, address = await _add(
         call, addr, size=size, access=access, capture=capture, action=action, oneshot=oneshot
     )
-    return {"id": number, "addr": hex(address), "size": size, "access": access}
+    async with running.held(session_of(call)):
+        remarks = [each["error"] for each in await live(call).call("list_points") if each["id"] == number]
+    remark = {"message": remarks[0]} if any(remarks) else {}
+    return {"id": number, "addr": hex(address), "size": size, "access": access, **remark}
 
 
 @tool("List the breakpoints.")
