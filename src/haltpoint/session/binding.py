@@ -77,6 +77,10 @@ class Binding:
             for bound, answer in zip(bounds, body.get("breakpoints") or (), strict=False):
                 bound.id = answer.get("id")
                 self._update(bound, answer)
+            # js-debug may give a new breakpoint the id of one that it has kept.
+            ids = [bound.id for bound in bounds]
+            for bound in bounds:
+                bound.id = bound.id if ids.count(bound.id) == 1 else None
 
     def _describe(self, bound: Bound) -> Body:
         first, can = bound.members[0], self._connection.capabilities
@@ -145,7 +149,7 @@ class Binding:
             if answer.get("verified"):
                 progress.verified, progress.message = True, ""
                 if each.file and isinstance(answer.get("line"), int) and answer["line"] > 0:
-                    each.line = answer["line"]
+                    each.line, each.column = answer["line"], each.column and answer.get("column")
             elif not progress.verified:
                 progress.message = str(answer.get("message") or "").strip()
             if tally and "loaded" in tally:
