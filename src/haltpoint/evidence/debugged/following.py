@@ -1,16 +1,13 @@
 """Steps through one call, into each of its callees and out again, until it returns or raises."""
 
-import contextlib
 import re
 import time
 from pathlib import Path
 
 from haltpoint.adapters.dlv import Delve
-from haltpoint.adapters.lldb_dap import LldbConnection
 from haltpoint.adapters.native import Native
 from haltpoint.core.errors import NotSupported
 from haltpoint.core.locations import Location
-from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
 from haltpoint.evidence.debugged import frames, names, results
 from haltpoint.evidence.debugged.journal import MAX_CALLS, Journal, arguments
@@ -108,10 +105,6 @@ class Follower:
             raise _Lost
         self._reader, stop = found
         self._reason = stop.reason
-        if stop.reason != "step" and isinstance(self._link.connection, LldbConnection):
-            # lldb keeps an interrupted step, which would later run past a breakpoint.
-            with contextlib.suppress(Refused):
-                await self._link.connection.run_command("thread plan discard 1")
         self._stack, _ = await self._link.stack(self._thread, _LEVELS if self._depth > 6 else frames.DEEPEST)
         if stop.reason == "exception":
             await self._note_exception()
@@ -187,6 +180,10 @@ class Follower:
                 )
                 foreseen = None
                 await self._move("stepOut")
+            elif self._code.language == "c" and "throw" in names.words(text):
+                # A step that lands on lldb's breakpoint for throws runs past it.
+                lines = range(self._function.first + 1, self._function.last + 1)
+                await self._run_to([each for each in lines if each != top["line"]], "stepOut")
             elif top["line"] == self._function.last and isinstance(self._link.adapter, Native):
                 await self._move("stepOut")  # Only this gives the result.
             else:

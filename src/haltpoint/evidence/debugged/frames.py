@@ -23,7 +23,9 @@ _NIL = re.compile(r"(?:\S+ )?(?:nil|null|undefined|<null>|nullptr|NULL|None|0x0+
 _UNTELLING = re.compile(
     r"(?i)^function$|^\*testing\.|^(pthread_|std::|sync\.(rw)?|thread::)(mutex|cond|barrier)"
 )
-_NO_VALUE = re.compile(r"ƒ |class |<error|<variable not|<register|\{.*\(.*\)\} 0x|0x\w+ \(\S+`.* at ")
+_NO_VALUE = re.compile(
+    r"ƒ |class |<error|<variable not|<register|global \{|\{.*\(.*\)\} 0x|0x\w+ \(\S+`.* at "
+)
 # A getter is the program's code, unless it is built in, as a Map's size is.
 _PROPERTY = (
     "((o,k)=>{{for(let p=o;p!=null;p=Object.getPrototypeOf(p)){{const d=Object.getOwnPropertyDescriptor(p,k);"

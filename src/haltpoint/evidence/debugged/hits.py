@@ -12,6 +12,7 @@ from haltpoint.inside.probe.captured import LIMIT, Shown
 from haltpoint.inside.probe.summary import Raised
 from haltpoint.session.breakpoints import Breakpoint
 from haltpoint.session.reading import Reader
+from haltpoint.session.session import Session
 
 # After this many passes that a filter has turned away, the debugger is left to apply it, which is faster.
 _COUNTED_PASSES = 200
@@ -68,28 +69,30 @@ class Filter:
     def __init__(self, condition: str | None, breakpoints: Sequence[Breakpoint]) -> None:
         self.condition, self._breakpoints = condition, breakpoints
         self.errors, self.error = 0, ""
-        self.is_delegated = False
         self._turned_away = 0
 
     async def admits(self, reader: Reader, frame: Body) -> bool:
         verdict = await holds(reader, frame, self.condition) if self.condition else True
         if isinstance(verdict, Raised):
-            self.errors, self.error = self.errors + 1, self.error or str(verdict)
+            self.note_error(str(verdict))
             return False
         self._turned_away += not verdict
         can_delegate = not self.errors and reader.link.capabilities.get("supportsConditionalBreakpoints")
         if not verdict and self._turned_away == _COUNTED_PASSES and can_delegate:
-            await self._delegate(reader)
+            await set_condition(reader.session, self._breakpoints, self.condition)
+            reader.session.note(
+                f"Passes on which `{self.condition}` was false were counted only up to {_COUNTED_PASSES}."
+            )
         return verdict
 
-    async def _delegate(self, reader: Reader) -> None:
-        session = reader.session
-        live = [each for each in self._breakpoints if each in list(session.breakpoints)]
-        await session.change_breakpoints(remove=live)
-        for each in live:
-            each.location = dataclasses.replace(each.location, condition=self.condition)
-        await session.change_breakpoints(add=live)
-        self.is_delegated = True
-        session.note(
-            f"Passes on which `{self.condition}` was false were counted only up to {_COUNTED_PASSES}."
-        )
+    def note_error(self, text: str) -> None:
+        self.errors, self.error = self.errors + 1, self.error or text
+
+
+async def set_condition(session: Session, breakpoints: Sequence[Breakpoint], condition: str | None) -> None:
+    """Gives a condition to those of the breakpoints that are set."""
+    live = [each for each in breakpoints if each in list(session.breakpoints)]
+    await session.change_breakpoints(remove=live)
+    for each in live:
+        each.location = dataclasses.replace(each.location, condition=condition)
+    await session.change_breakpoints(add=live)

@@ -1,11 +1,15 @@
 """The values at some lines, over every hit."""
 
+import asyncio
 import dataclasses
+from collections.abc import Sequence
+from typing import Any
 
 from haltpoint.core.locations import Location
 from haltpoint.dap.types import Body
 from haltpoint.evidence.debugged import frames, functions, hits, names
 from haltpoint.evidence.debugged.journal import arguments
+from haltpoint.evidence.debugged.recorder import Recorder
 from haltpoint.evidence.debugged.watch import Watch, watching
 from haltpoint.evidence.shapes import Evidence, Failure, Inquiry, Site, ValuesQuestion
 from haltpoint.inside.probe.summary import BATCH, Raised, Summary
@@ -14,6 +18,7 @@ from haltpoint.session.breakpoints import Breakpoint
 from haltpoint.session.reading import Reader
 
 _MAX_NAMES = 10
+_DRAIN_SECONDS = 0.1
 
 
 class _Tally:
@@ -22,38 +27,22 @@ class _Tally:
     def __init__(self, location: Location, places: list[Breakpoint], question: ValuesQuestion) -> None:
         conditions = list(filter(None, (location.condition, question.when)))
         both = " && ".join(f"({each})" for each in conditions) if len(conditions) > 1 else "".join(conditions)
-        self.places = places
-        self._location, self._question = location, question
-        self._filter = hits.Filter(both or None, places)
-        self._summaries = [Summary(each) for each in question.expressions]
+        self.places, self.expect = places, question.expect
+        self.filter = hits.Filter(both or None, places)
+        self.expressions = list(question.expressions)
+        self.site: Site = {"file": None, "line": None, "hits": 0, "passes": 0, "values": []}
+        self.condition: str | None = None
+        """What has the program record its own hits."""
+        self.error: str | None = None
+        """What `expect` raised when it last failed."""
+        self._location = location
+        self._summaries: list[Summary] = []
         self._walked: dict[str, names.Path] = {}
-        self._site: Site = {"file": None, "line": None, "hits": 0, "passes": 0, "values": []}
 
-    async def visit(self, reader: Reader, frame: Body, is_first_failure: bool) -> bool:
-        """Takes in one pass. True if it breaks `expect`."""
-        site, expect = self._site, self._question.expect
-        site["passes"] += 1
-        site["file"], site["line"] = site["file"] or frames.file_of(frame), site["line"] or frame.get("line")
-        if not await self._filter.admits(reader, frame):
-            return False
-        site["hits"] += 1
-        if site["hits"] == 1 and not self._summaries:
-            self._summaries = [Summary(each) for each in await self._names(reader, frame)]
-        expressions = [each.name for each in self._summaries]
-        adapter = reader.link.adapter
-        found = await hits.read(
-            reader, frame, [*expressions, *([adapter.as_condition(expect)] if expect else ())], self._walked
-        )
-        for summary, value in zip(self._summaries, found, strict=False):
-            summary.append(value if isinstance(value, Raised) else hits.captured(reader, value))
-            if site["hits"] % BATCH == 0:
-                summary.digest()
-        if not expect or (not isinstance(found[-1], Raised) and adapter.is_true(found[-1]["value"])):
-            return False
-        site["failures"] = site.get("failures", 0) + 1
-        if is_first_failure:
-            site["first_failure"] = await self._failure(reader, frame, found[-1])
-        return True
+    async def begin(self, reader: Reader, frame: Body) -> None:
+        self.site["file"], self.site["line"] = frames.file_of(frame), frame.get("line") or 0
+        self.expressions = self.expressions or await self._names(reader, frame)
+        self._summaries = [Summary(each) for each in self.expressions]
 
     async def _names(self, reader: Reader, frame: Body) -> list[str]:
         """A function's arguments; or the names that the line uses, and else the locals."""
@@ -61,37 +50,57 @@ class _Tally:
         if self._location.function:
             return [each["name"] for each in arguments(scope)][:_MAX_NAMES]
         used = await scope.used(frames.statement_of(frame))
-        for each in used:
+        for each in filter(lambda each: each.get("walked"), used):
             # No debugger runs Rust's operators, so there it is safe to try the quicker way.
-            if each.get("walked") and not (
-                frames.language(frame) == "rust" and await scope.evaluate(each["name"])
-            ):
+            if not (frames.language(frame) == "rust" and await scope.evaluate(each["name"])):
                 self._walked[each["name"]] = each["path"]
-        found = [
-            each["name"] for each in used if each["name"] not in scope.locals or scope.is_set(each["name"])
-        ]
+        found = [name for each in used if (name := each["name"]) not in scope.locals or scope.is_set(name)]
         return (found or [name for name in scope.locals if scope.is_set(name)])[:_MAX_NAMES]
 
-    async def _failure(self, reader: Reader, frame: Body, outcome: Body | Raised) -> Failure:
-        stack, _ = await reader.link.stack(frame["threadId"], frames.DEEPEST)
-        failure: Failure = {"hit": self._site["hits"], "frames": await frames.stack(reader, stack, 3)}
-        if isinstance(outcome, Raised):
-            failure["error"] = str(outcome)
-        return failure
+    async def visit(self, reader: Reader, frame: Body) -> bool:
+        """Reads one pass from the stopped program. True if it breaks `expect`."""
+        self.site["passes"] += 1
+        if not await self.filter.admits(reader, frame):
+            return False
+        found = await hits.read(reader, frame, self.expressions, self._walked)
+        return self._take(
+            reader, await hits.holds(reader, frame, self.expect) if self.expect else True, found
+        )
 
-    def report(self, watch: Watch) -> Site:
-        site, first = self._site, self.places[0]
+    def replay(self, reader: Reader, when: bool | str, outcomes: Sequence[Any]) -> None:
+        """Takes in one pass that the program has recorded."""
+        self.site["passes"] += 1
+        if isinstance(when, str):
+            self.filter.note_error(when)
+        elif when:
+            found: list[Body | Raised] = [
+                Raised(each) if isinstance(each, str) else {"name": name, "type": each[0], "value": each[1]}
+                for name, each in zip(self.expressions, outcomes[1:], strict=True)
+            ]
+            self._take(reader, outcomes[0], found)
+
+    def _take(self, reader: Reader, outcome: bool | str, found: Sequence[Body | Raised]) -> bool:
+        site = self.site
+        site["hits"] += 1
+        for summary, value in zip(self._summaries, found, strict=True):
+            summary.append(value if isinstance(value, Raised) else hits.captured(reader, value))
+            if site["hits"] % BATCH == 0:
+                summary.digest()
+        if outcome is not True:
+            site["failures"], self.error = site.get("failures", 0) + 1, str(outcome or "") or None
+        return outcome is not True
+
+    def report(self, notes: list[str]) -> Site:
+        site, first = self.site, self.places[0]
         site["values"] = [each.report() for each in self._summaries]
         if self._location.function:
             site["function"] = self._location.function
         elif not site["file"]:
             site["file"], site["line"] = str(first.file), first.line
         if not self._location.function and site["line"] != first.asked_line:
-            watch.evidence.notes.append(
-                f"Line {first.asked_line} has no code, so line {site['line']} was traced."
-            )
-        if self._filter.errors:
-            site["when_errors"], site["when_error"] = self._filter.errors, self._filter.error
+            notes.append(f"Line {first.asked_line} has no code, so line {site['line']} was traced.")
+        if self.filter.errors:
+            site["when_errors"], site["when_error"] = self.filter.errors, self.filter.error
         if not site["passes"]:
             bound = next((each for each in self.places if each.progress.verified), first)
             is_uncalled = self._location.function and bound.progress.verified
@@ -99,29 +108,91 @@ class _Tally:
         return site
 
 
-async def _places(watch: Watch, location: Location) -> list[Breakpoint]:
-    session = watch.session
-    if location.function:
-        found = (await functions.entries(session.run.adapter, location.function)).breakpoints
-    else:
-        found = [
-            await breakpoints.resolve(session.run.adapter, dataclasses.replace(location, condition=None))
-        ]
-    return session.breakpoints.change(found, ())
+class _Trace:
+    def __init__(self, watch: Watch) -> None:
+        self.tallies: list[_Tally] = []
+        self.recorder: Recorder | None = None
+        self._watch = watch
+        self._reader: Reader | None = None
+        self._has_failed = False
+
+    async def add(self, location: Location, question: ValuesQuestion) -> None:
+        session = self._watch.session
+        if location.function:
+            found = (await functions.entries(session.run.adapter, location.function)).breakpoints
+        else:
+            plain = dataclasses.replace(location, condition=None)
+            found = [await breakpoints.resolve(session.run.adapter, plain)]
+        self.tallies.append(_Tally(location, session.breakpoints.change(found, ()), question))
+
+    async def run(self) -> None:
+        places = [(each.file, each.line, each.location.function) for e in self.tallies for each in e.places]
+        if len(set(places)) == len(places):  # A breakpoint has room for one condition.
+            self.recorder = Recorder.of(self._watch.session.run.adapter)
+        await self._watch.start()
+        self._watch.session.run.background(self._keep_draining())
+        while hit := await self._watch.next_hit():
+            reader, stop = hit
+            self._reader = reader
+            stack, _ = await reader.link.stack(stop.thread_id)
+            for tally in self.tallies:
+                is_here = stack and any(each in tally.places for each in stop.breakpoints)
+                if is_here and await self._pass(tally, reader, stack[0]) and not self._has_failed:
+                    self._has_failed = True
+                    tally.site["first_failure"] = await _failure(tally, reader, stop.thread_id)
+
+    async def _pass(self, tally: _Tally, reader: Reader, frame: Body) -> bool:
+        """True if `expect` fails here."""
+        is_first, recorder = tally.site["line"] is None, self.recorder
+        if is_first:
+            await tally.begin(reader, frame)
+        lacked = await recorder.install(reader, frame) if recorder and (is_first or tally.condition) else None
+        if recorder is None or lacked is None:
+            return await tally.visit(reader, frame)
+        failed: bool | Raised = True
+        if is_first or lacked:
+            number = self.tallies.index(tally)
+            condition = recorder.condition(number, tally.filter.condition, tally.expect, tally.expressions)
+            failed = await hits.holds(reader, frame, condition)
+            if isinstance(failed, Raised):  # One of the expressions cannot be parsed.
+                return await tally.visit(reader, frame)
+            if is_first:
+                tally.condition = condition
+                await hits.set_condition(reader.session, tally.places, condition)
+        self.drain()
+        return bool(failed)
+
+    def drain(self) -> None:
+        if self.recorder and self._reader:
+            for number, when, *outcomes in self.recorder.rows():
+                self.tallies[number].replay(self._reader, when, outcomes)
+                self._watch.note_progress()
+
+    async def _keep_draining(self) -> None:
+        while self.recorder:
+            self.drain()
+            await asyncio.sleep(_DRAIN_SECONDS)
+
+
+async def _failure(tally: _Tally, reader: Reader, thread_id: int) -> Failure:
+    stack, _ = await reader.link.stack(thread_id, frames.DEEPEST)
+    failure: Failure = {"hit": tally.site["hits"], "frames": await frames.stack(reader, stack, 3)}
+    if tally.error:
+        failure["error"] = tally.error
+    return failure
 
 
 async def trace_values(inquiry: Inquiry, question: ValuesQuestion) -> Evidence:
-    tallies: list[_Tally] = []
-    async with watching(inquiry) as watch:
-        for location in question.at:
-            tallies.append(_Tally(location, await _places(watch, location), question))
-        await watch.start()
-        has_failed = False
-        while hit := await watch.next_hit():
-            reader, stop = hit
-            stack, _ = await reader.link.stack(stop.thread_id)
-            for tally in tallies:
-                if stack and any(each in tally.places for each in stop.breakpoints):
-                    has_failed |= await tally.visit(reader, stack[0], not has_failed)
-    watch.evidence.sites = [each.report(watch) for each in tallies]
+    trace = None
+    try:
+        async with watching(inquiry) as watch:
+            trace = _Trace(watch)
+            for location in question.at:
+                await trace.add(location, question)
+            await trace.run()
+        trace.drain()
+    finally:
+        if trace and trace.recorder:
+            trace.recorder.close()
+    watch.evidence.sites = [each.report(watch.evidence.notes) for each in trace.tallies]
     return watch.evidence

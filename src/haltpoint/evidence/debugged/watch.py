@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import os
+import re
 import sys
 import time
 from collections.abc import AsyncIterator
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from haltpoint.adapters.js_debug import JsDebug
+from haltpoint.adapters.lldb_dap import LldbConnection
 from haltpoint.adapters.rdbg import Rdbg
 from haltpoint.core.errors import HaltpointError, WrongState
 from haltpoint.dap.client import Disconnected
@@ -27,6 +29,7 @@ from haltpoint.session.session import Session
 _MAX_INCIDENTS = 20
 _LAST_WORDS_SECONDS = 2.0
 _IDLE_LOOK_SECONDS = 1.0
+_TRACING_SECONDS = 0.5
 _PRINTED_CHARS = 200_000
 # A report must stop the program where it is, and the check for leaks fails under any debugger.
 _SANITIZER = "abort_on_error=1:detect_leaks=0"
@@ -48,6 +51,8 @@ class Watch:
         self.incidents: list[Incident] = []
         self._inquiry = inquiry
         self._wants_input = False
+        self._progress = 0.0
+        self._was_cut = False
         self._hang: Finding | None = None
         self._limit: asyncio.Timeout | None = None
         if target.test and isinstance(self.session.run.adapter, Rdbg):  # The runner rescues every failure.
@@ -68,12 +73,17 @@ class Watch:
         if self._limit:
             self._limit.reschedule(asyncio.get_running_loop().time() + self.deadline - time.monotonic() + 1)
 
+    def note_progress(self) -> None:
+        """The program has just passed one of our breakpoints."""
+        self._progress = time.monotonic()
+
     def stopped(self) -> tuple[Reader, Stop] | None:
         """The stop in focus, which now counts as seen."""
         link = self.session.focus
         if link is None or link.stop is None:
             return None
         link.stop.seen = True
+        self.note_progress()
         return Reader(self.session, link), link.stop
 
     async def next_hit(self) -> tuple[Reader, Stop] | None:
@@ -100,6 +110,11 @@ class Watch:
 
     async def _look_for_input(self) -> None:
         session = self.session
+        link = session.run.main
+        if link and link.process_id is None and isinstance(link.connection, LldbConnection):
+            with contextlib.suppress(HaltpointError):  # CodeLLDB does not announce it.
+                found = re.search(r"Process (\d+)", await link.connection.run_command("process status"))
+                link.process_id = int(found[1]) if found else 0
         self._wants_input = session.waits_for_input()
         is_node = isinstance(session.run.adapter, JsDebug) and session.target.stdin is None
         if is_node and not self._wants_input and session.focus:
@@ -130,10 +145,15 @@ class Watch:
         if session.state == "starting":
             self.evidence.notes.append(f"Time ran out before the program began: {session.run.activity}.")
         elif session.state != "terminated" and not any(each.ends_run for each in self.incidents):
-            if ours := [each for each in session.breakpoints if not each.trap]:
-                await session.change_breakpoints(remove=ours)
-            if session.state == "stopped" and self.stopped():
+            ours = [each for each in session.breakpoints if not each.trap]
+            self._was_cut = bool(ours)
+            is_tracing = time.monotonic() - self._progress < _TRACING_SECONDS or session.state == "stopped"
+            if ours and is_tracing and not self._wants_input:
                 return  # The tracing has used up the time, so this is no hang.
+            if ours and not self._wants_input:
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_TRACING_SECONDS):  # Node is deaf while it is in a call.
+                        await session.change_breakpoints(remove=ours)
             self._hang = await hangs.examine(session, self._wants_input or _reads_input(session))
             if session.focus is None or session.focus.finished:
                 await session.wait(time.monotonic() + _LAST_WORDS_SECONDS)
@@ -190,7 +210,7 @@ async def watching(inquiry: Inquiry) -> AsyncIterator[Watch]:
             yield watch
         async with _partial(watch, WRAP_UP_SECONDS - 2):
             await watch.conclude()
-        has_ended = session.run.ended
+        has_ended = session.run.ended and not watch._was_cut
     finally:
         await session.end("its evidence is gathered")
     if failure := session.run.failure:
