@@ -91,6 +91,42 @@ class AdapterSettings(_Table):
         return given
 
 
+def _split_at(separator: str) -> BeforeValidator:
+    def split(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        return [each.strip() for each in value.split(separator) if each.strip()]
+
+    return BeforeValidator(split)
+
+
+def _host(text: str) -> str:
+    found = re.fullmatch(r"(?:(?:\*\.)?[\w.-]+|\[[0-9a-f:.]+\])(?::(\d{1,5}))?", text.lower())
+    if not found or int(found[1] or 0) > 65535:
+        raise ValueError('Input should be a host or host:port, as in "localhost:8000" or "[::1]"')
+    return text.lower()
+
+
+_Name = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+
+
+class WorkspaceSettings(_Table):
+    """What the workspace tools may reach."""
+
+    roots: Annotated[list[_Name] | None, _split_at(os.pathsep)] = Field(
+        default=None, description="The folders whose files can be read; by default the server's folder."
+    )
+    commands: Annotated[list[_Name], _split_at(",")] = Field(
+        default=[], description="The programs that run_command may start."
+    )
+    databases: dict[str, _Name] = Field(
+        default={}, repr=False, description="By name, a SQLite file or a PostgreSQL connection string."
+    )
+    http_hosts: Annotated[list[Annotated[str, AfterValidator(_host)]], _split_at(",")] = Field(
+        default=[], description="The hosts that http_request may reach, each with or without a port."
+    )
+
+
 class Settings(_Table):
     """Every setting. `Settings()` holds the defaults; `load_settings` reads the user's choices."""
 
@@ -117,6 +153,9 @@ class Settings(_Table):
     )
     redact_secrets: bool = Field(
         default=True, description="Mask values that look like credentials, in replies and in the ledger."
+    )
+    workspace: WorkspaceSettings = Field(
+        default_factory=WorkspaceSettings, description="What the workspace tools may reach."
     )
     adapters: dict[str, AdapterSettings] = Field(
         default={}, description="Adapters by name; one with a built-in's name overrides it."
@@ -173,10 +212,14 @@ def _toml_fix(text: str, problem: str) -> str:
 def _read_variable(variable: str, adapters: Mapping[str, Any]) -> dict[str, Any]:
     """The variable as a table of settings; empty if it names none."""
     keys = variable.removeprefix(_PREFIX).split("__", 3)
+    if keys[0].startswith("WORKSPACE_") and _field_name(WorkspaceSettings, keys[0].partition("_")[2]):
+        keys[:1] = keys[0].split("_", 1)
     field = _field_name(Settings, keys[0])
     if field is None:
         return {}
     keys[0] = field
+    if field == "workspace":
+        keys = [key.lower() for key in keys]
     if len(keys) > 1:
         keys[1] = next((name for name in adapters if _plain(name) == _plain(keys[1])), keys[1].lower())
     value: Any = os.environ[variable]
@@ -201,6 +244,8 @@ def _layer(below: dict[str, Any], given: Mapping[str, Any], source: str) -> dict
             else table
             for name, table in values["adapters"].items()
         }
+    if isinstance(values.get("workspace"), dict):
+        values["workspace"] = _respell(WorkspaceSettings, values["workspace"], source, "workspace.")
     try:
         checked = Settings.model_validate(values)
     except ValidationError as error:
@@ -214,6 +259,8 @@ def _problems(error: ValidationError) -> Iterator[str]:
         given = problem["input"]
         # A table or a long text in the wrong place may hold a credential.
         shown = f"is {given!r}" if len(repr(given)) <= 20 and ".env" not in key else "has a bad value"
+        if key.startswith("workspace.databases"):
+            shown = "has a bad value"
         if problem["type"] in ("dict_type", "model_type"):
             yield f"{key} {shown}. It should be a table: put its keys under a [{key}] line."
         else:

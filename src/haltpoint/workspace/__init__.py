@@ -1,0 +1,1 @@
+"""Files, commands, databases and HTTP, each within what the settings open."""
