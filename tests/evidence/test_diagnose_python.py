@@ -94,6 +94,7 @@ ELSEWHERE = {
 async def test_exception_is_found_wherever_it_happens(diagnose, where):
     answer = await diagnose(WORK + ELSEWHERE[where])
     stacks = [{**answer, "title": answer["verdict"]}, *answer.get("related", ())]
+    stacks = [each for each in stacks if "the first is" not in each["title"]]
     found = next(each for each in stacks if "ZeroDivisionError" in each["title"])
     assert (found["frames"][0]["name"], values(found["frames"][0])["n"]) == ("work", "3")
 
@@ -259,3 +260,40 @@ async def test_running_process_is_examined_and_left_unharmed(agent):
     async with running(sys.executable, PROGRAMS / "python" / "echo.py") as process:
         assert (await agent("@diagnose", process_id=process.pid))["kind"] == "waiting for input"
         assert await answers(process) == "14"
+
+
+POOL = "import concurrent.futures as f\nwith f.ThreadPoolExecutor() as pool:\n    {}\n"
+
+
+@pytest.mark.parametrize("keeping", ["", "kept = "])
+async def test_exception_that_a_future_loses_is_found(diagnose, keeping):
+    answer = await diagnose(POOL.format(keeping + "pool.submit(lambda size: 1 / size, 0)"))
+    assert "never asked for" in answer["verdict"]
+    assert values(answer["frames"][0])["size"] == "0"
+
+
+async def test_exception_that_is_taken_from_a_future_is_no_fault(diagnose):
+    answer = await diagnose(POOL.format("pool.submit(lambda: 1 / 0).exception()"))
+    assert answer["kind"] == "exit"
+
+
+async def test_group_names_its_first_member_in_the_verdict(diagnose):
+    answer = await diagnose("raise ExceptionGroup('a', [ExceptionGroup('b', [KeyError(7)])])")
+    assert answer["verdict"].endswith("the first is KeyError: 7")
+
+
+async def test_statements_joined_by_semicolons_show_their_values(diagnose):
+    answer = await diagnose("def f(n):\n    pass; 1 / n\ndef g(m):\n    pass; f(m - 1)\ng(1)\n")
+    assert values(answer["frames"][1]) == {"m": "1"}
+
+
+async def test_loop_that_is_inside_one_long_call_is_not_blamed(diagnose):
+    source = "def fib(n):\n    return n if n < 2 else fib(n - 1) + fib(n - 2)\nfor k in [99]:\n    fib(k)\n"
+    answer = await diagnose(source, timeout_ms=HANG_MS)
+    assert (answer["kind"], answer["frames"][0]["name"]) == ("busy loop", "fib")
+
+
+async def test_repr_that_prints_adds_nothing_to_the_output(diagnose):
+    loud = "class Loud:\n    def __repr__(self):\n        print('noise')\n        return 'loud'\n"
+    answer = await diagnose(loud + "thing = Loud()\nthing + 1\n")
+    assert (values(answer["frames"][0])["thing"], answer["output"]) == ("loud", "")

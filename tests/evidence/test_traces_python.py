@@ -224,3 +224,12 @@ async def test_long_call_is_cut_in_the_middle(agent, write):
     program = write("p.py", "def f():\n" + "".join(f"    v = {n}\n" for n in range(900)) + "f()\n")
     text = await agent.text("@trace_call", program=program, function="f")
     assert ("v=0\n" in text, "steps left out" in text, "v=899" in text) == (True, True, True)
+
+
+async def test_line_that_is_never_reached_says_whether_its_function_ran(agent, write):
+    program = write("p.py", "def f(n):\n    if n:\n        print(n)\ndef g():\n    print()\nf(0)\nf(0)\n")
+    answer = await agent("@trace_values", program=program, at=[f"{program}:3", f"{program}:5"])
+    assert [each["message"] for each in answer["locations"]] == [
+        "never reached, as f ran 2 times without getting to this line",
+        "never reached, as g was never called",
+    ]

@@ -39,7 +39,9 @@ def paint(text: str, is_error: bool) -> str:
     first, *rest = re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", lambda found: repr(found[0])[1:-1], text).split("\n")
     heading = (
         _RED
-        if is_error or first.startswith(_FAULTS)
+        if is_error
+        or first.startswith(_FAULTS)
+        or re.match(r"exit code [1-9]|\d+ hit.*; expect failed", first)
         else _GREEN
         if first.startswith("exit code 0")
         else _BOLD

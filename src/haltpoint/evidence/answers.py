@@ -174,7 +174,8 @@ def _aftermath(inquiry: Inquiry, evidence: Evidence) -> Data:
         top = next((each for each in finding["frames"] if "locals" in each), None)
         where = f" at {evidence.show_path(top['file'])}:{top['line']}" if top and top["file"] else ""
         ended += f"; {_verdict(inquiry, finding).splitlines()[0]}{where}" if finding["kind"] != "exit" else ""
-    return {"ended": ended, **_common(evidence, _OUTPUT_CHARS // 2)}
+    kind = evidence.findings[0]["kind"] if evidence.findings else "exit"
+    return {"ended": ended, "kind": kind, **_common(evidence, _OUTPUT_CHARS // 2)}
 
 
 def _common(evidence: Evidence, chars: int = _OUTPUT_CHARS) -> Data:

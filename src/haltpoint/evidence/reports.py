@@ -16,6 +16,7 @@ from haltpoint.process.run import run as run_command
 from haltpoint.process.system import describe_exit, find_program
 
 _HANGS = ("deadlock", "busy loop", "waiting for input", "blocked")
+_ENDS = ("main", "future")  # where a pool worker's exception may end up
 _DUMPED_FRAME = re.compile(r'^  File "(.+)", line (\d+) in (.+)$', re.MULTILINE)
 
 
@@ -100,10 +101,10 @@ def _failures(voices: Sequence[Voice]) -> Iterator[Finding]:
         yield _failed_tests(tests)
     for group in groups.values():
         first = group[0]
-        is_echo = first["origin"] == "main" and any(
+        is_echo = first["origin"] in _ENDS and any(
             e["origin"] == "worker" and e["title"] == first["title"] for e in firsts
         )
-        arrived = any(each["origin"] == "main" and each["title"] == first["title"] for each in firsts)
+        arrived = any(each["origin"] in _ENDS and each["title"] == first["title"] for each in firsts)
         if first["origin"] == "exit":
             yield _exit(first)
         elif first["origin"] != "test" and not is_echo and (first["origin"] != "worker" or arrived):
@@ -119,6 +120,7 @@ def _title(group: Sequence[Body]) -> str:
     first = group[0]
     inside = first["origin"] in ("thread", "task", "process")
     where = f" (in {first['origin']} {first['name']})".replace(" )", ")") if inside else first["child"]
+    where += " (in a future whose result was never asked for)" * (first["origin"] == "future")
     times = f" ×{len(group)}" if len(group) > 1 else ""
     return f"{'logged ' * (first['origin'] == 'log')}{first['title']}{where}{times}"
 
@@ -163,7 +165,7 @@ def sites_of(run: ProbeRun, asked: Sequence[Body]) -> list[Site]:
             merged[key] = _joined(merged[key], site) if key in merged else site
     sites: list[Any] = []
     for index, place in enumerate(asked):
-        own = [site for key, site in merged.items() if key[0] == index]
+        own = [_explained(site) for key, site in merged.items() if key[0] == index]
         why = "the program never loaded this file" if place["file"] else "no function of that name was loaded"
         absent = {
             "file": place["file"],
@@ -180,10 +182,18 @@ def sites_of(run: ProbeRun, asked: Sequence[Body]) -> list[Site]:
     return sites
 
 
+def _explained(site: Body) -> Body:
+    if "within" not in site:
+        return site
+    name, calls = site["within"], site.get("entries", 0)
+    ran = f"{name} ran {calls} time{'s' * (calls != 1)} without getting to this line"
+    return {**site, "why_not": ran if calls else f"{name} was never called"}
+
+
 def _joined(first: Body, then: Body) -> Body:
     """Two processes' reports of one site, as if the second's hits had followed the first's."""
     joined = then | first
-    for key in ("hits", "passes", "failures", "when_errors"):
+    for key in ("hits", "passes", "failures", "when_errors", "entries"):
         joined[key] = first.get(key, 0) + then.get(key, 0)
     if "first_failure" in then and "first_failure" not in first:
         joined["first_failure"] = {

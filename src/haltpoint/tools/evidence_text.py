@@ -30,7 +30,7 @@ def _frames(frames: list[Data], holder: Data) -> Iterable[str]:
 
 
 def _pairs(title: str, values: Iterable[Data]) -> list[str]:
-    items = [f"{each['name']}={each['value']}" for each in values]
+    items = [f"{each['name']}{' ' if each['name'] == '…' else '='}{each['value']}" for each in values]
     return [f"  {line}" for line in rows(title, items)] if items else []
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import sys
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -45,11 +47,14 @@ def _places(error: BaseException) -> list[stacks.Place]:
     )
 
 
+def _members(error: Any) -> Any:
+    return error.exceptions if "BaseExceptionGroup" in map(type_name, type(error).__mro__) else ()
+
+
 def _others(error: BaseException, seen: set[int]) -> Iterator[tuple[str, BaseException]]:
     """The members of a group, then the causes."""
-    members = error.exceptions if "BaseExceptionGroup" in map(type_name, type(error).__mro__) else ()  # type: ignore[attr-defined]
     context = None if error.__suppress_context__ else error.__context__
-    links = [("member", each) for each in members]
+    links = [("member", each) for each in _members(error)]
     for relation, other in (*links, ("caused by", error.__cause__), ("while handling", context)):
         if other is not None and id(other) not in seen and "RemoteTraceback" not in type_name(type(other)):
             seen.add(id(other))
@@ -73,7 +78,10 @@ def describe(error: BaseException) -> Data:
     if len(others) > _MAX_CAUSES:
         rest = "; ".join(headline(other)[:80] for _, other in others[_MAX_CAUSES:][:6])
         related.append({"title": f"and {len(others) - _MAX_CAUSES} more: {rest}", "frames": []})
-    return {"title": headline(error), "frames": described, "related": related}
+    members = [other for relation, other in others if relation == "member"]
+    first = next((each for each in members if not _members(each)), None) if _members(error) else None
+    title = headline(error) + ("" if first is None else f"; the first is {headline(first)}")
+    return {"title": title, "frames": described, "related": related}
 
 
 class Failures:
@@ -82,7 +90,7 @@ class Failures:
         self._causes: set[str] = set()
 
     def report(self, error: BaseException, origin: str, name: str = "") -> None:
-        """`origin` is main, exit, test, thread, task, process, worker or log."""
+        """`origin` is main, exit, test, thread, task, future, process, worker or log."""
         try:
             top = [stacks.named(place) for place in _places(error)[:1]]
             cause = f"{origin} {type_name(type(error))} {top}"
@@ -104,6 +112,7 @@ class Failures:
         after_import(
             "concurrent.futures.process", lambda pool: self._watch_workers(pool._ExceptionWithTraceback)
         )
+        after_import("concurrent.futures._base", lambda base: self._watch_futures(base.Future))
         after_import("logging", self._watch_logs)
 
     def _watch_threads(self, threading: Any) -> None:
@@ -125,6 +134,28 @@ class Failures:
 
         stock = events.BaseEventLoop.call_exception_handler
         events.BaseEventLoop.call_exception_handler = call_exception_handler
+
+    def _watch_futures(self, kind: Any) -> None:
+        """A pool's future loses its exception in silence, unless someone asks for it."""
+        unread: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+        # Wrapping `result` would show in the traceback.
+        def read(future: Any) -> Any:
+            vars(future).pop("_haltpoint_unread", None)
+            return vars(future)["_exception"]
+
+        def write(future: Any, error: Any) -> None:
+            vars(future)["_exception"] = error
+            if isinstance(error, Exception):
+                vars(future)["_haltpoint_unread"], unread[id(future)] = True, future
+
+        def forget(*futures: Any) -> None:
+            for future in futures:
+                if future.__dict__.pop("_haltpoint_unread", None):
+                    self.report(future.__dict__["_exception"], "future")
+
+        kind._exception, kind.__del__ = property(read, write), forget
+        atexit.register(lambda: forget(*unread.values()))
 
     def _watch_processes(self, process: Any) -> None:
         # A failing child reads its name to print it. Wrapping `run` would show in the traceback.

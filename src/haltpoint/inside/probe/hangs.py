@@ -92,7 +92,9 @@ def _threads() -> list[Actor]:
     for ident, frame in sys._current_frames().items():
         places, own = stacks.live(frame), known.get(ident)
         is_shutdown = frame.f_code.co_name == "_shutdown"
-        if (places or is_shutdown) and (ident not in busy or own):
+        # A thread of the program's is also among the busy while it passes a site.
+        is_theirs = own or any(not frames.is_standard(each.f_code.co_filename) for each, _ in places)
+        if (places or is_shutdown) and (ident not in busy or is_theirs):
             actors.append(
                 Actor(
                     own.name if own else "MainThread" if not known else f"thread {ident}", places, own, ident
@@ -148,7 +150,8 @@ def _explain(actor: Actor, everyone: list[Actor], acquisitions: locks.Acquisitio
     callee = inner[-1][0].f_code.co_name if inner else None
     texts = [ast.unparse(node.value if isinstance(node, ast.Await) else node) for node in parts]
     text = next((each for each in texts if callee and f"{callee}(" in each), texts[0] if texts else "")[:100]
-    if _INPUT.search(ast.unparse(statement).partition("\n")[0] if statement else "") and not inner:
+    head = ast.unparse(statement).partition("\n")[0] if statement else ""
+    if any(map(_INPUT.search, (head, *texts))) and not inner:
         actor.waits = "reads its standard input"
     elif text:
         actor.waits = f"waits in {text}" + (f" ({stacks.name_of(inner[-1][0])})" if inner else "")

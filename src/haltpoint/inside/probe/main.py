@@ -61,6 +61,21 @@ class Probe:
         self.channel.send(hang=hangs.stuck_in_one_call(frame))
 
 
+class _Muted:
+    """A stream that only the program's other threads can write to."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream, self._muted = stream, get_ident()
+
+    def write(self, text: str) -> Any:
+        theirs = getattr(sys.modules.get("threading"), "_active", ())
+        is_theirs = get_ident() != self._muted and get_ident() in theirs
+        return self._stream.write(text) if is_theirs else len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
 def attach(config: dict[str, Any]) -> None:
     Probe(config)
 
@@ -79,9 +94,16 @@ def main(config: dict[str, Any], program: Program) -> None:
     imports.hide_shadowed(set(sys.modules) - boot.MODULES_AT_START, folder)
 
     def on_failure(error: BaseException, test: str) -> None:
-        preview.run_reprs = not test  # An uncaught exception leaves little for a `__repr__` to spoil.
-        failures.report(error, "test" if test else "main", test)
-        preview.run_reprs = False
+        if test:
+            failures.report(error, "test", test)
+            return
+        # An uncaught exception leaves little for a `__repr__` to spoil but the output.
+        streams = sys.stdout, sys.stderr
+        preview.run_reprs, (sys.stdout, sys.stderr) = True, map(_Muted, streams)
+        try:
+            failures.report(error, "main")
+        finally:
+            preview.run_reprs, (sys.stdout, sys.stderr) = False, streams
 
     try:
         program.run(on_failure)

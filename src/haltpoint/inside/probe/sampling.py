@@ -18,6 +18,7 @@ from .stacks import Data, Place
 
 _SAMPLES, _SAMPLE_SECONDS = 25, 0.012
 _MAX_THREADS = 200
+_IS_GENERATOR = 0x20
 
 
 class Samples:
@@ -29,6 +30,7 @@ class Samples:
         self._began = time.monotonic()
         self._positions: set[object] = set()
         self._lasting: list[FrameType] | None = None
+        self._sightings: dict[FrameType, int] = {}
         self._lines: dict[FrameType, set[int]] = {}
         self._prints: dict[tuple[FrameType, str], list[Any]] = {}
         self._changing: set[tuple[FrameType, str]] = set()
@@ -44,7 +46,10 @@ class Samples:
         self._positions.add((top.f_code, top.f_lasti))
         now = {frame for frame, _ in places}
         self._lasting = [frame for frame in self._lasting or [frame for frame, _ in places] if frame in now]
-        for frame in [frame for frame in self._lasting if _loop_at(frame)][:3]:
+        # A generator is off the stack between its rounds, though its loop lasts.
+        generators = [frame for frame, _ in places[:8] if frame.f_code.co_flags & _IS_GENERATOR]
+        for frame in [frame for frame in dict.fromkeys([*generators, *self._lasting]) if _loop_at(frame)][:4]:
+            self._sightings[frame] = self._sightings.get(frame, 0) + 1
             self._lines.setdefault(frame, set()).add(frame.f_lineno)
             for name, value in _loop_values(frame):
                 seen = fingerprint(value)
@@ -56,11 +61,21 @@ class Samples:
             len(self._positions) > 1 if used is None else used > 0.08 * (time.monotonic() - self._began)
         )
 
+    def _looping(self) -> FrameType | None:
+        """A loop that has been inside one call all the time is not going round."""
+        lasting = self._lasting or []
+        own = next((each for each in lasting[: 1 if self.is_busy else None] if each in self._lines), None)
+        generators = [each for each, count in self._sightings.items() if count > 2 and each not in lasting]
+        return own or max(generators, key=self._sightings.__getitem__, default=None)
+
     def describe(self, thread: str, places: list[Place]) -> tuple[str, list[Data]]:
-        frame = next((each for each in self._lasting or () if each in self._lines), None)
+        frame = self._looping()
         loop = frame and _loop_at(frame, self._lines[frame])
         if not (frame and loop):
-            return f"{thread} keeps computing, in no loop that lasts", stacks.describe(places)
+            return (
+                f"{thread} keeps computing, in no loop that lasts: it may recurse, or only be slow",
+                stacks.describe(places),
+            )
         steady: list[Data] = []
         changing: list[Data] = []
         for name, value in _loop_values(frame, loop):
@@ -75,7 +90,9 @@ class Samples:
         }
         state = "its values change, so it may only be slow" if changing else "none of its values changes"
         title = f"{thread} goes round the loop at line {loop.lineno} of {top['name']}; {state}"
-        return title, [top, *stacks.describe(stacks.live(frame.f_back), 3, brief=True)]
+        lasting = self._lasting or []
+        callers = lasting[lasting.index(frame) + 1 :] if frame in lasting else lasting
+        return title, [top, *stacks.describe([(each, each.f_lineno) for each in callers], 3, brief=True)]
 
 
 def _loop_at(frame: FrameType, lines: set[int] | None = None) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Sequence
 from types import FrameType
 from typing import Any
@@ -49,7 +50,15 @@ def named(place: Place) -> Data:
 
 
 def statement_at(place: Place) -> Any:
-    return next(reversed(syntax.path_to(syntax.tree_of(place[0].f_code.co_filename), place[1])), None)
+    """Statements that are joined by semicolons count as one."""
+    tree, line = syntax.tree_of(place[0].f_code.co_filename), place[1]
+    *outer, statement = [tree, *syntax.path_to(tree, line)]
+    if not outer:
+        return None
+    joined = [each for block in syntax.blocks(outer[-1]) for each in block if each.lineno == line]
+    if len(joined) < 2:
+        return statement
+    return ast.copy_location(ast.Expr(ast.Tuple(joined, ast.Load())), statement)
 
 
 def scopes_of(frame: FrameType, error: BaseException | None = None) -> tuple[dict[str, Any], ...]:

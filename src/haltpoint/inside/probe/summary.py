@@ -6,6 +6,8 @@ import _thread
 import time
 from collections import Counter
 from collections.abc import Callable
+from itertools import compress
+from math import isnan
 from operator import ne
 from typing import Any
 
@@ -108,7 +110,7 @@ class Summary:
     def _take(self, run: list[Any], first_hit: int, last_hit: int, kind: str) -> None:
         self._note(kind, len(run), first_hit)
         self._first, self._last = self._first or (first_hit, run[0]), (last_hit, run[-1])
-        if type(run[0]) is float and any(map(ne, run, run)):
+        if type(run[0]) is float and isnan(sum(run)) and any(map(ne, run, run)):
             self._note("nan", sum(map(ne, run, run)), first_hit + list(map(ne, run, run)).index(True))
             run = [each for each in run if each == each]
         if run and type(run[0]) in (int, float):
@@ -121,7 +123,7 @@ class Summary:
             counts.update(run)
             if len(counts) > _MAX_DISTINCT:
                 self._exact = False
-                repeated = Counter({key: count for key, count in counts.items() if count > 1})
+                repeated = Counter(dict(compress(counts.items(), map((1).__lt__, counts.values()))))
                 self._counts[type(run[0])] = Counter(dict(repeated.most_common(_MAX_DISTINCT // 4)))
 
     def _note(self, kind: str, count: int, hit: int) -> None:

@@ -27,14 +27,15 @@ class ValueSite(Site):
 
     def __init__(self, trace: ValueTrace, asked: Data, file: str, line: int, names: list[str]) -> None:
         self.trace, self.asked, self.names = trace, asked, names
-        self.function = ""
+        self.function = self.within = ""
         super().__init__(file, line)
 
     def reset(self) -> None:
         super().reset()
         self.summaries = [Summary(name) for name in self.names]
-        vars(self).update({f"add{index}": each.add for index, each in enumerate(self.summaries)})
-        self.failures = 0
+        for index, each in enumerate(self.summaries):
+            setattr(self, f"add{index}", each.add)  # Touching `vars(self)` would slow every attribute.
+        self.failures = self.entries = 0
         self.first_failure: Data | None = None
         self.due = 1
         self._errors: dict[tuple[int, type], Raised] = {}
@@ -128,6 +129,8 @@ class ValueSite(Site):
         }
         extras = {
             "function": self.function,
+            "within": self.within,
+            "entries": self.entries,
             "failures": self.failures,
             "first_failure": self.first_failure,
             "when_errors": self.when_errors,
@@ -221,6 +224,7 @@ class ValueTrace(Rewriter):
             index, path, line, [name for name in _names(on_line or nodes) if name.split(".")[0] not in bound]
         )
         block = next(block for block in syntax.blocks(outer[-1]) if statement in block)
+        function = next((each for each in reversed(outer) if isinstance(each, syntax.FUNCTIONS)), None)
 
         def insert() -> None:
             if isinstance(inner, ast.Lambda):
@@ -236,6 +240,10 @@ class ValueTrace(Rewriter):
                 if isinstance(statement, syntax.LOOPS) and line <= statement.lineno:
                     _before_each_round(statement.body, lambda: site.statement(line))
                     statement.body.append(site.statement(line))
+            if function:  # Its calls are counted, to say why a line was never reached.
+                site.within = function.name
+                count = site.parse("try: SITE.entries += 1\nexcept Exception: pass", function.lineno)
+                function.body.insert(syntax.first_runnable(function.body), count)
 
         return insert
 
@@ -254,7 +262,7 @@ class ValueTrace(Rewriter):
 
     @property
     def progress(self) -> int:
-        return sum(site.passes for site in list(self._sites.values())) + len(self._sites)
+        return sum(site.passes + site.entries for site in list(self._sites.values())) + len(self._sites)
 
     def report(self) -> Data:
         sites = []

@@ -1,0 +1,3 @@
+import isodate
+
+print(isodate.parse_time("23:59:59.9999999"))
