@@ -24,6 +24,7 @@ _INDEXING = re.compile(r"([A-Za-z_][\w.]*)\[([^\[\]]+)\]")
 _CHATTER = re.compile(
     r"\s*((Temporary b|B)reakpoint \d+|\[(Thread|Inferior|New|Switching) |Using host libthread)"
 )
+_RUNNING = "while the target is running"
 _REASONS = {"signal": "exception", "stopped": "pause", "attach": "pause", "no-history": "entry"}
 
 
@@ -47,6 +48,7 @@ class _Connection(NativeConnection):
     }
     rust_folder: Path | None = None
     _evaluating = 0
+    _threads: Body | None = None
     _throw_ids: Sequence[int] = ()
     _is_new = True
     _is_stepping = False
@@ -82,7 +84,12 @@ class _Connection(NativeConnection):
 
     async def begin(self) -> Body:
         """gdb 14 and 15 run the program as soon as they get `launch`, so it waits for the breakpoints."""
-        return await (await self._launched if self.kind == "launch" else super().begin())
+        try:
+            return await (await self._launched if self.kind == "launch" else super().begin())
+        except Refused as refusal:
+            if stub := self.arguments.get("target"):
+                raise Refused("attach", f"The gdb stub at {stub.removeprefix('tcp:')}: {refusal}") from None
+            raise
 
     async def do_configurationDone(self, arguments: Body) -> Body:
         if self.kind == "launch":
@@ -125,9 +132,22 @@ class _Connection(NativeConnection):
         finally:
             self._evaluating -= 1
 
+    async def do_threads(self, arguments: Body) -> Body:
+        """A stub answers nothing while its target runs."""
+        try:
+            self._threads = await self.client.request("threads")
+        except Refused as refusal:
+            if _RUNNING not in str(refusal):
+                raise
+        return self._threads or {"threads": [{"id": 1, "name": "running"}]}
+
     async def do_variables(self, arguments: Body) -> Body:
-        listed = (await self.client.request("variables", {**arguments, "filter": None})).get("variables") or ()
-        return {"variables": [each for each in listed if each["name"] not in ("__PRETTY_FUNCTION__", "__func__")]}
+        listed = (await self.client.request("variables", {**arguments, "filter": None})).get(
+            "variables"
+        ) or ()
+        return {
+            "variables": [each for each in listed if each["name"] not in ("__PRETTY_FUNCTION__", "__func__")]
+        }
 
     async def do_completions(self, arguments: Body) -> Body:
         """gdb completes commands."""
@@ -324,4 +344,6 @@ class Gdb(Native):
             "pid": target.process_id,
             "target": target.connect and f"tcp:{stub_address(target)}",
             "stopOnEntry": target.stop_on_entry,
+            # gdb would try a closed port for 15 s, and then report a timeout.
+            "initCommands": ["set tcp auto-retry off"] if target.connect else [],
         }

@@ -254,5 +254,5 @@ class LldbDap(Native):
             "stopOnEntry": target.stop_on_entry,
         }
         if target.connect:
-            arguments["attachCommands"] = [f"gdb-remote {stub_address(target)}"]
+            arguments["attachCommands"] = [f"!gdb-remote {stub_address(target)}"]
         return arguments
