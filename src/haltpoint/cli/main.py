@@ -8,6 +8,7 @@ import click
 from haltpoint import __version__
 from haltpoint.cli.doctor import doctor
 from haltpoint.cli.install import install
+from haltpoint.cli.setup import setup
 from haltpoint.core.errors import HaltpointError
 
 _ONE_CALL = ("diagnose", "trace-values", "trace-call")
@@ -65,6 +66,7 @@ def serve(toolsets: tuple[str, ...], config: Path | None, **flags: object) -> No
 
 haltpoint.add_command(doctor)
 haltpoint.add_command(install)
+haltpoint.add_command(setup)
 
 
 def main() -> None:

@@ -1,0 +1,53 @@
+"""Adding and removing our entry, with a line that says what happened."""
+
+import os
+import shutil
+import sys
+import sysconfig
+from collections.abc import Callable
+from pathlib import Path
+
+from haltpoint.cli.clients.catalog import Client
+from haltpoint.cli.clients.entry import NAME, Command
+from haltpoint.cli.clients.saved import SavedFile
+from haltpoint.core.errors import Denied, HaltpointError
+
+
+def own_command() -> Command:
+    """An absolute command that serves from this installation, however it was started."""
+    script = shutil.which(os.path.join(sysconfig.get_path("scripts"), NAME))
+    if script:
+        return Command(os.path.abspath(script), ("serve",))
+    # -P keeps the modules in the client's folder from shadowing ours.
+    return Command(os.path.abspath(sys.executable), ("-P", "-m", NAME, "serve"))
+
+
+def add(client: Client, path: Path) -> str:
+    backup = _edit(path, lambda text: client.form.add(text, str(path), own_command()))
+    if backup is None:
+        return f"{NAME} is already set up in {path}. Nothing was changed."
+    return f"Set up {NAME} in {path}. Restart {client.title} to load it.{backup}"
+
+
+def remove(client: Client, path: Path) -> str:
+    backup = _edit(path, lambda text: client.form.remove(text, str(path)))
+    if backup is None:
+        return f"{NAME} is not in {path}. Nothing was changed."
+    return f"Removed {NAME} from {path}.{backup}"
+
+
+def _edit(path: Path, change: Callable[[str], str]) -> str | None:
+    """A line about the backup, which is empty for a new file; None if there was nothing to change."""
+    try:
+        file = SavedFile(path)
+        text = change(file.text)
+        if text == file.text:
+            return None
+        backup = file.write(text)
+    except OSError as error:
+        raise Denied(
+            f"Cannot edit {path}: {error.strerror or error}. Check it and its folder, or use --print."
+        ) from None
+    except HaltpointError as error:
+        raise type(error)(f"{error} It was left untouched.") from None
+    return f"\nThe previous file is kept as {backup}." if backup else ""

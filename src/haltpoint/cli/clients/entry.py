@@ -1,0 +1,43 @@
+"""Our entry in a client's file, whatever the file's format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from haltpoint.core.errors import BadRequest
+
+NAME = "haltpoint"
+_ADDRESS_KEYS = ("url", "httpUrl", "serverUrl")
+
+
+@dataclass(frozen=True)
+class Command:
+    program: str
+    args: tuple[str, ...]
+    """They end with `serve`."""
+
+    def fields(self) -> dict[str, Any]:
+        return {"command": self.program, "args": list(self.args)}
+
+    def changes(self, entry: Mapping[str, Any], source: str) -> dict[str, Any]:
+        """The fields that an existing entry must get. The user's flags after `serve` stay."""
+        if any(entry.get(key) for key in _ADDRESS_KEYS):
+            raise BadRequest(
+                f"The {NAME} entry in {source} connects to a URL. To replace it, run with --remove first."
+            )
+        wanted, args = self.fields(), entry.get("args")
+        if isinstance(args, list) and "serve" in args:
+            wanted["args"] += args[args.index("serve") + 1 :]
+        return {key: value for key, value in wanted.items() if entry.get(key) != value}
+
+
+class Form(Protocol):
+    """A kind of file. Each method gives the new text; `source` names the file in errors."""
+
+    def add(self, text: str, source: str, command: Command) -> str: ...
+
+    def remove(self, text: str, source: str) -> str: ...
+
+
+def misshapen(source: str, what: str, shape: str) -> BadRequest:
+    return BadRequest(f"{source}: {what} must be {shape}. Correct the file.")
