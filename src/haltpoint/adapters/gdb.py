@@ -14,6 +14,7 @@ from haltpoint.adapters import finding
 from haltpoint.adapters.base import Trap
 from haltpoint.adapters.connection import Connection
 from haltpoint.adapters.native import Native, NativeConnection, loader, rust_scripts, stub_address
+from haltpoint.adapters.postmortem import OnDump
 from haltpoint.core.errors import HaltpointError
 from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
@@ -25,6 +26,7 @@ _CHATTER = re.compile(
     r"\s*((Temporary b|B)reakpoint \d+|\[(Thread|Inferior|New|Switching) |Using host libthread)"
 )
 _RUNNING = "while the target is running"
+_LLDB_SERVER = "gdb cannot read its registers. If it is lldb-server, start it again and connect with lldb."
 _REASONS = {"signal": "exception", "stopped": "pause", "attach": "pause", "no-history": "entry"}
 
 
@@ -88,7 +90,8 @@ class _Connection(NativeConnection):
             return await (await self._launched if self.kind == "launch" else super().begin())
         except Refused as refusal:
             if stub := self.arguments.get("target"):
-                raise Refused("attach", f"The gdb stub at {stub.removeprefix('tcp:')}: {refusal}") from None
+                why = _LLDB_SERVER if "register badly formatted" in str(refusal) else refusal
+                raise Refused("attach", f"The gdb stub at {stub.removeprefix('tcp:')}: {why}") from None
             raise
 
     async def do_configurationDone(self, arguments: Body) -> Body:
@@ -283,6 +286,17 @@ class _Connection(NativeConnection):
         self.emit("terminated", {})
 
 
+class _DumpConnection(OnDump, _Connection):
+    """`attach` takes a core only in the newest gdb, so a command opens it."""
+
+    async def load(self) -> int:
+        dump = self.postmortem
+        return int(await self.call("load_core", path=str(dump.file), folder=str(dump.folder)))
+
+    async def do_configurationDone(self, arguments: Body) -> Body:
+        return {}
+
+
 class Gdb(Native):
     name = "gdb"
     languages = "C, C++, Rust"
@@ -303,6 +317,9 @@ class Gdb(Native):
 
     def conversation(self, client: Client, kind: str, arguments: Body, process: Process | None) -> Connection:
         connection = _Connection(client, kind, arguments, process)
+        if self.target.postmortem:
+            connection = _DumpConnection(client, kind, arguments, process)
+            connection.postmortem = self.target.postmortem
         connection.rust_folder = rust_scripts() if self.is_rust and not self.is_remote else None
         return self.fitted(connection)
 

@@ -8,6 +8,7 @@ from typing import ClassVar
 from haltpoint.adapters import finding
 from haltpoint.adapters.connection import Connection
 from haltpoint.adapters.native import Native, NativeConnection, assignment, loader, rust_scripts, stub_address
+from haltpoint.adapters.postmortem import OnDump
 from haltpoint.core.errors import BadRequest, HaltpointError
 from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
@@ -137,6 +138,14 @@ class _Connection(LldbConnection):
         printed = str((await self.client.request("evaluate", asked)).get("result", ""))
         return printed.partition("\n")[2] if printed.startswith("(lldb) ") else printed
 
+    async def begin(self) -> Body:
+        try:
+            return await super().begin()
+        except Refused:
+            if stub := re.search(r"'!gdb-remote (\S+)'", str(self.arguments.get("attachCommands"))):
+                raise Refused("attach", f"The gdb stub at {stub[1]}: could not connect.") from None
+            raise
+
     async def do_setBreakpoints(self, arguments: Body) -> Body:
         """lldb 21 goes on using a condition that has been replaced."""
         path = arguments["source"]["path"]
@@ -193,6 +202,15 @@ class _Connection(LldbConnection):
         }
 
 
+class _DumpConnection(OnDump, _Connection):
+    async def load(self) -> int:
+        await self.client.send(self.kind, self.arguments)
+        known = [each["id"] for each in (await self.client.request("threads")).get("threads") or ()]
+        if not known:
+            raise BadRequest("lldb finds no thread in the dump: it is damaged, or of an unknown processor.")
+        return int(self.postmortem.thread if self.postmortem.thread in known else known[0])
+
+
 class LldbDap(Native):
     name = "lldb-dap"
     languages = "C, C++, Rust"
@@ -206,10 +224,15 @@ class LldbDap(Native):
         return [str(found)] if found else None
 
     def conversation(self, client: Client, kind: str, arguments: Body, process: Process | None) -> Connection:
+        if self.target.postmortem:
+            connection = _DumpConnection(client, kind, arguments, process)
+            connection.postmortem = self.target.postmortem
+            return self.fitted(connection)
         return self.fitted(_Connection(client, kind, arguments, process))
 
     def adapter_environment(self) -> dict[str, str]:
-        return {"DEBUGINFOD_URLS": ""}
+        # Before 21, lldb reads a PDB without Microsoft's library only if told to.
+        return {"DEBUGINFOD_URLS": "", "LLDB_USE_NATIVE_PDB_READER": "1"}
 
     def finish(self, arguments: Body) -> Body:
         arguments = super().finish(arguments)
@@ -253,6 +276,11 @@ class LldbDap(Native):
             "pid": target.process_id,
             "stopOnEntry": target.stop_on_entry,
         }
+        if dump := target.postmortem:
+            images = quoted(str(dump.folder / "images"))
+            arguments["coreFile"] = str(dump.file)
+            arguments["initCommands"] = [f"?settings set target.exec-search-paths {images}"]
+            arguments["postRunCommands"] = [f"?target symbols add {quoted(str(e))}" for e in dump.symbol_files]
         if target.connect:
             arguments["attachCommands"] = [f"!gdb-remote {stub_address(target)}"]
         return arguments
