@@ -362,5 +362,5 @@ class Gdb(Native):
             "target": target.connect and f"tcp:{stub_address(target)}",
             "stopOnEntry": target.stop_on_entry,
             # gdb would try a closed port for 15 s, and then report a timeout.
-            "initCommands": ["set tcp auto-retry off"] if target.connect else [],
+            "initCommands": ["set tcp auto-retry off", "set remotetimeout 10"] if target.connect else [],
         }
