@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from haltpoint.tools import windbg
+from haltpoint.tools import windbg, workspace
 from haltpoint.tools.debug import DEBUG
 from haltpoint.tools.definition import Tool
 from haltpoint.tools.evidence import DIAGNOSE, TRACE_CALL, TRACE_VALUES
@@ -10,6 +10,7 @@ from haltpoint.tools.evidence import DIAGNOSE, TRACE_CALL, TRACE_VALUES
 TOOLSETS: dict[str, list[Tool]] = {
     "debug": [DIAGNOSE, TRACE_VALUES, TRACE_CALL, DEBUG],
     "windbg": windbg.TOOLS,
+    "workspace": workspace.TOOLS,
 }
 
 
