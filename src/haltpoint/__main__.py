@@ -1,3 +1,3 @@
-from haltpoint.cli.main import main
+from haltpoint.cli.entry import main
 
 main()

@@ -26,7 +26,7 @@ def command_for(tool: Tool) -> click.Command:
 
     def run(words: tuple[str, ...], config: Path | None, **options: Any) -> None:
         arguments = {
-            name: _plain(tool.parameters[name], value)
+            name: plain_value(tool.parameters[name], value)
             for name, value in options.items()
             if value not in (None, ())
         }
@@ -38,7 +38,7 @@ def command_for(tool: Tool) -> click.Command:
         sys.exit(FAILED if reply.is_error else FOUND_A_FAULT if reply.tells_of_fault else 0)
 
     options = [
-        _option(each, tool.glossary.get(name)) for name, each in tool.parameters.items() if name != "args"
+        option_for(each, tool.glossary.get(name)) for name, each in tool.parameters.items() if name != "args"
     ]
     settings = click.Option(["--config"], type=click.Path(path_type=Path), help="A settings file.")
     words = click.Argument(["words"], nargs=-1, metavar="[PROGRAM] [-- ARGS]...")
@@ -48,7 +48,7 @@ def command_for(tool: Tool) -> click.Command:
     )
 
 
-def _option(parameter: Parameter, meaning: str | None) -> click.Option:
+def option_for(parameter: Parameter, meaning: str | None, may_require: bool = True) -> click.Option:
     schema, flag = parameter.schema(), f"--{parameter.name.replace('_', '-')}"
     if schema["type"] == "boolean":
         return click.Option([f"{flag}/--no-{flag[2:]}"], default=None, help=meaning)
@@ -56,14 +56,19 @@ def _option(parameter: Parameter, meaning: str | None) -> click.Option:
     metavar = "KEY=VALUE" if schema["type"] == "object" else None
     repeats = schema["type"] in ("array", "object")
     return click.Option(
-        [flag], type=kind, multiple=repeats, metavar=metavar, required=parameter.required, help=meaning
+        [flag],
+        type=kind,
+        multiple=repeats,
+        metavar=metavar,
+        required=may_require and parameter.required,
+        help=meaning,
     )
 
 
-def _plain(parameter: Parameter, value: Any) -> Any:
+def plain_value(parameter: Parameter, value: Any) -> Any:
     """An object is given as KEY=VALUE pairs, or as JSON."""
     if parameter.schema()["type"] != "object":
-        return list(value) if isinstance(value, tuple) else value
+        return (value[0] if len(value) == 1 else list(value)) if isinstance(value, tuple) else value
     if all("=" in pair and not pair.startswith("{") for pair in value):
         return dict(pair.split("=", 1) for pair in value)
     return value[0] if len(value) == 1 else list(value)

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import TextIO
 
 import click
 
@@ -16,9 +17,13 @@ _ONE_CALL = ("diagnose", "trace-values", "trace-call")
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*_ONE_CALL, *super().list_commands(ctx)]
+        return [*_ONE_CALL, "debug", *super().list_commands(ctx)]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name == "debug":  # For help and completion: `entry` runs it.
+            from haltpoint.cli.debug import group
+
+            return group()
         if cmd_name not in _ONE_CALL:
             return super().get_command(ctx, cmd_name)
         from haltpoint.cli.calling import command_for
@@ -35,9 +40,20 @@ def haltpoint() -> None:
 
 @haltpoint.command()
 @click.option(
-    "--toolset", "toolsets", multiple=True, type=click.Choice(["debug", "windbg"]), help="Repeats; replaces debug."
+    "--toolset",
+    "toolsets",
+    multiple=True,
+    type=click.Choice(["debug", "windbg", "workspace"]),
+    help="Repeats; replaces debug.",
 )
 @click.option("--config", type=click.Path(path_type=Path), help="A settings file, in place of the user's.")
+@click.option(
+    "--http", "port", type=click.IntRange(0, 65535), metavar="PORT", help="Serve HTTP; 0 picks a port."
+)
+@click.option("--host", help="The address that --http listens on, if not 127.0.0.1.")
+@click.option("--allow-host", "names", multiple=True, help="A name that clients may reach this machine by.")
+@click.option("--log-file", type=click.File("a", encoding="utf-8"), help="Where logs go, in place of stderr.")
+@click.option("--max-requests-per-minute", type=int)
 @click.option("--auto-install-adapters/--no-auto-install-adapters", default=None)
 @click.option("--redact-secrets/--no-redact-secrets", default=None)
 @click.option("--request-timeout-ms", type=int)
@@ -48,20 +64,46 @@ def haltpoint() -> None:
 @click.option("--max-stack-frames", type=int)
 @click.option("--max-variables", type=int)
 @click.option("--max-output-chars", type=int)
-def serve(toolsets: tuple[str, ...], config: Path | None, **flags: object) -> None:
-    """Serve MCP on the standard streams."""
+def serve(
+    toolsets: tuple[str, ...],
+    config: Path | None,
+    port: int | None,
+    host: str | None,
+    names: tuple[str, ...],
+    log_file: TextIO | None,
+    **flags: object,
+) -> None:
+    """Serve MCP, on the standard streams or over HTTP."""
+    if port is None and (host or names):
+        raise click.UsageError("--host and --allow-host go with --http.")
     import asyncio
     import logging
 
     from haltpoint.core.settings import load_settings
 
     settings = load_settings(config, flags)
-    logging.basicConfig(stream=sys.stderr, level=logging.WARNING, format="haltpoint: %(message)s")
+    logging.basicConfig(stream=log_file or sys.stderr, level=logging.WARNING, format="haltpoint: %(message)s")
 
-    from haltpoint.server.stdio import serve_stdio
     from haltpoint.tools.toolsets import tools_of
 
-    asyncio.run(serve_stdio(settings, tools_of(toolsets or ["debug"])))
+    tools = tools_of(toolsets or ["debug"])
+    if port is None:
+        from haltpoint.server.stdio import serve_stdio
+
+        asyncio.run(serve_stdio(settings, tools))
+    else:
+        from haltpoint.server.http import serve_http
+
+        asyncio.run(serve_http(settings, tools, host or "127.0.0.1", port, names))
+
+
+@haltpoint.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that completes commands. Use: eval "$(haltpoint completion bash)"."""
+    from click.shell_completion import shell_complete
+
+    shell_complete(haltpoint, {}, "haltpoint", "_HALTPOINT_COMPLETE", f"{shell}_source")
 
 
 haltpoint.add_command(doctor)
@@ -71,7 +113,7 @@ haltpoint.add_command(setup)
 
 def main() -> None:
     try:
-        haltpoint()
+        haltpoint(prog_name="haltpoint")
     except HaltpointError as error:
         click.echo(f"haltpoint: {error}", err=True)
         sys.exit(2)

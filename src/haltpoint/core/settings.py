@@ -50,6 +50,7 @@ def _extension(text: str) -> str:
 
 _Number = Annotated[int, BeforeValidator(_no_boolean)]
 _Word = Annotated[str, BeforeValidator(_spelled)]
+_Token = Annotated[str, BeforeValidator(_spelled), Field(pattern=r"^[!-~]+$")]
 _Extension = Annotated[str, AfterValidator(_extension)]
 
 
@@ -157,6 +158,19 @@ class Settings(_Table):
     workspace: WorkspaceSettings = Field(
         default_factory=WorkspaceSettings, description="What the workspace tools may reach."
     )
+    token: _Token | None = Field(
+        default=None, repr=False, description="For HTTP: the one owner's bearer token."
+    )
+    tokens: dict[str, _Token] = Field(default={}, repr=False, description="For HTTP: each owner's token.")
+    max_requests_per_minute: _Number = Field(
+        default=1200, ge=1, description="For HTTP: the limit for each owner."
+    )
+    symbol_paths: Annotated[list[str], BeforeValidator(_listed)] = Field(
+        default=[], description="Files, folders and servers that hold the symbols of dumps."
+    )
+    symbol_timeout_ms: _Number = Field(
+        default=15_000, ge=1, description="How long opening a dump may spend on symbol servers."
+    )
     adapters: dict[str, AdapterSettings] = Field(
         default={}, description="Adapters by name; one with a built-in's name overrides it."
     )
@@ -258,7 +272,11 @@ def _problems(error: ValidationError) -> Iterator[str]:
         key = ".".join(map(str, problem["loc"]))
         given = problem["input"]
         # A table or a long text in the wrong place may hold a credential.
-        shown = f"is {given!r}" if len(repr(given)) <= 20 and ".env" not in key else "has a bad value"
+        shown = (
+            f"is {given!r}"
+            if len(repr(given)) <= 20 and not re.search(r"\.env|^token", key)
+            else "has a bad value"
+        )
         if key.startswith("workspace.databases"):
             shown = "has a bad value"
         if problem["type"] in ("dict_type", "model_type"):

@@ -1,14 +1,16 @@
 """haltpoint as an MCP server, whatever the transport."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import mcp_types as types
-from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from haltpoint import __version__
 from haltpoint.core.errors import did_you_mean
+from haltpoint.server import prompts
+from haltpoint.server.context import Context, OwnerOf
+from haltpoint.server.resources import Resources
 from haltpoint.session.registry import Registry
 from haltpoint.tools.definition import Tool
 from haltpoint.tools.dispatch import call_tool
@@ -21,15 +23,23 @@ INSTRUCTIONS = (
     "launch it with a conditional breakpoint rather than stepping there."
 )
 
-Context = ServerRequestContext[Any]
+
+def _annotations(tool: Tool) -> types.ToolAnnotations:
+    """A tool that runs a program can do whatever the program does."""
+    return types.ToolAnnotations(
+        read_only_hint=tool.read_only, destructive_hint=None if tool.read_only else True
+    )
 
 
-def create_server(
-    registry: Registry, tools: Mapping[str, Tool], owner_of: Callable[[Context], str]
-) -> Server[Any]:
+def create_server(registry: Registry, tools: Mapping[str, Tool], owner_of: OwnerOf) -> Server[Any]:
     listed = types.ListToolsResult(
         tools=[
-            types.Tool(name=tool.name, description=tool.description, input_schema=tool.schema())
+            types.Tool(
+                name=tool.name,
+                description=tool.description,
+                input_schema=tool.schema(),
+                annotations=_annotations(tool),
+            )
             for tool in tools.values()
         ]
     )
@@ -54,10 +64,20 @@ def create_server(
             is_error=reply.is_error,
         )
 
+    resources = Resources(registry, owner_of)
     return Server(
         "haltpoint",
         version=__version__,
         instructions=INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call,
+        on_list_resources=resources.list,
+        on_list_resource_templates=resources.list_templates,
+        on_read_resource=resources.read,
+        on_subscribe_resource=resources.subscribe,
+        on_unsubscribe_resource=resources.unsubscribe,
+        on_subscriptions_listen=resources.listen,
+        on_list_prompts=prompts.list_prompts,
+        on_get_prompt=prompts.get_prompt,
+        on_completion=prompts.Completer(registry, owner_of),
     )

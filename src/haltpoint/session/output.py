@@ -1,8 +1,10 @@
 """What a program has printed: the latest part, addressed by offsets from its very start."""
 
+import asyncio
 import re
 from collections import deque
 
+from haltpoint.core.waiting import first_of
 from haltpoint.inside import masking
 
 # A secret is recognised by the text around it, which may lie outside the part being read.
@@ -17,6 +19,7 @@ class Output:
         self._redact = redact
         self._chunks: deque[str] = deque()
         self._kept = 0
+        self._written = asyncio.Event()
         self.end = 0
         self.shown = 0
         """How far snapshots have got."""
@@ -32,9 +35,16 @@ class Output:
         else:
             self._chunks.append(text)
         self.end += len(text)
+        self._written.set()
         self._kept += len(text)
         while self._kept - len(self._chunks[0]) >= self._limit:
             self._kept -= len(self._chunks.popleft())
+
+    async def grown(self, since: int, seconds: float) -> None:
+        """Returns once there is output past an offset, or after `seconds`."""
+        if self.end <= since:
+            self._written.clear()
+            await first_of(self._written.wait(), seconds=seconds)
 
     def read(self, start: int, end: int) -> str:
         """The text between two offsets, masked, without terminal colours."""

@@ -35,11 +35,16 @@ class Reply:
     text: str
     data: Result | None = None
     """The same facts as an object, if JSON was asked for."""
-    is_error: bool = False
+    code: str | None = None
+    """The error's, if it is one."""
     notice: str | None = None
     """For a second block, where the text has no place for it."""
     tells_of_fault: bool = False
     """It gives evidence that the program went wrong."""
+
+    @property
+    def is_error(self) -> bool:
+        return self.code is not None
 
 
 def make_reply(result: Result, rest: Mapping[str, Rest], as_json: bool, settings: Settings) -> Reply:
@@ -53,17 +58,17 @@ def make_reply(result: Result, rest: Mapping[str, Rest], as_json: bool, settings
         share = min(budget / max(len(text), 1), MAX_LINES / lines)
         if share >= 1:
             return Reply(
-                text, json.loads(text) if as_json else None, _is_failure(data), None, _tells_of_fault(data)
+                text, json.loads(text) if as_json else None, _code(data), None, _tells_of_fault(data)
             )
         if not _cut(data, len(_dump(data)) * (1 - share), rest, cuts, sizes, as_json):
             break
     note = "… cut to max_result_chars"
     if not as_json:
-        return Reply(text[: max(budget - len(note), 0)] + note, None, _is_failure(data))
+        return Reply(text[: max(budget - len(note), 0)] + note, None, _code(data))
     state = {key: data["snapshot"][key] for key in ("session_id", "state")} if "snapshot" in data else None
-    failure = {"code": data["error"]["code"], "message": note} if _is_failure(data) else None
+    failure = {"code": data["error"]["code"], "message": note} if _code(data) else None
     least = {key: item for key, item in {"error": failure, "snapshot": state, "cut": [note]}.items() if item}
-    return Reply(_dump(least), least, _is_failure(data))
+    return Reply(_dump(least), least, _code(data))
 
 
 def make_list_reply(items: list[Any], rest: Rest, settings: Settings) -> Reply:
@@ -77,8 +82,8 @@ def make_list_reply(items: list[Any], rest: Rest, settings: Settings) -> Reply:
     return Reply(_dump(shown), notice=rest(len(shown))["more"])
 
 
-def _is_failure(data: Result) -> bool:
-    return isinstance(data.get("error"), dict)
+def _code(data: Result) -> str | None:
+    return str(data["error"]["code"]) if isinstance(data.get("error"), dict) else None
 
 
 def _tells_of_fault(data: Result) -> bool:

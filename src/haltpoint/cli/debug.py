@@ -1,0 +1,100 @@
+"""`haltpoint debug ACTION`: commands made from the actions' definitions, to parse, help and complete."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from haltpoint.cli.calling import option_for, plain_value
+from haltpoint.core.errors import BadRequest, did_you_mean
+from haltpoint.tools.debug import DEBUG
+from haltpoint.tools.definition import Action
+
+_HELP = """Drive a debugger. Sessions last between commands, in a background server that starts by itself.
+
+Exit codes: 0 done, 2 bad request, 3 no session, 4 wrong state, 5 not supported, 6 any other failure."""
+_FIRST_WORDS = {
+    "launch": "program",
+    "help": "topic",
+    "send_input": "text",
+    "breakpoints": "add",
+    "attach": "process_id",
+}
+
+
+def _loose(action: Action) -> list[str]:
+    """The parameters that may be given without their flags."""
+    required = [name for name, each in action.parameters.items() if each.required]
+    return required or ([_FIRST_WORDS[action.name]] if action.name in _FIRST_WORDS else [])
+
+
+def _command(action: Action) -> click.Command:
+    parameters = {**action.parameters, **DEBUG.common}
+    options = [
+        option_for(each, DEBUG.glossary.get(name), may_require=False) for name, each in parameters.items()
+    ]
+    words = click.Argument(
+        ["words"], nargs=-1, metavar=" ".join(f"[{name.upper()}]" for name in _loose(action))
+    )
+    settings = {
+        "token_normalize_func": lambda token: action.spellings.get(token.replace("-", "_"), token).replace(
+            "_", "-"
+        )
+    }
+    return click.Command(action.name, settings, params=[words, *options], help=action.help)
+
+
+def group() -> click.Group:
+    commands = {name: _command(action) for name, action in DEBUG.actions.items()}
+    commands["quit"] = click.Command("quit", help="End every session, and the background server.")
+    settings = {"token_normalize_func": lambda token: token if token in commands else token.replace("-", "_")}
+    return click.Group("debug", commands, help=_HELP, context_settings=settings)
+
+
+def parse(words: Sequence[str]) -> dict[str, Any]:
+    """The arguments of the `debug` tool for a command line."""
+    name = words[0].replace("-", "_")
+    if name not in DEBUG.actions:
+        near = did_you_mean(name, DEBUG.actions, cutoff=0.4)
+        raise BadRequest(f"There is no action {words[0][:100]}.{near} `haltpoint debug help` lists them all.")
+    action = DEBUG.actions[name]
+    parameters = {**action.parameters, **DEBUG.common}
+    try:
+        given = _command(action).make_context(name, _with_switches(words[1:], action)).params
+    except click.exceptions.Exit:
+        return {"action": "help", "topic": name}
+    except click.ClickException as error:
+        raise BadRequest(f"{error.format_message()} See `haltpoint debug {name} --help`.") from None
+    rest = list(given.pop("words"))
+    arguments = {
+        key: plain_value(parameters[key], value) for key, value in given.items() if value not in (None, ())
+    }
+    if name == "launch" and arguments.keys() & {"program", "module", "test", "launch_config"}:
+        loose = []
+    else:
+        loose = [each for each in _loose(action) if each not in arguments]
+    for key in loose[: len(rest)]:
+        is_list = parameters[key].schema()["type"] == "array"
+        arguments[key], rest = (rest, []) if is_list else (rest[0], rest[1:])
+    if rest and "args" not in parameters:
+        raise BadRequest(f"{name} has no place for {rest[0][:100]!r}. Quote a value that has spaces.")
+    if rest:
+        arguments["args"] = [*parameters["args"].read(arguments.get("args", [])), *rest]
+    return {"action": name, **arguments}
+
+
+def _with_switches(words: Sequence[str], action: Action) -> list[str]:
+    """`--flag false` and `--flag=false` as `--no-flag`."""
+    switches = {f"--{name}" for name, each in action.parameters.items() if each.schema()["type"] == "boolean"}
+    done: list[str] = []
+    for index, word in enumerate(words):
+        if word == "--":
+            return [*done, *words[index:]]
+        flag, _, value = (
+            word.partition("=") if word.startswith("--") else (done[-1] if done else "", "", word)
+        )
+        if f"--{flag[2:].replace('-', '_')}" in switches and value.lower() in ("true", "false"):
+            done[len(done) - (value == word) :] = [flag if value.lower() == "true" else f"--no-{flag[2:]}"]
+        else:
+            done.append(word)
+    return done
