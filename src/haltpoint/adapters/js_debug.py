@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from haltpoint.adapters import finding, node
@@ -11,6 +11,7 @@ from haltpoint.adapters.base import Adapter, Trap
 from haltpoint.adapters.connection import Connection
 from haltpoint.core.conditions import HitCondition
 from haltpoint.core.errors import BadRequest
+from haltpoint.core.sources import source_lines
 from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
 from haltpoint.process.sockets import send_without_delay
@@ -22,6 +23,8 @@ _NODE_SAYS = re.compile(
     r"|For help, see: https://nodejs\.org/\S+)\r?\n"
 )
 _NOISE = frozenset({"this", "exports", "require", "module", "__filename", "__dirname", "[[Prototype]]"})
+_FROM_TOP_LEVEL = r"/ModuleJob\.run|at (async )?file:\S+(\s+at process\.processTicks.*)?$/.test(error?.stack)"
+_RETURNED = "Return value"
 _OPTIONS = {
     "type": "pwa-node",
     "name": "haltpoint",
@@ -43,7 +46,11 @@ class _Connection(Connection):
         "supportsLogPoints": False,  # They would go to the program's console, which it may have replaced.
         "supportsExceptionInfoRequest": True,
     }
-    is_test = False
+    caught_by_node: str | None = None
+    """A condition on `error`, for those that V8 takes to be caught because Node itself catches them."""
+    on_filters: Callable[[bool], None]
+    """Hears whether the caller wants caught exceptions."""
+    _module_scopes: frozenset[int] = frozenset()
     _changed = False
     _scope_frames: dict[int, int] = {}  # noqa: RUF012 (it is replaced, never changed)
     is_local = False
@@ -57,13 +64,31 @@ class _Connection(Connection):
         return await self.client.request("configurationDone")
 
     async def do_setExceptionBreakpoints(self, arguments: Body) -> Body:
-        if self.is_test and arguments["filters"] == ["uncaught"]:  # The runner catches a test's failure.
-            arguments = {"filters": ["all", "uncaught"]}
+        self.on_filters(arguments["filters"] != ["uncaught"])
         self.stops_on_caught = "all" in arguments["filters"]
+        if (
+            self.caught_by_node
+            and arguments["filters"] == ["uncaught"]
+            and not arguments.get("filterOptions")
+        ):
+            arguments = {
+                **arguments,
+                "filterOptions": [{"filterId": "all", "condition": self.caught_by_node}],
+            }
+            self.stops_on_caught = True
         return await self.client.request("setExceptionBreakpoints", arguments)
+
+    async def do_setBreakpoints(self, arguments: Body) -> Body:
+        body = await self.client.request("setBreakpoints", arguments)
+        return {"breakpoints": [_explained(each) for each in body.get("breakpoints") or ()]}
 
     async def do_scopes(self, arguments: Body) -> Body:
         body = await self.client.request("scopes", arguments)
+        in_function = any(each["name"].startswith("Local") for each in body["scopes"])
+        for each in body["scopes"]:
+            if each["name"] == "Module":
+                self._module_scopes |= {each["variablesReference"]}
+                each["name"] = "Module" if in_function else "Local: module"
         local = [each for each in body["scopes"] if not each.get("expensive")]
         self._scope_frames = self._scope_frames | {
             each["variablesReference"]: arguments["frameId"] for each in local
@@ -94,16 +119,20 @@ class _Connection(Connection):
         ):
             variables = list(await asyncio.gather(*(self._afresh(each, frame_id) for each in variables)))
         is_module = {"require", "__filename"} <= {each["name"] for each in variables}
+        is_module |= arguments["variablesReference"] in self._module_scopes
 
         def is_noise(variable: Body) -> bool:
             name, value = variable["name"], variable["value"]
             if name == "this":
                 return is_module or value in ("undefined", "global")
-            return name == "[[Prototype]]" or (
-                is_module and (name in _NOISE or value.startswith(("ƒ ", "class ")))
-            )
+            if name.startswith("__") and _is_function(variable):  # a compiler's helper
+                return True
+            if name == _RETURNED:
+                return bool(value == "undefined")
+            return name == "[[Prototype]]" or (is_module and (name in _NOISE or _is_function(variable)))
 
-        return {"variables": [_tidy(each, "value") for each in variables if not is_noise(each)]}
+        kept = [_tidy(each, "value") for each in variables if not is_noise(each)]
+        return {"variables": [{**v, "name": "(return)"} if v["name"] == _RETURNED else v for v in kept]}
 
     async def do_evaluate(self, arguments: Body) -> Body:
         self._changed |= bool(re.search(r"[^=!<>]=[^=>]|\+\+|--|\w\(", arguments["expression"]))
@@ -122,7 +151,7 @@ class _Connection(Connection):
     async def do_stackTrace(self, arguments: Body) -> Body:
         body = await self.client.request("stackTrace", arguments)
         for frame in body.get("stackFrames") or ():
-            frame["name"] = re.sub(r"^(global|Object|\w+ \{)\.", "", frame["name"])
+            frame["name"] = re.sub(r"^(global|Object|.* \{)\.", "", frame["name"])
             source = frame.get("source") or {}
             if str(source.get("path")).startswith("<node_internals>"):
                 frame["source"] = {
@@ -137,7 +166,9 @@ class _Connection(Connection):
 
     def hear(self, event: str, body: Body) -> None:
         if event == "stopped":
-            self._changed, self._scope_frames = False, {}
+            self._changed, self._scope_frames, self._module_scopes = False, {}, frozenset()
+        elif event == "breakpoint":
+            body = {**body, "breakpoint": _explained(body.get("breakpoint") or {})}
         if event == "output":
             text = str(body.get("output"))
             if text.startswith("Breakpoint condition error"):
@@ -148,11 +179,21 @@ class _Connection(Connection):
             self.emit(event, body)
 
 
+def _explained(breakpoint: Body) -> Body:
+    """Its message says only that it is unbound, at times as an untranslated key."""
+    is_empty = breakpoint.get("message") in ("breakpoint.provisionalBreakpoint", "Unbound breakpoint")
+    return {**breakpoint, "message": None} if is_empty else breakpoint
+
+
+def _is_function(variable: Body) -> bool:
+    return bool(re.fullmatch(r"(Async)?(Generator)?[Ff]unction", str(variable.get("type"))))
+
+
 def _tidy(variable: Body, key: str) -> Body:
     """A function's text is its whole source."""
     text = str(variable.get(key))
-    if text.startswith(("ƒ ", "class ")):
-        return {**variable, key: text.partition("{")[0].strip()[:80], "variablesReference": 0}
+    if _is_function(variable) or text.startswith(("ƒ ", "class ")):
+        return {**variable, key: re.split(r"\s\{", text)[0].strip()[:80], "variablesReference": 0}
     return variable
 
 
@@ -167,6 +208,7 @@ class JsDebug(Adapter):
     exception_filters: ClassVar = {"all": ["all", "uncaught"], "uncaught": ["uncaught"]}
 
     _has_program = False
+    _wants_caught = False
 
     @classmethod
     def find(cls) -> list[str] | None:
@@ -184,13 +226,20 @@ class JsDebug(Adapter):
         connection = _Connection(client, kind, arguments, process)
         connection.only_launches = "__pendingTargetId" not in arguments
         connection.stands_in = not connection.only_launches and not self._has_program
-        connection.is_test = bool(self.target.test)
+        if self.target.test:
+            connection.caught_by_node = "true"
+        elif self.target.program and node.is_module(self.target.program):
+            connection.caught_by_node = _FROM_TOP_LEVEL
+        connection.on_filters = lambda wanted: setattr(self, "_wants_caught", wanted)
         connection.is_local = not (self.target.attaching or self.is_remote)
         self._has_program |= connection.stands_in
         return connection
 
     def finish(self, arguments: Body) -> Body:
-        return super().finish({**_OPTIONS, "__workspaceFolder": str(self.target.cwd), **arguments})
+        # js-debug goes by `request`, not by the command.
+        kind = "attach" if self.target.attaching else "launch"
+        merged = super().finish({**_OPTIONS, "__workspaceFolder": str(self.target.cwd), **arguments})
+        return {**merged, "request": kind}
 
     async def launch_arguments(self) -> Body:
         target = self.target
@@ -200,11 +249,17 @@ class JsDebug(Adapter):
         if target.test:
             file, _, name = target.test.partition("::")
             program = target.cwd / file
-            flags = [f"--test-name-pattern=^{node.pattern(name)}$"] if name else []
+            parts = re.split(r"::| > ", name)
+            flags = [f"--test-name-pattern=^{node.pattern(' '.join(parts))}$"] if name else []
+            if not self.is_remote and not program.is_file():
+                raise BadRequest(f"There is no file {program}. A test id is FILE or FILE::NAME.")
+            if not self.is_remote and not any(parts[-1] in line for line in source_lines(program)):
+                self.host.note(f"{file} does not mention `{parts[-1][:100]}`, so perhaps no test will run.")
         runtime = node.find_runtime(target) if not self.is_remote else target.runtime
         if program and not self.is_remote and not target.adapter_args.get("runtimeArgs"):
             program, loader = await node.runnable(self.host, program, str(runtime), target.environment())
             flags += loader
+        compiled = node.mapped_files(program) if program else []
         return {
             "program": self.there(program),
             "args": list(target.args),
@@ -214,8 +269,9 @@ class JsDebug(Adapter):
             "runtimeArgs": flags,
             "console": "internalConsole" if self.is_remote else "integratedTerminal",
             "stopOnEntry": target.stop_on_entry and not self.traps(),
-            "outFiles": [],  # Source maps are read as scripts load, which spares a search of the project.
-            "pauseForSourceMap": True,
+            "outFiles": compiled,
+            # The pause works for ES modules only, and turns off the search of `outFiles`.
+            "pauseForSourceMap": not compiled,
         }
 
     async def attach_arguments(self) -> Body:
@@ -257,7 +313,10 @@ class JsDebug(Adapter):
 
     def is_noise(self, frames: Sequence[Body]) -> bool:
         top = next((each.get("source") or {} for each in frames), {})
-        return all(map(self.is_library, frames)) or str(top.get("name")).startswith("node:internal/modules")
+        if all(map(self.is_library, frames)) or str(top.get("name")).startswith("node:internal/modules"):
+            return True
+        places = [((each.get("source") or {}).get("path"), each.get("line") or 0) for each in frames]
+        return not self._wants_caught and any(node.is_guarded(path, line) for path, line in places if path)
 
     def is_local(self, scope: Body) -> bool:
-        return str(scope.get("name")).startswith(("Local", "Block", "Catch", "Module", "With"))
+        return str(scope.get("name")).startswith(("Local", "Block", "Catch", "With"))

@@ -21,6 +21,7 @@ _STATEMENT = re.compile(
     r"(?!(export\s+(default\s+)?)?(async\s+)?(function|class|abstract|interface|type|declare|enum|namespace)\b"
     r"|import\b|export\s*[{*]|(let|var)\s+[^=]*$)[\w$(\[]"
 )
+_EXPECTS_ERROR = re.compile(r"\btry\s*\{.*\bcatch\b|\b(throws|rejects|toThrow\w*)\s*[(.]|\.catch\(")
 _INSPECTOR_SECONDS = 5.0
 
 
@@ -44,6 +45,44 @@ def first_statement(program: Path) -> int | None:
     return next((number for number, line in enumerate(text.split("\n"), 1) if _STATEMENT.match(line)), None)
 
 
+def is_module(program: Path) -> bool:
+    lines = source_lines(program)[:5000]
+    return program.suffix in (".mjs", ".mts") or any(re.match(r"(import|export|await) ", n) for n in lines)
+
+
+def mapped_files(program: Path) -> list[str]:
+    """Patterns for the compiled files of a project, if the program is one; searching for them takes time."""
+    if not any("sourceMappingURL=" in line for line in source_lines(program)[-5:]):
+        return []
+    marks = ("tsconfig.json", "package.json")
+    roots = (each for each in program.parents if any(os.path.isfile(each / name) for name in marks))
+    return [f"{next(roots, program.parent).as_posix()}/**/*.(m|c|)js", "!**/node_modules/**"]
+
+
+def is_guarded(path: str, line: int) -> bool:
+    """Whether a line lies under a `catch`, or in a call that expects an error, going by indentation."""
+    lines = source_lines(path)
+    if not 0 < line <= len(lines):
+        return False
+    if _EXPECTS_ERROR.search(lines[line - 1]):
+        return True
+    depth = _indentation(lines[line - 1])
+    for number in range(line - 2, max(line - 500, -1), -1):
+        text = lines[number]
+        if text.strip() and _indentation(text) < depth:
+            depth = _indentation(text)
+            after = (each for each in lines[line : line + 500] if each.strip())
+            closing = next((each for each in after if _indentation(each) <= depth), "")
+            is_try = re.match(r"\s*try\b", text) and "catch" in closing
+            if is_try or _EXPECTS_ERROR.search(text) or ".catch(" in closing + next(after, "").strip()[:7]:
+                return True
+    return False
+
+
+def _indentation(text: str) -> int:
+    return len(text) - len(text.lstrip())
+
+
 async def runnable(host: Host, program: Path, runtime: str, env: Mapping[str, str]) -> tuple[Path, list[str]]:
     """The file to give Node for a program, and the flags that it needs."""
     if program.suffix not in _TYPESCRIPT or not os.path.basename(runtime).startswith("node"):
@@ -52,9 +91,12 @@ async def runnable(host: Host, program: Path, runtime: str, env: Mapping[str, st
     compiled = _compiled(program, root)
     if compiled and compiled.stat().st_mtime >= program.stat().st_mtime:
         return compiled, []
-    for package, flags in (("tsx", ["--import", "tsx"]), ("ts-node", ["--require", "ts-node/register"])):
-        if any((folder / "node_modules" / package).is_dir() for folder in program.parents):
-            return program, flags
+    # Node would look for these from the working folder, which may be outside the project.
+    for folder in (each / "node_modules" for each in program.parents):
+        if (tsx := folder / "tsx" / "dist" / "loader.mjs").is_file():
+            return program, ["--import", tsx.as_uri()]
+        if (folder / "ts-node").is_dir():
+            return program, ["--require", str(folder / "ts-node" / "register")]
     offered = (await host.build([runtime, "--help"], program.parent, env)).stdout
     for flag in ("--experimental-transform-types", "--no-strip-types", "--no-experimental-strip-types"):
         if flag in offered:
