@@ -61,10 +61,9 @@ def delete(text: str, parent: Node, child: Node, comment: str) -> str:
     if before.endswith("\n"):
         blank = re.match(r"[ \t]*\r?\n", after)
         before, after = (before, after[blank.end() :]) if blank else (text[:start], after.lstrip(" \t"))
-    if len(parent.children) == 1 and before.rstrip()[-1] in "{[" and after.lstrip()[0] in "}]":
-        opener_is_last = len(before.rstrip()) == parent.start + 1
-        if opener_is_last:
-            return before.rstrip() + after.lstrip()
+    emptied = before[parent.start :].strip() in ("{", "[") and after.lstrip()[0] in "}]"
+    if len(parent.children) == 1 and emptied:
+        return before.rstrip() + after.lstrip()
     text = before + after
     if comma is None and index and (comma := _comma(text, parent.children[index - 1].end, comment)):
         return text[:comma] + text[comma + 1 :]

@@ -63,7 +63,7 @@ class DshForm:
 
     def remove(self, text: str, source: str) -> str:
         root = self._root(text, source)
-        found = root and self._find(root)
+        found = self._find(root) if root else None
         if root is None or found is None:
             return text
         patch, rows, row = found

@@ -1,4 +1,4 @@
-"""YAML edited in place. Loading and dumping would lay the whole file out again, and nothing here runs a tag."""
+"""YAML edited in place, since loading and dumping would lay the whole file out again. No tag is run."""
 
 import re
 import warnings
