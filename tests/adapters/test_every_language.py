@@ -1,10 +1,15 @@
 """The same calls work the same way on every real debugger."""
 
+import os
 import re
+import shutil
+import signal
+import sys
 
+import psutil
 import pytest
 
-from tests.support.agent import answers, connected, line_of, named, running, values
+from tests.support.agent import answers, connected, gone, line_of, named, running, served, values
 from tests.support.languages import LANGUAGES
 
 pytestmark = pytest.mark.anyio
@@ -51,6 +56,8 @@ async def test_entry_steps_watches_and_exit(agent, language):
     end = await agent.snap("continue")
     assert (end["state"], end["exit_code"]) == ("terminated", 3)
     assert (await agent("output"))["output"] == "total -6\n"
+    assert (await agent("sessions"))["sessions"][0]["exit_code"] == 3
+    assert "session_end" in await agent.text("ledger")
 
 
 async def test_conditions_hit_conditions_logpoints_and_restart(agent, language):
@@ -149,6 +156,55 @@ async def test_attach_and_leave_it_running(agent, language, tmp_path):
         await agent("disconnect")
         assert await process.stdout.readline() == b"10\n"
         assert await answers(process) == "14"
+
+
+async def test_attached_program_outlives_a_killed_server(language, home, tmp_path):
+    if language.command:
+        (home / "config.toml").write_text(
+            f'adapters.{language.adapter}.command = "{language.command}"', encoding="utf-8"
+        )
+    async with running(*language.echo_process(tmp_path)) as process, served() as agent:
+        await agent("attach", process_id=process.pid, adapter=language.adapter)
+        await agent("breakpoints", add=language.at("echo", "answer"))
+        process.stdin.write(b"5\n")
+        assert (await agent.snap("wait"))["state"] == "stopped"
+        server = next(each for each in psutil.Process().children() if "serve" in each.cmdline())
+        helpers = [each.pid for each in server.children(recursive=True)]
+        os.kill(server.pid, signal.SIGKILL)
+        assert await gone(*helpers, seconds=15)
+        assert await process.stdout.readline() == b"10\n"
+        assert await answers(process) == "14"
+
+
+async def test_launched_program_is_left_running_or_that_is_refused(agent, language, tmp_path):
+    await agent.launch(
+        "echo", env={"WORD": str(tmp_path)}, breakpoints=language.at("echo", "answer"), stdin="1\n"
+    )
+    reply = await agent.raw("disconnect", terminate_debuggee=False)
+    assert ("cannot leave" if reply.is_error else "runs on") in reply.content[0].text
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="symbolic links need a privilege")
+async def test_source_behind_a_link_with_spaces_leaves_its_folder_clean(agent, language, tmp_path):
+    real, link = tmp_path / "real földer", tmp_path / "a link"
+    real.mkdir()
+    link.symlink_to(real)
+    shop = language.source("shop")
+    shutil.copy(shop, real)
+    where = f"{link / shop.name}:{line_of(shop, 'fee')}"
+    how = {"cwd": link, "adapter": language.adapter, "timeout_ms": SLOW_BUILD_MS}
+    assert values(await agent.snap("launch", program=shop.name, breakpoints=where, **how))["rate"] == "2"
+    await agent("disconnect")
+    assert os.listdir(real) == [shop.name]
+
+
+async def test_broken_source_gives_the_compilers_message(agent, language, write):
+    shop = language.source("shop")
+    broken = write(shop.name, shop.read_text(encoding="utf-8").replace("100", "100 ) 3"))
+    how = {"adapter": language.adapter, "stop_on_entry": False, "timeout_ms": SLOW_BUILD_MS}
+    said = (await agent.raw("launch", program=broken, **how)).content[0].text
+    assert re.search(rf"{shop.name}\W+(line )?\d", said)
+    assert re.search(r"(?i)error|unexpected", said)
 
 
 async def test_optional_actions_work_or_say_that_they_cannot(agent, language):

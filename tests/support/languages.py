@@ -1,17 +1,23 @@
-"""The real debuggers, and what each can do. The behaviour suite checks it, and docs/languages.md prints it."""
+"""The real debuggers, and what each can do. The behaviour suite checks it, and the docs print it."""
 
+import asyncio
+import re
 import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, field
 
+import psutil
 import pytest
 
 from haltpoint.adapters.catalog import BUILT_IN
 from tests.support import needs
 from tests.support.agent import PROGRAMS, at
 
-NATIVE = "set_data_breakpoints data_breakpoint_info modules read_memory disassemble completions set_function_breakpoints"
+NATIVE = (
+    "set_data_breakpoints data_breakpoint_info modules read_memory disassemble completions"
+    " set_function_breakpoints"
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,10 @@ class Language:
     @property
     def id(self):
         return f"{self.title}-{self.command or self.adapter}".replace(" ", "")
+
+    @property
+    def is_native(self):
+        return self.adapter in ("lldb-dap", "gdb", "codelldb")
 
     def source(self, name):
         return PROGRAMS / self.sources.format(name)
@@ -65,6 +75,13 @@ class Language:
             return words
         subprocess.run(words, check=True, cwd=self.source("echo").parent)
         return [built]
+
+
+async def listening(pid):
+    """Returns once a debug server listens. Connecting to find out would use up its one client."""
+    async with asyncio.timeout(30):
+        while not any(each.status == psutil.CONN_LISTEN for each in psutil.Process(pid).net_connections()):
+            await asyncio.sleep(0.02)
 
 
 _C = {
@@ -129,3 +146,27 @@ LANGUAGES = [
         in_registries=False,
     ),
 ]
+
+PAGE = PROGRAMS.parent.parent / "docs" / "languages.md"
+OPTIONAL = sorted({action for language in LANGUAGES for action in language.can.split()})
+
+
+def page():
+    """The text of docs/languages.md, with its table of actions brought up to date."""
+    columns = [each for each in LANGUAGES if not each.command]
+    marks = {True: "yes", False: "not yet run"}
+    rows = [
+        ["Action", *(f"{each.title} ({each.adapter})" for each in columns)],
+        ["---"] * (len(columns) + 1),
+        *(
+            [f"`{action}`", *(marks[each.in_registries] * (action in each.can.split()) for each in columns)]
+            for action in OPTIONAL
+        ),
+        ["All the others", *(marks[each.in_registries] for each in columns)],
+    ]
+    table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return re.sub(r"(?m)^\| Action \|.*\n(\|.*\n)*", table, PAGE.read_text(encoding="utf-8"))
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8", newline="\n")

@@ -1,15 +1,19 @@
 """Rust, C and C++, through CodeLLDB 1.11."""
 
+import contextlib
+import functools
 import re
 from typing import ClassVar
 
 from haltpoint.adapters import finding
 from haltpoint.adapters.connection import Connection
-from haltpoint.adapters.lldb_dap import LldbConnection, quoted, redirections
-from haltpoint.adapters.native import Native, assignment, loader
+from haltpoint.adapters.lldb_dap import LldbConnection, length_of, our_script, quoted, redirections
+from haltpoint.adapters.native import Native, assignment, stub_address
 from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
 from haltpoint.process.spawn import Process
+
+_LONG = 200
 
 
 class _Connection(LldbConnection):
@@ -23,21 +27,81 @@ class _Connection(LldbConnection):
         asked = {"expression": text, "context": "_command", "frameId": frame_id}
         return str((await self.client.request("evaluate", asked)).get("result", ""))
 
-    async def do_evaluate(self, arguments: Body) -> Body:
-        asked = {**arguments, "context": "watch"}
+    _is_new = True
+
+    @functools.cached_property
+    def _frames(self) -> dict[int, int | None]:
+        """The frame that each reference belongs to."""
+        return {}
+
+    @functools.cached_property
+    def _long(self) -> dict[int, tuple[str, int]]:
+        """The expression and length of each long container."""
+        return {}
+
+    def _noted(self, variable: Body, expression: str | None, frame_id: int | None) -> Body:
+        variable = _plain(variable)
+        reference, length = variable.get("variablesReference", 0), length_of(variable)
+        self._frames[reference] = frame_id
+        self._long.pop(reference, None)
+        if length <= _LONG or not expression:
+            return variable
+        self._long[reference] = re.sub(r"^/\w+ ", "", expression), length
+        return {**variable, "indexedVariables": length}
+
+    def is_bound(self, breakpoint: Body) -> bool:
+        return super().is_bound(breakpoint) and "locations: 0" not in str(breakpoint.get("message"))
+
+    async def evaluate(self, arguments: Body) -> Body:
+        asked, text = {**arguments, "context": "watch"}, arguments["expression"]
         try:
-            return _plain(await self.client.request("evaluate", asked))
+            body = await self.client.request("evaluate", asked)
         except Refused as refusal:
-            if asked["expression"].startswith("/") or "Syntax error" not in str(refusal):
+            if text.startswith("/") or not ("." in text or "Syntax error" in str(refusal)):
                 raise
-        # Its simple evaluator, which understands Rust's containers, has no calls, casts or addresses.
-        return await self.client.request("evaluate", {**asked, "expression": f"/nat {asked['expression']}"})
+            # Its simple evaluator, which understands Rust's containers, has no calls, casts or addresses.
+            body = await self.client.request("evaluate", {**asked, "expression": f"/nat {text}"})
+        return self._noted(body, text, arguments.get("frameId"))
+
+    async def do_scopes(self, arguments: Body) -> Body:
+        body = await self.client.request("scopes", arguments)
+        for scope in body["scopes"]:
+            self._noted(scope, None, arguments["frameId"])
+        return body
 
     async def do_variables(self, arguments: Body) -> Body:
-        body = await self.client.request("variables", arguments)
+        """CodeLLDB ignores paging, and would spend five seconds on a long container."""
+        reference = arguments["variablesReference"]
+        frame_id = self._frames.get(reference)
+        if reference in self._long:
+            (holder, length), start = self._long[reference], arguments.get("start", 0)
+            page = []
+            with contextlib.suppress(Refused):
+                for index in range(start, min(length, start + (arguments.get("count") or _LONG))):
+                    asked = {"expression": f"/se {holder}[{index}]", "frameId": frame_id}
+                    item = await self.evaluate({**asked, "format": arguments.get("format")})
+                    page.append({**item, "name": f"[{index}]", "value": item["result"]})
+                return {"variables": page}
+        listed = (await self.client.request("variables", arguments)).get("variables") or ()
         return {
-            "variables": [_plain(each) for each in body.get("variables") or () if each["name"] != "[raw]"]
+            "variables": [
+                self._noted(each, each.get("evaluateName"), frame_id)
+                for each in listed
+                if each["name"] != "[raw]"
+            ]
         }
+
+    def hear(self, event: str, body: Body) -> None:
+        holds = "processCreateCommands" in self.arguments and not self.arguments.get("stopOnEntry")
+        if event == "stopped" and holds and self._is_new and not body.get("hitBreakpointIds"):
+            self.client.send("continue", {"threadId": body.get("threadId")})  # A stub begins stopped.
+        else:
+            super().hear(event, body)
+        self._is_new &= event != "stopped"
+
+    async def do_threads(self, arguments: Body) -> Body:
+        threads = (await self.client.request("threads")).get("threads") or ()
+        return {"threads": [{**each, "name": re.sub(r'.*?"(.*)"$', r"\1", each["name"])} for each in threads]}
 
     async def do_setExpression(self, arguments: Body) -> Body:
         asked = assignment(arguments)
@@ -46,7 +110,8 @@ class _Connection(LldbConnection):
 
     async def do_completions(self, arguments: Body) -> Body:
         text = arguments["text"][: arguments["column"] - 1]
-        return {"targets": [{"label": name} for name in await self.call("complete_variable", text=text)]}
+        names = await self.call("complete_variable", arguments.get("frameId"), text=text)
+        return {"targets": [{"label": name} for name in names]}
 
 
 def _plain(variable: Body) -> Body:
@@ -75,7 +140,7 @@ class CodeLldb(Native):
         return next(([str(path)] for place in places for path in place), None)
 
     def conversation(self, client: Client, kind: str, arguments: Body, process: Process | None) -> Connection:
-        return _Connection(client, kind, arguments, process)
+        return self.fitted(_Connection(client, kind, arguments, process))
 
     def adapter_environment(self) -> dict[str, str]:
         return {"DEBUGINFOD_URLS": ""}
@@ -85,12 +150,11 @@ class CodeLldb(Native):
 
     def finish(self, arguments: Body) -> Body:
         arguments = super().finish(arguments)
-        ours = f"script {loader(['calls', 'in_lldb'], 'module.install(lldb.debugger)')}"
         return {
             "sourceLanguages": ["rust" if self.is_rust else "cpp"],
             "expressions": "simple" if self.is_rust else "native",
             **arguments,
-            "postRunCommands": [ours, *arguments.get("postRunCommands", ())],
+            "postRunCommands": [our_script(), *arguments.get("postRunCommands", ())],
         }
 
     async def launch_arguments(self) -> Body:
@@ -114,5 +178,5 @@ class CodeLldb(Native):
         }
         if target.connect:
             arguments["targetCreateCommands"] = [f"target create {quoted(str(target.program or ''))}"]
-            arguments["processCreateCommands"] = ["gdb-remote " + quoted("{}:{}".format(*target.connect))]
+            arguments["processCreateCommands"] = [f"gdb-remote {stub_address(target)}"]
         return arguments

@@ -34,6 +34,7 @@ def build_failure(tool: str, message: str) -> AdapterFailed:
 
 
 async def compile_file(host: Host, source: Path, env: Mapping[str, str]) -> Path:
+    source = source.parent.resolve() / source.name
     output = host.scratch() / (re.sub(r"\W", "_", source.stem, flags=re.ASCII) + (".exe" if WINDOWS else ""))
     if source.suffix.lower() in RUST:
         crate = output.stem if output.stem[0].isalpha() else f"crate_{output.stem}"

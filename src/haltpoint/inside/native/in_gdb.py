@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import glob
-import itertools
+import os
 import re
 import sys
 from collections.abc import Callable
@@ -13,12 +13,15 @@ from typing import Any
 import gdb
 
 from .calls import answer, offer
+from .gdb_values import member, summarise_values
+from .throws import describe
 
-_MAX_CHILDREN = 2000
 _SETTINGS = (
     "set confirm off",
     "set pagination off",
     "set width 0",
+    "set max-value-size 268435456",
+    "set style enabled off",
     "set print thread-events off",
     "set print inferior-events off",
     "set print static-members off",
@@ -48,7 +51,7 @@ def install() -> None:
             gdb.execute(setting, to_string=True)
     gdb.events.stop.connect(_remember_stop)
     gdb.events.new_objfile.connect(_load_library_printers)
-    for amend in (_summarise_values, _keep_references_across_calls):
+    for amend in (summarise_values, _keep_references_across_calls):
         with contextlib.suppress(ImportError, AttributeError):  # They lean on gdb's internals.
             amend()
 
@@ -65,61 +68,6 @@ def _load_library_printers(event: Any) -> None:
         sys.path += [folder for folder in glob.glob("/usr/share/gcc*/python") if folder not in sys.path]
         with contextlib.suppress(Exception):
             __import__("libstdcxx.v6.printers", fromlist=["*"]).register_libstdcxx_printers(library)
-
-
-def _points_to_record(value: Any) -> bool:
-    kind = value.type.strip_typedefs()
-    is_pointer = kind.code == gdb.TYPE_CODE_PTR
-    return is_pointer and kind.target().strip_typedefs().code == gdb.TYPE_CODE_STRUCT and int(value) != 0
-
-
-def _summary(value: Any) -> str:
-    text = value.format_string(max_elements=24, max_depth=3, repeat_threshold=10)
-    if _points_to_record(value):
-        text += f" {_summary(value.dereference())}"
-    return re.sub(r"(?<![\w\"])(?:[a-z_]\w*::)+(?=[A-Z])", "", text)  # Rust spells out every type's path.
-
-
-def _summarise_values() -> None:
-    """gdb gives a structure no text, lists every item of a vector, and fails a whole scope for one value."""
-    from gdb.dap import scopes, varref
-
-    reference = varref.VariableReference
-    describe, fetch = reference.to_object, varref.BaseReference.fetch_children
-
-    def to_object(self: Any) -> Any:
-        value, key = (
-            getattr(self, f"_{name}", getattr(self, name, None)) for name in ("value", "result_name")
-        )
-        try:
-            described = describe(self)
-            if self.has_children() and value is not None:
-                described[key] = _summary(value)
-        except (gdb.error, MemoryError, OverflowError, ValueError) as error:
-            described = {**varref.BaseReference.to_object(self), key: f"<{error}>", "variablesReference": 0}
-        return described
-
-    def follow_pointer(self: Any) -> None:
-        update(self)
-        value = self._value
-        with contextlib.suppress(gdb.error):
-            if _points_to_record(value):
-                self._printer = gdb.printing.make_visualizer(value.dereference())
-
-    def cache_children(self: Any) -> Any:
-        if self._child_cache is None:
-            self._child_cache = list(itertools.islice(self._printer.children(), _MAX_CHILDREN))
-        return self._child_cache
-
-    def fetch_afresh(self: Any, start: int, count: int) -> Any:
-        self.reset_children()  # An assignment or a call may have changed them.
-        return fetch(self, start, count)
-
-    reference.to_object = to_object
-    update, reference._update_value = reference._update_value, follow_pointer
-    scopes._ScopeReference.fetch_children = fetch_afresh
-    if "_child_cache" in reference.cache_children.__code__.co_names:
-        reference.cache_children = cache_children
 
 
 def _keep_references_across_calls() -> None:
@@ -168,9 +116,37 @@ def signal() -> dict[str, Any] | None:
 
 
 @offer
-def locate(expression: str) -> list[int]:
-    """The address and size of a value."""
-    value = gdb.parse_and_eval(expression)
+def thrown() -> dict[str, str]:
+    """The C++ exception that is being thrown."""
+
+    def word(address: int, index: int) -> int:
+        return int(gdb.Value(address).cast(gdb.lookup_type("void").pointer().pointer())[index])
+
+    def text(address: int) -> str:
+        return str(gdb.Value(address).cast(gdb.lookup_type("char").pointer()).string(errors="replace"))
+
+    def symbol(address: int) -> str:
+        return str(gdb.execute(f"info symbol {address:#x}", to_string=True)).partition(" in section ")[0]
+
+    for names in (("$_probe_arg0", "$_probe_arg1"), ("$rdi", "$rsi"), ("$x0", "$x1")):
+        with contextlib.suppress(gdb.error):
+            value, kind = (int(gdb.parse_and_eval(name)) for name in names)
+            return describe(value, kind, word, text, symbol)
+    return {"exceptionId": "C++ exception", "description": "thrown"}
+
+
+@offer
+def whole_paths(name: str) -> list[str]:
+    """The Rust functions whose paths end with `name`, those in the user's files first."""
+    found = gdb.execute_mi("-symbol-info-functions", "--name", f"::{name}$")["symbols"].get("debug", ())
+    own = [file for file in found if os.path.isfile(file["fullname"]) and ".cargo" not in file["fullname"]]
+    return sorted({each["name"] for file in own or found for each in file["symbols"]})
+
+
+@offer
+def locate(name: str, holder: int | None) -> list[int]:
+    """The address and size of an expression's value, or of a member of one of DAP's values."""
+    value = member(holder, name) if holder else gdb.parse_and_eval(name)
     if value.address is None:
         raise ValueError("it is not in memory")
     return [int(value.address), value.type.sizeof]

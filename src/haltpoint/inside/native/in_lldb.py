@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import base64
+import re
 import sys
 from typing import Any
 
 import lldb
 
 from .calls import answer, offer
+from .throws import describe
 
 _SHOWN_ITEMS = 12
 _STANDARD = r"^std::(__[a-z0-9]+::)?"
@@ -21,6 +23,8 @@ _CONTAINERS = (
 )
 
 debugger: Any = None
+context: Any = None
+"""The thread and frame of the call in progress."""
 
 
 def install(owner: Any) -> None:
@@ -44,7 +48,9 @@ def install(owner: Any) -> None:
     category.SetEnabled(True)
 
 
-def command(owner: Any, argument: str, result: Any, names: Any) -> None:
+def command(owner: Any, argument: str, where: Any, result: Any, names: Any) -> None:
+    global context
+    context = where
     result.AppendMessage(answer(argument))
 
 
@@ -60,9 +66,8 @@ def items(value: Any, names: Any) -> str:
 
 
 def _size(value: Any) -> str:
-    limit = (
-        1 << 31 if "ec" in (value.GetTypeName() or "").partition("<")[0] else 1000
-    )  # others must be walked
+    is_walked = re.search("list|BTree", (value.GetTypeName() or "").partition("<")[0])
+    limit = 1000 if is_walked else 1 << 31
     count = value.GetNumChildren(limit)
     return f"{count}+" if count == limit else str(count)
 
@@ -78,7 +83,10 @@ def variant(value: Any, names: Any) -> str:
     if case is None:
         return "{…}"
     held = case.GetChildMemberWithName("value")
-    name = held.GetTypeName().rpartition("::")[2].partition(":")[0]
+    name = held.GetTypeName()
+    while "<" in name and (shorter := re.sub(r"<[^<>]*>", "", name.replace("->", ""))) != name:
+        name = shorter
+    name = name.rpartition("::")[2].partition(":")[0]
     return f"{name}({_brief(held.GetChildAtIndex(0))})" if held.GetNumChildren() else str(name)
 
 
@@ -122,6 +130,31 @@ def write_memory(address: int, data: str) -> int:
 
 @offer
 def complete_variable(text: str) -> list[str]:
-    line, found = f"frame variable {text.split()[-1] if text.strip() else ''}", lldb.SBStringList()
-    debugger.GetCommandInterpreter().HandleCompletion(line, len(line), 0, -1, found)
-    return list(found)[1:]  # The first is what they all have in common.
+    holder, joint, start = re.findall(r"(?:([\w.\[\]>-]+)(\.|->))?(\w*)$", text)[0]
+    frame = context.GetFrame()
+    if holder:
+        value = frame.GetValueForVariablePath(holder).GetNonSyntheticValue()
+        found = [value.GetChildAtIndex(index) for index in range(value.GetNumChildren(500))]
+    else:
+        found = list(frame.GetVariables(True, True, True, True))
+    return [holder + joint + each.GetName() for each in found if (each.GetName() or "?").startswith(start)]
+
+
+@offer
+def thrown(thread: int) -> dict[str, str] | None:
+    """The C++ exception that a thread is throwing, if it is."""
+    frame, error = process().GetThreadByID(thread).GetFrameAtIndex(0), lldb.SBError()
+    if "__cxa_throw" not in (frame.GetFunctionName() or ""):
+        return None
+
+    def word(address: int, index: int) -> int:
+        return int(process().ReadPointerFromMemory(address + index * process().GetAddressByteSize(), error))
+
+    def text(address: int) -> str:
+        return str(process().ReadCStringFromMemory(address, 2000, error))
+
+    def symbol(address: int) -> str:
+        return process().GetTarget().ResolveLoadAddress(address).GetSymbol().GetName() or ""
+
+    value, kind = (frame.FindRegister(name).GetValueAsUnsigned() for name in ("arg1", "arg2"))
+    return describe(value, kind, word, text, symbol)

@@ -1,0 +1,150 @@
+"""Amends how gdb's DAP shows values. It leans on internals, whose names gdb 16 gave an underscore."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import re
+from typing import Any
+
+import gdb
+
+_MAX_WALKED = 2000
+_MAX_ITEMS = 200_000_000  # gdb allocates a slot for each, and an uninitialised vector can claim any number.
+
+
+def _spelled(reference: Any, name: str) -> str:
+    return f"_{name}" if hasattr(reference, f"_{name}") else name
+
+
+def part(reference: Any, name: str) -> Any:
+    return getattr(reference, _spelled(reference, name), None)
+
+
+def _points_to_record(value: Any) -> bool:
+    kind = value.type.strip_typedefs()
+    is_pointer = kind.code == gdb.TYPE_CODE_PTR
+    return is_pointer and kind.target().strip_typedefs().code == gdb.TYPE_CODE_STRUCT and int(value) != 0
+
+
+def _summary(value: Any) -> str:
+    text = value.format_string(max_elements=24, max_depth=3, repeat_threshold=10)
+    if _points_to_record(value):
+        text += f" {_summary(value.dereference())}"
+    text = re.sub(r"std::vector of length (\d+), capacity -?\d+", r"vector(size=\1)", text)
+    text = re.sub(r"\b(Option|Result)<[^()]*?>::(?=Some|None|Ok|Err)", "", text)
+    return re.sub(r"(?<![\w\"])(?:[a-z_]\w*::)+(?=[A-Z]|Some|None|Ok|Err)", "", text)  # Rust's type paths
+
+
+def _contiguous(value: Any, printer: Any) -> tuple[Any, int] | None:
+    """The first item's address and the number of items, for a vector or a slice."""
+    printer = getattr(printer, "_wrapped", printer)
+    with contextlib.suppress(gdb.error, TypeError):
+        if type(printer).__name__ in ("StdVecProvider", "StdSliceProvider"):
+            return part(printer, "data_ptr"), int(part(printer, "length"))
+        if type(printer).__name__ == "StdVectorPrinter":
+            start, finish = value["_M_impl"]["_M_start"], value["_M_impl"]["_M_finish"]
+            if start.type.strip_typedefs().code == gdb.TYPE_CODE_PTR:
+                return start, int(finish - start)
+    return None
+
+
+def _walk(printer: Any) -> list[Any]:
+    children = iter(printer.children())
+    if getattr(printer, "display_hint", str)() == "map":
+        pairs = zip(children, children)
+        children = ((f"[{_key(key)}]", value) for (_, key), (_, value) in pairs)
+    found = list(itertools.islice(children, _MAX_WALKED + 1))
+    if len(found) > _MAX_WALKED:
+        found[-1] = ("…", f"only the first {_MAX_WALKED} can be listed")
+    return found
+
+
+def _key(key: Any) -> str:
+    return (_summary(key) if isinstance(key, gdb.Value) else str(key))[:80]
+
+
+class _Item(gdb.Function):  # type: ignore[misc]
+    def invoke(self, holder: Any, index: Any) -> Any:
+        while holder.type.strip_typedefs().code == gdb.TYPE_CODE_PTR:
+            holder = holder.dereference()
+        items = _contiguous(holder, gdb.default_visualizer(holder))
+        if items and not 0 <= int(index) < items[1]:
+            raise gdb.GdbError(f"the length is {items[1]} but the index is {int(index)}")
+        return (items[0] if items else holder)[int(index)]
+
+
+def summarise_values() -> None:
+    """gdb gives a structure no text, lists every item of a vector, and fails a whole scope for one value."""
+    from gdb.dap import scopes, varref
+
+    _Item("_haltpoint_item")
+    reference = varref.VariableReference
+    describe, update, fetch = (
+        reference.to_object,
+        reference._update_value,
+        varref.BaseReference.fetch_children,
+    )
+    count, fetch_one = reference.child_count, reference.fetch_one_child
+
+    def to_object(self: Any) -> Any:
+        value, key = part(self, "value"), part(self, "result_name")
+        try:
+            described = describe(self)
+            if self.has_children():
+                described[key] = _summary(value)
+        except (gdb.error, MemoryError, OverflowError, ValueError) as error:
+            described = {**varref.BaseReference.to_object(self), key: f"<{error}>", "variablesReference": 0}
+        return described
+
+    def follow_pointer(self: Any) -> None:
+        update(self)
+        value, self.walked, self.items = part(self, "value"), None, None
+        with contextlib.suppress(gdb.error):
+            if _points_to_record(value):
+                value = value.dereference()
+                setattr(self, _spelled(self, "printer"), gdb.printing.make_visualizer(value))
+            self.items = _contiguous(value, part(self, "printer"))
+
+    def child_count(self: Any) -> Any:
+        printer = part(self, "printer")
+        if self.items:
+            if not 0 <= self.items[1] <= _MAX_ITEMS:
+                raise ValueError(f"it claims {self.items[1]} items")
+            return self.items[1]
+        if not self.has_children() or hasattr(printer, "child"):
+            return count(self)
+        if self.walked is None:
+            self.walked = _walk(printer)
+        return len(self.walked)
+
+    def fetch_one_child(self: Any, index: int) -> Any:
+        if self.items:
+            return f"[{index}]", self.items[0][index]
+        if self.walked is None:
+            return fetch_one(self, index)
+        name, value = self.walked[index]
+        return name, value if isinstance(value, gdb.Value) else gdb.Value(value)
+
+    def fetch_afresh(self: Any, start: int, count: int) -> Any:
+        self.reset_children()  # An assignment or a call may have changed them.
+        return fetch(self, start, count)
+
+    reference.to_object, reference._update_value = to_object, follow_pointer
+    reference.child_count, reference.fetch_one_child = child_count, fetch_one_child
+    scopes._ScopeReference.fetch_children = fetch_afresh
+
+
+def member(number: int, name: str) -> Any:
+    """The value with that name in one of DAP's scopes or values."""
+    from gdb.dap import varref
+
+    holder = varref.find_variable(number)
+    index = re.fullmatch(r"\[?(\d+)\]?", name)
+    if index and getattr(holder, "items", None):
+        return holder.items[0][int(index[1])]
+    for position in range(min(holder.child_count() or 0, _MAX_WALKED)):
+        known, value = holder.fetch_one_child(position)
+        if str(known) in (name, index and index[1]):
+            return value
+    raise ValueError("there is no such member")

@@ -1,0 +1,65 @@
+"""Go's tests, and a headless Delve."""
+
+import asyncio
+import subprocess
+
+import pytest
+
+from haltpoint.dap.transports import free_port
+from tests.support import needs
+from tests.support.agent import line_of, values
+from tests.support.languages import listening
+
+pytestmark = pytest.mark.anyio
+
+
+async def test_failing_subtest_stops_once_at_its_assertion(agent, write, tmp_path):
+    needs.program("dlv")
+    write("go.mod", "module sums\ngo 1.21\n")
+    file = write(
+        "calc/calc_test.go",
+        """
+        package calc
+
+        import "testing"
+
+        func TestAdd(t *testing.T) {
+            t.Run("small", func(t *testing.T) {
+                got := 2 - 2
+                t.Errorf("got %d", got) // mark: assert
+            })
+        }
+        """,
+    )
+    stop = await agent.snap("launch", test="TestAdd", cwd=tmp_path, timeout_ms=90_000)
+    assert (stop["location"]["line"], stop["exception"]["message"]) == (line_of(file, "assert"), "got 0")
+    assert (await agent.snap("continue"))["exit_code"] == 1
+
+
+async def test_headless_delve_runs_on_after_disconnect(agent, write, tmp_path):
+    source = write(
+        "main.go",
+        """
+        package main
+
+        func main() {
+            for n := 0; n < 3; n++ {
+                println("pass", n)
+            }
+        }
+        """,
+    )
+    address, program = f"127.0.0.1:{free_port()}", tmp_path / "passes"
+    subprocess.run([needs.program("go"), "build", "-gcflags=all=-N -l", "-o", program, source], check=True)
+    flags = ["--headless", "--accept-multiclient", "--listen", address]
+    server = await asyncio.create_subprocess_exec(
+        needs.program("dlv"), "exec", program, *flags, stderr=subprocess.PIPE
+    )
+    try:
+        await listening(server.pid)
+        assert values(await agent.snap("attach", connect=address, breakpoints=f"{source}:5"))["n"] == "0"
+        await agent("disconnect")
+        await asyncio.wait_for(server.stderr.readuntil(b"pass 2"), 20)
+    finally:
+        server.terminate()
+        await server.communicate()
