@@ -97,6 +97,8 @@ def choose(target: Target, settings: Settings) -> str:
                 f"There is no adapter {target.adapter[:50]}.{near} There are: {', '.join(known)}."
             )
         return first_installed(ALIASES[target.adapter.lower()], settings)
+    if target.dump:
+        return first_installed(("lldb-dap", "gdb"), settings)
     if target.stub:
         return first_installed(("gdb", "lldb-dap"), settings)
     suffix = target.program.suffix.lower() if target.program else ""

@@ -32,6 +32,9 @@ _SYSTEM = re.compile(
     r"|[\\/](\.cargo[\\/](registry|git)|lib[\\/]rustlib|include[\\/]c\+\+"
     r"|Microsoft Visual Studio|sysdeps)[\\/]"
 )
+_FOREIGN_SOURCE = re.compile(
+    r"(?i)(?!.*[\\/](vctools|minkernel|onecore|crt|glibc[^/]*)[\\/]|/usr/src/)([a-z]:)?[\\/]"
+)
 _RUST_PATH = re.compile(
     r"^/rustc/\w+/|.*[\\/]rustlib[\\/]src[\\/]rust[\\/]"
     r"|.*[\\/]registry[\\/]src[\\/][^\\/]+[\\/]"
@@ -183,7 +186,7 @@ class Native(Adapter):
                 program = made
             elif program.suffix.lower() in (*compilers.C, *compilers.CPP, *compilers.RUST):
                 program = await compilers.compile_file(self.host, program, env)
-        if program and not self.is_remote and lacks_debug_information(program):
+        if program and not (self.is_remote or target.dump) and lacks_debug_information(program):
             self.host.note(
                 f"{program.name} has no debug information, so it has no lines or variables to show. "
                 "Build it with -g and do not strip it, or pass its source as program."
@@ -228,6 +231,10 @@ class Native(Adapter):
 
     def is_library(self, frame: Body) -> bool:
         path = (frame.get("source") or {}).get("path")
+        if (dump := self.target.postmortem) and not (path and os.path.isfile(path)):
+            # A dump's source is seldom here.
+            is_unnamed = any(frame["name"].startswith(f"{name}+") for name, _, _ in dump.modules[:1])
+            return not (_FOREIGN_SOURCE.match(path) and not _SYSTEM.search(path) if path else is_unnamed)
         return not path or bool(_SYSTEM.search(path)) or not (self.is_remote or os.path.isfile(path))
 
     is_machinery = is_library

@@ -1,10 +1,30 @@
 """What to run or open."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import environ
 from pathlib import Path
 from typing import Any
+
+from haltpoint.core.errors import HaltpointError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Postmortem:
+    """A dump, laid out for a debugger."""
+
+    file: Path
+    folder: Path
+    """Holds the modules' files in `images`, and their DWARF files in `.build-id`."""
+    symbol_files: Sequence[Path]
+    modules: Sequence[tuple[str, int, int]]
+    """The name, base and size of each."""
+    exception: tuple[str, str] | None
+    """Its name, and what it means."""
+    thread: int
+    """The system's id of the thread to show."""
+    doubt: Callable[[Sequence[int]], str | None]
+    """Says why a stack with these program counters may be wrong."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +50,8 @@ class Target:
     """Set if `connect` is a gdb stub: `user` or `kernel`, for what it serves."""
     dump: Path | None = None
     symbol_paths: tuple[str, ...] = ()
+    postmortem: Postmortem | None = None
+    """Set by a dump's `before`."""
     path_map: Mapping[str, str] = field(default_factory=dict)  # a folder here, and its name over there
 
     adapter: str | None = None
@@ -44,6 +66,8 @@ class Target:
     """Runs first in each run, given the adapter's `Host`, and gives the target as it then stands."""
     after: Callable[[Any], Awaitable[None]] | None = None
     """Runs when the program has ended, given the same `Host`."""
+    retry: Callable[[HaltpointError], bool] | None = None
+    """Says whether a run that has failed should be followed by another."""
 
     @property
     def label(self) -> str:

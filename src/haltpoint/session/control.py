@@ -22,6 +22,7 @@ async def resume(
     single_thread: bool = False,
     until: Location | None = None,
 ) -> None:
+    session.require_process("continue")
     link = session.live("continue")
     goal = await breakpoints.resolve(link.adapter, until) if until else None
     if _has_news(session):
@@ -51,6 +52,7 @@ async def step(
     by_instruction: bool = False,
     into_libraries: bool = False,
 ) -> None:
+    session.require_process("step")
     link = session.halted("step")
     if by_instruction:
         link.require("supportsSteppingGranularity", "step by instruction. Leave out granularity.")
@@ -89,12 +91,14 @@ async def pause(session: Session, deadline: float, link: Link) -> None:
 
 async def jump(session: Session, deadline: float, command: str, arguments: Body) -> None:
     """Sends `goto` or `restartFrame`, which end in a new stop."""
+    session.require_process("jump")
     link = session.halted("jump")
     await link.resume(command, arguments)
     await session.wait(deadline, stepping=link)
 
 
 def send_input(session: Session, text: str, eof: bool) -> None:
+    session.require_process("send input")
     session.live("send input")
     stdin = session.run.stdin
     if stdin is None and session.target.stdin is None:

@@ -96,6 +96,13 @@ class Session:
             raise WrongState(f"Cannot {doing}: session {self.id} is {state}. Call wait.")
         return link
 
+    def require_process(self, doing: str) -> None:
+        if self.target.dump:
+            raise WrongState(
+                f"Cannot {doing}: session {self.id} is a dump, which cannot run or change. "
+                "Read its stacks, values and memory, or launch the program."
+            )
+
     def halted(self, doing: str) -> Link:
         """The process in focus, which must be stopped."""
         link = self.live(doing)
@@ -162,6 +169,9 @@ class Session:
     def run_ended(self, run: Run) -> None:
         self.last_used = time.monotonic()
         self.record("session_end", exit_code=run.exit_code, reason=self.outcome)
+        if run.failure and not self.ending and self.target.retry and self.target.retry(run.failure):
+            self.notes, self.run = [], Run(self, self.target)
+            self.start()
         self.changed()
 
     def unseen_stop(self) -> Link | None:
@@ -201,6 +211,8 @@ class Session:
         self, add: Sequence[Breakpoint] = (), remove: Sequence[Breakpoint] = ()
     ) -> list[Breakpoint]:
         """The added breakpoints, sent to every process. On failure nothing has changed."""
+        if add:
+            self.require_process("set a breakpoint")
         for link, each in itertools.product(self._configurable(), add):
             link.binding.check(each)
         before = list(self.breakpoints)
@@ -265,6 +277,7 @@ class Session:
         self.run.start()
 
     async def restart(self) -> None:
+        self.require_process("restart")
         if self.target.attaching:
             raise NotSupported("An attached program cannot be restarted. Call disconnect, then launch it.")
         async with self._restarting:

@@ -75,6 +75,8 @@ class Call:
     def able(self, capability: str, lack: str) -> Link:
         """The process in focus, if its adapter has the capability. `lack` completes "ADAPTER cannot …"."""
         link = self.session.live(lack.partition(".")[0])
+        if not link.capabilities.get(capability):
+            self.session.require_process(lack.partition(".")[0])
         link.require(capability, lack)
         return link
 

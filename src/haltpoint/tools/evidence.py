@@ -1,10 +1,10 @@
 """The tools that answer a whole question in one call."""
 
 from haltpoint.adapters import catalog
-from haltpoint.core.errors import OverLimit
+from haltpoint.core.errors import BadRequest, OverLimit
 from haltpoint.core.locations import parse_location
 from haltpoint.core.target import Target
-from haltpoint.evidence import answers, debugged, probed
+from haltpoint.evidence import answers, debugged, dumped, probed
 from haltpoint.evidence.shapes import (
     START_SECONDS,
     WRAP_UP_SECONDS,
@@ -13,6 +13,7 @@ from haltpoint.evidence.shapes import (
     Inquiry,
     ValuesQuestion,
 )
+from haltpoint.machine import dumps
 from haltpoint.process.running import find_process
 from haltpoint.tools import evidence_text, targets
 from haltpoint.tools.definition import Call, Result, Tool
@@ -26,8 +27,8 @@ _COMMON = {each.name: each for each in (TIMEOUT, FORMAT)}
 DIAGNOSE = Tool(
     "diagnose",
     "Why does it crash, hang or fail its tests? Runs the program once and gives a verdict, with the frames "
-    "that matter, their source and their values. Start here. Pass program, module or test, or process_id "
-    "for one that is already running.",
+    "that matter, their source and their values. Start here. Pass program, module or test, process_id "
+    "for one that is already running, or dump for a core file or minidump.",
     glossary={**targets.GLOSSARY, "timeout_ms": "Default 10000; then it counts as a hang"},
     common=_COMMON,
 )
@@ -67,8 +68,30 @@ def _begin(call: Call, target: Target) -> tuple[Gatherer, Inquiry]:
 
 
 @DIAGNOSE.action(wait_ms=10_000, program="app.py")
-async def diagnose(call: Call, what: TargetParameters, process_id: Index | None = None) -> Result:
-    """Run a program, or look into a running one, and say why it fails or hangs."""
+async def diagnose(
+    call: Call,
+    what: TargetParameters,
+    process_id: Index | None = None,
+    dump: str | None = None,
+    symbol_paths: list[str] | None = None,
+) -> Result:
+    """Run a program, or look into a running one or a dump, and say why it fails or hangs."""
+    if dump is not None:
+        ways = {"module": what.module, "test": what.test, "launch_config": what.launch_config}
+        only_one({"dump": dump, "process_id": process_id, **ways, "args": what.args or None})
+        cwd = working_folder(what.cwd)
+        target = Target(
+            cwd=cwd,
+            dump=targets.existing_file(dump, cwd),
+            program=targets.existing_file(what.program, cwd) if what.program else None,
+            symbol_paths=tuple(symbol_paths or ()),
+            path_map=targets.folder_map(what.path_map, cwd),
+            adapter=what.adapter,
+            adapter_args=what.adapter_args or {},
+        )
+        return await dumped.diagnosis(_begin(call, await dumps.prepared(target, call.settings))[1])
+    if symbol_paths:
+        raise BadRequest("symbol_paths is for a dump. Leave it out, or pass dump.")
     if process_id is None:
         target = what.target(call.settings)
     else:

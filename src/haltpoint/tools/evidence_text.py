@@ -44,6 +44,23 @@ def _evidence_frames(frames: list[Data]) -> Iterator[str]:
             yield f"… {frame['folded']} frames folded: {frame['folded_kind']}"
 
 
+@section("dump")
+def _dump(dump: Data, holder: Data) -> Iterator[str]:
+    process = f" (pid {dump['process_id']})" if dump["process_id"] else ""
+    yield (
+        f"{dump['bitness']}-bit {dump['system']} {dump['kind']} of {dump['program']}{process}; "
+        f"threads: {dump['threads']}, modules: {dump['modules']}"
+    )
+    if fault := dump["exception"]:
+        parameters = f", parameters {' '.join(fault['parameters'])}" if fault["parameters"] else ""
+        yield f"{fault['name']} in thread {fault['thread']}" + parameters * (dump["system"] != "linux")
+    if "rip" in dump:
+        yield f"pc {dump['rip']} {dump['symbol']}: {dump['instruction']}"
+    # Values say more than registers, where there are any.
+    if fault and "registers" in dump and not any(each.get("locals") for each in holder["frames"]):
+        yield from rows("registers", [f"{name}={value}" for name, value in dump["registers"].items()])
+
+
 @section("related")
 def _related(stacks: list[Data], holder: Data) -> Iterator[str]:
     for stack in stacks:

@@ -103,6 +103,19 @@ def load_program(path: str, rust_scripts: str | None) -> None:
 
 
 @offer
+def load_core(path: str, folder: str) -> int:
+    """The number of the thread that took the signal. `folder` is a `Postmortem`'s."""
+    debug_folders = os.pathsep.join([folder, str(gdb.parameter("debug-file-directory"))])
+    gdb.set_parameter("debug-file-directory", debug_folders)
+    gdb.set_parameter("solib-search-path", os.path.join(folder, "images"))
+    if program := gdb.current_progspace().filename:
+        load_program(program, None)  # Its separate symbols can be found only now.
+    is_quoted = int(gdb.VERSION.partition(".")[0]) >= 16
+    gdb.execute(f"core-file {_escaped(path) if is_quoted else path}", to_string=True)
+    return int(gdb.selected_thread().global_num)
+
+
+@offer
 def signal() -> dict[str, Any] | None:
     """The signal behind the last stop."""
     if "signal-name" not in _last_stop:

@@ -1,17 +1,68 @@
-"""Crash dumps."""
+"""Crash dumps: what their own records say, and the files that an engine needs to open them."""
 
-from typing import Any
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
+from haltpoint.machine.dumps import minidumps
+from haltpoint.machine.dumps.minidumps import Minidump
+from haltpoint.machine.dumps.model import Dump
+from haltpoint.machine.dumps.opening import Opening, prepared
+from haltpoint.machine.dumps.reading import explained
 from haltpoint.session.session import Session
+
+__all__ = [
+    "doubt_about",
+    "from_minidump",
+    "minidump_of",
+    "modules_of",
+    "opening_of",
+    "prepared",
+    "regions_of",
+    "tebs_of",
+]
+
+_Read = TypeVar("_Read")
+
+
+def opening_of(session: Session) -> Opening | None:
+    before = session.target.before
+    return before if isinstance(before, Opening) else None
+
+
+def minidump_of(session: Session) -> Dump | None:
+    opening = opening_of(session)
+    return opening.dump if opening and opening.dump.kind == "minidump" else None
+
+
+def doubt_about(session: Session, addresses: Sequence[int]) -> str | None:
+    """Why a dump's stack with these program counters may be wrong, if it may."""
+    opening = opening_of(session)
+    return opening.doubt(addresses) if opening else None
+
+
+async def from_minidump(dump: Dump, read: Callable[[Minidump], _Read]) -> _Read:
+    """What is too large to keep, read from the file again."""
+
+    def work() -> _Read:
+        with explained(dump.path), minidumps.opened(dump.path) as file:
+            return read(file)
+
+    return await asyncio.to_thread(work)
 
 
 async def regions_of(session: Session) -> list[dict[str, Any]] | None:
-    return None
+    dump = minidump_of(session)
+    return await from_minidump(dump, lambda file: file.regions(dump)) if dump else None
 
 
 async def modules_of(session: Session) -> list[dict[str, Any]] | None:
-    return None
+    dump = minidump_of(session)
+    if dump is None:
+        return None
+    return [{"name": e.name, "path": e.path, "base": e.base, "size": e.size} for e in dump.modules]
 
 
 async def tebs_of(session: Session) -> dict[int, int] | None:
-    return None
+    dump = minidump_of(session)
+    return {thread: teb for thread, teb in dump.threads.items() if teb} if dump else None

@@ -6,8 +6,10 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from haltpoint.core.errors import BadRequest
 from haltpoint.core.locations import parse_address, parse_location
 from haltpoint.core.target import Target
+from haltpoint.machine import dumps
 from haltpoint.process.running import find_process
 from haltpoint.session.run import LONGEST_END_SECONDS
 from haltpoint.session.snapshot import status
@@ -50,6 +52,7 @@ async def attach(
     process_id: Index | None = None,
     process_name: str | None = None,
     connect: str | None = None,
+    dump: str | None = None,
     launch_config: str | None = None,
     inputs: dict[str, str] | None = None,
     adapter: str | None = None,
@@ -57,12 +60,18 @@ async def attach(
     program: str | None = None,
     cwd: str | None = None,
     path_map: dict[str, str] | None = None,
+    symbol_paths: list[str] | None = None,
     breakpoints: list[str] | None = None,
     stop_on_entry: bool | None = None,
 ) -> Result:
     """Debug a running program, given by process_id, process_name, connect or launch_config. With
-    breakpoints or stop_on_entry, wait for its first stop."""
-    ways = {"process_id": process_id, "process_name": process_name, "connect": connect}
+    breakpoints or stop_on_entry, wait for its first stop. Or open a dump (a core file or a minidump), with
+    its program and symbol_paths."""
+    ways = {"process_id": process_id, "process_name": process_name, "connect": connect, "dump": dump}
+    if dump is not None:
+        only_one({"dump": dump, "launch_config": launch_config, "breakpoints": breakpoints or None})
+    elif symbol_paths:
+        raise BadRequest("symbol_paths is for a dump. Leave it out, or pass dump.")
     if not launch_config:
         only_one({**ways, "launch_config": None})
         no_inputs(inputs)
@@ -83,6 +92,11 @@ async def attach(
     )
     if program and not is_elsewhere(target, call.settings):
         existing_file(program, folder)
+    if dump is not None:
+        target = dataclasses.replace(
+            target, dump=existing_file(dump, folder), symbol_paths=tuple(symbol_paths or ())
+        )
+        return await _open(call, Launch([await dumps.prepared(target, call.settings)]), ())
     if launch_config:
         given = Overrides(
             cwd=folder,
@@ -163,7 +177,8 @@ async def disconnect(call: Call, terminate_debuggee: bool | None = None) -> Resu
             "supportTerminateDebuggee", "leave a launched program running. Leave out terminate_debuggee."
         )
     call.allow(LONGEST_END_SECONDS)
-    ending = session.end("disconnected" if ends else "detached; the program runs on", terminate=ends)
+    why = "disconnected" if ends or session.target.dump else "detached; the program runs on"
+    ending = session.end(why, terminate=ends)
     result = (await asyncio.gather(compounds.stop_others(call), ending))[0]
     call.registry.forget(session)
     return result

@@ -1,0 +1,165 @@
+"""What a dump has to tell: why the process died, or else what its threads were waiting for."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from haltpoint.core.errors import AdapterFailed, BadRequest, HaltpointError, Unanswered
+from haltpoint.dap.types import Body
+from haltpoint.evidence import answers
+from haltpoint.evidence.debugged import failures, frames, waits
+from haltpoint.evidence.debugged.watch import Watch
+from haltpoint.evidence.shapes import Evidence, Finding, Frame, Inquiry, Stack
+from haltpoint.machine import dumps, views
+from haltpoint.machine.dumps.opening import Opening
+from haltpoint.machine.engine import engine_of
+from haltpoint.session.reading import Reader
+from haltpoint.session.session import Session
+
+_FRAMES, _OTHER_FRAMES, _OTHER_STACKS, _MAX_THREADS = 16, 5, 4, 200
+_SCANNED_BYTES, _GUESSES = 4096, 10
+
+
+async def diagnosis(inquiry: Inquiry) -> answers.Data:
+    """The target must come from `dumps.prepared`."""
+    session = Watch(inquiry).session
+    opening = dumps.opening_of(session)
+    assert opening
+    try:
+        session.start()
+        while True:
+            await _await_stop(session, inquiry)
+            run = session.run
+            try:
+                return await _triage(session, opening, inquiry)
+            except AdapterFailed:
+                if run.links:
+                    raise
+                await run.end()  # The debugger has died, and may be given another try.
+    finally:
+        await session.end("its evidence is gathered")
+
+
+async def _await_stop(session: Session, inquiry: Inquiry) -> None:
+    while session.state != "stopped":
+        if session.run.ended:
+            raise session.run.failure or AdapterFailed(f"{session.run.adapter.name} closed the dump.")
+        if time.monotonic() >= inquiry.latest:
+            raise Unanswered(f"The dump did not open in time: {session.run.activity}. Raise timeout_ms.")
+        inquiry.progress(session.run.activity)
+        await session.next_change(inquiry.latest - time.monotonic())
+
+
+async def _triage(session: Session, opening: Opening, inquiry: Inquiry) -> answers.Data:
+    link, dump = session.halted("read the dump"), opening.dump
+    assert link.stop
+    reader = Reader(session, link)
+    stack, _ = await link.stack(link.stop.thread_id, frames.DEEPEST)
+    finding: Finding
+    if dump.fault:
+        finding = (await failures.examine(reader, link.stop)).finding
+        if dump.system == "windows":
+            place = f", in {stack[frames.first_own(reader, stack)]['name']}" if stack else ""
+            finding |= {"kind": "crash", "title": dump.fault.description + place}
+    else:
+        finding = await waits.explain(reader, await waits.survey(reader))
+    has_source = any("locals" in each for each in finding["frames"])
+    if not has_source:
+        finding["frames"] = await _plain(reader, stack)
+    if dump.fault or not has_source:
+        finding["related"] = await _other_threads(reader, link.stop.thread_id)
+    addresses = [int(each.get("instructionPointerReference") or "0", 16) for each in stack]
+    doubt = opening.doubt(addresses)
+    if doubt and len(stack) < 3 and (guessed := await _scan(session, opening)):
+        title = "possible callers: code addresses on the stack, of which some are stale"
+        finding["related"] = [{"title": title, "frames": guessed}, *finding.get("related", ())]
+    evidence = Evidence(session.output, session.show_path, findings=[finding])
+    evidence.notes = [*opening.warnings(), *filter(None, [doubt])]
+    answer = answers.diagnosis(inquiry, evidence)
+    if not dump.fault:
+        is_telling = has_source or finding["kind"] == "deadlock"
+        verdict = f"; {answer['verdict']}" if is_telling else ": it was taken from a running process"
+        answer |= {
+            "verdict": f"no exception in the dump{verdict}",
+            "kind": finding["kind"] if is_telling else "snapshot",
+        }
+    facts = {
+        "kind": dump.kind,
+        "system": dump.system,
+        "bitness": dump.bits,
+        "program": dump.command or (dump.modules[0].name if dump.modules else Path(dump.path).name),
+        "process_id": dump.process_id,
+        "threads": len(dump.threads),
+        "modules": len(dump.modules),
+        "exception": dump.fault and dump.fault.describe(),
+        "without_symbols": opening.lacking(),
+    }
+    return {**answer, "dump": facts | await _machine_state(session)}
+
+
+async def _plain(reader: Reader, stack: Sequence[Body]) -> list[Frame]:
+    """With no source here to tell the user's frames from others, none is folded away."""
+    shown = [frames.named(each) for each in stack[:_FRAMES]]
+    for frame, described in [pair for pair in zip(stack, shown, strict=False) if pair[1]["line"]][:2]:
+        scope = await frames.Scope.of(reader, frame)
+        if values := await scope.values("", with_others=True):
+            described["locals"] = values
+    if len(stack) > _FRAMES:
+        shown[-1] |= {"folded": len(stack) - _FRAMES, "folded_kind": "callers"}
+    return shown
+
+
+async def _scan(session: Session, opening: Opening) -> list[Frame]:
+    """What can be had of a stack that cannot be unwound."""
+    engine, dump = engine_of(session), opening.dump
+    try:
+        data = await views.read(engine, await engine.call("register", name="sp"), _SCANNED_BYTES, whole=False)
+    except BadRequest:
+        return []
+    regions = [each for each in await dumps.regions_of(session) or () if each["protection"] != "unknown"]
+    code = [(each["base"], each["size"]) for each in regions if "x" in each["protection"]]
+    found: list[Frame] = []
+    for at in range(0, len(data), width := dump.bits // 8):
+        word = int.from_bytes(data[at : at + width], "little")
+        module = dump.module_at(word)
+        is_code = module and word != module.base and (not code or any(0 <= word - a < n for a, n in code))
+        if is_code and len(found) < _GUESSES:
+            name = await views.symbol_at(engine, word)
+            found.append({"name": name, "file": None, "line": None, "address": hex(word)})
+    return found
+
+
+async def _other_threads(reader: Reader, shown: int) -> list[Stack]:
+    """Those with the same stack are shown once."""
+    groups: dict[tuple[str, ...], tuple[list[int], list[Body]]] = {}
+    others = [each["id"] for each in await reader.link.threads() if each["id"] != shown]
+    for thread in others[:_MAX_THREADS]:
+        try:
+            stack, _ = await reader.link.stack(thread, 4 * _OTHER_FRAMES)
+        except HaltpointError:
+            if reader.link.finished:
+                raise
+            continue
+        stack = stack[max(frames.first_own(reader, stack) - 1, 0) :][:_OTHER_FRAMES]
+        groups.setdefault(tuple(each["name"] for each in stack), ([], stack))[0].append(thread)
+    kept = list(groups.values())[:_OTHER_STACKS]
+    listed: list[Stack] = [
+        {
+            "title": f"thread {ids[0]}" + (f" and {len(ids) - 1} like it" if len(ids) > 1 else ""),
+            "frames": [frames.named(each) for each in stack],
+        }
+        for ids, stack in kept
+    ]
+    if left := len(others) - sum(len(ids) for ids, _ in kept):
+        listed.append({"title": f"{left} more threads: attach with dump, then call threads", "frames": []})
+    return listed
+
+
+async def _machine_state(session: Session) -> answers.Data:
+    engine = engine_of(session)
+    try:
+        return {**await views.step(engine), "registers": views.registers(await engine.call("registers"))}
+    except HaltpointError as error:
+        if error.code not in ("bad_request", "not_supported"):
+            raise
+        return {}

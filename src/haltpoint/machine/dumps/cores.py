@@ -1,0 +1,84 @@
+"""ELF core files. Only their headers and notes are read."""
+
+import bisect
+import os
+from pathlib import Path
+
+from haltpoint.machine.dumps import faults
+from haltpoint.machine.dumps.headers import LOAD, NOTE, Elf, Read, Segment, build_id, debug_id
+from haltpoint.machine.dumps.model import Damaged, Dump, Module
+
+CORE = 4
+_STATUS, _PROCESS, _AUXILIARY, _SIGNAL, _FILES = 1, 3, 6, 0x53494749, 0x46494C45
+_ENTRY = 9
+_MAX_NOTE_BYTES = 16 << 20
+_PAGE, _LARGEST_GAP = 4096, 1 << 30
+
+
+def read_core(path: Path, elf: Elf, length: int) -> Dump:
+    segments = elf.segments()
+    needed = max((each.offset + each.stored for each in segments if each.stored), default=0)
+    if needed > length:
+        raise Damaged(f"truncated: it has {length} of {needed} bytes, perhaps because of `ulimit -c`")
+    dump = Dump(path, "core", bits=elf.bits)
+    first: dict[int, bytes] = {}
+    for segment in segments:
+        for owner, kind, offset, size in elf.notes(segment) if segment.kind == NOTE else ():
+            if owner == b"CORE" and kind == _STATUS:
+                dump.threads[elf.unpack("16xWWI", elf.read(offset, 40))[2]] = 0
+            if owner == b"CORE" and kind not in first:
+                first[kind] = elf.read(offset, min(size, _MAX_NOTE_BYTES))
+    if not dump.threads:
+        raise Damaged("damaged, or no core of a Linux process: it has no threads")
+    # The thread that took the signal comes first.
+    number, cause, address = elf.unpack("12xH", first[_STATUS])[0], 0, 0
+    if _SIGNAL in first:
+        told, cause, address = elf.unpack("i4xi4xW" if elf.bits == 64 else "i4xiW", first[_SIGNAL])
+        number = number or told
+    dump.fault = faults.of_linux(number, cause, next(iter(dump.threads)), address)
+    if len(process := first.get(_PROCESS, b"")) >= 112:
+        dump.process_id = elf.unpack("I", process[-112:])[0]
+        dump.command = process[-80:].partition(b"\0")[0].decode("utf-8", "replace").strip()
+    if _FILES in first:
+        auxiliary = first.get(_AUXILIARY, b"")
+        pairs = (elf.unpack("WW", auxiliary, at) for at in range(0, len(auxiliary), elf.bits // 4))
+        entry = next((value for key, value in pairs if key == _ENTRY), 0)
+        modules = _modules(elf, first[_FILES], [each for each in segments if each.kind == LOAD])
+        dump.modules = sorted(modules, key=lambda each: not 0 <= entry - each.base < each.size)
+    return dump
+
+
+def _modules(elf: Elf, note: bytes, loads: list[Segment]) -> list[Module]:
+    """The mapped files that are executables or libraries."""
+    width = elf.bits // 8
+    count = elf.unpack("W", note)[0]
+    names = note[(2 + 3 * count) * width :].split(b"\0")
+    spans: dict[bytes, tuple[int, int]] = {}
+    loaded: set[bytes] = set()
+    for index, name in enumerate(names[:count]):
+        start, end, page = elf.unpack("WWW", note, (2 + 3 * index) * width)
+        # A program may also map a library whole, to read it. The loader maps it in adjoining parts.
+        if name in spans and (start == spans[name][1] or (page and start - spans[name][1] < _LARGEST_GAP)):
+            spans[name] = spans[name][0], end
+            loaded.add(name)
+        elif not page and name not in loaded:
+            spans[name] = start, end
+    loads.sort(key=lambda each: each.address)
+    found: list[Module] = []
+    for name, (start, end) in spans.items():
+        memory = _memory_from(elf.read, loads, start)
+        path = os.fsdecode(name).removesuffix(" (deleted)")
+        # A core keeps the first page of each ELF file, unless its filter says otherwise.
+        if memory(0, 4) == b"\x7fELF" or (not memory(0, 4) and (".so" in path or not found)):
+            build = build_id(memory)
+            key = debug_id(bytes.fromhex(build)) if build else ""
+            found.append(Module(path, start, end - start, build_id=build, debug_id=key))
+    return found
+
+
+def _memory_from(read: Read, loads: list[Segment], base: int) -> Read:
+    index = bisect.bisect_right(loads, base, key=lambda each: each.address) - 1
+    data = b""
+    if index >= 0 and (skip := base - loads[index].address) < loads[index].stored:
+        data = read(loads[index].offset + skip, min(loads[index].stored - skip, _PAGE))
+    return lambda offset, count: data[offset : offset + count]

@@ -1,0 +1,193 @@
+"""How a dump gets opened: with which files, and what the caller must know about the result."""
+
+import asyncio
+import contextlib
+import dataclasses
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from haltpoint.adapters import catalog
+from haltpoint.adapters.base import Host
+from haltpoint.core.errors import BadRequest, HaltpointError, NotSupported
+from haltpoint.core.settings import Settings
+from haltpoint.core.target import Postmortem, Target
+from haltpoint.machine.dumps.headers import belongs, is_image
+from haltpoint.machine.dumps.model import Dump, Module
+from haltpoint.machine.dumps.reading import read_dump
+from haltpoint.machine.dumps.symbols import Files, Places, Search
+
+_NAMED = 6
+_THREAD_STARTERS = ("kernel32.dll", "ntdll.dll")
+_FALLBACKS = ("", "its symbol files", "its symbol files and executables")
+
+
+class Opening:
+    """A dump's `Target.before`. It lasts through the attempts to open the dump."""
+
+    def __init__(self, dump: Dump, target: Target, places: Places) -> None:
+        self.dump = dump
+        self._target = target
+        self._search = Search(dump, target.program, places, target.cwd)
+        self._is_searched = False
+        self._fallback = 0
+        self._warnings: list[str] = []
+        self.files: dict[Module, Files] = {}
+        """Those that the engine has been given."""
+
+    async def __call__(self, host: Host) -> Target:
+        if not self._is_searched:
+            host.progress("looking for symbols")
+            await self._search.run(host.settings.symbol_timeout_ms / 1000)
+            self._is_searched = True
+            self._judge_program()
+        self.files = {module: self._usable(files) for module, files in self._search.files.items()}
+        for warning in await asyncio.to_thread(self.warnings):
+            host.note(warning)
+        return self._staged(Path(tempfile.mkdtemp(dir=host.scratch())))
+
+    def _usable(self, files: Files) -> Files:
+        is_text = files.symbols and not is_image(files.symbols)
+        is_read = not (self._fallback or (is_text and self._target.adapter == "gdb"))
+        image = files.image if self._fallback < 2 else None
+        return dataclasses.replace(files, image=image, symbols=files.symbols if is_read else None)
+
+    def image_of(self, module: Module) -> Path | None:
+        return self._search.files[module].image
+
+    def _judge_program(self) -> None:
+        program, found = self._target.program, self._search.files
+        main = next(iter(found), None)
+        if program and main and not any(belongs(program, each) for each in found):
+            is_used = self.dump.kind == "core" and not found[main].image
+            outcome = "so names, lines and values may be wrong" if is_used else "so it is not used"
+            self._warnings.append(
+                f"{program.name} does not match the {main.name} that was dumped, {outcome}."
+            )
+        stale = [files.other_build for files in found.values() if files.other_build and not files.has_symbols]
+        if stale:
+            names = _some([str(each) for each in stale])
+            self._warnings.append(f"These do not match the build that was dumped: {names}.")
+
+    def retry(self, failure: HaltpointError) -> bool:
+        """A dump's `Target.retry`: whether there is something that the engine might do better without."""
+        if failure.code not in ("adapter_failed", "timeout"):
+            return False
+        if any(each.symbols for each in self.files.values()):
+            self._fallback = 1
+        elif self.dump.kind == "minidump" and any(each.image for each in self.files.values()):
+            self._fallback = 2
+        else:
+            return False
+        return True
+
+    def lacking(self) -> list[str]:
+        return [module.name for module, files in self.files.items() if not files.has_symbols]
+
+    def warnings(self, with_lacking: bool = True) -> list[str]:
+        found = [*self._warnings, *self._search.notes]
+        if self._fallback:
+            left_out = _FALLBACKS[self._fallback]
+            found.insert(0, f"The debugger crashed or stalled, so the dump was reopened without {left_out}.")
+        main = next(iter(self.files), None)
+        if main and not (
+            self.files[main].image or self.files[main].symbols or self._fallback or self._target.program
+        ):
+            found.append(f"The executable {main.path} was not found. Pass it as program.")
+        if with_lacking and (lacking := self.lacking()):
+            step = "" if self._fallback else " symbol_paths takes files, folders and servers."
+            found.append(f"No symbols for {_some(lacking)}.{step}")
+        return found
+
+    def doubt(self, addresses: Sequence[int]) -> str | None:
+        """Why a stack with these program counters may be wrong, if it may."""
+        modules = [self.dump.module_at(address) for address in addresses]
+        for index, module in enumerate(modules if self.dump.modules else ()):
+            if module is None:
+                if index and self.dump.system != "linux":
+                    return (
+                        f"The stack is doubtful from frame {index} on: {addresses[index]:#x} is in no module."
+                    )
+                continue  # Linux has code of its own in each process.
+            files = self.files.get(module, Files())
+            # For 64-bit code a PDB has names only: how to unwind is in the executable.
+            if files.image or (
+                files.symbols and (self.dump.bits == 32 or files.symbols.suffix.lower() != ".pdb")
+            ):
+                continue
+            if index and all(each and each.name.lower() in _THREAD_STARTERS for each in modules[index:]):
+                return None
+            return (
+                f"The stack is doubtful after frame {index}: without the matching {module.name} or its .sym "
+                "file, callers may be missing or wrong. Pass it in program or symbol_paths."
+            )
+        return None
+
+    def _staged(self, folder: Path) -> Target:
+        """The engine sees the files through links in one folder, so it takes no others by their names."""
+        dump, symbols, program = self.dump, [], None
+        for index, (module, files) in enumerate(self.files.items()):
+            if index == 0 and dump.kind == "core":
+                program = files.image or self._target.program
+            elif files.image and files.image != Path(module.path):  # lldb would load that one twice.
+                for name in _names(module):
+                    _link(files.image, folder / "images" / name)
+            if files.symbols:
+                by_id = folder / ".build-id" / module.build_id[:2] / f"{module.build_id[2:]}.debug"
+                is_dwarf = module.build_id and is_image(files.symbols)
+                symbols.append(
+                    _link(files.symbols, by_id if is_dwarf else folder / str(index) / files.symbols.name)
+                )
+        (folder / "images").mkdir(exist_ok=True)
+        postmortem = Postmortem(
+            file=_link(dump.path, folder / "dump"),
+            folder=folder,
+            symbol_files=symbols,
+            modules=[(each.name, each.base, each.size) for each in dump.modules],
+            exception=(dump.fault.name, dump.fault.description) if dump.fault else None,
+            thread=dump.fault.thread if dump.fault else next(iter(dump.threads)),
+            doubt=self.doubt,
+        )
+        if not dump.modules:
+            program = self._target.program
+        return dataclasses.replace(self._target, program=program, postmortem=postmortem)
+
+
+def _names(module: Module) -> list[str]:
+    """A core has libz.so.1.3 mapped, where the loader's list says libz.so.1."""
+    stem, is_versioned, version = module.name.partition(".so.")
+    parts = version.split(".") if is_versioned else []
+    return [module.name, *(".".join([stem, "so", *parts[:count]]) for count in range(len(parts)))]
+
+
+def _link(source: Path, link: Path) -> Path:
+    for make in (os.symlink, os.link):  # Windows lets few users make the first kind.
+        with contextlib.suppress(OSError):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            make(source, link)
+            return link
+    return source
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
+
+
+async def prepared(target: Target, settings: Settings) -> Target:
+    """A target with a `dump`, checked and ready to open."""
+    assert target.dump
+    dump = await asyncio.to_thread(read_dump, target.dump)
+    if target.program and not (os.path.isfile(target.program) and is_image(target.program)):
+        raise BadRequest(f"{target.program.name} is no executable. Pass the one that was dumped as program.")
+    if absent := Places.of(target.symbol_paths, target.cwd).absent:
+        raise BadRequest(f"There is no file or folder {str(absent[0])[:300]}. Correct symbol_paths.")
+    places = Places.of([*target.symbol_paths, *settings.symbol_paths], target.cwd)
+    able = ("lldb-dap", "gdb") if dump.kind == "core" else ("lldb-dap",)
+    adapter = catalog.choose(target, settings) if target.adapter else catalog.first_installed(able, settings)
+    own = settings.adapters.get(adapter)
+    if (catalog.kind_of(adapter, own).name if own else adapter) not in able or (own and own.is_remote):
+        raise NotSupported(f"{adapter} cannot open a {dump.kind}. Use {' or '.join(able)}, on this machine.")
+    target = dataclasses.replace(target, attaching=True, stop_on_entry=True, adapter=adapter)
+    opening = Opening(dump, target, places)
+    return dataclasses.replace(target, before=opening, retry=opening.retry)

@@ -1,0 +1,92 @@
+"""Telling which kind of dump a file is, and refusing one that is none."""
+
+import contextlib
+import os
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+
+from haltpoint.core.errors import BadRequest, NotSupported
+from haltpoint.machine.dumps import cores
+from haltpoint.machine.dumps.headers import ELF, Elf, reader
+from haltpoint.machine.dumps.minidumps import Minidump
+from haltpoint.machine.dumps.model import Damaged, Dump
+
+_PROGRAM = "a program or library, not a dump. Pass it as program, with its core or minidump"
+_SYMBOLS = "a symbol file, not a dump. Pass it in symbol_paths"
+_MISTAKES = {
+    (ELF, b"MZ"): _PROGRAM,
+    (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"): "a Mach-O file. Only ELF cores and minidumps can be opened",
+    (b"Microsoft C/C++ MSF", b"MODULE "): _SYMBOLS,
+    (
+        b"\x1f\x8b",
+        b"\x28\xb5\x2f\xfd",
+        b"\xfd7zXZ",
+        b"\x04\x22\x4d\x18",
+        b"BZh",
+        b"PK\3\4",
+        b"7z\xbc",
+        b"MSCF",
+    ): ("compressed. Unpack it first; for systemd's cores, use `coredumpctl dump -o FILE`"),
+    (b"ProblemType:",): "an Apport report. Take its CoreDump out with apport-unpack",
+    (b"KDUMP", b"makedumpfile"): "a dump of a Linux kernel. Open it with crash or drgn",
+}
+_BUGCHECKS = {
+    0x0A: "IRQL_NOT_LESS_OR_EQUAL",
+    0x1A: "MEMORY_MANAGEMENT",
+    0x1E: "KMODE_EXCEPTION_NOT_HANDLED",
+    0x3B: "SYSTEM_SERVICE_EXCEPTION",
+    0x50: "PAGE_FAULT_IN_NONPAGED_AREA",
+    0x7E: "SYSTEM_THREAD_EXCEPTION_NOT_HANDLED",
+    0x7F: "UNEXPECTED_KERNEL_MODE_TRAP",
+    0x9F: "DRIVER_POWER_STATE_FAILURE",
+    0xD1: "DRIVER_IRQL_NOT_LESS_OR_EQUAL",
+    0xE2: "MANUALLY_INITIATED_CRASH",
+    0xEF: "CRITICAL_PROCESS_DIED",
+    0x116: "VIDEO_TDR_FAILURE",
+    0x124: "WHEA_UNCORRECTABLE_ERROR",
+    0x133: "DPC_WATCHDOG_VIOLATION",
+    0x139: "KERNEL_SECURITY_CHECK_FAILURE",
+}
+_KERNEL_HEADERS = {b"PAGEDUMP": "<40xI4I", b"PAGEDU64": "<56xI4x4Q"}
+
+
+@contextlib.contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turns a failure to read a dump into the caller's error."""
+    try:
+        yield
+    except OSError as error:
+        raise BadRequest(f"Cannot read {str(path)[:300]}: {error.strerror}. Check the path.") from None
+    except (Damaged, struct.error) as error:
+        state = error if isinstance(error, Damaged) else "truncated or damaged: a record is cut short"
+        raise BadRequest(f"{path.name} is {state}. Copy it again, or make another dump.") from None
+
+
+def read_dump(path: Path) -> Dump:
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise BadRequest(f"{path} is not a file. Pass a core file or a minidump.")
+    with explained(path), open(path, "rb") as file:
+        read, length = reader(file), file.seek(0, 2)
+        start = read(0, 128)
+        if start.startswith(b"MDMP"):
+            return Minidump(read, length).summary(path)
+        if start.startswith(ELF) and (elf := Elf(read)).kind == cores.CORE:
+            return cores.read_core(path, elf, length)
+        if start[:8] in _KERNEL_HEADERS:
+            raise NotSupported(_kernel_dump(path, start))
+    known = (what for marks, what in _MISTAKES.items() if start.startswith(marks))
+    unknown = "not a dump. Pass an ELF core file or a minidump" if start else "empty. Make another dump"
+    raise BadRequest(f"{path.name} is {next(known, unknown)}.")
+
+
+def _kernel_dump(path: Path, start: bytes) -> str:
+    bugcheck = ""
+    with contextlib.suppress(struct.error):
+        code, *parameters = struct.unpack_from(_KERNEL_HEADERS[start[:8]], start)
+        name = f" ({known})" if (known := _BUGCHECKS.get(code & ~0x10000000)) else ""
+        bugcheck = f": bugcheck {code:#x}{name}, parameters {', '.join(map(hex, parameters))}"
+    return (
+        f"{path.name} is a Windows kernel dump{bugcheck}. lldb and gdb cannot open one. "
+        "Use kd or WinDbg, from Debugging Tools for Windows."
+    )

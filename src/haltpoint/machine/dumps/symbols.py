@@ -1,0 +1,184 @@
+"""Finding each module's executable and symbols. Only a file of the dumped build is taken."""
+
+import asyncio
+import contextlib
+import functools
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from haltpoint.core.errors import BadRequest
+from haltpoint.machine.dumps import servers
+from haltpoint.machine.dumps.headers import belongs, is_image, reader, with_code_view
+from haltpoint.machine.dumps.model import Dump, Module
+from haltpoint.machine.dumps.servers import Server, Wanted
+
+_MAX_FILES = 20_000
+_SYSTEM_DEBUG = Path("/usr/lib/debug")
+_NAMES_BYTES = 1 << 18
+
+
+@dataclass
+class Places:
+    """What `symbol_paths` names."""
+
+    files: list[Path] = field(default_factory=list)
+    folders: list[Path] = field(default_factory=list)
+    servers: list[Server] = field(default_factory=list)
+    absent: list[Path] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, entries: Iterable[str], cwd: Path) -> "Places":
+        places = cls()
+        for entry in entries:
+            is_whole = os.path.exists(cwd / entry)
+            for part in [entry] if is_whole else filter(None, map(str.strip, entry.split(";"))):
+                places._add(part, cwd)
+        return places
+
+    def _add(self, entry: str, cwd: Path) -> None:
+        is_store = re.match(r"(?i)(srv|cache|debuginfod)\*", entry)
+        cache = None
+        for part in filter(None, entry.split("*")[1:] if is_store else [entry]):
+            if "://" in part:
+                self.servers.append(Server(_checked(part), cache))
+                continue
+            path = Path(os.path.abspath(cwd / os.path.expanduser(part)))
+            if os.path.isdir(path):
+                self.folders.append(path)
+            elif os.path.isfile(path):
+                self.files.append(path)
+            elif not is_store:
+                self.absent.append(path)
+            # A prompt written for Windows names a drive that other systems lack.
+            if os.name == "nt" or not re.match(r"[A-Za-z]:", part):
+                cache = cache or path
+
+
+def _checked(url: str) -> str:
+    with contextlib.suppress(ValueError):
+        if (parts := urlsplit(url)).scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    raise BadRequest("A server in symbol_paths must be an http or https URL, or srv*CACHE*URL.")
+
+
+@dataclass
+class Files:
+    """Those of one module."""
+
+    image: Path | None = None
+    symbols: Path | None = None
+    other_build: Path | None = None
+    """A file of the right name that does not match."""
+    wants_pdb: bool = False
+    """Its own code is described in a PDB, so any DWARF in it is only its runtime's."""
+
+    @property
+    def has_symbols(self) -> bool:
+        return bool(self.symbols or (self.image and not self.wants_pdb and _has_dwarf(self.image)))
+
+
+def _has_dwarf(path: Path) -> bool:
+    """Linkers put the names of sections last."""
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        read, length = reader(file), file.seek(0, 2)
+        if read(0, 2) == b"MZ":  # A long name, as DWARF's are, is an offset into the strings.
+            return len(re.findall(rb"/\d{1,7}\0", read(0, 4096))) > 2
+        return any(b"debug_info\0" in read(at, _NAMES_BYTES) for at in (max(length - _NAMES_BYTES, 0), 0))
+    return False
+
+
+class Search:
+    def __init__(self, dump: Dump, program: Path | None, places: Places, cwd: Path) -> None:
+        self.dump, self.program, self.places = dump, program, places
+        self.files = {module: Files() for module in dump.modules}
+        self.notes = [f"There is no {path}, which the setting symbol_paths names." for path in places.absent]
+        self._near = list(dict.fromkeys([*([program.parent] if program else []), dump.path.parent, cwd]))
+        self._by_name: dict[str, list[Path]] = {}
+
+    async def run(self, seconds: float) -> None:
+        await asyncio.to_thread(self._search_here)
+        wanted = []
+        for module, files in self.files.items() if self.places.servers else ():
+            known = self._identified(module)
+            if not files.has_symbols:
+                found = functools.partial(setattr, files, "symbols")
+                wanted.append(Wanted(known, servers.symbol_keys(known), found))
+            if not files.image:
+                found = functools.partial(setattr, files, "image")
+                wanted.append(Wanted(module, servers.image_keys(module), found))
+        self.notes += await servers.fetch(self.places.servers, wanted, seconds)
+
+    def _search_here(self) -> None:
+        walks = [self._walk(folder, is_deep=True) for folder in self.places.folders]
+        walks += [self._walk(folder, is_deep=False) for folder in self._near]
+        for path in itertools.chain(self.places.files, *walks):
+            self._by_name.setdefault(path.name.lower(), []).append(path)
+        given = [*([self.program] if self.program else []), *self.places.files]
+        for index, (module, files) in enumerate(self.files.items()):
+            # A file that was passed may have been renamed, where an id can tell whose it is.
+            is_identified = index == 0 or module.build_id or module.timestamp
+            images = [each for each in given if is_identified and each.suffix not in (".debug", ".dbg")]
+            named = self._candidates([module.name], servers.image_keys(module))
+            if os.path.isabs(module.path) and not module.path.startswith(("//", "\\\\")):
+                named.append(Path(module.path))
+            named = [each for each in named if os.path.isfile(each)]
+            files.image = next((e for e in (*images, *named) if is_image(e) and belongs(e, module)), None)
+            known = self._identified(module)
+            debug = [each for each in self._symbol_files(known, index == 0) if each != files.image]
+            files.wants_pdb = known.debug_file.lower().endswith(".pdb")
+            if files.has_symbols:
+                continue
+            files.symbols = next((each for each in debug if _is_symbols(each) and belongs(each, known)), None)
+            others = [*([] if files.image else named), *([] if files.symbols else debug)]
+            files.other_build = next(
+                (e for e in others if e not in given and os.path.isfile(e) and not belongs(e, known)), None
+            )
+        used = {path for files in self.files.values() for path in (files.image, files.symbols)}
+        self.notes += [
+            f"{path.name} matches no module of the dump, so it is not used."
+            for path in self.places.files
+            if path not in used and not any(belongs(path, self._identified(e)) for e in self.files)
+        ]
+
+    def _identified(self, module: Module) -> Module:
+        image = self.files[module].image
+        is_unknown = image and self.dump.system == "windows" and not module.debug_id
+        return with_code_view(module, image) if image and is_unknown else module
+
+    def _symbol_files(self, module: Module, is_main: bool) -> list[Path]:
+        stems = dict.fromkeys(
+            re.sub(r"(?i)\.(exe|dll|pdb)$", "", name) for name in (module.debug_file, module.name) if name
+        )
+        names = [module.debug_file, *(stem + end for stem in stems for end in (".pdb", ".debug", ".dbg"))]
+        names += [f"{module.name}.debug", *(f"{stem}.sym" for stem in (*stems, module.name))]
+        keys = servers.symbol_keys(module)
+        system = []
+        if module.build_id:
+            keys.insert(0, f".build-id/{module.build_id[:2]}/{module.build_id[2:]}.debug")
+            system = [_SYSTEM_DEBUG / keys[0]]
+        given = [e for e in self.places.files if is_main or (module.debug_id and e.suffix.lower() != ".pdb")]
+        return [*given, *self._candidates([*names, module.name], keys), *system]
+
+    def _candidates(self, names: Iterable[str], keys: Sequence[str]) -> list[Path]:
+        stored = [folder / key for folder in self.places.folders for key in keys]
+        return [*stored, *(path for name in names for path in self._by_name.get(name.lower(), ()))]
+
+    def _walk(self, folder: Path, is_deep: bool) -> Iterator[Path]:
+        count = 0
+        for parent, _, names in os.walk(folder):
+            yield from (Path(parent, name) for name in names[:_MAX_FILES])
+            count += len(names) + 1
+            if not is_deep:
+                return
+            if count > _MAX_FILES:
+                self.notes.append(f"Only {_MAX_FILES} files under {folder} were searched. Name a subfolder.")
+                return
+
+
+def _is_symbols(path: Path) -> bool:
+    return os.path.isfile(path) and (not is_image(path) or _has_dwarf(path))
