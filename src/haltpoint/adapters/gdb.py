@@ -26,7 +26,8 @@ _CHATTER = re.compile(
     r"\s*((Temporary b|B)reakpoint \d+|\[(Thread|Inferior|New|Switching) |Using host libthread)"
 )
 _RUNNING = "while the target is running"
-_LLDB_SERVER = "gdb cannot read its registers. If it is lldb-server, start it again and connect with lldb."
+_MISREAD = re.compile(r"register badly formatted|Invalid hex digit|'g' packet reply|Truncated register")
+_TRY_LLDB = "gdb cannot read its registers. Start the stub again, and connect with lldb."
 _REASONS = {"signal": "exception", "stopped": "pause", "attach": "pause", "no-history": "entry"}
 
 
@@ -36,6 +37,15 @@ def _speaks_dap(path: Path) -> bool:
         banner = subprocess.run([path, "--version"], capture_output=True, timeout=10, check=False).stdout
         version = re.search(rb" (\d+)\.\d\S*$", banner.partition(b"\n")[0].strip())
         return bool(version and int(version[1]) >= OLDEST)
+    return False
+
+
+@functools.cache
+def reads_xml(path: str) -> bool:
+    """Without it, gdb has to guess a stub's registers, which works only for gdbserver and 32-bit qemu."""
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        built = subprocess.run([path, "--configuration"], capture_output=True, timeout=10, check=False)
+        return b"--with-expat" in built.stdout
     return False
 
 
@@ -90,7 +100,7 @@ class _Connection(NativeConnection):
             return await (await self._launched if self.kind == "launch" else super().begin())
         except Refused as refusal:
             if stub := self.arguments.get("target"):
-                why = _LLDB_SERVER if "register badly formatted" in str(refusal) else refusal
+                why = _TRY_LLDB if _MISREAD.search(str(refusal)) else refusal
                 raise Refused("attach", f"The gdb stub at {stub.removeprefix('tcp:')}: {why}") from None
             raise
 
@@ -103,6 +113,12 @@ class _Connection(NativeConnection):
             if str(refusal) != "notStopped":
                 raise
             return {}
+        finally:
+            self._configured.set()
+
+    @functools.cached_property
+    def _configured(self) -> asyncio.Event:
+        return asyncio.Event()
 
     async def request(self, command: str, arguments: Body | None = None) -> Body:
         """gdb 14 and 15 take no breakpoints while the program runs, so it is held for a moment."""
@@ -266,6 +282,7 @@ class _Connection(NativeConnection):
             self.emit("stopped", {**body, "reason": _REASONS.get(str(reason), reason)})
 
     async def _run_on(self, stopped: Body) -> None:
+        await self._configured.wait()  # gdb 15 would hold back a request that is sent along with `continue`.
         with contextlib.suppress(HaltpointError):
             await self.client.request("continue", {"threadId": stopped["threadId"]})
 

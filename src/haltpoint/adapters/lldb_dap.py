@@ -282,5 +282,9 @@ class LldbDap(Native):
             arguments["initCommands"] = [f"?settings set target.exec-search-paths {images}"]
             arguments["postRunCommands"] = [f"?target symbols add {quoted(str(e))}" for e in dump.symbol_files]
         if target.connect:
-            arguments["attachCommands"] = [f"!gdb-remote {stub_address(target)}"]
+            arguments["attachCommands"] = [
+                # With gdbserver's list, lldb finds none of the libraries that are already loaded.
+                "?settings set plugin.process.gdb-remote.use-libraries-svr4 false",
+                f"!gdb-remote {stub_address(target)}",
+            ]
         return arguments
