@@ -80,10 +80,13 @@ class Filter:
         can_delegate = not self.errors and reader.link.capabilities.get("supportsConditionalBreakpoints")
         if not verdict and self._turned_away == _COUNTED_PASSES and can_delegate:
             await set_condition(reader.session, self._breakpoints, self.condition)
-            reader.session.note(
-                f"Passes on which `{self.condition}` was false were counted only up to {_COUNTED_PASSES}."
-            )
+            self.note_uncounted(reader.session)
         return verdict
+
+    def note_uncounted(self, session: Session) -> None:
+        session.note(
+            f"Passes on which `{self.condition}` was false were counted only up to {_COUNTED_PASSES}."
+        )
 
     def note_error(self, text: str) -> None:
         self.errors, self.error = self.errors + 1, self.error or text

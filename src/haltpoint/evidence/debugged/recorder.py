@@ -68,11 +68,28 @@ _RUBY = _Dialect(
 )
 
 
-class Recorder:
-    def __init__(self, dialect: _Dialect, file: Path) -> None:
-        self._dialect, self._file = dialect, file
+class Rows:
+    """The file of recorded passes."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
         file.touch()
         self._rows = file.open("rb")
+
+    def rows(self) -> Iterator[list[Any]]:
+        """Those that have been written since the last time."""
+        while (line := self._rows.readline()).endswith(b"\n"):
+            yield json.loads(line.decode("utf-8", "replace"))
+        self._rows.seek(-len(line), 1)
+
+    def close(self) -> None:
+        self._rows.close()
+
+
+class Recorder(Rows):
+    def __init__(self, dialect: _Dialect, file: Path) -> None:
+        super().__init__(file)
+        self._dialect = dialect
 
     @classmethod
     def of(cls, adapter: Adapter) -> "Recorder | None":
@@ -94,12 +111,3 @@ class Recorder:
         codes = [when or "true", expect or "true", *expressions]
         listed = ", ".join(self._dialect.deferred.replace("CODE", each) for each in codes)
         return self._dialect.call.replace("ARGUMENTS", f"{site}, {listed}")
-
-    def rows(self) -> Iterator[list[Any]]:
-        """Those that have been written since the last time."""
-        while (line := self._rows.readline()).endswith(b"\n"):
-            yield json.loads(line.decode("utf-8", "replace"))
-        self._rows.seek(-len(line), 1)
-
-    def close(self) -> None:
-        self._rows.close()

@@ -8,6 +8,7 @@ from typing import Any
 from haltpoint.core.locations import Location
 from haltpoint.dap.types import Body
 from haltpoint.evidence.debugged import frames, functions, hits, names
+from haltpoint.evidence.debugged.in_engine import InEngine
 from haltpoint.evidence.debugged.journal import arguments
 from haltpoint.evidence.debugged.recorder import Recorder
 from haltpoint.evidence.debugged.watch import Watch, watching
@@ -37,7 +38,7 @@ class _Tally:
         """What `expect` raised when it last failed."""
         self._location = location
         self._summaries: list[Summary] = []
-        self._walked: dict[str, names.Path] = {}
+        self.walked: dict[str, names.Path] = {}
 
     async def begin(self, reader: Reader, frame: Body) -> None:
         self.site["file"], self.site["line"] = frames.file_of(frame), frame.get("line") or 0
@@ -53,7 +54,7 @@ class _Tally:
         for each in filter(lambda each: each.get("walked"), used):
             # No debugger runs Rust's operators, so there it is safe to try the quicker way.
             if not (frames.language(frame) == "rust" and await scope.evaluate(each["name"])):
-                self._walked[each["name"]] = each["path"]
+                self.walked[each["name"]] = each["path"]
         found = [name for each in used if (name := each["name"]) not in scope.locals or scope.is_set(name)]
         return (found or [name for name in scope.locals if scope.is_set(name)])[:_MAX_NAMES]
 
@@ -62,13 +63,16 @@ class _Tally:
         self.site["passes"] += 1
         if not await self.filter.admits(reader, frame):
             return False
-        found = await hits.read(reader, frame, self.expressions, self._walked)
+        found = await hits.read(reader, frame, self.expressions, self.walked)
         return self._take(
             reader, await hits.holds(reader, frame, self.expect) if self.expect else True, found
         )
 
-    def replay(self, reader: Reader, when: bool | str, outcomes: Sequence[Any]) -> None:
-        """Takes in one pass that the program has recorded."""
+    def replay(self, reader: Reader, when: bool | str | None, outcomes: Sequence[Any]) -> None:
+        """Takes in one pass that the program has recorded. None says that false ones now go uncounted."""
+        if when is None:
+            self.filter.note_uncounted(reader.session)
+            return
         self.site["passes"] += 1
         if isinstance(when, str):
             self.filter.note_error(when)
@@ -111,7 +115,7 @@ class _Tally:
 class _Trace:
     def __init__(self, watch: Watch) -> None:
         self.tallies: list[_Tally] = []
-        self.recorder: Recorder | None = None
+        self.recorder: Recorder | InEngine | None = None
         self._watch = watch
         self._reader: Reader | None = None
         self._has_failed = False
@@ -128,7 +132,8 @@ class _Trace:
     async def run(self) -> None:
         places = [(each.file, each.line, each.location.function) for e in self.tallies for each in e.places]
         if len(set(places)) == len(places):  # A breakpoint has room for one condition.
-            self.recorder = Recorder.of(self._watch.session.run.adapter)
+            adapter = self._watch.session.run.adapter
+            self.recorder = Recorder.of(adapter) or InEngine.of(adapter)
         await self._watch.start()
         self._watch.session.run.background(self._keep_draining())
         while hit := await self._watch.next_hit():
@@ -146,6 +151,13 @@ class _Trace:
         is_first, recorder = tally.site["line"] is None, self.recorder
         if is_first:
             await tally.begin(reader, frame)
+        if isinstance(recorder, InEngine):
+            self.drain()
+            breaks_expect = await tally.visit(reader, frame)
+            if is_first and not tally.walked and reader.link.stop and len(reader.link.stop.breakpoints) == 1:
+                tests = (tally.filter.condition, tally.expect)
+                await recorder.take_over(reader, frame, self.tallies.index(tally), tests, tally.expressions)
+            return breaks_expect
         lacked = await recorder.install(reader, frame) if recorder and (is_first or tally.condition) else None
         if recorder is None or lacked is None:
             return await tally.visit(reader, frame)
