@@ -1,12 +1,15 @@
 """The machine-level tools on live programs, with each engine."""
 
+import os
 import platform
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from haltpoint.adapters.catalog import BUILT_IN
+from haltpoint.tools.toolsets import tools_of
 from tests.support import needs
 from tests.support.agent import PROGRAMS, answers, gone, running, values
 from tests.support.windbg import Windbg
@@ -205,3 +208,56 @@ async def test_debug_shares_the_machine_level(agent, w, engine):
     assert "checkout" in await agent.text("command", text="bt")
     await agent("write_memory", memory_reference="&total", data="2a000000")
     assert (await agent.snap("continue"))["output"] == "total 42\n"
+
+
+async def test_cpp_names_and_a_crash_during_go(w, engine, write, tmp_path):
+    source = write(
+        "shop.cpp",
+        """
+        namespace shop {
+        int add(int k) { return k; }
+        int add(double k) { return k; }
+        template <class T> T twice(T v) { return v * 2; }
+        }
+        int main() { *(volatile int *)8 = shop::add(1) + shop::add(2.0) + shop::twice(3); }
+        """,
+    )
+    subprocess.run([needs.program("c++"), "-g", source, "-o", tmp_path / "shop"], check=True)
+    await w.create(path=tmp_path / "shop", engine=engine)
+    assert "shop::add(double) or shop::add(int)" in await w.fails("bad_request", "bp", expr="shop::add")
+    whole = (await w.resolve(name="shop::add(int)"))["addr"]
+    assert (await w.goto(expr="_ZN4shop3addEi"))["rip"] == whole
+    assert (await w.resolve(name="shop::twice<int>"))["addr"] == (await w.goto(expr="shop::twice"))["rip"]
+    crash = await w.go()
+    assert (crash["exception"]["type"], crash["symbol"].partition("+")[0]) == ("SIGSEGV", "shop!main")
+    assert (await w.get_stack())["frames"][0]["return_addr"] != "0x0"
+
+
+async def test_a_stripped_32_bit_program(w, engine, write, tmp_path):
+    source = write("small.c", "void _start(void) { volatile int *top = 0; *top = 1; }")
+    flags = ["-m32", "-s", "-nostdlib", "-static", "-fno-pic"]
+    subprocess.run([needs.program("cc"), *flags, source, "-o", tmp_path / "small"], check=True)
+    assert (await w.create(path=tmp_path / "small", engine=engine))["bitness"] == 32
+    assert (await w.get_regs())["esp"] == (await w.get_reg(name="rsp"))["value"]
+    assert (await w.poi(addr="@rsp"))["value"] == "0x1"  # argc, and nothing of the next word
+    assert (await w.step_into())["symbol"].startswith("small+0x")
+    assert (await w.go())["exception"]["type"] == "SIGSEGV"
+
+
+async def test_attach_by_name(w, built, engine, tmp_path):
+    program = shutil.copy(built / "echo", tmp_path / f"echo{os.getpid()}")
+    async with running(program) as process:
+        assert (await w.attach(name=program.name, engine=engine))["pid"] == process.pid
+        await w.detach()
+        assert await answers(process) == "14"
+
+
+def test_the_toolset_has_the_55_names_of_windbg_mcp():
+    names = """status list_processes create attach kernel_attach load_dump connect detach terminate go
+        step_into step_over step_out goto trace bp hw_bp list_bps remove_bp enable_bp disable_bp get_captures
+        clear_captures capture_state read_mem write_mem read_ptr poi read_str dump_mem mem_info mem_list
+        get_regs get_reg set_reg get_pc get_sp resolve find_symbols addr_to_symbol disasm whereami
+        list_modules module_info get_exports get_imports list_threads get_thread set_thread get_stack get_teb
+        get_peb get_handles get_bitness raw"""
+    assert sorted(tool.name for tool in tools_of(["windbg"])) == sorted(names.split())
+    assert len(names.split()) == 55

@@ -82,6 +82,9 @@ async def _base(engine: Engine, written: Written) -> int:
     if written.number is not None and base[0].isdigit():
         return written.number
     if not set(base) & set("*?") and (found := await find_symbols(engine, base)):
+        overloads = {e["name"] for e in found if "(" in e["name"] and e["module"] == found[0]["module"]}
+        if len(overloads := {each for each in overloads if "[clone" not in each}) > 1:
+            raise BadRequest(f"{base[:200]} could be {' or '.join(sorted(overloads)[:5])[:600]}. Name one.")
         return int(found[0]["address"])
     modules = await engine.call("modules")
     if module := next((each for each in modules if is_module(each["name"], base)), None):

@@ -16,7 +16,7 @@ MAX_BYTES = 65536
 
 def symbol(found: Data, address: int) -> str:
     """`module!name+0x2a`, or as much of that as is known."""
-    module = re.sub(r"(?i)\.(exe|dll|sys|dylib|so[.\d]*)$", "", found.get("module") or "")
+    module = re.sub(r"(?i)\.(exe|dll|sys|elf|ko|dylib|so[.\d]*)$", "", found.get("module") or "")
     name = "!".join(filter(None, (module, found.get("name") and short_name(found["name"]))))
     return name + (f"+{found['offset']:#x}" if found.get("offset") else "") if name else hex(address)
 

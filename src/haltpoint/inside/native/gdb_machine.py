@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fnmatch
 import os
 import re
 import sys
@@ -22,6 +21,9 @@ _hardware: list[Any] = []
 
 def _run(command: str) -> str:
     return str(gdb.execute(command, to_string=True))
+
+
+_run("set backtrace past-main on")  # or main would have no return address
 
 
 def _unsigned(value: Any) -> int:
@@ -203,12 +205,12 @@ def regions() -> list[dict[str, Any]]:
     return sorted(known.values(), key=lambda each: each["base"])
 
 
-_table: list[tuple[str, int, str]] = []
+_table: list[tuple[str, int, str, str]] = []
 gdb.events.new_objfile.connect(lambda event: _table.clear())
 
 
-def _symbol_table() -> list[tuple[str, int, str]]:
-    """Every name, address and module. gdb's own searches leave out the aliases of functions, such as malloc."""
+def _symbol_table() -> list[tuple[str, int, str, str]]:
+    """Every name, address, module and mangled name. gdb's own searches leave out aliases, such as malloc."""
     if _table:
         return _table
     owners = {each.filename: (each.owner or each).filename for each in gdb.objfiles()}
@@ -225,15 +227,15 @@ def _symbol_table() -> list[tuple[str, int, str]]:
                     0 if module["base"] <= address < module["base"] + module["size"] else module["base"]
                 )
                 plain = demangled.partition("  ")[0] if name.startswith(("_Z", "_R")) and demangled else name
-                _table.append((plain.partition("@@")[0], address, module["name"]))
+                _table.append((plain.partition("@@")[0], address, module["name"], name))
     return _table
 
 
 @offer
 def symbols(pattern: str) -> list[dict[str, Any]]:
     """Those whose name matches a pattern with * and ?, with or without its parameters."""
-    is_match = re.compile(fnmatch.translate(pattern)).match
-    found = [each for each in _symbol_table() if is_match(each[0]) or is_match(each[0].partition("(")[0])]
+    matches = points.matcher(pattern)
+    found = [each[:3] for each in _symbol_table() if matches(each[0]) or each[3] == pattern]
     return [dict(zip(("name", "address", "module"), each)) for each in dict.fromkeys(found)]
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
 import re
 import sys
 from typing import Any
@@ -199,8 +198,8 @@ def regions() -> list[dict[str, Any]]:
 @offer
 def symbols(pattern: str) -> list[dict[str, Any]]:
     """Those whose name matches a pattern with * and ?, with or without its parameters."""
-    target, is_match = _target(), re.compile(fnmatch.translate(pattern)).match
-    is_plain = not set(pattern) & set("*?")
+    target, is_match = _target(), points.matcher(pattern)
+    is_plain = not set(pattern) & set("*?(") and "::" not in pattern
     listed = []
     for module in target.module_iter():
         owners = list(module) if not is_plain else [each.GetSymbol() for each in module.FindSymbols(pattern)]
@@ -209,16 +208,12 @@ def symbols(pattern: str) -> list[dict[str, Any]]:
             for each in owners
             if each.GetType() != lldb.eSymbolTypeTrampoline
         ]
-        if is_plain:  # A PDB's or a C++ function is not in the symbol table under this name.
+        if not set(pattern) & set("*?"):  # A PDB's function is not in the symbol table.
             functions = [each.GetFunction() for each in module.FindFunctions(pattern)]
             named += [(pattern, each.GetStartAddress()) for each in functions if each.IsValid()]
             named += [(pattern, each.GetAddress()) for each in module.FindGlobalVariables(target, pattern, 4)]
         for name, place in named:
-            if (
-                name
-                and (is_match(name) or is_match(name.partition("(")[0]))
-                and place.GetLoadAddress(target) != _NO_ADDRESS
-            ):
+            if name and is_match(name) and place.GetLoadAddress(target) != _NO_ADDRESS:
                 listed.append((name, place.GetLoadAddress(target), module.GetFileSpec().GetFilename()))
     return [dict(zip(("name", "address", "module"), each)) for each in dict.fromkeys(listed)]
 

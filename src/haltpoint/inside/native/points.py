@@ -5,10 +5,12 @@ Captures go to a file as lines of JSON, so that they outlast the program and the
 
 from __future__ import annotations
 
+import fnmatch
 import json
 import os
 import re
 import time
+from collections.abc import Callable
 from typing import Any
 
 from .calls import offer
@@ -97,6 +99,22 @@ class _Store:
 def with_dollars(condition: str) -> str:
     """WinDbg's `@rax` as gdb and lldb spell it."""
     return re.sub(r"(?<![\w)\]])@(?=[a-z]\w+)", "$", condition)
+
+
+def matcher(pattern: str) -> Callable[[str], bool]:
+    """Tests a name against * and ?, also without its parameters, result type and template arguments."""
+    is_match = re.compile(fnmatch.translate(pattern.replace("[", "[[]"))).match
+
+    def matches(name: str) -> bool:
+        plain = name.partition("(")[0]
+        if is_match(name) or is_match(plain):
+            return True
+        if not plain.endswith(">"):
+            return False
+        start = plain.partition("<")[0].rfind(" ") + 1
+        return any(map(is_match, (name[start:], plain[start:], re.sub(r"<.*>", "", plain[start:]))))
+
+    return matches
 
 
 @offer

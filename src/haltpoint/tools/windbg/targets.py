@@ -106,7 +106,8 @@ async def attach(
 
 
 def _stub(written: str, path: str | None, kind: str) -> Target:
-    if not written.strip().startswith("gdb:"):
+    # No message here may quote a string that could hold a KDNET key.
+    if not written.strip().startswith("gdb:") or "=" in written:
         if re.match(r"(?i)\s*(net|com|usb|1394|tcp|npipe|ssl|spipe|local)\b", written):
             raise NotSupported(
                 f"That connection {NEEDS_DBGENG}. For qemu, kgdb or gdbserver, use gdb:host:port."
@@ -159,7 +160,10 @@ async def detach(call: Call) -> Result:
     return {"status": "detached"}
 
 
-@tool("End the target.", changes=True)
+@tool("End the target. A kernel is left running.", changes=True)
 async def terminate(call: Call) -> Result:
+    if session_of(call).target.stub == "kernel":  # qemu would quit, and kgdb may reboot the machine.
+        await detach(call)
+        return {"status": "terminated", "message": "The session has ended. The kernel runs on."}
     await _close(call, terminate=True)
     return {"status": "terminated"}
