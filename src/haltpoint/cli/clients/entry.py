@@ -1,5 +1,6 @@
 """Our entry in a client's file, whatever the file's format."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -8,6 +9,7 @@ from haltpoint.core.errors import BadRequest
 
 NAME = "haltpoint"
 _ADDRESS_KEYS = ("url", "httpUrl", "serverUrl")
+_PASTED = (("^```", "a Markdown code fence"), ("^<{7} ", "a merge conflict"), ("\xa0", "a no-break space"))
 
 
 @dataclass(frozen=True)
@@ -41,3 +43,12 @@ class Form(Protocol):
 
 def misshapen(source: str, what: str, shape: str) -> BadRequest:
     return BadRequest(f"{source}: {what} must be {shape}. Correct the file.")
+
+
+def unparsable(text: str, complaint: str) -> BadRequest:
+    """A parser's complaint, with what pasting may have brought in, which parsers don't name."""
+    for pattern, what in _PASTED:
+        if found := re.search(pattern, text, re.MULTILINE):
+            line = text.count("\n", 0, found.start()) + 1
+            return BadRequest(f"{complaint} (line {line} has {what}). Correct the file.")
+    return BadRequest(f"{complaint}. Correct the file.")

@@ -7,7 +7,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
-from haltpoint.cli.clients.entry import NAME, Command, misshapen
+from haltpoint.cli.clients.entry import NAME, Command, misshapen, unparsable
 from haltpoint.core.errors import BadRequest
 
 _KEY = "mcp_servers"
@@ -76,7 +76,7 @@ def _read(text: str, source: str) -> dict[str, Any]:
     try:
         data = tomllib.loads(text, parse_float=str)
     except (ValueError, RecursionError) as error:
-        raise BadRequest(f"{source} is not valid TOML: {error}. Correct the file.") from None
+        raise unparsable(text, f"{source} is not valid TOML: {error}") from None
     if not isinstance(data.get(_KEY, {}), dict):
         raise misshapen(source, _KEY, f"a table of servers, each under [{_KEY}.NAME]")
     return data

@@ -10,6 +10,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from haltpoint.cli.clients import brackets
+from haltpoint.cli.clients.entry import unparsable
 from haltpoint.core.errors import BadRequest, OverLimit
 from haltpoint.core.jsonc import MAX_DEPTH, Node
 
@@ -46,13 +47,9 @@ def parse(text: str, source: str) -> Node | None:
             ]
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        raise BadRequest(
-            f"{source}:{mark.line + 1}:{mark.column + 1}: {error.problem}. Correct the file."
-        ) from None
+        raise unparsable(text, f"{source}:{mark.line + 1}:{mark.column + 1}: {error.problem}") from None
     except (YAMLError, AssertionError, ValueError) as error:
-        raise BadRequest(
-            f"{source} is not valid YAML: {str(error).splitlines()[0]}. Correct the file."
-        ) from None
+        raise unparsable(text, f"{source} is not valid YAML: {str(error).splitlines()[0]}") from None
     if len(documents) > 1:
         raise BadRequest(f"{source} holds several YAML documents. Join them, without the --- between.")
     return documents[0] if documents else None
