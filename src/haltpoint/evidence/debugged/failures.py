@@ -16,6 +16,7 @@ from haltpoint.session.reading import Reader
 
 _OUTPUT_CHARS = 8000
 _RECURSION = 40
+_FAULTS = ("SIGSEGV", "SIGBUS", "EXC_BAD_ACCESS")
 _CPP_EXCEPTION = re.compile(
     r"terminate called after throwing an instance of '(.+)'(?:\s+what\(\):\s+(.*))?"
     r"|terminating (?:due to|with) uncaught exception of type (\S+?)(?:: (.*))?$",
@@ -81,7 +82,16 @@ async def examine(reader: Reader, stop: Stop) -> Incident:
         finding = await waits.explain(reader, await waits.survey(reader), is_deadlock=True)
         return Incident(finding, message, (name,), is_fatal=True)
     stack, _ = await link.stack(stop.thread_id, frames.DEEPEST)
-    shown = await frames.stack(reader, stack)
+    test = _test(reader, name, stack)
+    own = next((n for n, frame in enumerate(stack) if not link.adapter.is_library(frame)), 0)
+    if len(stack) >= frames.DEEPEST and any(
+        each["name"] == stack[own]["name"] for each in stack[own + 1 : own + 9]
+    ):
+        # A stack overflows before the new frame has its arguments.
+        is_overflow = "overflow" in message or (name in _FAULTS and frames.is_at_start(stack[own]))
+        shown = await frames.stack(reader, stack, start=own + is_overflow)
+    else:
+        shown = await frames.stack(reader, stack, start=own if test and "ssert" in name else 0)
     kind: Kind = "exception"
     printed = output.tail(_OUTPUT_CHARS)[1]
     if any(each.trap for each in stop.breakpoints):  # Its output has had time to arrive.
@@ -89,7 +99,7 @@ async def examine(reader: Reader, stop: Stop) -> Incident:
     title = f"{name}: {message.strip()}" if message.strip() and message != name else name
     if name.startswith(("SIG", "EXC_")) or name in ("signal", "fatal error", "runtime error"):
         kind, title = _crash(reader, name, frames.short_addresses(message), stack, printed)
-    if test := _test(reader, name, stack):
+    if test:
         kind, title = "failed test", f"{test}: {title.removeprefix('test failed').lstrip(': ')}".rstrip(": ")
     causes: list[Stack] = [
         {"title": f"caused by {each}", "frames": []} for each in described.get("causes", ())
@@ -112,7 +122,7 @@ def _crash(reader: Reader, name: str, message: str, stack: Sequence[Body], print
         message = said[-1].strip()
     title = f"{name}: {message}" if message and message != name else name
     repeated = Counter(frame["name"] for frame in stack)
-    if name in ("SIGSEGV", "SIGBUS", "EXC_BAD_ACCESS") and len(stack) >= frames.DEEPEST:
+    if name in _FAULTS and len(stack) >= frames.DEEPEST:
         address = re.search(r"address[:=] ?(0x\w+)", message)
         is_null = address and int(address[1], 16) < 1 << 16
         if max(repeated.values()) > _RECURSION and not is_null:
@@ -160,6 +170,8 @@ def judge(incidents: Sequence[Incident], exit_code: int | None, printed: str) ->
             return False
         if incident.finding["kind"] == "crash" or exit_code < 0:
             return incident is incidents[-1] or (incident.place[0] == "panic" and not incident.is_caught)
+        if incident.finding["kind"] == "failed test" and "\nfailures:\n" in printed:  # Some should panic.
+            return f"\n    {incident.finding['title'].partition(': ')[0]}\n" in printed
         if incident.place[0] == "panic":
             return not incident.is_caught or (incident is incidents[-1] and exit_code == 101)
         said = [line.strip()[:60] for line in incident.message.splitlines()[:1]] or [str(incident.place[0])]

@@ -52,7 +52,11 @@ class Follower:
         self._suspends = self._is_js and bool(re.search(r"\basync\b|function\s*\*|^\s*\*", header))
         self._journal = Journal(self._life, self._code, self._function.first, self._function.last)
         self._journal.begin(await frames.Scope.of(self._reader, self._entry))
-        if callers := [each for each in self._stack[1:] if not self._link.adapter.is_machinery(each)]:
+        if callers := [
+            each
+            for each in self._stack[1:]
+            if not (self._link.adapter.is_machinery(each) or frames.is_wrapper(each))
+        ]:
             self._life["caller"] = frames.named(callers[0])
         filters = self._session.breakpoints.filters
         try:

@@ -1,5 +1,6 @@
 """Frames and their values, as evidence. Nothing here runs any of the program's code."""
 
+import contextlib
 import json
 import re
 from collections.abc import Iterable, Sequence
@@ -21,7 +22,7 @@ _VALUE_CHARS = 120
 _MAX_LOCALS, _MAX_USED, _OTHER_LOCALS, _MAX_ENTRIES = 100, 10, 10, 12
 _NIL = re.compile(r"(?:\S+ )?(?:nil|null|undefined|<null>|nullptr|NULL|None|0x0+)(?: <nil>)?")
 _UNTELLING = re.compile(
-    r"(?i)^function$|^\*testing\.|^(pthread_|std::|sync\.(rw)?|thread::)(mutex|cond|barrier)"
+    r"(?i)^function$|^\*testing\.|^\*?(pthread_|std::|sync\.(rw)?|thread::)(mutex|cond|barrier|waitgroup)"
 )
 _NO_VALUE = re.compile(
     r"ƒ |class |<error|<variable not|<register|global \{|\{.*\(.*\)\} 0x|0x\w+ \(\S+`.* at "
@@ -63,7 +64,7 @@ def is_nil(text: str) -> bool:
     return bool(_NIL.fullmatch(text))
 
 
-def _is_telling(variable: Body) -> bool:
+def is_telling(variable: Body) -> bool:
     return not (_NO_VALUE.match(str(variable.get("value"))) or _UNTELLING.search(variable.get("type") or ""))
 
 
@@ -86,7 +87,14 @@ async def variables(reader: Reader, frame: Body) -> dict[str, Body]:
     except Refused:
         return {}
     # lldb tells variables of one name apart by their lines. The last is the innermost.
-    renamed = ({**each, "name": each["name"].partition(" @ ")[0]} for each in listed)
+    renamed = [{**each, "name": each["name"].partition(" @ ")[0]} for each in listed]
+    for each in renamed:
+        if str(each.get("type")).endswith("&"):  # A C++ reference is shown as an address.
+            each["value"] = re.sub(r"^@?0x\w+:? (?=\S)", "", each["value"])
+            if re.fullmatch(r"0x\w+", each["value"]) and each.get("variablesReference"):
+                with contextlib.suppress(Refused, ValueError):
+                    ((referent,), _) = await reader.children(each, 0, 2)
+                    each["value"] = referent["value"]
     return {each["name"]: each for each in renamed if each["name"] and not each["name"].startswith("__")}
 
 
@@ -158,6 +166,11 @@ class Scope:
         except Refused:
             return None
         found = next((each for each in listed if each["name"].strip("[]") in (key, f"__{key}")), None)
+        if found is None and re.match(
+            r"(const )?std::(__\w+::)?(unique|shared)_ptr<", holder.get("type") or ""
+        ):
+            pointer = next((each for each in listed if each["name"] in ("pointer", "object", "get()")), None)
+            return pointer and await self._child({**pointer, "type": ""}, key, is_index)
         return found and {**found, "walked": True}
 
     async def used(self, code: str) -> list[Body]:
@@ -165,14 +178,14 @@ class Scope:
         shown: dict[str, Body] = {}
         for path in names.used(code, self._language)[: 2 * _MAX_USED]:
             chain = [each for size in range(len(path)) if (each := await self.find(path[: size + 1]))]
-            is_telling = len(chain) > 1 and is_nil(text_of(self.reader, chain[-1]))
-            shown |= {each["name"]: each for each in chain[-2 if is_telling else -1 :]}
-        return list(filter(_is_telling, shown.values()))[:_MAX_USED]
+            ends_in_nil = len(chain) > 1 and is_nil(text_of(self.reader, chain[-1]))
+            shown |= {each["name"]: each for each in chain[-2 if ends_in_nil else -1 :]}
+        return list(filter(is_telling, shown.values()))[:_MAX_USED]
 
     def is_set(self, name: str) -> bool:
         """False for a local whose declaration has yet to run, and for what is no variable."""
         adapter, value = self.reader.link.adapter, str(self.locals[name].get("value"))
-        if RESULT.fullmatch(name) or not _is_telling(self.locals[name]):
+        if RESULT.fullmatch(name) or not is_telling(self.locals[name]):
             return False
         code, line = outline(file_of(self.frame)), self.frame.get("line") or 0
         if value in ("undefined", "nil") and self._language in ("js", "ruby"):
@@ -204,6 +217,11 @@ async def detailed(reader: Reader, frame: Body, with_others: bool) -> Frame:
     return shown
 
 
+def is_at_start(frame: Body) -> bool:
+    function = outline(file_of(frame)).function_at(frame.get("line") or 0)
+    return bool(function and frame["line"] <= function.body[0])
+
+
 def is_wrapper(frame: Body) -> bool:
     """Go makes one for a `go` or `defer` statement, and gives it that statement's line."""
     return bool(re.search(r"\.(go|defer)wrap\d+$", str(frame.get("name"))))
@@ -214,10 +232,17 @@ def first_own(reader: Reader, frames: Sequence[Body]) -> int:
     return next((n for n, frame in enumerate(frames) if not reader.link.adapter.is_machinery(frame)), 0)
 
 
-async def stack(reader: Reader, frames: Sequence[Body], details: int = 5, others: bool = True) -> list[Frame]:
+async def stack(
+    reader: Reader, frames: Sequence[Body], details: int = 5, others: bool = True, start: int = 0
+) -> list[Frame]:
     """The frames that matter, folded. The first `details` of them have source and values."""
     adapter = reader.link.adapter
-    rest = [each for each in frames[first_own(reader, frames) :] if not is_wrapper(each)]
+    rest = [each for each in frames[start or first_own(reader, frames) :] if not is_wrapper(each)]
+    if len(rest) > 1 and (own := [each for each in rest if not adapter.is_library(each)])[1:]:
+        # Rust runs a test from a closure that bears its name.
+        rest = [
+            each for each in rest if each is not own[-1] or each["name"] != own[-2]["name"] + "::{{closure}}"
+        ]
     if rest and language(rest[0]) in ("js", "ruby"):
         rest = [each for each in rest if not adapter.is_machinery(each)] or rest
     entries = fold(rest, lambda frame: (frame.get("name"), frame.get("line")), adapter.is_library, 1)

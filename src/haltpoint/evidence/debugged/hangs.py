@@ -16,6 +16,7 @@ from haltpoint.dap.types import Body
 from haltpoint.evidence.debugged import frames, waits
 from haltpoint.evidence.debugged.source import outline
 from haltpoint.evidence.shapes import Finding, Frame
+from haltpoint.process.system import LINUX
 from haltpoint.session import control
 from haltpoint.session.link import Link
 from haltpoint.session.reading import Reader
@@ -54,8 +55,11 @@ async def _is_working(session: Session) -> bool | None:
     with contextlib.suppress(psutil.Error):
         if (process := process_of(session)) and session.state == "running":
             process.cpu_percent()
-            await asyncio.sleep(_CPU_SECONDS)
-            return process.cpu_percent() / 100 > _BUSY
+            was_running = process.status() == psutil.STATUS_RUNNING
+            await session.next_change(_CPU_SECONDS)
+            # Only Linux tells a process that waits for a core from one that sleeps.
+            is_starved = LINUX and was_running and process.status() == psutil.STATUS_RUNNING
+            return is_starved or process.cpu_percent() / 100 > _BUSY
     return None
 
 
@@ -75,7 +79,7 @@ async def examine(session: Session, wants_input: bool) -> Finding | None:
     if link is None:
         return None
     is_working = False if wants_input else await _is_working(session)
-    if link.finished:
+    if link.finished or (link.stop and link.stop.reason == "exception"):
         return None
     is_node = isinstance(link.adapter, JsDebug)
     is_reading = wants_input and session.waits_for_input()
@@ -113,8 +117,10 @@ def _input_title(session: Session) -> str:
 
 def _children(session: Session) -> str:
     with contextlib.suppress(psutil.Error):
-        if (process := process_of(session)) and (children := process.children()):
-            return "; its children: " + ", ".join(" ".join(each.cmdline())[:80] for each in children[:3])
+        process = process_of(session)
+        commands = [" ".join(each.cmdline()) for each in process.children()] if process else []
+        if commands := [each[:80] for each in commands if "watchdog.js" not in each]:  # That is js-debug's.
+            return "; its children: " + ", ".join(commands[:3])
     return ""
 
 
@@ -142,8 +148,9 @@ async def _node_handles(link: Link, seconds: float) -> tuple[list[str], Counter[
 
 async def node_only_reads(link: Link) -> bool:
     """Whether nothing but its standard input keeps an idle Node alive."""
-    is_so = await _node_handles(link, _CPU_SECONDS) == (["stdin"], {})
-    return is_so and await _is_working(link.run.session) is False
+    # An evaluation that interrupts WebAssembly can crash V8, so Node is asked only while it sleeps.
+    is_idle = await _is_working(link.run.session) is False
+    return is_idle and link.stop is None and await _node_handles(link, _CPU_SECONDS) == (["stdin"], {})
 
 
 async def _idle_node(link: Link) -> Finding | None:

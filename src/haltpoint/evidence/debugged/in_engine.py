@@ -34,7 +34,7 @@ class InEngine(Rows):
     async def take_over(
         self, reader: Reader, frame: Body, site: int, tests: Sequence[str | None], codes: Sequence[str]
     ) -> None:
-        """Does nothing unless the engine gives the values as the adapter does. `tests` are when and expect."""
+        """Does nothing unless the engine shows values as the adapter does. `tests` are when and expect."""
         link, connection = reader.link, reader.link.connection
         if any(_ACTS.search(each or "") for each in (*tests, *codes)):
             return

@@ -1,5 +1,6 @@
 """The steps of one call, written down as the debugger passes its lines."""
 
+import re
 import time
 from typing import Any, cast
 
@@ -74,14 +75,17 @@ class Journal:
     async def changes(self, scope: frames.Scope) -> dict[str, str]:
         """The locals that differ from before, and whatever the last statement assigned."""
         text = self.text(self.step.get("line", 0))
-        now = {name: each for name, each in scope.locals.items() if name in self._mentioned}
+        now = {
+            name: each
+            for name, each in scope.locals.items()
+            if name in self._mentioned and frames.is_telling(each)
+        }
         found = {name: each for name, each in now.items() if self._values.get(name) != str(each["value"])}
         self._values |= {name: str(each["value"]) for name, each in now.items()}
         for path in names.assigned(text, self._code.language)[:3]:
             is_head = self.step["line"] in self.loops
             if not is_head and (value := await scope.find(path)):
-                if len(path) > 1:
-                    found.pop(path[0], None)
+                found.pop("self" if path[0].startswith("@") else path[0], None)
                 found[value["name"]] = value
         return {each["name"]: each["value"] for each in scope.show(found.values())}
 
@@ -121,5 +125,11 @@ def arguments(scope: frames.Scope) -> list[Value]:
     )
     if code.language == "ruby":
         header = code.text(*code.statement(function.first))
+    if code.language == "go":  # Its results may have names too.
+        header = re.sub(r"\)\s*\([^()]*\)\s*\{$", ")", header)
     named = names.words(header) | {"this", "self"}
-    return scope.show(each for name, each in scope.locals.items() if name in named)
+    return scope.show(
+        each
+        for name, each in scope.locals.items()
+        if name in named and not each["value"].startswith("global {")
+    )

@@ -55,10 +55,9 @@ def _found(code: str, language: str) -> Iterator[tuple[Path, re.Match[str]]]:
 def used(code: str, language: str) -> list[Path]:
     """In order of appearance, less the variables that the code declares."""
     declared = None if language == "ruby" else _DECLARES.match(code[:300])
-    new = words(" ".join(filter(None, declared.groups()))) if declared else set()
     end = declared.end() if declared else 0
     found = _found(code, language)
-    return list(dict.fromkeys(path for path, at in found if path[0] not in new or at.start() >= end))
+    return list(dict.fromkeys(path for path, at in found if at.start() >= end or at.string is not code))
 
 
 def assigned(code: str, language: str) -> list[Path]:

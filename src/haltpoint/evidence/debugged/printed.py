@@ -11,6 +11,7 @@ _STACKS = re.compile(
     r"|^stack backtrace:\n(?: +.*\n)*|^note: (?:Some details are|run with `RUST_BACKTRACE).*\n"  # Rust
     r"|^ +(?:at )?.*\bnode:\S+:\d+:\d+\)?(?: \{)?\n|^ +at .*:\d+:\d+\)?(?: \{)?\n|^\n?Node\.js v[\d.]+\n"
     r"|^node:\S+:\d+\n.*\n *\^\n\n"
+    r"|^Shadow bytes around(?:.*\n)+?==\d+==ABORTING\n"  # AddressSanitizer
     r"|^\tfrom .*:\d+:in .*\n",  # Ruby
     re.MULTILINE,
 )

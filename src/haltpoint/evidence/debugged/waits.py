@@ -94,7 +94,10 @@ async def _connect(reader: Reader, threads: Sequence[Thread]) -> None:
             holders += [e for e in threads if e is not thread and any(map(lock.resembles, e.holds))]
             thread.awaits = by_system_id.get(lock.owner) if lock.owner else next(iter(holders), None)
             if lock.owner and thread.awaits and all(lock.key != held.key for held in thread.awaits.holds):
-                thread.awaits.holds.append(lock)
+                # What the waiter calls it means something else to the holder.
+                thread.awaits.holds.append(
+                    lock._replace(name=re.sub(r".* at 0x", "the mutex at 0x", lock.name))
+                )
 
 
 def _cycle(threads: Sequence[Thread]) -> list[Thread]:
@@ -158,6 +161,9 @@ async def explain(reader: Reader, threads: Sequence[Thread], is_deadlock: bool =
         key=lambda each: (
             each not in cycle,
             each.waits_for in (JOIN, "a WaitGroup"),
+            each.waits_for == SLEEP
+            and threads[0].waits_for in FOR_A_THREAD
+            and threads[0].awaits is not each,
             kind == "blocked" and each.waits_for in FOR_A_THREAD,
             each.waits_for not in (LOCK, READ),
         ),

@@ -66,12 +66,17 @@ class Watch:
         """Builds and starts the program. Its clock runs from then on."""
         session = self.session
         session.start()
-        while session.state == "starting" and not self.is_over:
+        while self._is_starting() and not self.is_over:
             self._inquiry.progress(session.run.activity)
             await session.next_change(self.deadline - time.monotonic())
         self.deadline = min(self.deadline, time.monotonic() + self._inquiry.seconds)
         if self._limit:
             self._limit.reschedule(asyncio.get_running_loop().time() + self.deadline - time.monotonic() + 1)
+
+    def _is_starting(self) -> bool:
+        main = self.session.run.main
+        is_launcher = bool(main and (main.connection.only_launches or not main.started))
+        return self.session.state == "starting" or (self.session.state == "running" and is_launcher)
 
     def note_progress(self) -> None:
         """The program has just passed one of our breakpoints."""
@@ -155,13 +160,15 @@ class Watch:
                     async with asyncio.timeout(_TRACING_SECONDS):  # Node is deaf while it is in a call.
                         await session.change_breakpoints(remove=ours)
             self._hang = await hangs.examine(session, self._wants_input or _reads_input(session))
-            if session.focus is None or session.focus.finished:
+            if self._hang is None and (found := self.stopped()) and found[1].reason == "exception":
+                (await self.note_failure(*found)).is_fatal = True
+            elif session.focus is None or session.focus.finished:
                 await session.wait(time.monotonic() + _LAST_WORDS_SECONDS)
 
     def _finish(self, has_ended: bool) -> None:
         session, evidence = self.session, self.evidence
         evidence.exit_code = session.run.exit_code if has_ended else None
-        text = session.output.tail(_PRINTED_CHARS)[1]
+        text = session.output.tail(_PRINTED_CHARS)[1].replace("\r\n", "\n")
         fatal = failures.judge(self.incidents, evidence.exit_code, text)
         evidence.timed_out = not (has_ended or self._wants_input or any(each.ends_run for each in fatal))
         evidence.findings = [each.counted() for each in fatal]
@@ -171,7 +178,7 @@ class Watch:
             and evidence.exit_code
             and (error := printed.node_error(text))
         ):
-            if fatal:
+            if fatal and any("locals" in each for each in fatal[0].finding["frames"]):
                 evidence.findings[0]["related"] = error["related"]
             else:
                 evidence.findings = [error]
@@ -180,12 +187,16 @@ class Watch:
             lost = [each for each in survived if not each.is_caught and each.place[0] == "panic"]
             survived = [each for each in survived if each not in lost]
             evidence.findings = [self._hang, *evidence.findings, *(each.counted() for each in lost)]
-        if not session.target.test:
+        if not session.target.test and (evidence.exit_code or 0) >= 0:
             evidence.notes += [each.as_note(session.show_path) for each in survived[-3:]]
-        evidence.notes += session.notes
+        evidence.notes += [each for each in session.notes if not each.startswith("Step interrupted")]
+        if (evidence.exit_code or 0) < 0 and "V8_Fatal" in text and "v8_inspector::" in text:
+            evidence.notes.append(
+                "Node crashed in its own debugger, through no fault of the program. Call again."
+            )
         if evidence.findings or self.incidents:
             evidence.output = Output(_PRINTED_CHARS, redact=False)  # The text is masked already.
-            evidence.output.write(printed.without_stacks(text.replace("\r\n", "\n")))
+            evidence.output.write(printed.without_stacks(text))
 
 
 def _reads_input(session: Session) -> bool:
