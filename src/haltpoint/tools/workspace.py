@@ -186,7 +186,9 @@ async def run_command(call: Call, command: str, args: Words | None = None, cwd: 
     return result | ({"notes": [describe_exit(ran.exit_code)]} if not 0 <= ran.exit_code < 256 else {})
 
 
-@QUERY_DATABASE.action(wait_ms=10_000, database="app", sql="SELECT * FROM orders WHERE id = ?", parameters=[45])
+@QUERY_DATABASE.action(
+    wait_ms=10_000, database="app", sql="SELECT * FROM orders WHERE id = ?", parameters=[45]
+)
 async def query_database(
     call: Call, database: str, sql: str, parameters: Values | None = None, max_rows: Count = 100
 ) -> Result:
@@ -233,7 +235,9 @@ async def http_request(
         kept = text[: call.settings.max_result_chars * 2 + 8000]
         result |= {"headers": dict(response.headers), "body": kept}
         size = "over 1 MB" if exchange.is_cut else f"{len(text):,} chars"
-        call.rest["body"] = lambda count: {"more": f"{count:,} chars shown of {size}: ask the server for less"}
+        call.rest["body"] = lambda count: {
+            "more": f"{count:,} chars shown of {size}: ask the server for less"
+        }
         result |= call.rest["body"](len(kept)) if exchange.is_cut or kept != text else {}
     return result
 
@@ -245,7 +249,11 @@ shown_elsewhere("total_lines", "timed_out", "pending", "columns")
 def _content(lines: list[Data], holder: Data) -> Iterator[str]:
     yield f"lines {lines[0]['line']}-{lines[-1]['line']} of {holder['total_lines']}" if lines else "empty"
     for each in lines:
-        more = f"… [start_line={each['line']} start_column={each['next_column']}]" if "next_column" in each else ""
+        more = (
+            f"… [start_line={each['line']} start_column={each['next_column']}]"
+            if "next_column" in each
+            else ""
+        )
         yield f"{each['line']:>{len(str(lines[-1]['line']))}} {each['text']}{more}"
 
 

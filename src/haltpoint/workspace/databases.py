@@ -33,7 +33,9 @@ async def query(
     if "\0" in sql:
         raise BadRequest("sql holds a NUL. Pass such a value in parameters.")
     seconds = max(deadline - time.monotonic(), 0.001)
-    asked = Query(source, sql, parameters, max_rows, settings.max_result_chars, seconds, settings.redact_secrets)
+    asked = Query(
+        source, sql, parameters, max_rows, settings.max_result_chars, seconds, settings.redact_secrets
+    )
     process = await spawn([sys.executable, "-P", "-m", "haltpoint.workspace.sql"])
     try:
         async with asyncio.timeout(seconds + GRACE_SECONDS):

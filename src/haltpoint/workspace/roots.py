@@ -21,13 +21,15 @@ def open_roots(settings: Settings) -> list[Path]:
     """The open folders, of which there must be one."""
     if found := roots(settings):
         return found
-    raise Denied("No folder is open. Ask the user to put the project's folder in the setting workspace.roots.")
+    raise Denied(
+        "No folder is open. Ask the user to put the project's folder in the setting workspace.roots."
+    )
 
 
 def inside(settings: Settings, written: str) -> Path:
     """The path with links resolved, which must be under a root. It need not exist.
 
-    A relative path starts from the server's folder or, if that gives nothing, from the first root that has it.
+    A relative path starts from the server's folder or, failing that, from the first root that has it.
     """
     folders = open_roots(settings)
     if len(written) > MAX_PATH_CHARS:
@@ -37,7 +39,7 @@ def inside(settings: Settings, written: str) -> Path:
         # Merely resolving a share's name makes Windows log in to its host.
         drive = Path(written).drive.lower()
         is_foreign = len(drive) > 2 and all(drive != each.drive.lower() for each in folders)
-        bases = [] if is_foreign else [".", *folders]
+        bases = [] if is_foreign else [Path(), *folders]
         tried = [_real(os.path.join(base, os.path.expanduser(written))) for base in bases]
     except (ValueError, RecursionError):
         raise BadRequest(f"{written[:200]!r} cannot be a file's path. Check it.") from None
@@ -58,7 +60,9 @@ def is_within(path: Path, folders: list[Path]) -> bool:
 def shown(path: Path) -> str:
     """A path as replies print it, and as `inside` takes it back."""
     here = _real(".")
-    return path.relative_to(here).as_posix() if path.is_relative_to(here) and here != here.parent else str(path)
+    return (
+        path.relative_to(here).as_posix() if path.is_relative_to(here) and here != here.parent else str(path)
+    )
 
 
 def _real(written: str) -> Path:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
+from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from haltpoint.core.errors import BadRequest, HaltpointError, OverLimit
 from haltpoint.workspace import excerpts, files
@@ -18,6 +19,7 @@ from haltpoint.workspace.roots import is_within, shown
 MAX_GLOB_CHARS, MAX_ALTERNATIVES = 500, 64
 _SHOWN_CHARS = 200
 _NEVER = (".git", ".hg", ".svn")
+_END = "\x01"
 _MAX_STARS = 6  # pathspec's expressions backtrack, in time that is exponential in this.
 
 Rules = tuple[tuple[Path, GitIgnoreSpec], ...]
@@ -112,15 +114,13 @@ class Search:
                     lines += files.read(Path(os.path.realpath(path))).split("\n")
                 except HaltpointError:
                     self._skip(path, "its rules are unreadable")
-        patterns = []
+        patterns: list[GitIgnoreSpecPattern] = []
         for line in lines:
             if len(re.findall(r"\*+", line)) > _MAX_STARS and not line.startswith("#"):
                 self._skip(folder / ".gitignore", f"a rule with over {_MAX_STARS} wildcards")
                 continue
             with contextlib.suppress(ValueError, re.error):  # For git too, a malformed rule matches nothing.
-                # pathspec takes `a/**` to match the folder itself, which would hide what `!a/b` lets back.
-                rule = re.sub(r"/\*\*$", "/**/*", line)
-                patterns += GitIgnoreSpec.from_lines([rule], backend="simple").patterns
+                patterns += GitIgnoreSpec.from_lines([_exact(line)], backend="simple").patterns
         above = () if os.path.exists(folder / ".git") else rules
         return ((folder, GitIgnoreSpec(patterns, backend="simple")), *above) if patterns else above
 
@@ -135,9 +135,23 @@ class Search:
         self.skipped.append(f"{shown(path)} ({why})")
 
 
+def _exact(line: str) -> str:
+    """The rule, made to match an entry and not what is below it, by a last segment that marks the end.
+
+    Otherwise pathspec lets a rule for a folder overrule one for its content, as git does not.
+    """
+    rule = line if line.endswith("\\ ") else line.rstrip(" ")
+    sign, body = "!" * rule.startswith("!"), rule.removeprefix("!").removesuffix("/")
+    if not body or rule.startswith("#") or body.endswith("\\"):
+        return ""
+    body = re.sub(r"/\*\*$", "/**/*", body) if "/" in body else f"**/{body}"
+    return f"{sign}{body}/{_END}{'d' if rule.endswith('/') else '?'}"
+
+
 def _is_ignored(rules: Rules, path: Path, is_folder: bool) -> bool:
+    end = f"/{_END}{'d' if is_folder else 'f'}"
     for folder, spec in rules:
-        verdict = spec.check_file(path.relative_to(folder).as_posix() + "/" * is_folder).include
+        verdict = spec.check_file(path.relative_to(folder).as_posix() + end).include
         if verdict is not None:
             return verdict
     return False
@@ -145,7 +159,8 @@ def _is_ignored(rules: Rules, path: Path, is_folder: bool) -> bool:
 
 def _alternatives(glob: str) -> list[str]:
     """The glob with each `{a,b}` written out."""
-    pending, done = [glob], []
+    pending = [glob]
+    done: list[str] = []
     while pending:
         if len(glob) > MAX_GLOB_CHARS or len(pending) + len(done) > MAX_ALTERNATIVES:
             raise OverLimit(

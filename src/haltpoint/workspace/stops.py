@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 
 from haltpoint.core.errors import OverLimit
 from haltpoint.core.waiting import first_of
@@ -27,7 +28,9 @@ async def send(exchange: Exchange, sessions: list[Session], deadline: float) -> 
             if (left := deadline - time.monotonic()) <= 0:
                 held = next((each for each in sessions if each.state == "stopped"), None)
                 break
-            await first_of(asyncio.wait([request]), *(each.next_change(left) for each in sessions), seconds=left)
+            await first_of(
+                asyncio.wait([request]), *(each.next_change(left) for each in sessions), seconds=left
+            )
         if request.done():
             request.result()
             return True, None
@@ -41,7 +44,7 @@ async def send(exchange: Exchange, sessions: list[Session], deadline: float) -> 
             request.cancel()
 
 
-def _newly_stopped(sessions: list[Session], earlier: list[object]) -> Session | None:
+def _newly_stopped(sessions: list[Session], earlier: Sequence[object]) -> Session | None:
     for session in sessions:
         for link in session.run.links:
             if link.stop and not any(link.stop is each for each in earlier):

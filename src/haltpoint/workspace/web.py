@@ -90,7 +90,9 @@ class Exchange:
                 return
 
 
-def prepare(hosts: list[str], url: str, method: str, headers: Mapping[str, str], body: str | None) -> Exchange:
+def prepare(
+    hosts: list[str], url: str, method: str, headers: Mapping[str, str], body: str | None
+) -> Exchange:
     """The checked request, not yet sent."""
     if not _TOKEN.fullmatch(method) or method.upper() == "CONNECT":
         raise BadRequest(f"{method[:50]!r} cannot be the method. Use one such as GET or POST.")

@@ -51,7 +51,9 @@ def _connect(query: Query) -> psycopg.Connection[Any]:
     except psycopg.Error:
         raise BadRequest("The connection string cannot be parsed. Check workspace.databases.") from None
     try:
-        connection = psycopg.connect(source, connect_timeout=max(int(query.seconds), 2), client_encoding="utf8")
+        connection = psycopg.connect(
+            source, connect_timeout=max(int(query.seconds), 2), client_encoding="utf8"
+        )
     except psycopg.Error as error:
         # With an unescaped @ or /, parts of a password are taken for the host or the database, and quoted.
         written = re.search(r"://[^:@]*:(.*)@", source, re.DOTALL)

@@ -12,7 +12,12 @@ from haltpoint.workspace.sql.query import Query, read_only
 
 MAX_MEMORY_BYTES = 256 * 1024 * 1024
 
-_REFUSED = (sqlite3.SQLITE_ATTACH, sqlite3.SQLITE_DETACH, sqlite3.SQLITE_TRANSACTION, sqlite3.SQLITE_SAVEPOINT)
+_REFUSED = (
+    sqlite3.SQLITE_ATTACH,
+    sqlite3.SQLITE_DETACH,
+    sqlite3.SQLITE_TRANSACTION,
+    sqlite3.SQLITE_SAVEPOINT,
+)
 _REFUSED_FUNCTIONS = ("load_extension", "fts3_tokenizer")
 # The first kind take the name of what to describe. With an argument, the second kind would change something.
 _DESCRIBING = """table_info table_xinfo table_list index_list index_info index_xinfo foreign_key_list
