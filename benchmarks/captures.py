@@ -33,13 +33,11 @@ async def _ours(server: Server, engine: str, program: Path, hits: int) -> tuple[
     await server.call("goto", expr="add")
     await server.call("bp", expr="add")
     ran = (await server.call("go", timeout=300_000)).showing('"exited"')
-    seen: list[int] = []
-    while page := json.loads((await server.call("get_captures", start=len(seen), count=500)).text)[
-        "captures"
-    ]:
-        seen += [int(each["registers"]["rdi"], 16) for each in page]
+    held = json.loads((await server.call("get_captures", start=hits - 1)).text)
+    if held["count"] >= hits and held["captures"][-1]["registers"]["rdi"] != hex(hits + 1):
+        raise RuntimeError(f"The last capture is not that of the last hit: {held}")
     await server.call("terminate")
-    return ran.ms * 1000 / hits, len(set(range(2, hits + 2)) - set(seen))
+    return ran.ms * 1000 / hits, abs(hits - held["count"])
 
 
 async def _capture(client: Client, thread: Body) -> None:

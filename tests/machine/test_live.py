@@ -259,5 +259,5 @@ def test_the_toolset_has_the_55_names_of_windbg_mcp():
         get_regs get_reg set_reg get_pc get_sp resolve find_symbols addr_to_symbol disasm whereami
         list_modules module_info get_exports get_imports list_threads get_thread set_thread get_stack get_teb
         get_peb get_handles get_bitness raw"""
-    assert sorted(tool.name for tool in tools_of(["windbg"])) == sorted(names.split())
+    assert sorted(tools_of(["windbg"])) == sorted(names.split())
     assert len(names.split()) == 55

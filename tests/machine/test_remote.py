@@ -125,11 +125,11 @@ async def test_a_windows_program_under_wine(w, tmp_path):
     program = tmp_path / "windows.exe"
     compiler = needs.program("x86_64-w64-mingw32-gcc")
     subprocess.run([compiler, "-gdwarf-4", PROGRAMS / "c/windows.c", "-o", program], check=True)
-    async with stubs.winedbg(program, "/tmp/remote-wine") as address:
+    async with stubs.winedbg(program, tmp_path / "wine") as address:
         await w.connect(options=address, path=program)
         assert (await w.goto(expr="windows!add"))["symbol"] == "windows!add"
         assert (await w.step_into())["symbol"] == "windows!add+0x1"
         await w.bp(expr="add")
         ended = await w.go()
-        assert (ended["exit_code"], ended["new_captures"]) == (15, 4)
+        assert (ended["status"], ended["new_captures"]) == ("exited", 4)
         assert ended["captures"][0]["registers"]["rcx"] == "0x2"

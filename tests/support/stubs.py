@@ -12,16 +12,19 @@ import sys
 from tests.support import needs
 from tests.support.agent import running
 
-# Runs with no network but its own loopback, and joins winedbg's port to the socket that is its input.
+# Runs with no network but its own loopback, and joins winedbg's port to the listener that it inherits.
 _WINE_RELAY = """
 import select, socket, subprocess, sys, time
 subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 stub = subprocess.Popen(["winedbg", "--gdb", "--no-start", "--port", "2345", sys.argv[1]],
     stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
-ends = [socket.socket(fileno=0), socket.socket()]
+ends = [socket.socket(fileno=int(sys.argv[2])), socket.socket()]
 while ends[1].connect_ex(("127.0.0.1", 2345)) and stub.poll() is None:  # It does not flush its "ready".
     time.sleep(0.02)
-ends[1].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+print("ready", flush=True)
+ends[0] = ends[0].accept()[0]
+for end in ends:
+    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 while data := (ready := select.select(ends, [], [])[0][0]).recv(65536):
     ends[ready is ends[0]].sendall(data)
 """
@@ -85,10 +88,13 @@ async def winedbg(program, prefix):
     quiet = {"WINEPREFIX": str(prefix), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml="}
     env = {**os.environ, **quiet}
     try:
-        # The first start takes longer than gdb waits for an answer.
-        subprocess.run([*apart, "sh", "-c", "wineboot; wineserver -k; wineserver -w"], env=env, check=False)
-        async with _on_streams(*apart, sys.executable, "-c", _WINE_RELAY, program, env=env) as address:
-            yield address
+        if not os.path.exists(prefix):
+            setup = "wineboot; wineserver -k; wineserver -w"
+            subprocess.run([*apart, "sh", "-c", setup], env=env, check=False)
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            relay = [*apart, sys.executable, "-c", _WINE_RELAY, program, listener.fileno()]
+            async with running(*relay, env=env, pass_fds=[listener.fileno()]):
+                yield _address(listener)
     finally:
         subprocess.run(["wineserver", "-k"], env=env, check=False)
 

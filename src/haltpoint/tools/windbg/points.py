@@ -10,6 +10,7 @@ from haltpoint.tools.parameters import Count, Index
 from haltpoint.tools.windbg.tool import Address, live, page, session_of, stopped, tool
 
 Action = Literal["go", "break"]
+_LONGEST_PAGE = 50  # Cutting a longer one down to the size of a reply takes seconds.
 
 
 async def _add(call: Call, given: int | str, **options: Any) -> tuple[int, int]:
@@ -109,7 +110,7 @@ async def get_captures(call: Call, start: Index = 0, count: Count = 20) -> Resul
         return {"more": f"{left} more: call get_captures start={start + shown}"} if left > 0 else {}
 
     call.rest["captures"] = rest
-    listed = [views.capture(each) for each in captures.page(start, min(count, 500))]
+    listed = [views.capture(each) for each in captures.page(start, min(count, _LONGEST_PAGE))]
     return {"count": total, "dropped": captures.dropped(), "captures": listed, **rest(len(listed))}
 
 
