@@ -96,7 +96,7 @@ async def test_a_failing_test_shows_its_values(agent, key, test):
 
 @on(*USUAL)
 async def test_a_busy_loop_tells_what_never_changes(agent, key):
-    answer = await agent("@diagnose", **target(key, "faults", "spin"), timeout_ms=1000)
+    answer = await agent("@diagnose", **target(key, "faults", "spin"), timeout_ms=2000)
     assert answer["kind"] == "busy loop"
     assert values(answer["frames"][0]).items() >= {"low": "3", "high": "4"}.items()
     assert list(values(answer["frames"][0]["changing"])) == ["tries"]

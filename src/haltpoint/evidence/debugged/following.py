@@ -19,6 +19,7 @@ from haltpoint.session.breakpoints import Breakpoint
 from haltpoint.session.reading import Reader
 
 _LOOP_STEPS, _LOOP_SECONDS = 600, 4.0
+_LEAST_LOOP_STEPS = 40
 _CALLEE_STEPS = 25
 _STEPPING_SHARE = 0.6
 _LEVELS = 20_000
@@ -296,6 +297,8 @@ class Follower:
         journal = self._journal
         for head, (began, count) in list(journal.open.items())[:1]:
             share = max((journal.count - count) / _LOOP_STEPS, (time.monotonic() - began) / seconds)
+            if journal.count - count < _LEAST_LOOP_STEPS and time.monotonic() - began < 3 * seconds:
+                break
             begins_round = line <= min(self._code.next_code(head + 1), journal.step["line"]) != head
             if head <= line <= journal.loops[head] and (share > 1.2 or (share > 1 and begins_round)):
                 return head

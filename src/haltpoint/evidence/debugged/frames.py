@@ -21,6 +21,7 @@ RESULT = re.compile(r"(?i)[(\[]?return value[)\]]?|\(return\)|\$ReturnValue")
 _VALUE_CHARS = 120
 _MAX_LOCALS, _MAX_USED, _OTHER_LOCALS, _MAX_ENTRIES = 100, 10, 10, 12
 _NIL = re.compile(r"(?:\S+ )?(?:nil|null|undefined|<null>|nullptr|NULL|None|0x0+)(?: <nil>)?")
+_BARE = re.compile(r"(?!Promise$)[A-Z]\w*(\(\d+\))?")
 _UNTELLING = re.compile(
     r"(?i)^function$|^\*testing\.|^\*?(pthread_|std::|sync\.(rw)?|thread::)(mutex|cond|barrier|waitgroup)"
 )
@@ -89,6 +90,8 @@ async def variables(reader: Reader, frame: Body) -> dict[str, Body]:
     # lldb tells variables of one name apart by their lines. The last is the innermost.
     renamed = [{**each, "name": each["name"].partition(" @ ")[0]} for each in listed]
     for each in renamed:
+        if language(frame) == "js" and each.get("variablesReference") and _BARE.fullmatch(each["value"]):
+            each["value"] = await _opened(reader, each)
         if str(each.get("type")).endswith("&"):  # A C++ reference is shown as an address.
             each["value"] = re.sub(r"^@?0x\w+:? (?=\S)", "", each["value"])
             if re.fullmatch(r"0x\w+", each["value"]) and each.get("variablesReference"):
@@ -96,6 +99,25 @@ async def variables(reader: Reader, frame: Body) -> dict[str, Body]:
                     ((referent,), _) = await reader.children(each, 0, 2)
                     each["value"] = referent["value"]
     return {each["name"]: each for each in renamed if each["name"] and not each["name"].startswith("__")}
+
+
+async def _opened(reader: Reader, variable: Body) -> str:
+    """js-debug gives `this` and a result by their class alone."""
+    try:
+        listed, total = await reader.children(variable, 0, _MAX_USED)
+    except Refused:
+        return str(variable["value"])
+    is_array = variable["value"].startswith("Array(")
+    own = [each for each in listed if each["name"].isdecimal() or not is_array]
+    shown = [
+        f"{each['name']}: " * (not is_array) + text_of(reader, each, 40) for each in own if is_telling(each)
+    ]
+    inner = ", ".join(shown + ["…"] * (total > len(listed)))
+    return (
+        f"{variable['value']} [{inner}]"
+        if is_array
+        else f"{variable['value']} {{{inner}}}".removeprefix("Object ")
+    )
 
 
 class Scope:

@@ -117,7 +117,7 @@ def arguments(scope: frames.Scope) -> list[Value]:
     """The locals that a function's header names, in a frame that has just been entered."""
     code = outline(frames.file_of(scope.frame))
     function = code.function_at(scope.frame.get("line") or 0)
-    if function is None:
+    if function is None or (function.name and scope.frame["name"] == "<anonymous>"):
         return scope.show(each for name, each in scope.locals.items() if scope.is_set(name))
     line, column = function.body
     header = (
