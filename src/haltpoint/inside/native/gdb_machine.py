@@ -161,7 +161,7 @@ def modules() -> list[dict[str, Any]]:
             spans.setdefault(path or main, []).extend((int(start, 16), int(end, 16)))
     if gdb.selected_inferior().connection and gdb.selected_inferior().connection.type == "core":
         spans.pop(main, None)  # Its sections are listed among the core's own.
-        spans.update({main: []} if main else {})
+        spans = {main: [], **spans} if main else spans
     mapped = _mappings()
     listed = []
     for path, edges in spans.items():

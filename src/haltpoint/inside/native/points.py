@@ -121,7 +121,7 @@ def matcher(pattern: str) -> Callable[[str], bool]:
 def stack(count: int) -> list[dict[str, Any]]:
     listed = []
     for index, (pc, sp) in enumerate(engine.frames_from(engine.top_frame(), count)):
-        call = engine.symbol_at(pc - 1) if index else {}  # A return address lies after its call's line.
+        call = engine.symbol_at(pc - 1) if index and pc else {}  # A return address is past its call.
         line = {key: call[key] for key in ("file", "line") if key in call}
         listed.append({"pc": pc, "sp": sp, **engine.symbol_at(pc), **line})
     return listed

@@ -137,7 +137,10 @@ def belongs(path: Path, module: Module) -> bool:
         if start.startswith(ELF):
             found = build_id(read)
             if module.build_id:
-                return found == module.build_id
+                # For a file without a build id, Breakpad records 16 bytes made from its code.
+                return (
+                    module.build_id in (found, found.ljust(32, "0")) if found else len(module.build_id) == 32
+                )
             is_same = not (found and module.debug_id) or debug_id(bytes.fromhex(found)) == module.debug_id
             return is_same and not module.timestamp
         if start.startswith(b"MZ"):

@@ -93,7 +93,7 @@ async def fetch(servers: Sequence[Server], wanted: Sequence[Wanted], seconds: fl
         ):
             await asyncio.gather(*(ask(client, one, n) for n in range(len(missing)) for one in servers))
     except TimeoutError:
-        late = f"did not finish within {seconds:g} s (symbol_timeout_ms). What it sent is cached"
+        late = f"did not finish within {seconds:.3g} s (symbol_timeout_ms). What it sent is cached"
         problems |= {server.host: late for server in waiting}
     except (ValueError, ImportError) as error:  # a bad proxy
         problems |= {server.host: f"failed: {error}" for server in servers}

@@ -6,6 +6,7 @@ import functools
 import itertools
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -102,16 +103,29 @@ class Search:
 
     async def run(self, seconds: float) -> None:
         await asyncio.to_thread(self._search_here)
+        if not self.places.servers:
+            return
+        deadline = time.monotonic() + seconds
+        before = set(self._wanted())
+        problems = await servers.fetch(self.places.servers, list(self._wanted().values()), seconds)
+        # An executable that has just come may be the first to tell which PDB is its own.
+        more = [each for keys, each in self._wanted().items() if keys not in before]
+        if more and not problems:
+            problems = await servers.fetch(self.places.servers, more, deadline - time.monotonic())
+        self.notes += problems
+
+    def _wanted(self) -> dict[tuple[str, ...], Wanted]:
         wanted = []
-        for module, files in self.files.items() if self.places.servers else ():
+        for module, files in self.files.items():
             known = self._identified(module)
+            files.wants_pdb = known.debug_file.lower().endswith(".pdb")
             if not files.has_symbols:
                 found = functools.partial(setattr, files, "symbols")
                 wanted.append(Wanted(known, servers.symbol_keys(known), found))
             if not files.image:
                 found = functools.partial(setattr, files, "image")
                 wanted.append(Wanted(module, servers.image_keys(module), found))
-        self.notes += await servers.fetch(self.places.servers, wanted, seconds)
+        return {tuple(each.keys): each for each in wanted}
 
     def _search_here(self) -> None:
         walks = [self._walk(folder, is_deep=True) for folder in self.places.folders]

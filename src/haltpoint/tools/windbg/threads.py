@@ -38,10 +38,12 @@ async def set_thread(call: Call, id: Index) -> Result:
 async def get_stack(call: Call, frames: Count = 20) -> Result:
     stack = await (await stopped(call)).call("stack", count=min(frames, 1000) + 1)
     listed = views.frames(stack)[:frames]
+    doubt = dumps.doubt_about(session_of(call), [each["pc"] for each in stack])
     call.rest["frames"] = lambda shown: {"count": shown, "more": "more frames: call raw with bt"}
     return {
         "frames": listed,
         "count": len(listed),
+        **({"warning": doubt} if doubt else {}),
         **({"more": "raise frames"} if len(stack) > frames else {}),
     }
 
