@@ -1,15 +1,21 @@
 """`haltpoint debug`, whose sessions last between commands."""
 
+import asyncio
+import functools
 import json
 import os
+import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from haltpoint.cli.debug import parse
+from haltpoint.cli.forwarding import meeting_place
 from haltpoint.core.errors import BadRequest
-from tests.support.agent import PROGRAMS, line_of
+from haltpoint.process.system import WINDOWS
+from tests.support.agent import PROGRAMS, gone, line_of
 
 FOLDER = PROGRAMS / "python"
 
@@ -29,14 +35,14 @@ def server(home):
 
 def test_session_lasts_between_commands_and_exit_codes_tell_why(server, tmp_path):
     assert haltpoint("debug", "step_over", cwd=tmp_path).returncode == 3
-    started = haltpoint(
+    launched = haltpoint(
         "debug",
         "launch",
         "shop.py",
         "--breakpoints",
         f"shop.py:{line_of(FOLDER / 'shop.py', 'add')} if i == 4",
     )
-    assert (started.returncode, "f=-8" in started.stdout, "\x1b" in started.stdout) == (0, True, False)
+    assert (launched.returncode, "f=-8" in launched.stdout, "\x1b" in launched.stdout) == (0, True, False)
     assert json.loads(haltpoint("debug", "evaluate", "f * 2", "--format", "json").stdout)["value"] == "-16"
     stepped = haltpoint("debug", "step-over", flags=["-X", "importtime"])
     assert "total=4" in stepped.stdout
@@ -52,6 +58,59 @@ def test_program_gets_the_callers_folder_environment_and_arguments(server):
         "debug", "launch", "echo.py", "--no-stop-on-entry", "--stdin", "", "--", "--x", WORD="fresh"
     )
     assert "output: --x fresh" in done.stdout
+
+
+def started(*words, **options):
+    command = [sys.executable, "-m", "haltpoint", "debug", *words]
+    return subprocess.Popen(command, cwd=FOLDER, **{"stdout": subprocess.PIPE, **options})
+
+
+def server_of_the_session():
+    program = json.loads(haltpoint("debug", "evaluate", "__import__('os').getpid()", "--format=json").stdout)
+    parents = psutil.Process(int(program["value"])).parents()
+    return next(each for each in parents if "haltpoint.cli.background" in each.cmdline())
+
+
+def test_commands_that_start_together_after_a_kill_share_one_new_server(server):
+    haltpoint("debug", "launch", "shop.py")
+    killed = server_of_the_session()
+    killed.kill()
+    assert asyncio.run(gone(killed.pid))
+    commands = [started("launch", "shop.py") for _ in range(2)]
+    assert sorted(each.communicate()[0][:2] for each in commands) == [b"s1", b"s2"]
+
+
+def test_server_with_no_session_leaves():
+    script = "from haltpoint.cli import background as b; b.IDLE_SECONDS = 0.01; b.asyncio.run(b._main())"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60, check=True)
+    assert done.stdout.strip() == b"ready"
+    assert not os.path.exists(meeting_place())
+
+
+@pytest.mark.skipif(WINDOWS, reason="needs a pty")
+def test_ctrl_c_ends_the_wait_and_keeps_the_session(server, write):
+    haltpoint("debug", "launch", write("slow.py", "import time\nwhile True:\n    time.sleep(0.05)\n"))
+    ours, theirs = os.openpty()
+    # A test run that is a shell's background job ignores SIGINT, and its children would inherit that.
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with open(ours, "rb", buffering=0) as terminal:
+        with started(
+            "continue", "--timeout-ms", "40000", stdout=theirs, stderr=theirs, preexec_fn=heed
+        ) as waiting:
+            os.close(theirs)
+            shown = b""
+            while b"s: running" not in shown:
+                shown += terminal.read(1000)
+            waiting.send_signal(signal.SIGINT)
+        assert (waiting.returncode, b"session goes on" in terminal.read(1000)) == (130, True)
+    assert "stopped (pause)" in haltpoint("debug", "pause").stdout
+
+
+@pytest.mark.skipif(WINDOWS, reason="a closed pipe is another error there")
+def test_closed_pipe_is_no_error(server):
+    with started("help", stderr=subprocess.PIPE) as command:
+        command.stdout.close()
+        assert command.stderr.read() == b""
 
 
 def test_bad_settings_are_named(home):
@@ -73,6 +132,7 @@ def test_bad_settings_are_named(home):
         ),
         ("set-breakpoints a.py 3 4", {"file": "a.py", "lines": ["3", "4"]}),
         ("set_breakpoints --file a.py --lines []", {"file": "a.py", "lines": "[]"}),
+        ("evaluate -x==1 --frame-id 2", {"expression": "-x==1", "frame_id": 2}),
         ("restart_frame --restart-frame-id 3", {"frame_id": 3}),
     ],
 )
@@ -80,9 +140,19 @@ def test_flags_follow_the_definitions(words, arguments):
     assert parse(words.split()) == {"action": words.split()[0].replace("-", "_"), **arguments}
 
 
-def test_unknown_flag_names_the_nearest():
-    with pytest.raises(BadRequest, match="--expression"):
-        parse(["evaluate", "--expresion", "x"])
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        ("evaluate --expresion x", "--expression"),
+        ("launch a.py -v", "go after --"),
+        ("--format json threads", "action comes before"),
+        ("qiut", "Did you mean quit"),
+        ("quit s1", "use disconnect"),
+    ],
+)
+def test_mistake_gets_advice(words, advice):
+    with pytest.raises(BadRequest, match=advice):
+        parse(words.split())
 
 
 def test_help_and_completion_need_no_server():

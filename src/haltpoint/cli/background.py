@@ -11,10 +11,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from haltpoint.cli import debug
-from haltpoint.cli.forwarding import HAS_UNIX_SOCKETS, TOKEN_BYTES, meeting_place, pack
+from haltpoint.cli.forwarding import HAS_UNIX_SOCKETS, TOKEN_BYTES, connect, meeting_place, pack
 from haltpoint.core.errors import HaltpointError
 from haltpoint.core.settings import load_settings
 from haltpoint.core.waiting import first_of
@@ -28,7 +28,9 @@ EXIT_CODES = {None: 0, "bad_request": 2, "no_session": 3, "wrong_state": 4, "not
 OTHER_FAILURE = 6
 IDLE_SECONDS, ENDED_SECONDS = 30.0, 600.0
 """How long it stays with no session at all, and with only ended ones."""
+_TURN_SECONDS = 30.0
 _MAX_REQUEST_BYTES = 16 * 1024 * 1024
+_HOME = "HALTPOINT_HOME"
 
 
 class Background:
@@ -99,17 +101,22 @@ class Background:
         try:
             arguments = debug.parse(words)
         except HaltpointError as error:
-            is_json = "json" in words or "--format=json" in words
+            is_json = debug.asks_for_json(words)
             return make_reply(
                 {"error": {"code": error.code, "message": str(error)}}, {}, is_json, self._registry.settings
             )
         if "cwd" in DEBUG.actions[arguments["action"]].parameters:
             # What starts now runs as if from the caller's shell.
             arguments["cwd"] = os.path.join(folder, os.path.expanduser(arguments.get("cwd", "")))
-            for name in os.environ.keys() - environment.keys():
-                del os.environ[name]
-            os.environ.update(environment)
+            _adopt(environment)
         return await call_tool(DEBUG, arguments, self._registry, self._owner, report)
+
+
+def _adopt(environment: dict[str, str]) -> None:
+    """Takes on the caller's variables. Our home stays, since theirs may be relative to their folder."""
+    for name in os.environ.keys() - environment.keys():
+        del os.environ[name]
+    os.environ.update({name: value for name, value in environment.items() if name != _HOME})
 
 
 def _announce(text: str) -> None:
@@ -120,25 +127,27 @@ def _announce(text: str) -> None:
 
 
 async def _main() -> None:
-    place = Path(meeting_place())
-    if home := os.environ.get("HALTPOINT_HOME"):
-        os.environ["HALTPOINT_HOME"] = os.path.abspath(os.path.expanduser(home))
+    place = meeting_place()
+    if home := os.environ.get(_HOME):
+        os.environ[_HOME] = os.path.abspath(os.path.expanduser(home))
     background = Background()
     os.chdir(os.path.abspath(os.sep))  # A folder in use cannot be removed on every system.
+    # Whoever holds the lock serves. A holder that does not answer is starting or leaving, so we wait.
     lock = FileLock(f"{place}.lock")
-    # Of two that start together, one serves. One that is leaving has taken its place away already.
-    while not place.exists() or _is_free(lock):
-        if _is_free(lock, seconds=0.1):
-            with lock:
-                return await background.serve(place)
-    return _announce("ready")
+    deadline = time.monotonic() + _TURN_SECONDS
+    while time.monotonic() < deadline:
+        with contextlib.suppress(Timeout), lock.acquire(timeout=0.1):
+            return await background.serve(Path(place))
+        if _answers(place):
+            return _announce("ready")
+    return _announce(f"another holds {place}.lock and does not answer. End that process")
 
 
-def _is_free(lock: FileLock, seconds: float = 0) -> bool:
-    """Whether the lock is now ours."""
+def _answers(place: str) -> bool:
+    """A killed server leaves its place behind, so only a connection tells."""
     try:
-        lock.acquire(timeout=seconds)
-    except TimeoutError:
+        connect(place).close()
+    except OSError:
         return False
     return True
 

@@ -1,6 +1,7 @@
 """`haltpoint debug ACTION`: commands made from the actions' definitions, to parse, help and complete."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import click
@@ -54,13 +55,17 @@ def group() -> click.Group:
 def parse(words: Sequence[str]) -> dict[str, Any]:
     """The arguments of the `debug` tool for a command line."""
     name = words[0].replace("-", "_")
+    if words[0].startswith("-"):
+        raise BadRequest("The action comes before its flags: haltpoint debug ACTION --flag VALUE.")
+    if name == "quit":
+        raise BadRequest("quit takes nothing more: it ends every session. To end one, use disconnect.")
     if name not in DEBUG.actions:
-        near = did_you_mean(name, DEBUG.actions, cutoff=0.4)
+        near = did_you_mean(name, [*DEBUG.actions, "quit"], cutoff=0.4)
         raise BadRequest(f"There is no action {words[0][:100]}.{near} `haltpoint debug help` lists them all.")
     action = DEBUG.actions[name]
     parameters = {**action.parameters, **DEBUG.common}
     try:
-        given = _command(action).make_context(name, _with_switches(words[1:], action)).params
+        given = _read(action, _with_switches(words[1:], action))
     except click.exceptions.Exit:
         return {"action": "help", "topic": name}
     except click.ClickException as error:
@@ -81,6 +86,25 @@ def parse(words: Sequence[str]) -> dict[str, Any]:
     if rest:
         arguments["args"] = [*parameters["args"].read(arguments.get("args", [])), *rest]
     return {"action": name, **arguments}
+
+
+def _read(action: Action, words: list[str]) -> dict[str, Any]:
+    command = _command(action)
+    try:
+        return command.make_context(action.name, [*words]).params
+    except click.NoSuchOption as error:
+        if "args" in action.parameters:
+            hint = "The program's own arguments go after --."
+            raise click.UsageError(f"{error.format_message()} {hint}") from None
+        if error.option_name.startswith("--"):
+            raise
+    # No flag has a single dash, so this is a value, such as the expression -x.
+    return command.make_context(action.name, [*words], ignore_unknown_options=True).params
+
+
+def asks_for_json(words: Sequence[str]) -> bool:
+    """For a command line that cannot be parsed."""
+    return "--format=json" in words or ("--format", "json") in pairwise(words)
 
 
 def _with_switches(words: Sequence[str], action: Action) -> list[str]:

@@ -14,7 +14,7 @@ from haltpoint import __version__
 
 HAS_UNIX_SOCKETS = os.name == "posix"
 TOKEN_BYTES = 32
-NO_SERVER, INTERRUPTED = 6, 130
+BAD_REQUEST, NO_SERVER, INTERRUPTED = 2, 6, 130
 _DETACHED = 0x208  # DETACHED_PROCESS and CREATE_NEW_PROCESS_GROUP
 
 
@@ -42,7 +42,7 @@ def pack(*message: object) -> bytes:
     return len(data).to_bytes(4, "big") + data
 
 
-def _connect(place: str) -> "_socket.socket":
+def connect(place: str) -> "_socket.socket":
     """Where there are no Unix sockets, the file at `place` holds a token and a loopback port."""
     connection = _socket.socket(_socket.AF_UNIX if HAS_UNIX_SOCKETS else _socket.AF_INET)
     try:
@@ -90,37 +90,65 @@ def _receive(connection: "_socket.socket", count: int) -> bytes:
     return data
 
 
+def _status(text: str) -> None:
+    """Replaces the progress line, which only a terminal has."""
+    if sys.stderr.isatty():
+        shown = "".join(filter(str.isprintable, text[:70]))
+        print(f"\r\x1b[K{shown}", end="\r", file=sys.stderr, flush=True)
+
+
+def _ask(words: list[str], folder: str) -> tuple[int, str, bool]:
+    """The exit code, the reply, and whether that is JSON."""
+    place = meeting_place()
+    try:
+        connection = connect(place)
+    except OSError:
+        if words == ["quit"]:
+            return 0, "No background server is running.", False
+        _start_server(place)
+        connection = connect(place)
+    try:
+        connection.sendall(pack(words, folder, dict(os.environ)))
+        while True:
+            size = int.from_bytes(_receive(connection, 4), "big")
+            message = marshal.loads(_receive(connection, size))
+            if message[0] is not None:
+                code, text, is_json = message
+                return code, text, is_json
+            _status(message[1])
+    finally:
+        connection.close()
+        _status("")
+
+
+def _print(text: str, is_error: bool, is_json: bool) -> None:
+    stream = sys.stderr if is_error and not is_json else sys.stdout
+    if stream.isatty():
+        from haltpoint.cli.painting import show
+
+        show(text, is_error, is_json)
+        return
+    try:
+        stream.buffer.write(text.encode("utf-8") + b"\n")
+        stream.flush()
+    except BrokenPipeError:  # As after `| head`. The interpreter would flush again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def forward(words: list[str]) -> int:
     """The command's exit code."""
     try:
-        place = meeting_place()
-        try:
-            connection = _connect(place)
-        except OSError:
-            if words == ["quit"]:
-                return 0
-            _start_server(place)
-            connection = _connect(place)
-        connection.sendall(pack(words, os.getcwd(), dict(os.environ)))
-        while (
-            message := marshal.loads(_receive(connection, int.from_bytes(_receive(connection, 4), "big")))
-        )[0] is None:
-            if sys.stderr.isatty():
-                print(f"\r\x1b[K\x1b[2m{message[1][:70]}\x1b[0m", end="\r", file=sys.stderr, flush=True)
-        connection.close()
+        folder = os.getcwd()
+    except FileNotFoundError:
+        print("haltpoint: the current folder has been removed. Change to another.", file=sys.stderr)
+        return BAD_REQUEST
+    try:
+        code, text, is_json = _ask(words, folder)
     except OSError as error:
         print(f"haltpoint: cannot use the background server: {str(error).rstrip('.')}.", file=sys.stderr)
         return NO_SERVER
     except KeyboardInterrupt:
+        print("haltpoint: stopped waiting. The session goes on: see pause and wait.", file=sys.stderr)
         return INTERRUPTED
-    code, text, is_json = message
-    if sys.stderr.isatty():
-        print("\x1b[K", end="", file=sys.stderr, flush=True)
-    stream = sys.stderr if code and not is_json else sys.stdout
-    if stream.isatty():
-        from haltpoint.cli.painting import show
-
-        show(text, bool(code), is_json)
-    else:
-        stream.buffer.write(text.encode("utf-8") + b"\n")
-    return int(code)
+    _print(text, bool(code), is_json)
+    return code
