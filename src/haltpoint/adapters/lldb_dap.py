@@ -280,7 +280,8 @@ class LldbDap(Native):
             images = quoted(str(dump.folder / "images"))
             arguments["coreFile"] = str(dump.file)
             arguments["initCommands"] = [f"?settings set target.exec-search-paths {images}"]
-            arguments["postRunCommands"] = [f"?target symbols add {quoted(str(e))}" for e in dump.symbol_files]
+            files = [quoted(str(each)) for each in dump.symbol_files]
+            arguments["postRunCommands"] = [f"?target symbols add {each}" for each in files]
         if target.connect:
             arguments["attachCommands"] = [
                 # With gdbserver's list, lldb finds none of the libraries that are already loaded.

@@ -62,7 +62,8 @@ async def _triage(session: Session, opening: Opening, inquiry: Inquiry) -> answe
             place = f", in {stack[frames.first_own(reader, stack)]['name']}" if stack else ""
             finding |= {"kind": "crash", "title": dump.fault.description + place}
     else:
-        finding = await waits.explain(reader, await waits.survey(reader))
+        threads = await waits.survey(reader)
+        finding, any_waits = await waits.explain(reader, threads), any(each.waits_for for each in threads)
     has_source = any("locals" in each for each in finding["frames"])
     if not has_source:
         finding["frames"] = await _plain(reader, stack)
@@ -77,7 +78,7 @@ async def _triage(session: Session, opening: Opening, inquiry: Inquiry) -> answe
     evidence.notes = [*opening.warnings(), *filter(None, [doubt])]
     answer = answers.diagnosis(inquiry, evidence)
     if not dump.fault:
-        is_telling = has_source or finding["kind"] == "deadlock"
+        is_telling = (has_source and any_waits) or finding["kind"] == "deadlock"
         verdict = f"; {answer['verdict']}" if is_telling else ": it was taken from a running process"
         answer |= {
             "verdict": f"no exception in the dump{verdict}",

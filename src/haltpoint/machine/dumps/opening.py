@@ -19,6 +19,7 @@ from haltpoint.machine.dumps.reading import read_dump
 from haltpoint.machine.dumps.symbols import Files, Places, Search
 
 _NAMED = 6
+_NULL_PAGE = 1 << 16
 _THREAD_STARTERS = ("kernel32.dll", "ntdll.dll")
 _FALLBACKS = ("", "its symbol files", "its symbol files and executables")
 
@@ -105,11 +106,10 @@ class Opening:
         modules = [self.dump.module_at(address) for address in addresses]
         for index, module in enumerate(modules if self.dump.modules else ()):
             if module is None:
-                if index and self.dump.system != "linux":
-                    return (
-                        f"The stack is doubtful from frame {index} on: {addresses[index]:#x} is in no module."
-                    )
-                continue  # Linux has code of its own in each process.
+                # A call through a null pointer unwinds well, as does the vDSO, which no core lists.
+                if not index and (addresses[0] < _NULL_PAGE or self.dump.kind == "core"):
+                    continue
+                return f"The stack is doubtful from frame {index} on: {addresses[index]:#x} is in no module."
             files = self.files.get(module, Files())
             # For 64-bit code a PDB has names only: how to unwind is in the executable.
             if files.image or (

@@ -137,7 +137,9 @@ class Search:
             # A file that was passed may have been renamed, where an id can tell whose it is.
             is_identified = index == 0 or module.build_id or module.timestamp
             images = [each for each in given if is_identified and each.suffix not in (".debug", ".dbg")]
-            named = self._candidates([module.name], servers.image_keys(module))
+            versions = [e for e in self._by_name if module.build_id and e.startswith(f"{module.name}.")]
+            fuller = [each for each in versions if each[-1].isdigit()]  # libz.so.1.3, for libz.so.1
+            named = self._candidates([module.name, *fuller], servers.image_keys(module))
             if os.path.isabs(module.path) and not module.path.startswith(("//", "\\\\")):
                 named.append(Path(module.path))
             named = [each for each in named if os.path.isfile(each)]
@@ -170,6 +172,8 @@ class Search:
         )
         names = [module.debug_file, *(stem + end for stem in stems for end in (".pdb", ".debug", ".dbg"))]
         names += [f"{module.name}.debug", *(f"{stem}.sym" for stem in (*stems, module.name))]
+        if image := self.files.get(module, Files()).image:
+            names.append(f"{image.name}.debug")
         keys = servers.symbol_keys(module)
         system = []
         if module.build_id:
