@@ -146,3 +146,7 @@ def test_entries_whose_keys_are_masked_stay_apart():
 @pytest.mark.parametrize("piece", ["key", "token=", "key='", "://a:", "sk-", "eyJ-", "bearer ", "pass\\"])
 def test_secret_is_found_after_long_repetitive_text(piece):
     assert mask(piece * 10_000 + "\n" + SHAPES[1]).endswith("\n" + MASK)
+
+
+def test_a_kdnet_key_is_masked():
+    assert mask("connect=net:port=50000,key=1.2.3.4") == "connect=net:port=50000,key=[masked]"

@@ -60,6 +60,9 @@ class Host(Protocol):
     async def open_console(self) -> Console | None:
         """The session's input and output as paths, for a debugger that starts the program itself."""
 
+    def printed_so_far(self, since: int | None = None) -> tuple[int, str]:
+        """The offset of the output's end, and what is kept of it past `since`, masked at the same length."""
+
     def scratch(self) -> Path:
         """A private folder that goes with the session."""
 
@@ -235,6 +238,10 @@ class Adapter:
             argv = [*argv, *self.port_arguments(port)]
         process = await self.host.start_adapter(argv, folder, env, speaks_dap=False)
         return await self.dial(own.connect_host, port, process), process
+
+    def cut_short(self) -> bool:
+        """Asks a start that runs the whole program, as recording does, to make do. False if there is none."""
+        return False
 
     def adapter_environment(self) -> Mapping[str, str]:
         return {}

@@ -18,7 +18,9 @@ from haltpoint.adapters.js_debug import JsDebug
 from haltpoint.adapters.lldb_dap import LldbDap
 from haltpoint.adapters.netcoredbg import Netcoredbg
 from haltpoint.adapters.rdbg import Rdbg
-from haltpoint.core.errors import BadRequest, did_you_mean
+from haltpoint.adapters.replay import Replay
+from haltpoint.bridges.replay.recording import is_recording
+from haltpoint.core.errors import BadRequest, NotSupported, did_you_mean
 from haltpoint.core.settings import AdapterSettings, Settings
 from haltpoint.core.target import Target
 
@@ -73,7 +75,7 @@ _USUAL_PORTS = {9229: "javascript", 2345: "go", 40000: "go", 38697: "go", 12345:
 def create(target: Target, host: Host) -> Adapter:
     name = choose(target, host.settings)
     own = host.settings.adapters.get(name, AdapterSettings())
-    return kind_of(name, own)(name, target, own, host)
+    return (Replay if name == Replay.name else kind_of(name, own))(name, target, own, host)
 
 
 def kind_of(name: str, own: AdapterSettings) -> type[Adapter]:
@@ -87,6 +89,21 @@ def kind_of(name: str, own: AdapterSettings) -> type[Adapter]:
 
 def choose(target: Target, settings: Settings) -> str:
     """The name of the adapter for a target."""
+    if target.dump and is_recording(target.dump):
+        return Replay.name
+    name = _choose_live(target, settings)
+    if not target.record or name == "gdb":
+        return name
+    if name == "debugpy":
+        return Replay.name
+    if target.adapter is None and name in LANGUAGES["native"]:
+        return "gdb"
+    raise NotSupported(
+        f"{name} cannot record. Only Python and, with gdb, native programs can: leave out record."
+    )
+
+
+def _choose_live(target: Target, settings: Settings) -> str:
     if target.adapter in (*BUILT_IN, *settings.adapters):
         return str(target.adapter)
     if target.adapter:

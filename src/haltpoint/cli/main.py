@@ -9,6 +9,7 @@ import click
 from haltpoint import __version__
 from haltpoint.cli.doctor import doctor
 from haltpoint.cli.install import install
+from haltpoint.cli.record import record
 from haltpoint.cli.setup import setup
 from haltpoint.core.errors import HaltpointError
 
@@ -108,6 +109,7 @@ def completion(shell: str) -> None:
 
 haltpoint.add_command(doctor)
 haltpoint.add_command(install)
+haltpoint.add_command(record)
 haltpoint.add_command(setup)
 
 

@@ -152,6 +152,9 @@ class Settings(_Table):
     max_output_chars: _Number = Field(
         default=1_000_000, ge=1, description="How much of a program's output a session keeps."
     )
+    max_recording_mb: _Number = Field(
+        default=256, ge=1, description="How much of a recording is kept, the latest part."
+    )
     redact_secrets: bool = Field(
         default=True, description="Mask values that look like credentials, in replies and in the ledger."
     )

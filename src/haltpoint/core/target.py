@@ -57,6 +57,8 @@ class Target:
     adapter: str | None = None
     adapter_args: Mapping[str, Any] = field(default_factory=dict)
     stop_on_entry: bool = False
+    record: bool = False
+    record_packages: tuple[str, ...] = ()
 
     name: str | None = None
     """The launch configuration that this came from."""

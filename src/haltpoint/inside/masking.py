@@ -37,6 +37,7 @@ _PRIVATE_KEY = (
     rf"[A-Za-z0-9+/=]+(?:{_BREAK}[A-Za-z0-9+/=]+(?![^\r\n\\'\"….-])| [A-Za-z0-9+/=]{{16,}}){{0,1000}})"
 )
 _URL_PASSWORD = r"://[^\s:/?#'\"\[]{0,128}:([^\s/'\"]{1,256})@"
+_KDNET_KEY = r"\bnet:[^\s'\"]{0,200}?\bkey=(\w{1,13}(?:\.\w{1,13}){3})"
 _WEBHOOK = r"://hooks\.slack\.com/services/([\w/]{20,})"
 _SCHEME = r"(authorization\W{1,8}b?\W?)?\b(bearer|basic|token) ([\w.~+/-]+=*)"
 _ASSIGNMENT = (
@@ -213,6 +214,8 @@ def _by_shape(text: str, lower: str) -> Iterator[tuple[int, int]]:
     for match in _re(_SHAPES).finditer(text):
         if not match["jwt"] or "." in match["jwt"] or match["jwt"].startswith(("eyJhbGci", "eyJ0eXAi")):
             yield match.span()
+    if "net:" in lower:
+        yield from (match.span(1) for match in _re(_KDNET_KEY).finditer(lower))
     if "PRIVATE KEY" in text:
         yield from (match.span(1) for match in _re(_PRIVATE_KEY).finditer(text))
     if "://" in text:

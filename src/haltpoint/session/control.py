@@ -99,7 +99,8 @@ async def jump(session: Session, deadline: float, command: str, arguments: Body)
 
 def send_input(session: Session, text: str, eof: bool) -> None:
     session.require_process("send input")
-    session.live("send input")
+    if session.run.ended or session.run.stdin is None:
+        session.live("send input")
     stdin = session.run.stdin
     if stdin is None and session.target.stdin is None:
         raise WrongState("haltpoint does not hold this program's input: it was started by someone else.")

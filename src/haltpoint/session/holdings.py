@@ -113,6 +113,10 @@ class Holdings(ABC):
             self._read(self.console.stdout, self._print)
         return self.console
 
+    def printed_so_far(self, since: int | None = None) -> tuple[int, str]:
+        printed = self._printed
+        return printed.end, "" if since is None else printed.aligned(max(since, printed.start))
+
     def scratch(self) -> Path:
         if self._scratch is None:
             folder = self._scratch = Path(tempfile.mkdtemp(prefix="haltpoint-"))

@@ -81,6 +81,8 @@ class Link:
         self.pausing = False
         self.stop: Stop | None = None
         self.view = View()
+        self.onward = "continue"
+        """The request that carries on in the direction of the last move."""
         self.last_hit: Spot | None = None
         self.step: Step | None = None
         self.also_stopped: deque[Stop] = deque()
@@ -158,6 +160,7 @@ class Link:
         before = self.stop, self.view, self.also_stopped
         self._moved()
         self.step = step
+        self.onward = "reverseContinue" if command in ("reverseContinue", "stepBack") else "continue"
         resumes = self._resumes
         try:
             if step:

@@ -21,6 +21,7 @@ class Output:
         self._kept = 0
         self._written = asyncio.Event()
         self.end = 0
+        self.horizon: int | None = None
         self.shown = 0
         """How far snapshots have got."""
 
@@ -57,13 +58,25 @@ class Output:
         within = [(max(low - begin, 0), high - begin) for low, high in spans if high > begin]
         return _COLOURS.sub("", masking.cover(text[begin : begin + length], within))
 
+    def aligned(self, start: int) -> str:
+        """The text from an offset on, with each secret masked in as many characters as it has."""
+        text = self._between(start, self.end)
+        for low, high in masking.spans(text) if self._redact else ():
+            text = text[:low] + masking.MASK.ljust(high - low, "*")[: high - low] + text[high:]
+        return text
+
+    @property
+    def present(self) -> int:
+        """Where the output ends for the caller, who may have gone back in time."""
+        return self.end if self.horizon is None else min(self.horizon, self.end)
+
     def tail(self, chars: int, since: int = 0) -> tuple[int, str]:
         """Up to `chars` of the latest text after `since`, from a line's start if cut, and its offset."""
-        start = max(since, self.start, self.end - chars)
+        start = max(since, self.start, self.present - chars)
         if start > since:
             line_end = self._between(start, start + 200).rstrip("\n").find("\n")
             start += line_end + 1
-        return start, self.read(start, self.end)
+        return start, self.read(start, self.present)
 
     def _between(self, start: int, end: int) -> str:
         parts, position = [], self.end

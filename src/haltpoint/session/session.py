@@ -97,7 +97,7 @@ class Session:
         return link
 
     def require_process(self, doing: str) -> None:
-        if self.target.dump:
+        if self.target.dump and not self.target.record:
             raise WrongState(
                 f"Cannot {doing}: session {self.id} is a dump, which cannot run or change. "
                 "Read its stacks, values and memory, or launch the program."
@@ -151,6 +151,7 @@ class Session:
         stop = link.stop
         assert stop
         self.input_noticed = False
+        self.output.horizon = stop.event.get("outputEnd")
         ids = [each.id for each in stop.breakpoints if each.id]
         top: dict[str, Any] = next(iter(link.view.stacks.get(stop.thread_id, {}).get("frames", ())), {})
         self.record(
@@ -304,7 +305,7 @@ class Session:
                 await self._send(self.breakpoints.groups())
                 await link.resume("restart", {})
             else:
-                self.output.shown = self.output.end
+                self.output.shown, self.output.horizon = self.output.end, None
                 self.run = Run(self, self.target)
                 self.start()
 

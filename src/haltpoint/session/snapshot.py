@@ -29,6 +29,7 @@ CAPABILITIES = {
     "supportsFunctionBreakpoints": "function_breakpoints",
     "supportsDataBreakpoints": "data_breakpoints",
     "supportsStepBack": "step_back",
+    "supportsHistory": "history",
     "supportsSteppingGranularity": "instruction_steps",
     "supportsSingleThreadExecutionRequests": "single_thread",
     "supportsGotoTargetsRequest": "goto",
@@ -62,6 +63,7 @@ def status(session: Session, link: Link | None) -> Data:
         "capabilities": [name for key, name in CAPABILITIES.items() if able and able.capabilities.get(key)],
     }
     if link and stop:
+        described |= {"moment": stop.event["moment"]} if "moment" in stop.event else {}
         frames = link.view.stacks.get(link.view.thread_id or 0, {}).get("frames")
         described["location"] = link.view.location or (
             Reader(session, link).location(frames[0]) if frames else None
@@ -106,13 +108,14 @@ async def snapshot(session: Session, full: bool) -> Data:
 
 def _news(session: Session) -> Data:
     output = session.output
+    output.shown = min(output.shown, output.present)
     start, text = output.tail(OUTPUT_CHARS, output.shown)
     news: Data = {"output": text}
     if start > output.shown:
         news["output_skipped"] = {"chars": start - output.shown, "offset": max(output.shown, output.start)}
     if session.notes:
         news["notes"] = session.notes
-    output.shown, session.notes = output.end, []
+    output.shown, session.notes = output.present, []
     return news
 
 

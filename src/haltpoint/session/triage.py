@@ -88,7 +88,7 @@ async def triage(link: "Link", stop: "Stop") -> bool:
         stop.reason = "pause" if bounds else stop.reason
         return True
     if stop.reason == "exception" and link.connection.stops_on_caught and link.adapter.is_noise(frames):
-        await link.resume("continue", {"threadId": stop.thread_id})
+        await link.resume(link.onward, {"threadId": stop.thread_id})
         return False
     step = link.step
     if step and top and (bounds or stop.reason == "step") and step.detours < _MAX_DETOURS:
@@ -100,7 +100,7 @@ async def triage(link: "Link", stop: "Stop") -> bool:
         await link.resume(command, step.arguments, None if command == "continue" else step)
         return False
     if bounds:
-        await link.resume("continue", {"threadId": stop.thread_id})
+        await link.resume(link.onward, {"threadId": stop.thread_id})
     return not bounds
 
 

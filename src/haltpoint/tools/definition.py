@@ -77,6 +77,10 @@ class Call:
         link = self.session.live(lack.partition(".")[0])
         if not link.capabilities.get(capability):
             self.session.require_process(lack.partition(".")[0])
+            if link.capabilities.get("supportsHistory"):
+                lack = (
+                    f"{lack.partition('.')[0]}: a recording only shows what happened. Launch without record."
+                )
         link.require(capability, lack)
         return link
 

@@ -15,7 +15,7 @@ MAX_LINES = 250
 _SHORTEST = 40
 _MAX_CUTS = 200
 _SURROGATE = re.compile("[\ud800-\udfff]")  # which cannot be sent
-_TAILS = ("output", "entries")
+_TAILS = ("output", "entries", "changes")
 _FULLER = {
     "locals": "variables",
     "watches": "list_watches",

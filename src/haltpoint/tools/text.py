@@ -77,7 +77,7 @@ def rows(title: str, items: Iterable[str]) -> list[str]:
 
 
 _HEADING = {"session_id", "adapter", "state", "stop_reason", "location", "thread_id", "exit_code", "detail"}
-_HEADING |= {"capabilities", "breakpoint_ids"}
+_HEADING |= {"capabilities", "breakpoint_ids", "moment"}
 
 
 def heading(state: Data) -> str:
@@ -87,6 +87,8 @@ def heading(state: Data) -> str:
     if state["location"]:
         function = state["location"]["function"]
         line += f" at {place(state['location'])}" + (f" in {function}" if function else "")
+    if "moment" in state:
+        line += f" [moment={state['moment']}]"
     return line + (f": {state['detail']}" if state.get("detail") else "")
 
 

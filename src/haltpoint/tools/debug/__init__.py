@@ -1,7 +1,18 @@
 """The `debug` tool. Importing a module of actions adds them to it, in the order that `help` lists them."""
 
 # isort: off
-from haltpoint.tools.debug import lifecycle, configs, stopping, moving, values, program, memory, machine, about  # noqa: F401
+from haltpoint.tools.debug import (  # noqa: F401
+    lifecycle,
+    configs,
+    stopping,
+    moving,
+    values,
+    program,
+    memory,
+    machine,
+    history,
+    about,
+)
 from haltpoint.tools.debug.tool import DEBUG
 
 __all__ = ["DEBUG"]

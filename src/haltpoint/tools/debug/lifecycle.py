@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from haltpoint.bridges.replay.recording import is_recording
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.locations import parse_address, parse_location
 from haltpoint.core.target import Target
@@ -39,10 +40,21 @@ async def launch(
     what: TargetParameters,
     breakpoints: list[str] | None = None,
     stop_on_entry: bool | None = None,
+    record: bool = False,
+    record_packages: list[str] | None = None,
 ) -> Result:
     """Start one of program, module, test or launch_config, and wait for its first stop. With none, start
-    the first entry of .vscode/launch.json. Uncaught exceptions and failing tests stop it too."""
-    chosen = what.launch(call.settings, stop_on_entry, stops_by_default=not breakpoints)
+    the first entry of .vscode/launch.json. Uncaught exceptions and failing tests stop it too. With record, it
+    can also run backwards."""
+    chosen = what.launch(call.settings, stop_on_entry, stops_by_default=not (breakpoints or record))
+    if record_packages and not record:
+        raise BadRequest("record_packages goes with record=true.")
+    if record:
+        packages = tuple(record_packages or ())
+        targets = [
+            dataclasses.replace(each, record=True, record_packages=packages) for each in chosen.targets
+        ]
+        chosen = dataclasses.replace(chosen, targets=targets)
     return await _open(call, chosen, breakpoints or ())
 
 
@@ -68,6 +80,12 @@ async def attach(
     breakpoints or stop_on_entry, wait for its first stop. Or open a dump (a core file or a minidump), with
     its program and symbol_paths."""
     ways = {"process_id": process_id, "process_name": process_name, "connect": connect, "dump": dump}
+    if dump is not None and is_recording(path := existing_file(dump, working_folder(cwd))):
+        only_one({**ways, "launch_config": launch_config})
+        saved = Target(
+            cwd=working_folder(cwd), attaching=True, dump=path, record=True, stop_on_entry=bool(stop_on_entry)
+        )
+        return await _open(call, Launch([saved]), breakpoints or ())
     if dump is not None:
         only_one({"dump": dump, "launch_config": launch_config, "breakpoints": breakpoints or None})
     elif symbol_paths:
@@ -123,7 +141,7 @@ async def _open(call: Call, chosen: Launch, breakpoints: Sequence[str]) -> Resul
         return await compounds.start(call, chosen, locations)
     target = chosen.targets[0]
     session = call.use(await call.registry.open(call.owner, target, locations))
-    await _await_start(call, expects_stop=bool(locations) or target.stop_on_entry or not target.attaching)
+    await _await_start(call, bool(locations) or target.stop_on_entry or target.record or not target.attaching)
     able = {} if session.run.ended else {"capabilities": status(session, session.focus)["capabilities"]}
     return _started(call) | able
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.locations import parse_location
+from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
 from haltpoint.session import control
 from haltpoint.tools.debug.tool import DEBUG
@@ -11,7 +12,7 @@ from haltpoint.tools.definition import Call, Result
 from haltpoint.tools.parameters import Count, Index, Text
 from haltpoint.tools.targets import only_one
 
-_NO_REVERSE = "run backwards. Call restart with an earlier breakpoint."
+_NO_REVERSE = "run backwards here. Call launch with record=true, or restart with an earlier breakpoint."
 _NO_GOTO = "jump to a line. Call continue with until, or restart."
 
 
@@ -89,7 +90,9 @@ async def pause(call: Call) -> Result:
     """Stop a running program. If it is blocked in a call, show where every thread waits."""
     session = call.session
     call.moved = True
-    if not session.run.ended:
+    if session.run.adapter.cut_short():
+        await session.wait(call.deadline)
+    elif not session.run.ended:
         link = session.live("pause")
         named = next((each for each in reversed(session.run.links) if each.id == call.session_id), link)
         await control.pause(session, call.deadline, named)
@@ -143,8 +146,20 @@ async def goto_targets(call: Call, target_line: Count | None = None) -> Result:
 
 
 @DEBUG.action(target_line=12)
-async def goto(call: Call, target_id: int | None = None, target_line: Count | None = None) -> Result:
-    """Make another line of this function the next to run, skipping or repeating the code between."""
+async def goto(
+    call: Call, target_id: int | None = None, target_line: Count | None = None, moment: Index | None = None
+) -> Result:
+    """Make another line of this function the next to run, skipping or repeating the code between. On a
+    recording, go to a moment."""
+    if moment is not None:
+        only_one({"moment": moment, "target_id": target_id, "target_line": target_line})
+        call.able("supportsHistory", "go to a moment. Call launch with record=true, on Python.")
+        call.moved = True
+        try:
+            await control.jump(call.session, call.deadline, "gotoMoment", {"moment": moment})
+        except Refused as refusal:
+            raise BadRequest(str(refusal)) from None
+        return {}
     link = call.able("supportsGotoTargetsRequest", _NO_GOTO)
     if only_one({"target_id": target_id, "target_line": target_line}) == "target_line":
         target_id = next((each["id"] for each in await _targets(call, target_line)), None)

@@ -144,10 +144,10 @@ async def output(call: Call, offset: Index | None = None, max_chars: Count = 400
     """Show what the program printed, from offset, or else the latest part. It works after the end too."""
     kept = call.session.output
     max_chars = min(max_chars, call.settings.max_result_chars)
-    start = min(max(kept.end - max_chars if offset is None else offset, kept.start), kept.end)
+    start = min(max(kept.present - max_chars if offset is None else offset, kept.start), kept.present)
     if offset is not None and offset < kept.start:
         call.session.note(f"The first {kept.start} chars are no longer kept (max_output_chars).")
-    total = kept.shown = kept.end
+    total = kept.shown = kept.present
 
     def rest(shown: int) -> Result:
         end = min(start + shown, total)

@@ -18,6 +18,7 @@ DEBUG = Tool(
         **targets.GLOSSARY,
         "breakpoints": "Each file:line, file:/statement text/ or function, optionally + ' if COND'",
         "stop_on_entry": "launch does unless given breakpoints or test",
+        "record": "Lets it step_back, reverse_continue and tell history",
         "connect": "host:port, or gdb:host:port for a stub",
         "path_map": "{local folder: remote folder}",
         "add": "Locations",

@@ -1,0 +1,56 @@
+"""Recording a million moments and travelling in them, beside stepping the same program live."""
+
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from _report import Report, Row
+from _servers import PROGRAMS, Server, haltpoint, line_of
+
+PROGRAM = PROGRAMS / "long_run.py"
+LOOPS = "143000"
+
+
+async def _median_ms(server: Server, action: str, count: int) -> float:
+    return statistics.median(
+        [(await server.call("debug", action=action)).showing("(step)").ms for _ in range(count)]
+    )
+
+
+async def measure(rounds: int) -> Report:
+    target = {"program": str(PROGRAM), "args": [LOOPS], "runtime": sys.executable}
+    async with haltpoint() as server:
+        await server.call(
+            "debug", action="launch", breakpoints=[f"{PROGRAM}:{line_of(PROGRAM, 'start')}"], **target
+        )
+        live_ms = await _median_ms(server, "step_in", rounds * 20)
+        await server.call("debug", action="terminate")
+        end = [f"{PROGRAM}:{line_of(PROGRAM, 'end')}"]
+        opened = await server.call(
+            "debug", action="launch", record=True, breakpoints=end, timeout_ms=120_000, **target
+        )
+        moments = int(re.findall(r"moments 0 to (\d+)", opened.text)[0])
+        back_ms = await _median_ms(server, "step_back", rounds * 20)
+        rare = (await server.call("debug", action="history", name="limit")).showing("100 -> 50")
+        busy = (await server.call("debug", action="history", name='stock["sold"]')).showing(f"-> {LOOPS}")
+        (bridge,) = [
+            each for each in server.process.children(recursive=True) if "haltpoint.bridges.replay" in each.cmdline()
+        ]
+        megabytes = bridge.memory_info().rss / 1e6
+    with tempfile.TemporaryDirectory() as folder:
+        saved = Path(folder, "saved")
+        command = [sys.executable, "-m", "haltpoint", "record", "-o", str(saved), str(PROGRAM), LOOPS]
+        subprocess.run(command, check=True, capture_output=True)
+        size = saved.stat().st_size
+    rows = [
+        Row("record a moment", "µs", opened.ms * 1000 / moments, live_ms * 1000, times=100, at_most=20),
+        Row("store a moment", "B", size / moments, at_most=100),
+        Row("step_back", "ms", back_ms, live_ms, times=1),
+        Row("history, 2 changes", "ms", rare.ms, at_most=1000),
+        Row("history, the last 25 of many", "ms", busy.ms, at_most=1000),
+        Row("the bridge's memory", "MB", megabytes, at_most=200),
+    ]
+    return Report("a live step", rows, [f"{moments:,} moments."])

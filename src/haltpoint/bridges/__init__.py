@@ -1,0 +1,1 @@
+"""Debug adapters of our own. Each runs as a process."""

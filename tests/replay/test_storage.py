@@ -1,0 +1,74 @@
+"""What is kept of a recording, and the saved file."""
+
+import asyncio
+import json
+import sys
+import zipfile
+import zlib
+from pathlib import Path
+
+import pytest
+
+from tests.support.agent import connected, values
+
+pytestmark = pytest.mark.anyio
+
+SAMPLE = Path(__file__).parent.parent / "samples" / "recording-v1.hprec"
+SECRET = "ghp_" + "a1B2" * 9
+
+
+async def record(program, saved):
+    argv = [sys.executable, "-m", "haltpoint", "record", str(program), "-o", str(saved)]
+    return await (await asyncio.create_subprocess_exec(*argv)).wait()
+
+
+@pytest.mark.parametrize("ending", ["os._exit(3)", "os.kill(os.getpid(), 9)", "ctypes.string_at(0)"])
+async def test_a_hard_end_leaves_a_recording(agent, write, ending):
+    program = write("p.py", f"import ctypes, os\nfor n in range(9000):\n    pass\n{ending}\n")
+    opened = await agent.snap("launch", program=program, record=True)
+    assert (opened["location"]["line"], values(opened)["n"]) == (4, "8999")
+
+
+async def test_pause_opens_what_an_endless_program_has_done(agent, write):
+    program = write("p.py", "import time\nn = 5\nprint('up', flush=True)\ntime.sleep(600)\n")
+    await agent("launch", program=program, record=True, timeout_ms=100)
+    await agent.read_until("up")
+    assert values(await agent.snap("pause"))["n"] == "5"
+
+
+async def test_past_the_limit_the_latest_part_is_kept(write):
+    program = write("p.py", "import os\nfor n in range(8000):\n    noise = os.urandom(200).hex()\n")
+    async with connected(max_recording_mb=1, redact_secrets=False) as agent:
+        assert "moments are gone" in await agent.text("launch", program=program, record=True)
+        assert await agent.value("n") == "7999"
+        await agent("reverse_continue")
+        assert 0 < int(await agent.value("n")) < 7999
+
+
+async def test_a_saved_recording_opens_without_its_source_and_holds_no_secret(agent, write, tmp_path):
+    source = (
+        f"import os\npassword = os.name + 'hunter2'[::-1]\nkey = ['{SECRET}']\nprint(key)\nn = 0\n1 / n\n"
+    )
+    program, saved = write("p.py", source), tmp_path / "saved"
+    assert await record(program, saved) == 1
+    program.unlink()
+    with zipfile.ZipFile(saved) as archive:
+        parts = [(zlib.decompress if "chunks/" in n else bytes)(archive.read(n)) for n in archive.namelist()]
+    assert not [word for word in (SECRET, "2retnuh") if word.encode() in b"".join(parts)]
+    shown = await agent.text("attach", dump=saved)
+    assert "> 6 1 / n" in shown
+    assert "ZeroDivisionError" in shown
+
+
+async def test_version_1_opens(agent):
+    assert values(await agent.snap("attach", dump=SAMPLE))["total"] == "3"
+    assert (await agent("history", name="cart.discount"))["changes"][-1]["function"] == "coupon"
+
+
+@pytest.mark.parametrize(("index", "said"), [({"version": 99}, "version 99"), ([], "damaged")])
+async def test_a_file_that_cannot_be_read_says_why(agent, tmp_path, index, said):
+    with zipfile.ZipFile(tmp_path / "saved", "w") as archive:
+        archive.writestr("recording.json", json.dumps(index))
+    result = await agent.raw("attach", dump=tmp_path / "saved")
+    assert result.is_error
+    assert said in result.content[0].text
