@@ -13,6 +13,7 @@ from typing import ClassVar
 from haltpoint.adapters import finding
 from haltpoint.adapters.base import Trap
 from haltpoint.adapters.connection import Connection
+from haltpoint.adapters.gdb_recording import Recorded, Recorder
 from haltpoint.adapters.native import Native, NativeConnection, loader, rust_scripts, stub_address
 from haltpoint.adapters.postmortem import OnDump
 from haltpoint.core.errors import HaltpointError
@@ -314,12 +315,17 @@ class _DumpConnection(OnDump, _Connection):
         return {}
 
 
+class _RecordedConnection(Recorded, _Connection):
+    pass
+
+
 class Gdb(Native):
     name = "gdb"
     languages = "C, C++, Rust"
     how_to_get = f"Install gdb {OLDEST} or newer (older ones have no DAP), or lldb-dap."
     command_pattern = r"\bgdb(-\w+)?(\.exe)?( |$)"
     exception_filters: ClassVar = {"all": ["throw"], "uncaught": []}
+    _recorder: Recorder | None = None
 
     @classmethod
     def find(cls) -> list[str] | None:
@@ -332,8 +338,22 @@ class Gdb(Native):
         is_complete = not words or any(re.search(r"(^|[ =])dap\b", word) for word in words[1:])
         return words if is_complete else [*words, "-q", "-nx", "-i", "dap"]
 
+    async def connect(self) -> Connection:
+        if not self.target.record:
+            return await super().connect()
+        command = await self.command()
+        self._recorder = Recorder(self)
+        kind, arguments = await self._recorder.request()
+        client, process = await self.start(command)
+        return self.conversation(client, kind, self.finish(arguments), process)
+
+    def cut_short(self) -> bool:
+        return bool(self._recorder and self._recorder.cut_short())
+
     def conversation(self, client: Client, kind: str, arguments: Body, process: Process | None) -> Connection:
-        connection = _Connection(client, kind, arguments, process)
+        connection = (_RecordedConnection if self._recorder else _Connection)(
+            client, kind, arguments, process
+        )
         if self.target.postmortem:
             connection = _DumpConnection(client, kind, arguments, process)
             connection.postmortem = self.target.postmortem
