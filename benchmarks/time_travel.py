@@ -37,7 +37,9 @@ async def measure(rounds: int) -> Report:
         rare = (await server.call("debug", action="history", name="limit")).showing("100 -> 50")
         busy = (await server.call("debug", action="history", name='stock["sold"]')).showing(f"-> {LOOPS}")
         (bridge,) = [
-            each for each in server.process.children(recursive=True) if "haltpoint.bridges.replay" in each.cmdline()
+            each
+            for each in server.process.children(recursive=True)
+            if "haltpoint.bridges.replay" in each.cmdline()
         ]
         megabytes = bridge.memory_info().rss / 1e6
     with tempfile.TemporaryDirectory() as folder:

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 
 from haltpoint.inside.masking import mask_data
+from haltpoint.process.system import describe_exit
 from haltpoint.tools.definition import Rest, Result
 from haltpoint.tools.text import SECTIONS, Data, place, rows, section, shown_elsewhere, source
 
@@ -20,8 +21,8 @@ def _verdict(text: str, holder: Data) -> Iterator[str]:
 
 @section("exit_code")
 def _exit_code(code: int | None, holder: Data) -> Iterable[str]:
-    is_said = code is None or "ended" in holder or holder.get("kind") in ("exit", "crash")
-    return [] if is_said else [f"exit code {code}"]
+    is_said = "ended" in holder or holder.get("kind") in ("exit", "crash")
+    return [] if is_said or code is None else [describe_exit(code)]
 
 
 @section("frames")
