@@ -65,7 +65,9 @@ async def test_version_1_opens(agent):
     assert (await agent("history", name="cart.discount"))["changes"][-1]["function"] == "coupon"
 
 
-@pytest.mark.parametrize(("index", "said"), [({"version": 99}, "version 99"), ([], "damaged")])
+@pytest.mark.parametrize(
+    ("index", "said"), [({"version": 99}, "version 99"), ([], "damaged"), ({"version": 1}, "cwd is missing")]
+)
 async def test_a_file_that_cannot_be_read_says_why(agent, tmp_path, index, said):
     with zipfile.ZipFile(tmp_path / "saved", "w") as archive:
         archive.writestr("recording.json", json.dumps(index))

@@ -13,7 +13,7 @@ from haltpoint.adapters.binaries import language_of
 from haltpoint.adapters.codelldb import CodeLldb
 from haltpoint.adapters.debugpy import Debugpy
 from haltpoint.adapters.dlv import Delve
-from haltpoint.adapters.gdb import Gdb
+from haltpoint.adapters.gdb import Gdb, reads_xml
 from haltpoint.adapters.js_debug import JsDebug
 from haltpoint.adapters.lldb_dap import LldbDap
 from haltpoint.adapters.netcoredbg import Netcoredbg
@@ -114,10 +114,8 @@ def _choose_live(target: Target, settings: Settings) -> str:
                 f"There is no adapter {target.adapter[:50]}.{near} There are: {', '.join(known)}."
             )
         return first_installed(ALIASES[target.adapter.lower()], settings)
-    if target.dump:
-        return first_installed(("lldb-dap", "gdb"), settings)
-    if target.stub:
-        return first_installed(("gdb", "lldb-dap"), settings)
+    if target.dump or target.stub:
+        return first_installed(engines_for(target), settings)
     suffix = target.program.suffix.lower() if target.program else ""
     if declared := next((name for name, own in settings.adapters.items() if suffix in own.extensions), None):
         return declared
@@ -130,6 +128,13 @@ def _choose_live(target: Target, settings: Settings) -> str:
     # A native debugger can do a fair job on a Go binary.
     is_built = language == "go" and not target.test and (target.process_id or _by_content(target.program))
     return first_installed((*LANGUAGES[language], *(LANGUAGES["native"] if is_built else ())), settings)
+
+
+def engines_for(target: Target) -> tuple[str, str]:
+    """The machine-level engines, the best first. Without XML, gdb cannot read a kernel's or Wine's stub."""
+    found = Gdb.find() if target.stub else None
+    is_plain = target.stub == "user" and not (target.program and target.program.suffix.lower() == ".exe")
+    return ("gdb", "lldb-dap") if found and (is_plain or reads_xml(found[0])) else ("lldb-dap", "gdb")
 
 
 def first_installed(names: tuple[str, ...], settings: Settings) -> str:

@@ -109,7 +109,8 @@ class Reader:
     async def local_scopes(self, frame: Body) -> list[Body]:
         """The scopes that hold a frame's arguments and locals, innermost first."""
         scopes = await self.scopes(frame)
-        return [scope for scope in scopes if self.link.adapter.is_local(scope)] or scopes[:1]
+        fallback = [scope for scope in scopes[:1] if scope.get("presentationHint") != "registers"]
+        return [scope for scope in scopes if self.link.adapter.is_local(scope)] or fallback
 
     async def locals(
         self, frame: Body, start: int, count: int, in_hex: bool = False

@@ -17,6 +17,7 @@ from haltpoint.core.sources import source_lines
 VERSION = 1
 MAX_MEMBER_BYTES = 64 * 1024 * 1024
 _INDEX = "recording.json"
+_FACTS = {"cwd": str, "ending": str, "output_start": int, "output_end": int, "packages": list}
 _MOMENT = re.compile(rb"\n@(\d{1,9}) (\d{1,9}) (\d{1,12}) (\d{1,9}) (\d{1,9}) ([clrx])(?=\n)")
 
 
@@ -125,6 +126,8 @@ class Recording:
                 raise BadRequest(
                     f"{path} is a recording of version {self.about['version']}. Upgrade haltpoint."
                 )
+            if wrong := [key for key, kind in _FACTS.items() if not isinstance(self.about.get(key), kind)]:
+                raise ValueError(f"its {wrong[0]} is missing")
             self.codes = {int(number): Code(*map(str, code)) for number, code in self.about["codes"].items()}
             self.files = [str(file) for file in self.about["files"]]
             self._firsts = sorted(int(first) for first in self.about["chunks"])

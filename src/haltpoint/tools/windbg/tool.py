@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
 from haltpoint.adapters import catalog
-from haltpoint.adapters.gdb import Gdb, reads_xml
 from haltpoint.core.errors import NoSession, NotSupported, Unanswered, WrongState
 from haltpoint.core.target import Target
 from haltpoint.machine import addresses, views
@@ -88,18 +87,11 @@ async def address_in(call: Call, given: int | str | None) -> tuple[Engine, int]:
     return engine, await (views.counter(engine) if given is None else addresses.resolve(engine, given))
 
 
-def _suits_gdb(target: Target) -> bool:
-    if not (target.stub and (found := Gdb.find())):
-        return False
-    is_windows = target.program is not None and target.program.suffix.lower() == ".exe"
-    return (target.stub == "user" and not is_windows) or reads_xml(found[0])
-
-
 async def open_target(call: Call, target: Target, engine: str | None) -> Session:
     """A session that has started, and has stopped if the target is to stop on entry."""
     if engine == "dbgeng":
         raise NotSupported(f"engine=dbgeng {NEEDS_DBGENG}. Use lldb or gdb.")
-    best = ("gdb", "lldb-dap") if await asyncio.to_thread(_suits_gdb, target) else ("lldb-dap", "gdb")
+    best = await asyncio.to_thread(catalog.engines_for, target)
     chosen = {"lldb": "lldb-dap", "gdb": "gdb"}.get(engine or "") or target.adapter
     adapter = chosen or catalog.first_installed(best, call.settings)
     session = call.use(await call.registry.open(call.owner, dataclasses.replace(target, adapter=adapter)))
