@@ -24,10 +24,10 @@ _MISTAKES = {
         b"\xfd7zXZ",
         b"\x04\x22\x4d\x18",
         b"BZh",
-        b"PK\3\4",
         b"7z\xbc",
         b"MSCF",
     ): ("compressed. Unpack it first; for systemd's cores, use `coredumpctl dump -o FILE`"),
+    (b"PK\3\4",): "a zip. Unpack a dump first. A recording opens with attach, if it is whole",
     (b"ProblemType:",): "an Apport report. Take its CoreDump out with apport-unpack",
     (b"KDUMP", b"makedumpfile"): "a dump of a Linux kernel. Open it with crash or drgn",
 }
