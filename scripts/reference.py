@@ -49,7 +49,7 @@ def _details(tool: Tool, action: Action, parameters: Iterable[Parameter]) -> Ite
         notes.append(f"`timeout_ms` defaults to {action.wait_ms}.")
     yield " ".join(notes)
     example = dict(action.example) if tool.only_action else {"action": action.name, **action.example}
-    yield f"```json\n{json.dumps(example)}\n```"
+    yield f"```json\n{json.dumps(example)}\n```" if example else ""
 
 
 def _parameters(tool: Tool, parameters: Iterable[Parameter]) -> str:

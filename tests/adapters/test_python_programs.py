@@ -115,7 +115,7 @@ async def test_real_bug_shows_its_telling_values(agent, case):
     where = None if case["exception"] else f"{case['file']}:{case['line']}"
     stop = await agent.snap("launch", **target, breakpoints=where)
     assert (stop["location"]["function"], stop["location"]["line"]) == (case["function"], case["line"])
-    if case["kind"] == "hang":
+    for _ in range(2 if case["kind"] == "hang" else 0):  # until the loop has settled
         stop = await agent.snap("continue")
     assert case["locals"].items() <= values(stop).items()
     if case["expression"]:

@@ -81,9 +81,9 @@ def test_any_value_is_read_or_refused_by_name(parameter, value):
 def test_every_example_is_a_valid_call():
     for tool in tools_of(TOOLSETS).values():
         for action in tool.actions.values():
-            assert (
-                read_arguments(action.example, action.parameters, action.name).keys() == action.example.keys()
-            )
+            if action.example or tool is DEBUG:  # `help` shows one for each of its actions.
+                read = read_arguments(action.example, action.parameters, action.name)
+                assert read.keys() == action.example.keys()
             assert action.help
 
 
