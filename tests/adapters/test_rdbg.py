@@ -325,3 +325,22 @@ async def test_a_declared_rdbg_command_runs_the_program():
         stop = await agent.snap("launch", program=SHOP, breakpoints=at(SHOP, "add") + " if i == 4")
         assert (Path(stop["location"]["file"]).name, values(stop)["f"]) == ("shop.rb", "-8")
         assert (await agent.snap("continue"))["exit_code"] == 3
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the runtime is a shell script")
+async def test_a_launch_waits_for_an_rdbg_that_is_slow_to_start(agent, write, ruby):
+    slow = write(
+        "slow.rb",
+        """
+        Module.prepend(Module.new do
+          def const_set(name, value)
+            sleep 0.5 if name == :SESSION
+            super
+          end
+        end)
+        """,
+    )
+    runtime = write("ruby", f'#!/bin/sh\nexec "{ruby}" -r "{slow}" "$@"\n')
+    runtime.chmod(0o755)
+    stop = await agent.snap("launch", program=CRASH, runtime=runtime, breakpoints="pick")
+    assert stop["stop_reason"] == "breakpoint"
