@@ -344,3 +344,20 @@ async def test_a_launch_waits_for_an_rdbg_that_is_slow_to_start(agent, write, ru
     runtime.chmod(0o755)
     stop = await agent.snap("launch", program=CRASH, runtime=runtime, breakpoints="pick")
     assert stop["stop_reason"] == "breakpoint"
+
+
+async def test_a_breakpoint_that_a_step_has_landed_on_can_be_removed(agent, write):
+    program = write("a.rb", "def count(n)\n  n += 1\n  n + 1\nend\n\nputs 30.times.sum { count(0) }\n")
+    # glibc then spoils freed memory, so that Ruby cannot get away with using it.
+    tunables = "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0"
+    spoiling = {"MALLOC_PERTURB_": "1", "GLIBC_TUNABLES": tunables}
+    await agent("launch", program=program, env=spoiling, breakpoints=f"{program}:2")
+    for _ in range(20):
+        await agent("set_breakpoints", file=program, lines=[3])
+        assert place(await agent.snap("step_over")) == ("count", 3)
+        await agent("set_breakpoints", file=program, lines=[6])
+        assert (await agent.snap("continue"))["location"]["line"] == 6
+        assert place(await agent.snap("step_in")) == ("count", 2)
+    await agent("set_breakpoints", file=program, lines=[])
+    end = await agent.snap("continue")
+    assert (end["exit_code"], end["output"]) == (0, "60\n")

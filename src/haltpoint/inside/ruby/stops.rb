@@ -13,8 +13,12 @@ module Haltpoint
                  *(Gem.path if defined?(Gem))].grep(/./).map { |folder| Values.text("#{folder}/") } + ["<", "(eval"]
     DEPTHS = { call: 1, b_call: 1, c_call: 1, class: 1, return: -1, b_return: -1, c_return: -1, end: -1 }.freeze
     KEPT_EXCEPTIONS = 16
+    # Ruby 3.1 frees a method's list of hooks with the last of them, though a thread that is held
+    # in that method by a step or by rdbg goes on to read the list (Ruby's bug 18730).
+    FREES_HOOKS_IN_USE = RUBY_VERSION < "3.2"
 
     @breakpoints = {}
+    @idle_hooks = {}
     @raised = {}.compare_by_identity
     @filters = {}
     @last_id = 0
@@ -73,16 +77,32 @@ module Haltpoint
 
       # `group` is a file, or :functions.
       def replace(group, wanted)
-        @breakpoints[group]&.each { |old| old.hooks.each(&:disable).clear }
+        @breakpoints[group]&.each { |old| retire(old.hooks) }
         path = Values.text(File.exist?(group) ? File.realpath(group) : group) unless group == :functions
         @breakpoints[group] = wanted.map do |each|
           owner, _, name = each["name"].to_s.rpartition(/[#.]|::/)
-          Breakpoint.new(@last_id += 1, each["condition"], path, each["line"], owner, name, [])
+          Breakpoint.new(@last_id += 1, each["condition"], path, each["line"], owner, name, {})
         end
         @loading ||= TracePoint.new(:script_compiled) { |point| loaded(point.instruction_sequence) unless point.eval_script }
         @loading.enable unless @loading.enabled?
         bind_loaded(@breakpoints[group])
         @breakpoints[group].map { |each| describe(each) }
+      end
+
+      # A hook does nothing once its breakpoint has none. Where it is unsafe to remove, one stays per place.
+      def retire(hooks)
+        hooks.each do |place, hook|
+          hook, @idle_hooks[place] = @idle_hooks[place], hook if FREES_HOOKS_IN_USE
+          hook&.disable
+        end.clear
+      end
+
+      def hook(breakpoint, iseq, line, *events, &action)
+        hooks = breakpoint.hooks
+        return if hooks.key?(place = [iseq, line])
+
+        hooks[place] = TracePoint.new(*events) { |point| action.call(point) unless hooks.empty? }
+        hooks[place].enable(target: iseq, target_line: line)
       end
 
       def bind_loaded(breakpoints = @breakpoints.values.flatten(1).select { |each| each.hooks.empty? })
@@ -127,8 +147,7 @@ module Haltpoint
         # A hook on some code covers the code nested in it.
         holders = code.select { |iseq| lines(iseq).include?(line) }
         (holders - holders.flat_map { |iseq| family(iseq)[0..-2] }).each do |iseq|
-          breakpoint.hooks << TracePoint.new(:line) { |point| reached(breakpoint, point) }
-          breakpoint.hooks.last.enable(target: iseq, target_line: line)
+          hook(breakpoint, iseq, line, :line) { |point| reached(breakpoint, point) }
         end
       end
 
@@ -140,12 +159,11 @@ module Haltpoint
         named = code.select { |iseq| iseq.label == breakpoint.name && method?(iseq) }
         named.reject! { |iseq| library?(path_of(iseq)) } if breakpoint.owner.empty?
         named.each do |iseq|
-          breakpoint.hooks << TracePoint.new(:call, :line, :return) do |point|
+          hook(breakpoint, iseq, nil, :call, :line, :return) do |point|
             entered = Thread.current[:haltpoint_entered].equal?(breakpoint)
             Thread.current[:haltpoint_entered] = (breakpoint if point.event == :call && owns?(breakpoint.owner, point.self))
             reached(breakpoint, point) if entered
           end
-          breakpoint.hooks.last.enable(target: iseq)
         end.any?
       end
 
