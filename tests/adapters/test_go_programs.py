@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from haltpoint.adapters import dlv
 from haltpoint.dap.transports import free_port
 from tests.support import needs
 from tests.support.agent import line_of, values
@@ -63,3 +64,32 @@ async def test_headless_delve_runs_on_after_disconnect(agent, write, tmp_path):
     finally:
         server.terminate()
         await server.communicate()
+
+
+class TornDelve:
+    """Plays a Delve whose first pauses land at the start of Go's signal handler, as one in sixty does."""
+
+    def __init__(self, torn_pauses):
+        self.torn_pauses, self.pauses = torn_pauses, 0
+        self.connection = dlv._Connection(self, "launch", {})
+
+    async def request(self, command, arguments=None):
+        if command == "pause":
+            self.pauses += 1
+            self.connection.hear("stopped", {"reason": "pause", "threadId": 1})
+        torn = ["runtime.sigtramp", "runtime.sigreturn__sigaction", "???"]
+        names = [*(torn if self.pauses <= self.torn_pauses else ["main.search"]), "main.main"]
+        return {
+            "threads": [{"id": 1, "name": f"* [Go 1] {names[0]} (Thread 7)"}],
+            "stackFrames": [{"name": name} for name in names],
+        }
+
+
+@pytest.mark.parametrize(("torn_pauses", "pauses"), [(0, 1), (2, 3), (1000, 11)])
+async def test_a_pause_that_loses_the_running_frame_is_taken_again(torn_pauses, pauses):
+    delve, heard = TornDelve(torn_pauses), []
+    async with asyncio.TaskGroup() as tasks:
+        delve.connection.background = tasks.create_task
+        delve.connection.emit = lambda event, body: heard.append((event, delve.pauses))
+        await delve.connection.request("pause")
+    assert heard == [("stopped", pauses)]

@@ -2,10 +2,11 @@
 
 import asyncio
 import base64
+import contextlib
 import functools
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -13,7 +14,7 @@ from haltpoint.adapters import compilers, finding
 from haltpoint.adapters.base import Adapter, Trap
 from haltpoint.adapters.connection import Connection
 from haltpoint.core.conditions import HitCondition
-from haltpoint.core.errors import BadRequest
+from haltpoint.core.errors import BadRequest, HaltpointError
 from haltpoint.core.sources import project_files, source_lines
 from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
@@ -23,6 +24,7 @@ from haltpoint.process.system import WINDOWS, split_arguments
 _INSTALLED = re.compile(r".*[\\/]pkg[\\/]mod[\\/](?!golang\.org[\\/]toolchain)")
 _TEST_FAILED = "testing.(*common).Fail"
 _EXAMINED_BYTES = 1000
+_MAX_NUDGES, _MAX_CHECKED_THREADS = 10, 32
 _CHATTER = ("Type 'dlv help'", "Process ", "Detaching", "Building ", "Closing client session")
 
 
@@ -37,6 +39,8 @@ class _Connection(Connection):
         "supportsHitConditionalBreakpoints": True,
     }
 
+    background: Callable[[Awaitable[None]], None]
+    _nudges = 0
     _sources: frozenset[str] = frozenset()
     _watched: Sequence[tuple[int, int, int]] = ()
     """The id, address and size of each watchpoint that stops on every write."""
@@ -145,6 +149,27 @@ class _Connection(Connection):
         body = await self.client.request("exceptionInfo", arguments)
         return {**body, "description": re.sub(r'^"(.*)"$', r"\1", body.get("description", ""))}
 
+    async def _report_pause(self, stopped: Body) -> None:
+        """Go preempts with a signal, and at the handler's start Delve loses the frame that was running."""
+        with contextlib.suppress(HaltpointError):
+            if self._nudges < _MAX_NUDGES and await self._has_lost_a_frame():
+                self._nudges += 1
+                thread = {"threadId": stopped.get("threadId", 1)}
+                await self.client.request("continue", thread)
+                await self.client.request("pause", thread)
+                return
+        self._nudges = 0
+        self.emit("stopped", stopped)
+
+    async def _has_lost_a_frame(self) -> bool:
+        goroutines = (await self.client.request("threads")).get("threads") or ()
+        for each in [each for each in goroutines if "(Thread " in each["name"]][:_MAX_CHECKED_THREADS]:
+            stack = await self.client.request("stackTrace", {"threadId": each["id"], "levels": 4})
+            names = [frame["name"] for frame in stack.get("stackFrames") or ()]
+            if "???" in names and names[0].lower().endswith("sigtramp"):
+                return True
+        return False
+
     def hear(self, event: str, body: Body) -> None:
         if self._own_step and event in ("stopped", "terminated"):
             self._own_step.set()
@@ -157,7 +182,9 @@ class _Connection(Connection):
         if event == "stopped" and str(body.get("text")).startswith("error evaluating expression"):
             self.emit("output", {"category": "important", "output": f"A condition failed: {body['text']}"})
             body = {**body, "reason": "breakpoint"}
-        if event == "output" and body.get("category") == "console":
+        if event == "stopped" and self._is_paused:
+            self.background(self._report_pause(body))
+        elif event == "output" and body.get("category") == "console":
             text = str(body.get("output"))
             if status := re.match(r"Process \d+ has exited with status (-?\d+)", text):
                 self.emit("exited", {"exitCode": int(status[1])})
@@ -198,7 +225,9 @@ class Delve(Adapter):
         return ["--listen", f"127.0.0.1:{port}", "--check-go-version=false"]
 
     def conversation(self, client: Client, kind: str, arguments: Body, process: Process | None) -> Connection:
-        return _Connection(client, kind, arguments, process)
+        connection = _Connection(client, kind, arguments, process)
+        connection.background = self.host.background
+        return connection
 
     def finish(self, arguments: Body) -> Body:
         merged = {"hideSystemGoroutines": True, "stackTraceDepth": 500, **super().finish(arguments)}
