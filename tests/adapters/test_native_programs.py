@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from haltpoint.adapters.codelldb import CodeLldb
 from haltpoint.dap.transports import free_port
 from tests.support import needs
 from tests.support.agent import PROGRAMS, answers, at, connected, line_of, named, running, values
@@ -135,6 +136,25 @@ async def test_attach_to_a_stub(debugger, built):
         how = {"connect": address, "program": program, "adapter": debugger.adapter}
         assert values(await debugger.snap("attach", **how, breakpoints=at(shop, "fee")))["rate"] == "2"
         await debugger("terminate")
+    finally:
+        if server.returncode is None:
+            server.kill()
+        await server.wait()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="lldb-server is run on Linux only")
+async def test_a_stub_can_be_left_at_its_first_stop(agent, built):
+    if not CodeLldb.find():
+        needs.missing("codelldb")
+    shop, address = PROGRAMS / "c" / "shop.c", f"127.0.0.1:{free_port()}"
+    program = built("cc", shop, "-g")
+    server = await asyncio.create_subprocess_exec(needs.program("lldb-server"), "g", address, program)
+    try:
+        await listening(server.pid)
+        how = {"connect": address, "program": program, "adapter": "codelldb", "stop_on_entry": True}
+        assert (await agent.snap("attach", **how))["stop_reason"] == "pause"
+        assert values(await agent.snap("continue", until=at(shop, "fee")))["rate"] == "2"
+        await agent("terminate")
     finally:
         if server.returncode is None:
             server.kill()

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from haltpoint.adapters import finding
 from haltpoint.adapters.connection import Connection
-from haltpoint.adapters.lldb_dap import LldbConnection, length_of, our_script, quoted, redirections
+from haltpoint.adapters.lldb import LldbConnection, length_of, our_script, quoted, redirections
 from haltpoint.adapters.native import Native, assignment, stub_address
 from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
@@ -23,11 +23,12 @@ class _Connection(LldbConnection):
         "supportsSetExpression": True,
     }
 
-    async def run_command(self, text: str, frame_id: int | None = None) -> str:
-        asked = {"expression": text, "context": "_command", "frameId": frame_id}
-        return str((await self.client.request("evaluate", asked)).get("result", ""))
+    def as_command(self, text: str) -> Body:
+        return {"expression": text, "context": "_command"}
 
-    _is_new = True
+    async def run_command(self, text: str, frame_id: int | None = None) -> str:
+        asked = {**self.as_command(text), "frameId": frame_id}
+        return str((await self.client.request("evaluate", asked)).get("result", ""))
 
     @functools.cached_property
     def _frames(self) -> dict[int, int | None]:
@@ -91,14 +92,6 @@ class _Connection(LldbConnection):
             ]
         }
 
-    def hear(self, event: str, body: Body) -> None:
-        holds = "processCreateCommands" in self.arguments and not self.arguments.get("stopOnEntry")
-        if event == "stopped" and holds and self._is_new and not body.get("hitBreakpointIds"):
-            self.client.send("continue", {"threadId": body.get("threadId")})  # A stub begins stopped.
-        else:
-            super().hear(event, body)
-        self._is_new &= event != "stopped"
-
     async def do_threads(self, arguments: Body) -> Body:
         threads = (await self.client.request("threads")).get("threads") or ()
         return {"threads": [{**each, "name": re.sub(r'.*?"(.*)"$', r"\1", each["name"])} for each in threads]}
@@ -112,6 +105,29 @@ class _Connection(LldbConnection):
         text = arguments["text"][: arguments["column"] - 1]
         names = await self.call("complete_variable", arguments.get("frameId"), text=text)
         return {"targets": [{"label": name} for name in names]}
+
+
+class _StubConnection(_Connection):
+    """A stub begins stopped, and CodeLLDB leaves it so."""
+
+    _is_connecting = True
+    _first_stop: Body | None = None
+
+    async def begin(self) -> Body:
+        body = await super().begin()
+        self._is_connecting = False
+        stop = self._first_stop
+        if stop and (self.arguments.get("stopOnEntry") or stop.get("hitBreakpointIds")):
+            self.hear("stopped", stop)
+        elif stop:
+            await self.client.request("continue", {"threadId": stop.get("threadId")})
+        return body
+
+    def hear(self, event: str, body: Body) -> None:
+        if event == "stopped" and self._is_connecting:
+            self._first_stop = body
+        else:
+            super().hear(event, body)
 
 
 def _plain(variable: Body) -> Body:
@@ -140,7 +156,8 @@ class CodeLldb(Native):
         return next(([str(path)] for place in places for path in place), None)
 
     def conversation(self, client: Client, kind: str, arguments: Body, process: Process | None) -> Connection:
-        return self.fitted(_Connection(client, kind, arguments, process))
+        connection = _StubConnection if self.target.connect else _Connection
+        return self.fitted(connection(client, kind, arguments, process))
 
     def adapter_environment(self) -> dict[str, str]:
         return {"DEBUGINFOD_URLS": ""}
@@ -161,9 +178,7 @@ class CodeLldb(Native):
         target = await self.built()
         console = await self.host.open_console()
         return {
-            "program": self.there(target.program),
-            "args": list(target.args),
-            "cwd": self.there(target.cwd),
+            **self.what_to_launch(target),
             "env": {name: value for name, value in target.env.items() if value is not None},
             "terminal": "console" if console or self.is_remote else "integrated",
             "preRunCommands": redirections(console) if console else [],
@@ -171,12 +186,14 @@ class CodeLldb(Native):
 
     async def attach_arguments(self) -> Body:
         target = await self.built()
-        arguments: Body = {
-            "program": self.there(target.program),
-            "pid": target.process_id,
-            "stopOnEntry": target.stop_on_entry,
-        }
+        arguments = self.what_to_attach_to(target)
         if target.connect:
             arguments["targetCreateCommands"] = [f"target create {quoted(str(target.program or ''))}"]
-            arguments["processCreateCommands"] = [f"gdb-remote {stub_address(target)}"]
+            # Unless the command waits for the first stop, CodeLLDB may look before the process exists,
+            # or report that stop a second time once the process runs.
+            arguments["processCreateCommands"] = [
+                "script lldb.debugger.SetAsync(False)",
+                f"gdb-remote {stub_address(target)}",
+                "script lldb.debugger.SetAsync(True)",
+            ]
         return arguments

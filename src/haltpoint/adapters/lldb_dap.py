@@ -1,121 +1,20 @@
 """C, C++ and Rust, through lldb-dap 18 or newer."""
 
-import contextlib
 import functools
 import re
 from typing import ClassVar
 
 from haltpoint.adapters import finding
 from haltpoint.adapters.connection import Connection
-from haltpoint.adapters.native import Native, NativeConnection, assignment, loader, rust_scripts, stub_address
+from haltpoint.adapters.lldb import LldbConnection, length_of, our_script, quoted, redirections
+from haltpoint.adapters.native import Native, assignment, rust_scripts, stub_address
 from haltpoint.adapters.postmortem import OnDump
-from haltpoint.core.errors import BadRequest, HaltpointError
+from haltpoint.core.errors import BadRequest
 from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
-from haltpoint.process.console import Console
 from haltpoint.process.spawn import Process
-from haltpoint.process.system import signal_number
 
-_CONDITION_FAILED = re.compile(r"(?:error evaluating|Could not evaluate breakpoint) condition(.*)", re.DOTALL)
-_CHATTER = re.compile(r"Stop reason: |Child list expansion|(error|warning): .*\bDW_")
 _PASSED_SIGNALS = "SIGPIPE SIGUSR1 SIGUSR2 SIGTERM SIGHUP"
-
-
-def quoted(word: str) -> str:
-    """A word as lldb's command line reads it."""
-    if "\n" in word:
-        raise BadRequest(f"lldb cannot take a path with a line break: {word[:100]!r}.")
-    return '"' + re.sub(r'(["\\`$])', r"\\\1", word) + '"'
-
-
-def our_script() -> str:
-    return f"script {loader(['calls', 'throws', 'in_lldb'], 'module.install(lldb.debugger)')}"
-
-
-def length_of(variable: Body) -> int:
-    """The number of items in a long container or an array, as its text or type gives it; else 0."""
-    text = str(variable.get("value", variable.get("result")))
-    found = re.match(r"size=(\d+)", text) or re.match(r"[^(\[]*\[(\d+)\]", str(variable.get("type")))
-    return int(found[1]) if found and variable.get("variablesReference") else 0
-
-
-def redirections(console: Console) -> list[str]:
-    streams = {"input": console.input_path, "output": console.output_path, "error": console.output_path}
-    return [f"settings set target.{name}-path {quoted(path)}" for name, path in streams.items()]
-
-
-class LldbConnection(NativeConnection):
-    """What lldb does alike behind lldb-dap and CodeLLDB."""
-
-    _signal = 0
-    _stops_on_throw = False
-
-    _has_listed_threads = False
-
-    async def do_threads(self, arguments: Body) -> Body:
-        if not self._has_listed_threads:  # lldb 21 first answers with the threads as they were at the start.
-            self._has_listed_threads = True
-            await self.client.request("threads")
-        return await self.client.request("threads")
-
-    async def do_setBreakpoints(self, arguments: Body) -> Body:
-        return await self.set_by_either_name(arguments)
-
-    async def do_setExceptionBreakpoints(self, arguments: Body) -> Body:
-        self._stops_on_throw = "cpp_throw" in str(arguments)
-        return await self.client.request("setExceptionBreakpoints", arguments)
-
-    async def _thrown(self, thread_id: int | None) -> Body | None:
-        with contextlib.suppress(HaltpointError):
-            return await self.call("thrown", thread=thread_id) if self._stops_on_throw else None
-        return None
-
-    async def _report_breakpoint(self, stopped: Body) -> None:
-        is_throw = await self._thrown(stopped.get("threadId"))
-        self.emit("stopped", {**stopped, "reason": "exception"} if is_throw else stopped)
-
-    async def load_machine(self) -> None:
-        await self.run_command(f"script {loader(['points', 'lldb_machine'])}")
-
-    def farewell(self) -> list[tuple[str, Body]]:
-        # lldb would leave the machine level's watchpoints set, and the program would die of the next.
-        clear = {"expression": "`watchpoint delete -f", "context": "repl"}
-        return [("evaluate", clear), *super().farewell()]
-
-    async def do_exceptionInfo(self, arguments: Body) -> Body:
-        if thrown := await self._thrown(arguments["threadId"]):
-            return thrown
-        body = await self.client.request("exceptionInfo", arguments)
-        found = re.match(r"signal (SIG\w+):? ?(.*)", body.get("description") or "", re.DOTALL)
-        return {"exceptionId": found[1], "description": found[2]} if found else body
-
-    def hear(self, event: str, body: Body) -> None:
-        if event == "stopped":
-            text = str(body.get("description") or body.get("text") or "")
-            found = re.search(r"signal (SIG\w+)", text)
-            self._signal = signal_number(found[1]) if found else 0
-            if found and found[1] == "SIGSTOP":
-                body = {**body, "reason": "pause", "description": None}
-            elif text.startswith(("watchpoint", "data breakpoint")):
-                ids = [int(number) for number in re.findall(r"point (\d+)", text)]
-                body = {**body, "reason": "data breakpoint", "description": None, "hitBreakpointIds": ids}
-            elif body.get("reason") == "function breakpoint":
-                body = {**body, "reason": "breakpoint"}
-            elif body.get("reason") == "breakpoint" and self._stops_on_throw:
-                self.background(self._report_breakpoint(body))  # CodeLLDB calls a throw a breakpoint.
-                return
-        elif event == "exited" and self._signal and body.get("exitCode") == self._signal:
-            body = {"exitCode": -self._signal}
-        elif event == "output":
-            if failure := _CONDITION_FAILED.search(str(body.get("output"))):
-                reasons = re.findall(r"(?:error: (?:<user.*?>[\d:]+ )?|Error: )(.+)", failure[1])
-                body = {
-                    "category": "important",
-                    "output": f"A condition failed: {(reasons or [failure[1]])[-1]}",
-                }
-            elif body.get("category") not in ("stdout", "stderr") or _CHATTER.match(str(body.get("output"))):
-                return
-        self.emit(event, body)
 
 
 class _Connection(LldbConnection):
@@ -133,8 +32,11 @@ class _Connection(LldbConnection):
     def _conditions(self) -> dict[str, dict[int, str | None]]:
         return {}
 
+    def as_command(self, text: str) -> Body:
+        return {"expression": f"`{text}", "context": "repl"}
+
     async def run_command(self, text: str, frame_id: int | None = None) -> str:
-        asked = {"expression": f"`{text}", "context": "repl", "frameId": frame_id}
+        asked = {**self.as_command(text), "frameId": frame_id}
         printed = str((await self.client.request("evaluate", asked)).get("result", ""))
         return printed.partition("\n")[2] if printed.startswith("(lldb) ") else printed
 
@@ -254,11 +156,7 @@ class LldbDap(Native):
     async def launch_arguments(self) -> Body:
         target = await self.built()
         console = await self.host.open_console()
-        arguments: Body = {
-            "program": self.there(target.program),
-            "args": list(target.args),
-            "cwd": self.there(target.cwd),
-        }
+        arguments = self.what_to_launch(target)
         variables = (
             {k: v for k, v in target.env.items() if v is not None} if self.is_remote else target.environment()
         )
@@ -271,11 +169,7 @@ class LldbDap(Native):
 
     async def attach_arguments(self) -> Body:
         target = await self.built()
-        arguments: Body = {
-            "program": self.there(target.program),
-            "pid": target.process_id,
-            "stopOnEntry": target.stop_on_entry,
-        }
+        arguments = self.what_to_attach_to(target)
         if dump := target.postmortem:
             images = quoted(str(dump.folder / "images"))
             arguments["coreFile"] = str(dump.file)

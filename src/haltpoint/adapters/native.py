@@ -194,6 +194,13 @@ class Native(Adapter):
         self.is_rust = bool(program and language_of(program) == "rust")
         return dataclasses.replace(target, program=program if not target.attaching else target.program)
 
+    def what_to_launch(self, built: Target) -> Body:
+        return {"program": self.there(built.program), "args": list(built.args), "cwd": self.there(built.cwd)}
+
+    def what_to_attach_to(self, built: Target) -> Body:
+        program = self.there(built.program)
+        return {"program": program, "pid": built.process_id, "stopOnEntry": built.stop_on_entry}
+
     def fitted(self, connection: NativeConnection) -> Connection:
         connection.background, connection.is_rust = self.host.background, self.is_rust
         return connection

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from haltpoint.adapters.js_debug import JsDebug
-from haltpoint.adapters.lldb_dap import LldbConnection
+from haltpoint.adapters.lldb import LldbConnection
 from haltpoint.adapters.rdbg import Rdbg
 from haltpoint.core.errors import HaltpointError, WrongState
 from haltpoint.dap.client import Disconnected

@@ -1,0 +1,294 @@
+"""A conversation with gdb, amended where its DAP falls short."""
+
+import asyncio
+import contextlib
+import functools
+import re
+from collections.abc import Awaitable, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from haltpoint.adapters.gdb_recording import Recorded
+from haltpoint.adapters.native import NativeConnection, loader
+from haltpoint.adapters.postmortem import OnDump
+from haltpoint.core.errors import HaltpointError
+from haltpoint.dap.client import Refused
+from haltpoint.dap.types import Body
+
+_INDEXING = re.compile(r"([A-Za-z_][\w.]*)\[([^\[\]]+)\]")
+_CHATTER = re.compile(
+    r"\s*((Temporary b|B)reakpoint \d+|\[(Thread|Inferior|New|Switching) |Using host libthread)"
+)
+_RUNNING = "while the target is running"
+_MISREAD = re.compile(r"register badly formatted|Invalid hex digit|'g' packet reply|Truncated register")
+_TRY_LLDB = "gdb cannot read its registers. Start the stub again, and connect with lldb."
+_REASONS = {"signal": "exception", "stopped": "pause", "attach": "pause", "no-history": "entry"}
+
+
+class GdbConnection(NativeConnection):
+    amended: ClassVar[Body] = {
+        "supportsDataBreakpoints": True,
+        "supportsDataBreakpointBytes": True,
+        "supportsExceptionInfoRequest": True,
+        "supportsGotoTargetsRequest": True,
+        "supportsLogPoints": False,  # gdb's ignore their condition.
+        "supportsTerminateRequest": False,  # It is no more graceful than disconnecting.
+    }
+    rust_folder: Path | None = None
+    _evaluating = 0
+    _threads: Body | None = None
+    _throw_ids: Sequence[int] = ()
+    _is_new = True
+    _is_stepping = False
+    _holding: "asyncio.Future[Body | None] | None" = None
+
+    async def run_command(self, text: str, frame_id: int | None = None) -> str:
+        asked = {"expression": text, "context": "repl", "frameId": frame_id}
+        return str((await self.client.request("evaluate", asked)).get("result", ""))
+
+    async def load_machine(self) -> None:
+        await self.run_command(f"python {loader(['points', 'gdb_machine'])}")
+
+    async def do_initialize(self, arguments: Body) -> Body:
+        capabilities = await self.client.request("initialize", arguments)
+        await self.run_command(
+            f"python {loader(['calls', 'throws', 'gdb_values', 'in_gdb'], 'module.install()')}"
+        )
+        if program := self.arguments.pop("program", None):
+            scripts = self.rust_folder and str(self.rust_folder)
+            await self.call("load_program", path=program, rust_scripts=scripts)
+        for command in self.arguments.get("initCommands", ()):
+            try:
+                await self.run_command(command)
+            except Refused as refusal:
+                self.emit(
+                    "output", {"category": "important", "output": f"`{command[:100]}` failed: {refusal}"}
+                )
+        return capabilities
+
+    @functools.cached_property
+    def _launched(self) -> "asyncio.Future[Awaitable[Body]]":
+        return asyncio.get_running_loop().create_future()
+
+    async def begin(self) -> Body:
+        """gdb 14 and 15 run the program as soon as they get `launch`, so it waits for the breakpoints."""
+        try:
+            return await (await self._launched if self.kind == "launch" else super().begin())
+        except Refused as refusal:
+            if stub := self.arguments.get("target"):
+                why = _TRY_LLDB if _MISREAD.search(str(refusal)) else refusal
+                raise Refused("attach", f"The gdb stub at {stub.removeprefix('tcp:')}: {why}") from None
+            raise
+
+    async def do_configurationDone(self, arguments: Body) -> Body:
+        if self.kind == "launch":
+            self._launched.set_result(super().begin())
+        try:
+            return await self.client.request("configurationDone")
+        except Refused as refusal:
+            if str(refusal) != "notStopped":
+                raise
+            return {}
+        finally:
+            self._configured.set()
+
+    @functools.cached_property
+    def _configured(self) -> asyncio.Event:
+        return asyncio.Event()
+
+    async def request(self, command: str, arguments: Body | None = None) -> Body:
+        """gdb 14 and 15 take no breakpoints while the program runs, so it is held for a moment."""
+        try:
+            return await super().request(command, arguments)
+        except Refused as refusal:
+            if str(refusal) != "notStopped" or not command.endswith("Breakpoints") or self._holding:
+                raise
+        self._holding = asyncio.get_running_loop().create_future()
+        try:
+            await self.client.request("pause", {"threadId": 1})
+            held = await self._holding
+        finally:
+            self._holding = None
+        try:
+            return await super().request(command, arguments)
+        finally:
+            if held:
+                await self._run_on(held)
+
+    async def evaluate(self, arguments: Body) -> Body:
+        self._evaluating += 1
+        try:
+            return await self.client.request("evaluate", {**arguments, "context": "watch"})
+        except Refused as refusal:
+            text = _INDEXING.sub(r"$_haltpoint_item(\1, \2)", arguments["expression"])
+            if "Cannot subscript" in str(refusal) and text != arguments["expression"]:  # a Rust Vec
+                return await self.evaluate({**arguments, "expression": text})
+            raise Refused("evaluate", re.sub(r"\x1b\[[\d;]*m", "", str(refusal))) from None
+        finally:
+            self._evaluating -= 1
+
+    async def do_threads(self, arguments: Body) -> Body:
+        """A stub answers nothing while its target runs."""
+        try:
+            self._threads = await self.client.request("threads")
+        except Refused as refusal:
+            if _RUNNING not in str(refusal):
+                raise
+        return self._threads or {"threads": [{"id": 1, "name": "running"}]}
+
+    async def do_variables(self, arguments: Body) -> Body:
+        listed = (await self.client.request("variables", {**arguments, "filter": None})).get(
+            "variables"
+        ) or ()
+        return {
+            "variables": [each for each in listed if each["name"] not in ("__PRETTY_FUNCTION__", "__func__")]
+        }
+
+    async def do_completions(self, arguments: Body) -> Body:
+        """gdb completes commands."""
+        asked = {**arguments, "text": f"p {arguments['text']}", "column": arguments["column"] + 2}
+        found = (await self.client.request("completions", asked)).get("targets") or ()
+        return {"targets": [{"label": each["label"].removeprefix("p ")} for each in found]}
+
+    async def do_exceptionInfo(self, arguments: Body) -> Body:
+        return dict(await self.call("signal") or await self.call("thrown"))
+
+    async def do_setFunctionBreakpoints(self, arguments: Body) -> Body:
+        """gdb knows a Rust function by its whole path only."""
+        wanted = [dict(each) for each in arguments["breakpoints"]]
+        for each in wanted if self.is_rust else ():
+            name, paths = each["name"], []
+            if re.fullmatch(r"[\w:]+", name) and "rust_panic" not in name:
+                with contextlib.suppress(HaltpointError):
+                    paths = await self.call("whole_paths", name=name)
+            each["name"] = paths[0] if paths else name
+            if len(paths) > 1:
+                choice = f"{name} could be any of {', '.join(paths[:5])}. The breakpoint is on the first."
+                self.emit("output", {"category": "important", "output": choice})
+        return await self.client.request("setFunctionBreakpoints", {"breakpoints": wanted})
+
+    async def do_setExceptionBreakpoints(self, arguments: Body) -> Body:
+        body = await self.client.request("setExceptionBreakpoints", arguments)
+        self._throw_ids = [each["id"] for each in body.get("breakpoints") or () if "id" in each]
+        return body
+
+    async def do_dataBreakpointInfo(self, arguments: Body) -> Body:
+        name = arguments["name"]
+        if arguments.get("asAddress"):
+            address, size = int(name, 0), arguments["bytes"]
+        else:
+            try:
+                address, size = await self.call(
+                    "locate", arguments.get("frameId"), name=name, holder=arguments.get("variablesReference")
+                )
+            except Refused as refusal:
+                return {"dataId": None, "description": str(refusal)}
+        return {"dataId": f"{address:x}/{size:x}", "description": f"{size} bytes at {address:#x}"}
+
+    async def do_setDataBreakpoints(self, arguments: Body) -> Body:
+        return {"breakpoints": await self.call("watch", wanted=arguments["breakpoints"])}
+
+    async def do_continue(self, arguments: Body) -> Body:
+        """gdb resumes threads one by one, and complains if the first has ended the program meanwhile."""
+        try:
+            return await self.client.request("continue", arguments)
+        except Refused as refusal:
+            if "No such process" not in str(refusal):
+                raise
+        with contextlib.suppress(Refused):
+            await self.client.request("continue", arguments)
+        return {}
+
+    async def step(self, command: str, arguments: Body, into_libraries: bool) -> None:
+        self._is_stepping = True
+        await super().step(command, arguments, into_libraries)
+
+    async def do_gotoTargets(self, arguments: Body) -> Body:
+        line = arguments["line"]
+        return {"targets": [{"id": line, "line": line, "label": f"line {line}"}]}
+
+    async def do_goto(self, arguments: Body) -> Body:
+        await self.call("move_to_line", line=arguments["targetId"])
+        self.emit("stopped", {"reason": "goto", "threadId": arguments["threadId"]})
+        return {}
+
+    def farewell(self) -> list[tuple[str, Body]]:
+        return [("disconnect", {"terminateDebuggee": False})]  # gdb removes its own watchpoints.
+
+    def hear(self, event: str, body: Body) -> None:
+        reason = body.get("reason")
+        if self._holding and not self._holding.done() and event in ("stopped", "exited"):
+            is_ours = reason in ("pause", "stopped")
+            self._holding.set_result(body if is_ours else None)
+            if is_ours:
+                return
+        if event == "output":
+            if failure := re.search(r"Error in testing.*", str(body.get("output")), re.DOTALL):
+                self.emit(event, {"category": "important", "output": failure[0]})
+            elif (
+                self.arguments.get("showsOutput")
+                and body.get("category") == "stdout"
+                and not _CHATTER.match(str(body.get("output")))
+            ):
+                self.emit(event, body)
+        elif event == "exited":
+            self.background(self._report_exit(body))
+        elif (
+            event == "terminated" or reason == "function call" or (event == "continued" and self._evaluating)
+        ):
+            pass
+        elif event == "stopped":
+            self._hear_stop(body)
+        else:
+            self.emit(event, body)
+
+    def _hear_stop(self, body: Body) -> None:
+        reason, is_new, self._is_new = body.get("reason"), self._is_new, False
+        # gdb gives no reason for the end of a step out of a function that has no debug information.
+        reason, self._is_stepping = "step" if reason == "stopped" and self._is_stepping else reason, False
+        if is_new and self.kind == "attach" and not self.arguments.get("stopOnEntry"):
+            self.background(self._run_on(body))  # gdb always stops a process that it attaches to.
+        elif reason == "data breakpoint":
+            self.background(self._report_change(body))
+        elif is_new and self.arguments.get("stopAtBeginningOfMainSubprogram"):
+            self.emit("stopped", {**body, "reason": "entry"})
+        elif set(body.get("hitBreakpointIds") or ()) & set(self._throw_ids):
+            self.emit("stopped", {**body, "reason": "exception"})
+        else:
+            self.emit("stopped", {**body, "reason": _REASONS.get(str(reason), reason)})
+
+    async def _run_on(self, stopped: Body) -> None:
+        await self._configured.wait()  # gdb 15 would hold back a request that is sent along with `continue`.
+        with contextlib.suppress(HaltpointError):
+            await self.client.request("continue", {"threadId": stopped["threadId"]})
+
+    async def _report_change(self, stopped: Body) -> None:
+        with contextlib.suppress(HaltpointError):
+            change = await self.call("last_change")
+            stopped["hitBreakpointIds"] = [change["id"]]
+            stopped["description"] = (
+                f"{change['old']} -> {change['new']}" if "old" in change and "new" in change else None
+            )
+        self.emit("stopped", stopped)
+
+    async def _report_exit(self, exited: Body) -> None:
+        """gdb gives the code 0 for a program that a signal killed."""
+        with contextlib.suppress(HaltpointError, ValueError):
+            exited = {"exitCode": -int((await self.do_evaluate({"expression": "$_exitsignal"}))["result"])}
+        self.emit("exited", exited)
+        self.emit("terminated", {})
+
+
+class DumpConnection(OnDump, GdbConnection):
+    """`attach` takes a core only in the newest gdb, so a command opens it."""
+
+    async def load(self) -> int:
+        dump = self.postmortem
+        return int(await self.call("load_core", path=str(dump.file), folder=str(dump.folder)))
+
+    async def do_configurationDone(self, arguments: Body) -> Body:
+        return {}
+
+
+class RecordedConnection(Recorded, GdbConnection):
+    pass
