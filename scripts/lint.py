@@ -4,10 +4,12 @@ import sys
 
 from _environment import PROGRAMS, prepare, run
 
+POSIX_ONLY = r"--exclude=process/(blocked|guard|link|pipes|posix)\.py"
 CHECKS = [
     ["ruff", "check", "."],
     ["ruff", "format", "--check", "."],
     ["mypy"],
+    ["mypy", "--platform", "win32", "--cache-dir=.mypy_cache/win32", "--follow-imports=silent", POSIX_ONLY],
     ["mypy", "scripts", "examples", "benchmarks"],
     ["lint-imports"],
 ]

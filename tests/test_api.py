@@ -13,7 +13,7 @@ def test_documented_example_runs(monkeypatch, capsys):
     monkeypatch.chdir(CHECKOUT)
     page = (CHECKOUT / "docs" / "python.md").read_text(encoding="utf-8")
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
-    assert "stopped (function breakpoint) at examples/orders.py:16" in capsys.readouterr().out
+    assert f"stopped (function breakpoint) at {Path('examples/orders.py')}:16" in capsys.readouterr().out
 
 
 def test_each_tool_answers_and_errors_have_codes():

@@ -106,10 +106,7 @@ async def test_impossible_breakpoint_starts_nothing(agent, location, words):
 
 async def test_other_spellings_of_a_path_with_spaces_and_other_scripts(agent, write, tmp_path):
     program = write("my prögram/计算.py", "x = 'é'\nprint(x)\n")
-    try:
-        (tmp_path / "link").symlink_to(program.parent)
-    except OSError:
-        pytest.skip("symbolic links are not allowed here")
+    needs.link(tmp_path / "link", program.parent)
     stop = await agent.snap("launch", program=program, cwd=tmp_path, breakpoints="link/../link/计算.py:2")
     assert values(stop) == {"x": "'é'"}
 

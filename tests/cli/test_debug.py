@@ -5,14 +5,16 @@ import functools
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 
 import psutil
 import pytest
 
+from haltpoint.cli.background import Background
 from haltpoint.cli.debug import parse
-from haltpoint.cli.forwarding import meeting_place
+from haltpoint.cli.forwarding import TOKEN_BYTES, greet, meeting_place
 from haltpoint.core.errors import BadRequest
 from haltpoint.process.system import WINDOWS
 from tests.support.agent import PROGRAMS, gone, line_of
@@ -111,6 +113,33 @@ def test_closed_pipe_is_no_error(server):
     with started("help", stderr=subprocess.PIPE) as command:
         command.stdout.close()
         assert command.stderr.read() == b""
+
+
+@pytest.mark.anyio
+async def test_loopback_server_hears_only_a_caller_with_its_token(tmp_path):
+    place = tmp_path / "place"
+    async with await Background().listen_on_loopback(place) as server:
+        with socket.socket() as caller:
+            await asyncio.to_thread(greet, caller, str(place))
+        reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
+        writer.write(bytes(TOKEN_BYTES))
+
+        assert await reader.read() == b""
+        writer.close()
+
+
+@pytest.mark.anyio
+async def test_caller_leaves_a_program_that_has_taken_a_dead_servers_port(tmp_path):
+    def answer(reader, writer):
+        writer.write(bytes(TOKEN_BYTES))
+        writers.append(writer)
+
+    place, writers = tmp_path / "place", []
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as other:
+        place.write_bytes(b"t" * 2 * TOKEN_BYTES + b"%d" % other.sockets[0].getsockname()[1])
+        with socket.socket() as caller, pytest.raises(ConnectionError, match="another program"):
+            await asyncio.to_thread(greet, caller, str(place))
+        writers[0].close()
 
 
 def test_bad_settings_are_named(home):

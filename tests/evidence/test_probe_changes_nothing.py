@@ -12,6 +12,7 @@ from haltpoint.core.settings import Settings
 from haltpoint.core.target import Target
 from haltpoint.evidence import probed
 from haltpoint.evidence.shapes import CallQuestion, Inquiry, ValuesQuestion
+from haltpoint.process.system import plain_lines
 from tests.support.generated import bodies
 
 HEAD = '''\
@@ -76,5 +77,5 @@ def test_output_and_exit_code_are_the_same(tmp_path, body, data):
     )
     for evidence in asyncio.run(probed_runs(program, sorted(lines))):
         printed = evidence.output.read(0, evidence.output.end)
-        assert (printed, evidence.exit_code) == (plain.stdout.decode(), plain.returncode)
+        assert (printed, evidence.exit_code) == (plain_lines(plain.stdout.decode()), plain.returncode)
         assert "could not be probed" not in str(evidence.notes)

@@ -93,14 +93,13 @@ async def test_cancelling_run_ends_the_command():
     assert not psutil.pid_exists(pid)
 
 
-@posix_only
 async def test_failure_to_start_names_the_culprit(tmp_path):
     missing, plain = tmp_path / "missing", tmp_path / "plain"
     plain.touch()
     for argv, cwd, kind, culprit in [
         ([missing], None, FileNotFoundError, missing),
         (python(""), missing, FileNotFoundError, missing),
-        ([plain], None, PermissionError, plain),
+        ([plain], None, OSError if sys.platform == "win32" else PermissionError, plain),
     ]:
         with pytest.raises(kind) as caught:
             await spawn(argv, cwd=cwd)
@@ -150,7 +149,6 @@ async def test_end_asks_first_and_kills_after_the_grace(handler, grace, code):
         assert await process.wait() == code
 
 
-@posix_only
 async def test_released_child_outlives_end_and_may_go_on_writing(tmp_path):
     done = tmp_path / "done"
     code = f"import sys; sys.stdin.read(); print('x' * 3_000_000); open({str(done)!r}, 'w').close()"

@@ -1,5 +1,6 @@
 """Skipping a test for want of a program, which in CI is a failure instead."""
 
+import contextlib
 import os
 import shutil
 
@@ -15,6 +16,14 @@ def missing(what):
 def program(*names):
     """The path of the first of these programs that is on PATH."""
     return next(filter(None, map(shutil.which, names)), None) or missing(names[0])
+
+
+def link(path, target):
+    """Makes a symbolic link. Windows needs a privilege for that, and Wine only claims to have made one."""
+    with contextlib.suppress(OSError):
+        path.symlink_to(target)
+    if not path.is_symlink():
+        pytest.skip("symbolic links cannot be made here")
 
 
 def variable(name, what):

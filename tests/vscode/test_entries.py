@@ -37,7 +37,10 @@ def test_this_systems_block_wins_and_the_others_are_not_expanded(target):
     assert target(APP | {"args": ["base"], **blocks}).args == ("here", "1")
 
 
-def test_arguments_as_one_string_are_split_but_paths_stay_whole(target):
+@pytest.mark.parametrize("windows", [False, True])
+def test_arguments_as_one_string_are_split_but_paths_stay_whole(target, monkeypatch, windows):
+    for module in ("process.system", "vscode.fields"):
+        monkeypatch.setattr(f"haltpoint.{module}.WINDOWS", windows)
     entry = APP | {"args": "-a 'b c' ${fileBasename} ${input:more}"}
 
     made = target(entry, inputs={"file": "it's a.py", "more": "-x 'y z'"})
@@ -118,7 +121,7 @@ def test_a_declared_remote_program_need_not_exist_here(target):
         ({"program": "gone.py"}, "gone.py does not exist"),
         (APP | {"cwd": "gone"}, "gone is not a folder"),
         (APP | {"args": [["a"]]}, "where text belongs"),
-        (APP | {"args": "'open"}, "inside a quote"),
+        (APP | {"args": '"open'}, "inside a quote"),
         (APP | {"type": "chrome"}, "debugs a browser"),
         (APP | {"type": "debugypy"}, "Did you mean debugpy?"),
         (APP | {"preLaunchTask": "build"}, 'no task "build"'),

@@ -10,7 +10,8 @@ from haltpoint.process.system import WINDOWS
 from tests.support import needs
 from tests.support.agent import connected, gone, running, values
 
-pytestmark = [pytest.mark.anyio, pytest.mark.skipif(WINDOWS, reason="the tasks are for a POSIX shell")]
+pytestmark = pytest.mark.anyio
+posix = pytest.mark.skipif(WINDOWS, reason="needs a POSIX shell and signals")
 
 APP = {"program": "${workspaceFolder}/app.py"}
 BUILT = APP | {"preLaunchTask": "build"}
@@ -57,6 +58,7 @@ async def test_stop_on_entry_is_the_calls_then_the_entrys(agent, project):
     assert "Did you mean Run?" in await agent.fails("bad_request", "launch", cwd=folder, launch_config="Runn")
 
 
+@posix
 async def test_tasks_run_in_order_once_each_and_may_write_the_env_file(agent, project):
     tasks = [
         {"label": "build", "dependsOn": ["one", "two"], "dependsOrder": "sequence"},
@@ -80,6 +82,19 @@ async def test_tasks_run_in_order_once_each_and_may_write_the_env_file(agent, pr
     assert (folder / "ended").exists()
 
 
+@pytest.mark.skipif(not WINDOWS, reason="needs Windows")
+async def test_cmd_runs_a_line_with_quotes_and_a_script_is_found_by_its_name(agent, project, write):
+    write("tools/mark.cmd", "@echo %1> marked\n")
+    line = shell("one", 'echo "a b"> seen', options={"shell": {"executable": "cmd.exe"}})
+    script = {"label": "build", "type": "process", "command": "tools/mark", "args": ["x"], "dependsOn": "one"}
+    folder = project(BUILT, tasks=[line, script])
+
+    await agent("launch", cwd=folder)
+
+    assert [(folder / name).read_text(encoding="utf-8") for name in ("seen", "marked")] == ['"a b"\n', "x\n"]
+
+
+@posix
 async def test_a_failed_build_returns_its_errors_and_launches_nothing(agent, project, write):
     write("app.py", "open('ran', 'w')")
     folder = project(BUILT, tasks=[shell("build", "echo 'a.c:3: error: no' >&2; exit 2")])
@@ -99,6 +114,7 @@ async def test_a_cycle_is_refused_before_anything_runs(agent, project):
     assert not (folder / "ran").exists()
 
 
+@posix
 async def test_paths_and_inputs_stay_text_in_a_shell_task(agent, project):
     name = 'it\'s $(touch x); "a".py'
     line = "printf '%s\\n' ${fileBasename} \"${fileBasename}\" '${fileBasename}' ${input:more} > seen"
@@ -109,6 +125,7 @@ async def test_paths_and_inputs_stay_text_in_a_shell_task(agent, project):
     assert (folder / "seen").read_text(encoding="utf-8").splitlines() == [name, name, name, "a;", "b"]
 
 
+@posix
 async def test_a_background_task_is_awaited_and_ends_with_the_session(agent, project, write):
     script = """
         import os, signal
@@ -145,6 +162,7 @@ async def test_a_background_task_that_fails_launches_nothing(agent, project, wri
     assert "error TS1: no" in await agent.fails("adapter_failed", "launch", cwd=folder)
 
 
+@posix
 async def test_a_compound_starts_what_it_can_after_its_task_and_stops_together(agent, project):
     both = {"name": "All", "configurations": ["App", "Web", "Two"], "preLaunchTask": "build", "stopAll": True}
     entries = [APP, BUILT | {"name": "Two"}, {"name": "Web", "type": "chrome"}]
@@ -182,6 +200,7 @@ async def test_an_attach_entry_attaches(agent, project, action):
     assert "Call launch" in await agent.fails("bad_request", "attach", cwd=folder, launch_config="Start")
 
 
+@posix
 async def test_c_is_built_by_its_task_with_input_from_a_file(agent, project, write):
     needs.program("gdb")
     write("main.c", '#include <stdio.h>\nint main(void) {\n  int n;\n  scanf("%d", &n);\n  return n;\n}\n')
@@ -204,6 +223,7 @@ async def test_c_is_built_by_its_task_with_input_from_a_file(agent, project, wri
     assert await agent.value("$given") == "5"
 
 
+@posix
 async def test_a_cargo_block_builds_the_program(agent, project, write):
     needs.program("cargo")
     needs.program("codelldb", "lldb-dap", "gdb")
@@ -216,6 +236,7 @@ async def test_a_cargo_block_builds_the_program(agent, project, write):
     assert values(await agent.snap("launch", cwd=folder, breakpoints=["src/main.rs:3"]))["n"] == "3"
 
 
+@posix
 async def test_node_runs_through_npm_after_a_detected_task(agent, project, write):
     needs.program("npm")
     needs.program("js-debug-adapter", "js-debug-dap", "js-debug")
@@ -227,6 +248,7 @@ async def test_node_runs_through_npm_after_a_detected_task(agent, project, write
     assert values(await agent.snap("launch", cwd=folder, breakpoints=["app.js:3"]))["n"] == "'4'"
 
 
+@posix
 async def test_go_is_built_with_the_entrys_flags(agent, project, write):
     needs.program("dlv")
     write("go.mod", "module app\n\ngo 1.20\n")

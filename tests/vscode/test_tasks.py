@@ -2,7 +2,7 @@
 
 import pytest
 
-from haltpoint.core.errors import OverLimit
+from haltpoint.core.errors import BadRequest, OverLimit
 from haltpoint.vscode.project import PLATFORM, Project
 from haltpoint.vscode.tasks import MAX_DEPTH, Planner
 from haltpoint.vscode.variables import Variables
@@ -51,6 +51,19 @@ def test_the_file_gives_defaults_and_has_inputs_of_its_own(plan):
     made = plan("b", task, type="shell", command="make", inputs=[{"id": "goal", "default": "a b"}], **shell)
 
     assert made.argv == ["zsh", "-l", "-c", "make 'a b' '$X' $Y"]
+
+
+@pytest.mark.parametrize("shell", ["cmd.exe", "pwsh"])
+def test_an_input_that_a_windows_shell_would_act_on_is_refused(project, shell):
+    task = {"label": "b", "type": "shell", "command": "make ${input:goal}"}
+    folder = project(tasks=[task | {"options": {"shell": {"executable": shell}}}])
+
+    def line(goal):
+        return Planner(Variables(Project(folder), {"goal": goal}, folder)).plan("b").argv[-1]
+
+    assert line(r"out\all") == r"make out\all"
+    with pytest.raises(BadRequest, match="would act on the '&'"):
+        line("a & b")
 
 
 def test_a_chain_past_the_limit_is_refused(plan):

@@ -4,6 +4,7 @@ import os
 import shutil
 import sqlite3
 import subprocess
+import sys
 import tempfile
 
 import psycopg
@@ -21,6 +22,8 @@ PASSWORD = "tops3cret"
 @pytest.fixture(scope="module")
 def postgres():
     """The URL of a server of the test's own, on a Unix socket."""
+    if sys.platform == "win32":
+        pytest.skip("needs a Unix socket")
     initdb = needs.program("initdb", *glob.glob("/usr/lib/postgresql/*/bin/initdb"))
     control = os.path.join(os.path.dirname(initdb), "pg_ctl")
     user = "nobody" if os.geteuid() == 0 else None

@@ -28,7 +28,7 @@ def test_settings_come_from_the_file_and_from_variables(write, monkeypatch):
 async def test_nothing_outside_the_roots_is_read_or_listed(agent, project, write):
     secret = write("project-other/secret.txt", "hidden")
     for name, target in {"file": secret, "folder": secret.parent, "loop": "loop"}.items():
-        (project / name).symlink_to(target)
+        needs.link(project / name, target)
 
     for path in (
         secret,

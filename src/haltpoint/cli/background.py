@@ -14,7 +14,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from haltpoint.cli import debug
-from haltpoint.cli.forwarding import HAS_UNIX_SOCKETS, TOKEN_BYTES, connect, meeting_place, pack
+from haltpoint.cli.forwarding import GREETING_SECONDS, TOKEN_BYTES, connect, meeting_place, pack
 from haltpoint.core.errors import HaltpointError
 from haltpoint.core.settings import load_settings
 from haltpoint.core.waiting import first_of
@@ -37,7 +37,7 @@ class Background:
     def __init__(self) -> None:
         self._registry = Registry(load_settings())
         self._owner = user_name()
-        self._token = secrets.token_hex(TOKEN_BYTES // 2).encode()
+        self._callers_token, self._token = (secrets.token_bytes(TOKEN_BYTES) for _ in range(2))
         self._calls = 0
         self._last_call = time.monotonic()
         self._told = asyncio.Event()
@@ -48,17 +48,30 @@ class Background:
             place.unlink(missing_ok=True)
             server = await asyncio.start_unix_server(self._converse, place)
         else:
-            server = await asyncio.start_server(self._converse, "127.0.0.1", 0)
-            place.write_bytes(self._token + b"%d" % server.sockets[0].getsockname()[1])
+            server = await self.listen_on_loopback(place)
         on_shutdown_signal(self._told.set)
         _announce("ready")
         while not self._told.is_set() and (left := self._time_left()) > 0:
             await first_of(self._told.wait(), seconds=min(left, IDLE_SECONDS))
-        place.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # Windows refuses while a command reads it.
+            place.unlink()
         server.close()
         await self._registry.close()
         self._closed.set()
         await asyncio.sleep(0.05)  # for the last replies
+
+    async def listen_on_loopback(self, place: Path) -> asyncio.Server:
+        """Any user can connect, so only one who can read `place` is heard."""
+        server = await asyncio.start_server(self._admit, "127.0.0.1", 0)
+        place.write_bytes(self._callers_token + self._token + b"%d" % server.sockets[0].getsockname()[1])
+        return server
+
+    async def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with contextlib.closing(writer), contextlib.suppress(asyncio.IncompleteReadError, OSError):
+            shown = await asyncio.wait_for(reader.readexactly(TOKEN_BYTES), GREETING_SECONDS)
+            if secrets.compare_digest(shown, self._callers_token):
+                writer.write(self._token)
+                await self._converse(reader, writer)
 
     def _time_left(self) -> float:
         sessions = self._registry.owned_by(self._owner)
@@ -74,10 +87,6 @@ class Background:
         self._calls += 1
         try:
             with contextlib.suppress(asyncio.IncompleteReadError, OSError):
-                if not HAS_UNIX_SOCKETS and not secrets.compare_digest(
-                    await reader.readexactly(TOKEN_BYTES), self._token
-                ):
-                    return
                 size = min(int.from_bytes(await reader.readexactly(4)), _MAX_REQUEST_BYTES)
                 words, folder, environment = marshal.loads(await reader.readexactly(size))
                 call = asyncio.create_task(self._answer(words, folder, environment, report))

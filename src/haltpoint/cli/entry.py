@@ -9,6 +9,10 @@ def main() -> None:
         from haltpoint.cli.forwarding import forward
 
         sys.exit(forward(words[1:]))
+    if sys.platform == "win32":
+        # A pipe would get the local code page, which lacks most of what programs print.
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     from haltpoint.cli.main import main
 
     main()

@@ -12,10 +12,12 @@ import sys
 
 from haltpoint import __version__
 
-HAS_UNIX_SOCKETS = os.name == "posix"
 TOKEN_BYTES = 32
 BAD_REQUEST, NO_SERVER, INTERRUPTED = 2, 6, 130
-_DETACHED = 0x208  # DETACHED_PROCESS and CREATE_NEW_PROCESS_GROUP
+GREETING_SECONDS = 10.0
+# With no console at all, the interpreter behind a virtual environment's launcher would open a window.
+_DETACHED = 0x08000200  # CREATE_NO_WINDOW and CREATE_NEW_PROCESS_GROUP
+_OUT_OF_JOB = 0x01000000  # CREATE_BREAKAWAY_FROM_JOB
 
 
 def meeting_place() -> str:
@@ -25,7 +27,7 @@ def meeting_place() -> str:
     name = f"{binascii.crc32(os.fsencode(identity)):08x}"
     if sys.platform == "win32":
         folder = os.path.join(os.environ.get("LOCALAPPDATA") or os.path.expanduser("~"), "haltpoint", "run")
-        os.makedirs(folder, exist_ok=True)
+        os.makedirs(folder, 0o700, exist_ok=True)
         return os.path.join(folder, name)
     # Not TMPDIR, which agents' shells change between commands, and which can be too long for a socket.
     folder = f"/tmp/haltpoint-{os.getuid()}"
@@ -43,20 +45,33 @@ def pack(*message: object) -> bytes:
 
 
 def connect(place: str) -> "_socket.socket":
-    """Where there are no Unix sockets, the file at `place` holds a token and a loopback port."""
-    connection = _socket.socket(_socket.AF_UNIX if HAS_UNIX_SOCKETS else _socket.AF_INET)
+    if sys.platform == "win32":
+        connection, reach = _socket.socket(), greet
+    else:
+        connection, reach = _socket.socket(_socket.AF_UNIX), _socket.socket.connect
     try:
-        if HAS_UNIX_SOCKETS:
-            connection.connect(place)
-        else:
-            with open(place, "rb") as file:
-                token, port = file.read(TOKEN_BYTES), int(file.read() or 0)
-            connection.connect(("127.0.0.1", port))
-            connection.sendall(token)
+        reach(connection, place)
     except OSError:
         connection.close()
         raise
     return connection
+
+
+def greet(connection: "_socket.socket", place: str) -> None:
+    """Without Unix sockets, the file at `place` holds our token, the server's, and a loopback port.
+
+    A killed server's port can be taken by anyone, who must not be sent the caller's environment.
+    """
+    with open(place, "rb") as file:
+        ours, theirs, port = file.read(TOKEN_BYTES), file.read(TOKEN_BYTES), file.read(5)
+    if not (port.isdigit() and int(port) < 65536):
+        raise ConnectionError(f"{place} names no port")
+    connection.settimeout(GREETING_SECONDS)
+    connection.connect(("127.0.0.1", int(port)))
+    connection.sendall(ours)
+    if _receive(connection, TOKEN_BYTES) != theirs:
+        raise ConnectionError("another program has its port")
+    connection.settimeout(None)
 
 
 def _start_server(place: str) -> None:
@@ -64,14 +79,21 @@ def _start_server(place: str) -> None:
 
     command = [sys.executable, "-P", "-m", "haltpoint.cli.background"]
     with open(f"{place}.log", "ab") as log:
-        server = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=log,
-            start_new_session=True,
-            creationflags=0 if os.name == "posix" else _DETACHED,
-        )
+
+        def start(flags: int) -> "subprocess.Popen[bytes]":
+            return subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                start_new_session=True,
+                creationflags=flags if sys.platform == "win32" else 0,
+            )
+
+        try:
+            server = start(_DETACHED | _OUT_OF_JOB)
+        except PermissionError:  # The caller's job lets nothing leave it.
+            server = start(_DETACHED)
     assert server.stdout
     with server.stdout:
         said = server.stdout.readline().decode(errors="replace").strip()

@@ -1,6 +1,5 @@
 """Paths as a debugger on another machine, or in a container, knows them."""
 
-import os
 from collections.abc import Iterable, Mapping
 
 
@@ -23,7 +22,8 @@ def _moved(path: str, pairs: Iterable[tuple[str, str]]) -> str:
         head, rest = plain[: len(prefix)], plain[len(prefix) :]
         same = head.lower() == prefix.lower() if _is_windows(old) else head == prefix
         if same and rest[:1] in ("", "/"):
-            return new.rstrip("/\\") + (rest.replace("/", "\\") if _is_windows(new) else rest) or os.sep
+            separator = "\\" if _is_windows(new) and "/" not in new else "/"
+            return new.rstrip("/\\") + rest.replace("/", separator) if rest.strip("/") else new
     return path
 
 

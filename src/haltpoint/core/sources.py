@@ -34,17 +34,27 @@ def find_source(written: str, folders: Sequence[Path]) -> Path | None:
     written = os.path.expanduser(written)
     spellings = dict.fromkeys((written, written.replace("\\", "/")))
     paths = (Path(os.path.normpath(folder / name)) for folder in folders for name in spellings)
-    return next((path for path in paths if os.path.isfile(path)), None)
+    return next((_as_on_disk(path) for path in paths if os.path.isfile(path)), None)
+
+
+def _as_on_disk(path: Path) -> Path:
+    """In the file's own case, which some debuggers compare. Only Windows paths are equal across cases."""
+    real = Path(os.path.realpath(path))
+    return real if real == path else path
 
 
 def search_source(written: str, root: Path) -> Path | None:
     """The one file of the project whose path ends with `written`."""
-    parts = Path(written.replace("\\", "/")).parts
-    found = [path for path in project_files(root) if path.parts[-len(parts) :] == parts]
+    ending = Path(written.replace("\\", "/"))
+    found = [path for path in project_files(root) if _ends_with(path, ending)]
     if len(found) > 1:
         listed = ", ".join(relative(path, root) for path in found[:5])
         raise BadRequest(f"{written} could be any of {listed}. Give more of the path.")
     return found[0] if found else None
+
+
+def _ends_with(path: Path, ending: Path) -> bool:
+    return path.name.lower() == ending.name.lower() and Path(*path.parts[-len(ending.parts) :]) == ending
 
 
 def project_files(root: Path) -> Iterator[Path]:

@@ -1,8 +1,8 @@
 """What to run or open."""
 
+import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from os import environ
 from pathlib import Path
 from typing import Any
 
@@ -84,8 +84,15 @@ class Target:
 
     def environment(self, defaults: Mapping[str, str] | None = None) -> dict[str, str]:
         """The program's whole environment: the server's, then `defaults`, then the target's own."""
-        inherited = {name: value for name, value in environ.items() if not name.startswith("HALTPOINT_TOKEN")}
-        merged = {**inherited, **(defaults or {}), **self.env}
+        inherited = {
+            name: value for name, value in os.environ.items() if not name.startswith("HALTPOINT_TOKEN")
+        }
+        # On Windows names have no case, and the inherited ones are in capitals.
+        own = {
+            name.upper() if os.name == "nt" and name.upper() in inherited else name: value
+            for name, value in self.env.items()
+        }
+        merged = {**inherited, **(defaults or {}), **own}
         return {name: value for name, value in merged.items() if value is not None}
 
 

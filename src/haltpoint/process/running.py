@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import sys
 from pathlib import Path
 
 import psutil
@@ -60,5 +61,6 @@ def executable_of(process_id: int) -> Path | None:
 
 def nudge(process_id: int) -> None:
     """Sends SIGURG, where there is such a thing. A process that does not expect it ignores it."""
-    with contextlib.suppress(AttributeError, OSError):
-        os.kill(process_id, signal.SIGURG)
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.kill(process_id, signal.SIGURG)

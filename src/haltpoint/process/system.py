@@ -54,6 +54,9 @@ _WINDOWS_FOLDERS = (
     "$LOCALAPPDATA/Microsoft/WinGet/Links",
     "$ProgramData/chocolatey/bin",
 )
+_WINDOWS_TOKEN = re.compile(r'\\*"|\\+|[ \t\r\n]|[^\\" \t\r\n]+')
+_SINGLE_QUOTED = re.compile(r"'([^']*)'(?![^ \t\r\n])")
+_WINDOWS_ENDINGS = (".com", ".exe", ".bat", ".cmd")
 
 _WINDOWS_FAULTS = {
     0x80000003: "breakpoint",
@@ -85,11 +88,19 @@ def split_arguments(text: str) -> list[str]:
 
 
 def _split_windows(text: str) -> list[str]:
-    """The words as Microsoft's C runtime reads them: backslashes count only before a quote."""
+    """The words as Microsoft's C runtime reads them: backslashes count only before a quote.
+
+    A whole word in single quotes is taken as in PowerShell, so that one string serves on every system.
+    """
     words: list[str] = []
     word: list[str] = []
     quoted = just_closed = False
-    for token in re.findall(r'\\*"|\\+|[ \t\r\n]|[^\\" \t\r\n]+', text):
+    position = 0
+    while found := _WINDOWS_TOKEN.match(text, position):
+        if not word and (whole := _SINGLE_QUOTED.match(text, position)):
+            word, position = [whole[1]], whole.end()
+            continue
+        token, position = found[0], found.end()
         doubled, just_closed = just_closed and token == '"', False
         if token.endswith('"'):
             pairs, escaped = divmod(len(token) - 1, 2)
@@ -119,6 +130,11 @@ def describe_exit(code: int) -> str:
         return f"killed by signal {-code}"
 
 
+def plain_lines(printed: str) -> str:
+    """A program's output, with the platform's line ending as a newline."""
+    return printed.replace("\r\n", "\n") if WINDOWS else printed
+
+
 def signal_number(name: str) -> int:
     """The number of a signal such as SIGSEGV; 0 if this platform has none of that name."""
     return int(signal.Signals.__members__.get(name, 0))
@@ -143,6 +159,28 @@ def on_shutdown_signal(callback: Callable[[], object]) -> None:
                 signal.signal(number, lambda *_: loop.call_soon_threadsafe(callback))
 
 
+def which(name: str, path: str) -> str | None:
+    """The program's file: where `name` says, or else in the first folder of `path` that has it."""
+    if not WINDOWS:
+        return shutil.which(name, path=path)
+    # shutil.which looks in the current folder first, and in some versions takes npm's sh script for npm.
+    has_ending = name.lower().endswith(_WINDOWS_ENDINGS)
+    names = [name] if has_ending else [name + ending for ending in _WINDOWS_ENDINGS]
+    listed = filter(os.path.isabs, (folder.strip('"') for folder in path.split(os.pathsep)))
+    folders = [""] if os.path.dirname(name) else listed
+    files = (os.path.join(folder, each) for folder in folders for each in names)
+    return next(filter(os.path.isfile, files), None)
+
+
+def program_name(path: str) -> str:
+    """What a program is called, however its file is spelled."""
+    name = os.path.basename(path)
+    if WINDOWS:
+        stem, ending = os.path.splitext(name.lower())
+        return stem if ending in _WINDOWS_ENDINGS else name.lower()
+    return name
+
+
 def find_program(*names: str, extra_folders: Iterable[Path | str] = ()) -> Path | None:
     """The first of `names` on PATH; else in `extra_folders`; else where installers usually put it.
 
@@ -155,6 +193,6 @@ def find_program(*names: str, extra_folders: Iterable[Path | str] = ()) -> Path 
     for folders in (os.get_exec_path(), map(str, extra_folders), filter(os.path.isabs, usual)):
         path = os.pathsep.join(folders)
         for name in names:
-            if found := shutil.which(name, path=path):
+            if found := which(name, path):
                 return Path(found).absolute()
     return None

@@ -1,26 +1,34 @@
 """A child process on Windows, in a Job Object that the system kills when our handle to it closes."""
 
+import _winapi
 import asyncio
 import ctypes
+import errno
+import json
+import os
 import struct
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from ctypes import wintypes
+from typing import Any
 
 import psutil
 
 from haltpoint.process.base import STREAM_LIMIT, Output, Process
+from haltpoint.process.commandline import command_line, system_folder
+from haltpoint.process.system import which
 
 assert sys.platform == "win32"
 
 _CREATE_SUSPENDED = 0x4
-_SET_QUOTA_AND_TERMINATE = 0x101
+_ASSIGN_AND_WAIT = 0x100101  # SYNCHRONIZE, PROCESS_SET_QUOTA and PROCESS_TERMINATE
 _COMPLETION_PORT, _EXTENDED_LIMITS = 7, 9
 _KILL_ON_CLOSE = 0x2000
 _NO_PROCESS_LEFT = 4
+_KEEPER = os.path.join(os.path.dirname(__file__), "keeper.py")
 _FOREVER = wintypes.DWORD(0xFFFFFFFF)
 
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
@@ -36,54 +44,132 @@ def _checked(result: int | None) -> wintypes.HANDLE:
 
 async def start(argv: Sequence[str], cwd: str | None, env: Mapping[str, str], output: Output) -> Process:
     """A running child, in a job of its own."""
+    if cwd is not None and not os.path.isdir(cwd):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), cwd)
+    # Names have no case here. Without SYSTEMROOT, a program can open no socket.
+    pairs = [("SYSTEMROOT", os.path.dirname(system_folder())), *env.items()]
+    variables = {name.upper(): (name, value) for name, value in pairs}
+    program = _program(argv[0], cwd, variables.get("PATH", ("", ""))[1])
+    line = command_line([program, *argv[1:]])
     process = _InJob()
     try:
-        await process.start(argv, cwd, env, output)
-    except BaseException:
+        await process.start(line, cwd, dict(variables.values()), output)
+    except BaseException as error:
         process.abandon_start()
+        if isinstance(error, OSError) and error.strerror:
+            error.filename, error.strerror = argv[0], error.strerror.replace("%1", "it")
         raise
     return process
+
+
+def _program(name: str, cwd: str | None, path: str) -> str:
+    """Windows itself would add only .exe, and would look in our folder and on our PATH."""
+    if os.path.dirname(name):
+        given = os.path.abspath(os.path.join(cwd or "", name))
+        found = which(given, "") or (given if os.path.isfile(given) else None)
+    else:
+        found = which(name, path + os.pathsep + system_folder())
+    if found is None:
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
+    return os.path.abspath(found)
+
+
+class _Streams(asyncio.subprocess.SubprocessStreamProtocol):
+    def __init__(self, on_exit: Callable[[int], None]) -> None:
+        super().__init__(STREAM_LIMIT, asyncio.get_running_loop())
+        self._on_exit = on_exit
+        self.discards = False
+
+    def connection_made(self, transport: Any) -> None:
+        self._child = transport
+        super().connection_made(transport)
+
+    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        if not self.discards:
+            super().pipe_data_received(fd, data)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        super().pipe_connection_lost(fd, None)  # A child may well leave its input unread.
+
+    def process_exited(self) -> None:
+        self._on_exit(self._child.get_returncode())
+        super().process_exited()
+
+
+class _Keeper:
+    """A running `keeper.py`, with copies of the handles."""
+
+    def __init__(self, duty: str, named: Sequence[int], held: Sequence[int] = ()) -> None:
+        self.named = named
+        us, copies = _winapi.GetCurrentProcess(), dict[int, int]()
+        try:
+            for handle in {*named, *held}:
+                copies[handle] = _winapi.DuplicateHandle(
+                    us, handle, us, 0, True, _winapi.DUPLICATE_SAME_ACCESS
+                )
+            # A virtual environment's python.exe is only a launcher.
+            python = getattr(sys, "_base_executable", sys.executable)
+            self._process = subprocess.Popen(
+                [python, "-I", "-S", _KEEPER, duty, *(str(copies[handle]) for handle in named)],
+                bufsize=0,
+                cwd=system_folder(),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                startupinfo=subprocess.STARTUPINFO(lpAttributeList={"handle_list": [*copies.values()]}),
+                creationflags=subprocess.CREATE_NO_WINDOW,
+            )
+        finally:
+            for copy in copies.values():
+                _winapi.CloseHandle(copy)
+
+    def tell(self, messages: Sequence[bytes]) -> None:
+        assert self._process.stdin
+        with suppress(OSError):
+            self._process.stdin.write(json.dumps([each.hex() for each in messages]).encode() + b"\n")
+
+    def dismiss(self) -> None:
+        with self._process:
+            self._process.kill()
 
 
 class _InJob(Process):
     def __init__(self) -> None:
         super().__init__()
         self._loop = asyncio.get_running_loop()
-        self._transport: asyncio.SubprocessTransport | None = None
+        self._transport: Any = None
+        self._streams = _Streams(self._note_exit)
+        self._keeper: _Keeper | None = None
+        self._child: wintypes.HANDLE | None = None
         self._job: wintypes.HANDLE | None = _checked(_kernel.CreateJobObjectW(None, None))
         self._port = _checked(_kernel.CreateIoCompletionPort(wintypes.HANDLE(-1), None, None, 1))
 
-    async def start(
-        self, argv: Sequence[str], cwd: str | None, env: Mapping[str, str], output: Output
-    ) -> None:
+    async def start(self, line: str, cwd: str | None, env: Mapping[str, str], output: Output) -> None:
         self._set_limits(_KILL_ON_CLOSE)
         self._configure(_COMPLETION_PORT, struct.pack("PP", 0, self._port.value))
-        note_exit = self._note_exit
-
-        class Protocol(asyncio.subprocess.SubprocessStreamProtocol):
-            def process_exited(self) -> None:
-                note_exit(self._transport.get_returncode())
-                super().process_exited()
-
-        # Suspended, so that it starts nothing before it is in the job.
-        self._transport, streams = await self._loop.subprocess_exec(
-            lambda: Protocol(STREAM_LIMIT, self._loop),
-            *argv,
+        streams = self._streams
+        # The public subprocess_exec would quote the line again, by rules that cmd.exe does not follow.
+        self._transport = await self._loop._make_subprocess_transport(  # type: ignore[attr-defined]
+            streams,
+            line,
+            shell=False,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE if output == "separate" else subprocess.STDOUT,
+            bufsize=0,
             cwd=cwd,
             env=env,
-            stderr=subprocess.PIPE if output == "separate" else subprocess.STDOUT,
+            # Suspended, so that it starts nothing before it is in the job.
             creationflags=_CREATE_SUSPENDED | subprocess.CREATE_NO_WINDOW,
         )
+        assert streams.stdin and streams.stdout
         self.pid = self._transport.get_pid()
         self.stdin, self.stdout = streams.stdin, streams.stdout
         self.stderr = streams.stderr or asyncio.StreamReader()
         if not streams.stderr:
             self.stderr.feed_eof()
-        child = _checked(_kernel.OpenProcess(_SET_QUOTA_AND_TERMINATE, False, self.pid))
-        try:
-            _checked(_kernel.AssignProcessToJobObject(self._job, child))
-        finally:
-            _kernel.CloseHandle(child)
+        self._child = _checked(_kernel.OpenProcess(_ASSIGN_AND_WAIT, False, self.pid))
+        _checked(_kernel.AssignProcessToJobObject(self._job, self._child))
         psutil.Process(self.pid).resume()
         threading.Thread(target=self._watch, name="job-watcher", daemon=True).start()
 
@@ -94,13 +180,34 @@ class _InJob(Process):
         _kernel.CloseHandle(self._port)
 
     def set_farewell(self, messages: Sequence[bytes], read_fd: int, write_fd: int) -> None:
-        """Nothing outlives the server here to deliver one."""
+        if self._released or not (self._job and self._child):
+            return
+        others = [handle for handle in self._outputs() if handle != read_fd]
+        named = [self._child.value or 0, write_fd, read_fd, *others]
+        is_wanted = bool(messages) and -1 not in named
+        if self._keeper and not (is_wanted and self._keeper.named == named):
+            self._dismiss_keeper()
+        if is_wanted:
+            self._keeper = self._keeper or _Keeper("farewell", named, [self._job.value or 0])
+            self._keeper.tell(messages)
 
     def reads_stdin(self, any_thread: bool = False) -> bool:
         return False
 
     def descriptors(self) -> tuple[int, int]:
-        return -1, -1
+        return self._handle(1), self._handle(0)
+
+    def _handle(self, stream: int) -> int:
+        pipe = self._transport.get_pipe_transport(stream)
+        return -1 if pipe is None or pipe.is_closing() else int(pipe.get_extra_info("pipe").fileno())
+
+    def _outputs(self) -> list[int]:
+        return [handle for handle in map(self._handle, (1, 2)) if handle != -1]
+
+    def _dismiss_keeper(self) -> None:
+        if self._keeper:
+            self._keeper.dismiss()
+            self._keeper = None
 
     def _watch(self) -> None:
         news, key, detail = wintypes.DWORD(), ctypes.c_void_p(), ctypes.c_void_p()
@@ -119,6 +226,7 @@ class _InJob(Process):
         self._last_exit.add_done_callback(lambda _: self._tree_ended.set())
 
     def _terminate(self) -> None:
+        self._dismiss_keeper()  # It holds stdin open too.
         self.stdin.close()  # The nearest thing to SIGTERM for a program with no window.
 
     def _kill(self) -> None:
@@ -135,14 +243,16 @@ class _InJob(Process):
         self.stdin.close()
 
     def _let_go(self) -> None:
+        self._dismiss_keeper()
         if self._job:
             self._set_limits(0)
+            self._keeper = _Keeper("drain", self._outputs())
         self.stdin.close()
+        self._streams.discards = True
         for reader in (self.stdout, self.stderr):
             reader.feed_eof()
         for number in (1, 2):
-            if self._transport and (pipe := self._transport.get_pipe_transport(number)):
-                pipe.get_protocol().data_received = lambda _: None
+            if pipe := self._transport.get_pipe_transport(number):
                 pipe.resume_reading()
 
     def _set_limits(self, flags: int) -> None:
@@ -153,6 +263,7 @@ class _InJob(Process):
         _checked(_kernel.SetInformationJobObject(self._job, kind, data, len(data)))
 
     def _close_job(self) -> None:
-        if self._job:
-            _kernel.CloseHandle(self._job)
-            self._job = None
+        self._dismiss_keeper()
+        for handle in filter(None, (self._job, self._child)):
+            _kernel.CloseHandle(handle)
+        self._job = self._child = None

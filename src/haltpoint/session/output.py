@@ -6,6 +6,7 @@ from collections import deque
 
 from haltpoint.core.waiting import first_of
 from haltpoint.inside import masking
+from haltpoint.process.system import plain_lines
 
 # A secret is recognised by the text around it, which may lie outside the part being read.
 _CONTEXT_CHARS = 4000
@@ -56,7 +57,7 @@ class Output:
         begin, length = start - first, end - start
         spans = masking.spans(text) if self._redact else []
         within = [(max(low - begin, 0), high - begin) for low, high in spans if high > begin]
-        return _COLOURS.sub("", masking.cover(text[begin : begin + length], within))
+        return plain_lines(_COLOURS.sub("", masking.cover(text[begin : begin + length], within)))
 
     def aligned(self, start: int) -> str:
         """The text from an offset on, with each secret masked in as many characters as it has."""

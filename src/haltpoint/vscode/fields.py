@@ -51,8 +51,9 @@ class Fields:
         if not isinstance(self.left.get(key), str):
             return self.texts(key)
         line = self.left.pop(key)
-        line = self.variables.expand(line) if WINDOWS else self.variables.expand_line(line)
-        return split_arguments(word(line, key))
+        if WINDOWS:
+            return [word(each, key) for each in self.variables.windows_words(line)]
+        return split_arguments(word(self.variables.expand_line(line), key))
 
     def table(self, key: str) -> Data:
         value = self.take(key)

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import shutil
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ from haltpoint.core.errors import AdapterFailed, HaltpointError
 from haltpoint.core.target import Target
 from haltpoint.core.waiting import first_of
 from haltpoint.process.spawn import Process
-from haltpoint.process.system import describe_exit, find_program
+from haltpoint.process.system import describe_exit, find_program, which
 from haltpoint.vscode.matchers import Matcher
 from haltpoint.vscode.tasks import Task
 from haltpoint.vscode.variables import local_path
@@ -147,8 +146,8 @@ def _executable(task: Task, env: Mapping[str, str]) -> str:
     name = task.argv[0]
     beside = local_path(name, task.cwd)
     is_bare = not re.search(r"[/\\]", name)
-    on_path = is_bare and (shutil.which(name, path=env.get("PATH", "")) or find_program(name))
-    if not on_path and not os.path.isfile(beside):
+    on_path = is_bare and (which(name, env.get("PATH", "")) or find_program(name))
+    if not on_path and not os.path.isfile(beside) and not which(str(beside), ""):
         raise AdapterFailed(
             f'Task "{task.label}" runs {name[:200]}, which was not found. Install it, or correct the task.'
         )

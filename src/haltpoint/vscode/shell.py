@@ -12,6 +12,8 @@ from haltpoint.vscode.fields import Fields, word
 from haltpoint.vscode.project import listed, table
 from haltpoint.vscode.variables import Variables
 
+_SINGLE_QUOTE = re.compile("['\u2018-\u201b]")  # PowerShell takes curly ones too.
+
 
 def default_shell() -> str:
     if WINDOWS:
@@ -50,7 +52,7 @@ def _is_whole_line(written: str, variables: Variables) -> bool:
 
 
 def _as_typed(text: str, kind: str, variables: Variables) -> str:
-    return variables.expand_line(text) if kind == "posix" else str(variables.expand(text))
+    return variables.expand_line(text) if kind == "posix" else variables.expand_windows_line(text)
 
 
 def _quoted(written: Any, kind: str, variables: Variables) -> str:
@@ -68,7 +70,7 @@ def _quoted(written: Any, kind: str, variables: Variables) -> str:
         )
     if style == "weak" or kind == "cmd":
         return _as_typed(f'"{text}"', kind, variables)
-    return shlex.quote(value) if kind == "posix" else "'" + value.replace("'", "''") + "'"
+    return shlex.quote(value) if kind == "posix" else "'" + _SINGLE_QUOTE.sub(r"\g<0>\g<0>", value) + "'"
 
 
 def _has_bare_space(text: str) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 from haltpoint.adapters.python_env import find_python
 from haltpoint.core.errors import BadRequest, OverLimit
 from haltpoint.core.target import Target
-from haltpoint.process.system import WINDOWS
+from haltpoint.process.system import WINDOWS, split_arguments
 from haltpoint.vscode.project import Data, Project, listed, table
 
 MAX_CHARS = 1_000_000
@@ -19,6 +19,7 @@ _MAX_DEPTH = 10
 MAX_LOOKUPS = 10_000
 
 _VARIABLE = re.compile(r"\$\{([^{}$]*+)\}")
+_WINDOWS_SPECIAL = re.compile("[\"'`$%!^&|<>(){};#\r\n\u2018-\u201e]")
 _SHELL_PIECE = re.compile(rf"{_VARIABLE.pattern}|\\[\\\"']|[\"']")
 _PROCESS_PICKER = re.compile(r"pick\w*Process", re.IGNORECASE)
 _INTERPRETERS = (
@@ -96,6 +97,35 @@ class Variables:
                 return shlex.quote(value)
 
         return _SHELL_PIECE.sub(replace, line)
+
+    def windows_words(self, line: str) -> list[str]:
+        """The words of a Windows command line, in which a path stays whole, whatever it holds."""
+        paths: dict[str, str] = {}
+
+        def replace(found: re.Match[str]) -> str:
+            value = self._replace(found)
+            is_words = found[1].startswith(("env:", "config:", "input:", "command:"))
+            if not value or (is_words and found[1] not in _INTERPRETERS):
+                return value
+            paths[mark := f"\0{len(paths)}\0"] = value
+            return mark
+
+        words = split_arguments(_VARIABLE.sub(replace, line))
+        return [re.sub("\0[0-9]+\0", lambda mark: paths.get(mark[0], mark[0]), each) for each in words]
+
+    def expand_windows_line(self, text: str) -> str:
+        """A line for cmd.exe or PowerShell. Neither has quoting that is safe at every place in one."""
+
+        def replace(found: re.Match[str]) -> str:
+            value = self._replace(found)
+            if value in self._inputs.values() and (special := _WINDOWS_SPECIAL.search(value)):
+                raise BadRequest(
+                    f"The shell would act on the {special[0]!r} in the input for {found[0]}. "
+                    'Leave it out, or give the task the type "process".'
+                )
+            return value
+
+        return _VARIABLE.sub(replace, text)
 
     def process(self, cause: str) -> str:
         """The id or name that stands in for the process picker."""

@@ -10,10 +10,11 @@ from pathlib import Path
 from haltpoint.core.errors import BadRequest, Denied
 from haltpoint.core.settings import Settings
 from haltpoint.process.spawn import spawn
-from haltpoint.process.system import find_program, split_arguments
+from haltpoint.process.system import find_program, plain_lines, program_name, split_arguments
 
 _KEPT_BYTES = 128 * 1024
 _SHELL_WORDS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
+_DEFAULTS = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"}
 _PRIVATE = ("HALTPOINT_TOKEN", "HALTPOINT_WORKSPACE")
 
 
@@ -42,8 +43,6 @@ def allowed(settings: Settings, command: str, args: list[str]) -> list[str]:
     program = _locate(entry)
     if program is None:
         raise BadRequest(f"{entry} is allowed, but not on PATH. Put its full path in workspace.commands.")
-    if program.suffix.lower() in (".bat", ".cmd"):
-        raise Denied(f"{program} needs a shell. Put the program that it starts in workspace.commands.")
     return [str(program), *words, *args]
 
 
@@ -52,7 +51,7 @@ def _entry(listed: list[str], name: str) -> str | None:
         return name
     if os.path.dirname(name):
         return next((each for each in listed if _locate(each) == Path(name).absolute()), None)
-    return next((each for each in listed if os.path.basename(each) == name), None)
+    return next((each for each in listed if program_name(each) == program_name(name)), None)
 
 
 def _locate(entry: str) -> Path | None:
@@ -63,7 +62,7 @@ async def execute(argv: list[str], cwd: Path, deadline: float) -> Outcome:
     """Runs it with no input, and ends whatever is left of it."""
     env = {name: value for name, value in os.environ.items() if not name.upper().startswith(_PRIVATE)}
     try:
-        process = await spawn(argv, cwd=cwd, env={"PYTHONUNBUFFERED": "1", **env}, output="merged")
+        process = await spawn(argv, cwd=cwd, env=_DEFAULTS | env, output="merged")
     except OSError as error:
         raise BadRequest(f"Cannot start {argv[0]}: {error.strerror}. Check it, and its arguments.") from None
     kept, skipped, code = bytearray(), 0, None
@@ -88,4 +87,4 @@ async def execute(argv: list[str], cwd: Path, deadline: float) -> Outcome:
         await asyncio.wait([reader], timeout=1)
     finally:
         reader.cancel()
-    return Outcome(code, kept.decode("utf-8", "backslashreplace"), skipped)
+    return Outcome(code, plain_lines(kept.decode("utf-8", "backslashreplace")), skipped)

@@ -35,7 +35,8 @@ def inside(settings: Settings, written: str) -> Path:
     if len(written) > MAX_PATH_CHARS:
         raise BadRequest(f"The path is longer than {MAX_PATH_CHARS:,} characters. Check it.")
     try:
-        os.fsencode(written)
+        if b"\0" in os.fsencode(written):
+            raise ValueError(written)
         # Merely resolving a share's name makes Windows log in to its host.
         drive = Path(written).drive.lower()
         is_foreign = len(drive) > 2 and all(drive != each.drive.lower() for each in folders)

@@ -1,7 +1,6 @@
 """Adding and removing our entry, with a line that says what happened."""
 
 import os
-import shutil
 import sys
 import sysconfig
 from collections.abc import Callable
@@ -11,11 +10,12 @@ from haltpoint.cli.clients.catalog import Client
 from haltpoint.cli.clients.entry import NAME, Command
 from haltpoint.cli.clients.saved import SavedFile
 from haltpoint.core.errors import Denied, HaltpointError
+from haltpoint.process.system import which
 
 
 def own_command() -> Command:
     """An absolute command that serves from this installation, however it was started."""
-    script = shutil.which(os.path.join(sysconfig.get_path("scripts"), NAME))
+    script = which(NAME, sysconfig.get_path("scripts"))
     if script:
         return Command(os.path.abspath(script), ("serve",))
     # -P keeps the modules in the client's folder from shadowing ours.

@@ -21,8 +21,18 @@ def install(config: dict[str, Any]) -> None:
         return under_probe([os.fsdecode(word) for word in argv], config) or argv
 
     if sys.platform == "win32":
+        import _winapi
         import subprocess
 
+        create = _winapi.CreateProcess
+
+        def create_process(program: Any, line: Any, *rest: Any) -> Any:
+            # multiprocessing writes its own command line, with every word in quotes.
+            if isinstance(line, str) and line.endswith(' "--multiprocessing-fork"'):
+                line = subprocess.list2cmdline(probed(re.findall(r'"([^"]*)"', line)))
+            return create(program, line, *rest)
+
+        _winapi.CreateProcess = create_process
         execute = subprocess.Popen._execute_child  # type: ignore[attr-defined]
 
         def execute_child(self: Any, argv: Any, *rest: Any) -> Any:

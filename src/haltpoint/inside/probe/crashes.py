@@ -21,7 +21,9 @@ _kept: list[object] = []
 
 def install(send: Callable[..., None], last_words: Callable[[], None]) -> None:
     """`faulthandler` must be on already: it gets the signal next, and also if describing it crashes."""
-    offset = _COUNTER_OFFSETS.get(os.uname().machine) if sys.platform == "linux" else None
+    if sys.platform != "linux":
+        return
+    offset = _COUNTER_OFFSETS.get(os.uname().machine)
     if offset is None:
         return
     try:

@@ -104,10 +104,8 @@ def _threads() -> list[Actor]:
 
 
 def _is_idle_loop(thread: Actor) -> bool:
-    return (
-        any(frame.f_code.co_name == "_run_once" for frame, _ in thread.places[:3])
-        and "select" in thread.places[0][0].f_code.co_name
-    )
+    names = [frame.f_code.co_name for frame, _ in thread.places[:3]]
+    return "_run_once" in names and ("select" in names[0] or names[:2] == ["_poll", "select"])
 
 
 def _tasks(thread: Actor) -> Iterator[Actor]:

@@ -19,6 +19,23 @@ from .stacks import Data, Place
 _SAMPLES, _SAMPLE_SECONDS = 25, 0.012
 _MAX_THREADS = 200
 _IS_GENERATOR = 0x20
+_QUERY_THREAD = 0x800  # THREAD_QUERY_LIMITED_INFORMATION
+
+
+def _seconds_used(thread: int) -> float | None:
+    if sys.platform != "win32":
+        return time.clock_gettime(time.pthread_getcpuclockid(thread))
+    import _winapi
+    import ctypes
+
+    kernel = ctypes.WinDLL("kernel32")
+    handle = kernel.OpenThread(_QUERY_THREAD, False, thread)
+    if not handle:
+        return None
+    times = [ctypes.c_uint64() for _ in ("created", "ended", "kernel", "user")]
+    is_known = kernel.GetThreadTimes(handle, *map(ctypes.byref, times))
+    _winapi.CloseHandle(handle)
+    return (times[2].value + times[3].value) / 1e7 if is_known else None
 
 
 class Samples:
@@ -37,8 +54,8 @@ class Samples:
         self.is_busy = False
 
     def _cpu_time(self) -> float | None:
-        with contextlib.suppress(OSError, AttributeError):
-            return time.clock_gettime(time.pthread_getcpuclockid(self._ident))
+        with contextlib.suppress(OSError, AttributeError, ImportError):
+            return _seconds_used(self._ident)
         return None
 
     def take(self, top: FrameType) -> None:

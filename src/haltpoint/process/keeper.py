@@ -1,0 +1,58 @@
+"""The keeper: what a Windows process tree needs done after the server has died.
+
+It runs as `python -I -S keeper.py`, and inherits the handles that its arguments name. Its stdin is a pipe
+from the server, which ends it first if it is not needed.
+
+    drain OUTPUT...                          reads a released tree's output, so that its writes do not fail
+    farewell CHILD REQUESTS REPLIES OTHER... writes the last messages that it was given, one JSON list a line
+
+For a farewell it also inherits the tree's job, so the system kills the tree only when the keeper exits.
+"""
+
+import _winapi
+import contextlib
+import json
+import sys
+import threading
+
+assert sys.platform == "win32"
+
+REPLY_SECONDS = 0.5
+FINISH_SECONDS = 3.0
+
+
+def drain(handle: int, heard: threading.Event) -> None:
+    with contextlib.suppress(OSError):
+        while _winapi.ReadFile(handle, 1 << 16, overlapped=True)[0].GetOverlappedResult(True)[0]:
+            heard.set()
+
+
+def say_farewell(messages: list[str], child: int, requests: int, replies: int, *others: int) -> None:
+    answered = threading.Event()
+    for handle in (replies, *others):
+        heard = answered if handle == replies else threading.Event()
+        threading.Thread(target=drain, args=(handle, heard), daemon=True).start()
+    with contextlib.suppress(OSError):
+        for message in messages:
+            answered.clear()
+            writing, _ = _winapi.WriteFile(requests, bytes.fromhex(message), overlapped=True)
+            _winapi.WaitForSingleObject(writing.event, int(REPLY_SECONDS * 1000))
+            answered.wait(REPLY_SECONDS)
+    if requests != replies:
+        _winapi.CloseHandle(requests)
+    _winapi.WaitForSingleObject(child, int(FINISH_SECONDS * 1000))
+
+
+def main(duty: str, handles: list[int]) -> None:
+    latest = b"[]"
+    for line in sys.stdin.buffer:
+        latest = line if line.endswith(b"\n") else latest
+    if duty == "farewell":
+        say_farewell(json.loads(latest), *handles)
+        return
+    for handle in handles:
+        threading.Thread(target=drain, args=(handle, threading.Event())).start()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], [int(word) for word in sys.argv[2:]])
