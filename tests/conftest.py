@@ -44,6 +44,7 @@ def own_python():
     """Programs run on the interpreter that runs the tests, unless their project has its own."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+        patch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # Ours would slow each debugged test.
         patch.delenv("VIRTUAL_ENV", raising=False)
         patch.delenv("CONDA_PREFIX", raising=False)
         yield

@@ -35,6 +35,11 @@ jobs:
           sudo apt-get install -qq --yes gdb
           sudo sysctl kernel.yama.ptrace_scope=0
       - run: python scripts/test.py
+      - name: DbgEng, which must not be skipped
+        if: runner.os == 'Windows' && !cancelled()
+        env:
+          HALTPOINT_REQUIRE_DEBUGGERS: "1"
+        run: python scripts/test.py tests/machine -k dbgeng
 
   lint:
     runs-on: ubuntu-latest

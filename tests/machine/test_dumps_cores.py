@@ -176,7 +176,7 @@ async def test_a_core_that_is_cut_anywhere_is_refused(agent, cores, tmp_path):
 async def test_a_kernel_dump_is_refused_with_its_bugcheck(agent, tmp_path, mark, layout):
     (tmp_path / "MEMORY.DMP").write_bytes(mark + struct.pack(layout, 0xD1, 0x10, 2, 0, 0x8040) + bytes(4000))
 
-    message = await refused(agent, "not_supported", "load_dump", path=tmp_path / "MEMORY.DMP")
+    message = await refused(agent, "adapter_missing", "load_dump", path=tmp_path / "MEMORY.DMP")
 
     assert "0xd1 (DRIVER_IRQL_NOT_LESS_OR_EQUAL), parameters 0x10, 0x2, 0x0, 0x8040" in message
     assert "Debugging Tools for Windows" in message

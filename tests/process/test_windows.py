@@ -86,7 +86,8 @@ async def test_farewell_goes_over_a_socket():
             assert await gone(int(owner.first_line), seconds=20)
 
 
-async def test_released_child_survives_the_owner_and_may_go_on_writing(tmp_path):
+@pytest.mark.parametrize("is_killed", [True, False])
+async def test_released_child_survives_the_owner_and_may_go_on_writing(tmp_path, is_killed):
     go, done = tmp_path / "go", tmp_path / "done"
     child = f"""
 import os, time
@@ -97,8 +98,10 @@ for _ in range(1000):
 print("x" * 3_000_000)
 open({str(done)!r}, "w").close()
 """
-    async with owner_of(child, "await process.release()") as owner:
-        owner.kill()
+    action = "await process.release()" + ("" if is_killed else "; return print(pids.decode())")
+    async with owner_of(child, action) as owner:
+        if is_killed:
+            owner.kill()
         await owner.wait()
 
         go.touch()
@@ -154,10 +157,9 @@ async def test_breakpoint_binds_however_its_path_is_spelled(agent, write, tmp_pa
 
 async def test_text_reaches_a_program_and_comes_back_whole(agent, write):
     program = write("say.py", "import os, sys\nprint(sys.argv[1], os.getenv('OS'), input())\n")
-    await agent(
-        "launch", program=program, args=r"C:\new\计算", env={"os": None}, stop_on_entry=False, timeout_ms=100
-    )
+    await agent("launch", program=program, args=r"C:\new\计算", env={"os": None})
 
     await agent("send_input", text="é→\n")
+    await agent("continue")
 
     assert await agent.read_until("\n") == "C:\\new\\计算 None é→\n"

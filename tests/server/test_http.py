@@ -56,7 +56,9 @@ async def test_gate_refuses_what_it_should():
         assert (await post(server, ann, {"method": "x" * (5 << 20)})).status_code == 413
         theirs = {"Mcp-Session-Id": (await post(server, ann)).headers["mcp-session-id"]}
         assert (await post(server, bearer("bob") | theirs, {"method": "ping"})).status_code == 404
-        listening = [each for each in psutil.Process(server.pid).net_connections() if each.status == "LISTEN"]
+        # On Windows, a virtual environment's interpreter is the child of a launcher.
+        family = [psutil.Process(server.pid), *psutil.Process(server.pid).children()]
+        listening = [each for one in family for each in one.net_connections() if each.status == "LISTEN"]
         assert [each.laddr.ip for each in listening] == ["127.0.0.1"]
 
 

@@ -110,6 +110,19 @@ def test_rotation_drops_only_the_oldest_entries(home, monkeypatch):
     assert kept == list(range(kept[0], 100))
 
 
+def test_reader_with_the_file_open_only_delays_rotation(home, monkeypatch):
+    monkeypatch.setattr(module, "MAX_FILE_BYTES", 1000)
+    ledger = Ledger(home)
+    write(ledger, [0])
+
+    with open(home / "ledger.jsonl", "rb"):
+        write(ledger, range(1, 15))
+    write(ledger, [15])
+
+    assert list(home.glob("ledger-*.jsonl"))
+    assert numbers(ledger) == list(range(16))
+
+
 @pytest.mark.parametrize(
     "damage",
     [b'{"v":1,"time":"20', b"\0" * 200_000, b'[]\n7\n"\xff"\n{"time":3}\n{"v":2,"time":"2026-01-01"}\n'],

@@ -6,6 +6,10 @@ import shutil
 
 import pytest
 
+from haltpoint.adapters.catalog import BUILT_IN
+from haltpoint.core.settings import load_settings
+from haltpoint.tools.windbg.tool import ADAPTERS
+
 
 def missing(what):
     if os.environ.get("HALTPOINT_REQUIRE_DEBUGGERS"):
@@ -16,6 +20,10 @@ def missing(what):
 def program(*names):
     """The path of the first of these programs that is on PATH."""
     return next(filter(None, map(shutil.which, names)), None) or missing(names[0])
+
+
+def engine(name):
+    return name if BUILT_IN[ADAPTERS[name]].is_installed(load_settings()) else missing(name)
 
 
 def link(path, target):

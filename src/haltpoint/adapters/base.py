@@ -45,9 +45,15 @@ class Host(Protocol):
         """A debugger's process. What it prints, besides DAP, is kept for error messages."""
 
     async def start_program(
-        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], output: Output = "merged"
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        env: Mapping[str, str],
+        output: Output = "merged",
+        *,
+        suspended: bool = False,
     ) -> Process:
-        """The debugged program, with the session's input and output."""
+        """The debugged program, with the session's input and output. The options are those of `spawn`."""
 
     async def start_task(
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], on_output: Callable[[str], None]
@@ -117,6 +123,10 @@ class Adapter:
     def find(cls) -> list[str] | None:
         """The command that starts the debugger, if it is installed."""
         return None
+
+    @classmethod
+    def is_installed(cls, settings: Settings) -> bool:
+        return bool(cls.find())
 
     async def command(self) -> list[str]:
         """The declared command, else the installed one. It is empty for an adapter that already listens."""

@@ -30,6 +30,16 @@ def lacks_debug_information(path: Path) -> bool:
         return False
 
 
+def processor_of(path: Path) -> str | None:
+    """x86, x64 or arm64, if it is a Windows program."""
+    try:
+        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            mark, machine = struct.unpack_from("<4sH", data, struct.unpack_from("<I", data, 0x3C)[0])
+    except (OSError, ValueError, struct.error):
+        return None
+    return {0x14C: "x86", 0x8664: "x64", 0xAA64: "arm64"}.get(machine) if mark == b"PE\0\0" else None
+
+
 def _language(path: Path, data: mmap.mmap) -> str | None:
     if data[:2] == b"#!":
         named = re.search(rb"\b(python|node|ruby)", data[:200].partition(b"\n")[0])

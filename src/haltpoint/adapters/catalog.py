@@ -11,6 +11,7 @@ from haltpoint.adapters import compilers
 from haltpoint.adapters.base import Adapter, Host
 from haltpoint.adapters.binaries import language_of
 from haltpoint.adapters.codelldb import CodeLldb
+from haltpoint.adapters.dbgeng import DbgEng
 from haltpoint.adapters.debugpy import Debugpy
 from haltpoint.adapters.dlv import Delve
 from haltpoint.adapters.gdb import Gdb, reads_xml
@@ -23,16 +24,19 @@ from haltpoint.bridges.replay.recording import is_recording
 from haltpoint.core.errors import BadRequest, NotSupported, did_you_mean
 from haltpoint.core.settings import AdapterSettings, Settings
 from haltpoint.core.target import Target
+from haltpoint.process.system import WINDOWS
 
 BUILT_IN: dict[str, type[Adapter]] = {
-    kind.name: kind for kind in (Debugpy, Delve, LldbDap, Gdb, CodeLldb, JsDebug, Netcoredbg, Rdbg)
+    kind.name: kind for kind in (Debugpy, Delve, LldbDap, Gdb, CodeLldb, JsDebug, Netcoredbg, Rdbg, DbgEng)
 }
+
+WINDOWS_ENGINE = ("dbgeng",) if WINDOWS else ()
 
 LANGUAGES = {
     "python": ("debugpy",),
     "go": ("dlv",),
-    "native": ("lldb-dap", "gdb", "codelldb"),
-    "rust": ("codelldb", "lldb-dap", "gdb"),
+    "native": ("lldb-dap", "gdb", "codelldb", *WINDOWS_ENGINE),
+    "rust": ("codelldb", "lldb-dap", "gdb", *WINDOWS_ENGINE),
     "javascript": ("js-debug",),
     "dotnet": ("netcoredbg",),
     "ruby": ("rdbg",),
@@ -41,7 +45,9 @@ LANGUAGES = {
 
 ALIASES = {
     **LANGUAGES,
-    **dict.fromkeys(("c", "cpp", "c++", "cppvsdbg"), LANGUAGES["native"]),
+    **dict.fromkeys(("c", "cpp", "c++"), LANGUAGES["native"]),
+    "cppvsdbg": (*WINDOWS_ENGINE, *LANGUAGES["native"]),
+    **dict.fromkeys(("cdb", "kd", "windbg"), ("dbgeng",)),
     **dict.fromkeys(("node", "pwa-node", "typescript"), LANGUAGES["javascript"]),
     "cppdbg": ("gdb", "lldb-dap", "codelldb"),
     "lldb": ("lldb-dap", "codelldb", "gdb"),
@@ -114,7 +120,7 @@ def _choose_live(target: Target, settings: Settings) -> str:
                 f"There is no adapter {target.adapter[:50]}.{near} There are: {', '.join(known)}."
             )
         return first_installed(ALIASES[target.adapter.lower()], settings)
-    if target.dump or target.stub:
+    if target.dump or target.stub or target.transport:
         return first_installed(engines_for(target), settings)
     suffix = target.program.suffix.lower() if target.program else ""
     if declared := next((name for name, own in settings.adapters.items() if suffix in own.extensions), None):
@@ -130,8 +136,12 @@ def _choose_live(target: Target, settings: Settings) -> str:
     return first_installed((*LANGUAGES[language], *(LANGUAGES["native"] if is_built else ())), settings)
 
 
-def engines_for(target: Target) -> tuple[str, str]:
+def engines_for(target: Target) -> tuple[str, ...]:
     """The machine-level engines, the best first. Without XML, gdb cannot read a kernel's or Wine's stub."""
+    if target.transport:
+        return ("dbgeng",)
+    if not (target.stub or target.dump):
+        return (*WINDOWS_ENGINE, "lldb-dap", "gdb")
     found = Gdb.find() if target.stub else None
     is_plain = target.stub == "user" and not (target.program and target.program.suffix.lower() == ".exe")
     return ("gdb", "lldb-dap") if found and (is_plain or reads_xml(found[0])) else ("lldb-dap", "gdb")
@@ -141,7 +151,11 @@ def first_installed(names: tuple[str, ...], settings: Settings) -> str:
     """The first that is declared or found; else the very first, which will say how to get it."""
     if len(names) == 1:
         return names[0]
-    usable = (name for name in names if _is_declared(settings.adapters.get(name)) or BUILT_IN[name].find())
+    usable = (
+        name
+        for name in names
+        if _is_declared(settings.adapters.get(name)) or BUILT_IN[name].is_installed(settings)
+    )
     return next(usable, names[0])
 
 

@@ -58,6 +58,10 @@ def in_extensions(extension: str, inner: str) -> Iterator[Path]:
             yield from (path for path in (folder / inner, folder / f"{inner}.exe") if os.path.isfile(path))
 
 
+def newest_in(root: str, pattern: str) -> list[Path]:
+    return _newest_first(os.path.join(glob.escape(root), pattern))
+
+
 def _newest_first(pattern: str) -> list[Path]:
     paths = sorted(
         glob.glob(pattern), key=lambda path: [int(n) for n in re.findall(r"\d+", path)], reverse=True

@@ -6,18 +6,19 @@ import importlib.metadata
 import json
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, cast
 
-from haltpoint.adapters import catalog
+from haltpoint.adapters import catalog, dbgeng_tools
 from haltpoint.adapters.base import Adapter, Host
 from haltpoint.adapters.install import INSTALLABLE, VERSION_FILE
 from haltpoint.core.errors import AdapterFailed, HaltpointError
 from haltpoint.core.settings import AdapterSettings, Settings
 from haltpoint.core.target import Target
 from haltpoint.process.run import run
-from haltpoint.process.system import describe_exit, find_program
+from haltpoint.process.system import WINDOWS, describe_exit, find_program
 
 VERSION_SECONDS = 10.0
 _TITLES = {"native": "C, C++", "javascript": "JavaScript, TypeScript", "dotnet": ".NET"}
@@ -28,6 +29,7 @@ _TOOLCHAINS = {
     "javascript": ("node", "Install Node.js."),
     "dotnet": ("dotnet", "To debug projects and .dll files, install the .NET SDK."),
 }
+_WINDOWS_TOOLS = {"cdb": "Windows programs", "kd": "Windows kernels"}
 _VERSION = r"\d+\.\d+(?:[.-]\d+)*"
 
 
@@ -43,9 +45,10 @@ class Finding:
 
 
 async def examine(settings: Settings) -> list[Finding]:
-    """The adapter that each language would get, then the other adapters that the settings declare."""
+    """The adapter that each language would get, DbgEng's tools, then the others that the settings declare."""
     chosen = {
-        language: catalog.first_installed(names, settings) for language, names in catalog.LANGUAGES.items()
+        language: catalog.first_installed(tuple(each for each in names if each != "dbgeng"), settings)
+        for language, names in catalog.LANGUAGES.items()
     }
     names = list(dict.fromkeys([*chosen.values(), *settings.adapters]))
     checks = (_examine(name, settings.adapters.get(name, AdapterSettings())) for name in names)
@@ -57,7 +60,27 @@ async def examine(settings: Settings) -> list[Finding]:
         if tools and finding.status != "unchecked" and not find_program(*tools.split()):
             finding = replace(finding, fix=f"{finding.fix or ''} {advice}".strip())
         findings.append(finding)
-    return findings + [finding for name, finding in found.items() if name not in chosen.values()]
+    others = [finding for name, finding in found.items() if name not in chosen.values()]
+    return [
+        *findings,
+        *await asyncio.gather(*(_examine_tool(each, settings) for each in _WINDOWS_TOOLS)),
+        *others,
+    ]
+
+
+async def _examine_tool(tool: str, settings: Settings) -> Finding:
+    """One of DbgEng's."""
+    finding = Finding(_WINDOWS_TOOLS[tool], tool, "ok")
+    try:
+        path = dbgeng_tools.find_tool(tool, settings)
+        if path is None:
+            return replace(finding, status="missing", fix=dbgeng_tools.HOW_TO_GET if WINDOWS else None)
+        finding = replace(finding, command=str(path))
+        return replace(finding, version=await _asked_version([str(path), "-version"], {}))
+    except AdapterFailed as error:
+        return replace(finding, status="broken", fix=f"{error} {dbgeng_tools.HOW_TO_GET}")
+    except HaltpointError as error:
+        return replace(finding, status="missing", fix=str(error))
 
 
 async def _examine(name: str, own: AdapterSettings) -> Finding:
@@ -100,14 +123,17 @@ async def _version(adapter: Adapter, argv: list[str]) -> str | None:
     is_wrapped = re.match(r"(python|bundle|npx|env|(ba|z)?sh)\b", Path(argv[0]).stem.rstrip("0123456789."))
     if scripts or is_wrapped or type(adapter) is Adapter or not adapter.version_flag:
         return None if is_wrapped and not scripts else _version_near((scripts or [Path(argv[0])])[0])
-    asked = [argv[0], adapter.version_flag]
+    return await _asked_version([argv[0], adapter.version_flag], own.env)
+
+
+async def _asked_version(asked: list[str], env: Mapping[str, str]) -> str | None:
     try:
         async with asyncio.timeout(VERSION_SECONDS):
-            done = await run(asked, env={**os.environ, **own.env}, merge=True)
+            done = await run(asked, env={**os.environ, **env}, merge=True)
     except TimeoutError:
         raise AdapterFailed(f"`{' '.join(asked)}` gave no answer in {VERSION_SECONDS:g} s.") from None
     except OSError as error:
-        raise AdapterFailed(f"Cannot start {argv[0]}: {error.strerror}.") from None
+        raise AdapterFailed(f"Cannot start {asked[0]}: {error.strerror}.") from None
     if done.code:
         said = " ".join(done.stdout.split())[:300].rstrip(".")
         raise AdapterFailed(f"`{' '.join(asked)}` failed ({describe_exit(done.code)}){said and ': '}{said}.")

@@ -169,10 +169,16 @@ class Settings(_Table):
         default=1200, ge=1, description="For HTTP: the limit for each owner."
     )
     symbol_paths: Annotated[list[str], BeforeValidator(_listed)] = Field(
-        default=[], description="Files, folders and servers that hold the symbols of dumps."
+        default=[], description="Files, folders and servers that hold symbols, for dumps and DbgEng."
     )
     symbol_timeout_ms: _Number = Field(
         default=15_000, ge=1, description="How long opening a dump may spend on symbol servers."
+    )
+    cdb_path: str | None = Field(
+        default=None, description="cdb.exe, or its folder. By default it is searched for."
+    )
+    kd_path: str | None = Field(
+        default=None, description="kd.exe, or its folder. By default it is searched for."
     )
     adapters: dict[str, AdapterSettings] = Field(
         default={}, description="Adapters by name; one with a built-in's name overrides it."

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from haltpoint.core.errors import HaltpointError
+from haltpoint.core.transport import Transport
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +26,7 @@ class Postmortem:
     """The system's id of the thread to show."""
     doubt: Callable[[Sequence[int]], str | None]
     """Says why a stack with these program counters may be wrong."""
+    is_kernel: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +49,9 @@ class Target:
     process_id: int | None = None
     connect: tuple[str, int] | None = None
     stub: str | None = None
-    """Set if `connect` is a gdb stub: `user` or `kernel`, for what it serves."""
+    """Set if `connect` is a gdb stub: `user` or `kernel`, for what it serves. A KD connection is `kernel` too."""
+    transport: Transport | None = None
+    """A KD connection, or a process server. On one of those, `program` and `process_id` are its own."""
     dump: Path | None = None
     symbol_paths: tuple[str, ...] = ()
     postmortem: Postmortem | None = None
@@ -76,6 +80,8 @@ class Target:
         """The target in a few words."""
         if self.name:
             return self.name
+        if self.transport:
+            return str(self.transport)
         if self.connect:
             return "{}:{}".format(*self.connect)
         if self.process_id:

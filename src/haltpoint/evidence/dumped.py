@@ -18,6 +18,7 @@ from haltpoint.session.session import Session
 
 _FRAMES, _OTHER_FRAMES, _OTHER_STACKS, _MAX_THREADS = 16, 5, 4, 200
 _SCANNED_BYTES, _GUESSES = 4096, 10
+_SPARE_SECONDS = 4.0
 
 
 async def diagnosis(inquiry: Inquiry) -> answers.Data:
@@ -75,7 +76,8 @@ async def _triage(session: Session, opening: Opening, inquiry: Inquiry) -> answe
         title = "possible callers: code addresses on the stack, of which some are stale"
         finding["related"] = [{"title": title, "frames": guessed}, *finding.get("related", ())]
     evidence = Evidence(session.output, session.show_path, findings=[finding])
-    evidence.notes = [*opening.warnings(), *filter(None, [doubt])]
+    said = [each for each in session.notes if each.startswith("The stack is doubtful") and not doubt]
+    evidence.notes = [*opening.warnings(), *filter(None, [doubt]), *said[:1]]
     answer = answers.diagnosis(inquiry, evidence)
     if not dump.fault:
         is_telling = (has_source and any_waits) or finding["kind"] == "deadlock"
@@ -93,7 +95,7 @@ async def _triage(session: Session, opening: Opening, inquiry: Inquiry) -> answe
         "threads": len(dump.threads),
         "modules": len(dump.modules),
         "exception": dump.fault and dump.fault.describe(),
-        "without_symbols": opening.lacking(),
+        **await dumps.engine_findings(session, inquiry.latest - time.monotonic() - _SPARE_SECONDS),
     }
     return {**answer, "dump": facts | await _machine_state(session)}
 

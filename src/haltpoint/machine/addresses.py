@@ -50,17 +50,25 @@ def register_name(written: str) -> str:
 def is_module(name: str, wanted: str) -> bool:
     """Module names ignore case and extension."""
     name, wanted = name.lower(), wanted.lower()
-    forms = (name, name.rpartition(".")[0], re.sub(r"([-.][\d.]*)?\.so.*", "", name), name.partition(".")[0])
+    forms: tuple[str, ...] = (
+        name,
+        name.rpartition(".")[0],
+        re.sub(r"([-.][\d.]*)?\.so.*", "", name),
+        name.partition(".")[0],
+    )
+    # DbgEng writes a hyphen or a space as an underscore.
+    forms = (*forms, re.sub(r"\W", "_", forms[1]))
     return any(form and fnmatch.fnmatchcase(form, wanted) for form in forms)
 
 
 async def find_symbols(engine: Engine, pattern: str) -> list[dict[str, Any]]:
     """The symbols that match `name` or `module!name`, with * and ? as wildcards; the program's first."""
     module, _, name = pattern.strip().rpartition("!")
-    found = await engine.call("symbols", "search the symbols", pattern=name[:MAX_CHARS] or "*")
-    first = next((each["name"] for each in await engine.call("modules")), "")
+    loaded = [each["name"] for each in await engine.call("modules")]
+    within = [each for each in loaded if is_module(each, module)] if module else None
+    found = await engine.call("symbols", "search the symbols", pattern=name[:MAX_CHARS] or "*", within=within)
     wanted = [each for each in found if not module or is_module(each["module"], module)]
-    return sorted(wanted, key=lambda each: each["module"] != first)
+    return sorted(wanted, key=lambda each: [each["module"]] != loaded[:1])
 
 
 async def resolve(engine: Engine, given: int | str) -> int:

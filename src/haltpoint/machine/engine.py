@@ -7,9 +7,12 @@ An engine is a `NativeConnection` whose `call` offers these operations, on the s
 - `read`, `write`, `disassemble`, `symbol_at`, `symbols`
 - `add_point`, `change_point`, `remove_points`, `list_points`, `take_stopper`, `open_captures`, `capture_now`
 
-`inside/native` has their arguments and results. Running and stepping go through the session.
+One may also have `extras`: `environment_block`, `handles`, `analysis` and `without_symbols`.
+
+`inside/native` and `bridges/cdb` have their arguments and results. Running goes through the session.
 """
 
+import contextlib
 import weakref
 from typing import Any
 
@@ -27,7 +30,7 @@ _ENGINES: weakref.WeakKeyDictionary[Run, "Engine"] = weakref.WeakKeyDictionary()
 class Engine:
     def __init__(self, link: Link) -> None:
         self._link = weakref.ref(link)
-        self.name = "gdb" if link.adapter.name == "gdb" else "lldb"
+        self.name = link.adapter.name if link.adapter.name in ("gdb", "dbgeng") else "lldb"
         self.captures = Captures()
         self.facts: dict[str, Any] = {}
         """The result of `info`, once it is known."""
@@ -35,6 +38,7 @@ class Engine:
         """How many breakpoints have been numbered."""
         self._is_loaded = False
         self._selected: tuple[View, int | None] | None = None
+        self._was_commanded = False
 
     @property
     def link(self) -> Link:
@@ -49,9 +53,14 @@ class Engine:
         assert isinstance(connection, NativeConnection)
         return connection
 
-    async def call(self, operation: str, doing: str = "", **arguments: Any) -> Any:
-        """`doing` completes "Cannot …", should the engine refuse."""
+    def offers(self, extra: str) -> bool:
+        return extra in getattr(self.connection, "extras", ())
+
+    async def _prepare(self, keeps_context: bool = False) -> None:
+        """With `keeps_context`, a thread that the caller's own command has selected stays selected."""
         link, connection = self.link, self.connection
+        if self._was_commanded and not keeps_context:
+            self._selected, self._was_commanded = None, False
         if not self._is_loaded:
             await connection.load_machine()
             self._is_loaded = True
@@ -61,14 +70,20 @@ class Engine:
         ):
             await connection.call("select_thread", thread=thread)
             self._selected = (link.view, thread)
+
+    async def call(self, operation: str, doing: str = "", **arguments: Any) -> Any:
+        """`doing` completes "Cannot …", should the engine refuse."""
+        await self._prepare()
         try:
-            return await connection.call(operation, **arguments)
+            return await self.connection.call(operation, **arguments)
         except Refused as refusal:
             raise BadRequest(f"Cannot {doing or operation}: {str(refusal).strip().rstrip('.')}.") from None
 
     async def command(self, text: str) -> str:
         """The output of a command in the engine's own language."""
-        self._selected = None
+        with contextlib.suppress(NotSupported):  # Commands need no scripting.
+            await self._prepare(keeps_context=True)
+        self._was_commanded = True
         try:
             return await self.connection.run_command(text)
         except Refused as refusal:

@@ -1,7 +1,7 @@
-"""The keeper: what a Windows process tree needs done after the server has died.
+"""The keeper: what a Windows process tree needs done once the server has died or let it go.
 
 It runs as `python -I -S keeper.py`, and inherits the handles that its arguments name. Its stdin is a pipe
-from the server, which ends it first if it is not needed.
+from the server, and it starts work when that closes.
 
     drain OUTPUT...                          reads a released tree's output, so that its writes do not fail
     farewell CHILD REQUESTS REPLIES OTHER... writes the last messages that it was given, one JSON list a line
@@ -11,7 +11,9 @@ For a farewell it also inherits the tree's job, so the system kills the tree onl
 
 import _winapi
 import contextlib
+import ctypes
 import json
+import struct
 import sys
 import threading
 
@@ -19,12 +21,20 @@ assert sys.platform == "win32"
 
 REPLY_SECONDS = 0.5
 FINISH_SECONDS = 3.0
+_PENDING = 997  # ERROR_IO_PENDING
 
 
 def drain(handle: int, heard: threading.Event) -> None:
-    with contextlib.suppress(OSError):
-        while _winapi.ReadFile(handle, 1 << 16, overlapped=True)[0].GetOverlappedResult(True)[0]:
-            heard.set()
+    kernel, file = ctypes.WinDLL("kernel32", use_last_error=True), ctypes.c_void_p(handle)
+    data, count = ctypes.create_string_buffer(1 << 16), ctypes.c_ulong()
+    # An OVERLAPPED. The event's low bit keeps these reads from being reported to the server's loop.
+    state = ctypes.create_string_buffer(
+        struct.pack("PPQP", 0, 0, 0, kernel.CreateEventW(None, 1, 0, None) | 1)
+    )
+    while kernel.ReadFile(file, data, len(data), None, state) or ctypes.get_last_error() == _PENDING:
+        if not (kernel.GetOverlappedResult(file, state, ctypes.byref(count), True) and count.value):
+            return
+        heard.set()
 
 
 def say_farewell(messages: list[str], child: int, requests: int, replies: int, *others: int) -> None:

@@ -23,12 +23,14 @@ async def spawn(
     cwd: Path | str | None = None,
     env: Mapping[str, str] | None = None,
     output: Output = "separate",
+    suspended: bool = False,
 ) -> Process:
     """A running child, in a process session of its own; OSError if it cannot start.
 
     `env` is its whole environment, and ours by default. With `output="merged"` its stderr shares
     stdout's pipe. With "terminal" both are one terminal where the platform has them, so that C
-    programs flush each line. Its stdin is always a pipe.
+    programs flush each line. Its stdin is always a pipe. On Windows alone it may be left `suspended`, for a
+    debugger to resume.
     """
     words = [os.fspath(word) for word in argv]
     folder = None if cwd is None else os.fspath(cwd)
@@ -42,6 +44,9 @@ async def spawn(
         _check(name + value, f"The environment variable {name[:100]!r}")
         if not name or "=" in name[1:]:
             raise BadRequest(f"{name[:100]!r} cannot name an environment variable. Use a name without '='.")
+    if sys.platform == "win32":
+        return await start(words, folder, variables, output, suspended)
+    assert not suspended
     return await start(words, folder, variables, output)
 
 

@@ -42,7 +42,9 @@ def _checked(result: int | None) -> wintypes.HANDLE:
     return wintypes.HANDLE(result)
 
 
-async def start(argv: Sequence[str], cwd: str | None, env: Mapping[str, str], output: Output) -> Process:
+async def start(
+    argv: Sequence[str], cwd: str | None, env: Mapping[str, str], output: Output, suspended: bool
+) -> Process:
     """A running child, in a job of its own."""
     if cwd is not None and not os.path.isdir(cwd):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), cwd)
@@ -53,7 +55,7 @@ async def start(argv: Sequence[str], cwd: str | None, env: Mapping[str, str], ou
     line = command_line([program, *argv[1:]])
     process = _InJob()
     try:
-        await process.start(line, cwd, dict(variables.values()), output)
+        await process.start(line, cwd, dict(variables.values()), output, suspended)
     except BaseException as error:
         process.abandon_start()
         if isinstance(error, OSError) and error.strerror:
@@ -78,15 +80,10 @@ class _Streams(asyncio.subprocess.SubprocessStreamProtocol):
     def __init__(self, on_exit: Callable[[int], None]) -> None:
         super().__init__(STREAM_LIMIT, asyncio.get_running_loop())
         self._on_exit = on_exit
-        self.discards = False
 
     def connection_made(self, transport: Any) -> None:
         self._child = transport
         super().connection_made(transport)
-
-    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
-        if not self.discards:
-            super().pipe_data_received(fd, data)
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         super().pipe_connection_lost(fd, None)  # A child may well leave its input unread.
@@ -128,6 +125,11 @@ class _Keeper:
         with suppress(OSError):
             self._process.stdin.write(json.dumps([each.hex() for each in messages]).encode() + b"\n")
 
+    def leave(self) -> None:
+        assert self._process.stdin
+        self._process.stdin.close()
+        self._process.returncode = 0  # It may outlive us.
+
     def dismiss(self) -> None:
         with self._process:
             self._process.kill()
@@ -144,7 +146,9 @@ class _InJob(Process):
         self._job: wintypes.HANDLE | None = _checked(_kernel.CreateJobObjectW(None, None))
         self._port = _checked(_kernel.CreateIoCompletionPort(wintypes.HANDLE(-1), None, None, 1))
 
-    async def start(self, line: str, cwd: str | None, env: Mapping[str, str], output: Output) -> None:
+    async def start(
+        self, line: str, cwd: str | None, env: Mapping[str, str], output: Output, suspended: bool
+    ) -> None:
         self._set_limits(_KILL_ON_CLOSE)
         self._configure(_COMPLETION_PORT, struct.pack("PP", 0, self._port.value))
         streams = self._streams
@@ -170,7 +174,8 @@ class _InJob(Process):
             self.stderr.feed_eof()
         self._child = _checked(_kernel.OpenProcess(_ASSIGN_AND_WAIT, False, self.pid))
         _checked(_kernel.AssignProcessToJobObject(self._job, self._child))
-        psutil.Process(self.pid).resume()
+        if not suspended:
+            psutil.Process(self.pid).resume()
         threading.Thread(target=self._watch, name="job-watcher", daemon=True).start()
 
     def abandon_start(self) -> None:
@@ -246,14 +251,12 @@ class _InJob(Process):
         self._dismiss_keeper()
         if self._job:
             self._set_limits(0)
-            self._keeper = _Keeper("drain", self._outputs())
-        self.stdin.close()
-        self._streams.discards = True
-        for reader in (self.stdout, self.stderr):
-            reader.feed_eof()
-        for number in (1, 2):
-            if pipe := self._transport.get_pipe_transport(number):
-                pipe.resume_reading()
+            _Keeper("drain", self._outputs()).leave()
+        for pipe in filter(None, map(self._transport.get_pipe_transport, range(3))):
+            pipe.close()
+        # When these are collected, the transport would kill the child, and Popen would warn of it.
+        self._transport._closed = True
+        self._transport.get_extra_info("subprocess")._child_created = False
 
     def _set_limits(self, flags: int) -> None:
         size = 144 if struct.calcsize("P") == 8 else 112

@@ -75,9 +75,15 @@ class Holdings(ABC):
         return process
 
     async def start_program(
-        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], output: Output = "merged"
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        env: Mapping[str, str],
+        output: Output = "merged",
+        *,
+        suspended: bool = False,
     ) -> Process:
-        process = await self._spawn(argv, cwd, env, output)
+        process = await self._spawn(argv, cwd, env, output, suspended)
         self._read(process.stdout, self._print)
         if self.program is None:
             self.program = process
@@ -189,9 +195,11 @@ class Holdings(ABC):
     def _print(self, text: str) -> None:
         self._printed.write(self.adapter.clean_output(text))
 
-    async def _spawn(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], output: Output) -> Process:
+    async def _spawn(
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], output: Output, suspended: bool = False
+    ) -> Process:
         try:
-            process = await spawn(argv, cwd=cwd, env=env, output=output)
+            process = await spawn(argv, cwd=cwd, env=env, output=output, suspended=suspended)
         except OSError as error:
             raise _cannot_start(argv, error) from None
         self._processes.append(process)

@@ -185,12 +185,13 @@ class Run(Holdings):
         """Ends the run; by default a launched program ends too. Cancelling the result changes nothing."""
         if self._ending is None:
             kill = not self.target.attaching if terminate is None else terminate
+            kill = kill and self.target.stub != "kernel"  # qemu would quit, and others stay frozen or reboot.
             self._ending = asyncio.create_task(self._end(kill, graceful, failure))
         return asyncio.shield(self._ending)
 
     async def _end(self, kill: bool, graceful: bool, failure: HaltpointError | None) -> None:
         try:
-            if graceful:
+            if graceful and kill:
                 await self._ask_to_terminate()
             self.cancel_tasks()
             if self.exit_code is None and self.program:

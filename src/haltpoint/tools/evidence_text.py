@@ -55,6 +55,10 @@ def _dump(dump: Data, holder: Data) -> Iterator[str]:
     if fault := dump["exception"]:
         parameters = f", parameters {' '.join(fault['parameters'])}" if fault["parameters"] else ""
         yield f"{fault['name']} in thread {fault['thread']}" + parameters * (dump["system"] != "linux")
+    if found := dict(dump.get("analysis") or {}):
+        arguments = found.pop("arguments", ())
+        yield "!analyze: " + "; ".join(f"{name} {text}" for name, text in found.items())
+        yield from (f"  parameter {number}: {text}" for number, text in enumerate(arguments, 1))
     if "rip" in dump:
         yield f"pc {dump['rip']} {dump['symbol']}: {dump['instruction']}"
     # Values say more than registers, where there are any.

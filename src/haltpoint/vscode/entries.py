@@ -26,7 +26,7 @@ KINDS = {
     **dict.fromkeys(("debugpy", "python"), Kind(languages.python, ("debugpy",))),
     "go": Kind(languages.go, ("dlv",)),
     "cppdbg": Kind(native.cpptools, ("gdb", "lldb-dap", "codelldb"), own=False),
-    "cppvsdbg": Kind(native.cpptools, catalog.LANGUAGES["native"], own=False),
+    "cppvsdbg": Kind(native.cpptools, catalog.ALIASES["cppvsdbg"], own=False),
     "lldb": Kind(native.lldb, ("codelldb", "lldb-dap", "gdb")),
     **dict.fromkeys(("lldb-dap", "lldb-vscode"), Kind(native.lldb, ("lldb-dap", "codelldb", "gdb"))),
     **dict.fromkeys(("coreclr", "dotnet"), Kind(languages.dotnet, ("netcoredbg",))),

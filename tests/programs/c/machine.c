@@ -1,14 +1,21 @@
-#include <pthread.h>
 #include <stdlib.h>
 #include <uchar.h>
+#ifdef _WIN32
+#include <windows.h>
+#define pause() Sleep(INFINITE)
+#define start(function) CreateThread(0, 0, (LPTHREAD_START_ROUTINE)function, 0, 0, 0)
+#else
+#include <pthread.h>
 #include <unistd.h>
+#define start(function) pthread_create(&(pthread_t){0}, 0, function, 0)
+#endif
 
-long counter = 0, spare[8];
+long long counter = 0, spare[8];
 const char greeting[] = "hello";
-const char16_t wide[] = u"wïde";
+const char16_t wide[] = u"w\u00efde";
 const char *pointer = greeting;
 
-long add(long step) {
+long long add(long long step) {
     counter += step;
     return counter;
 }
@@ -19,8 +26,7 @@ void *idle(void *unused) {
 }
 
 int main(int argc, char **argv) {
-    pthread_t other;
-    pthread_create(&other, 0, idle, 0);
+    start(idle);
     long rounds = argc > 1 ? atol(argv[1]) : 5;
     for (long n = 1; n <= rounds; n++) {
         add(n);

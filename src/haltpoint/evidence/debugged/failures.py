@@ -97,7 +97,7 @@ async def examine(reader: Reader, stop: Stop) -> Incident:
     if any(each.trap for each in stop.breakpoints):  # Its output has had time to arrive.
         name, message = link.adapter.explain_trap(printed)
     title = f"{name}: {message.strip()}" if message.strip() and message != name else name
-    if name.startswith(("SIG", "EXC_")) or name in ("signal", "fatal error", "runtime error"):
+    if name.startswith(("SIG", "EXC_", "EXCEPTION_", "STATUS_")) or name in ("signal", "fatal error", "runtime error"):
         kind, title = _crash(reader, name, frames.short_addresses(message), stack, printed)
     if test:
         kind, title = "failed test", f"{test}: {title.removeprefix('test failed').lstrip(': ')}".rstrip(": ")

@@ -232,8 +232,11 @@ def _symbol_table() -> list[tuple[str, int, str, str]]:
 
 
 @offer
-def symbols(pattern: str) -> list[dict[str, Any]]:
-    """Those whose name matches a pattern with * and ?, with or without its parameters."""
+def symbols(pattern: str, within: list[str] | None = None) -> list[dict[str, Any]]:
+    """Those whose name matches a pattern with * and ?, with or without its parameters.
+
+    The caller wants only those of the modules `within`, but may be given more.
+    """
     matches = points.matcher(pattern)
     found = [each[:3] for each in _symbol_table() if matches(each[0]) or each[3] == pattern]
     return [dict(zip(("name", "address", "module"), each)) for each in dict.fromkeys(found)]

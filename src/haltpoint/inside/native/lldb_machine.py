@@ -196,12 +196,17 @@ def regions() -> list[dict[str, Any]]:
 
 
 @offer
-def symbols(pattern: str) -> list[dict[str, Any]]:
-    """Those whose name matches a pattern with * and ?, with or without its parameters."""
+def symbols(pattern: str, within: list[str] | None = None) -> list[dict[str, Any]]:
+    """Those whose name matches a pattern with * and ?, with or without its parameters.
+
+    The caller wants only those of the modules `within`, but may be given more.
+    """
     target, is_match = _target(), points.matcher(pattern)
     is_plain = not set(pattern) & set("*?(") and "::" not in pattern
     listed = []
     for module in target.module_iter():
+        if within is not None and module.GetFileSpec().GetFilename() not in within:
+            continue
         owners = list(module) if not is_plain else [each.GetSymbol() for each in module.FindSymbols(pattern)]
         named = [
             (each.GetName(), each.GetStartAddress())

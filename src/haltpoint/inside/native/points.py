@@ -45,7 +45,7 @@ class Point:
             return False
         self.hits += 1
         if wanted.get("capture"):
-            _store.add(self, frame)
+            _store.file.add(wanted, lambda: _store.state(frame))
         if wanted.get("oneshot"):
             self.enabled = False
             _points.pop(wanted["id"], None)
@@ -53,21 +53,41 @@ class Point:
         return _store.fired(self, stops=wanted["action"] == "break")
 
 
+class CaptureFile:
+    """The captures, and a second file with the number that were dropped."""
+
+    def __init__(self) -> None:
+        self._captures = self._tally = -1
+        self._count = self._dropped = 0
+
+    def open(self, captures: str, dropped: str) -> None:
+        for each in (self._captures, self._tally):
+            if each >= 0:
+                os.close(each)
+        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
+        self._captures, self._tally = os.open(captures, flags, 0o600), os.open(dropped, flags, 0o600)
+        self._count = self._dropped = 0
+
+    def add(self, wanted: dict[str, Any], state: Callable[[], dict[str, Any]]) -> None:
+        if self._count >= MAX_CAPTURES:
+            self.drop()
+            return
+        capture = {"bp_id": wanted["id"], "expr": wanted["expr"], **state()}
+        os.write(self._captures, json.dumps(capture).encode() + b"\n")
+        self._count += 1
+
+    def drop(self) -> None:
+        self._dropped += 1
+        os.lseek(self._tally, 0, os.SEEK_SET)
+        os.write(self._tally, b"%20d" % self._dropped)
+
+
 class _Store:
     def __init__(self) -> None:
-        self.captures = self.tally = -1
-        self.count = self.dropped = 0
+        self.file = CaptureFile()
         self.stopper: Point | None = None
         self.symbols: dict[int, dict[str, Any]] = {}
         self.instructions: dict[int, str] = {}
-
-    def add(self, point: Point, frame: Any) -> None:
-        if self.count >= MAX_CAPTURES:
-            self.dropped += 1
-            return
-        self.count += 1
-        capture = {"bp_id": point.wanted["id"], "expr": point.wanted["expr"], **self.state(frame)}
-        os.write(self.captures, json.dumps(capture).encode() + b"\n")
 
     def state(self, frame: Any) -> dict[str, Any]:
         stack = engine.frames_from(frame, 10)
@@ -90,9 +110,6 @@ class _Store:
 
     def fired(self, point: Point, stops: bool) -> bool:
         self.stopper = point if stops else self.stopper
-        if self.dropped:
-            os.lseek(self.tally, 0, os.SEEK_SET)
-            os.write(self.tally, b"%20d" % self.dropped)
         return stops
 
 
@@ -141,12 +158,7 @@ _points: dict[int, Point] = {}
 @offer
 def open_captures(captures: str, dropped: str) -> None:
     """Begins the files anew."""
-    for each in (_store.captures, _store.tally):
-        if each >= 0:
-            os.close(each)
-    flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
-    _store.captures, _store.tally = os.open(captures, flags, 0o600), os.open(dropped, flags, 0o600)
-    _store.count = _store.dropped = 0
+    _store.file.open(captures, dropped)
 
 
 @offer

@@ -16,6 +16,9 @@ from .changes import fingerprint, is_same
 from .peeking import values_of
 from .stacks import Data, Place
 
+if sys.platform == "win32":
+    import ctypes  # Now, since an import takes seconds beside a thread that spins.
+
 _SAMPLES, _SAMPLE_SECONDS = 25, 0.012
 _MAX_THREADS = 200
 _IS_GENERATOR = 0x20
@@ -25,16 +28,13 @@ _QUERY_THREAD = 0x800  # THREAD_QUERY_LIMITED_INFORMATION
 def _seconds_used(thread: int) -> float | None:
     if sys.platform != "win32":
         return time.clock_gettime(time.pthread_getcpuclockid(thread))
-    import _winapi
-    import ctypes
-
     kernel = ctypes.WinDLL("kernel32")
     handle = kernel.OpenThread(_QUERY_THREAD, False, thread)
     if not handle:
         return None
     times = [ctypes.c_uint64() for _ in ("created", "ended", "kernel", "user")]
     is_known = kernel.GetThreadTimes(handle, *map(ctypes.byref, times))
-    _winapi.CloseHandle(handle)
+    kernel.CloseHandle(handle)
     return (times[2].value + times[3].value) / 1e7 if is_known else None
 
 
@@ -54,7 +54,7 @@ class Samples:
         self.is_busy = False
 
     def _cpu_time(self) -> float | None:
-        with contextlib.suppress(OSError, AttributeError, ImportError):
+        with contextlib.suppress(OSError, AttributeError):
             return _seconds_used(self._ident)
         return None
 
@@ -135,11 +135,11 @@ def _loop_values(frame: FrameType, loop: Any = None) -> list[tuple[str, object]]
 def sample() -> dict[int, Samples]:
     samples: dict[int, Samples] = {}
     deadline = time.monotonic() + 3 * _SAMPLES * _SAMPLE_SECONDS
-    for _ in range(_SAMPLES):
+    for taken in range(_SAMPLES):
         for ident, frame in list(sys._current_frames().items())[:_MAX_THREADS]:
             if stacks.live(frame):
                 (samples.get(ident) or samples.setdefault(ident, Samples(ident))).take(frame)
-        if time.monotonic() > deadline:
+        if taken > 1 and time.monotonic() > deadline:
             break
         time.sleep(_SAMPLE_SECONDS)
     return samples

@@ -4,15 +4,18 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from haltpoint.core.errors import AdapterFailed
 from haltpoint.machine.dumps import minidumps
 from haltpoint.machine.dumps.minidumps import Minidump
 from haltpoint.machine.dumps.model import Dump
 from haltpoint.machine.dumps.opening import Opening, prepared
 from haltpoint.machine.dumps.reading import explained
+from haltpoint.machine.engine import engine_of
 from haltpoint.session.session import Session
 
 __all__ = [
     "doubt_about",
+    "engine_findings",
     "from_minidump",
     "minidump_of",
     "modules_of",
@@ -23,6 +26,7 @@ __all__ = [
 ]
 
 _Read = TypeVar("_Read")
+_ANALYSIS_SECONDS = 20.0
 
 
 def opening_of(session: Session) -> Opening | None:
@@ -39,6 +43,24 @@ def doubt_about(session: Session, addresses: Sequence[int]) -> str | None:
     """Why a dump's stack with these program counters may be wrong, if it may."""
     opening = opening_of(session)
     return opening.doubt(addresses) if opening else None
+
+
+async def engine_findings(session: Session, seconds: float) -> dict[str, Any]:
+    """What an engine that analyses dumps makes of this one, and the modules that lack symbols."""
+    engine, opening = engine_of(session), opening_of(session)
+    assert opening
+    if not engine.offers("analysis"):
+        return {"without_symbols": opening.lacking()}
+    found = {}
+    if opening.dump.fault:
+        try:
+            found["analysis"] = await engine.call("analysis", seconds=min(max(seconds, 1), _ANALYSIS_SECONDS))
+        except AdapterFailed as error:
+            if engine.link.finished:
+                raise
+            found["analysis"] = {"warning": str(error)[:600]}
+    counted = {} if opening.dump.modules else {"modules": len(await engine.call("modules"))}
+    return {**found, **counted, "without_symbols": await engine.call("without_symbols")}
 
 
 async def from_minidump(dump: Dump, read: Callable[[Minidump], _Read]) -> _Read:

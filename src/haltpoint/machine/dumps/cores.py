@@ -4,7 +4,7 @@ import bisect
 import os
 from pathlib import Path
 
-from haltpoint.machine.dumps import faults
+from haltpoint.core import faults
 from haltpoint.machine.dumps.headers import LOAD, NOTE, Elf, Read, Segment, build_id, debug_id
 from haltpoint.machine.dumps.model import Damaged, Dump, Module
 

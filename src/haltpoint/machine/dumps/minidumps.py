@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from haltpoint.machine.dumps import faults
+from haltpoint.core import faults
 from haltpoint.machine.dumps.headers import Read, debug_id, pdb_of, reader
-from haltpoint.machine.dumps.model import Damaged, Dump, Fault, Module
+from haltpoint.machine.dumps.model import Damaged, Dump, Module
 
 _THREADS, _MODULES, _MEMORY, _EXCEPTION, _SYSTEM, _MEMORY64, _HANDLES, _MISC, _REGIONS = (
     3, 4, 5, 6, 7, 9, 12, 15, 16,
@@ -97,7 +97,7 @@ class Minidump:
             path, raw.BaseOfImage & mask, raw.SizeOfImage, build, raw.TimeDateStamp, debug_file, key
         )
 
-    def _fault(self, system: str, mask: int) -> Fault | None:
+    def _fault(self, system: str, mask: int) -> faults.Fault | None:
         from minidump.streams.ExceptionStream import MINIDUMP_EXCEPTION_STREAM
 
         if not (data := self._stream(_EXCEPTION)):

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
-from typing import Any, Literal
+from typing import Literal
+
+from haltpoint.core.faults import Fault
 
 
 class Damaged(Exception):
@@ -28,31 +30,10 @@ class Module:
         return file_name(self.path)
 
 
-@dataclass(frozen=True)
-class Fault:
-    code: int
-    name: str
-    description: str
-    thread: int
-    address: int | None
-    """Of the instruction on Windows; for a signal, of the memory at fault."""
-    parameters: tuple[int, ...] = ()
-
-    def describe(self) -> dict[str, Any]:
-        return {
-            "code": hex(self.code),
-            "name": self.name,
-            "description": self.description,
-            "address": None if self.address is None else hex(self.address),
-            "parameters": [hex(each) for each in self.parameters],
-            "thread": self.thread,
-        }
-
-
 @dataclass
 class Dump:
     path: Path
-    kind: Literal["core", "minidump"]
+    kind: Literal["core", "minidump", "kernel dump"]
     system: str = "linux"
     bits: int = 64
     process_id: int | None = None

@@ -8,9 +8,10 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from haltpoint.adapters import catalog
+from haltpoint.adapters import catalog, dbgeng_tools
 from haltpoint.adapters.base import Host
-from haltpoint.core.errors import BadRequest, HaltpointError, NotSupported
+from haltpoint.adapters.dbgeng import DbgEng
+from haltpoint.core.errors import AdapterMissing, BadRequest, HaltpointError, NotSupported
 from haltpoint.core.settings import Settings
 from haltpoint.core.target import Postmortem, Target
 from haltpoint.machine.dumps.headers import belongs, is_image
@@ -30,6 +31,9 @@ class Opening:
     def __init__(self, dump: Dump, target: Target, places: Places) -> None:
         self.dump = dump
         self._target = target
+        self._leaves_search = target.adapter == DbgEng.name
+        """DbgEng finds its own symbols, and says itself what it lacks."""
+        places = dataclasses.replace(places, servers=[]) if self._leaves_search else places
         self._search = Search(dump, target.program, places, target.cwd)
         self._is_searched = False
         self._fallback = 0
@@ -43,6 +47,8 @@ class Opening:
             await self._search.run(host.settings.symbol_timeout_ms / 1000)
             self._is_searched = True
             self._judge_program()
+        if self._leaves_search:
+            return self._staged(host.scratch())
         self.files = {module: self._usable(files) for module, files in self._search.files.items()}
         for warning in await asyncio.to_thread(self.warnings):
             host.note(warning)
@@ -103,6 +109,8 @@ class Opening:
 
     def doubt(self, addresses: Sequence[int]) -> str | None:
         """Why a stack with these program counters may be wrong, if it may."""
+        if self._leaves_search:
+            return None
         modules = [self.dump.module_at(address) for address in addresses]
         for index, module in enumerate(modules if self.dump.modules else ()):
             if module is None:
@@ -148,8 +156,9 @@ class Opening:
             exception=(dump.fault.name, dump.fault.description) if dump.fault else None,
             thread=dump.fault.thread if dump.fault else next(iter(dump.threads)),
             doubt=self.doubt,
+            is_kernel=dump.kind == "kernel dump",
         )
-        if not dump.modules:
+        if not self.files:
             program = self._target.program
         return dataclasses.replace(self._target, program=program, postmortem=postmortem)
 
@@ -174,6 +183,14 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
 
 
+def _engines(dump: Dump) -> tuple[str, ...]:
+    """Those that can open it, the best first."""
+    if dump.system != "windows":
+        return ("lldb-dap", "gdb") if dump.kind == "core" else ("lldb-dap",)
+    both = (*catalog.WINDOWS_ENGINE, "lldb-dap", DbgEng.name)
+    return tuple(dict.fromkeys(both)) if dump.kind == "minidump" else (DbgEng.name,)
+
+
 async def prepared(target: Target, settings: Settings) -> Target:
     """A target with a `dump`, checked and ready to open."""
     assert target.dump
@@ -183,11 +200,19 @@ async def prepared(target: Target, settings: Settings) -> Target:
     if absent := Places.of(target.symbol_paths, target.cwd).absent:
         raise BadRequest(f"There is no file or folder {str(absent[0])[:300]}. Correct symbol_paths.")
     places = Places.of([*target.symbol_paths, *settings.symbol_paths], target.cwd)
-    able = ("lldb-dap", "gdb") if dump.kind == "core" else ("lldb-dap",)
+    able = _engines(dump)
     adapter = catalog.choose(target, settings) if target.adapter else catalog.first_installed(able, settings)
+    about = f"{dump.path.name} is a Windows kernel dump: {dump.fault and dump.fault.description}. "
+    about *= dump.kind == "kernel dump"
     own = settings.adapters.get(adapter)
     if (catalog.kind_of(adapter, own).name if own else adapter) not in able or (own and own.is_remote):
-        raise NotSupported(f"{adapter} cannot open a {dump.kind}. Use {' or '.join(able)}, on this machine.")
+        step = f"Use {' or '.join(able)}, on this machine." + f" {DbgEng.how_to_get}" * bool(about)
+        raise NotSupported(f"{about}{adapter} cannot open a {dump.kind}. {step}")
+    if about and not (own and own.command):
+        try:
+            dbgeng_tools.require(settings, "kd", "Opening it")
+        except AdapterMissing as error:
+            raise AdapterMissing(f"{about}{error}") from None
     target = dataclasses.replace(target, attaching=True, stop_on_entry=True, adapter=adapter)
     opening = Opening(dump, target, places)
     return dataclasses.replace(target, before=opening, retry=opening.retry)

@@ -6,7 +6,9 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
-from haltpoint.core.errors import BadRequest, NotSupported
+from haltpoint.bridges.cdb.machine import PROCESSOR
+from haltpoint.core import faults
+from haltpoint.core.errors import BadRequest
 from haltpoint.machine.dumps import cores
 from haltpoint.machine.dumps.headers import ELF, Elf, reader
 from haltpoint.machine.dumps.minidumps import Minidump
@@ -30,23 +32,6 @@ _MISTAKES = {
     (b"PK\3\4",): "a zip. Unpack a dump first. A recording opens with attach, if it is whole",
     (b"ProblemType:",): "an Apport report. Take its CoreDump out with apport-unpack",
     (b"KDUMP", b"makedumpfile"): "a dump of a Linux kernel. Open it with crash or drgn",
-}
-_BUGCHECKS = {
-    0x0A: "IRQL_NOT_LESS_OR_EQUAL",
-    0x1A: "MEMORY_MANAGEMENT",
-    0x1E: "KMODE_EXCEPTION_NOT_HANDLED",
-    0x3B: "SYSTEM_SERVICE_EXCEPTION",
-    0x50: "PAGE_FAULT_IN_NONPAGED_AREA",
-    0x7E: "SYSTEM_THREAD_EXCEPTION_NOT_HANDLED",
-    0x7F: "UNEXPECTED_KERNEL_MODE_TRAP",
-    0x9F: "DRIVER_POWER_STATE_FAILURE",
-    0xD1: "DRIVER_IRQL_NOT_LESS_OR_EQUAL",
-    0xE2: "MANUALLY_INITIATED_CRASH",
-    0xEF: "CRITICAL_PROCESS_DIED",
-    0x116: "VIDEO_TDR_FAILURE",
-    0x124: "WHEA_UNCORRECTABLE_ERROR",
-    0x133: "DPC_WATCHDOG_VIOLATION",
-    0x139: "KERNEL_SECURITY_CHECK_FAILURE",
 }
 _KERNEL_HEADERS = {b"PAGEDUMP": "<40xI4I", b"PAGEDU64": "<56xI4x4Q"}
 
@@ -74,19 +59,14 @@ def read_dump(path: Path) -> Dump:
         if start.startswith(ELF) and (elf := Elf(read)).kind == cores.CORE:
             return cores.read_core(path, elf, length)
         if start[:8] in _KERNEL_HEADERS:
-            raise NotSupported(_kernel_dump(path, start))
+            return _kernel_dump(path, start)
     known = (what for marks, what in _MISTAKES.items() if start.startswith(marks))
     unknown = "not a dump. Pass an ELF core file or a minidump" if start else "empty. Make another dump"
     raise BadRequest(f"{path.name} is {next(known, unknown)}.")
 
 
-def _kernel_dump(path: Path, start: bytes) -> str:
-    bugcheck = ""
-    with contextlib.suppress(struct.error):
-        code, *parameters = struct.unpack_from(_KERNEL_HEADERS[start[:8]], start)
-        name = f" ({known})" if (known := _BUGCHECKS.get(code & ~0x10000000)) else ""
-        bugcheck = f": bugcheck {code:#x}{name}, parameters {', '.join(map(hex, parameters))}"
-    return (
-        f"{path.name} is a Windows kernel dump{bugcheck}. lldb and gdb cannot open one. "
-        "Use kd or WinDbg, from Debugging Tools for Windows."
-    )
+def _kernel_dump(path: Path, start: bytes) -> Dump:
+    code, *parameters = struct.unpack_from(_KERNEL_HEADERS[start[:8]], start)
+    bits = 64 if start.startswith(b"PAGEDU64") else 32
+    fault = faults.of_bugcheck(code, PROCESSOR, parameters)
+    return Dump(path, "kernel dump", "windows", bits, fault=fault, threads={PROCESSOR: 0})

@@ -10,6 +10,7 @@ from haltpoint.bridges.replay.recording import is_recording
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.locations import parse_address, parse_location
 from haltpoint.core.target import Target
+from haltpoint.core.transport import Transport
 from haltpoint.machine import dumps
 from haltpoint.process.running import find_process
 from haltpoint.session.run import LONGEST_END_SECONDS
@@ -96,6 +97,15 @@ async def attach(
     elif any(each is not None for each in ways.values()):
         only_one(ways)
     folder = working_folder(cwd)
+    if connect and (kernel := Transport.parse(connect, "kernel")):
+        if adapter not in (None, "dbgeng") or launch_config or program:
+            raise BadRequest(
+                "A KD connection takes no other adapter, launch_config or program. Leave them out."
+            )
+        target = Target(
+            cwd=folder, attaching=True, transport=kernel, stub="kernel", stop_on_entry=bool(stop_on_entry)
+        )
+        return await _open(call, Launch([target]), breakpoints or ())
     target = Target(
         cwd=folder,
         attaching=True,

@@ -58,5 +58,5 @@ async def symbols(call: Call, pattern: str, start: Index = 0, count: Count = 50)
 
 @DEBUG.action(text="info frame")
 async def command(call: Call, text: str) -> Result:
-    """Run a command of gdb or lldb."""
+    """Run a command of gdb, lldb or DbgEng."""
     return {"message": (await _engine(call, "run a command").command(text)).rstrip() or "done"}

@@ -1,6 +1,7 @@
 """Tools for dumps, for what Windows keeps about a process, and for modules' files."""
 
 import os
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,13 +14,26 @@ from haltpoint.process.descriptors import descriptors_of
 from haltpoint.tools.definition import Call, Result
 from haltpoint.tools.parameters import Count, Index
 from haltpoint.tools.targets import existing_file, working_folder
-from haltpoint.tools.windbg.tool import EngineName, live, open_target, page, session_of, stopped, tool
+from haltpoint.tools.windbg.tool import (
+    ADAPTERS,
+    EngineName,
+    live,
+    open_target,
+    page,
+    session_of,
+    stopped,
+    tool,
+)
 
 _LISTED = 40
 _FRAMES = 40
+_SPARE_SECONDS = 4.0
 
 
-@tool("Open a crash dump: a Windows, Breakpad or Crashpad minidump, or an ELF core.", changes=True)
+@tool(
+    "Open a crash dump: a Windows, Breakpad or Crashpad minidump, a kernel dump, or an ELF core.",
+    changes=True,
+)
 async def load_dump(
     call: Call,
     path: str,
@@ -33,13 +47,15 @@ async def load_dump(
         dump=existing_file(path, cwd),
         program=existing_file(program, cwd) if program else None,
         symbol_paths=tuple(symbol_paths or ()),
-        adapter={"lldb": "lldb-dap", "gdb": "gdb"}.get(engine or ""),
+        adapter=ADAPTERS.get(engine or ""),
     )
     session = await open_target(call, await dumps.prepared(target, call.settings), engine)
     opening, machine = dumps.opening_of(session), await stopped(call)
     assert opening
-    dump, counter, lacking = opening.dump, await views.counter(machine), opening.lacking()
+    dump, counter = opening.dump, await views.counter(machine)
     doubt = opening.doubt([each["pc"] for each in await machine.call("stack", count=_FRAMES)])
+    found = await dumps.engine_findings(session, call.deadline - time.monotonic() - _SPARE_SECONDS)
+    lacking = found.pop("without_symbols")
     return {
         "status": "loaded",
         "bitness": dump.bits,
@@ -52,6 +68,7 @@ async def load_dump(
         + [f"… {len(lacking) - _LISTED} more"] * (len(lacking) > _LISTED),
         "warnings": [*opening.warnings(with_lacking=False), *filter(None, [doubt])],
         "engine": machine.name,
+        **found,
     }
 
 
@@ -67,13 +84,24 @@ async def _teb(call: Call, what: str) -> tuple[Dump, int]:
     return dump, teb
 
 
+async def _known_to_engine(call: Call, block: str) -> int | None:
+    engine = await stopped(call)
+    if not engine.offers("environment_block") or dumps.minidump_of(session_of(call)):
+        return None
+    if address := await engine.call("environment_block", f"find the {block}", which=block):
+        return int(address)
+    raise NotSupported(f"There is no {block} to give: the current thread is one of the system's.")
+
+
 @tool("Give the address of the current thread's environment block, on Windows.")
 async def get_teb(call: Call) -> Result:
-    return {"addr": hex((await _teb(call, "TEB"))[1])}
+    return {"addr": hex(await _known_to_engine(call, "TEB") or (await _teb(call, "TEB"))[1])}
 
 
 @tool("Give the address of the process environment block, on Windows.")
 async def get_peb(call: Call) -> Result:
+    if known := await _known_to_engine(call, "PEB"):
+        return {"addr": hex(known)}
     dump, _ = await _teb(call, "PEB")
     slots = [teb + 12 * dump.bits // 8 for teb in dump.threads.values() if teb]
     found = await dumps.from_minidump(
@@ -94,6 +122,8 @@ async def get_handles(call: Call, start: Index = 0, count: Count = 200) -> list[
         found = await dumps.from_minidump(dump, lambda file: file.handles())
         if found is None:
             raise NotSupported("The dump records no handles. Write one with MiniDumpWithHandleData.")
+    elif engine.offers("handles"):
+        found = await (await stopped(call)).call("handles", "list the handles")
     elif session.target.dump:
         raise NotSupported("A core file does not record file descriptors.")
     elif session.target.connect or session.run.adapter.is_remote:
@@ -114,7 +144,8 @@ async def _module(call: Call, name: str) -> tuple[Result, Path | None]:
             for e in opening.dump.modules
         ]
     else:
-        paths = [(each, each.get("path") or "") for each in await engine.call("modules")]
+        is_here = not (session_of(call).target.transport or (opening and opening.dump.kind == "kernel dump"))
+        paths = [(each, (is_here and each.get("path")) or "") for each in await engine.call("modules")]
         listed = [(each, Path(path) if os.path.isfile(path) else None) for each, path in paths]
     exact = [each for each in listed if name.lower() in (each[0]["name"].lower(), each[0]["path"].lower())]
     if found := exact or [each for each in listed if addresses.is_module(each[0]["name"], name)]:

@@ -1,25 +1,31 @@
 """Tools that open and close a target."""
 
 import contextlib
-import re
+import dataclasses
+import weakref
+from pathlib import Path
 
 import psutil
 
+from haltpoint.adapters import dbgeng_tools
+from haltpoint.adapters.dbgeng import DbgEng
 from haltpoint.core.errors import BadRequest, HaltpointError, NotSupported
 from haltpoint.core.locations import parse_address
 from haltpoint.core.target import Target
+from haltpoint.core.transport import Transport
 from haltpoint.machine import running, views
 from haltpoint.machine.engine import engine_of
 from haltpoint.process.running import find_process
 from haltpoint.process.system import split_arguments
+from haltpoint.session.registry import Registry
 from haltpoint.session.run import LONGEST_END_SECONDS
 from haltpoint.session.session import Session
 from haltpoint.tools.definition import Call, Result
 from haltpoint.tools.parameters import Count, Index, Text
 from haltpoint.tools.targets import existing_file, only_one, working_folder
 from haltpoint.tools.windbg.tool import (
-    NEEDS_DBGENG,
     EngineName,
+    check_engine,
     latest,
     open_target,
     page,
@@ -27,6 +33,13 @@ from haltpoint.tools.windbg.tool import (
     stopped,
     tool,
 )
+
+_SERVERS: weakref.WeakKeyDictionary[Registry, dict[str, Transport]] = weakref.WeakKeyDictionary()
+"""Each owner's process server, until detach or terminate. cdb connects to one only to open a target."""
+
+
+def _server(call: Call) -> Transport | None:
+    return _SERVERS.get(call.registry, {}).get(call.owner)
 
 
 async def _facts(session: Session) -> Result:
@@ -51,6 +64,8 @@ async def status(call: Call) -> Result:
 
 @tool("List the running processes.")
 async def list_processes(call: Call, start: Index = 0, count: Count = 1000) -> list[Result]:
+    if _server(call):
+        raise NotSupported("A process server's processes cannot be listed. Attach by name, or call detach.")
     found = [each.info for each in psutil.process_iter(["pid", "name", "exe"])]
     listed = [{"pid": each["pid"], "name": each["name"], "description": each["exe"] or ""} for each in found]
     return page(call, sorted(listed, key=lambda each: -each["pid"]), start, count)
@@ -60,10 +75,11 @@ async def list_processes(call: Call, start: Index = 0, count: Count = 1000) -> l
 async def create(
     call: Call, path: str, args: Text = "", initial_break: bool = True, engine: EngineName | None = None
 ) -> Result:
-    cwd = working_folder(None)
+    cwd, server = working_folder(None), _server(call)
     target = Target(
         cwd=cwd,
-        program=existing_file(path, cwd),
+        program=Path(path) if server else existing_file(path, cwd),
+        transport=server,
         args=tuple(split_arguments(args)),
         adapter_args={"stopOnEntry": True},
     )
@@ -99,26 +115,33 @@ async def attach(
     engine: EngineName | None = None,
 ) -> Result:
     only_one({"pid": pid, "name": name})
-    target = Target(
-        cwd=working_folder(None), attaching=True, process_id=find_process(pid, name), stop_on_entry=True
-    )
+    target = Target(cwd=working_folder(None), attaching=True, transport=_server(call), stop_on_entry=True)
+    if target.transport:
+        target = dataclasses.replace(target, process_id=pid, program=Path(name) if name else None)
+    else:
+        target = dataclasses.replace(target, process_id=find_process(pid, name))
     return {"status": "attached", **await _join(call, target, initial_break, engine)}
 
 
-def _stub(written: str, path: str | None, kind: str) -> Target:
+def _remote(written: str, path: str | None, kind: str) -> Target:
+    cwd = working_folder(None)
+    target = Target(cwd=cwd, attaching=True, stub=kind, stop_on_entry=True)
+    if transport := Transport.parse(written, kind):
+        symbols = (str(existing_file(path, cwd)),) if path else ()
+        return dataclasses.replace(target, transport=transport, symbol_paths=symbols)
     # No message here may quote a string that could hold a KDNET key.
     if not written.strip().startswith("gdb:") or "=" in written:
-        if re.match(r"(?i)\s*(net|com|usb|1394|tcp|npipe|ssl|spipe|local)\b", written):
-            raise NotSupported(
-                f"That connection {NEEDS_DBGENG}. For qemu, kgdb or gdbserver, use gdb:host:port."
-            )
-        raise BadRequest("Cannot read the connection string. Use gdb:host:port.")
-    cwd = working_folder(None)
+        own = "net:port=PORT,key=KEY, com:port=PORT" if kind == "kernel" else "tcp:server=HOST,port=PORT"
+        raise BadRequest(f"Cannot read the connection string. Use {own} or gdb:host:port.")
     address, program = parse_address(written.strip()[4:]), existing_file(path, cwd) if path else None
-    return Target(cwd=cwd, attaching=True, connect=address, stub=kind, program=program, stop_on_entry=True)
+    return dataclasses.replace(target, connect=address, program=program)
 
 
-@tool("Attach to a kernel: gdb:host:port for qemu or kgdb. path is its file with symbols.", changes=True)
+@tool(
+    "Attach to a kernel: net:port=…,key=… or com:… for Windows, gdb:host:port for qemu or kgdb. "
+    "path is its file with symbols.",
+    changes=True,
+)
 async def kernel_attach(
     call: Call,
     connect_string: str,
@@ -126,24 +149,37 @@ async def kernel_attach(
     path: str | None = None,
     engine: EngineName | None = None,
 ) -> Result:
-    facts = await _join(call, _stub(connect_string, path, "kernel"), initial_break, engine)
-    return {"status": "connected", "type": "kernel", "connect_string": connect_string, **facts}
+    target = _remote(connect_string, path, "kernel")
+    facts = await _join(call, target, initial_break, engine)
+    shown = str(target.transport or connect_string)
+    return {"status": "connected", "type": "kernel", "connect_string": shown, **facts}
 
 
 @tool(
-    "Connect to a remote program: gdb:host:port for gdbserver or lldb-server. path is its file.", changes=True
+    "Connect to a remote program: gdb:host:port for gdbserver or lldb-server, with its file as path. Or to a "
+    "Windows process server, tcp:server=…,port=…, on which path, or the next create or attach, then runs.",
+    changes=True,
 )
 async def connect(
     call: Call, options: str, path: str | None = None, engine: EngineName | None = None
 ) -> Result:
-    return {
-        "status": "connected",
-        "options": options,
-        **await _join(call, _stub(options, path, "user"), True, engine),
-    }
+    server = Transport.parse(options, "user")
+    if server is None:
+        facts = await _join(call, _remote(options, path, "user"), True, engine)
+        return {"status": "connected", "options": options, **facts}
+    check_engine(server, engine)
+    if DbgEng.name not in call.settings.adapters:
+        dbgeng_tools.require(call.settings, "cdb", "A process server")
+    _SERVERS.setdefault(call.registry, {})[call.owner] = server
+    if path:
+        return {**await create(call, path), "status": "connected", "options": str(server)}
+    message = "The next create or attach connects to it, and runs there."
+    return {"status": "pending", "options": str(server), "message": message}
 
 
 async def _close(call: Call, terminate: bool) -> None:
+    if _SERVERS.get(call.registry, {}).pop(call.owner, None) and latest(call) is None:
+        return
     session = session_of(call)
     call.allow(LONGEST_END_SECONDS)
     await session.end(
@@ -162,7 +198,7 @@ async def detach(call: Call) -> Result:
 
 @tool("End the target. A kernel is left running.", changes=True)
 async def terminate(call: Call) -> Result:
-    if session_of(call).target.stub == "kernel":  # qemu would quit, and kgdb may reboot the machine.
+    if (session := latest(call)) and session.target.stub == "kernel":
         await detach(call)
         return {"status": "terminated", "message": "The session has ended. The kernel runs on."}
     await _close(call, terminate=True)

@@ -10,7 +10,8 @@ from haltpoint.tools.windbg.tool import page, session_of, stopped, tool
 @tool("List the threads, and where each is.")
 async def list_threads(call: Call, start: Index = 0, count: Count = 100) -> list[Result]:
     engine = await stopped(call)
-    tebs = await dumps.tebs_of(session_of(call)) or {}
+    found = await engine.call("threads")
+    tebs = await dumps.tebs_of(session_of(call)) or {e["sysid"]: e["teb"] for e in found if e.get("teb")}
     return [
         {
             "id": each["id"],
@@ -18,7 +19,7 @@ async def list_threads(call: Call, start: Index = 0, count: Count = 100) -> list
             "teb": hex(tebs[each["sysid"]]) if each["sysid"] in tebs else None,
             "symbol_at_pc": await views.symbol_at(engine, each["pc"]),
         }
-        for each in page(call, await engine.call("threads"), start, count)
+        for each in page(call, found, start, count)
     ]
 
 
@@ -39,7 +40,9 @@ async def get_stack(call: Call, frames: Count = 20) -> Result:
     stack = await (await stopped(call)).call("stack", count=min(frames, 1000) + 1)
     listed = views.frames(stack)[:frames]
     doubt = dumps.doubt_about(session_of(call), [each["pc"] for each in stack])
-    call.rest["frames"] = lambda shown: {"count": shown, "more": "more frames: call raw with bt"}
+    if guessed := next((n for n, each in enumerate(stack) if each.get("is_doubtful")), None):
+        doubt = f"The stack is doubtful from frame {guessed} on: the engine lacks unwind information."
+    call.rest["frames"] = lambda shown: {"count": shown, "more": "more frames: call raw with bt, or k"}
     return {
         "frames": listed,
         "count": len(listed),

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from haltpoint.adapters import catalog
 from haltpoint.core.errors import NoSession, NotSupported, Unanswered, WrongState
 from haltpoint.core.target import Target
+from haltpoint.core.transport import Transport
 from haltpoint.machine import addresses, views
 from haltpoint.machine.engine import Engine, engine_of, is_native
 from haltpoint.session import control
@@ -17,7 +18,8 @@ from haltpoint.tools.definition import Call, Result, Tool
 from haltpoint.tools.parameters import ShownAs
 
 TOOLS: list[Tool] = []
-NEEDS_DBGENG = "needs Microsoft's engine, from Debugging Tools for Windows, which haltpoint cannot drive yet"
+ADAPTERS = {"lldb": "lldb-dap", "gdb": "gdb", "dbgeng": "dbgeng"}
+"""Of each engine."""
 
 Address = Annotated[int | str, ShownAs("string")]
 EngineName = Literal["lldb", "gdb", "dbgeng"]
@@ -87,12 +89,18 @@ async def address_in(call: Call, given: int | str | None) -> tuple[Engine, int]:
     return engine, await (views.counter(engine) if given is None else addresses.resolve(engine, given))
 
 
+def check_engine(transport: Transport | None, engine: str | None) -> None:
+    if transport and engine not in (None, "dbgeng"):
+        raise NotSupported(
+            f"Only DbgEng knows that connection. Leave out engine, or give {engine} gdb:host:port."
+        )
+
+
 async def open_target(call: Call, target: Target, engine: str | None) -> Session:
     """A session that has started, and has stopped if the target is to stop on entry."""
-    if engine == "dbgeng":
-        raise NotSupported(f"engine=dbgeng {NEEDS_DBGENG}. Use lldb or gdb.")
+    check_engine(target.transport, engine)
     best = await asyncio.to_thread(catalog.engines_for, target)
-    chosen = {"lldb": "lldb-dap", "gdb": "gdb"}.get(engine or "") or target.adapter
+    chosen = ADAPTERS.get(engine or "") or target.adapter
     adapter = chosen or catalog.first_installed(best, call.settings)
     session = call.use(await call.registry.open(call.owner, dataclasses.replace(target, adapter=adapter)))
     while session.state == "starting" and time.monotonic() < call.deadline:
@@ -100,7 +108,8 @@ async def open_target(call: Call, target: Target, engine: str | None) -> Session
     if target.stop_on_entry or target.dump or target.adapter_args.get("stopOnEntry"):
         await session.wait(call.deadline)
     if session.run.failure or session.state == "starting":
-        failure = session.run.failure or Unanswered(f"{adapter} did not open {target.label} in time.")
+        step = " Check that it is up, and has debugging turned on." * bool(target.transport)
+        failure = session.run.failure or Unanswered(f"{adapter} did not open {target.label} in time.{step}")
         await session.end("it did not start")
         call.registry.forget(session)
         raise failure

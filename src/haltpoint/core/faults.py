@@ -1,8 +1,8 @@
-"""Exceptions and signals, in words. The numbers are the dumped system's, whatever system reads them."""
+"""Exceptions and signals, in words. The numbers are the debugged system's, whatever system reads them."""
 
 from collections.abc import Sequence
-
-from haltpoint.machine.dumps.model import Fault
+from dataclasses import dataclass
+from typing import Any
 
 _WINDOWS = {
     0x40000015: ("STATUS_FATAL_APP_EXIT", "fatal app exit"),
@@ -66,6 +66,24 @@ _FAIL_FAST = {
 # Breakpad and Crashpad give these codes to a dump that a healthy program asked for.
 _REQUESTED = (0, 0xFFFFFFFF, 0x0517A7ED, 0x43507378)
 
+_BUGCHECKS = {
+    0x0A: "IRQL_NOT_LESS_OR_EQUAL",
+    0x1A: "MEMORY_MANAGEMENT",
+    0x1E: "KMODE_EXCEPTION_NOT_HANDLED",
+    0x3B: "SYSTEM_SERVICE_EXCEPTION",
+    0x50: "PAGE_FAULT_IN_NONPAGED_AREA",
+    0x7E: "SYSTEM_THREAD_EXCEPTION_NOT_HANDLED",
+    0x7F: "UNEXPECTED_KERNEL_MODE_TRAP",
+    0x9F: "DRIVER_POWER_STATE_FAILURE",
+    0xD1: "DRIVER_IRQL_NOT_LESS_OR_EQUAL",
+    0xE2: "MANUALLY_INITIATED_CRASH",
+    0xEF: "CRITICAL_PROCESS_DIED",
+    0x116: "VIDEO_TDR_FAILURE",
+    0x124: "WHEA_UNCORRECTABLE_ERROR",
+    0x133: "DPC_WATCHDOG_VIOLATION",
+    0x139: "KERNEL_SECURITY_CHECK_FAILURE",
+}
+
 _SIGNALS = {
     3: ("SIGQUIT", "quit"),
     4: ("SIGILL", "illegal instruction"),
@@ -99,6 +117,33 @@ _MACH = {
     11: ("EXC_RESOURCE", "resource limit exceeded"),
     12: ("EXC_GUARD", "guarded resource violated"),
 }
+
+
+@dataclass(frozen=True)
+class Fault:
+    code: int
+    name: str
+    description: str
+    thread: int
+    address: int | None
+    """Of the instruction on Windows; for a signal, of the memory at fault."""
+    parameters: tuple[int, ...] = ()
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "code": hex(self.code),
+            "name": self.name,
+            "description": self.description,
+            "address": None if self.address is None else hex(self.address),
+            "parameters": [hex(each) for each in self.parameters],
+            "thread": self.thread,
+        }
+
+
+def of_bugcheck(code: int, thread: int, parameters: Sequence[int]) -> Fault:
+    name = _BUGCHECKS.get(code & ~0x10000000)
+    words = f"bugcheck {code:#x}{f' ({name})' if name else ''}, parameters {', '.join(map(hex, parameters))}"
+    return Fault(code, name or "BUGCHECK", words, thread, None, tuple(parameters))
 
 
 def of_windows(code: int, thread: int, address: int, parameters: Sequence[int]) -> Fault | None:

@@ -1,0 +1,120 @@
+"""Speaks DAP on the standard streams. If they close, as when the server dies, the target is let go."""
+
+import contextlib
+import itertools
+import os
+import queue
+import signal
+import sys
+import threading
+
+from haltpoint.bridges.cdb.adapter import Bridge
+from haltpoint.bridges.cdb.console import Ended
+from haltpoint.core.errors import HaltpointError
+from haltpoint.dap.framing import Decoder, encode
+from haltpoint.dap.types import Body
+
+_LEAVE: Body = {"seq": 0, "command": "disconnect"}
+
+
+class _Server:
+    def __init__(self) -> None:
+        self._requests: queue.SimpleQueue[Body] = queue.SimpleQueue()
+        self._news = threading.Event()
+        self._bridge = Bridge(self._emit, self._news.set)
+        self._numbers = itertools.count(1)
+        self._current: Body | None = None
+        self._opening: Body | None = None
+        self._held_back: list[Body] = []
+
+    def serve(self) -> None:
+        threading.Thread(target=self._read, daemon=True).start()
+        signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=self._accept, args=[_LEAVE]).start())
+        try:
+            while self._turn():
+                pass
+        except HaltpointError as error:
+            if self._opening:
+                self._respond(self._opening, {"success": False, "message": str(error)})
+            else:
+                print(error, file=sys.stderr, flush=True)
+        finally:
+            self._bridge.on_disconnect({})
+
+    def _turn(self) -> bool:
+        """Whether to go on."""
+        self._news.wait()
+        self._news.clear()
+        while not self._requests.empty():
+            request = self._requests.get()
+            self._handle(request)
+            if request["command"] == "disconnect":
+                return False
+        if self._bridge.is_open and not self._bridge.control.has_exited:
+            control = self._bridge.control
+            control.console.attend()
+            if self._opening and not control.console.is_busy:
+                self._bridge.begin()
+                self._respond(self._opening, {"success": True})
+                self._opening = None
+            elif control.move and not control.console.is_busy:
+                control.arrived()
+        return True
+
+    def _handle(self, request: Body) -> None:
+        command, arguments = request["command"], request.get("arguments") or {}
+        if command in ("launch", "attach"):
+            self._opening = request
+            self._bridge.open(arguments)
+            return
+        self._current = request
+        try:
+            self._respond(request, {"success": True, "body": self._bridge.answer(command, arguments)})
+        except Ended:
+            raise
+        except HaltpointError as error:
+            self._respond(request, {"success": False, "message": str(error)})
+        finally:
+            self._current = None
+            if self._bridge.is_open:
+                self._bridge.control.console.give_up.clear()
+            for event in self._held_back:
+                self._send(event)
+            self._held_back = []
+
+    def _respond(self, request: Body, outcome: Body) -> None:
+        self._send(
+            {"type": "response", "request_seq": request["seq"], "command": request["command"], **outcome}
+        )
+
+    def _emit(self, event: str, body: Body) -> None:
+        """An event follows the response to the request that caused it."""
+        message = {"type": "event", "event": event, "body": body}
+        (self._held_back.append if self._current and event != "output" else self._send)(message)
+
+    def _send(self, message: Body) -> None:
+        with contextlib.suppress(OSError):  # With the server gone, there is still the target to see to.
+            data = encode({"seq": next(self._numbers), **message})
+            while data:
+                data = data[os.write(1, data) :]
+
+    def _read(self) -> None:
+        decoder = Decoder()
+        with contextlib.suppress(OSError, HaltpointError):
+            while data := os.read(0, 1 << 16):
+                for request in decoder.feed(data):
+                    self._accept(request)
+        self._accept(_LEAVE)
+
+    def _accept(self, request: Body) -> None:
+        current, cancelled = self._current, (request.get("arguments") or {}).get("requestId")
+        is_leaving = request.get("command") == "disconnect"
+        if current and self._bridge.is_open and (is_leaving or current["seq"] == cancelled):
+            self._bridge.control.console.hurry()
+        self._requests.put(request)
+        self._news.set()
+
+
+if __name__ == "__main__":
+    _Server().serve()
+    os._exit(0)  # A thread is still reading.

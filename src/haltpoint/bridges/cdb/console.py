@@ -1,0 +1,192 @@
+"""The debugger's process, and where each command's output ends.
+
+A command is followed by one that echoes a numbered marker, which comes back only once the debugger is at its
+prompt again. So a program that has been resumed is waited for in the same way as a listing.
+"""
+
+import contextlib
+import itertools
+import queue
+import re
+import secrets
+import subprocess
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+
+from haltpoint.bridges.cdb import lines
+from haltpoint.core.errors import AdapterFailed, BadRequest, OverLimit, Unanswered
+from haltpoint.process import breaking
+
+MAX_COMMAND_CHARS = 4000
+BREAK_SECONDS = 3.0
+
+_LINES_PER_TURN = 500
+
+
+class Ended(AdapterFailed):
+    """The debugger's process has."""
+
+
+class CutShort(Unanswered):
+    """A command was interrupted, after it had printed `partial`."""
+
+    def __init__(self, why: str, partial: list[str]) -> None:
+        super().__init__(f"DbgEng was interrupted {why}. So far it said:\n{lines.quoted(partial)}")
+        self.why, self.partial = why, partial
+
+
+class Console:
+    def __init__(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        *,
+        encoding: str | None,
+        hidden: Sequence[str],
+        patience: float,
+        wake: Callable[[], None],
+    ) -> None:
+        """`hidden` are never passed on. `patience` is a command's time. `wake` announces output."""
+        self.tag = f"hp{secrets.token_hex(4)}"
+        """Starts the lines that the bridge has the debugger echo, which no program can know."""
+        self.patience = patience
+        self.on_line: Callable[[str], None] = lambda line: None
+        """Hears the output of a command that was started, and not asked."""
+        self.give_up = threading.Event()
+        self._encoding = encoding or breaking.settle_code_page()
+        self._hidden = re.compile("|".join(map(re.escape, hidden)) or "(?!)", re.IGNORECASE)
+        self._wake = wake
+        self._lines: queue.Queue[str | None] = queue.Queue(1000)
+        self._recent: deque[str] = deque(maxlen=12)
+        self._numbers = itertools.count(1)
+        self._awaited: str | None = None
+        self._has_ended = False
+        try:
+            self._process = breaking.start(argv, env)
+        except OSError as error:
+            raise AdapterFailed(f"Cannot start {argv[0]}: {error.strerror}.") from None
+        threading.Thread(target=self._read, daemon=True).start()
+
+    @property
+    def is_busy(self) -> bool:
+        return self._awaited is not None
+
+    def start(self, *commands: str) -> None:
+        """Sends commands, and leaves the waiting to `attend` or `wait`."""
+        if any(len(each) > MAX_COMMAND_CHARS for each in commands):
+            raise OverLimit(f"A command to DbgEng may have {MAX_COMMAND_CHARS} characters.")
+        marker = f"{self.tag}-{next(self._numbers)}"
+        self.write(*commands, f".echo {marker}")
+        self._awaited = marker
+
+    def write(self, *commands: str) -> None:
+        try:
+            data = "".join(f"{each}\n" for each in commands).encode(self._encoding)
+        except UnicodeEncodeError as error:  # A near letter in its place could be a quote.
+            char = error.object[error.start]
+            raise BadRequest(f"DbgEng reads the code page {self._encoding}, which has no {char!r}.") from None
+        assert self._process.stdin
+        with contextlib.suppress(OSError):  # Its end is noticed when its output runs out.
+            self._process.stdin.write(data)
+            self._process.stdin.flush()
+
+    def attend(self) -> None:
+        """Takes in some of the output that has come, without waiting for more."""
+        for _ in range(_LINES_PER_TURN):
+            if not self._take(0, self.on_line):
+                return
+        self._wake()
+
+    def wait(self, seconds: float) -> bool:
+        """Whether the debugger gets back to its prompt in time."""
+        deadline = time.monotonic() + seconds
+        while self.is_busy and (left := deadline - time.monotonic()) > 0:
+            self._take(left, self.on_line)
+        return not self.is_busy
+
+    def ask(self, *commands: str, seconds: float | None = None) -> list[str]:
+        """The output. One that takes too long is interrupted, and the debugger stays usable."""
+        if not self.wait(BREAK_SECONDS):
+            self.interrupt()
+            raise Unanswered("DbgEng is still busy with an earlier command. Call again, or detach.")
+        output: list[str] = []
+        size = 0
+
+        def keep(line: str) -> None:
+            nonlocal size
+            size += len(line) + 1
+            if size <= lines.MAX_OUTPUT_CHARS:
+                output.append(line)
+
+        self.start(*commands)
+        seconds = seconds or self.patience
+        deadline, why = time.monotonic() + seconds, ""
+        while self.is_busy and not (why and time.monotonic() >= deadline):
+            if not why and (size > lines.MAX_OUTPUT_CHARS or self.give_up.is_set()):
+                why = "by the caller" if self.give_up.is_set() else f"after {size >> 20} MB of output"
+            elif not why and time.monotonic() >= deadline:
+                why = f"after {seconds:.3g} s"
+            else:
+                self._take(deadline - time.monotonic(), keep)
+                continue
+            self.interrupt()
+            deadline = time.monotonic() + BREAK_SECONDS
+        if why:
+            raise CutShort(why, output)
+        return output
+
+    def do(self, command: str) -> list[str]:
+        """As `ask`, but an error is raised."""
+        return lines.checked(self.ask(command))
+
+    def hurry(self) -> None:
+        """Has another thread's `ask` give up."""
+        self.give_up.set()
+        with contextlib.suppress(queue.Full):
+            self._lines.put_nowait("")
+
+    def interrupt(self) -> None:
+        breaking.interrupt(self._process)
+
+    def close(self, seconds: float) -> None:
+        """Ends the debugger, unless it ends by itself in time."""
+        self._awaited, self.on_line = "the end", lambda line: None
+        with contextlib.suppress(Ended):
+            self.wait(seconds)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(seconds if self._has_ended else 0)
+        self._process.kill()
+
+    def _take(self, seconds: float, hear: Callable[[str], None]) -> bool:
+        """Whether there was a line."""
+        try:
+            read = None if self._has_ended else self._lines.get(timeout=max(seconds, 0))
+        except queue.Empty:
+            return False
+        if read is None:
+            self._has_ended = True
+            raise Ended(f"The debugger ended. It said:\n{lines.quoted(list(self._recent))}")
+        if not read:
+            return True
+        line, is_marked, marker = lines.without_prompts(read.rstrip("\r\n")).partition(f"{self.tag}-")
+        if is_marked:
+            # The last output may have lacked a line break. A debugger that echoes its input is ahead of it.
+            if line.endswith(".echo "):
+                return True
+            line = re.sub(r"(?:\d{1,4}:\d{3,5}(?::\w{1,9})?|(?:\d{1,4}: )?kd)> $", "", line)
+            self._awaited = None if self._awaited == is_marked + marker.strip() else self._awaited
+        if line or not is_marked:
+            if not lines.is_chatter(line):
+                self._recent.append(line)
+            hear(line)
+        return True
+
+    def _read(self) -> None:
+        assert self._process.stdout
+        while data := self._process.stdout.readline(lines.MAX_LINE_BYTES):
+            self._lines.put(self._hidden.sub("***", data.decode(self._encoding, "backslashreplace")))
+            self._wake()
+        self._lines.put(None)
+        self._wake()

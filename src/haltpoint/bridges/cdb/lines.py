@@ -1,0 +1,77 @@
+"""What any line of the debugger's output may be: a prompt, chatter, an error, or something unknown."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from haltpoint.core.errors import AdapterFailed, BadRequest
+
+MAX_LINE_BYTES = 1 << 16
+MAX_OUTPUT_CHARS = 8 << 20
+ADDRESS = r"[0-9a-fA-F]{8}(?:`?[0-9a-fA-F]{8})?"
+
+_QUOTED_CHARS = 1500
+_PROMPTS = re.compile(r"(?:(?:\|\|\d+:)?(?:\d+:\d{3,}|\?:\?\?\?|(?:\d+: )?l?kd|NoTarget)(?::\w+)?> ?)*+")
+_CHATTER = re.compile(
+    r"\s*+(?:$|\*\*\*|WARNING: |ModLoad: |SYMSRV: |DBGHELP: |NatVis script |Last set context:"
+    r"|Unable to (?:load image|verify|add module|read dynamic function)|Missing image name|Resetting default"
+    r"|Page \w+ (?:not present|too large)|Type information missing error|Source options are )"
+)
+_ERROR = re.compile(
+    r"\s*+(?:\^ |Error: |No export \S+ found|(?:\S+ ){1,4}error at '|Unable to (?:insert|set) )"
+)
+
+
+class Unrecognised(AdapterFailed):
+    def __init__(self, what: str, lines: Sequence[str]) -> None:
+        super().__init__(
+            f"DbgEng's {what} is in a form that haltpoint does not know. It said:\n{quoted(lines)}"
+        )
+
+
+def quoted(lines: Sequence[str]) -> str:
+    text = "\n".join(line.rstrip() for line in lines[:200] if line.strip())
+    return text[:_QUOTED_CHARS] + "…" * (len(text) > _QUOTED_CHARS) or "(nothing)"
+
+
+def without_prompts(line: str) -> str:
+    prompts = _PROMPTS.match(line)
+    return line[prompts.end() :] if prompts else line
+
+
+def is_chatter(line: str) -> bool:
+    """Whether it is a remark on symbols or modules, which may come between any two lines."""
+    return bool(_CHATTER.match(line))
+
+
+def telling(lines: Iterable[str]) -> list[str]:
+    return [line.rstrip() for line in lines if not is_chatter(line)]
+
+
+def error_in(lines: Sequence[str]) -> str | None:
+    """The debugger's complaint about a command, from its first word to the end."""
+    at = next((index for index, line in enumerate(lines) if _ERROR.match(line)), None)
+    if at is None:
+        return None
+    said = " ".join(
+        line.strip().removeprefix("^ ").removeprefix("Error: ") for line in telling(lines[at:])[:5]
+    )
+    return said[:400]
+
+
+def checked(lines: list[str]) -> list[str]:
+    if complaint := error_in(lines):
+        raise BadRequest(complaint)
+    return lines
+
+
+def rows(what: str, pattern: re.Pattern[str], lines: Sequence[str]) -> Iterator[re.Match[str]]:
+    """The match of every line but the chatter."""
+    for index, line in enumerate(lines):
+        if not is_chatter(line):
+            if not (found := pattern.fullmatch(line.strip())):
+                raise Unrecognised(what, lines[max(index - 2, 0) :])
+            yield found
+
+
+def number(digits: str) -> int:
+    return int(digits.replace("`", ""), 16)

@@ -1,0 +1,38 @@
+"""DbgEng's connection strings, which may hold a key or a password."""
+
+import re
+from dataclasses import dataclass, field
+
+from haltpoint.core.errors import BadRequest
+
+MAX_CHARS = 500
+_KINDS = {"kernel": ("net", "com", "usb", "usb2", "1394"), "user": ("tcp", "npipe", "spipe", "ssl", "com")}
+_SECRET = re.compile(r"(?i)\b((?:key|password)=)([^,]+)")
+
+
+@dataclass(frozen=True)
+class Transport:
+    """The way to a kernel, or to a process server."""
+
+    text: str = field(repr=False)
+
+    @classmethod
+    def parse(cls, written: str, kind: str) -> "Transport | None":
+        """None if it names no transport of that kind, which is `kernel` or `user`."""
+        text = re.sub(r"\s*,\s*", ",", written.strip()[: MAX_CHARS + 1])
+        name, _, options = text.partition(":")
+        if name.lower() not in _KINDS[kind] or "=" not in options:
+            return None
+        # The debugger splits its own command line, where a space could start an option.
+        if len(written.strip()) > MAX_CHARS or not re.fullmatch(r"[\w.,:=@\\/$%\[\]{}!#*+~-]+", text):
+            raise BadRequest(
+                f"A connection string has up to {MAX_CHARS} characters, and no space, quote or semicolon."
+            )
+        return cls(text)
+
+    @property
+    def secrets(self) -> list[str]:
+        return [found[2] for found in _SECRET.finditer(self.text)]
+
+    def __str__(self) -> str:
+        return _SECRET.sub(r"\1***", self.text)

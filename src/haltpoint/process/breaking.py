@@ -1,0 +1,36 @@
+"""A console debugger on pipes, which can be broken into as if from its keyboard."""
+
+import contextlib
+import locale
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+
+
+def start(argv: Sequence[str], env: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+    # Ctrl+Break goes to a whole group, so it needs one of its own.
+    flags = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+    pipe = subprocess.PIPE
+    return subprocess.Popen(
+        argv, env=env, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, creationflags=flags
+    )
+
+
+def interrupt(process: "subprocess.Popen[bytes]") -> None:
+    with contextlib.suppress(OSError):
+        process.send_signal(getattr(signal, "CTRL_BREAK_EVENT", signal.SIGINT))
+
+
+def settle_code_page() -> str:
+    """The encoding of a child's text. Only for a process with a console of its own, which this changes.
+
+    On Windows a child may write in the console's code page or in the system's, so the two are made one.
+    """
+    if sys.platform == "win32":
+        import ctypes
+
+        kernel = ctypes.WinDLL("kernel32")
+        kernel.SetConsoleCP(kernel.GetACP())
+        kernel.SetConsoleOutputCP(kernel.GetACP())
+    return locale.getencoding()
