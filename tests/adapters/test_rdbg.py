@@ -328,7 +328,8 @@ async def test_a_declared_rdbg_command_runs_the_program():
 
 
 @pytest.mark.skipif(os.name == "nt", reason="the runtime is a shell script")
-async def test_a_launch_waits_for_an_rdbg_that_is_slow_to_start(agent, write, ruby):
+@pytest.mark.parametrize("is_declared", [False, True])
+async def test_a_launch_waits_for_an_rdbg_that_is_slow_to_start(write, ruby, is_declared):
     slow = write(
         "slow.rb",
         """
@@ -342,8 +343,10 @@ async def test_a_launch_waits_for_an_rdbg_that_is_slow_to_start(agent, write, ru
     )
     runtime = write("ruby", f'#!/bin/sh\nexec "{ruby}" -r "{slow}" "$@"\n')
     runtime.chmod(0o755)
-    stop = await agent.snap("launch", program=CRASH, runtime=runtime, breakpoints="pick")
-    assert stop["stop_reason"] == "breakpoint"
+    async with connected(adapters={"rdbg": {"command": Rdbg.find()[0]}} if is_declared else {}) as agent:
+        how = {"env": {"RUBY": runtime}} if is_declared else {"runtime": runtime}
+        stop = await agent.snap("launch", program=CRASH, breakpoints="pick", **how)
+        assert stop["stop_reason"] == "breakpoint"
 
 
 async def test_a_breakpoint_that_a_step_has_landed_on_can_be_removed(agent, write):

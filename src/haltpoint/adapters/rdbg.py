@@ -206,7 +206,9 @@ class Rdbg(Adapter):
         if not any(word.startswith("--port") for word in argv):
             argv += ["--host", transports.LOOPBACK, "--port", str(port)]
         if "--" not in argv:
-            argv += ["--", *self._program_words()]
+            is_here = Path(argv[0]).name.startswith("rdbg") and not self.is_remote
+            runs_ruby = is_here and not {"-c", "--command"} & set(argv)
+            argv += ["--", *["-r", str(_RUBY / "opening.rb")] * runs_ruby, *self._program_words()]
         env = self.target.environment({"RUBY_DEBUG_LOG_LEVEL": "ERROR", **own.env})
         folder = Path(own.cwd).expanduser() if own.cwd else self.target.cwd
         return await self.dial(own.connect_host, port, await self.host.start_program(argv, folder, env))

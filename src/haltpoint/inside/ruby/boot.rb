@@ -18,6 +18,7 @@ lambda do
     require "bundler/setup"
     $LOAD_PATH.concat(hidden.uniq) unless Gem.loaded_specs.key?("debug")
   end
+  require_relative "opening"
   begin
     %w[session server server_dap].each { |part| require "debug/#{part}" }
   rescue LoadError => e
@@ -28,20 +29,10 @@ lambda do
   $stdout.sync = true
   { log_level: "ERROR", no_rc: true, fork_mode: "parent" }.each { |key, value| DEBUGGER__::CONFIG[key] = value }
   Haltpoint.start
-
-  # rdbg listens before its session exists, and in 1.4 a client that connects by then kills the program.
-  opening = Queue.new
-  DEBUGGER__::UI_ServerBase.prepend(Module.new do
-    define_method(:accept) do |&serve|
-      opening.pop
-      super(&serve)
-    end
-  end)
   if address.match?(/\A\d+\z/)
     DEBUGGER__.open_tcp(host: "127.0.0.1", port: address.to_i, nonstop: true)
   else
     DEBUGGER__.open_unix(sock_path: address, nonstop: true)
   end
-  opening.close
   Haltpoint::CONFIGURED.pop
 end.call
