@@ -50,7 +50,9 @@ def test_doctor_reports_declared_adapters_and_their_fixes(write, script, tmp_pat
     done = haltpoint("doctor", "--config", config, "--format", "json")
     found = {each["adapter"]: each for each in json.loads(done.stdout)["debuggers"]}
     assert {
-        name: (each["status"], each["version"]) for name, each in found.items() if name != "codelldb"
+        name: (each["status"], each["version"])
+        for name, each in found.items()
+        if name not in ("codelldb", "cdb", "kd")
     } == {
         "debugpy": ("ok", importlib.metadata.version("debugpy")),
         "dlv": ("ok", "1.2.3"),

@@ -28,8 +28,8 @@ def kernel(tmp_path_factory):
 
 
 async def test_a_remote_program_is_stepped_and_captured(w, built, engine, stub):
-    async with stub(built / "machine") as address:
-        assert (await w.connect(options=address, path=built / "machine", engine=engine))["bitness"] == 64
+    async with stub(built["machine"]) as address:
+        assert (await w.connect(options=address, path=built["machine"], engine=engine))["bitness"] == 64
         assert (await w.goto(expr="add"))["symbol"] == "machine!add"
         assert (await w.step_into())["symbol"] == "machine!add+0x1"
         assert (await w.step_out())["symbol"].startswith("machine!main+")
@@ -42,19 +42,19 @@ async def test_a_remote_program_is_stepped_and_captured(w, built, engine, stub):
 
 
 async def test_a_remote_program_lives_on_after_detach(w, built, engine, stub):
-    async with running(built / "echo") as process, stub(pid=process.pid) as address:
-        await w.connect(options=address, path=built / "echo", engine=engine)
+    async with running(built["echo"]) as process, stub(pid=process.pid) as address:
+        await w.connect(options=address, path=built["echo"], engine=engine)
         await w.bp(expr="libc!write", action="break")
         await w.detach()
         assert await answers(process) == "14"
 
 
 async def test_debug_attaches_to_a_stub(agent, built, engine, stub):
-    async with stub(built / "machine") as address:
+    async with stub(built["machine"]) as address:
         snap = await agent.snap(
             "attach",
             connect=address,
-            program=built / "machine",
+            program=built["machine"],
             adapter=ADAPTERS[engine],
             breakpoints=["add"],
         )
@@ -95,8 +95,8 @@ async def test_a_kernel_is_never_left_frozen(w, kernel, engine, leaving):
 
 async def test_gdb_points_to_lldb_for_lldb_server(w, built):
     needs.program("gdb")
-    async with stubs.lldb_server(built / "machine") as address:
-        asked = {"options": address, "path": built / "machine", "engine": "gdb"}
+    async with stubs.lldb_server(built["machine"]) as address:
+        asked = {"options": address, "path": built["machine"], "engine": "gdb"}
         assert "connect with lldb" in await w.fails("adapter_failed", "connect", **asked)
 
 
