@@ -9,7 +9,7 @@ from haltpoint.adapters.native import NativeConnection, loader
 from haltpoint.core.errors import BadRequest, HaltpointError
 from haltpoint.dap.types import Body
 from haltpoint.process.console import Console
-from haltpoint.process.system import signal_number
+from haltpoint.process.system import WINDOWS, signal_number
 
 _CONDITION_FAILED = re.compile(r"(?:error evaluating|Could not evaluate breakpoint) condition(.*)", re.DOTALL)
 _CHATTER = re.compile(r"Stop reason: |Child list expansion|(error|warning): .*\bDW_")
@@ -108,6 +108,10 @@ class LldbConnection(NativeConnection):
             elif body.get("reason") == "breakpoint" and self._stops_on_throw:
                 self.background(self._report_breakpoint(body))  # CodeLLDB calls a throw a breakpoint.
                 return
+        elif event == "exited" and body.get("exitCode") == -1 and not WINDOWS:
+            # As when a program ends while lldb-server is still resuming its threads.
+            self.emit("output", {"category": "important", "output": "lldb lost the program as it ended."})
+            return
         elif event == "exited" and self._signal and body.get("exitCode") == self._signal:
             body = {"exitCode": -self._signal}
         elif event == "output":

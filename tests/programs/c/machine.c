@@ -4,10 +4,14 @@
 #include <windows.h>
 #define pause() Sleep(INFINITE)
 #define start(function) CreateThread(0, 0, (LPTHREAD_START_ROUTINE)function, 0, 0, 0)
+#define wait_for_debugger()
 #else
 #include <pthread.h>
+#include <signal.h>
 #include <unistd.h>
 #define start(function) pthread_create(&(pthread_t){0}, 0, function, 0)
+// lldb-server loses the exit code of a program that ends before it has resumed every thread.
+#define wait_for_debugger() raise(SIGCHLD)
 #endif
 
 long long counter = 0, spare[8];
@@ -34,5 +38,6 @@ int main(int argc, char **argv) {
     if (argc > 2) {
         pause();
     }
+    wait_for_debugger();
     return counter % 100;
 }
