@@ -97,7 +97,7 @@ class LldbConnection(NativeConnection):
         if event == "stopped":
             text = str(body.get("description") or body.get("text") or "")
             found = re.search(r"signal (SIG\w+)", text)
-            self._signal = signal_number(found[1]) if found else 0
+            self._signal = signal_number(found[1]) if found and found[1] != "SIGSTOP" else 0
             if found and found[1] == "SIGSTOP":
                 body = {**body, "reason": "pause", "description": None}
             elif text.startswith(("watchpoint", "data breakpoint")):
@@ -110,8 +110,10 @@ class LldbConnection(NativeConnection):
                 return
         elif event == "exited" and body.get("exitCode") == -1 and not WINDOWS:
             # As when a program ends while lldb-server is still resuming its threads.
-            self.emit("output", {"category": "important", "output": "lldb lost the program as it ended."})
-            return
+            if not self._signal:
+                self.emit("output", {"category": "important", "output": "lldb lost the program as it ended."})
+                return
+            body = {"exitCode": -self._signal}
         elif event == "exited" and self._signal and body.get("exitCode") == self._signal:
             body = {"exitCode": -self._signal}
         elif event == "output":
