@@ -145,9 +145,10 @@ async def test_split_and_undecodable_output_loses_nothing(agent, write):
 
 
 async def test_endless_output_is_bounded_and_pause_works(write):
-    program = write("p.py", "while True:\n    print('x' * 999)\n")
+    plain_newlines = "import sys; sys.stdout.reconfigure(newline='')\n"
+    program = write("p.py", plain_newlines + "while True:\n    print('x' * 999)\n")
     async with connected(max_output_chars=20_000) as agent:
-        await agent("launch", program=program, breakpoints=f"{program}:2")
+        await agent("launch", program=program, breakpoints=f"{program}:3")
         await agent("breakpoints", remove="b1")
         await agent("continue", timeout_ms=500)
         assert (await agent.snap("pause"))["stop_reason"] == "pause"

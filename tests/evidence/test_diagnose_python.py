@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from haltpoint.process.system import LINUX
+from haltpoint.process.system import LINUX, WINDOWS
 from tests.support import needs
 from tests.support.agent import PROGRAMS, answers, running, values
 
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.anyio
 
 BUGS = Path(__file__).parent.parent / "real_bugs"
 CASES = json.loads((BUGS / "cases.json").read_text(encoding="utf-8"))
-HANG_MS = 1500
+HANG_MS = 5000 if WINDOWS else 1500  # It includes the start of the interpreter.
 
 
 @pytest.fixture

@@ -94,8 +94,7 @@ async def test_each_thread_has_its_stack(agent, write):
             shared["n"] = 7
             return 1  # mark: here
         thread = threading.Thread(target=work, name="worker")
-        thread.start()
-        thread.join()
+        thread.start(); thread.join()  # On one line, or the next could be the first to see the change.
     """
     program = write("p.py", source)
     await agent("launch", program=program, record=True, breakpoints=[at(program, "here")])
