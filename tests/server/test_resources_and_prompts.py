@@ -7,6 +7,7 @@ import mcp_types as types
 import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
 from mcp.shared.exceptions import MCPError
+from mcp.shared.subscriptions import ResourcesListChanged
 
 from tests.support.agent import PROGRAMS, connected, served
 
@@ -29,6 +30,22 @@ async def test_sessions_ledger_and_output_with_updates(agent):
         await agent("continue", timeout_ms=0)
         assert (await asyncio.wait_for(anext(aiter(updates)), 30)).uri == OUTPUT
     assert "None" in await read(agent, OUTPUT)
+
+
+async def test_a_new_session_changes_the_list_of_resources(agent):
+    async with agent.client.listen(resources_list_changed=True) as news:
+        await agent("launch", program=ECHO)
+        assert await asyncio.wait_for(anext(aiter(news)), 30) == ResourcesListChanged()
+
+
+@pytest.mark.parametrize(("mode", "code"), [("legacy", -32002), ("2026-07-28", -32602)])
+async def test_errors_have_the_codes_of_each_revision(mode, code):
+    async with served(mode=mode) as agent:
+        with pytest.raises(MCPError) as missing:
+            await read(agent, OUTPUT)
+        with pytest.raises(MCPError, match="cursor") as paged:
+            await agent.client.list_tools(cursor="2")
+    assert (missing.value.code, paged.value.code) == (code, -32602)
 
 
 @pytest.mark.filterwarnings("ignore:resources/.*subscribe")

@@ -9,7 +9,7 @@ from mcp.server.lowlevel import Server
 from haltpoint import __version__
 from haltpoint.core.errors import did_you_mean
 from haltpoint.server import prompts
-from haltpoint.server.context import Context, OwnerOf
+from haltpoint.server.context import Context, OwnerOf, refuse_cursor
 from haltpoint.server.resources import Resources
 from haltpoint.session.registry import Registry
 from haltpoint.tools.definition import Tool
@@ -32,6 +32,7 @@ def _annotations(tool: Tool) -> types.ToolAnnotations:
 
 
 def create_server(registry: Registry, tools: Mapping[str, Tool], owner_of: OwnerOf) -> Server[Any]:
+    resources = Resources(registry, owner_of)
     listed = types.ListToolsResult(
         tools=[
             types.Tool(
@@ -45,6 +46,7 @@ def create_server(registry: Registry, tools: Mapping[str, Tool], owner_of: Owner
     )
 
     async def list_tools(context: Context, parameters: object) -> types.ListToolsResult:
+        refuse_cursor(parameters)
         return listed
 
     async def call(context: Context, parameters: types.CallToolRequestParams) -> types.CallToolResult:
@@ -52,19 +54,19 @@ def create_server(registry: Registry, tools: Mapping[str, Tool], owner_of: Owner
             await context.session.report_progress(seconds, message=doing)
 
         tool = tools.get(parameters.name)
-        if tool is None:
+        if tool is None:  # As in the SDK's own server, this is no protocol error, so that the model sees it.
             text = (
                 f"There is no tool {parameters.name[:100]}.{did_you_mean(parameters.name, tools, cutoff=0.1)}"
             )
             return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
         reply = await call_tool(tool, parameters.arguments or {}, registry, owner_of(context), report)
+        await resources.announce_changes()
         return types.CallToolResult(
             content=[types.TextContent(text=text) for text in (reply.text, reply.notice) if text],
             structured_content=reply.data,
             is_error=reply.is_error,
         )
 
-    resources = Resources(registry, owner_of)
     return Server(
         "haltpoint",
         version=__version__,

@@ -11,7 +11,7 @@ from mcp.shared.exceptions import MCPError
 from haltpoint.core.errors import did_you_mean
 from haltpoint.core.sources import project_files
 from haltpoint.core.target import relative
-from haltpoint.server.context import Context, OwnerOf
+from haltpoint.server.context import Context, OwnerOf, refuse_cursor
 from haltpoint.session.registry import Registry
 from haltpoint.workspace.roots import roots
 
@@ -73,6 +73,7 @@ async def list_prompts(context: Context, parameters: object) -> types.ListPrompt
         notes = types.PromptArgument(name="notes", description="Arguments, input, or what you have seen")
         return types.Prompt(name=name, description=prompt.description, arguments=[*needed, notes])
 
+    refuse_cursor(parameters)
     return types.ListPromptsResult(prompts=[described(*each) for each in PROMPTS.items()])
 
 
@@ -119,6 +120,6 @@ class Completer:
                 is_source, is_test = path.suffix in _SOURCES, "test" in path.name.lower()
                 is_dump = path.suffix in (".dmp", ".core") or (path.name.startswith("core") and not is_source)
                 if argument == "path":
-                    yield path.as_posix()
+                    yield path.as_uri().removeprefix("file://")
                 elif {"program": is_source, "test": is_source and is_test, "dump": is_dump}[argument]:
                     yield relative(path, Path.cwd())

@@ -9,12 +9,17 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 import mcp_types as types
-from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ResourceUpdated
+from mcp.server.subscriptions import (
+    InMemorySubscriptionBus,
+    ListenHandler,
+    ResourcesListChanged,
+    ResourceUpdated,
+)
 from mcp.shared.exceptions import MCPError
 
 from haltpoint.core.errors import HaltpointError, NoSession
 from haltpoint.inside.masking import mask, mask_data
-from haltpoint.server.context import Context, OwnerOf
+from haltpoint.server.context import Context, OwnerOf, refuse_cursor
 from haltpoint.session.registry import Registry
 from haltpoint.session.session import Session
 from haltpoint.session.snapshot import status
@@ -27,6 +32,8 @@ SESSIONS, LEDGER, OUTPUT = (
 )
 _JSON, _TEXT = "application/json", "text/plain"
 _OUTPUT_CHARS, _LEDGER_ENTRIES, _MAX_SUBSCRIPTIONS = 100_000, 200, 1000
+_NEW_ERRORS, _NOT_FOUND = "2026-07-28", -32002
+"""Before this revision, a resource that is not there had a code of its own."""
 _QUIET_SECONDS = 0.2
 """The least time between two notifications about one resource."""
 
@@ -48,8 +55,11 @@ class Resources:
         self._registry = registry
         self._owner_of = owner_of
         self._subscriptions: dict[tuple[object, ...], asyncio.Task[None]] = {}
+        self._listeners: dict[InMemorySubscriptionBus, tuple[str, tuple[str, ...]]] = {}
+        """The owner of each, and the sessions that it last heard of."""
 
     async def list(self, context: Context, parameters: object) -> types.ListResourcesResult:
+        refuse_cursor(parameters)
         listed = [
             types.Resource(name="sessions", uri=SESSIONS, description="Your debug sessions", mime_type=_JSON),
             types.Resource(
@@ -66,6 +76,7 @@ class Resources:
         return types.ListResourcesResult(resources=listed)
 
     async def list_templates(self, context: Context, parameters: object) -> types.ListResourceTemplatesResult:
+        refuse_cursor(parameters)
         return types.ListResourceTemplatesResult(resource_templates=TEMPLATES)
 
     async def read(
@@ -74,7 +85,8 @@ class Resources:
         try:
             text = await self._text(self._owner_of(context), parameters.uri)
         except HaltpointError as error:
-            raise MCPError(types.INVALID_PARAMS, str(error), {"uri": parameters.uri}) from None
+            code = types.INVALID_PARAMS if context.protocol_version >= _NEW_ERRORS else _NOT_FOUND
+            raise MCPError(code, str(error), {"uri": parameters.uri}) from None
         kind = _JSON if parameters.uri in (SESSIONS, LEDGER) else _TEXT
         sendable = text.encode("utf-8", "backslashreplace").decode("utf-8")
         return types.ReadResourceResult(
@@ -164,8 +176,20 @@ class Resources:
         tasks = [
             self._follow(owner, uri, functools.partial(bus.publish, ResourceUpdated(uri=uri))) for uri in uris
         ]
+        self._listeners[bus] = owner, self._session_ids(owner)
         try:
             return await ListenHandler(bus)(context, parameters)
         finally:
+            del self._listeners[bus]
             for task in filter(None, tasks):
                 task.cancel()
+
+    def _session_ids(self, owner: str) -> tuple[str, ...]:
+        return tuple(each.id for each in self._registry.owned_by(owner))
+
+    async def announce_changes(self) -> None:
+        """Tells each listener whose sessions, and so whose list of resources, have changed."""
+        for bus, (owner, known) in [*self._listeners.items()]:
+            if bus in self._listeners and (now := self._session_ids(owner)) != known:
+                self._listeners[bus] = owner, now
+                await bus.publish(ResourcesListChanged())
