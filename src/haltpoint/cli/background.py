@@ -9,7 +9,6 @@ import secrets
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -21,7 +20,7 @@ from haltpoint.core.waiting import first_of
 from haltpoint.process.system import on_shutdown_signal, user_name
 from haltpoint.session.registry import Registry
 from haltpoint.tools.debug import DEBUG
-from haltpoint.tools.dispatch import call_tool
+from haltpoint.tools.dispatch import OnProgress, call_tool
 from haltpoint.tools.reply import Reply, make_reply
 
 EXIT_CODES = {None: 0, "bad_request": 2, "no_session": 3, "wrong_state": 4, "not_supported": 5}
@@ -102,7 +101,9 @@ class Background:
             self._last_call = time.monotonic()
             writer.close()
 
-    async def _answer(self, words: list[str], folder: str, environment: dict[str, str], report: Any) -> Reply:
+    async def _answer(
+        self, words: list[str], folder: str, environment: dict[str, str], report: OnProgress
+    ) -> Reply:
         if words == ["quit"]:
             self._told.set()
             await self._closed.wait()

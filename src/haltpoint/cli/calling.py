@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from haltpoint.cli import options
 from haltpoint.cli.painting import show
 from haltpoint.core.settings import load_settings
 from haltpoint.process.system import on_shutdown_signal, user_name
@@ -24,28 +25,25 @@ FOUND_A_FAULT, FAILED, INTERRUPTED = 1, 2, 130
 def command_for(tool: Tool) -> click.Command:
     """`haltpoint NAME [PROGRAM] [OPTIONS] [-- ARGS]`."""
 
-    def run(words: tuple[str, ...], config: Path | None, **options: Any) -> None:
+    def run(words: tuple[str, ...], config: Path | None, **given: Any) -> None:
         arguments = {
             name: plain_value(tool.parameters[name], value)
-            for name, value in options.items()
+            for name, value in given.items()
             if value not in (None, ())
         }
         rest = list(words)
-        if rest and not arguments.keys() & {"program", "module", "test", "launch_config"}:
+        if rest and not options.names_target(arguments):
             arguments["program"] = rest.pop(0)
         reply = asyncio.run(_call(tool, arguments | ({"args": rest} if rest else {}), config))
         show(reply.text, reply.is_error, is_json=reply.data is not None)
         sys.exit(FAILED if reply.is_error else FOUND_A_FAULT if reply.tells_of_fault else 0)
 
-    options = [
+    flags = [
         option_for(each, tool.glossary.get(name)) for name, each in tool.parameters.items() if name != "args"
     ]
-    settings = click.Option(["--config"], type=click.Path(path_type=Path), help="A settings file.")
-    words = click.Argument(["words"], nargs=-1, metavar="[PROGRAM] [-- ARGS]...")
     summary = tool.only_action.help if tool.only_action else ""
-    return click.Command(
-        tool.name.replace("_", "-"), callback=run, params=[words, *options, settings], help=summary
-    )
+    command = click.Command(tool.name.replace("_", "-"), callback=run, params=[*flags], help=summary)
+    return options.config(options.program_and_args(command))
 
 
 def option_for(parameter: Parameter, meaning: str | None, may_require: bool = True) -> click.Option:

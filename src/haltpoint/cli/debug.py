@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from haltpoint.cli.calling import option_for, plain_value
+from haltpoint.cli.options import names_target
 from haltpoint.core.errors import BadRequest, did_you_mean
 from haltpoint.tools.debug import DEBUG
 from haltpoint.tools.definition import Action
@@ -74,7 +75,7 @@ def parse(words: Sequence[str]) -> dict[str, Any]:
     arguments = {
         key: plain_value(parameters[key], value) for key, value in given.items() if value not in (None, ())
     }
-    if name == "launch" and arguments.keys() & {"program", "module", "test", "launch_config"}:
+    if name == "launch" and names_target(arguments):
         loose = []
     else:
         loose = [each for each in _loose(action) if each not in arguments]

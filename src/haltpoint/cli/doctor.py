@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from haltpoint.cli import options
+
 if TYPE_CHECKING:
     from haltpoint.adapters.health import Finding
 
@@ -15,7 +17,7 @@ _COLOURS = {"ok": "green", "missing": "yellow", "broken": "red", "unchecked": "c
 
 
 @click.command()
-@click.option("--config", type=click.Path(path_type=Path), help="A settings file, in place of the user's.")
+@options.config
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
 def doctor(config: Path | None, form: str) -> None:
     """Show each language's debugger, its version, and what would fix it."""

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import click
 
+from haltpoint.cli import options
+
 _PROGRESS_SECONDS = 0.1
 
 
 @click.command()
 @click.argument("adapter")
-@click.option("--config", type=click.Path(path_type=Path), help="A settings file, in place of the user's.")
+@options.config
 def install(adapter: str, config: Path | None) -> None:
     """Install a debugger into haltpoint's own folder.
 

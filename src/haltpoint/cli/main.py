@@ -7,6 +7,7 @@ from typing import TextIO
 import click
 
 from haltpoint import __version__
+from haltpoint.cli import options
 from haltpoint.cli.doctor import doctor
 from haltpoint.cli.install import install
 from haltpoint.cli.record import record
@@ -47,7 +48,7 @@ def haltpoint() -> None:
     type=click.Choice(["debug", "windbg", "workspace"]),
     help="Repeats; replaces debug.",
 )
-@click.option("--config", type=click.Path(path_type=Path), help="A settings file, in place of the user's.")
+@options.config
 @click.option(
     "--http", "port", type=click.IntRange(0, 65535), metavar="PORT", help="Serve HTTP; 0 picks a port."
 )

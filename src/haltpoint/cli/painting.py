@@ -25,25 +25,24 @@ def show(text: str, is_error: bool, is_json: bool) -> None:
 
 
 def paint(text: str, is_error: bool) -> str:
-    def coloured(part: str, colour: str) -> str:
-        return f"\x1b[{colour}m{part}\x1b[0m"
-
-    def line_of(line: str) -> str:
-        for pattern, colour in _RULES:
-            painted, count = re.subn(pattern, lambda found, colour=colour: coloured(found[0], colour), line)  # type: ignore[misc]
-            if count:
-                return painted
-        return line
-
     # The program's own text must not drive the terminal.
     first, *rest = re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", lambda found: repr(found[0])[1:-1], text).split("\n")
-    heading = (
-        _RED
-        if is_error
-        or first.startswith(_FAULTS)
-        or re.match(r"exit code [1-9]|\d+ hit.*; expect failed", first)
-        else _GREEN
-        if first.startswith("exit code 0")
-        else _BOLD
-    )
-    return "\n".join([coloured(first, heading), *map(line_of, rest)])
+    return "\n".join([_coloured(first, _RED if is_error else _verdict_colour(first)), *map(_line, rest)])
+
+
+def _verdict_colour(verdict: str) -> str:
+    if verdict.startswith(_FAULTS) or re.match(r"exit code [1-9]|\d+ hit.*; expect failed", verdict):
+        return _RED
+    return _GREEN if verdict.startswith("exit code 0") else _BOLD
+
+
+def _line(line: str) -> str:
+    for pattern, colour in _RULES:
+        painted, count = re.subn(pattern, _coloured(r"\g<0>", colour), line)
+        if count:
+            return painted
+    return line
+
+
+def _coloured(text: str, colour: str) -> str:
+    return f"\x1b[{colour}m{text}\x1b[0m"

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import click
 
+from haltpoint.cli import options
+
 
 @click.command()
-@click.argument("words", nargs=-1, metavar="[PROGRAM] [-- ARGS]...")
+@options.program_and_args
 @click.option(
     "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The file to save."
 )
@@ -17,7 +19,7 @@ import click
 @click.option("--runtime", help="The interpreter; by default the project's.")
 @click.option("--cwd")
 @click.option("--stdin", default="", help="Text for the program's input.")
-@click.option("--config", type=click.Path(path_type=Path), help="A settings file.")
+@options.config
 def record(
     words: tuple[str, ...], output: Path, packages: tuple[str, ...], config: Path | None, **given: str
 ) -> None:
@@ -35,7 +37,7 @@ def record(
     from haltpoint.tools.targets import TargetParameters
 
     settings, rest = load_settings(config), list(words)
-    program = rest.pop(0) if rest and not (given["module"] or given["test"]) else None
+    program = rest.pop(0) if rest and not options.names_target(given) else None
     target = TargetParameters(program=program, args=rest, **given).target(settings)  # type: ignore[arg-type]
     target = dataclasses.replace(
         target, record=True, record_packages=packages, adapter_args={"saveTo": str(output.absolute())}

@@ -45,6 +45,10 @@ def misshapen(source: str, what: str, shape: str) -> BadRequest:
     return BadRequest(f"{source}: {what} must be {shape}. Correct the file.")
 
 
+def unsafe(source: str) -> BadRequest:
+    return BadRequest(f"An edit to {source} would change other settings. Use --print, and edit it by hand.")
+
+
 def unparsable(text: str, complaint: str) -> BadRequest:
     """A parser's complaint, with what pasting may have brought in, which parsers don't name."""
     for pattern, what in _PASTED:

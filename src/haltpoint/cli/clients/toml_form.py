@@ -7,7 +7,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
-from haltpoint.cli.clients.entry import NAME, Command, misshapen, unparsable
+from haltpoint.cli.clients.entry import NAME, Command, misshapen, unparsable, unsafe
 from haltpoint.core.errors import BadRequest
 
 _KEY = "mcp_servers"
@@ -104,7 +104,5 @@ def _holds(text: str, expected: dict[str, Any]) -> bool:
 
 def _checked(text: str, source: str, expected: dict[str, Any]) -> str:
     if not _holds(text, expected):
-        raise BadRequest(
-            f"An edit to {source} would change other settings. Use --print, and edit it by hand."
-        )
+        raise unsafe(source)
     return text

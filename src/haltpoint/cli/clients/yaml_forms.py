@@ -3,7 +3,7 @@
 from typing import Any
 
 from haltpoint.cli.clients import yaml_text
-from haltpoint.cli.clients.entry import NAME, Command, misshapen
+from haltpoint.cli.clients.entry import NAME, Command, misshapen, unsafe
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.jsonc import Node
 
@@ -114,7 +114,5 @@ def _checked(text: str, source: str, expected: Any) -> str:
     except BadRequest:
         root = None
     if root is None or root.value != expected:
-        raise BadRequest(
-            f"An edit to {source} would change other settings. Use --print, and edit it by hand."
-        )
+        raise unsafe(source)
     return text
