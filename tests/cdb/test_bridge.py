@@ -20,6 +20,7 @@ SOURCE = PROGRAMS / "c" / "machine.c"
 PROGRAM = sys.executable  # The stand-in runs nothing.
 KEY = "2steg4fzbj2sz.23418vzkd4ko3.1g34ou07z4pev.1sp3yo9yz874p"
 KDNET = f"net:port=50000,key={KEY}"
+LEFT_RUNNING = [{"ending": "ctrl-b", "is_running": True, "points": 0}]
 
 
 class Scene:
@@ -36,6 +37,11 @@ class Scene:
         own["launch_args"] = {"encoding": options.get("encoding", "utf-8")}
         async with connected(adapters={"dbgeng": own}, **(settings or {})) as agent:
             yield agent, Windbg(agent)
+
+    async def until_slow(self, agent):
+        async with asyncio.timeout(20):
+            while not (self.file.exists() and self.logged("slow")):
+                await agent("wait", timeout_ms=100)
 
     def logged(self, key):
         entries = map(json.loads, self.file.read_text(encoding="utf-8").splitlines())
@@ -234,7 +240,7 @@ async def test_a_kernel_is_left_running_and_its_key_untold(scene, home, leaving)
         replies.append(await agent.raw(leaving))
     assert joined["connect_string"] == "net:port=50000,key=***"
     assert scene.logged("argv")[0][-2:] == ["-k", KDNET]
-    assert scene.logged("ending") == [{"ending": "ctrl-b", "is_running": True, "points": 0}]
+    assert scene.logged("ending") == LEFT_RUNNING
     ledger = "".join(each.read_text(encoding="utf-8") for each in home.rglob("ledger*.jsonl"))
     assert "net:port=50000" in ledger
     assert KEY not in (str(replies) + ledger).lower()
@@ -251,7 +257,7 @@ async def test_a_kernel_runs_on_when_the_server_is_killed(scene, write):
         await Windbg(agent).bp(expr="add")
         server.kill()
         assert await gone(*scene.logged("pid"), seconds=15)
-    assert scene.logged("ending") == [{"ending": "ctrl-b", "is_running": True, "points": 0}]
+    assert scene.logged("ending") == LEFT_RUNNING
 
 
 async def test_a_kernel_that_is_not_there_is_waited_for_and_let_go(scene):
@@ -262,6 +268,81 @@ async def test_a_kernel_that_is_not_there_is_waited_for_and_let_go(scene):
                 await agent("wait", timeout_ms=100)
         await agent("disconnect")
         assert await gone(*scene.logged("pid"))
+
+
+async def test_a_kernel_that_stops_again_as_it_is_let_go_is_let_go_again(scene):
+    async with scene.open(ending="wait", late_breaks=1) as (_, w):
+        await w.kernel_attach(connect_string=KDNET, initial_break=True)
+        await w.detach()
+    assert scene.logged("ending") == LEFT_RUNNING
+
+
+@pytest.mark.parametrize("slow", ["start", ".reload"])
+async def test_a_kernel_is_let_go_while_its_symbols_still_load(scene, slow):
+    async with scene.open(ending="wait", slow=slow) as (agent, _):
+        await agent("attach", connect=KDNET, timeout_ms=100)
+        await scene.until_slow(agent)
+        await agent("disconnect")
+    assert scene.logged("ending") == LEFT_RUNNING
+
+
+async def test_a_kernels_modules_and_registers(scene):
+    async with scene.open(ending="wait") as (_, w):
+        await w.kernel_attach(connect_string=KDNET, initial_break=True)
+        assert [each["name"] for each in await w.list_modules()] == ["nt", "hal.dll"]
+        assert (await w.set_reg(name="rcx", value="0x80000000"))["value"] == "0x80000000"
+        assert "detach" in await w.fails("bad_request", "raw", cmd="\x02")
+
+
+@pytest.mark.parametrize("written", ["kd -k net:port=1,key=", "net:port=1,kye=", "tcp:port=1,password="])
+async def test_a_mistyped_connection_string_is_not_quoted(scene, home, written):
+    async with scene.open({"redact_secrets": False}) as (agent, w):
+        said = await agent.fails("bad_request", "attach", connect=written + KEY)
+        said += await w.fails("bad_request", "kernel_attach", connect_string=written + KEY)
+    assert KEY not in said + "".join(each.read_text("utf-8") for each in home.rglob("ledger*.jsonl"))
+
+
+async def test_a_short_password_is_hidden_without_harm_to_numbers(scene):
+    async with scene.open() as (_, w):
+        await w.connect(options="tcp:server=127.0.0.1,port=1,password=1234", path="C:\\app.exe")
+        assert (await w.get_pc())["value"] == "0x7ff612341000"
+        assert "PASSWORD=***" in (await w.raw(cmd="vercommand"))["output"]
+
+
+async def test_a_stop_that_cannot_be_read_leaves_the_session(scene):
+    async with scene.open(ending="crash", answers={".exr -1": "Something new"}) as (agent, w):
+        await agent("launch", program=PROGRAM, adapter="dbgeng")
+        said = await agent.text("continue")
+        assert "Something new" in said
+        assert "EXCEPTION_ACCESS_VIOLATION" in said
+        assert (await w.get_pc())["symbol"] == "app!main+0x10"
+
+
+async def test_a_missed_break_in_is_asked_for_again(scene):
+    async with scene.open(ending="wait", missed_breaks=1) as (_, w):
+        await w.kernel_attach(connect_string=KDNET)
+        assert (await w.get_pc())["symbol"]
+
+
+async def test_a_command_that_asks_for_input_leaves_the_session(scene):
+    async with scene.open({"request_timeout_ms": 4000}) as (_, w):
+        await w.create(path=PROGRAM, engine="dbgeng")
+        assert "still busy" not in (await w.raw(cmd="a"))["output"]
+        assert (await w.get_pc())["symbol"] == "app!mainCRTStartup"
+
+
+async def test_a_callers_own_breakpoint_ends_a_step_as_a_breakpoint(scene):
+    async with scene.open() as (agent, w):
+        await agent("launch", program=PROGRAM, adapter="dbgeng", breakpoints="main")
+        await w.raw(cmd=f'bp0 {(await w.resolve(name="add"))["addr"]} ""')
+        assert (await agent.snap("step_out"))["stop_reason"] == "breakpoint"
+
+
+async def test_no_break_instruction_is_written_into_a_variable(scene):
+    async with scene.open() as (agent, _):
+        await agent("launch", program=PROGRAM, adapter="dbgeng")
+        assert "is a variable" in await agent.text("breakpoints", add="counter")
+    assert not [line for line in scene.logged("line") if " 0x7ff612343000 " in line and line[:2] == "bp"]
 
 
 async def test_a_bugcheck_stops_a_live_kernel(scene):

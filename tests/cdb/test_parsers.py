@@ -123,6 +123,36 @@ def test_a_frames_address_is_its_callees_return_address():
     ]
 
 
+def test_a_stack_of_mixed_processors_among_remarks_on_symbols():
+    text = """Loading User Symbols
+.......
+
+************* Symbol Loading Error Summary **************
+Module name            Error
+shop                   The system cannot find the file specified
+
+You can troubleshoot this with !sym noisy.
+ #   Arch   Child-SP          RetAddr               Call Site
+00  ARM64EC 00000000`0012f000 00000000`00401200     ntdll!#NtClose+0x4
+01    AMD64 00000000`0012f040 00000000`00000000     shop+0x1200"""
+    assert [(each["module"], each["pc"]) for each in parsers.stack(text.splitlines(), 8)] == [
+        ("ntdll", 8),
+        ("shop", 0x401200),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "bits"), [("al=1", 8), ("r9d=1", 32), ("ecx=1", 32), ("zf=1", 1), ("sp=0000000000000001", 64)]
+)
+def test_a_part_of_a_register_has_its_width_however_it_is_printed(text, bits):
+    assert parsers.register([text]) == (1, bits)
+
+
+def test_there_may_be_no_instruction_before_an_address():
+    said = "         ^ Unable to find valid previous instruction for 'ub 0x401001 L0x3'"
+    assert parsers.instructions([said]) == ({}, [])
+
+
 def test_disassembly_ends_where_memory_does():
     text = """shop!add [inlined in shop!main+0x2d [C:\\shop.c @ 3]]:
 00401ffe 6690            xchg    ax,ax

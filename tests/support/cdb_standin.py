@@ -108,7 +108,8 @@ class Debugger:
         self.modules = {APP: BASE, SYSTEM: SYS}
         self.event, self.events, self.frame, self.thread, self.has_guest = BREAK, 0, 0, 0, False
         self.bugcheck = 0xD1 if IS_DUMP and IS_KERNEL else 0
-        self.has_crashed = self.is_running = False
+        self.has_crashed = self.is_running = self.wants_input = self.has_reloaded = False
+        self.late_breaks, self.missed_breaks = OPTIONS.get("late_breaks", 0), OPTIONS.get("missed_breaks", 0)
         self.script = self.program()
         while IS_DUMP and self.values[PC] != ADD + 4:
             self.values[PC] = next(self.script)
@@ -158,7 +159,11 @@ class Debugger:
             if isinstance(news, str):
                 return self.stop(news)
             self.values[PC], self.frame, self.thread = news, 0, 0
-            if interrupted.is_set():
+            if interrupted.is_set() and self.missed_breaks:
+                self.missed_breaks -= 1
+                interrupted.clear()
+            if interrupted.is_set() or self.late_breaks:
+                self.late_breaks = max(self.late_breaks - 1, 0)
                 interrupted.clear()
                 say(f"(1f4.999): {BREAK}")
                 self.has_guest = not IS_KERNEL
@@ -189,6 +194,9 @@ class Debugger:
         text = re.sub(r"0n(\d+)", r"\1", text.replace("@@c++", "").replace("@$ip", f"@{PC}"))
         known = {**self.values, "$csp": self.values[SP], "$ptrsize": 4 + 4 * WIDE, "$exentry": START}
         known |= {"$teb": 0x31E000, "$peb": 0x31D000}
+        if IS_KERNEL and re.fullmatch(r"0x[89a-f][0-9a-f]{7}", text):
+            text = f"0xffffffff{text[2:]}"
+        text = text.replace("`", "")
         try:
             return int(eval(re.sub(r"@([$\w]+)", lambda found: str(known[found[1]]), text), {}, self.names()))
         except (NameError, KeyError, SyntaxError):
@@ -198,6 +206,10 @@ class Debugger:
         return [SYS + 0x100, SYS + 0x24E] if self.thread else [self.values[PC], *self.callers]
 
     def run(self, line):
+        if self.wants_input:
+            self.wants_input = bool(line)
+            interrupted.clear()
+            return None
         for command in split(line):
             try:
                 self.do(command)
@@ -211,6 +223,9 @@ class Debugger:
         return None
 
     def do(self, command):
+        if command == OPTIONS.get("slow"):
+            log(slow=command)
+            return self.do("!endless")
         if command in OPTIONS.get("answers", {}):
             return say(OPTIONS["answers"][command])
         for pattern, handle in COMMANDS:
@@ -235,6 +250,8 @@ command(r"\.catch \{(.*)\}")(lambda d, body: d.run(body))
 command(r"\.if \((.*?)\) \{(.*)\}")(lambda d, test, body: d.evaluate(test) and [d.do(e) for e in split(body)])
 command(r"(g|gn|p|t|gu)")(Debugger.move)
 command(r"(q|qd)")(Debugger.leave)
+command(r"a")(lambda d: setattr(d, "wants_input", True))
+command(r"\.reload")(lambda d: setattr(d, "has_reloaded", True) or say("Loading Kernel Symbols\n....."))
 command(r"\.kill")(lambda d: log(killed=True))
 command(r"l[-+]t")(lambda d: say("Source options are 1:\n     1/t - Step/trace by source line"))
 command(r"\.prompt_allow.*")(lambda d: say("Allow the following information to be displayed at the prompt:"))
@@ -358,7 +375,7 @@ def _(d, start, data):
 def _(d, with_files):
     say("start             end                 module name")
     files = {"app": "C:\\my app\\app.exe", "nt": "ntkrnlmp.exe", "plug": "C:\\app\\plug.dll"}
-    for name, base in reversed(d.modules.items()):
+    for name, base in reversed(list(d.modules.items())[: 9 if d.has_reloaded or "-k" not in sys.argv else 1]):
         detail = files.get(name, f"C:\\Windows\\System32\\{name}.dll")
         state = "(export symbols)" if name == SYSTEM else "C (private pdb symbols)"
         say(f"{address(base)} {address(base + 0x4000)}   {name:8} {detail if with_files else state}")
@@ -439,6 +456,9 @@ def main():
         debugger.leave("eof")
 
     threading.Thread(target=read, daemon=True).start()
+    if OPTIONS.get("slow") == "start":
+        say("Connected to Windows 10 26100 x64 target")
+        debugger.do("start")
     while OPTIONS.get("never_connects"):
         debugger.is_running = True
         time.sleep(1)

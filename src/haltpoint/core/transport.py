@@ -7,6 +7,7 @@ from haltpoint.core.errors import BadRequest
 
 MAX_CHARS = 500
 _KINDS = {"kernel": ("net", "com", "usb", "usb2", "1394"), "user": ("tcp", "npipe", "spipe", "ssl", "com")}
+FORMS = {"kernel": "net:port=PORT,key=KEY, com:port=PORT", "user": "tcp:server=HOST,port=PORT"}
 _SECRET = re.compile(r"(?i)\b((?:key|password)=)([^,]+)")
 
 
@@ -18,11 +19,14 @@ class Transport:
 
     @classmethod
     def parse(cls, written: str, kind: str) -> "Transport | None":
-        """None if it names no transport of that kind, which is `kernel` or `user`."""
+        """None if it has no options, as an address has none. `kind` is `kernel` or `user`."""
         text = re.sub(r"\s*,\s*", ",", written.strip()[: MAX_CHARS + 1])
         name, _, options = text.partition(":")
-        if name.lower() not in _KINDS[kind] or "=" not in options:
+        if "=" not in written:
             return None
+        # Whatever read it next might quote it, and a misspelt key would not be known for one.
+        if name.lower() not in _KINDS[kind] or (name.lower() == "net" and not _SECRET.search(options)):
+            raise BadRequest(f"Cannot read the connection string. Use {FORMS[kind]} or gdb:host:port.")
         # The debugger splits its own command line, where a space could start an option.
         if len(written.strip()) > MAX_CHARS or not re.fullmatch(r"[\w.,:=@\\/$%\[\]{}!#*+~-]+", text):
             raise BadRequest(

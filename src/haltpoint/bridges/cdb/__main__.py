@@ -26,6 +26,7 @@ class _Server:
         self._current: Body | None = None
         self._opening: Body | None = None
         self._held_back: list[Body] = []
+        self._is_leaving = False
 
     def serve(self) -> None:
         threading.Thread(target=self._read, daemon=True).start()
@@ -76,7 +77,7 @@ class _Server:
             self._respond(request, {"success": False, "message": str(error)})
         finally:
             self._current = None
-            if self._bridge.is_open:
+            if self._bridge.is_open and not self._is_leaving:
                 self._bridge.control.console.give_up.clear()
             for event in self._held_back:
                 self._send(event)
@@ -108,8 +109,9 @@ class _Server:
 
     def _accept(self, request: Body) -> None:
         current, cancelled = self._current, (request.get("arguments") or {}).get("requestId")
-        is_leaving = request.get("command") == "disconnect"
-        if current and self._bridge.is_open and (is_leaving or current["seq"] == cancelled):
+        is_first_leave = request.get("command") == "disconnect" and not self._is_leaving
+        self._is_leaving |= is_first_leave
+        if self._bridge.is_open and (is_first_leave or (current and current["seq"] == cancelled)):
             self._bridge.control.console.hurry()
         self._requests.put(request)
         self._news.set()

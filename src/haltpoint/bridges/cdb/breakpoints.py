@@ -65,11 +65,11 @@ class Breakpoints:
     def bind_in_new_modules(self) -> None:
         modules = self._machine.modules()
         new = [each for each in modules if (each["id"], each["base"]) not in self._searched]
-        self._searched = {(each["id"], each["base"]) for each in modules}
         for each in self._pending if new else ():
             self._bind(each, new)
             if each.points or each.problem:
                 self._emit("breakpoint", {"reason": "changed", "breakpoint": each.describe()})
+        self._searched = {(each["id"], each["base"]) for each in modules}
 
     def _bind(self, breakpoint: _Breakpoint, modules: Sequence[Data]) -> None:
         wanted = breakpoint.wanted
@@ -95,7 +95,11 @@ class Breakpoints:
         if "line" in wanted:
             return self._at_line(module["id"], wanted["path"], wanted["line"])
         found = self._machine.symbols(wanted["name"].rpartition("!")[2], [module["name"]])
-        return [self._past_prologue(address) for address in dict.fromkeys(each["address"] for each in found)]
+        # The debugger would write its break instruction into a variable.
+        code = dict.fromkeys(each["address"] for each in found if not each.get("is_data"))
+        if found and not code:
+            raise BadRequest(f"{wanted['name']} is a variable. Set a data breakpoint on it.")
+        return [self._past_prologue(address) for address in code]
 
     def _at_line(self, module: str, path: str, line: int) -> list[int]:
         return parsers.line_addresses(self._console.ask(f"? {quoting.source_line(module, path, line)}"))

@@ -23,6 +23,8 @@ MAX_COMMAND_CHARS = 4000
 BREAK_SECONDS = 3.0
 
 _LINES_PER_TURN = 500
+_BREAK_TRIES = 3
+_TELLING_CHARS = 7
 
 
 class Ended(AdapterFailed):
@@ -35,6 +37,13 @@ class CutShort(Unanswered):
     def __init__(self, why: str, partial: list[str]) -> None:
         super().__init__(f"DbgEng was interrupted {why}. So far it said:\n{lines.quoted(partial)}")
         self.why, self.partial = why, partial
+
+
+def _hiding(secrets: Sequence[str]) -> re.Pattern[str]:
+    """A short one is hidden only behind its name, as it would otherwise be cut out of every number."""
+    forms = [f"(?<={name}=){re.escape(each)}" for each in secrets for name in ("key", "password")]
+    forms += [rf"\b{re.escape(each)}\b" for each in secrets if len(each) >= _TELLING_CHARS]
+    return re.compile("|".join(forms) or "(?!)", re.IGNORECASE)
 
 
 class Console:
@@ -56,7 +65,7 @@ class Console:
         """Hears the output of a command that was started, and not asked."""
         self.give_up = threading.Event()
         self._encoding = encoding or breaking.settle_code_page()
-        self._hidden = re.compile("|".join(map(re.escape, hidden)) or "(?!)", re.IGNORECASE)
+        self._hidden = _hiding(hidden)
         self._wake = wake
         self._lines: queue.Queue[str | None] = queue.Queue(1000)
         self._recent: deque[str] = deque(maxlen=12)
@@ -108,8 +117,9 @@ class Console:
 
     def ask(self, *commands: str, seconds: float | None = None) -> list[str]:
         """The output. One that takes too long is interrupted, and the debugger stays usable."""
-        if not self.wait(BREAK_SECONDS):
-            self.interrupt()
+        if self.give_up.is_set():
+            raise CutShort("by the caller", [])
+        if not (self.wait(BREAK_SECONDS) or self.break_in()):
             raise Unanswered("DbgEng is still busy with an earlier command. Call again, or detach.")
         output: list[str] = []
         size = 0
@@ -132,6 +142,9 @@ class Console:
                 self._take(deadline - time.monotonic(), keep)
                 continue
             self.interrupt()
+            # A command that asks for input has taken the marker as that, and an empty line ends its asking.
+            # At the prompt, an empty line repeats the command before it, which is why that is an echo too.
+            self.write(f".echo {self._awaited}", "", f".echo {self._awaited}")
             deadline = time.monotonic() + BREAK_SECONDS
         if why:
             raise CutShort(why, output)
@@ -149,6 +162,15 @@ class Console:
 
     def interrupt(self) -> None:
         breaking.interrupt(self._process)
+
+    def break_in(self) -> bool:
+        """Whether the debugger gets to its prompt. It is asked again, since it may miss a request."""
+        for _ in range(_BREAK_TRIES):
+            self.attend()
+            if self.is_busy:
+                self.interrupt()
+                self.wait(BREAK_SECONDS / _BREAK_TRIES)
+        return not self.is_busy
 
     def close(self, seconds: float) -> None:
         """Ends the debugger, unless it ends by itself in time."""

@@ -12,7 +12,7 @@ from haltpoint.bridges.cdb.breakpoints import Breakpoints
 from haltpoint.bridges.cdb.console import BREAK_SECONDS, Console, CutShort, Ended
 from haltpoint.bridges.cdb.machine import Machine
 from haltpoint.bridges.cdb.parsers import Event
-from haltpoint.bridges.cdb.points import Points
+from haltpoint.bridges.cdb.points import FIRST_NUMBER, Points
 from haltpoint.bridges.cdb.values import Values
 from haltpoint.core import faults
 from haltpoint.core.errors import BadRequest, HaltpointError, Unanswered
@@ -22,12 +22,14 @@ _BREAK, _SINGLE_STEPS, _WOW64_BREAK = 0x80000003, (0x80000004, 0x4000001E), 0x40
 _BREAK_INS = (_BREAK, _WOW64_BREAK, 0x80000007, 0x40010005, 0x40010008)
 _EXCEPTIONS = ("av", "clr", "dz", "eh", "ii", "iov", "sov", "*")
 _STEPS = ("p", "t", "gu")
-_QUITS = re.compile(r"(?im)(?:^|[;{])\s*(?:q[qd]?|\.detach|\.abandon|\.restart)\s*(?:$|[;}])")
+_QUITS = re.compile(r"(?im)\x02|(?:^|[;{])\s*(?:q[qd]?|\.detach|\.abandon|\.restart)\s*(?:$|[;}])")
 _OF_THE_DEBUGGER = re.compile(
     r"\([0-9a-f]+\.[0-9a-f]+\): .* - code |Break instruction exception - code|First chance exceptions are"
     r"|This exception may be|Breakpoint \d+ hit|\*.{70,80}\*$|Subcode: "
 )
 _EXIT_SECONDS = 0.5
+_RELOAD_SECONDS = 15.0
+_RELEASES = 3
 
 
 class Control:
@@ -44,18 +46,25 @@ class Control:
         self.has_exited = self._is_pausing = self._by_line = self._stops_on_load = False
         self._expects_wow64 = not options.get("attaches")
         self._complaints: list[str] = []
+        self._is_connected, console.on_line = False, self._hear_start
         console.start()
+
+    def _hear_start(self, line: str) -> None:
+        self._is_connected |= line.startswith("Connected to ")
 
     def begin(self) -> None:
         """At the first prompt."""
-        self.move, self.console.on_line = None, self._hear
+        self.move, self._is_connected, self.console.on_line = None, True, self._hear
         self.console.ask(".prompt_allow -dis -ea -reg -src -sym")
         if not self._options.get("isDump"):
             self._event = parsers.event(self.console.do(".lastevent"))
             if self._event.kind == "exit":
                 raise BadRequest(f"The program ended as it loaded, with the code {self._event.code:#x}.")
             self.stop_on_exceptions(caught=False)
-            self._leave_break_in_thread(None)
+            with self._excused():  # Either may have symbols to fetch.
+                if self.machine.is_kernel:  # Until then, it knows no module but the kernel itself.
+                    self.console.ask(".reload", seconds=min(_RELOAD_SECONDS, self.console.patience))
+                self._leave_break_in_thread(None)
 
     def stop_on_exceptions(self, caught: bool) -> None:
         if not self.machine.is_kernel:
@@ -85,19 +94,30 @@ class Control:
         self.move, self._by_line, self._stops_on_load, self.fault = move, by_line, stops_on_load, None
 
     def pause(self) -> None:
-        if self.move and not self._is_pausing:
+        if self.move:
             self._is_pausing = True
-            self.console.interrupt()
+            self.console.break_in()
 
     def arrived(self) -> None:
         """The debugger is back at its prompt."""
         move, stop = self.move or "g", self._examine()
-        if stop is None and move == "g":
-            self.resume("g")
-        elif stop and stop["reason"] == "step" and self._is_at_prologue(move):
-            self.resume("p", by_line=True)
-        else:
+        with self._excused():
+            if stop is None and move == "g":
+                self.resume("g")
+            elif stop and stop["reason"] == "step" and self._is_at_prologue(move):
+                self.resume("p", by_line=True)
+        if not self.move:
             self.report(stop or {"reason": "pause"})
+
+    @contextlib.contextmanager
+    def _excused(self) -> Iterator[None]:
+        """A slow or odd answer about a stop is told of, and must not cost the session."""
+        try:
+            yield
+        except Ended:
+            raise
+        except HaltpointError as error:
+            self._emit("output", {"category": "important", "output": str(error)})
 
     def _is_at_prologue(self, move: str) -> bool:
         place = self.machine.symbol_at(self.machine.register("pc")) if move == "t" and self._by_line else {}
@@ -111,15 +131,16 @@ class Control:
             yield
             return
         self.pause()
-        if not self.console.wait(BREAK_SECONDS):
+        if self.console.is_busy:
             raise Unanswered("The target runs, and did not stop when asked.")
         stop = self._examine() or {"reason": "pause"}
         try:
             yield
         finally:
-            if stop["reason"] == "pause" and move == "g" and not was_pausing:
-                self.resume("g")
-            else:
+            if stop == {"reason": "pause"} and move == "g" and not was_pausing:
+                with self._excused():
+                    self.resume("g")
+            if not self.move:
                 self.report(stop)
 
     def report(self, stop: Body) -> None:
@@ -128,12 +149,17 @@ class Control:
             self._emit("exited", {"exitCode": self._event.code})
             self._emit("terminated", {})
         else:
-            self._emit(
-                "stopped", {**stop, "threadId": self.machine.current_thread(), "allThreadsStopped": True}
-            )
+            with self._excused():
+                stop = {**stop, "threadId": self.machine.current_thread()}
+            self._emit("stopped", {**stop, "allThreadsStopped": True})
 
     def _examine(self) -> Body | None:
         """Why the target has stopped; None if it is for no reason of the caller's."""
+        with self._excused():
+            return self._reason()
+        return {"reason": "unknown", "description": "DbgEng did not say why it stopped."}
+
+    def _reason(self) -> Body | None:
         move, was_pausing, before = self.move, self._is_pausing, self._event
         thread = self.machine.selected
         self.move, self._is_pausing, self.machine.break_in_thread = None, False, None
@@ -146,7 +172,8 @@ class Control:
             return {"reason": "exit"}
         self.points.remove_spent()
         if self.breakpoints.awaits_modules:
-            self.breakpoints.bind_in_new_modules()
+            with self._excused():
+                self.breakpoints.bind_in_new_modules()
         if complaints := self._complaints:
             self._complaints = []
             self._emit("output", {"category": "important", "output": f"DbgEng says: {' '.join(complaints)}"})
@@ -162,7 +189,8 @@ class Control:
             return self._exception(event, was_pausing, thread)
         if was_pausing:
             return {"reason": "pause"}
-        if move in _STEPS:
+        is_callers = event.kind == "breakpoint" and event.code < FIRST_NUMBER and event != before
+        if move in _STEPS and not is_callers:
             return {"reason": "step"}
         if event.kind == "load" and self._stops_on_load:
             return None
@@ -178,7 +206,10 @@ class Control:
             self._expects_wow64 = False  # A 32-bit program's second loader announces itself too.
             return None
         else:
-            code, address, parameters = parsers.exception(self.console.do(".exr -1"))
+            record: tuple[int, int, list[int]] | None = None
+            with self._excused():
+                record = parsers.exception(self.console.do(".exr -1"))
+            code, address, parameters = record or (event.code, self.machine.register("pc"), [])
             self.fault = faults.of_windows(code, current, address, parameters)
         return {"reason": "exception", "text": self.fault and self.fault.name, "description": event.text}
 
@@ -208,6 +239,7 @@ class Control:
         selected = self.machine.selected
         if self.console.is_busy:
             return f"{shown}\n[the debugger is still busy]"
+        self.console.give_up.clear()
         if self._options.get("isDump") or parsers.event(self.console.do(".lastevent")) == self._event:
             self.machine.forget()
         else:
@@ -223,20 +255,31 @@ class Control:
         console, is_live = self.console, not (self._options.get("isDump") or self.has_exited)
         console.give_up.clear()
         with contextlib.suppress(Ended):
-            if is_live and console.is_busy and self.move != "start":
-                console.interrupt()
-                console.wait(BREAK_SECONDS)
             if is_live and self.machine.is_kernel:
-                # Quitting would leave it locked. These wait their turn if kd is busy, or still connecting.
-                console.start("bc *")
-                console.write("g")
-                console.wait(BREAK_SECONDS if self.move != "start" else _EXIT_SECONDS)
-                with contextlib.suppress(HaltpointError):
-                    console.start()
-                    console.wait(_EXIT_SECONDS)  # Nothing tells when the kernel has got the order.
-                console.write("\x02")
+                self._release_kernel()
             elif is_live:
+                if self.move != "start":
+                    console.break_in()
                 console.write("bc *", *((".kill", "q") if terminate else ("qd",)))
             else:
                 console.write("q")
         console.close(_EXIT_SECONDS if terminate or not is_live or self.machine.is_kernel else BREAK_SECONDS)
+
+    def _release_kernel(self) -> None:
+        """Quitting would leave it locked. The orders go first, as the bridge may not be given long."""
+        console = self.console
+        for _ in range(_RELEASES):
+            was_busy = console.is_busy
+            console.start("bc *")
+            console.write("g")
+            if not self._is_connected:
+                console.wait(_EXIT_SECONDS)
+            if self._is_connected and was_busy:
+                console.break_in()
+            elif self._is_connected:
+                console.wait(BREAK_SECONDS)
+            console.start()
+            # Nothing tells that it runs. A prompt tells that it has stopped again, as for a late break-in.
+            if not console.wait(_EXIT_SECONDS):
+                break
+        console.write("\x02")

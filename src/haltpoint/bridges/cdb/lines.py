@@ -14,7 +14,10 @@ _PROMPTS = re.compile(r"(?:(?:\|\|\d+:)?(?:\d+:\d{3,}|\?:\?\?\?|(?:\d+: )?l?kd|N
 _CHATTER = re.compile(
     r"\s*+(?:$|\*\*\*|WARNING: |ModLoad: |SYMSRV: |DBGHELP: |NatVis script |Last set context:"
     r"|Unable to (?:load image|verify|add module|read dynamic function)|Missing image name|Resetting default"
-    r"|Page \w+ (?:not present|too large)|Type information missing error|Source options are )"
+    r"|Page \w+ (?:not present|too large)|Type information missing error|Source options are "
+    r"|Loading (?:Kernel Symbols|User Symbols|unloaded module list)|\.++$|\.\.\. Retry sending"
+    r"|PEB is paged out|Press ctrl-c |Run !sym noisy|You can troubleshoot|You should also verify"
+    r"|Browse full module list|The context is partially valid|NOTE: The trap frame|Some register values)"
 )
 _ERROR = re.compile(
     r"\s*+(?:\^ |Error: |No export \S+ found|(?:\S+ ){1,4}error at '|Unable to (?:insert|set) )"
@@ -44,7 +47,16 @@ def is_chatter(line: str) -> bool:
 
 
 def telling(lines: Iterable[str]) -> list[str]:
-    return [line.rstrip() for line in lines if not is_chatter(line)]
+    return [line.rstrip() for line in without_summaries(lines) if not is_chatter(line)]
+
+
+def without_summaries(lines: Iterable[str]) -> Iterator[str]:
+    """The table of modules whose symbols did not load runs to an empty line."""
+    is_inside = False
+    for line in lines:
+        is_inside = bool(line.strip()) if is_inside else "* Symbol Loading Error Summary *" in line
+        if not is_inside:
+            yield line
 
 
 def error_in(lines: Sequence[str]) -> str | None:
@@ -66,11 +78,11 @@ def checked(lines: list[str]) -> list[str]:
 
 def rows(what: str, pattern: re.Pattern[str], lines: Sequence[str]) -> Iterator[re.Match[str]]:
     """The match of every line but the chatter."""
+    lines = telling(lines)
     for index, line in enumerate(lines):
-        if not is_chatter(line):
-            if not (found := pattern.fullmatch(line.strip())):
-                raise Unrecognised(what, lines[max(index - 2, 0) :])
-            yield found
+        if not (found := pattern.fullmatch(line.strip())):
+            raise Unrecognised(what, lines[max(index - 2, 0) :])
+        yield found
 
 
 def number(digits: str) -> int:

@@ -125,7 +125,9 @@ class Machine:
         known, _, bits = self._register(name)
         if not -(1 << bits - 1) <= value < 1 << bits:
             raise BadRequest(f"{name} holds {bits} bits")
-        self._console.do(f"r {known}={value & ((1 << bits) - 1):#x}")
+        high, low = divmod(value & ((1 << bits) - 1), 1 << 32)
+        # Without the backtick, kd extends the sign of a number of 32 bits.
+        self._console.do(f"r {known}={high:#x}`{low:08x}" if bits > 32 else f"r {known}={low:#x}")
 
     def read(self, address: int, count: int) -> str:
         return parsers.memory(self._console.do(f"db {address:#x} L{count:#x}"))[:count].hex() if count else ""

@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from pathlib import PureWindowsPath
 from typing import Any, Literal, NamedTuple
 
-from haltpoint.bridges.cdb.lines import ADDRESS, Unrecognised, error_in, number, rows, telling
+from haltpoint.bridges.cdb.lines import (
+    ADDRESS,
+    Unrecognised,
+    error_in,
+    number,
+    rows,
+    telling,
+    without_summaries,
+)
 
 Data = dict[str, Any]
 Lines = Sequence[str]
@@ -13,10 +21,18 @@ Lines = Sequence[str]
 COUNTERS = {"pc": ("rip", "eip", "pc"), "sp": ("rsp", "esp", "sp")}
 
 _REGISTER = re.compile(r"([a-z][a-z0-9]{0,9})=([0-9a-f]{1,16})")
+_PARTS = {  # These are printed without leading zeros.
+    1: re.compile(r"[odistzapc]f|vi[pf]"),
+    2: re.compile(r"iopl"),
+    8: re.compile(r"[a-d][lh]|(?:[sd]i|[sb]p)l|r\d+b"),
+    16: re.compile(r"[a-d]x|[sd]i|[bi]p|fl|r\d+w"),
+    32: re.compile(r"e(?:[a-d]x|[sd]i|[sbi]p|fl)|r\d+d|w\d+"),
+}
 _REGISTER_NOTE = re.compile(r"[a-z]{2,3}|[-NZCVQ]{4,5}|EL\d|Thumb|ARM")
 _INSTRUCTION = re.compile(rf"({ADDRESS}) +([0-9a-f]+|\?+) +(.+)|(.+):")
 _FRAME = re.compile(
-    rf"([0-9a-f]+) (?:({ADDRESS}) ({ADDRESS})|\(Inline(?: Function)?\) [-`]+) +(.+)|# +Child.+"
+    r"([0-9a-f]+) +(?:(?:ARM|AMD|CHPE|[xX]86)\w* +)?"  # On ARM64, a stack may mix processors.
+    rf"(?:({ADDRESS}) ({ADDRESS})|\(Inline(?: Function)?\) [-`]+) +(.+)|# +(?:Arch +)?Child.+"
 )
 _BYTES = re.compile(rf"{ADDRESS}  ((?:[0-9a-f?]{{2}}[- ]){{1,16}}).*")
 _MODULE = re.compile(rf"({ADDRESS}) ({ADDRESS}) +(\S+)(?: ++(?:[CTM#] )?+(.*))?|start +end +module name")
@@ -96,14 +112,15 @@ def register(lines: Lines) -> tuple[int, int]:
     found = list(rows("register", _REGISTER, lines))
     if len(found) != 1:
         raise Unrecognised("register", lines)
-    return int(found[0][2], 16), 4 * len(found[0][2])
+    name, digits = found[0].groups()
+    return int(digits, 16), next((n for n, part in _PARTS.items() if part.fullmatch(name)), 4 * len(digits))
 
 
 def instructions(lines: Lines) -> tuple[Data, list[Data]]:
     """Of `u`: where the first is, and as many as are readable."""
     where: Data = {}
     found: list[Data] = []
-    for row in rows("disassembly", _INSTRUCTION, [e for e in lines if "Memory access error" not in e]):
+    for row in rows("disassembly", _INSTRUCTION, [line for line in lines if not error_in([line])]):
         if row[4]:
             where = where if found else place(row[4])
         elif row[2][0] == "?":
@@ -123,7 +140,7 @@ def stack(lines: Lines, pc: int) -> list[Data]:
     An inlined frame has no `sp`. One that the debugger had to guess has `is_doubtful`.
     """
     found, is_doubtful = [], False
-    for line in lines:
+    for line in without_summaries(lines):
         is_doubtful = is_doubtful or line.startswith(("WARNING: Stack unwind", "WARNING: Frame IP"))
         for row in rows("stack", _FRAME, [line]):
             if row[1]:
@@ -179,7 +196,8 @@ def symbols(lines: Lines) -> list[Data]:
         if bracket:
             is_known = parameters != "<no parameter info>)" and plain not in parameters[: len(plain) + 8]
             name = f"{plain}({parameters}" if is_known else plain
-        found.append({"name": name, "address": number(row[1]), "module": row[2]})
+        is_data = bool(value) and value.strip() != "<no type information>"
+        found.append({"name": name, "address": number(row[1]), "module": row[2], "is_data": is_data})
     return found
 
 

@@ -16,7 +16,7 @@ from haltpoint.inside.native.points import CaptureFile
 
 OPERATIONS = ["add_point", "change_point", "remove_points", "list_points", "take_stopper", "open_captures"]
 
-_FIRST_NUMBER = 1000
+FIRST_NUMBER = 1000
 """Those below are left for the caller's own commands."""
 _STOPS = "$t19"
 _COUNTERS = [f"$t{number}" for number in range(10, 19)]
@@ -52,7 +52,7 @@ class Points:
         self._file = CaptureFile()
         self._points: dict[int, Point] = {}
         self._numbers: dict[Place, int] = {}
-        self._serials = itertools.count(_FIRST_NUMBER)
+        self._serials = itertools.count(FIRST_NUMBER)
         self._stopping: list[Point] = []
         self._stopper: Point | None = None
         self._tested: Point | None = None
@@ -90,7 +90,8 @@ class Points:
         address, access, size = place
         here = [each for each in self._points.values() if each.place == place and each.enabled]
         if place in self._numbers:
-            self._console.ask(f"bc {self._numbers.pop(place)}")
+            self._console.ask(f"bc {self._numbers[place]}")
+            del self._numbers[place]
         if not here:
             return
         if access and sum(bool(each[1]) for each in self._numbers) >= _DEBUG_REGISTERS:

@@ -12,7 +12,7 @@ from haltpoint.adapters.dbgeng import DbgEng
 from haltpoint.core.errors import BadRequest, HaltpointError, NotSupported
 from haltpoint.core.locations import parse_address
 from haltpoint.core.target import Target
-from haltpoint.core.transport import Transport
+from haltpoint.core.transport import FORMS, Transport
 from haltpoint.machine import running, views
 from haltpoint.machine.engine import engine_of
 from haltpoint.process.running import find_process
@@ -129,10 +129,8 @@ def _remote(written: str, path: str | None, kind: str) -> Target:
     if transport := Transport.parse(written, kind):
         symbols = (str(existing_file(path, cwd)),) if path else ()
         return dataclasses.replace(target, transport=transport, symbol_paths=symbols)
-    # No message here may quote a string that could hold a KDNET key.
-    if not written.strip().startswith("gdb:") or "=" in written:
-        own = "net:port=PORT,key=KEY, com:port=PORT" if kind == "kernel" else "tcp:server=HOST,port=PORT"
-        raise BadRequest(f"Cannot read the connection string. Use {own} or gdb:host:port.")
+    if not written.strip().startswith("gdb:"):
+        raise BadRequest(f"Cannot read the connection string. Use {FORMS[kind]} or gdb:host:port.")
     address, program = parse_address(written.strip()[4:]), existing_file(path, cwd) if path else None
     return dataclasses.replace(target, connect=address, program=program)
 
