@@ -9,7 +9,7 @@ import pytest
 
 from haltpoint.tools.definition import Call, Tool
 from haltpoint.tools.toolsets import TOOLSETS
-from scripts import reference
+from scripts import chart, reference
 
 CHECKOUT = Path(__file__).parent.parent
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
@@ -17,6 +17,10 @@ PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 
 def test_reference_is_current():
     assert reference.PAGE.read_text(encoding="utf-8") == reference.render(), "Run scripts/reference.py."
+
+
+def test_chart_is_current():
+    assert chart.CHART.read_text(encoding="utf-8") == chart.render(), "Run scripts/chart.py."
 
 
 def test_reference_shows_a_tool_with_one_action_without_the_action_parameter(monkeypatch):
