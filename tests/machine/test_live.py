@@ -70,7 +70,10 @@ async def test_create_breaks_at_the_entry_point_and_steps_by_instruction(w, buil
     traced = (await w.trace(count=2))["instructions"]
     assert traced[0]["rip"] == arrived["rip"]
     assert traced[0]["instruction"].startswith(("push r", "sub rsp") if WINDOWS else "push rbp")
-    assert (await w.step_into())["symbol"].startswith("bare!add+0x")
+    stepped = await w.step_into()
+    assert stepped["symbol"].startswith("bare!add+0x")
+    await w.raw(cmd="t" if WINDOWS else "stepi")
+    assert int((await w.get_pc())["value"], 16) > int(stepped["rip"], 16)
     assert (await w.step_over(count=2))["symbol"].startswith("bare!add+0x")
     frames = (await w.get_stack(frames=2))["frames"]
     assert (await w.step_out())["rip"] == frames[0]["return_addr"] == frames[1]["addr"]

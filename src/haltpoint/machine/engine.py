@@ -13,17 +13,19 @@ One may also have `extras`: `environment_block`, `handles`, `analysis` and `with
 """
 
 import contextlib
+import time
 import weakref
 from typing import Any
 
 from haltpoint.adapters.native import NativeConnection
-from haltpoint.core.errors import BadRequest, NotSupported, WrongState
+from haltpoint.core.errors import BadRequest, HaltpointError, NotSupported, WrongState
 from haltpoint.dap.client import Refused
 from haltpoint.machine.captures import Captures
 from haltpoint.session.link import Link, View
 from haltpoint.session.run import Run
 from haltpoint.session.session import Session
 
+_MOVE_SECONDS = 1.0
 _ENGINES: weakref.WeakKeyDictionary[Run, "Engine"] = weakref.WeakKeyDictionary()
 
 
@@ -84,12 +86,21 @@ class Engine:
         with contextlib.suppress(NotSupported):  # Commands need no scripting.
             await self._prepare(keeps_context=True)
         self._was_commanded = True
+        link = self.link
         try:
-            return await self.connection.run_command(text)
+            output = await self.connection.run_command(text)
         except Refused as refusal:
             raise BadRequest(f"{self.name} says: {refusal}") from None
         finally:
             self.changed()
+        # It may have moved the target. Any answer comes after the events that say so.
+        with contextlib.suppress(HaltpointError):
+            await link.threads()
+        if link.stop is None:
+            await link.run.session.wait(time.monotonic() + _MOVE_SECONDS)
+        if link.stop:
+            link.stop.seen = True
+        return output
 
     def changed(self) -> None:
         """Registers or memory have been written, so what the session has read is out of date."""

@@ -22,8 +22,9 @@ def _wait_for(call: Call, timeout: int) -> None:
 
 async def _why(session: Session, engine: Engine) -> Result:
     """Why the target has stopped, or ended."""
-    news = {"output": text} if (text := session.output.tail(1000, session.output.shown)[1]) else {}
-    session.output.shown = session.output.end
+    found = {"output": session.output.tail(1000, session.output.shown)[1], "notes": session.notes}
+    news = {key: value for key, value in found.items() if value}
+    session.output.shown, session.notes = session.output.end, []
     if session.run.ended:
         return {"status": "exited", "reason": session.outcome, "exit_code": session.run.exit_code, **news}
     stop = engine.link.stop
@@ -74,9 +75,8 @@ async def _arrival(call: Call, engine: Engine) -> Result:
     if session.state != "stopped":
         raise Unanswered("The target has not got there yet, and runs on. Call go to wait more.")
     why = await _why(session, engine)
-    notes, session.notes = session.notes, []
-    odd = {key: value for key, value in why.items() if key != "status" and why["reason"] != "step"}
-    return {**await views.step(engine), **odd, **({"notes": notes} if notes else {})}
+    expected = ("status", "reason") if why["reason"] == "step" else ("status",)
+    return {**await views.step(engine), **{key: value for key, value in why.items() if key not in expected}}
 
 
 async def _step(call: Call, command: str, count: int, timeout: int) -> Result:
