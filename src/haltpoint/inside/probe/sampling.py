@@ -26,16 +26,16 @@ _QUERY_THREAD = 0x800  # THREAD_QUERY_LIMITED_INFORMATION
 
 
 def _seconds_used(thread: int) -> float | None:
-    if sys.platform != "win32":
-        return time.clock_gettime(time.pthread_getcpuclockid(thread))
-    kernel = ctypes.WinDLL("kernel32")
-    handle = kernel.OpenThread(_QUERY_THREAD, False, thread)
-    if not handle:
-        return None
-    times = [ctypes.c_uint64() for _ in ("created", "ended", "kernel", "user")]
-    is_known = kernel.GetThreadTimes(handle, *map(ctypes.byref, times))
-    kernel.CloseHandle(handle)
-    return (times[2].value + times[3].value) / 1e7 if is_known else None
+    if sys.platform == "win32":
+        kernel = ctypes.WinDLL("kernel32")
+        handle = kernel.OpenThread(_QUERY_THREAD, False, thread)
+        if not handle:
+            return None
+        times = [ctypes.c_uint64() for _ in ("created", "ended", "kernel", "user")]
+        is_known = kernel.GetThreadTimes(handle, *map(ctypes.byref, times))
+        kernel.CloseHandle(handle)
+        return (times[2].value + times[3].value) / 1e7 if is_known else None
+    return time.clock_gettime(time.pthread_getcpuclockid(thread))
 
 
 class Samples:
