@@ -63,6 +63,8 @@ def newest_in(root: str, pattern: str) -> list[Path]:
 
 
 def _newest_first(pattern: str) -> list[Path]:
+    if os.name == "nt" and not Path(pattern).is_absolute():  # There any user may make a folder /usr.
+        return []
     paths = sorted(
         glob.glob(pattern), key=lambda path: [int(n) for n in re.findall(r"\d+", path)], reverse=True
     )
