@@ -1,6 +1,6 @@
 """A console debugger on pipes, which can be broken into as if from its keyboard."""
 
-import contextlib
+import ctypes
 import locale
 import signal
 import subprocess
@@ -18,8 +18,11 @@ def start(argv: Sequence[str], env: Mapping[str, str]) -> "subprocess.Popen[byte
 
 
 def interrupt(process: "subprocess.Popen[bytes]") -> None:
-    with contextlib.suppress(OSError):
-        process.send_signal(getattr(signal, "CTRL_BREAK_EVENT", signal.SIGINT))
+    if sys.platform != "win32":
+        process.send_signal(signal.SIGINT)
+    elif process.poll() is None:
+        # If the event cannot be sent, Python 3.11's send_signal ends the process instead.
+        ctypes.WinDLL("kernel32").GenerateConsoleCtrlEvent(signal.CTRL_BREAK_EVENT, process.pid)
 
 
 def settle_code_page() -> str:
@@ -28,8 +31,6 @@ def settle_code_page() -> str:
     On Windows a child may write in the console's code page or in the system's, so the two are made one.
     """
     if sys.platform == "win32":
-        import ctypes
-
         kernel = ctypes.WinDLL("kernel32")
         kernel.SetConsoleCP(kernel.GetACP())
         kernel.SetConsoleOutputCP(kernel.GetACP())

@@ -55,7 +55,7 @@ def _named(name: str, excluded: set[int]) -> int:
 def executable_of(process_id: int) -> Path | None:
     try:
         return Path(psutil.Process(process_id).exe())
-    except psutil.Error:
+    except (psutil.Error, OSError):
         return None
 
 
