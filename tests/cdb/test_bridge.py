@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import json
 import struct
 import sys
@@ -21,6 +22,11 @@ PROGRAM = sys.executable  # The stand-in runs nothing.
 KEY = "2steg4fzbj2sz.23418vzkd4ko3.1g34ou07z4pev.1sp3yo9yz874p"
 KDNET = f"net:port=50000,key={KEY}"
 LEFT_RUNNING = [{"ending": "ctrl-b", "is_running": True, "points": 0}]
+
+breaks_in = pytest.mark.skipif(
+    sys.platform == "win32" and hasattr(ctypes.WinDLL("ntdll"), "wine_get_version"),
+    reason="Wine cannot send Ctrl+Break",
+)
 
 
 class Scene:
@@ -165,6 +171,7 @@ async def test_diagnose_gives_a_crash_in_words(scene):
     assert found["frames"][0]["name"] == "main"
 
 
+@breaks_in
 async def test_a_running_program_takes_breakpoints_and_pauses_on_its_own_thread(scene):
     async with scene.open(ending="wait") as (agent, w), running(PROGRAM, "-c", "print(); input()") as process:
         await w.attach(pid=process.pid, engine="dbgeng", initial_break=False)
@@ -178,6 +185,7 @@ async def test_a_running_program_takes_breakpoints_and_pauses_on_its_own_thread(
     assert scene.logged("ending") == [{"ending": "qd", "is_running": False, "points": 0}]
 
 
+@breaks_in
 async def test_a_timeout_keeps_partial_output_and_the_session(scene):
     async with scene.open({"request_timeout_ms": 7000}) as (_, w):
         await w.create(path=PROGRAM, engine="dbgeng")
@@ -278,6 +286,7 @@ async def test_a_kernel_that_stops_again_as_it_is_let_go_is_let_go_again(scene):
 
 
 @pytest.mark.parametrize("slow", ["start", ".reload"])
+@breaks_in
 async def test_a_kernel_is_let_go_while_its_symbols_still_load(scene, slow):
     async with scene.open(ending="wait", slow=slow) as (agent, _):
         await agent("attach", connect=KDNET, timeout_ms=100)
@@ -318,6 +327,7 @@ async def test_a_stop_that_cannot_be_read_leaves_the_session(scene):
         assert (await w.get_pc())["symbol"] == "app!main+0x10"
 
 
+@breaks_in
 async def test_a_missed_break_in_is_asked_for_again(scene):
     async with scene.open(ending="wait", missed_breaks=1) as (_, w):
         await w.kernel_attach(connect_string=KDNET)
