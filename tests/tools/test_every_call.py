@@ -10,6 +10,7 @@ from haltpoint.tools.debug import DEBUG
 from haltpoint.tools.parameters import read_arguments
 from haltpoint.tools.reply import MAX_LINES, make_reply
 from haltpoint.tools.toolsets import TOOLSETS, tools_of
+from tests.support.agent import connected
 
 pytestmark = pytest.mark.anyio
 
@@ -129,3 +130,11 @@ def test_a_secret_is_masked_before_it_is_cut():
     for budget in range(100, 180):
         result = {"message": "x" * 40 + f" {token} " + "y" * 500}
         assert "ghp_" not in make_reply(result, {}, False, Settings(max_result_chars=budget)).text
+
+
+async def test_a_kernels_key_is_hidden_in_errors_even_with_masking_off():
+    async with connected(redact_secrets=False) as agent:
+        assert "1.2.3.4" not in await agent.fails(
+            "bad_request", "attach", process_id="net:port=5,key=1.2.3.4"
+        )
+        assert "1.2.3.4" not in await agent.text("ledger")

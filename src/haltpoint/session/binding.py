@@ -5,7 +5,7 @@ pass, and `triage` decides.
 """
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from haltpoint.adapters.base import Adapter
@@ -117,15 +117,19 @@ class Binding:
                     )
                 nearest = did_you_mean(wanted, known)
                 raise BadRequest(f"{name} has no filter {wanted}.{nearest} It has: {', '.join(known)}.")
-            if condition and not can.get("supportsExceptionFilterOptions"):
-                raise NotSupported(f"{name} has no conditions on exception filters. Use filters alone.")
+            if condition and not _take_conditions(filters or (), offered, can):
+                raise NotSupported(f"{name} takes no condition on the filter {wanted}. Use filters alone.")
             if condition:
                 options += [{"filterId": each, "condition": condition} for each in filters or ()]
             else:
                 plain += filters or ()
         if offered or not can.get("supportsConfigurationDoneRequest"):
             arguments = {"filters": list(dict.fromkeys(plain)), "filterOptions": options or None}
-            await self._connection.request("setExceptionBreakpoints", arguments)
+            body = await self._connection.request("setExceptionBreakpoints", arguments)
+            answers = (body.get("breakpoints") or [])[len(set(plain)) :]
+            for option, answer in zip(options, answers, strict=False):
+                if not answer.get("verified") and answer.get("reason") != "pending" and answer.get("message"):
+                    self._adapter.host.note(f"The filter {option['filterId']}: {answer['message']}")
 
     def _filters_for(self, wanted: str, offered: Body) -> list[str] | None:
         mapped = {**self._adapter.exception_filters, **self._adapter.own.exception_filter_map}
@@ -136,11 +140,17 @@ class Binding:
         uncaught = [name for name in offered if "uncaught" in name.lower() or "unhandled" in name.lower()]
         return {"all": list(offered), "uncaught": uncaught[:1]}.get(wanted) or None
 
-    def hear(self, changed: Body) -> None:
+    def hear(self, changed: Body, is_removed: bool) -> None:
         """Takes in the body of a `breakpoint` event."""
         for bound in self._each():
-            if bound.id is not None and bound.id == changed.get("id"):
+            if bound.id is None or bound.id != changed.get("id"):
+                continue
+            if not is_removed:
                 self._update(bound, changed)
+            elif not self._lock.locked():  # Otherwise we are replacing it.
+                for each in bound.members:
+                    each.progress.verified = False
+                    each.progress.message = f"{self._adapter.name} has removed it"
 
     def _update(self, bound: Bound, answer: Body) -> None:
         tally = answer.get("tally")
@@ -193,6 +203,13 @@ class Binding:
 
     def _each(self) -> Iterable[Bound]:
         return [bound for bounds in self._bound.values() for bound in bounds]
+
+
+def _take_conditions(filters: Sequence[str], offered: Body, capabilities: Body) -> bool:
+    """An adapter that marks none of its filters as taking a condition is taken to mean all of them."""
+    marked = [name for name, each in offered.items() if each.get("supportsCondition")]
+    is_marked = not marked or all(each in marked for each in filters)
+    return bool(filters and is_marked and capabilities.get("supportsExceptionFilterOptions"))
 
 
 def _is_named(frame: Body, function: str) -> bool:

@@ -6,7 +6,7 @@ from haltpoint.core.errors import BadRequest, WrongState
 from haltpoint.core.locations import Location
 from haltpoint.dap.types import Body
 from haltpoint.session import breakpoints
-from haltpoint.session.link import Link
+from haltpoint.session.link import Link, Stop
 from haltpoint.session.session import Session
 from haltpoint.session.triage import ALL_FRAMES, Spot, Step
 
@@ -24,21 +24,27 @@ async def resume(
 ) -> None:
     session.require_process("continue")
     link = session.live("continue")
+    stop = link.stop
     goal = await breakpoints.resolve(link.adapter, until) if until else None
     if _has_news(session):
         return await session.wait(deadline)
-    if link.stop or goal:
+    if stop is None and (held := next((other for other in session.run.links if other.stop), None)):
+        link, stop, thread_id, single_thread = held, held.stop, None, False
+    arguments = await _thread_arguments(link, thread_id, single_thread) if stop else {}
+    if stop or goal:
         await session.drop_temporary_breakpoints()
     if goal:
         goal.temporary = True
         await session.change_breakpoints([goal])
-    if link.stop and link.also_stopped and command == "continue" and not single_thread:
-        link.show_next_stop()
-    elif link.stop:
-        await link.resume(command, await _thread_arguments(link, thread_id, single_thread))
-    elif held := next((other for other in session.run.links if other.stop), None):
-        await held.resume(command, await _thread_arguments(held, None, False))
-    return await session.wait(deadline)
+    if stop:
+        await session.errands.lull()
+    # If another call has moved it meanwhile, where that ends is the answer to this one too.
+    if stop and link.stop is stop:
+        if link.also_stopped and command == "continue" and not single_thread:
+            link.show_next_stop()
+        else:
+            await link.resume(command, arguments)
+    return await session.wait(deadline, moved=link)
 
 
 async def step(
@@ -54,11 +60,12 @@ async def step(
 ) -> None:
     session.require_process("step")
     link = session.halted("step")
+    stop = link.stop
     if by_instruction:
         link.require("supportsSteppingGranularity", "step by instruction. Leave out granularity.")
     arguments = await _thread_arguments(link, thread_id, single_thread)
-    if by_instruction:
-        arguments["granularity"] = "instruction"
+    if link.capabilities.get("supportsSteppingGranularity"):  # Left out, it would mean a statement.
+        arguments["granularity"] = "instruction" if by_instruction else "line"
     if _has_news(session):
         return await session.wait(deadline)
     await session.drop_temporary_breakpoints()
@@ -68,10 +75,11 @@ async def step(
         frames, _ = await link.stack(arguments["threadId"], ALL_FRAMES if link.binding.emulates else 2)
         anywhere = into_libraries or by_instruction or not frames or link.adapter.is_library(frames[0])
         depth = len(frames) if link.binding.emulates else None
-        session.halted("step")  # Another call may have moved it meanwhile.
+        await _take_turn(session, link, stop, "step")
         await link.resume(command, arguments, Step(command, arguments, anywhere, Spot.of(frames), depth))
         await session.wait(deadline, stepping=link)
-        on_course = session.focus is link and link.stop and link.stop.reason == "step"
+        stop = link.stop
+        on_course = session.focus is link and stop and stop.reason == "step"
         if done < count and (not on_course or time.monotonic() >= deadline):
             session.note(f"Took {done} of {count} steps.")
             break
@@ -93,6 +101,7 @@ async def jump(session: Session, deadline: float, command: str, arguments: Body)
     """Sends `goto` or `restartFrame`, which end in a new stop."""
     session.require_process("jump")
     link = session.halted("jump")
+    await _take_turn(session, link, link.stop, "jump")
     await link.resume(command, arguments)
     await session.wait(deadline, stepping=link)
 
@@ -112,6 +121,11 @@ def send_input(session: Session, text: str, eof: bool) -> None:
     session.input_noticed = False
 
 
+async def select_thread(link: Link, thread_id: int) -> None:
+    view = link.view
+    view.thread_id, view.location = await check_thread(link, thread_id), None
+
+
 async def check_thread(link: Link, thread_id: int) -> int:
     if thread_id != link.view.thread_id:
         known = [thread["id"] for thread in await link.threads()]
@@ -120,6 +134,14 @@ async def check_thread(link: Link, thread_id: int) -> int:
                 f"There is no thread {thread_id}. The threads are: {', '.join(map(str, known[:30]))}."
             )
     return thread_id
+
+
+async def _take_turn(session: Session, link: Link, stop: Stop | None, doing: str) -> None:
+    """Returns when the process may be moved from that stop, which must follow with no await between."""
+    await session.errands.lull()
+    if link.stop is not stop:
+        session.live(doing)
+        raise WrongState(f"Cannot {doing}: another call has moved session {link.id} meanwhile. Call wait.")
 
 
 def _has_news(session: Session) -> bool:

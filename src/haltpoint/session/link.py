@@ -4,6 +4,7 @@ Invariants:
 - `stop` is set exactly while the process is known to be stopped and the stop has passed triage.
 - `view` is replaced whenever the process resumes or stops, so nothing read from it outlives a resume.
 - A `stopped` event that a resume has overtaken is never reported.
+- A move or a pause that has begun is carried through, whatever becomes of the call that asked for it.
 """
 
 import asyncio
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from haltpoint import __version__
 from haltpoint.adapters.connection import Connection
-from haltpoint.core.errors import HaltpointError, NotSupported, WrongState
+from haltpoint.core.errors import HaltpointError, NotSupported, Unanswered, WrongState
 from haltpoint.core.paths import PathMap
 from haltpoint.core.waiting import first_of
 from haltpoint.dap.client import Disconnected, Refused
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from haltpoint.session.run import Run
 
 TOP_FRAMES = 8
+INT32 = 2**31 - 1
+"""The largest id, index or count that DAP carries."""
 _CLIENT = {
     "clientID": "haltpoint",
     "clientName": f"haltpoint {__version__}",
@@ -37,6 +40,7 @@ _CLIENT = {
     "supportsVariableType": True,
     "supportsVariablePaging": True,
     "supportsMemoryReferences": True,
+    "supportsInvalidatedEvent": True,
     "supportsRunInTerminalRequest": True,
     "supportsStartDebuggingRequest": True,
 }
@@ -64,6 +68,11 @@ class View:
     """The frames and values that the caller has been given numbers for."""
     numbers: dict[tuple[str, object], int] = field(default_factory=dict)
 
+    def forget_reads(self) -> None:
+        self.stacks.clear()
+        self.scopes.clear()
+        self.location = None
+
 
 class Link:
     def __init__(self, run: "Run", connection: Connection, link_id: str) -> None:
@@ -87,7 +96,17 @@ class Link:
         self.step: Step | None = None
         self.also_stopped: deque[Stop] = deque()
         """Other threads that hit something in the same instant as the one reported."""
+        self.moves = 0
+        """How often the session has moved the process."""
+        self.lent: dict[tuple[str, object], int] = {}
+        """For each of the adapter's own ids that the caller was given, the value of `moves` then."""
+        self.sources: dict[int, Body] = {}
+        """The sources that only the adapter has, by reference, as it described them."""
+        self._errands = run.session.errands
         self._resumes = 0
+        self._refused_resume: int | None = None
+        self._held: list[int] = []
+        """The threads whose stops have been heard since the last resume."""
         self._problem: str | None = None
         self._initialized: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._in_triage = asyncio.Lock()
@@ -105,10 +124,12 @@ class Link:
             raise NotSupported(f"{self.adapter.name} cannot {lack}")
 
     async def request(self, command: str, **arguments: object) -> Body:
+        with self._errands.reading():
+            return await self._request(command, {k: v for k, v in arguments.items() if v is not None})
+
+    async def _request(self, command: str, arguments: Body) -> Body:
         try:
-            return await self.connection.request(
-                command, {k: v for k, v in arguments.items() if v is not None}
-            )
+            return await self.connection.request(command, arguments)
         except Refused as refusal:
             if str(refusal) == "notStopped":
                 raise WrongState(
@@ -128,7 +149,13 @@ class Link:
             await first_of(asyncio.shield(begun), asyncio.shield(self._initialized))
             if begun.done():
                 begun.result()
-            await self._initialized
+            await first_of(asyncio.shield(self._initialized), seconds=connection.client.timeout)
+            if not self._initialized.done():
+                raise Unanswered(
+                    f"{self.adapter.name} answered {connection.kind}, but never said that it was "
+                    "initialized. Check that it is a DAP adapter, or raise request_timeout_ms."
+                )
+            self._initialized.result()
             self.configuring = True
             await self._configure()
             await begun
@@ -145,7 +172,7 @@ class Link:
 
     async def _configure(self) -> None:
         breakpoints = self.run.session.breakpoints
-        for group in breakpoints.groups():
+        for group in sorted(breakpoints.groups(), key=lambda each: isinstance(each, str)):
             try:
                 await self.binding.send(group)
             except Refused as refusal:
@@ -157,31 +184,59 @@ class Link:
 
     async def resume(self, command: str, arguments: Body, step: Step | None = None) -> None:
         """Sends a request that moves the process. If it is refused, the stop stands."""
-        before = self.stop, self.view, self.also_stopped
+        before = self.stop, self.view, self.also_stopped, self._held
         self._moved()
+        self.moves += 1
         self.step = step
         self.onward = "reverseContinue" if command in ("reverseContinue", "stepBack") else "continue"
         resumes = self._resumes
-        try:
-            if step:
-                await self.connection.step(command, arguments, step.into_libraries)
-            else:
-                await self.connection.request(command, arguments)
-        except Disconnected:
-            pass  # How the conversation ended is the news.
-        except HaltpointError as error:
-            if error.code != "timeout" and self.stop is None and resumes == self._resumes:
-                self.stop, self.view, self.also_stopped = before
-                self.step = None
-            raise
+
+        async def move() -> None:
+            try:
+                if step:
+                    await self.connection.step(command, arguments, step.into_libraries)
+                elif (await self._request(command, arguments)).get("allThreadsContinued") is False:
+                    for thread_id in () if arguments.get("singleThread") else before[3]:
+                        if thread_id != arguments.get("threadId") and resumes == self._resumes:
+                            await self._request(command, {"threadId": thread_id})
+            except (Disconnected, Unanswered):
+                raise
+            except HaltpointError:
+                if self.stop is None and resumes == self._resumes and not self._held:
+                    self.stop, self.view, self.also_stopped, self._held = before
+                    self.step, self._refused_resume = None, resumes
+                    self.moves -= 1
+                    self.run.session.changed()
+                raise
+
+        with contextlib.suppress(Disconnected):  # How the conversation ended is the news.
+            await self._errands.change(move())
 
     async def pause(self) -> None:
+        with contextlib.suppress(Disconnected):
+            await self._errands.change(self._pause())
+
+    async def _pause(self) -> None:
         threads = []
-        with contextlib.suppress(WrongState):
+        with contextlib.suppress(WrongState, Refused):
             threads = await self.threads()
-        if self.stop is None and not self.finished:
-            self.pausing = True
-            await self.request("pause", threadId=threads[0]["id"] if threads else 0)
+        if self.stop or self.finished:
+            return
+        self.pausing = True
+        if await self.has_stopped():
+            return
+        try:
+            await self._request("pause", {"threadId": threads[0]["id"] if threads else 0})
+        except (Refused, WrongState):
+            if not await self.has_stopped():
+                self.pausing = False
+                raise
+
+    async def has_stopped(self) -> bool:
+        """Asked once the stops that have been heard have passed triage."""
+        await asyncio.sleep(0)  # The task of a stop heard in this turn of the loop has yet to queue.
+        async with self._in_triage:
+            return bool(self.stop or self.finished)
 
     def show_next_stop(self) -> None:
         """Moves on to another thread's stop, without resuming."""
@@ -194,51 +249,64 @@ class Link:
         view = self.view
         known = view.stacks.get(thread_id)
         if known is None or (len(known["frames"]) < levels and known["total"] != len(known["frames"])):
+            levels = min(levels, INT32)
             body = await self.request("stackTrace", threadId=thread_id, startFrame=0, levels=levels)
             received = body.get("stackFrames") or []
             frames = [frame for frame in received if frame.get("presentationHint") != "label"]
             for frame in frames:
                 frame["threadId"] = thread_id
-                if path := (frame.get("source") or {}).get("path"):
+                if path := self.remember(frame.get("source") or {}).get("path"):
                     frame["source"]["path"] = self.paths.here(path)
             total = len(frames) if len(received) != levels else body.get("totalFrames")
             known = view.stacks[thread_id] = {"frames": frames, "total": total}
         return known["frames"], known["total"]
+
+    def remember(self, source: Body) -> Body:
+        if reference := source.get("sourceReference"):
+            self.sources[reference] = dict(source)
+        return source
+
+    async def source_lines(self, reference: int) -> list[str]:
+        source = self.sources.get(reference, {"sourceReference": reference})
+        body = await self.request("source", source=source, sourceReference=reference)
+        return str(body.get("content") or "").splitlines()
 
     async def threads(self) -> list[Body]:
         return list((await self.request("threads")).get("threads") or ())
 
     def _moved(self) -> None:
         self._resumes += 1
-        self.stop, self.view, self.also_stopped = None, View(), deque()
+        self.stop, self.view, self.also_stopped, self._held = None, View(), deque(), []
 
     def _hear(self, event: str, body: Body) -> None:
         session = self.run.session
         if event == "stopped":
+            if isinstance(thread_id := body.get("threadId"), int) and thread_id not in self._held:
+                self._held.append(thread_id)
             self.run.background(self._stopped(body, self._resumes))
         elif event == "continued":
-            if self.stop is None or body.get(
-                "allThreadsContinued", body.get("threadId") == self.stop.thread_id
-            ):
+            shown = self.stop.thread_id if self.stop else next(iter(self._held), body.get("threadId"))
+            if body.get("allThreadsContinued") is not False or body.get("threadId") == shown:
                 self._moved()
         elif event == "output" and body.get("category") != "telemetry":
             (session.note if body.get("category") == "important" else session.output.write)(
-                str(body.get("output", ""))
+                str(body.get("output") or "")
             )
         elif event == "breakpoint":
-            self.binding.hear(body.get("breakpoint") or {})
+            self.binding.hear(body.get("breakpoint") or {}, is_removed=body.get("reason") == "removed")
         elif event == "initialized" and not self._initialized.done():
             self._initialized.set_result(None)
         elif event == "capabilities":
             self.connection.learn(body.get("capabilities") or {})
         elif event == "invalidated":
-            self.view.stacks.clear()
-            self.view.scopes.clear()
+            self.view.forget_reads()
         elif event == "process":
             self.process_id = body.get("systemProcessId")
         elif event == "exited":
             self.run.exited(self, body.get("exitCode"))
         elif event == "terminated":
+            if body.get("restart") not in (None, False):
+                session.note(f"{self.adapter.name} asks for a restart. Call restart, or attach again.")
             self.finish()
 
     async def _stopped(self, event: Body, resumes: int) -> None:
@@ -246,14 +314,21 @@ class Link:
             if resumes != self._resumes or self.finished:
                 return
             stop = Stop(str(event.get("reason") or "pause"), event.get("threadId", -1), event)
+            if self.stop and self.stop.thread_id != stop.thread_id and await self._has_left(self.stop):
+                if resumes != self._resumes:
+                    return
+                self.stop, self.pausing = None, True
+                self.moves += 1
             if self.stop is None or self.stop.thread_id == stop.thread_id:
-                self.view = View()
+                self.view = View(thread_id=stop.thread_id if self.stop else None)
             try:
                 if stop.thread_id in (-1, None):
                     stop.thread_id = next((each["id"] for each in await self.threads()), 0)
                 if not await triage(self, stop):
                     return
             except HaltpointError as error:
+                if self._refused_resume == self._resumes:  # Triage could not move it on.
+                    resumes = self._resumes
                 if not self.finished and resumes == self._resumes:
                     self.run.session.note(f"Could not examine the stop: {error}")
             if resumes != self._resumes or self.finished:
@@ -265,6 +340,15 @@ class Link:
             self.stop, self.step, self.pausing = stop, None, False
             self.view.thread_id = stop.thread_id
             self.run.session.stopped(self)
+
+    async def _has_left(self, stop: Stop) -> bool:
+        """Whether a stopped thread is elsewhere now: a call in an expression may stop on another thread."""
+        before = self.view.stacks.get(stop.thread_id)
+        with contextlib.suppress(HaltpointError):
+            body = await self.request("stackTrace", threadId=stop.thread_id, startFrame=0, levels=1)
+            was, now = (before or {}).get("frames"), body.get("stackFrames")
+            return bool(was and now and any(was[0].get(key) != now[0].get(key) for key in ("name", "line")))
+        return False
 
     def finish(self, problem: str | None = None) -> None:
         """The process has ended, or can no longer be reached."""

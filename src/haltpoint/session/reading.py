@@ -1,12 +1,14 @@
 """Reading a stopped process: frames, scopes and values, under numbers that die with the stop."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from haltpoint.core.errors import BadRequest, WrongState
+from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
 from haltpoint.inside.masking import mask_value
-from haltpoint.session.link import TOP_FRAMES, Link, View
+from haltpoint.session.link import INT32, TOP_FRAMES, Link, View
 from haltpoint.session.session import Session
 
 Data = dict[str, Any]
@@ -15,15 +17,44 @@ LISTED_CHARS = 160
 EVALUATED_CHARS = 4000
 _MASKING_MARGIN = 2000
 _SEARCHED_FRAMES = 64
+_OPTIONAL_CONTEXTS = {"hover": "supportsEvaluateForHovers", "clipboard": "supportsClipboardContext"}
 
 
 class Reader:
-    """A process as it stands now. It must not be kept across a resume."""
+    """A process as it stands now. Once the process has been moved, it refuses to read."""
 
     def __init__(self, session: Session, link: Link) -> None:
         self.session = session
         self.link = link
         self.view: View = link.view
+        self._moves = link.moves
+
+    async def request(self, command: str, **arguments: object) -> Body:
+        with self._unmoved():
+            return await self.link.request(command, **arguments)
+
+    async def stack(self, thread_id: int, levels: int = TOP_FRAMES) -> tuple[list[Body], int | None]:
+        with self._unmoved():
+            return await self.link.stack(thread_id, levels)
+
+    @contextlib.contextmanager
+    def _unmoved(self) -> Iterator[None]:
+        """Adapters use their ids again at the next stop, so an answer that a move overlaps is not ours."""
+
+        def check() -> None:
+            if self.link.moves != self._moves:
+                raise WrongState(
+                    f"Another call moved session {self.link.id} during this one. Call wait, then look again."
+                )
+
+        check()
+        try:
+            with self.session.errands.reading():
+                yield
+        except Refused:
+            check()
+            raise
+        check()
 
     # Numbers
 
@@ -51,6 +82,16 @@ class Reader:
             )
         raise BadRequest(f"There is no {kind} {number}. Call {again} for one.")
 
+    def lend(self, kind: str, native: object) -> None:
+        """Notes that the caller is given one of the adapter's own ids, which lasts as long as the stop."""
+        self.link.lent[kind, native] = self._moves
+
+    def check_lent(self, kind: str, native: object, again: str) -> None:
+        if self.link.lent.get((kind, native), self._moves) != self._moves:
+            raise WrongState(
+                f"{kind} {native} is stale: the program has moved since. Call {again} for a new one."
+            )
+
     # Frames
 
     async def thread(self) -> int:
@@ -61,7 +102,7 @@ class Reader:
     async def place(self, thread_id: int) -> tuple[list[Body], int]:
         """A thread's top frames, and the index of the one to show."""
         link = self.link
-        frames, _ = await link.stack(thread_id)
+        frames, _ = await self.stack(thread_id)
         is_exact = (
             link.stop
             and link.stop.thread_id == thread_id
@@ -70,7 +111,7 @@ class Reader:
         if is_exact or not frames or not link.adapter.is_machinery(frames[0]):
             return frames, 0
         if len(frames) >= TOP_FRAMES:
-            frames, _ = await link.stack(thread_id, _SEARCHED_FRAMES)
+            frames, _ = await self.stack(thread_id, _SEARCHED_FRAMES)
         return frames, next((n for n, frame in enumerate(frames) if not link.adapter.is_machinery(frame)), 0)
 
     async def frame(self, frame_id: int | None = None) -> Body:
@@ -101,7 +142,7 @@ class Reader:
 
     async def scopes(self, frame: Body) -> list[Body]:
         if frame["id"] not in self.view.scopes:
-            self.view.scopes[frame["id"]] = (await self.link.request("scopes", frameId=frame["id"])).get(
+            self.view.scopes[frame["id"]] = (await self.request("scopes", frameId=frame["id"])).get(
                 "scopes"
             ) or []
         return self.view.scopes[frame["id"]]
@@ -120,7 +161,7 @@ class Reader:
         if len(scopes) == 1:
             return await self.children(scopes[0], start, count, None, in_hex)
         found: dict[str, Body] = {}
-        for variables in await self.link.connection.variables_of(scopes, self._format(in_hex)):
+        for variables in await self._variables_of(scopes, in_hex):
             for variable in variables:
                 found.setdefault(variable["name"], variable)
         return list(found.values())[start : start + count], len(found)
@@ -128,11 +169,15 @@ class Reader:
     async def holder(self, name: str, frame: Body) -> Body | None:
         """The scope in which a frame has a local of that name."""
         scopes = await self.local_scopes(frame)
-        listed = await self.link.connection.variables_of(scopes, None)
+        listed = await self._variables_of(scopes, in_hex=False)
         return next(
             (s for s, names in zip(scopes, listed, strict=True) if any(v["name"] == name for v in names)),
             None,
         )
+
+    async def _variables_of(self, scopes: Sequence[Body], in_hex: bool) -> list[list[Body]]:
+        with self._unmoved():
+            return await self.link.connection.variables_of(scopes, self._format(in_hex))
 
     async def children(
         self, parent: Body, start: int, count: int, only: str | None = None, in_hex: bool = False
@@ -143,28 +188,28 @@ class Reader:
         if not parent["variablesReference"]:
             return [], 0
         if self.link.capabilities.get("pagesVariables"):
-            body = await self.link.request(
-                "variables", **arguments, filter=only, start=start, count=count + 1
+            body = await self.request(
+                "variables", **arguments, filter=only, start=min(start, INT32), count=count + 1
             )
             page = body.get("variables") or []
             known = {"indexed": indexed, "named": named}.get(only or "", indexed + named)
             return page[:count], max(known, start + len(page) if page else 0)
         if only != "named" and indexed > count and start < indexed:
             count = min(count, indexed - start)
-            body = await self.link.request(
-                "variables", **arguments, filter="indexed", start=start, count=count
-            )
+            body = await self.request("variables", **arguments, filter="indexed", start=start, count=count)
             page = body.get("variables") or []
             # An adapter may ignore the paging.
             return (page[start : start + count] if len(page) > count else page), indexed
-        page = (await self.link.request("variables", **arguments, filter=only)).get("variables") or []
+        page = (await self.request("variables", **arguments, filter=only)).get("variables") or []
         return page[start : start + count], len(page)
 
     async def evaluate(
         self, expression: str, frame: Body, context: str = "watch", in_hex: bool = False
     ) -> Body:
         """An expression's value, as a DAP variable."""
-        body = await self.link.request(
+        if context in _OPTIONAL_CONTEXTS and not self.link.capabilities.get(_OPTIONAL_CONTEXTS[context]):
+            context = "watch"
+        body = await self.request(
             "evaluate",
             expression=expression,
             frameId=frame["id"],

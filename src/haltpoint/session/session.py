@@ -16,12 +16,14 @@ from haltpoint.dap.client import Disconnected
 from haltpoint.process.system import describe_exit
 from haltpoint.session import breakpoints
 from haltpoint.session.breakpoints import DATA, Breakpoint, Breakpoints, Group, Progress
+from haltpoint.session.errands import Errands
 from haltpoint.session.ledger import Ledger
 from haltpoint.session.link import Link
 from haltpoint.session.output import Output
 from haltpoint.session.run import Run
 
 _MAX_NOTES = 20
+_RESTARTED = "restarted"
 # Nothing announces that a program has begun to read its input, so a wait looks at growing intervals.
 _FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 0.05, 1.0
 _STEP_PRECEDENCE_SECONDS = 0.2
@@ -48,21 +50,28 @@ class Session:
         self.end_seen = False
         self.input_noticed = False
         self.calls = 0
+        self.errands = Errands()
         self.last_used = time.monotonic()
         self._ledger = ledger
         self._focus: Link | None = None
         self._changed = asyncio.Event()
-        self._restarting = asyncio.Lock()
+        self._restart: asyncio.Task[None] | None = None
+        self._is_closed = False
+        self._changing_breakpoints = asyncio.Lock()
         self.run = Run(self, target)
 
     @property
     def state(self) -> str:
         if self.run.ended:
-            return "starting" if self._restarting.locked() else "terminated"
+            return "starting" if self._is_restarting and self.ending == _RESTARTED else "terminated"
         link = self.focus
         if link and link.stop:
             return "stopped"
         return "running" if self.run.started else "starting"
+
+    @property
+    def _is_restarting(self) -> bool:
+        return self._restart is not None and not self._restart.done()
 
     @property
     def focus(self) -> Link | None:
@@ -87,12 +96,13 @@ class Session:
     def live(self, doing: str) -> Link:
         """The process in focus. `doing` completes "Cannot …" if there is none."""
         link = self.focus
-        if self.run.ended:
+        if self.state == "terminated":
             raise WrongState(
                 f"Cannot {doing}: session {self.id} has ended ({self.outcome}). Call restart or launch."
             )
-        if link is None or not link.configuring:
-            state = "still starting" if not self.run.started else "about to end"
+        if self.ending or link is None or not link.configuring:
+            is_starting = self.ending == _RESTARTED or not (self.ending or self.run.started)
+            state = "still starting" if is_starting else "about to end"
             raise WrongState(f"Cannot {doing}: session {self.id} is {state}. Call wait.")
         return link
 
@@ -169,6 +179,7 @@ class Session:
 
     def run_ended(self, run: Run) -> None:
         self.last_used = time.monotonic()
+        self.errands.abandon()
         self.record("session_end", exit_code=run.exit_code, reason=self.outcome)
         if run.failure and not self.ending and self.target.retry and self.target.retry(run.failure):
             self.notes, self.run = [], Run(self, self.target)
@@ -181,12 +192,17 @@ class Session:
             None,
         )
 
-    async def wait(self, deadline: float, stepping: Link | None = None) -> None:
-        """Returns on a stop that the caller has yet to see, the end, a wait for input, or the deadline."""
+    async def wait(self, deadline: float, stepping: Link | None = None, moved: Link | None = None) -> None:
+        """Returns on a stop that is new to the caller, the end, a wait for input, or the deadline.
+
+        Any stop of `stepping` or `moved` is new, although a parallel call may have been shown it first.
+        """
         look = _FIRST_LOOK_SECONDS
         precedence = time.monotonic() + _STEP_PRECEDENCE_SECONDS
+        old = {each: each.stop for each in self.run.links if each not in (stepping, moved)}
         while self.state != "terminated":
-            now, link = time.monotonic(), self.unseen_stop()
+            new = (each for each in self.run.links if each.stop and each.stop is not old.get(each))
+            now, link = time.monotonic(), self.unseen_stop() or next(new, None)
             # Another process's stop must not hide the end of a short step.
             if link and (stepping in (None, link) or now >= min(precedence, deadline)):
                 self._focus = link
@@ -209,9 +225,23 @@ class Session:
     # Breakpoints
 
     async def change_breakpoints(
-        self, add: Sequence[Breakpoint] = (), remove: Sequence[Breakpoint] = ()
+        self,
+        add: Sequence[Breakpoint] = (),
+        remove: Sequence[Breakpoint] = (),
+        replacing: Group | None = None,
     ) -> list[Breakpoint]:
         """The added breakpoints, sent to every process. On failure nothing has changed."""
+
+        async def change() -> list[Breakpoint]:
+            async with self._changing_breakpoints:
+                old = [each for each in self.breakpoints if each.group == replacing and each.id]
+                return await self._change_breakpoints(add, [*remove, *old])
+
+        return await self.errands.change(change())
+
+    async def _change_breakpoints(
+        self, add: Sequence[Breakpoint], remove: Sequence[Breakpoint]
+    ) -> list[Breakpoint]:
         if add:
             self.require_process("set a breakpoint")
         for link, each in itertools.product(self._configurable(), add):
@@ -235,6 +265,13 @@ class Session:
         return added
 
     async def change_filters(self, filters: dict[str, str | None]) -> None:
+        async def change() -> None:
+            async with self._changing_breakpoints:
+                await self._change_filters(filters)
+
+        await self.errands.change(change())
+
+    async def _change_filters(self, filters: dict[str, str | None]) -> None:
         before = self.breakpoints.filters, self.breakpoints.filters_chosen
         self.breakpoints.filters, self.breakpoints.filters_chosen = filters, True
         try:
@@ -278,38 +315,59 @@ class Session:
         self.run.start()
 
     async def restart(self) -> None:
+        """A restart goes on if its caller is cancelled, and one asked for meanwhile joins it."""
         self.require_process("restart")
         if self.target.attaching:
             raise NotSupported("An attached program cannot be restarted. Call disconnect, then launch it.")
-        async with self._restarting:
-            link, lasting = self.run.main, [each for each in self.breakpoints if each.id]
-            for each in lasting:
-                if each.file:
-                    breakpoints.place(self.run.adapter, each)
-            if watched := self.breakpoints.within(DATA):
-                self.note(f"Removed {', '.join(each.id for each in watched)}: addresses change on restart.")
-            self.breakpoints.restore(each for each in lasting if each not in watched)
-            native = (
-                link in self.run.links
-                and link
-                and link.capabilities.get("supportsRestartRequest")
-                and not self.target.before
-            )
-            if not native:
-                self.ending = "restarted"
-                await self.run.end(terminate=True)
-            for each in self.breakpoints:
-                each.progress = Progress()
-            self.ending, self.end_seen, self.last_locals = "", False, (None, {})
-            if link and native:
-                await self._send(self.breakpoints.groups())
-                await link.resume("restart", {})
+        if self._is_closed:
+            raise WrongState(f"Cannot restart: session {self.id} has been disconnected. Call launch.")
+        if self._restart is None or self._restart.done():
+            self._place_again()
+            link = self.run.main
+            is_able = link in self.run.links and link and link.capabilities.get("supportsRestartRequest")
+            if link and is_able and not (self.target.before or self.ending):
+                self._restart = asyncio.create_task(self._restart_in_place(link))
             else:
-                self.output.shown, self.output.horizon = self.output.end, None
-                self.run = Run(self, self.target)
-                self.start()
+                self.ending = _RESTARTED
+                self._restart = asyncio.create_task(self._relaunch())
+            self._restart.add_done_callback(lambda task: task.cancelled() or task.exception())
+        await asyncio.shield(self._restart)
+
+    def _place_again(self) -> None:
+        lasting = [each for each in self.breakpoints if each.id]
+        for each in lasting:
+            if each.file:
+                breakpoints.place(self.run.adapter, each)
+        if watched := self.breakpoints.within(DATA):
+            self.note(f"Removed {', '.join(each.id for each in watched)}: addresses change on restart.")
+        self.breakpoints.restore(each for each in lasting if each not in watched)
+
+    def _forget_run(self) -> None:
+        for each in self.breakpoints:
+            each.progress = Progress()
+        self.ending, self.end_seen, self.last_locals = "", False, (None, {})
+
+    async def _restart_in_place(self, link: Link) -> None:
+        self._forget_run()
+        await self._send(self.breakpoints.groups())
+        await link.resume("restart", {})
+
+    async def _relaunch(self) -> None:
+        await self.run.end(terminate=True)
+        if self.ending == _RESTARTED:  # Otherwise another call has ended the session meanwhile.
+            self._forget_run()
+            self.output.shown, self.output.horizon = self.output.end, None
+            self.run = Run(self, self.target)
+            self.start()
+        self.changed()
 
     async def end(self, why: str, *, terminate: bool | None = None, graceful: bool = False) -> None:
+        if self.ending == _RESTARTED or not (self.ending or self.run.ended):
+            self.ending = why
         if not self.run.ended:
-            self.ending = self.ending or why
             await self.run.end(terminate=terminate, graceful=graceful)
+
+    async def close(self, why: str, *, terminate: bool) -> None:
+        """Ends the session for good: nothing restarts it."""
+        self._is_closed = True
+        await self.end(why, terminate=terminate)

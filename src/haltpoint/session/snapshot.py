@@ -5,7 +5,7 @@ import contextlib
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from haltpoint.core.errors import HaltpointError
 from haltpoint.core.sources import source_lines
@@ -19,6 +19,7 @@ from haltpoint.session.stacks import describe_threads, folded_stack
 
 SECONDS = 4.0
 """How long the details of a stop may take to read."""
+_LEAST_SECONDS = 0.3
 OUTPUT_CHARS = 1500
 SHOWN_LOCALS = 30
 _WATCH_SECONDS = 1.0
@@ -77,26 +78,40 @@ def status(session: Session, link: Link | None) -> Data:
     return described
 
 
-async def snapshot(session: Session, full: bool) -> Data:
+async def snapshot(session: Session, full: bool, deadline: float, chances: int = 3) -> Data:
     """With `full`, or for a stop that the caller has yet to see, it has the source, locals and so on."""
     if (unseen := session.unseen_stop()) and session.state != "stopped":
         session.focus_on(unseen)
     link = session.focus
     stop = link.stop if link else None
     details: Data = {}
-    if link and ((stop and (full or not stop.seen)) or (full and link.pausing)):
+    is_wanted = bool(link and ((stop and (full or not stop.seen)) or (full and link.pausing)))
+    if link and (is_wanted or stop):
+        reader, problem = Reader(session, link), ""
+        thread_id = link.view.thread_id
+        seconds = min(SECONDS, session.settings.request_timeout_ms / 1000 + 0.5, deadline - time.monotonic())
         try:
-            async with asyncio.timeout(min(SECONDS, session.settings.request_timeout_ms / 1000 + 0.5)):
-                reader = Reader(session, link)
-                await (_describe_stop(reader, stop, details) if stop else _describe_blocked(reader, details))
+            async with asyncio.timeout(max(seconds, _LEAST_SECONDS)):
+                if is_wanted:
+                    await (
+                        _describe_stop(reader, stop, details) if stop else _describe_blocked(reader, details)
+                    )
+                # An expression that has just run may have stopped again, or made what was read invalid.
+                if stop and await link.has_stopped() and link.view.location is None:
+                    await _locate(reader, await reader.thread())
         except TimeoutError:
-            session.note(f"{link.adapter.name} is slow to answer, so some details are missing.")
+            problem = f"{link.adapter.name} is slow to answer, so some details are missing."
         except HaltpointError as error:
-            session.note(f"Some details are missing: {error}")
-        if link.stop is not stop:
-            return await snapshot(session, full=False)
-        if stop:
-            stop.seen = True
+            problem = f"Some details are missing: {error}"
+        if link.stop is not stop or (stop and link.view.thread_id != thread_id):
+            # Another call has overtaken this one, and the details are of something that is over.
+            if chances:
+                return await snapshot(session, full, deadline, chances - 1)
+            details, link = {}, session.focus
+        else:
+            session.note(problem)
+            if stop and is_wanted:
+                stop.seen = True
     described = status(session, link) | details
     if session.state == "terminated" and (full or not session.end_seen):
         session.end_seen = True
@@ -141,6 +156,13 @@ async def _describe_blocked(reader: Reader, details: Data) -> None:
         )
 
 
+async def _locate(reader: Reader, thread_id: int) -> tuple[list[Body], int]:
+    frames, index = await reader.place(thread_id)
+    if frames and reader.view.thread_id == thread_id:
+        reader.view.location = reader.location(frames[index])
+    return frames, index
+
+
 async def _describe_stop(reader: Reader, stop: Stop, details: Data) -> None:
     """Fills in `details`, the most useful first, since time may run out."""
     session, link = reader.session, reader.link
@@ -154,12 +176,11 @@ async def _describe_stop(reader: Reader, stop: Stop, details: Data) -> None:
         text := stop.event.get("description") or stop.event.get("text")
     ):
         details["detail"] = text
-    frames, index = await reader.place(thread_id)
+    frames, index = await _locate(reader, thread_id)
     if not frames:
         return
     frame = frames[index]
-    reader.view.location = reader.location(frame)
-    _, total = await link.stack(thread_id)
+    _, total = await reader.stack(thread_id)
     # A recursive call can look just like its caller, unless the depth is known.
     is_known = total is not None or all(frame.get("name") != each.get("name") for each in frames[index + 1 :])
     identity = (
@@ -218,7 +239,7 @@ async def _callers(reader: Reader, thread_id: int, frames: Sequence[Body]) -> li
     is_library = reader.link.adapter.is_library
     callers = list(frames[1:4])
     if is_library(frames[0]) and all(map(is_library, callers)):
-        frames, _ = await reader.link.stack(thread_id, 200)
+        frames, _ = await reader.stack(thread_id, 200)
         callers = list(frames[1:4])
         callers[2:] = [frame for frame in frames[3:] if not is_library(frame)][:1] or callers[2:]
     elif not is_library(frames[0]):
@@ -244,13 +265,16 @@ async def exception(link: Link, stop: Stop, limit: int = 600) -> Data:
     if len(message := described["message"]) > limit:
         masked = mask(message[: limit + 2000]) if link.run.settings.redact_secrets else message
         described["message"] = f"{masked[:limit]}… ({len(message)} chars)"
-    causes = [
-        ": ".join(filter(None, map(each.get, ("typeName", "message"))))
-        for each in more.get("innerException") or ()
-    ]
+    causes = list(_causes(more))
     if causes:
         described["causes"] = causes[:5]
     return described
+
+
+def _causes(details: Body) -> Iterator[str]:
+    for inner in details.get("innerException") or ():
+        yield ": ".join(filter(None, map(inner.get, ("typeName", "message"))))
+        yield from _causes(inner)
 
 
 async def watches(session: Session) -> list[Data]:
@@ -269,7 +293,7 @@ async def watches(session: Session) -> list[Data]:
         except TimeoutError:
             watch["error"] = f"no value within {_WATCH_SECONDS:g} s"
         except HaltpointError as error:
-            watch["error"] = str(error).strip().splitlines()[-1][:200]
+            watch["error"] = str(error).strip().rpartition("\n")[2][:200]
     return listed
 
 
@@ -280,7 +304,10 @@ async def source_around(reader: Reader, frame: Body, before: int, after: int) ->
 
 
 async def source_of(session: Session, link: Link, source: Body) -> Sequence[str]:
-    """The lines of a DAP source, from disk or else from the adapter."""
+    """The lines of a DAP source: the adapter's if it has a reference, else those on disk."""
+    if (reference := source.get("sourceReference") or 0) > 0:
+        with contextlib.suppress(Refused):
+            return await link.source_lines(reference)
     path = source.get("path")
     if path and (lines := source_lines(path)):
         with contextlib.suppress(OSError):
@@ -290,11 +317,6 @@ async def source_of(session: Session, link: Link, source: Body) -> Sequence[str]
                     f"{session.show_path(path)} has changed since the start, so its lines may be off."
                 )
         return lines
-    if reference := source.get("sourceReference"):
-        with contextlib.suppress(Refused):
-            return str(
-                (await link.request("source", source=source, sourceReference=reference)).get("content", "")
-            ).splitlines()
     return ()
 
 

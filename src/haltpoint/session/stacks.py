@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from haltpoint.core.errors import WrongState
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
 from haltpoint.inside.folding import fold
@@ -13,7 +14,7 @@ async def folded_stack(
     reader: Reader, thread_id: int, start: int, levels: int
 ) -> tuple[list[Data], int | None]:
     """Up to `levels` entries from frame `start` on, and the index of the next frame, if there is one."""
-    frames, total = await reader.link.stack(thread_id, start + ALL_FRAMES)
+    frames, total = await reader.stack(thread_id, start + ALL_FRAMES)
     rest = frames[start:]
     # Whoever pages into a fold wants to see what it hides.
     adapter = reader.link.adapter
@@ -48,14 +49,16 @@ async def describe_threads(
         if link.stop is None and not (link.pausing and link.adapter.inspects_running):
             continue
         try:
-            frames, _ = await link.stack(thread["id"], 64)
+            frames, _ = await reader.stack(thread["id"], 64)
             if levels:
                 entry["frames"], _ = await folded_stack(reader, thread["id"], 0, levels)
-        except Refused:
+        except (Refused, WrongState):
             continue  # It has just ended, or it runs on.
         if frames:
             own = next((frame for frame in frames if not link.adapter.is_library(frame)), frames[0])
             entry["location"] = reader.location(own)
-            if own is not frames[0]:
-                entry["inside"] = frames[0].get("name")
+            # The call that the user's code made says more than the depths of the library.
+            called = (frame.get("name") for frame in reversed(frames[: frames.index(own)]))
+            if inside := next((name for name in called if name != "??"), None):
+                entry["inside"] = inside
     return described

@@ -93,8 +93,8 @@ async def triage(link: "Link", stop: "Stop") -> bool:
     step = link.step
     if step and top and (bounds or stop.reason == "step") and step.detours < _MAX_DETOURS:
         command = await _detour(link, step, stop, frames, interrupted=bool(bounds))
-        if command is None:
-            stop.reason = "step"
+        if command is None or link.pausing:
+            stop.reason = "pause" if command else "step"
             return True
         step.detours += 1
         await link.resume(command, step.arguments, None if command == "continue" else step)
@@ -119,7 +119,7 @@ async def _detour(
     step.returning = False
     spot = Spot.of(frames)
     is_unfinished = spot.line == step.origin.line if was_returning else spot.continues(step.origin)
-    by_line = step.command in ("next", "stepIn") and "granularity" not in step.arguments
+    by_line = step.command in ("next", "stepIn") and step.arguments.get("granularity") != "instruction"
     return step.command if is_unfinished and by_line else None
 
 

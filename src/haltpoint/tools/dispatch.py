@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import logging
+import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Annotated, Any, Literal
@@ -11,6 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from haltpoint.core.errors import BadRequest, HaltpointError, Unanswered, did_you_mean
+from haltpoint.core.transport import Transport
 from haltpoint.inside import masking
 from haltpoint.session.registry import Registry
 from haltpoint.session.snapshot import snapshot
@@ -24,7 +26,11 @@ SESSION = Parameter("session_id", str)
 
 LONGEST_DEFAULT_SECONDS = 35.0
 _OVERTIME_SECONDS = 1.5
+_SNAPSHOT_SECONDS = 2.5
+"""How long after the deadline a snapshot may still be read."""
 _PROGRESS_SECONDS = 1.0
+
+_CONNECTION = re.compile(r"(?i)\b(?:net|com|usb2?|1394|tcp|npipe|spipe|ssl):\w+=(?:, +|[^\s'\"])*")
 
 OnProgress = Callable[[float, str], Awaitable[None]]
 
@@ -49,9 +55,9 @@ async def call_tool(
             return make_list_reply(result, call.rest["items"], registry.settings)
         if call.used and tool.has_snapshots:
             try:
-                result["snapshot"] = (
-                    await snapshot(call.used, call.moved and "error" not in result) | call.in_snapshot
-                )
+                is_full = call.moved and "error" not in result
+                state = await snapshot(call.used, is_full, call.deadline + _SNAPSHOT_SECONDS)
+                result["snapshot"] = state | call.in_snapshot
             except Exception as error:
                 result = _failure(error, call, "snapshot")
         as_json = "format" not in tool.common or str(arguments.get("format")).lower() == "json"
@@ -106,9 +112,15 @@ def _failure(error: Exception, call: Call, action: str) -> Result:
             f"A bug in haltpoint: {type(error).__name__}: {error}. Try again, or another way."
         )
     session_id = call.used.id if call.used else None
-    details = {"action": action[:100], "code": error.code, "message": str(error)}
-    call.registry.ledger.record(call.owner, session_id, "request_error", **details)
-    return {"error": {"code": error.code, "message": str(error)}}
+    failure = {"code": error.code, "message": _without_keys(str(error))}
+    named = _without_keys(action[:100])
+    call.registry.ledger.record(call.owner, session_id, "request_error", action=named, **failure)
+    return {"error": failure}
+
+
+def _without_keys(text: str) -> str:
+    """An error may quote a KD connection string, whose key is hidden whatever `redact_secrets` says."""
+    return _CONNECTION.sub(lambda found: str(Transport(found[0])), text)
 
 
 async def _report_progress(call: Call, on_progress: OnProgress) -> None:

@@ -13,11 +13,14 @@ from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationE
 
 from haltpoint.core.errors import BadRequest, OverLimit, did_you_mean
 from haltpoint.process.system import split_arguments
+from haltpoint.session.link import INT32
 
 MAX_ARGUMENT_CHARS = 1_000_000
 
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Index = Annotated[int, Field(ge=0, le=2**53)]
+Id = Annotated[int, Field(ge=-INT32 - 1, le=INT32)]
+Offset = Annotated[int, Field(ge=-(2**53) + 1, le=2**53 - 1)]
 Text = Annotated[str, "may be empty"]
 Words = Annotated[list[str], "one string is split as a shell would"]
 

@@ -182,23 +182,30 @@ def _frames(frames: list[Data], holder: Data) -> Iterator[str]:
     for frame in frames:
         yield f"#{frame['index']} {_frame(frame)}"
         if frame.get("folded"):
-            yield f"   … {frame['folded']} frames folded: {frame['folded_kind']}"
+            yield f"   … {frame['folded']} frame{'s' * (frame['folded'] != 1)} folded: {frame['folded_kind']}"
     if not frames:
         yield "no frames"
+
+
+def _whereabouts(thread: Data) -> str:
+    where = thread.get("location")
+    inside = f" (in {thread['inside']})" if thread.get("inside") else ""
+    return f": {where['function']} {place(where)}{inside}" if where else ""
 
 
 @section("threads")
 def _threads(threads: list[Data], holder: Data) -> Iterator[str]:
     yield "threads:"
+    alike: dict[object, list[Data]] = {}
     for thread in threads:
-        line = f"{'*' if thread.get('current') else ' '} {thread['id']} {thread['name']}"
+        stands_alone = thread.get("current") or thread.get("frames") or not thread.get("location")
+        alike.setdefault(thread["id"] if stands_alone else _whereabouts(thread), []).append(thread)
+    for thread, *others in alike.values():
+        names = ", ".join(f"{each['id']} {each['name']}" for each in (thread, *others))
+        line = f"{'*' if thread.get('current') else ' '} {names}"
+        yield line if thread.get("frames") else line + _whereabouts(thread)
         if thread.get("frames"):
-            yield line
             yield from (f"    {text}" for text in _frames(thread["frames"], thread))
-            continue
-        if where := thread.get("location"):
-            line += f": {where['function']} {place(where)}"
-        yield line + (f" (in {thread['inside']})" if thread.get("inside") else "")
     if (left := holder.get("thread_count", 0) - len(threads)) > 0:
         yield f"  … {left} more: call threads"
 

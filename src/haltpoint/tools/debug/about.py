@@ -52,7 +52,7 @@ async def ledger(
     return {"entries": listed, **({"more": f"ledger_limit is at most {MAX_ENTRIES}"} if capped else {})}
 
 
-@DEBUG.action(wait_ms=35_000, adapter="js-debug")
+@DEBUG.action(adapter="js-debug")
 async def install_adapter(call: Call, adapter: str) -> Result:
     """Install dlv, js-debug, codelldb or netcoredbg into haltpoint's own folder. An install that outlasts
     timeout_ms goes on, and calling again waits for it."""

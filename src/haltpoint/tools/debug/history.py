@@ -18,11 +18,11 @@ async def history(
 ) -> Result:
     """On a recording, list where a variable, attribute or item changed: the latest count changes, or those
     before moment. goto takes each one's moment."""
-    link = call.able("supportsHistory", "tell a value's history. Call launch with record=true, on Python.")
+    call.able("supportsHistory", "tell a value's history. Call launch with record=true, on Python.")
     reader = call.reader("tell a value's history")
     frame = await reader.frame(frame_id)
     try:
-        body = await link.request(
+        body = await reader.request(
             "history", expression=name, frameId=frame["id"], before=moment, count=min(count, _MAX_CHANGES)
         )
     except Refused as refusal:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from haltpoint.bridges.replay.recording import is_recording
+from haltpoint.bridges.replay.archive import is_recording
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.locations import parse_address, parse_location
 from haltpoint.core.target import Target
@@ -14,6 +14,7 @@ from haltpoint.core.transport import Transport
 from haltpoint.machine import dumps
 from haltpoint.process.running import find_process
 from haltpoint.session.run import LONGEST_END_SECONDS
+from haltpoint.session.session import Session
 from haltpoint.session.snapshot import status
 from haltpoint.tools.debug import compounds
 from haltpoint.tools.debug.tool import DEBUG
@@ -174,21 +175,31 @@ def _started(call: Call) -> Result:
     return {"breakpoints": listed} if odd else {}
 
 
-@DEBUG.action(wait_ms=START_MS)
+@DEBUG.action()
 async def restart(call: Call) -> Result:
     """Run the target again from its current source, with the same breakpoints and watches."""
     session = call.session
     if session.state == "terminated":
         call.registry.check_room(call.owner)
     call.allow(LONGEST_END_SECONDS)
-    await asyncio.shield(session.restart())
+    await session.restart()
     await _await_start(call, expects_stop=True)
     return _started(call)
+
+
+def _require_ending(session: Session, other_way: str = "") -> None:
+    """An adapter that does not take `terminateDebuggee` leaves an attached program running."""
+    target, link = session.target, session.run.main
+    if not target.attaching or target.dump or target.stub == "kernel" or not link or not link.started:
+        return
+    if not (link.finished or link.capabilities.get(other_way)):
+        link.require("supportTerminateDebuggee", "end an attached program. Call disconnect, to leave it.")
 
 
 @DEBUG.action()
 async def terminate(call: Call) -> Result:
     """End the program: gracefully, then by force. Its output stays readable."""
+    _require_ending(call.session, "supportsTerminateRequest")
     call.allow(LONGEST_END_SECONDS)
     ending = call.session.end("ended by terminate", terminate=True, graceful=True)
     return (await asyncio.gather(compounds.stop_others(call), ending))[0]
@@ -204,9 +215,11 @@ async def disconnect(call: Call, terminate_debuggee: bool | None = None) -> Resu
         call.able(
             "supportTerminateDebuggee", "leave a launched program running. Leave out terminate_debuggee."
         )
+    if ends:
+        _require_ending(session)
     call.allow(LONGEST_END_SECONDS)
     why = "disconnected" if ends or session.target.dump else "detached; the program runs on"
-    ending = session.end(why, terminate=ends)
+    ending = session.close(why, terminate=ends)
     result = (await asyncio.gather(compounds.stop_others(call), ending))[0]
     call.registry.forget(session)
     return result

@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from haltpoint.core.errors import BadRequest
+from haltpoint.core.errors import BadRequest, WrongState
 from haltpoint.core.locations import parse_location
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
 from haltpoint.session import control
 from haltpoint.tools.debug.tool import DEBUG
 from haltpoint.tools.definition import Call, Result
-from haltpoint.tools.parameters import Count, Index, Text
+from haltpoint.tools.parameters import Count, Id, Index, Text
 from haltpoint.tools.targets import only_one
 
 _NO_REVERSE = "run backwards here. Call launch with record=true, or restart with an earlier breakpoint."
@@ -67,8 +67,15 @@ async def step_back(
     """Go back one line."""
     call.able("supportsStepBack", _NO_REVERSE)
     call.moved = True
-    options = {"thread_id": thread_id, "single_thread": single_thread, "into_libraries": True}
-    await control.step(call.session, call.deadline, "stepBack", count=count, **options)  # type: ignore[arg-type]
+    await control.step(
+        call.session,
+        call.deadline,
+        "stepBack",
+        count=count,
+        thread_id=thread_id,
+        single_thread=single_thread,
+        into_libraries=True,
+    )
     return {}
 
 
@@ -127,13 +134,18 @@ async def send_input(call: Call, text: Text = "", eof: bool = False) -> Result:
 
 async def _targets(call: Call, line: int | None) -> list[Body]:
     link = call.able("supportsGotoTargetsRequest", _NO_GOTO)
-    frame = await call.reader("jump").frame()
+    reader = call.reader("jump")
+    frame = await reader.frame()
     source = dict(frame.get("source") or {})
+    if not source:
+        raise WrongState("This frame has no source, so it has no line to jump to. Call step_out.")
     if source.get("path"):
         source["path"] = link.paths.there(source["path"])
-    return list(
-        (await link.request("gotoTargets", source=source, line=line or frame["line"])).get("targets") or ()
-    )
+    body = await reader.request("gotoTargets", source=source, line=line or frame["line"])
+    found = list(body.get("targets") or ())
+    for each in found:
+        reader.lend("target_id", each["id"])
+    return found
 
 
 @DEBUG.action(target_line=12)
@@ -147,7 +159,7 @@ async def goto_targets(call: Call, target_line: Count | None = None) -> Result:
 
 @DEBUG.action(target_line=12)
 async def goto(
-    call: Call, target_id: int | None = None, target_line: Count | None = None, moment: Index | None = None
+    call: Call, target_id: Id | None = None, target_line: Count | None = None, moment: Index | None = None
 ) -> Result:
     """Make another line of this function the next to run, skipping or repeating the code between. On a
     recording, go to a moment."""
@@ -167,6 +179,7 @@ async def goto(
             raise BadRequest(
                 f"Line {target_line} has no code to jump to. Choose another line of this function."
             )
+    call.reader("jump").check_lent("target_id", target_id, "goto_targets")
     call.moved = True
     await control.jump(
         call.session, call.deadline, "goto", {"threadId": link.view.thread_id, "targetId": target_id}
@@ -181,6 +194,8 @@ async def restart_frame(call: Call, frame_id: Index | None = None) -> Result:
         "supportsRestartFrame", "restart a frame. Call goto with the function's first line, or restart."
     )
     frame = await call.reader("restart a frame").frame(frame_id)
+    if frame.get("canRestart") is False:
+        raise BadRequest(f"The frame of {frame.get('name')} cannot be restarted. Choose another, or restart.")
     call.moved = True
     await control.jump(call.session, call.deadline, "restartFrame", {"frameId": frame["id"]})
     return {}

@@ -1,14 +1,17 @@
 """Actions that show a program's threads, stacks, source and output."""
 
+from collections.abc import Sequence
+
 from haltpoint.core.errors import BadRequest, NotSupported, WrongState
 from haltpoint.core.sources import source_lines
+from haltpoint.dap.client import Refused
 from haltpoint.session import control, snapshot
 from haltpoint.session.breakpoints import locate
 from haltpoint.session.reading import Reader
 from haltpoint.session.stacks import describe_threads, folded_stack
 from haltpoint.tools.debug.tool import DEBUG, paged
 from haltpoint.tools.definition import Call, Result
-from haltpoint.tools.parameters import Count, Index
+from haltpoint.tools.parameters import Count, Id, Index
 
 _PAGE = 50
 _SOURCE_LINES = 21
@@ -27,7 +30,7 @@ async def threads(call: Call, start: Index = 0, count: Count = _PAGE) -> Result:
 async def select_thread(call: Call, thread_id: int) -> Result:
     """Make a thread the one that other actions apply to, and show it."""
     link = call.session.readable("select a thread")
-    link.view.thread_id, link.view.location = await control.check_thread(link, thread_id), None
+    await control.select_thread(link, thread_id)
     call.moved = True
     return {}
 
@@ -70,7 +73,7 @@ async def exception_info(call: Call, thread_id: int | None = None) -> Result:
 @DEBUG.action(file="app.py", line=30)
 async def source(
     call: Call,
-    source_reference: Count | None = None,
+    source_reference: Id | None = None,
     file: str | None = None,
     line: Count | None = None,
     count: Count = _SOURCE_LINES,
@@ -78,15 +81,16 @@ async def source(
     """Show count lines around a line: of file, of source_reference, or else around the stop."""
     session = call.session
     current = None
+    lines: Sequence[str]
     if file and not source_reference:
         path = await locate(session.run.adapter, file, must_exist=True)
         lines, name = source_lines(path), session.show_path(path)
     elif source_reference:
         link, name = session.live("read source"), f"source_reference {source_reference}"
-        body = await link.request(
-            "source", sourceReference=source_reference, source={"sourceReference": source_reference}
-        )
-        lines = str(body.get("content", "")).splitlines()
+        try:
+            lines = await link.source_lines(source_reference)
+        except Refused as refusal:
+            raise BadRequest(f"Cannot read {name}: {refusal}. Call stack_trace for one.") from None
     else:
         reader = call.reader("show the source around the stop")
         frame = await reader.frame()
@@ -109,7 +113,7 @@ async def source(
 async def loaded_sources(call: Call, start: Index = 0, count: Count = _PAGE) -> Result:
     """List the source files that the program has loaded, the user's first."""
     link = call.able("supportsLoadedSourcesRequest", "list its sources. Call modules.")
-    found = (await link.request("loadedSources")).get("sources") or []
+    found = [link.remember(each) for each in (await link.request("loadedSources")).get("sources") or ()]
     found.sort(key=lambda each: not str(each.get("path")).startswith(str(call.session.target.cwd)))
     listed = [
         {

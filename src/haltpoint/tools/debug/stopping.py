@@ -1,5 +1,6 @@
 """Actions that choose where a program stops."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
@@ -10,9 +11,10 @@ from haltpoint.core.errors import BadRequest, NotSupported
 from haltpoint.core.locations import Location, parse_location
 from haltpoint.dap.types import Body
 from haltpoint.session.breakpoints import DATA, FUNCTIONS, Breakpoint, Group, locate, resolve
+from haltpoint.session.reading import Reader
 from haltpoint.tools.debug.tool import DEBUG
 from haltpoint.tools.definition import Call, Result
-from haltpoint.tools.parameters import Index, ShownAs, record_from
+from haltpoint.tools.parameters import Id, Index, ShownAs, record_from
 from haltpoint.tools.targets import only_one
 
 Access = Literal["read", "write", "readWrite"]
@@ -26,7 +28,7 @@ class _Record(BaseModel):
 
 
 class Line(_Record):
-    line: int
+    line: Id
     hit_condition: str | None = None
     log_message: str | None = None
 
@@ -45,8 +47,7 @@ class Watched(_Record):
 
 async def _replace(call: Call, group: Group, wanted: Sequence[Breakpoint]) -> Result:
     session = call.session
-    old = [each for each in session.breakpoints.within(group) if each.id]
-    added = await session.change_breakpoints(wanted, old)
+    added = await session.change_breakpoints(wanted, replacing=group)
     return {"breakpoints": [each.describe(session.show_path) for each in added]}
 
 
@@ -109,18 +110,19 @@ async def set_exception_breakpoints(
 
 
 async def _data_info(call: Call, name: str, variables_ref: int | None, frame_id: int | None) -> Body:
-    link = call.able("supportsDataBreakpoints", _NO_DATA)
+    call.able("supportsDataBreakpoints", _NO_DATA)
     reader = call.reader("watch data")
     frame = await reader.frame(frame_id)
     parent = (
         reader.look_up("variables_ref", variables_ref) if variables_ref else await reader.holder(name, frame)
     )
     reference = parent and parent["variablesReference"]
-    info = await link.request(
+    info = await reader.request(
         "dataBreakpointInfo", name=name, variablesReference=reference, frameId=frame["id"]
     )
     if not info.get("dataId"):
         raise BadRequest(f"{name} cannot be watched: {info.get('description') or 'it has no address'}")
+    reader.lend("data_id", info["dataId"])
     return info
 
 
@@ -165,11 +167,15 @@ async def set_data_breakpoints(
         if each.name:
             found = (await _data_info(call, each.name, None, None))["dataId"]
         elif each.address:
+            if not re.fullmatch(r"0[xX][0-9a-fA-F]{1,16}|[1-9][0-9]{0,18}", each.address):
+                raise BadRequest("address is a number, such as 0x7ffe10. For an expression, pass watch_name.")
             if not link.capabilities.get("supportsDataBreakpointBytes"):
                 raise NotSupported(f"{link.adapter.name} cannot watch a bare address. Pass watch_name.")
             info = await link.request("dataBreakpointInfo", name=each.address, asAddress=True, bytes=4)
             if not (found := info.get("dataId")):
                 raise BadRequest(f"{each.address} cannot be watched: {info.get('description')}")
+        elif not any(found == known.data_id for known in call.session.breakpoints):
+            Reader(call.session, link).check_lent("data_id", found, "data_breakpoint_info")
         hits = each.hit_condition or hit_condition
         wanted.append(
             Breakpoint(

@@ -17,7 +17,7 @@ DEBUG = Tool(
     glossary={
         **targets.GLOSSARY,
         "breakpoints": "Each file:line, file:/statement text/ or function, optionally + ' if COND'",
-        "stop_on_entry": "launch does unless given breakpoints or test",
+        "stop_on_entry": "launch does unless given breakpoints, test or record",
         "record": "Lets it step_back, reverse_continue and tell history",
         "connect": "host:port, or gdb:host:port for a stub",
         "path_map": "{local folder: remote folder}",

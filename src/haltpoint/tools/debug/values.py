@@ -93,9 +93,7 @@ async def set_variable(
     call: Call, name: str, value: str, variables_ref: Index | None = None, frame_id: Index | None = None
 ) -> Result:
     """Give a local, or a member of variables_ref, the value of an expression."""
-    link = call.able(
-        "supportsSetVariable", "set variables. Call evaluate with an assignment and context=repl."
-    )
+    call.able("supportsSetVariable", "set variables. Call evaluate with an assignment and context=repl.")
     reader = call.reader("set a variable")
     if variables_ref:
         parent = reader.look_up("variables_ref", variables_ref)
@@ -104,7 +102,7 @@ async def set_variable(
             f"This frame has no local {name[:100]}. Call variables to list them, or set_expression."
         )
     with _callers_fault(f"set {name}"):
-        body = await link.request(
+        body = await reader.request(
             "setVariable", variablesReference=parent["variablesReference"], name=name, value=value
         )
     return _value(reader, {"value": value, **body, "name": name}, "name")
@@ -115,11 +113,11 @@ async def set_expression(
     call: Call, expression: str, value: str, frame_id: Index | None = None, context: str | None = None
 ) -> Result:
     """Assign to anything that an expression names. context makes no difference."""
-    link = call.able("supportsSetExpression", "assign to an expression. Call set_variable.")
+    call.able("supportsSetExpression", "assign to an expression. Call set_variable.")
     reader = call.reader("assign")
     frame = await reader.frame(frame_id)
     with _callers_fault(f"set {expression}"):
-        body = await link.request("setExpression", expression=expression, value=value, frameId=frame["id"])
+        body = await reader.request("setExpression", expression=expression, value=value, frameId=frame["id"])
     return _value(reader, {"value": value, **body, "name": expression}, "expression")
 
 
@@ -132,12 +130,14 @@ async def completions(
     frame_id: Index | None = None,
 ) -> Result:
     """List the names that could complete an expression."""
-    link = call.able("supportsCompletionsRequest", "complete names. Call variables.")
-    frame = await call.reader("complete names").frame(frame_id)
+    call.able("supportsCompletionsRequest", "complete names. Call variables.")
+    reader = call.reader("complete names")
+    frame = await reader.frame(frame_id)
     lines = text.split("\n")
-    line = line or len(lines)
-    column = column or len(lines[min(line, len(lines)) - 1]) + 1
-    body = await link.request("completions", text=text, column=column, line=line, frameId=frame["id"])
+    line = min(line or len(lines), len(lines))
+    before = lines[line - 1][: column - 1 if column else None]
+    column = len(before.encode("utf-16-le", "surrogatepass")) // 2 + 1  # DAP counts UTF-16 units.
+    body = await reader.request("completions", text=text, column=column, line=line, frameId=frame["id"])
     names = sorted(
         {each["label"] for each in body.get("targets") or ()}, key=lambda name: (name[:1] == "_", name)
     )

@@ -180,7 +180,7 @@ async def _close(call: Call, terminate: bool) -> None:
         return
     session = session_of(call)
     call.allow(LONGEST_END_SECONDS)
-    await session.end(
+    await session.close(
         "ended by terminate" if terminate else "detached", terminate=terminate and not session.target.dump
     )
     call.registry.forget(session)
