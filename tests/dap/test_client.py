@@ -70,7 +70,6 @@ async def test_responses_in_any_order_reach_their_requests(pair):
 
     peer.send(response(second, body={"n": 2}))
     assert await threads == {"n": 2}
-    assert client.unanswered() == ["launch"]
 
     peer.send(response(first, body=None))
     assert await launch == {}

@@ -84,10 +84,6 @@ class Client:
                 f"The adapter did not answer {command} within {seconds:.3g} s. It may be busy: try again."
             ) from None
 
-    def unanswered(self) -> list[str]:
-        """The commands that still await a response, oldest first."""
-        return [command for command, future in self._pending.values() if not future.done()]
-
     def encoded(self, command: str, arguments: Body | None = None) -> bytes:
         """A framed request with a number of its own, for someone else to send."""
         return _request(next(self._numbers), command, arguments)

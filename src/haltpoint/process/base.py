@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 Output = Literal["separate", "merged", "terminal"]
@@ -13,10 +13,12 @@ STREAM_LIMIT = 1 << 20
 
 # A process in uninterruptible sleep, or held by a tracer, can outlast being killed.
 KILL_PATIENCE = 2.0
+# Longer than the guard or the keeper takes over a parting.
+_PART_PATIENCE = 25.0
 
 
 class Process(ABC):
-    """A child and all its descendants. Its owner calls `end` or `release`, even if it has exited."""
+    """A child and all its descendants. Its owner calls `end`, `part` or `release`, even if it has exited."""
 
     pid: int
     stdin: asyncio.StreamWriter
@@ -53,7 +55,15 @@ class Process(ABC):
                 await self._wait_tree_for(grace)
         finally:
             if not self._released:
-                await self._finish()
+                await self._finish(self._kill, KILL_PATIENCE)
+
+    async def part(self) -> None:
+        """End the tree as the server's death would: after its farewell, or after its work if it is spared.
+
+        Cancelling changes nothing.
+        """
+        if not self._released:
+            await self._finish(self._part, _PART_PATIENCE)
 
     async def release(self) -> None:
         """Let the tree outlive us. Its stdin closes, and its further output is discarded."""
@@ -67,6 +77,14 @@ class Process(ABC):
         """Replace the messages that are written to `write_fd` if the server dies; none clears them."""
 
     @abstractmethod
+    def spare(self) -> None:
+        """Give the child time to finish on `part`, and where the platform allows, if the server dies."""
+
+    @abstractmethod
+    def wake(self) -> None:
+        """Have any of the tree that a signal has frozen carry on."""
+
+    @abstractmethod
     def reads_stdin(self, any_thread: bool = False) -> bool:
         """Whether a main thread in the tree, or any thread, waits for our input. Only Linux can tell."""
 
@@ -74,10 +92,10 @@ class Process(ABC):
     def descriptors(self) -> tuple[int, int]:
         """Our ends of the child's stdout and stdin; -1 for one that is closed."""
 
-    async def _finish(self) -> None:
-        self._kill()
+    async def _finish(self, begin: Callable[[], None], patience: float) -> None:
+        begin()
         cancelled = None
-        overdue = asyncio.get_running_loop().call_later(KILL_PATIENCE, self._give_up)
+        overdue = asyncio.get_running_loop().call_later(patience, self._give_up)
         while not self._tree_ended.is_set():
             try:
                 await self._tree_ended.wait()
@@ -102,6 +120,10 @@ class Process(ABC):
     @abstractmethod
     def _terminate(self) -> None:
         """Ask the tree to end."""
+
+    @abstractmethod
+    def _part(self) -> None:
+        """Start the farewell, which ends in killing the tree."""
 
     @abstractmethod
     def _kill(self) -> None:

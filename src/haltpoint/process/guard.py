@@ -4,7 +4,8 @@ It runs as `python -I -S guard.py`, with a socket to the server as its stdin. It
 launch, so it imports only the interpreter's C modules: `socket` and `signal` would double that time.
 
 The server sends `start` (argv, cwd, env; with the child's three streams and the read ends of its
-output), then any of `farewell` (messages; with two descriptors), `terminate`, `kill` and `release`.
+output), then any of `farewell` (messages; with two descriptors), `spare`, `wake`, `terminate`, and
+last `part`, `kill` or `release`. The server's death counts as `part`.
 The guard sends `started` (pid) or `failed` (errno, name), then `exited` (code), then `empty`, and exits.
 """
 
@@ -25,10 +26,12 @@ if TYPE_CHECKING:
 HEADER_BYTES = 4
 MAX_DESCRIPTORS = 5
 
-# A farewell and the child's last moments together stay under three seconds.
 REPLY_SECONDS = 0.3
 FAREWELL_SECONDS = 1.0
-FINISH_SECONDS = 1.5
+# A debugger that is killed while it has its hands in a program takes the program with it.
+FINISH_SECONDS = 4.0
+SPARED_SECONDS = 20.0
+IDLE_SECONDS = 0.7
 KILL_SECONDS = 1.0
 
 PR_SET_CHILD_SUBREAPER = 36
@@ -94,6 +97,20 @@ def _attempt(action: "Callable[..., object]", *arguments: object) -> bool:
     return True
 
 
+def _work_done() -> list[list[bytes]]:
+    """The processor time of each of our descendants, where Linux tells it."""
+    return [read_proc(f"{pid}/stat").rpartition(b")")[2].split()[11:13] for pid in descendants(os.getpid())]
+
+
+def _hang_up(fd: int) -> None:
+    """Let the reader see the end. A socket has other descriptors, so closing one is not enough."""
+    try:
+        _socket.socket(fileno=fd).shutdown(_socket.SHUT_WR)
+    except OSError as error:
+        if error.errno == errno.ENOTSOCK:
+            os.close(fd)
+
+
 def _adopt_orphans() -> bool:
     """Whether descendants that lose their parent now become our children."""
     if sys.platform != "linux":
@@ -136,6 +153,7 @@ class Guard:
         self.outputs: list[int] = []
         self.farewell: list[bytes] = []
         self.farewell_fds: list[int] = []
+        self.spared = False
 
         self.wakeup, alarm = os.pipe()
         os.set_blocking(alarm, False)
@@ -148,10 +166,7 @@ class Guard:
     def run(self) -> None:
         if not self.start():
             return
-        try:
-            released = self.serve()
-        except OSError:
-            released = False  # The farewell met a peer that has gone.
+        released = self.serve()
         while released and self.reap():
             self.wait(drain=self.outputs)
         self.kill()
@@ -189,26 +204,57 @@ class Guard:
             try:
                 (command, *arguments), fds = self.receive()
             except (EOFError, OSError):
-                self.say_farewell()
+                command = "part"
+            if command == "farewell":
+                self.set_farewell(arguments, fds)
+            elif command == "spare":
+                self.spared = True
+            elif command == "wake":
+                self.signal_tree(_signal.SIGCONT)
+            elif command == "part":
+                self.part()
                 break
-            # Every command outdates the farewell, whose descriptors would hold the child's stdin open.
-            for fd in self.farewell_fds:
-                os.close(fd)
-            self.farewell, self.farewell_fds = arguments, fds
-            if command == "terminate":
+            else:
+                self.set_farewell([], [])  # Its descriptors would hold the child's stdin open.
+                if command != "terminate":
+                    return bool(command == "release")
                 self.signal_tree(_signal.SIGTERM, _signal.SIGCONT)
-            elif command != "farewell":
-                return bool(command == "release")
         return False
 
-    def say_farewell(self) -> None:
-        if len(self.farewell_fds) != 2:
+    def set_farewell(self, messages: list[bytes], fds: list[int]) -> None:
+        for fd in self.farewell_fds:
+            os.close(fd)
+        self.farewell, self.farewell_fds = messages, fds
+
+    def part(self) -> None:
+        """Say the farewell, and give the child its time to finish."""
+        if not (self.farewell_fds or self.spared):
             return
-        replies, requests = self.farewell_fds
+        self.signal_tree(_signal.SIGCONT)
+        unread = list(self.outputs)
+        if self.farewell_fds:
+            replies, requests = self.farewell_fds
+            # The replies may arrive on the child's stdout, which must then not be drained unseen.
+            unread = [fd for fd in unread if not os.path.sameopenfile(fd, replies)]
+            _attempt(self.say_farewell, replies, requests, unread)
+            _attempt(_hang_up, requests)
+            unread.append(replies)
+        deadline = time.monotonic() + (SPARED_SECONDS if self.spared else FINISH_SECONDS)
+        while self.child_alive and (left := deadline - time.monotonic()) > 0:
+            worked = _work_done()
+            self.await_child(min(left, IDLE_SECONDS), unread)
+            # gdb can be deaf to its input, and still lets go on a signal. Others die of it, mid-task.
+            if self.child_alive and not self.spared and worked == _work_done():
+                _attempt(os.kill, self.child, _signal.SIGTERM)
+
+    def await_child(self, seconds: float, drain: list[int]) -> None:
+        deadline = time.monotonic() + seconds
+        while self.reap() and self.child_alive and (left := deadline - time.monotonic()) > 0:
+            self.wait(drain=drain, seconds=left)
+
+    def say_farewell(self, replies: int, requests: int, others: list[int]) -> None:
         os.set_blocking(replies, False)
         os.set_blocking(requests, False)
-        # The replies may arrive on the child's stdout, which must then not be drained unseen.
-        others = [fd for fd in self.outputs if not os.path.sameopenfile(fd, replies)]
         patience = min(REPLY_SECONDS, FAREWELL_SECONDS / len(self.farewell))
         for message in self.farewell:
             deadline = time.monotonic() + patience
@@ -219,11 +265,6 @@ class Guard:
             while (left := deadline - time.monotonic()) > 0:
                 if self.wait(watch=replies, drain=others, seconds=left):
                     break
-        os.close(requests)
-        others.append(replies)
-        deadline = time.monotonic() + FINISH_SECONDS
-        while self.reap() and self.child_alive and (left := deadline - time.monotonic()) > 0:
-            self.wait(drain=others, seconds=left)
 
     def kill(self) -> None:
         # Killing goes round again, since a process can fork between being listed and being signalled.

@@ -79,6 +79,12 @@ class _Guarded(Process):
         else:
             self._link.send("farewell")
 
+    def spare(self) -> None:
+        self._link.send("spare")
+
+    def wake(self) -> None:
+        self._link.send("wake")
+
     def reads_stdin(self, any_thread: bool = False) -> bool:
         if not LINUX or self._link.closed or (inode := self._pipes.empty_stdin()) is None:
             return False
@@ -89,6 +95,10 @@ class _Guarded(Process):
 
     def _terminate(self) -> None:
         self._link.send("terminate")
+        self.stdin.close()
+
+    def _part(self) -> None:
+        self._link.send("part")
         self.stdin.close()
 
     def _kill(self) -> None:

@@ -27,13 +27,17 @@ async def run(
     merge: bool = False,
     on_line: Callable[[str], None] | None = None,
     max_bytes: int = 4_000_000,
+    spared: bool = False,
 ) -> Finished:
     """The command's exit code and output. Whatever it leaves running is ended, as it is on cancellation.
 
     `on_line` gets each line of either stream as it comes, without its ending. A stream that passes
-    `max_bytes` keeps its head and its tail, around a note of how much is left out.
+    `max_bytes` keeps its head and its tail, around a note of how much is left out. A `spared`
+    command does harm if it is cut short, so cancellation and the server's death leave it time to finish.
     """
     process = await spawn(argv, cwd=cwd, env=env, output="merged" if merge else "separate")
+    if spared:
+        process.spare()
     stdout, stderr = _Capture(max_bytes, on_line), _Capture(max_bytes, on_line)
     tasks = [
         asyncio.create_task(work)
@@ -45,7 +49,7 @@ async def run(
     finally:
         for task in tasks:
             task.cancel()
-        await process.end()
+        await process.part()
     return Finished(await process.wait(), stdout.text(), stderr.text())
 
 

@@ -17,6 +17,7 @@ from typing import Any
 
 import psutil
 
+from haltpoint.core.waiting import first_of
 from haltpoint.process.base import STREAM_LIMIT, Output, Process
 from haltpoint.process.commandline import command_line, system_folder
 from haltpoint.process.system import which
@@ -28,6 +29,7 @@ _ASSIGN_AND_WAIT = 0x100101  # SYNCHRONIZE, PROCESS_SET_QUOTA and PROCESS_TERMIN
 _COMPLETION_PORT, _EXTENDED_LIMITS = 7, 9
 _KILL_ON_CLOSE = 0x2000
 _NO_PROCESS_LEFT = 4
+_PARTING_SECONDS = 5.0
 _KEEPER = os.path.join(os.path.dirname(__file__), "keeper.py")
 _FOREVER = wintypes.DWORD(0xFFFFFFFF)
 
@@ -142,6 +144,7 @@ class _InJob(Process):
         self._transport: Any = None
         self._streams = _Streams(self._note_exit)
         self._keeper: _Keeper | None = None
+        self._spared = False
         self._child: wintypes.HANDLE | None = None
         self._job: wintypes.HANDLE | None = _checked(_kernel.CreateJobObjectW(None, None))
         self._port = _checked(_kernel.CreateIoCompletionPort(wintypes.HANDLE(-1), None, None, 1))
@@ -196,6 +199,12 @@ class _InJob(Process):
             self._keeper = self._keeper or _Keeper("farewell", named, [self._job.value or 0])
             self._keeper.tell(messages)
 
+    def spare(self) -> None:
+        self._spared = True
+
+    def wake(self) -> None:
+        pass
+
     def reads_stdin(self, any_thread: bool = False) -> bool:
         return False
 
@@ -233,6 +242,17 @@ class _InJob(Process):
     def _terminate(self) -> None:
         self._dismiss_keeper()  # It holds stdin open too.
         self.stdin.close()  # The nearest thing to SIGTERM for a program with no window.
+
+    def _part(self) -> None:
+        if self._tree_ended.is_set() or not (self._keeper or self._spared):
+            self._kill()
+            return
+        if self._keeper:
+            self._keeper.leave()
+            self._keeper = None
+        self.stdin.close()
+        self._parting = self._loop.create_task(first_of(self._exited.wait(), seconds=_PARTING_SECONDS))
+        self._parting.add_done_callback(lambda _: self._kill())
 
     def _kill(self) -> None:
         if self._job:

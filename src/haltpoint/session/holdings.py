@@ -4,8 +4,6 @@ import asyncio
 import codecs
 import contextlib
 import logging
-import shutil
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
@@ -20,6 +18,7 @@ from haltpoint.dap.types import Body
 from haltpoint.process import console
 from haltpoint.process.console import Console
 from haltpoint.process.run import Finished, run
+from haltpoint.process.scratch import Scratch, has_room, usual_place
 from haltpoint.process.spawn import Output, Process, spawn
 from haltpoint.process.system import describe_exit
 from haltpoint.session.output import Output as Printed
@@ -107,6 +106,8 @@ class Holdings(ABC):
 
         doing = f"running {Path(argv[0]).name}"
         self.progress(doing)
+        if not ((usual := env.get("TMPDIR") or usual_place()) and has_room(usual)):
+            env = {**env, **dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(self.scratch()))}
         try:
             return await run(argv, cwd=cwd, env=env, on_line=report)
         except OSError as error:
@@ -125,8 +126,9 @@ class Holdings(ABC):
 
     def scratch(self) -> Path:
         if self._scratch is None:
-            folder = self._scratch = Path(tempfile.mkdtemp(prefix="haltpoint-"))
-            self.defer(lambda: shutil.rmtree(folder))
+            scratch = Scratch()
+            self._scratch = scratch.path
+            self.defer(scratch.remove)
         return self._scratch
 
     def client(self, channel: Channel) -> Client:
@@ -168,7 +170,7 @@ class Holdings(ABC):
             await self.program.end()
         await asyncio.gather(*(client.close() for client in self._clients))
         kept = [each for each in self._processes if keep and each not in self._companions]
-        await asyncio.gather(*(each.release() if each in kept else each.end() for each in self._processes))
+        await asyncio.gather(*(each.release() if each in kept else each.part() for each in self._processes))
         if self.console:
             self.console.close()
         self.cancel_tasks()

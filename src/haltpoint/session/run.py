@@ -15,6 +15,8 @@ from haltpoint.core.target import Target
 from haltpoint.core.waiting import first_of
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
+from haltpoint.process.mending import mend
+from haltpoint.process.running import is_frozen, unnoticed_exit
 from haltpoint.session.holdings import Holdings
 from haltpoint.session.link import Link
 
@@ -25,6 +27,8 @@ GRACE_SECONDS = 2.0
 """How long a program may take to end after being asked to."""
 LONGEST_END_SECONDS = 28.0
 _GOODBYE_SECONDS = 1.0
+_LEAVE_SECONDS = 4.0
+_LOOK_SECONDS = 1.0
 _AFTER_SECONDS = 20.0
 
 
@@ -47,6 +51,10 @@ class Run(Holdings):
         self._child_numbers = itertools.count(1)
         self._links_changed = asyncio.Event()
         self._ending: asyncio.Task[None] | None = None
+        self._entered: int | None = None
+        """The process on this machine that was running when we began to attach to it."""
+        self._has_left = False
+        """The debugger has let go of the program in good order."""
 
     def adopt(self, connection: Connection) -> None:
         # After `exec`, the same process comes back as a new conversation.
@@ -69,7 +77,10 @@ class Run(Holdings):
     async def _live(self) -> None:
         if self.target.before:
             self.target = self.adapter.target = await self.target.before(self)
+        process_id = self.target.process_id
         link = self._link(await self.adapter.connect(), is_main=True)
+        if process_id and link.connection.process and not (self.adapter.is_remote or is_frozen(process_id)):
+            self._entered = process_id
         self.began = time.time()
         self.session.breakpoints.set_traps(self.adapter.traps())
         self.progress(f"waiting for {self.adapter.name} to {link.connection.kind}")
@@ -92,6 +103,8 @@ class Run(Holdings):
         ):
             await self.main.pause()
         self.session.changed()
+        if link.connection.process and not self.adapter.is_remote:
+            self.background(self._notice_death(link))
         await self._outlive(link.connection)
         self.end()
 
@@ -114,6 +127,18 @@ class Run(Holdings):
             await first_of(self.program.wait_tree(), self._links_changed.wait(), seconds=_GOODBYE_SECONDS)
             if not self.links:
                 return
+
+    async def _notice_death(self, link: Link) -> None:
+        """gdb and Delve never learn that a program was killed while it was stopped, and nothing tells us."""
+        was_dead = False
+        while not link.finished:
+            process_id = link.process_id or self._entered
+            code = unnoticed_exit(process_id) if isinstance(process_id, int) else None
+            if code is not None and was_dead:
+                self.exited(link, code)
+                link.finish()
+            was_dead = code is not None
+            await asyncio.sleep(_LOOK_SECONDS)
 
     def _program_is_over(self) -> bool:
         return self.program is None or self.program.returncode is not None
@@ -169,11 +194,13 @@ class Run(Holdings):
     def link_finished(self, link: Link, problem: str | None) -> None:
         is_root = link is self.main or link.id == self.session.id
         self.links.remove(link)
+        if not problem and not self._ending:
+            self._withdraw_farewell(link)
         self._links_changed.set()
         if problem and is_root and self.started and self.exit_code is None:
             self.end(failure=AdapterFailed(f"{self.adapter.name} died. {problem}"))
         elif not link.connection.in_program and not self._ending:
-            self.background(_disconnect(link, terminate=None))
+            self.background(self._disconnect(link, None, _GOODBYE_SECONDS))
         self.session.changed()
 
     def failed(self, failure: HaltpointError) -> None:
@@ -193,6 +220,8 @@ class Run(Holdings):
         try:
             if graceful and kill:
                 await self._ask_to_terminate()
+            if self._debugger and self.target.attaching:
+                self._debugger.wake()  # Only the debugger can take its breakpoints out of the program.
             self.cancel_tasks()
             if self.exit_code is None and self.program:
                 self.exit_code = self.program.returncode
@@ -201,13 +230,28 @@ class Run(Holdings):
             links = [
                 link for link in self.links if not (kill and link.connection.in_program and self.program)
             ]
-            await asyncio.gather(*(_disconnect(link, kill) for link in reversed(links)))
+            await asyncio.gather(
+                *(
+                    self._disconnect(link, kill, self._patience(link, kill, graceful))
+                    for link in reversed(links)
+                )
+            )
         finally:
             await self._run_after(kill)
             await self.release(keep=not kill and not self.target.attaching)
+            if self._entered and not self._has_left:
+                await asyncio.to_thread(mend, self._entered)
             self.failure = failure and self.explain(failure, with_output=not self.started)
             self.ended = True
             self.session.run_ended(self)
+
+    def _patience(self, link: Link, kill: bool, graceful: bool) -> float:
+        """How long the adapter may take to answer, before its processes are dealt with."""
+        if kill:
+            return _GOODBYE_SECONDS / 2 if graceful and not self.target.attaching else _GOODBYE_SECONDS
+        # The guard says the farewell again, and a debugger in the program takes our hanging up for one.
+        has_another_way = self.target.attaching and (self._debugger or link.connection.in_program)
+        return _GOODBYE_SECONDS if has_another_way else _LEAVE_SECONDS
 
     async def _run_after(self, kill: bool) -> None:
         if self.target.after and self.started:
@@ -228,15 +272,23 @@ class Run(Holdings):
                 if asked and self.program:
                     await self.program.wait()
 
+    async def _disconnect(self, link: Link, terminate: bool | None, seconds: float) -> None:
+        connection = link.connection
 
-async def _disconnect(link: Link, terminate: bool | None) -> None:
-    connection = link.connection
-    with contextlib.suppress(HaltpointError, TimeoutError):
-        async with asyncio.timeout(_GOODBYE_SECONDS if terminate is not False else 2 * GRACE_SECONDS):
+        async def ask() -> None:
             if terminate is False:
                 for command, arguments in connection.farewell():
                     with contextlib.suppress(Refused):
                         await connection.request(command, arguments)
             else:
                 await link.request("disconnect", terminateDebuggee=terminate)
-    await connection.client.close()
+            self._withdraw_farewell(link)
+
+        connection.client.can_cancel = False  # A slow goodbye must go on after we have stopped waiting.
+        await first_of(ask(), seconds=seconds)
+        await connection.client.close()
+
+    def _withdraw_farewell(self, link: Link) -> None:
+        if process := link.connection.process:
+            process.set_farewell([], -1, -1)
+            self._has_left = True
