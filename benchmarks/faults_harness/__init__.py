@@ -1,0 +1,1 @@
+"""The harness behind `faults.py`, `load.py` and `tests/faults`. It runs on Linux."""
