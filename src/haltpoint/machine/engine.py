@@ -13,6 +13,7 @@ One may also have `extras`: `environment_block`, `handles`, `analysis` and `with
 """
 
 import contextlib
+import itertools
 import time
 import weakref
 from typing import Any
@@ -36,8 +37,7 @@ class Engine:
         self.captures = Captures()
         self.facts: dict[str, Any] = {}
         """The result of `info`, once it is known."""
-        self.points = 0
-        """How many breakpoints have been numbered."""
+        self.point_numbers = itertools.count()
         self._is_loaded = False
         self._selected: tuple[View, int | None] | None = None
         self._was_commanded = False
@@ -56,7 +56,7 @@ class Engine:
         return connection
 
     def offers(self, extra: str) -> bool:
-        return extra in getattr(self.connection, "extras", ())
+        return extra in self.connection.extras
 
     async def _prepare(self, keeps_context: bool = False) -> None:
         """With `keeps_context`, a thread that the caller's own command has selected stays selected."""
@@ -75,22 +75,23 @@ class Engine:
 
     async def call(self, operation: str, doing: str = "", **arguments: Any) -> Any:
         """`doing` completes "Cannot …", should the engine refuse."""
-        await self._prepare()
         try:
-            return await self.connection.call(operation, **arguments)
+            with self.link.run.session.errands.reading():
+                await self._prepare()
+                return await self.connection.call(operation, **arguments)
         except Refused as refusal:
-            raise BadRequest(f"Cannot {doing or operation}: {str(refusal).strip().rstrip('.')}.") from None
+            raise _explained(refusal, f"Cannot {doing or operation}") from None
 
     async def command(self, text: str) -> str:
         """The output of a command in the engine's own language."""
-        with contextlib.suppress(NotSupported):  # Commands need no scripting.
-            await self._prepare(keeps_context=True)
-        self._was_commanded = True
         link = self.link
         try:
+            with contextlib.suppress(NotSupported):  # Commands need no scripting.
+                await self._prepare(keeps_context=True)
+            self._was_commanded = True
             output = await self.connection.run_command(text)
         except Refused as refusal:
-            raise BadRequest(f"{self.name} says: {refusal}") from None
+            raise _explained(refusal, f"{self.name} says") from None
         finally:
             self.changed()
         # It may have moved the target. Any answer comes after the events that say so.
@@ -105,9 +106,13 @@ class Engine:
     def changed(self) -> None:
         """Registers or memory have been written, so what the session has read is out of date."""
         if link := self._link():
-            link.view.stacks.clear()
-            link.view.scopes.clear()
-            link.view.location = None
+            link.view.forget_reads()
+
+
+def _explained(refusal: Refused, lead: str) -> HaltpointError:
+    if str(refusal) == "notStopped":
+        return WrongState(f"{lead}: another call has resumed the target. Call again.")
+    return BadRequest(f"{lead}: {str(refusal).strip().rstrip('.')}.")
 
 
 def is_native(session: Session) -> bool:

@@ -25,10 +25,10 @@ async def add_point(engine: Engine, address: int, expr: str, **options: Any) -> 
         await engine.call("open_captures", **engine.captures.begin())
     if not options.get("access") and link.adapter.target.stub != "kernel":
         await views.read(engine, address, 1)  # gdb would accept it, and then refuse to run.
-    wanted = {"id": engine.points, "expr": expr, "address": address, **options}
+    number = next(engine.point_numbers)
+    wanted = {"id": number, "expr": expr, "address": address, **options}
     await engine.call("add_point", f"set a breakpoint at {expr}", wanted=wanted)
-    engine.points += 1
-    return engine.points - 1
+    return number
 
 
 @contextlib.asynccontextmanager

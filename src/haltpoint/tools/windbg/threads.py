@@ -30,8 +30,7 @@ async def get_thread(call: Call) -> Result:
 
 @tool("Make a thread the current one.")
 async def set_thread(call: Call, id: Index) -> Result:
-    link = (await stopped(call)).link
-    link.view.thread_id, link.view.location = await control.check_thread(link, id), None
+    await control.select_thread((await stopped(call)).link, id)
     return {"status": "switched", "thread": id}
 
 
