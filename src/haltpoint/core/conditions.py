@@ -5,7 +5,11 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from haltpoint.core.errors import BadRequest
+from haltpoint.core.errors import BadRequest, OverLimit
+
+MAX_HIT_CHARS = 100
+MAX_MESSAGE_CHARS = 4000
+_HITS = re.compile(r"(==?|[<>]=?|%)?\s*+([0-9]{1,12})\s*+(==?\s*+0)?")
 
 _TESTS: dict[str, Callable[[int, int], bool]] = {
     "==": operator.eq,
@@ -26,13 +30,15 @@ class HitCondition:
 
     @classmethod
     def parse(cls, written: str) -> "HitCondition":
-        found = re.fullmatch(r"(==?|[<>]=?|%)?([0-9]{1,12})(==?0)?", written.replace(" ", ""))
+        if len(written) > MAX_HIT_CHARS:
+            raise OverLimit(f"A hit condition may have {MAX_HIT_CHARS} characters. Use one such as 5 or >3.")
+        found = _HITS.fullmatch(written.strip())
         if found and (found[1] == "%" or not found[3]):
             sign, number = found[1] if found[1] in _TESTS else "==", int(found[2])
             if number > {">": -1, ">=": -1, "<": 1}.get(sign, 0):
                 return cls(sign, number)
         raise BadRequest(
-            f"Cannot use the hit condition {written[:100]!r}. Hits count from 1: "
+            f"Cannot use the hit condition {written!r}. Hits count from 1: "
             "use 5 (the fifth), >3, >=3, <3, <=3 or %2 (every second)."
         )
 
@@ -45,6 +51,8 @@ class HitCondition:
 
 def message_parts(message: str) -> Iterator[tuple[str, str]]:
     """A log message as pairs: some text, and the expression in braces after it (empty at the end)."""
+    if len(message) > MAX_MESSAGE_CHARS:
+        raise OverLimit(f"A log message may have {MAX_MESSAGE_CHARS:,} characters. Shorten it.")
     depth = start = 0
     text = ""
     for index, char in enumerate(message):

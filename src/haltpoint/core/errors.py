@@ -1,6 +1,7 @@
 """The errors that a caller can get. Each message says what failed, why, and what to do next."""
 
 import difflib
+import heapq
 from collections.abc import Iterable
 
 
@@ -54,5 +55,12 @@ class OverLimit(HaltpointError):
 
 def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.5) -> str:
     """A sentence that names the nearest known word, with a leading space; empty if none is near."""
-    nearest = difflib.get_close_matches(word[:100], list(known), n=1, cutoff=cutoff)
+    matcher = difflib.SequenceMatcher(b=word[:100])
+
+    def rough(other: str) -> float:
+        matcher.set_seq1(other)
+        return matcher.quick_ratio() if matcher.real_quick_ratio() >= cutoff else 0
+
+    # The exact comparison is up to cubic, so only the likeliest get it.
+    nearest = difflib.get_close_matches(word[:100], heapq.nlargest(20, known, rough), n=1, cutoff=cutoff)
     return f" Did you mean {nearest[0]}?" if nearest else ""

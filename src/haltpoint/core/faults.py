@@ -33,6 +33,7 @@ _WINDOWS = {
     0xC00000FD: ("EXCEPTION_STACK_OVERFLOW", "stack overflow"),
     0xC0000135: ("STATUS_DLL_NOT_FOUND", "DLL not found"),
     0xC0000139: ("STATUS_ENTRYPOINT_NOT_FOUND", "DLL function not found"),
+    0xC000013A: ("STATUS_CONTROL_C_EXIT", "Ctrl+C"),
     0xC0000142: ("STATUS_DLL_INIT_FAILED", "DLL failed to initialise"),
     0xC0000194: ("EXCEPTION_POSSIBLE_DEADLOCK", "possible deadlock"),
     0xC0000374: ("STATUS_HEAP_CORRUPTION", "heap corruption"),
@@ -138,6 +139,11 @@ class Fault:
             "parameters": [hex(each) for each in self.parameters],
             "thread": self.thread,
         }
+
+
+def windows_words(code: int) -> str | None:
+    """What an exception code means, which is also the exit code of a process that it ended."""
+    return _WINDOWS[code][1] if code in _WINDOWS else None
 
 
 def of_bugcheck(code: int, thread: int, parameters: Sequence[int]) -> Fault:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from haltpoint.core.errors import BadRequest, OverLimit, did_you_mean
 
 MAX_LOCATION_CHARS = 4000
+MAX_ADDRESS_CHARS = 300
 FORMS = (
     "Use file:line, file:/text of the statement/ or a function name, optionally followed by ' if CONDITION'."
 )
@@ -31,7 +32,9 @@ class Location:
 
 def parse_location(written: str) -> Location:
     if len(written) > MAX_LOCATION_CHARS:
-        raise OverLimit(f"A location may have {MAX_LOCATION_CHARS} characters; this one has {len(written)}.")
+        raise OverLimit(f"A location may have {MAX_LOCATION_CHARS:,} characters. Shorten it.")
+    if "\0" in written:
+        raise BadRequest("The location holds a NUL character. Remove it.")
     written = written.strip()
     head, *condition = _IF.split(written, maxsplit=1)
     start = _FILE.match(head)
@@ -44,7 +47,7 @@ def parse_location(written: str) -> Location:
     elif head and not _NOT_A_FUNCTION.search(head):
         name = head.strip().removesuffix("()")
         return Location(function=name, condition=condition[0].strip() if condition else None)
-    raise BadRequest(f"Cannot read the location {written!r}. {FORMS}")
+    raise BadRequest(f"Cannot read the location {written[:200]!r}. {FORMS}")
 
 
 def find_text(lines: Sequence[str], text: str, file: str) -> int:
@@ -65,7 +68,18 @@ def find_text(lines: Sequence[str], text: str, file: str) -> int:
 
 def parse_address(written: str) -> tuple[str, int]:
     """The host and port of `host:port`. A port alone means this machine."""
-    host, _, port = written.strip().rpartition(":")
-    if not (port.isascii() and port.isdigit() and len(port) < 6 and 0 < int(port) < 65536):
+    if len(written) > MAX_ADDRESS_CHARS:
+        raise OverLimit(f"A host and port may have {MAX_ADDRESS_CHARS} characters. Check the address.")
+    host, _, port = written.rpartition(":")
+    host, port = host.strip().strip("[]") or "127.0.0.1", port.strip()
+    if not (port.isascii() and port.isdigit() and 0 < int(port) < 65536 and _is_host(host)):
         raise BadRequest(f"Cannot read the address {written[:100]!r}. Use host:port, such as 127.0.0.1:5678.")
-    return host.strip("[]") or "127.0.0.1", int(port)
+    return host, int(port)
+
+
+def _is_host(host: str) -> bool:
+    """For a name that it cannot encode, the socket module raises something other than `OSError`."""
+    try:
+        return bool(re.fullmatch(rb"[!-~]+", host.encode("idna")))
+    except UnicodeError:
+        return False

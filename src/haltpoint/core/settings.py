@@ -18,13 +18,20 @@ from pydantic import (
     model_validator,
 )
 
-from haltpoint.core.errors import BadRequest, did_you_mean
+from haltpoint.core import bounded
+from haltpoint.core.errors import BadRequest, OverLimit, did_you_mean
 from haltpoint.core.folders import config_file
 from haltpoint.core.text import read_text
 
 VERSION = 1
 MAX_FILE_BYTES = 1024 * 1024
+MAX_DEPTH = 100
 _PREFIX = "HALTPOINT_"
+# tomllib takes time and memory by the square of a dotted key's length.
+_DEEP_KEY = re.compile(
+    rf"""(?:^|[{{,])[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}""",
+    re.MULTILINE,
+)
 
 
 def _no_boolean(value: object) -> object:
@@ -203,9 +210,13 @@ def _read_file(path: Path, *, required: bool) -> dict[str, Any]:
         if not required and isinstance(error, FileNotFoundError | NotADirectoryError):
             return {}
         raise BadRequest(f"Cannot read settings from {path}: {error.strerror}. Check the path.") from None
+    if _DEEP_KEY.search(text):
+        raise _too_deep(str(path))
     try:
         values = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise _too_deep(str(path)) from None
+    except ValueError as error:
         raise BadRequest(f"{path} is not valid TOML: {error}. {_toml_fix(text, str(error))}") from None
     version = values.pop("version", VERSION)
     if str(version) != str(VERSION):
@@ -213,6 +224,10 @@ def _read_file(path: Path, *, required: bool) -> dict[str, Any]:
         fix = "Upgrade haltpoint." if newer else f"Write version = {VERSION}."
         raise BadRequest(f"{path}: version is {version!r}, but this haltpoint reads version {VERSION}. {fix}")
     return values
+
+
+def _too_deep(source: str) -> OverLimit:
+    return OverLimit(f"{source}: values are nested over {MAX_DEPTH} deep. Flatten them.")
 
 
 _TOML_FIXES = (
@@ -226,7 +241,7 @@ _TOML_FIXES = (
 
 
 def _toml_fix(text: str, problem: str) -> str:
-    place = re.search(r"at line (\d+)", problem)
+    place = re.search(r"at line (\d+), column \d+\)$", problem)
     line = text.split("\n")[int(place[1]) - 1 if place else -1][:1000]
     usual = 'Write each setting once, as key = value, with text in "quotes".'
     return next((fix for pattern, fix in _TOML_FIXES if re.search(pattern, line)), usual)
@@ -259,6 +274,8 @@ def _read_variable(variable: str, adapters: Mapping[str, Any]) -> dict[str, Any]
 
 def _layer(below: dict[str, Any], given: Mapping[str, Any], source: str) -> dict[str, Any]:
     """`below`, overlaid with one source. Each source is checked alone, so that an error can name it."""
+    if bounded.depth(dict(given)) > MAX_DEPTH:
+        raise _too_deep(source)
     values = _respell(Settings, given, source)
     if isinstance(values.get("adapters"), dict):
         values["adapters"] = {

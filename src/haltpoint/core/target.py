@@ -49,7 +49,7 @@ class Target:
     process_id: int | None = None
     connect: tuple[str, int] | None = None
     stub: str | None = None
-    """Set if `connect` is a gdb stub: `user` or `kernel`, for what it serves. A KD connection is `kernel` too."""
+    """Set if `connect` is a gdb stub: `user` or `kernel`, for what it serves. KD counts as `kernel`."""
     transport: Transport | None = None
     """A KD connection, or a process server. On one of those, `program` and `process_id` are its own."""
     dump: Path | None = None

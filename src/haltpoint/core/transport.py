@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from haltpoint.core.errors import BadRequest
+from haltpoint.core.errors import BadRequest, OverLimit
 
 MAX_CHARS = 500
 _KINDS = {"kernel": ("net", "com", "usb", "usb2", "1394"), "user": ("tcp", "npipe", "spipe", "ssl", "com")}
@@ -20,18 +20,18 @@ class Transport:
     @classmethod
     def parse(cls, written: str, kind: str) -> "Transport | None":
         """None if it has no options, as an address has none. `kind` is `kernel` or `user`."""
-        text = re.sub(r"\s*,\s*", ",", written.strip()[: MAX_CHARS + 1])
-        name, _, options = text.partition(":")
         if "=" not in written:
             return None
+        if len(written) > MAX_CHARS:
+            raise OverLimit(f"A connection string may have {MAX_CHARS} characters. Shorten it.")
+        text = ",".join(part.strip() for part in written.split(","))
+        name, _, options = text.partition(":")
         # Whatever read it next might quote it, and a misspelt key would not be known for one.
         if name.lower() not in _KINDS[kind] or (name.lower() == "net" and not _SECRET.search(options)):
             raise BadRequest(f"Cannot read the connection string. Use {FORMS[kind]} or gdb:host:port.")
         # The debugger splits its own command line, where a space could start an option.
-        if len(written.strip()) > MAX_CHARS or not re.fullmatch(r"[\w.,:=@\\/$%\[\]{}!#*+~-]+", text):
-            raise BadRequest(
-                f"A connection string has up to {MAX_CHARS} characters, and no space, quote or semicolon."
-            )
+        if not re.fullmatch(r"[\w.,:=@\\/$%\[\]{}!#*+~-]+", text):
+            raise BadRequest("A connection string has no space, quote or semicolon. Remove it.")
         return cls(text)
 
     @property

@@ -4,12 +4,12 @@ import json
 import re
 from typing import Any
 
-from haltpoint.core.errors import AdapterFailed
+from haltpoint.core import bounded
+from haltpoint.core.errors import AdapterFailed, OverLimit
 from haltpoint.dap.types import Body
 
 MAX_HEADER_BYTES = 8192
 MAX_BODY_BYTES = 64 * 1024 * 1024
-MAX_DEPTH = 200
 MAX_NOISE_BYTES = 4096
 
 _MARKER = b"content-length:"
@@ -110,22 +110,8 @@ def _parse(body: bytearray) -> Any:
     except UnicodeDecodeError:
         text = body.decode("utf-8", "surrogateescape").translate(_ESCAPES)
     try:
-        value = json.loads(text, strict=False)
+        return bounded.loads(text)
     except ValueError:
         return None
-    except RecursionError:
-        pass
-    else:
-        if body.count(b"{") + body.count(b"[") <= MAX_DEPTH or _depth(value) <= MAX_DEPTH:
-            return value
-    raise FramingError(f"a message nested more than {MAX_DEPTH} deep")
-
-
-def _depth(value: Any) -> int:
-    depth, level = 0, [value]
-    while containers := [item for item in level if isinstance(item, dict | list)]:
-        depth += 1
-        level = [
-            inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)
-        ]
-    return depth
+    except OverLimit as excess:
+        raise FramingError(f"a message {excess}") from None

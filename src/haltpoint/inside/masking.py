@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 MASK = "[masked]"
+MAX_DEPTH = 250
 
 _PLAIN, _WEAK, _STRONG = range(3)
 
@@ -122,13 +123,15 @@ def mask_value(name: str, value_text: str) -> str:
     return mask(cover(value_text, [(a, b) for a, b in found if is_secret(name, value_text[a:b])]))
 
 
-def mask_data(data: Any, name: str = "") -> Any:
+def mask_data(data: Any, name: str = "", depth: int = 0) -> Any:
     """A deep copy of JSON-like data with every string masked. `name` is the key that it stands under."""
     if isinstance(data, str):
         return MASK if name and is_secret(name, data) else mask(data)
+    if depth >= MAX_DEPTH and isinstance(data, (list, tuple, dict)):
+        return MASK
     if isinstance(data, (list, tuple)):
         names = (flag_name(before) or name for before in (None, *data))
-        return [mask_data(item, item_name) for item, item_name in zip(data, names)]
+        return [mask_data(item, item_name, depth + 1) for item, item_name in zip(data, names)]
     if not isinstance(data, dict):
         return data
     label = data.get("name") or data.get("expression")
@@ -141,7 +144,7 @@ def mask_data(data: Any, name: str = "") -> Any:
         if key in ("value", "result") and isinstance(label, str) and isinstance(item, str):
             copy[shown] = mask_value(label, item)
         else:
-            copy[shown] = mask_data(item, key if is_text else "")
+            copy[shown] = mask_data(item, key if is_text else "", depth + 1)
     return copy
 
 

@@ -11,7 +11,6 @@ from haltpoint.machine.engine import Engine
 MAX_CHARS = 1000
 _FORMS = "Use hexadecimal, symbol, module!symbol or @register, optionally with +0x10."
 _NUMBER = r"(?:0[xX])?[0-9a-fA-F]{1,16}(?:`[0-9a-fA-F]{8})?|0n[0-9]{1,20}"
-_OFFSET = re.compile(rf"\s*([-+])\s*({_NUMBER})$")
 _COUNTERS = {"rip": "pc", "eip": "pc", "ip": "pc", "rsp": "sp", "esp": "sp"}
 
 
@@ -26,14 +25,20 @@ class Written:
 
 
 def parse_address(text: str) -> Written:
-    if len(text) > MAX_CHARS:
-        raise OverLimit(f"An address may have {MAX_CHARS} characters.")
-    base, offset = text.strip(), 0
-    while (found := _OFFSET.search(base)) and found.start():
-        base, offset = base[: found.start()], offset + int(f"{found[1]}1") * _number(found[2])
+    _check_length(text)
+    parts, offset = re.split(r"([-+])", text.strip()), 0
+    while len(parts) > 1 and (parts[0] or len(parts) > 3) and re.fullmatch(_NUMBER, parts[-1].strip()):
+        digits, sign = parts.pop(), parts.pop()
+        offset += int(f"{sign}1") * _number(digits.strip())
+    base = "".join(parts).rstrip()
     if not base or re.search(r"[\x00-\x1f;\"]", base):
         raise BadRequest(f"Cannot read the address {text[:100]!r}. {_FORMS}")
     return Written(base, offset)
+
+
+def _check_length(text: str) -> None:
+    if len(text) > MAX_CHARS:
+        raise OverLimit(f"An address or a symbol may have {MAX_CHARS:,} characters. Shorten it.")
 
 
 def _number(text: str) -> int:
@@ -53,7 +58,7 @@ def is_module(name: str, wanted: str) -> bool:
     forms: tuple[str, ...] = (
         name,
         name.rpartition(".")[0],
-        re.sub(r"([-.][\d.]*)?\.so.*", "", name),
+        _library(name),
         name.partition(".")[0],
     )
     # DbgEng writes a hyphen or a space as an underscore.
@@ -61,12 +66,21 @@ def is_module(name: str, wanted: str) -> bool:
     return any(form and fnmatch.fnmatchcase(form, wanted) for form in forms)
 
 
+def _library(name: str) -> str:
+    """`libc` for `libc-2.31.so` and for `libc.so.6`."""
+    stem, is_library, _ = name.partition(".so")
+    bare = stem.rstrip("0123456789.")
+    plain = bare[:-1] if bare.endswith("-") else bare + stem[len(bare) :].partition(".")[0]
+    return plain if is_library else name
+
+
 async def find_symbols(engine: Engine, pattern: str) -> list[dict[str, Any]]:
     """The symbols that match `name` or `module!name`, with * and ? as wildcards; the program's first."""
+    _check_length(pattern)
     module, _, name = pattern.strip().rpartition("!")
     loaded = [each["name"] for each in await engine.call("modules")]
     within = [each for each in loaded if is_module(each, module)] if module else None
-    found = await engine.call("symbols", "search the symbols", pattern=name[:MAX_CHARS] or "*", within=within)
+    found = await engine.call("symbols", "search the symbols", pattern=name or "*", within=within)
     wanted = [each for each in found if not module or is_module(each["module"], module)]
     return sorted(wanted, key=lambda each: [each["module"]] != loaded[:1])
 

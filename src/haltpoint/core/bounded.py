@@ -1,0 +1,48 @@
+"""JSON from other programs, within limits on what it may cost to hold and to walk."""
+
+import json
+import re
+from typing import Any
+
+from haltpoint.core.errors import OverLimit
+
+MAX_DEPTH = 200
+MAX_VALUES = 5_000_000
+"""Keys count too. Two bytes of text can become 200 of memory, so a limit on bytes is not enough."""
+
+_STRING = re.compile(r'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
+
+
+def loads(text: str) -> Any:
+    """Raises `ValueError` if it is not JSON, or an `OverLimit` whose text can follow a noun."""
+    if len(text) > MAX_VALUES and _marks(text) > MAX_VALUES and _has_too_many(text):
+        raise OverLimit(f"of more than {MAX_VALUES:,} values")
+    try:
+        value = json.loads(text, strict=False)
+    except RecursionError:
+        pass
+    else:
+        if text.count("{") + text.count("[") <= MAX_DEPTH or depth(value) <= MAX_DEPTH:
+            return value
+    raise OverLimit(f"nested more than {MAX_DEPTH} deep")
+
+
+def depth(value: Any) -> int:
+    """How many lists and dicts lie within each other, at most."""
+    count, level = 0, [value]
+    while containers := [item for item in level if isinstance(item, dict | list)]:
+        count += 1
+        level = [
+            inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)
+        ]
+    return count
+
+
+def _marks(text: str) -> int:
+    return sum(map(text.count, ",:[{"))
+
+
+def _has_too_many(text: str) -> bool:
+    """Counts again, without what is inside strings."""
+    bare, strings = _STRING.subn("", text, count=MAX_VALUES + 1)
+    return max(strings, _marks(bare)) > MAX_VALUES
