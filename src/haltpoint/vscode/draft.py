@@ -9,7 +9,7 @@ from haltpoint.core.errors import BadRequest
 from haltpoint.core.locations import parse_address
 from haltpoint.vscode.fields import Fields
 from haltpoint.vscode.project import Data
-from haltpoint.vscode.variables import as_text, local_path
+from haltpoint.vscode.words import as_text, local_path
 
 
 @dataclass
@@ -75,7 +75,7 @@ class Draft:
         """Removes `< file` and `> file` from arguments that VS Code would hand to a shell."""
         words, self.args = iter(self.args), []
         for each in words:
-            found = re.fullmatch(r"(<|[12&]?>>?)\s*([^<>=]*)", each)
+            found = re.fullmatch(r"(<|[12&]?>>?)\s*+([^<>=]*)", each)
             if found is None:
                 self.args.append(each)
             elif found[1] == "<":

@@ -11,7 +11,7 @@ from haltpoint.vscode import languages, native
 from haltpoint.vscode.draft import Draft
 from haltpoint.vscode.fields import Fields
 from haltpoint.vscode.project import PLATFORM, PLATFORMS, Data, loosely, table
-from haltpoint.vscode.variables import local_path
+from haltpoint.vscode.words import local_path
 
 
 class Kind(NamedTuple):
@@ -39,26 +39,10 @@ _ELSEWHERE = {
 }
 # What only concerns the editor's own windows, or is ours to decide.
 _EDITOR_KEYS = (
-    *(
-        "name",
-        "type",
-        "presentation",
-        "console",
-        "terminal",
-        "externalConsole",
-        "runInTerminal",
-        "consoleName",
-    ),
-    *(
-        "consoleTitle",
-        "internalConsoleOptions",
-        "justMyCode",
-        "serverReadyAction",
-        "launchBrowser",
-        "logging",
-    ),
-    *("trace", "noDebug", "suppressMultipleSessionWarning", "preLaunchTask", "postDebugTask", *PLATFORMS),
-)
+    "name", "type", "presentation", "console", "terminal", "externalConsole", "runInTerminal", "consoleName",
+    "consoleTitle", "internalConsoleOptions", "justMyCode", "serverReadyAction", "launchBrowser", "logging",
+    "trace", "noDebug", "suppressMultipleSessionWarning", "preLaunchTask", "postDebugTask", *PLATFORMS,
+)  # fmt: skip
 _NOT_PASSED = ("debugServer", "debugAdapterPath", "debugAdapterExecutable", "runtimeVersion", "dlvToolPath")
 
 

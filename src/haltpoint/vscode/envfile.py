@@ -8,7 +8,8 @@ from pathlib import Path
 from haltpoint.core.errors import BadRequest, OverLimit
 from haltpoint.core.text import read_text
 
-MAX_CHARS = 1_000_000
+MAX_BYTES = 1_000_000
+MAX_EXPANDED_CHARS = 2_000_000
 
 _NAME = re.compile(r"(?!//|;)(?:(?:export|set|SET)[^\S\n]++|\$env:)?([^\s=:#'\"\0]++)[^\S\n]*+(?:=|:(?=\s))")
 _BLANK = re.compile(r"[\s\ufeff\u200b\x1a]*+")
@@ -28,7 +29,7 @@ def read(path: Path, known: Mapping[str, str] | None, note: Callable[[str], None
         note(f"The envFile {path} is no file, so nothing was read from it.")
         return {}
     try:
-        text = read_text(path, MAX_CHARS)
+        text = read_text(path, MAX_BYTES)
     except OSError as error:
         raise BadRequest(f"Cannot read the envFile {path}: {error.strerror}.") from None
     if "\0" in text:
@@ -36,13 +37,14 @@ def read(path: Path, known: Mapping[str, str] | None, note: Callable[[str], None
         raise BadRequest(f"{path}:{line}: there is a NUL character. Save the file as UTF-8.")
     values: dict[str, str] = {}
     skipped: list[int] = []
-    room = 2 * MAX_CHARS
+    unclosed: list[int] = []
+    room = MAX_EXPANDED_CHARS
 
     def referred(found: re.Match[str]) -> str:
         nonlocal room
         value = found[1] or values.get(found[2], (known or {}).get(found[2])) or found[3] or ""
         if (room := room - len(value)) < 0:
-            raise OverLimit(f"{path} expands to over {2 * MAX_CHARS:,} characters. Shorten it.")
+            raise OverLimit(f"{path} expands to over {MAX_EXPANDED_CHARS:,} characters. Shorten it.")
         return value
 
     at, line, counted = 0, 1, 0
@@ -55,12 +57,18 @@ def read(path: Path, known: Mapping[str, str] | None, note: Callable[[str], None
             continue
         value, mark, at = _value(text, name.end())
         if mark is None:
-            note(f"{path}:{line}: the quote is never closed, so it is part of the value.")
+            unclosed.append(line)
         is_plain = known is None or mark in ("'", "`")
         values[name[1]] = value if is_plain else _REFERENCE.sub(referred, value)
+    if unclosed:
+        note(f"{path}:{_some(unclosed)}: the quote is never closed, so it is part of the value.")
     if skipped:
-        note(f"{path}: skipped line {', '.join(map(str, skipped[:10]))}, which is not NAME=value.")
+        note(f"{path}: skipped line {_some(skipped)}, which is not NAME=value.")
     return values
+
+
+def _some(lines: list[int]) -> str:
+    return ", ".join(map(str, lines[:10])) + (f" and {len(lines) - 10:,} more" if len(lines) > 10 else "")
 
 
 def _value(text: str, at: int) -> tuple[str, str | None, int]:

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from haltpoint.core.errors import BadRequest
-from haltpoint.process.system import WINDOWS, split_arguments
+from haltpoint.process.system import WINDOWS
 from haltpoint.vscode.project import Data, listed
-from haltpoint.vscode.variables import Variables, as_text, local_path
+from haltpoint.vscode.variables import Variables
+from haltpoint.vscode.words import as_text, local_path, split_words, word
 
 
 class Fields:
@@ -53,7 +54,7 @@ class Fields:
         line = self.left.pop(key)
         if WINDOWS:
             return [word(each, key) for each in self.variables.windows_words(line)]
-        return split_arguments(word(self.variables.expand_line(line), key))
+        return split_words(word(self.variables.expand_line(line), key))
 
     def table(self, key: str) -> Data:
         value = self.take(key)
@@ -83,11 +84,3 @@ class Fields:
         if any(not name or "=" in name for name in env):
             raise BadRequest(f"{key} has a name that is empty or holds '='. Correct it.")
         return env
-
-
-def word(value: Any, key: str) -> str:
-    if isinstance(value, dict | list | None):
-        raise BadRequest(f"{key} holds {as_text(value)[:50]} where text belongs. Correct it.")
-    if "\0" in (text := as_text(value)):
-        raise BadRequest(f"{key} holds a NUL character. Remove it.")
-    return text

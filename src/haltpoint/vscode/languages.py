@@ -6,12 +6,11 @@ import re
 from pathlib import Path
 
 from haltpoint.core.errors import BadRequest, NotSupported
-from haltpoint.process.system import split_arguments
 from haltpoint.vscode.draft import Draft
 from haltpoint.vscode.fields import Fields
 from haltpoint.vscode.project import read_object, table
 from haltpoint.vscode.tasks import node_tool
-from haltpoint.vscode.variables import local_path
+from haltpoint.vscode.words import local_path, path_text, split_words
 
 
 def python(fields: Fields, draft: Draft) -> None:
@@ -56,7 +55,7 @@ def _setting(fields: Fields, name: str) -> str:
 def _chosen_python(fields: Fields) -> str:
     """The interpreter in the project's settings, if this machine has it."""
     written = fields.variables.expand(_setting(fields, "python.defaultInterpreterPath"))
-    path = fields.root / os.path.expanduser(written)
+    path = fields.root / path_text(written)
     return str(path) if re.search(r"[/\\]", written) and os.path.exists(path) else ""
 
 
@@ -167,7 +166,7 @@ def ruby(fields: Fields, draft: Draft) -> None:
         draft.listen_at(*fields.text("debugPort").rpartition(":")[::2])
         return
     draft.take_program(fields, "script", "program")
-    command = split_arguments(fields.text("command"))
+    command = split_words(fields.text("command"))
     if command not in ([], ["ruby"]):
         draft.notes.append(f"The script runs on ruby: the command {' '.join(command)} is ignored.")
 

@@ -12,7 +12,7 @@ from haltpoint.core.target import Target
 from haltpoint.vscode import entries
 from haltpoint.vscode.draft import Draft
 from haltpoint.vscode.fields import Fields
-from haltpoint.vscode.project import Data, Entry, Project, listed, loosely, table
+from haltpoint.vscode.project import Data, Entry, Project, listed, table
 from haltpoint.vscode.runner import Shared
 from haltpoint.vscode.start import Start
 from haltpoint.vscode.tasks import Planner
@@ -62,14 +62,11 @@ def resolve(project: Project, entry: Entry, given: Overrides, settings: Settings
     written, shared = table(entry.written), Shared()
     launch = Launch(compound=entry.name, stop_all=written.get("stopAll") is True)
     names = (str(table(each).get("name", each)) for each in listed(written.get("configurations")))
-    singles = [each for each in project.entries if not each.is_compound]
-    configurations = {each.name: each for each in singles}
     if len(listed(written.get("configurations"))) > MAX_MEMBERS:
         raise OverLimit(f"it has over {MAX_MEMBERS} configurations. Split it.")
     for name in dict.fromkeys(names):
         try:
-            alike = (each for each in singles if loosely(each.name) == loosely(name))
-            member = configurations.get(name) or next(alike, None)
+            member = project.configuration(name)
             if member is None:
                 raise BadRequest("launch.json has no configuration of that name.")
             launch.targets.append(_target(project, member, given, settings, shared, written))

@@ -4,8 +4,10 @@ import re
 import warnings
 from typing import Any, NamedTuple
 
-from haltpoint.core.errors import BadRequest
+from haltpoint.core.errors import BadRequest, OverLimit
 from haltpoint.vscode.project import listed, table
+
+MAX_PATTERN_CHARS = 1000
 
 # For the matchers that VS Code and common extensions define: the line that ends a round, and an error's.
 _KNOWN = {
@@ -38,9 +40,11 @@ def matcher_for(written: Any) -> Matcher:
 
 def _compiled(pattern: str) -> re.Pattern[str]:
     """A JavaScript regular expression."""
+    if len(pattern) > MAX_PATTERN_CHARS:
+        raise OverLimit(f"its endsPattern has over {MAX_PATTERN_CHARS:,} characters. Simplify it.")
     ours = re.sub(r"\(\?<(?=\w)", "(?P<", pattern).replace("[^]", r"[\s\S]")
     try:
         with warnings.catch_warnings(action="ignore"):
             return re.compile(ours)
-    except (re.error, RecursionError, OverflowError) as error:
+    except (re.error, ValueError, RecursionError, OverflowError) as error:
         raise BadRequest(f"cannot read the endsPattern {pattern[:100]}: {error}. Simplify it.") from None

@@ -2,7 +2,6 @@
 
 import os
 import unicodedata
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -48,12 +47,29 @@ class Project:
         return read_object(self.folder / ".vscode" / "tasks.json")
 
     @cached_property
-    def _settings(self) -> Data:
-        return read_object(self.folder / ".vscode" / "settings.json")
+    def _settings(self) -> "_Setting":
+        return _Setting().including(read_object(self.folder / ".vscode" / "settings.json"))
 
     def setting(self, name: str) -> Any:
         """A value in settings.json, whose dotted name may be spread over nested objects."""
-        return _nested(self._settings, name)
+        found = self._settings
+        for part in name.split("."):
+            if part not in found:
+                return None
+            found = found[part]
+        return found.value
+
+    def input(self, name: str, *, in_tasks: bool) -> Data:
+        """An input's declaration; empty if there is none. A task looks in its own file first."""
+        return (self._task_inputs.get(name) if in_tasks else None) or self._launch_inputs.get(name, {})
+
+    @cached_property
+    def _launch_inputs(self) -> dict[str, Data]:
+        return _inputs(self.launch)
+
+    @cached_property
+    def _task_inputs(self) -> dict[str, Data]:
+        return _inputs(self.tasks)
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -68,6 +84,15 @@ class Project:
                 found[name] = Entry(name, written, key == "compounds")
         return list(found.values())
 
+    def configuration(self, name: str) -> Entry | None:
+        """The entry that a compound means by a name."""
+        return self._configurations.get(name) or self._configurations.get(loosely(name))
+
+    @cached_property
+    def _configurations(self) -> dict[str, Entry]:
+        singles = [each for each in reversed(self.entries) if not each.is_compound]
+        return {loosely(each.name): each for each in singles} | {each.name: each for each in singles}
+
     def entry(self, name: str | None) -> Entry:
         """The entry of that name, or the first."""
         if not self.entries:
@@ -76,8 +101,9 @@ class Project:
             )
         if name is None:
             return self.entries[0]
+        wanted = loosely(name)
         found = [each for each in self.entries if each.name == name] or [
-            each for each in self.entries if loosely(each.name) == loosely(name)
+            each for each in self.entries if loosely(each.name) == wanted
         ]
         if len(found) != 1:
             names = [each.name for each in self.entries]
@@ -113,12 +139,20 @@ def table(value: Any) -> Data:
     return value if isinstance(value, dict) else {}
 
 
-def _nested(holder: Mapping[str, Any], name: str) -> Any:
-    if name in holder:
-        return holder[name]
-    for key, inner in holder.items():
-        if isinstance(inner, dict) and name.startswith(f"{key}."):
-            value = _nested(inner, name[len(key) + 1 :])
-            if value is not None:
-                return value
-    return None
+def _inputs(file: Data) -> dict[str, Data]:
+    declared = map(table, reversed(listed(file.get("inputs"))))
+    return {each["id"]: each for each in declared if isinstance(each.get("id"), str)}
+
+
+class _Setting(dict[str, "_Setting"]):
+    """A setting, and those under it, by the next part of their dotted names."""
+
+    value: Any = None
+
+    def including(self, written: Data) -> "_Setting":
+        for key, value in written.items():
+            found = self
+            for part in key.split("."):
+                found = found.setdefault(part, _Setting())
+            found.including(table(value)).value = value
+        return self

@@ -16,7 +16,7 @@ from haltpoint.process.spawn import Process
 from haltpoint.process.system import describe_exit, find_program, which
 from haltpoint.vscode.matchers import Matcher
 from haltpoint.vscode.tasks import Task
-from haltpoint.vscode.variables import local_path
+from haltpoint.vscode.words import local_path
 
 _COLOURS = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|c)")
 _LINE_CHARS = 1000

@@ -8,11 +8,14 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from haltpoint.process.system import WINDOWS, find_program
-from haltpoint.vscode.fields import Fields, word
+from haltpoint.vscode.fields import Fields
 from haltpoint.vscode.project import listed, table
 from haltpoint.vscode.variables import Variables
+from haltpoint.vscode.words import word
 
 _SINGLE_QUOTE = re.compile("['\u2018-\u201b]")  # PowerShell takes curly ones too.
+_ESCAPES = {"posix": ("\\", " \"'"), "pwsh": ("`", " \"'()"), "cmd": ("^", " ")}
+"""Each shell's escape character, and what `"quoting": "escape"` puts it before."""
 
 
 def default_shell() -> str:
@@ -37,6 +40,8 @@ def command(written: Any, args: Sequence[Any], shell: Fields) -> list[str]:
     if isinstance(written, list):
         written = " ".join(word(each, "command") for each in written)
     is_line = isinstance(written, str) and (not args or _is_whole_line(written, variables))
+    if is_line and kind != "posix" and not _has_bare_space(written):
+        is_line = not _has_bare_space(variables.expand(written))  # One path, in a folder with a space.
     first = _as_typed(written, kind, variables) if is_line else _quoted(written, kind, variables)
     if kind == "pwsh" and not is_line and first.startswith(("'", '"')):
         first = f"& {first}"
@@ -65,9 +70,9 @@ def _quoted(written: Any, kind: str, variables: Variables) -> str:
     if style is None and kind == "posix" and not _has_bare_space(text) and os.path.isabs(value):
         return _as_typed(text, kind, variables)  # "${workspaceFolder}/*.c" stays a pattern.
     if style == "escape":
-        return _as_typed(
-            text.replace(" ", {"posix": "\\ ", "pwsh": "` ", "cmd": "^ "}[kind]), kind, variables
-        )
+        mark, special = _ESCAPES[kind]
+        escaped = re.sub(f"[{special}]", lambda found: mark + found[0], text)
+        return _as_typed(escaped, kind, variables)
     if style == "weak" or kind == "cmd":
         return _as_typed(f'"{text}"', kind, variables)
     return shlex.quote(value) if kind == "posix" else "'" + _SINGLE_QUOTE.sub(r"\g<0>\g<0>", value) + "'"

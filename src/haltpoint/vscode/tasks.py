@@ -4,19 +4,22 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from haltpoint.core.errors import BadRequest, HaltpointError, NotSupported, OverLimit, did_you_mean
 from haltpoint.process.system import WINDOWS
 from haltpoint.vscode import shell
-from haltpoint.vscode.fields import Fields, word
+from haltpoint.vscode.fields import Fields
 from haltpoint.vscode.matchers import Matcher, matcher_for
 from haltpoint.vscode.project import PLATFORM, Data, listed, loosely, read_object, table
-from haltpoint.vscode.variables import Variables, local_path
+from haltpoint.vscode.variables import Variables
+from haltpoint.vscode.words import local_path, word
 
 MAX_DEPTH = 50
-_MAX_SEARCHED = 250_000
+MAX_DEPENDENCIES = 500
+MAX_TASKS = 5000
 
 _LOCK_FILES = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 _OWN_COMMAND = (None, "shell", "process")
@@ -42,7 +45,8 @@ class Planner:
         self._project = variables.project
         self._planned: dict[str, Task] = {}
         self._path: list[str] = []
-        self._searched = 0
+        self._followed = 0
+        self._read_object = cache(read_object)
 
     def plan(self, reference: Any) -> Task | None:
         """The task that a label or a definition, such as `{"type": "npm", "script": "x"}`, refers to."""
@@ -73,12 +77,29 @@ class Planner:
                 raise type(error)(f'task "{label}": {error}') from None
         return self._planned[label]
 
+    @cached_property
+    def _known(self) -> list[Data]:
+        known = [*listed(self._defaults().get("tasks")), *listed(self._project.tasks.get("tasks"))]
+        if len(known) > MAX_TASKS:
+            raise OverLimit(f"tasks.json has over {MAX_TASKS:,} tasks. Remove some.")
+        return [each for each in known if isinstance(each, dict)]
+
+    @cached_property
+    def _by_label(self) -> dict[str, Data]:
+        """The first task with each label, which is also there in its loose form."""
+        exact = {label: each for each in reversed(self._known) for label in _labels(each)}
+        return {loosely(label): each for label, each in exact.items()} | exact
+
+    @cached_property
+    def _file(self) -> Data:
+        """What tasks.json says for all its tasks."""
+        return _overlaid(self._project.tasks, self._defaults())
+
     def _find(self, reference: Any) -> Data:
-        known = [each for each in listed(self._project.tasks.get("tasks")) if isinstance(each, dict)]
-        known = [each for each in listed(self._defaults().get("tasks")) if isinstance(each, dict)] + known
-        self._searched += len(known)
-        if self._searched > _MAX_SEARCHED:
-            raise OverLimit("its tasks have too many dependencies to follow. Simplify dependsOn.")
+        known = self._known
+        self._followed += 1
+        if self._followed > MAX_DEPENDENCIES:
+            raise OverLimit(f"its tasks have over {MAX_DEPENDENCIES} dependencies. Simplify dependsOn.")
         if isinstance(reference, dict):
             if "type" in reference:
                 same = (each for each in known if all(each.get(key) == reference[key] for key in reference))
@@ -88,9 +109,7 @@ class Planner:
         if label == "${defaultBuildTask}":
             return _default_build(known)
         label = self._variables.expand(label)
-        exact = (each for each in known if label in _labels(each))
-        alike = (each for each in known if loosely(label) in map(loosely, _labels(each)))
-        found = next(exact, None) or next(alike, None) or self._detected(label)
+        found = self._by_label.get(label) or self._by_label.get(loosely(label)) or self._detected(label)
         if found is None:
             names = [_labels(each)[0] for each in known[:500]]
             step = did_you_mean(label, names) or " Add it, or correct the name."
@@ -103,7 +122,7 @@ class Planner:
         source, _, name = label.partition(": ")
         name, _, place = name.partition(" - ")
         if source == "npm" and name:
-            package = read_object(local_path(place, self._project.folder) / "package.json")
+            package = self._read_object(local_path(place, self._project.folder) / "package.json")
             if name == "install" or name in table(package.get("scripts")):
                 return {"type": "npm", "script": name, "path": place}
             raise BadRequest(f'task "{label}": {Path(place, "package.json")} has no script {name}. Add it.')
@@ -120,7 +139,7 @@ class Planner:
         return table(self._project.tasks.get(PLATFORM))
 
     def _with_defaults(self, written: Data, label: str) -> Data:
-        file = _overlaid(self._project.tasks, self._defaults())
+        file = self._file
         task = _overlaid(written, table(written.get(PLATFORM)))
         task = _overlaid({"options": file.get("options")}, task)
         if task.get("type") and loosely(str(task["type"])) not in _OWN_COMMAND:
@@ -169,7 +188,7 @@ class Planner:
             return [manager, "install"] if script == "install" else [manager, "run", script]
         if kind == "typescript":
             config = fields.path("tsconfig") or cwd / "tsconfig.json"
-            mode = "-b" if read_object(config).get("references") else "-p"
+            mode = "-b" if self._read_object(config).get("references") else "-p"
             watch = ["--watch"] if fields.text("option") == "watch" else []
             return [node_tool("tsc", config.parent), mode, str(config), *watch]
         if kind in ("gulp", "grunt"):

@@ -11,12 +11,14 @@ from typing import Any
 from haltpoint.adapters.python_env import find_python
 from haltpoint.core.errors import BadRequest, OverLimit
 from haltpoint.core.target import Target
-from haltpoint.process.system import WINDOWS, split_arguments
-from haltpoint.vscode.project import Data, Project, listed, table
+from haltpoint.vscode.project import Project, listed, table
+from haltpoint.vscode.words import MAX_LINE_CHARS, as_text, path_text, split_words, word
 
 MAX_CHARS = 1_000_000
-_MAX_DEPTH = 10
+"""Of all the text that is read and inserted. Tasks may each inherit the same text."""
+MAX_DEPTH = 10
 MAX_LOOKUPS = 10_000
+_MAX_ASKED = 20
 
 _VARIABLE = re.compile(r"\$\{([^{}$]*+)\}")
 _WINDOWS_SPECIAL = re.compile("[\"'`$%!^&|<>(){};#\r\n\u2018-\u201e]")
@@ -28,7 +30,13 @@ _INTERPRETERS = (
     "config:python.interpreterPath",
 )
 _INTERPRETER_SETTING = "config:python.defaultInterpreterPath"
-_EDITOR = {"lineNumber": "1", "columnNumber": "1", "selectedText": "TEXT", "execPath": "PATH"}
+_EDITOR = {
+    "lineNumber": "1",
+    "columnNumber": "1",
+    "selectedText": "TEXT",
+    "execPath": "PATH",
+    "execInstallFolder": "PATH",
+}
 _OF_FILE: dict[str, Callable[[Path, Path], object]] = {
     "file": lambda file, root: file,
     "fileBasename": lambda file, root: file.name,
@@ -38,8 +46,8 @@ _OF_FILE: dict[str, Callable[[Path, Path], object]] = {
     "fileDirnameBasename": lambda file, root: file.parent.name,
     "fileWorkspaceFolder": lambda file, root: root,
     "fileWorkspaceFolderBasename": lambda file, root: root.name,
-    "relativeFile": lambda file, root: os.path.relpath(file, root),
-    "relativeFileDirname": lambda file, root: os.path.relpath(file.parent, root),
+    "relativeFile": lambda file, root: _relative(file, root),
+    "relativeFileDirname": lambda file, root: _relative(file.parent, root),
 }
 
 
@@ -55,17 +63,21 @@ class Variables:
         self._cwd = cwd
         self._missing: dict[str, tuple[str, str]] = {}
         self._open: list[str] = []
-        self._lookups = self._produced = 0
+        self._known: dict[tuple[str, bool], object] = {}
+        self._lookups = self._chars = 0
 
     def check(self) -> None:
         """Raises if anything expanded so far lacked a value."""
         if self._missing:
-            causes = "; ".join(cause for cause, _ in self._missing.values())
-            example = {key: sample for key, (_, sample) in self._missing.items()}
+            first = list(self._missing.items())[:_MAX_ASKED]
+            causes = "; ".join(cause[:400] for _, (cause, _) in first)
+            causes += f"; and {len(self._missing) - len(first):,} more" * (len(self._missing) > len(first))
+            example = {key[:200]: sample for key, (_, sample) in first}
             raise BadRequest(f"{causes}. Pass inputs={json.dumps(example, ensure_ascii=False)}.")
 
     def expand(self, value: Any) -> Any:
         """The value, with the variables in all its strings and keys replaced. Unknown ones stay."""
+        self._count(value)
         if isinstance(value, str):
             return _VARIABLE.sub(self._replace, value)
         if isinstance(value, dict):
@@ -75,6 +87,7 @@ class Variables:
     def expand_line(self, line: str) -> str:
         """A POSIX command line in which paths and the caller's inputs stay text, whatever they hold."""
         quote = ""
+        self._count(line)
 
         def replace(found: re.Match[str]) -> str:
             nonlocal quote
@@ -92,7 +105,13 @@ class Variables:
             if quote:
                 return value.replace("'", "'\\''") if quote == "'" else re.sub(r'([\\"$`])', r"\\\1", value)
             try:
-                return shlex.join(shlex.split(value) if is_given else [value] if value else [])
+                return shlex.join(
+                    shlex.split(value)
+                    if is_given and len(value) <= MAX_LINE_CHARS
+                    else [value]
+                    if value
+                    else []
+                )
             except ValueError:
                 return shlex.quote(value)
 
@@ -101,6 +120,7 @@ class Variables:
     def windows_words(self, line: str) -> list[str]:
         """The words of a Windows command line, in which a path stays whole, whatever it holds."""
         paths: dict[str, str] = {}
+        self._count(line)
 
         def replace(found: re.Match[str]) -> str:
             value = self._replace(found)
@@ -110,11 +130,12 @@ class Variables:
             paths[mark := f"\0{len(paths)}\0"] = value
             return mark
 
-        words = split_arguments(_VARIABLE.sub(replace, line))
+        words = split_words(_VARIABLE.sub(replace, line))
         return [re.sub("\0[0-9]+\0", lambda mark: paths.get(mark[0], mark[0]), each) for each in words]
 
     def expand_windows_line(self, text: str) -> str:
         """A line for cmd.exe or PowerShell. Neither has quoting that is safe at every place in one."""
+        self._count(text)
 
         def replace(found: re.Match[str]) -> str:
             value = self._replace(found)
@@ -132,28 +153,34 @@ class Variables:
         return self._ask(("process_id",), cause, "PID")
 
     def _replace(self, found: re.Match[str]) -> str:
-        value = self._value(found[1])
-        text = found[0] if value is None else str(value)
+        key = (word(found[1], "a variable's name"), self.in_tasks)
+        if key not in self._known:
+            self._known[key] = self._value(found[1])
+        text = found[0] if self._known[key] is None else str(self._known[key])
         self._lookups += 1
-        self._produced += len(text)
-        if self._lookups > MAX_LOOKUPS or self._produced > MAX_CHARS:
-            raise OverLimit(
-                f"it expands over {MAX_LOOKUPS:,} variables or {MAX_CHARS:,} characters. Simplify it."
-            )
+        if self._lookups > MAX_LOOKUPS:
+            raise OverLimit(f"it expands over {MAX_LOOKUPS:,} variables. Simplify it.")
+        self._count(text)
         return text
 
+    def _count(self, value: object) -> None:
+        self._chars += len(value) if value and isinstance(value, str) else 1
+        if self._chars > MAX_CHARS:
+            raise OverLimit(f"it expands to over {MAX_CHARS:,} characters. Simplify it.")
+
     def _value(self, variable: str) -> object:
-        root = self.project.folder
         kind, _, name = variable.partition(":")
         if kind in _OF_FILE:
             file = self._ask(("file",), f"${{{kind}}} needs the editor's open file", "PATH")
-            return _OF_FILE[kind](Path(os.path.abspath(self._cwd / os.path.expanduser(file))), root)
+            root = self._folder(variable, name if kind.startswith("relative") else "")
+            return _OF_FILE[kind](Path(os.path.abspath(self._cwd / path_text(file))), Path(root))
         if kind in ("workspaceFolder", "workspaceRoot", "cwd"):
             return self._folder(variable, name)
         if kind in ("workspaceFolderBasename", "workspaceRootFolderName"):
             return os.path.basename(self._folder(variable, name))
         if kind == "env" or (variable.startswith("env.") and not name):
-            name = variable[4:]
+            if not (name := variable[4:]):
+                raise BadRequest(f"${{{variable}}} names no variable. Write ${{env:NAME}}.")
             return "" if name.startswith("HALTPOINT_TOKEN") else os.environ.get(name, "")
         if kind in _EDITOR:
             return self._ask((kind,), f"${{{kind}}} needs an editor", _EDITOR[kind])
@@ -180,15 +207,17 @@ class Variables:
                 return self.process(f"${{{variable}}} needs a process")
             if kind in ("config", "dbgconfig"):
                 value = self.project.setting(name if kind == "config" else f"lldb.dbgconfig.{name}")
-                if not isinstance(value, dict | list | None):
-                    return self._inner(variable, as_text(value))
+                if isinstance(value, dict):
+                    return self._ask(keys, f"${{{variable}}} is an object, not text", "VALUE")
+                if value is not None:  # VS Code prints a list as JavaScript does.
+                    return self._inner(variable, ",".join(map(as_text, listed(value))))
             if variable in (*_INTERPRETERS, _INTERPRETER_SETTING):
                 return str(find_python(Target(cwd=self.project.folder)))
         cause = "is not set in .vscode/settings.json" if "config" in kind else "needs an editor"
         return self._ask(keys, f"${{{variable}}} {cause}", "VALUE")
 
     def _input(self, name: str) -> str:
-        declared = self._declared(name)
+        declared = self.project.input(name, in_tasks=self.in_tasks)
         options = {
             as_text(table(each).get("label", each)): as_text(table(each).get("value", each))
             for each in listed(declared.get("options"))
@@ -206,15 +235,11 @@ class Variables:
         cause = "needs an editor" if declared.get("type") == "command" else cause
         return self._ask((name,), f"${{input:{name}}} {cause}" + f" ({about[:200]})" * bool(about), "VALUE")
 
-    def _declared(self, name: str) -> Data:
-        def within(file: Data) -> Data:
-            return next((each for each in listed(file.get("inputs")) if table(each).get("id") == name), {})
-
-        return (within(self.project.tasks) if self.in_tasks else {}) or within(self.project.launch)
-
     def _inner(self, variable: str, text: str) -> str:
-        if variable in self._open or len(self._open) >= _MAX_DEPTH:
+        if variable in self._open:
             raise BadRequest(f"${{{variable}}} is defined by itself. Give it a plain value.")
+        if len(self._open) >= MAX_DEPTH:
+            raise OverLimit(f"variables are defined by others over {MAX_DEPTH} deep. Give one a plain value.")
         self._open.append(variable)
         try:
             return str(self.expand(text))
@@ -230,20 +255,6 @@ class Variables:
         return sample
 
 
-def as_text(value: Any) -> str:
-    """A JSON value as a command line or the environment takes it."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def local_path(written: str, base: Path) -> Path:
-    """An absolute path, also from one typed on Windows with single or double backslashes."""
-    if "\0" in written:
-        raise BadRequest("a path holds a NUL character. Remove it.")
-    text = written.translate({8: "/b", 9: "/t", 10: "/n", 12: "/f", 13: "/r"})
-    if not WINDOWS and not os.path.exists(base / text):
-        text = text.replace("\\", "/")
-        if re.match(r"[A-Za-z]:/", text):
-            raise BadRequest(f"{written[:200]} is a Windows path. Give the entry a block for this system.")
-    return Path(os.path.abspath(base / os.path.expanduser(text)))
+def _relative(path: Path, root: Path) -> str:
+    """On another drive it stays absolute, as in VS Code."""
+    return os.path.relpath(path, root) if path.drive.lower() == root.drive.lower() else str(path)

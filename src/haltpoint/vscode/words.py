@@ -1,0 +1,57 @@
+"""A value in an entry, as the word, the words or the path that the system takes."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from haltpoint.core.errors import BadRequest, OverLimit
+from haltpoint.process.system import WINDOWS, split_arguments
+
+MAX_LINE_CHARS = 100_000
+MAX_PATH_CHARS = 4096
+
+# The surrogates that are left out stand for bytes, in a name that is not UTF-8.
+_UNUSABLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
+
+
+def as_text(value: Any) -> str:
+    """A JSON value as a command line or the environment takes it."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def word(value: Any, key: str) -> str:
+    """`key` names the value in errors."""
+    if isinstance(value, dict | list | None):
+        raise BadRequest(f"{key} holds {as_text(value)[:50]} where text belongs. Correct it.")
+    if found := _UNUSABLE.search(text := as_text(value)):
+        what = "a NUL character" if found[0] == "\0" else f"{found[0]!a}, which is half a character"
+        raise BadRequest(f"{key} holds {what}. Remove it.")
+    return text
+
+
+def split_words(line: str) -> list[str]:
+    # shlex takes time by the square of a word's length.
+    if len(line) > MAX_LINE_CHARS:
+        raise OverLimit(f"a command line has over {MAX_LINE_CHARS:,} characters. Write it as a list.")
+    return split_arguments(line)
+
+
+def path_text(written: str) -> str:
+    """A path that the system can be asked about, with `~` expanded."""
+    if len(written) > MAX_PATH_CHARS:
+        raise OverLimit(f"a path has over {MAX_PATH_CHARS:,} characters. Correct it.")
+    return os.path.expanduser(word(written, "a path"))
+
+
+def local_path(written: str, base: Path) -> Path:
+    """An absolute path, also from one typed on Windows with single or double backslashes."""
+    text = written.translate({8: "/b", 9: "/t", 10: "/n", 12: "/f", 13: "/r"})
+    if not WINDOWS and not os.path.exists(base / path_text(text)):
+        text = text.replace("\\", "/")
+        if re.match(r"[A-Za-z]:/", text):
+            raise BadRequest(f"{written[:200]} is a Windows path. Give the entry a block for this system.")
+    return Path(os.path.abspath(base / path_text(text)))
