@@ -20,7 +20,7 @@ from haltpoint.adapters.lldb_dap import LldbDap
 from haltpoint.adapters.netcoredbg import Netcoredbg
 from haltpoint.adapters.rdbg import Rdbg
 from haltpoint.adapters.replay import Replay
-from haltpoint.bridges.replay.recording import is_recording
+from haltpoint.bridges.replay.archive import is_recording
 from haltpoint.core.errors import BadRequest, NotSupported, did_you_mean
 from haltpoint.core.settings import AdapterSettings, Settings
 from haltpoint.core.target import Target

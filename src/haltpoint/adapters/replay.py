@@ -9,7 +9,7 @@ from pathlib import Path
 from haltpoint.adapters import python_boot
 from haltpoint.adapters.connection import Connection
 from haltpoint.adapters.debugpy import Debugpy
-from haltpoint.bridges.replay import recording
+from haltpoint.bridges.replay import packing
 from haltpoint.core.errors import AdapterFailed
 from haltpoint.core.waiting import first_of
 from haltpoint.dap import transports
@@ -74,7 +74,7 @@ class Replay(Debugpy):
         about |= {"output_start": end - base - len(output), "output_end": end - base}
         path = self.host.scratch() / "recording"
         masked = (lambda text: "\n".join(map(mask, text.split("\n")))) if settings.redact_secrets else str
-        if not await asyncio.to_thread(recording.save, folder, path, about, output, masked):
+        if not await asyncio.to_thread(packing.save, folder, path, about, output, masked):
             raise AdapterFailed(
                 f"Nothing was recorded before {ending}. For an installed package, pass record_packages."
             )

@@ -1,17 +1,16 @@
 """Speaks DAP on the standard streams. If they close, as when the server dies, the target is let go."""
 
 import contextlib
-import itertools
 import os
 import queue
 import signal
 import sys
 import threading
 
+from haltpoint.bridges import speaking
 from haltpoint.bridges.cdb.adapter import Bridge
 from haltpoint.bridges.cdb.console import Ended
 from haltpoint.core.errors import HaltpointError
-from haltpoint.dap.framing import Decoder, encode
 from haltpoint.dap.types import Body
 
 _LEAVE: Body = {"seq": 0, "command": "disconnect"}
@@ -22,10 +21,9 @@ class _Server:
         self._requests: queue.SimpleQueue[Body] = queue.SimpleQueue()
         self._news = threading.Event()
         self._bridge = Bridge(self._emit, self._news.set)
-        self._numbers = itertools.count(1)
         self._current: Body | None = None
         self._opening: Body | None = None
-        self._held_back: list[Body] = []
+        self._held_back: list[tuple[str, Body]] = []
         self._is_leaving = False
 
     def serve(self) -> None:
@@ -36,7 +34,7 @@ class _Server:
                 pass
         except HaltpointError as error:
             if self._opening:
-                self._respond(self._opening, {"success": False, "message": str(error)})
+                speaking.fail(self._opening, str(error))
             else:
                 print(error, file=sys.stderr, flush=True)
         finally:
@@ -56,7 +54,7 @@ class _Server:
             control.console.attend()
             if self._opening and not control.console.is_busy:
                 self._bridge.begin()
-                self._respond(self._opening, {"success": True})
+                speaking.succeed(self._opening)
                 self._opening = None
             elif control.move and not control.console.is_busy:
                 control.arrived()
@@ -70,41 +68,30 @@ class _Server:
             return
         self._current = request
         try:
-            self._respond(request, {"success": True, "body": self._bridge.answer(command, arguments)})
+            speaking.succeed(request, self._bridge.answer(command, arguments))
         except Ended:
             raise
         except HaltpointError as error:
-            self._respond(request, {"success": False, "message": str(error)})
+            speaking.fail(request, str(error))
         finally:
             self._current = None
             if self._bridge.is_open and not self._is_leaving:
                 self._bridge.control.console.give_up.clear()
             for event in self._held_back:
-                self._send(event)
+                speaking.announce(*event)
             self._held_back = []
-
-    def _respond(self, request: Body, outcome: Body) -> None:
-        self._send(
-            {"type": "response", "request_seq": request["seq"], "command": request["command"], **outcome}
-        )
 
     def _emit(self, event: str, body: Body) -> None:
         """An event follows the response to the request that caused it."""
-        message = {"type": "event", "event": event, "body": body}
-        (self._held_back.append if self._current and event != "output" else self._send)(message)
-
-    def _send(self, message: Body) -> None:
-        with contextlib.suppress(OSError):  # With the server gone, there is still the target to see to.
-            data = encode({"seq": next(self._numbers), **message})
-            while data:
-                data = data[os.write(1, data) :]
+        if self._current and event != "output":
+            self._held_back.append((event, body))
+        else:
+            speaking.announce(event, body)
 
     def _read(self) -> None:
-        decoder = Decoder()
         with contextlib.suppress(OSError, HaltpointError):
-            while data := os.read(0, 1 << 16):
-                for request in decoder.feed(data):
-                    self._accept(request)
+            for request in speaking.requests():
+                self._accept(request)
         self._accept(_LEAVE)
 
     def _accept(self, request: Body) -> None:

@@ -22,7 +22,9 @@ _BREAK, _SINGLE_STEPS, _WOW64_BREAK = 0x80000003, (0x80000004, 0x4000001E), 0x40
 _BREAK_INS = (_BREAK, _WOW64_BREAK, 0x80000007, 0x40010005, 0x40010008)
 _EXCEPTIONS = ("av", "clr", "dz", "eh", "ii", "iov", "sov", "*")
 _STEPS = ("p", "t", "gu")
-_QUITS = re.compile(r"(?im)\x02|(?:^|[;{])\s*(?:q[qd]?|\.detach|\.abandon|\.restart)\s*(?:$|[;}])")
+_QUITS = re.compile(
+    r"(?im)\x02|(?:^|[;{])[^\S\n]*+(?:q[qd]?|\.detach|\.abandon|\.restart)[^\S\n]*+(?:$|[;}])"
+)
 _OF_THE_DEBUGGER = re.compile(
     r"\([0-9a-f]+\.[0-9a-f]+\): .* - code |Break instruction exception - code|First chance exceptions are"
     r"|This exception may be|Breakpoint \d+ hit|\*.{70,80}\*$|Subcode: "

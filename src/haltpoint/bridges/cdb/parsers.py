@@ -14,6 +14,7 @@ from haltpoint.bridges.cdb.lines import (
     telling,
     without_summaries,
 )
+from haltpoint.core import pages
 
 Data = dict[str, Any]
 Lines = Sequence[str]
@@ -31,20 +32,18 @@ _PARTS = {  # These are printed without leading zeros.
 _REGISTER_NOTE = re.compile(r"[a-z]{2,3}|[-NZCVQ]{4,5}|EL\d|Thumb|ARM")
 _INSTRUCTION = re.compile(rf"({ADDRESS}) +([0-9a-f]+|\?+) +(.+)|(.+):")
 _FRAME = re.compile(
-    r"([0-9a-f]+) +(?:(?:ARM|AMD|CHPE|[xX]86)\w* +)?"  # On ARM64, a stack may mix processors.
+    r"([0-9a-f]{1,8}) +(?:(?:ARM|AMD|CHPE|[xX]86)\w* +)?"  # On ARM64, a stack may mix processors.
     rf"(?:({ADDRESS}) ({ADDRESS})|\(Inline(?: Function)?\) [-`]+) +(.+)|# +(?:Arch +)?Child.+"
 )
 _BYTES = re.compile(rf"{ADDRESS}  ((?:[0-9a-f?]{{2}}[- ]){{1,16}}).*")
 _MODULE = re.compile(rf"({ADDRESS}) ({ADDRESS}) +(\S+)(?: ++(?:[CTM#] )?+(.*))?|start +end +module name")
 _SYMBOL = re.compile(rf"({ADDRESS}) +([^!\s]+)!(.+)")
 _THREAD = re.compile(
-    rf"([.#]?) *(\d{{1,9}}) +Id: ([0-9a-f]+)\.([0-9a-f]+) Suspend: -?\d+ Teb: ({ADDRESS}) \w+(?: \"(.*)\")?"
+    rf"([.#]?) *(\d{{1,9}}) +Id: ([0-9a-f]{{1,16}})\.([0-9a-f]{{1,16}})"
+    rf" Suspend: -?\d+ Teb: ({ADDRESS}) \w+(?: \"(.*)\")?"
 )
-_FIELD = re.compile(r"(\w+(?:\[\d+\])?): +([0-9a-f`]+)(?: .*)?")
-_EXCEPTION_EVENT = re.compile(r" - code ([0-9a-f]{8}) \((?:first|(!!! second|first/second)) chance")
-_PROTECTIONS = {2: "r--", 4: "rw-", 8: "rw-", 0x10: "--x", 0x20: "r-x", 0x40: "rwx", 0x80: "rwx"}
-_STATES = {0x1000: "committed", 0x2000: "reserved", 0x10000: "free"}
-_TYPES = {0x20000: "private", 0x40000: "mapped", 0x1000000: "image"}
+_FIELD = re.compile(r"(\w+(?:\[\d+\])?): +([0-9a-f`]{1,17})(?: .*)?")
+_EXCEPTION_EVENT = re.compile(r" - code ([0-9a-f]{8}) \((?:first|!!! second|first/second) chance")
 _FINDINGS = {
     "FAILURE_BUCKET_ID": "bucket",
     "IMAGE_NAME": "image",
@@ -61,7 +60,6 @@ class Event(NamedTuple):
     """The exit code, the breakpoint's number or the exception's code."""
     text: str
     time: str
-    is_last_chance: bool = False
 
 
 def place(text: str) -> Data:
@@ -246,7 +244,7 @@ def event(lines: Lines) -> Event:
     if hit := re.fullmatch(r"Hit breakpoint (\d{1,10})", text):
         return Event("breakpoint", int(hit[1]), text, time)
     if raised := _EXCEPTION_EVENT.search(text):
-        return Event("exception", int(raised[1], 16), text, time, bool(raised[2]))
+        return Event("exception", int(raised[1], 16), text, time)
     if text == "<no event>":
         return Event("none", 0, text, time)
     return Event("load" if text.startswith("Load module ") else "other", 0, text, time)
@@ -279,25 +277,27 @@ def regions(lines: Lines) -> list[Data]:
         if row[1] == "BaseAddress" or not blocks:
             blocks.append({})
         blocks[-1][row[1]] = number(row[2])
-    if any(not {"BaseAddress", "RegionSize"} <= e.keys() or e.get("State") not in _STATES for e in blocks):
+    if any(
+        not {"BaseAddress", "RegionSize"} <= e.keys() or e.get("State") not in pages.STATES for e in blocks
+    ):
         raise Unrecognised("memory map", lines)
     return [
         {
             "base": each["BaseAddress"],
             "size": each["RegionSize"],
-            "protection": _PROTECTIONS.get(each.get("Protect", 0) & 0xFF, "---"),
-            "state": _STATES[each["State"]],
-            "type": _TYPES.get(each.get("Type", 0)),
+            "protection": pages.protection(each.get("Protect", 0)),
+            "state": pages.STATES[each["State"]],
+            "type": pages.TYPES.get(each.get("Type", 0)),
         }
         for each in blocks
-        if _STATES[each["State"]] != "free"
+        if pages.STATES[each["State"]] != "free"
     ]
 
 
 def handles(lines: Lines) -> list[Data]:
     """Of `!handle 0 5`, which ends with a count of each type."""
     end = next((n for n, line in enumerate(lines) if re.fullmatch(r"\d+ Handles\s*", line)), None)
-    pattern = re.compile(r"Handle ([0-9a-f]+)|(Type|Name)\s*+(.*)|(?:unable|Unable) to query.*")
+    pattern = re.compile(r"Handle ([0-9a-f]{1,16})|(Type|Name)\s*+(.*)|(?:unable|Unable) to query.*")
     found: list[Data] = []
     for row in rows("list of handles", pattern, lines[:end]):
         if row[1]:

@@ -6,7 +6,7 @@ The debugger's language has no escapes that work everywhere, so what could end a
 import re
 from pathlib import PureWindowsPath
 
-from haltpoint.core.errors import BadRequest
+from haltpoint.core.errors import BadRequest, OverLimit
 
 MAX_EXPRESSION_CHARS = 1000
 
@@ -18,7 +18,7 @@ _PATH = re.compile(r"(?:[A-Za-z]:)?[\w .,+=@#~()\[\]\\/-]+")
 def expression(text: str) -> str:
     """A C++ expression, in brackets that it cannot leave."""
     if len(text) > MAX_EXPRESSION_CHARS:
-        raise BadRequest(f"DbgEng takes expressions of up to {MAX_EXPRESSION_CHARS} characters.")
+        raise OverLimit(f"DbgEng takes expressions of up to {MAX_EXPRESSION_CHARS:,} characters. Shorten it.")
     if found := _FORBIDDEN.search(text):
         raise BadRequest(f"DbgEng cannot take {found[0]!r} in an expression. To run a command, call command.")
     depth = 0

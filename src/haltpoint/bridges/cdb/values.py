@@ -87,7 +87,7 @@ class Values:
             found = parsers.local_variables(self._console.ask("dv /t"))
         listed = [self._describe(scope, each, _member(scope.holder, each["name"])) for each in found]
         if (arguments.get("format") or {}).get("hex") and not scope.holder:
-            listed = [{**e, "value": hex(int(e["value"]))} if e["value"].isdecimal() else e for e in listed]
+            listed = [{**e, "value": hex(int(e["value"]))} if _is_number(e["value"]) else e for e in listed]
         return {"variables": listed}
 
     def on_evaluate(self, arguments: Body) -> Body:
@@ -134,6 +134,10 @@ class Values:
         has_members = expression and kind and not is_null and not _PLAIN.fullmatch(kind.removesuffix(" *"))
         number = self._number(scope._replace(holder=described)) if has_members else 0
         return {**described, "variablesReference": number}
+
+
+def _is_number(text: str) -> bool:
+    return text.isdecimal() and len(text) <= 40
 
 
 def _member(holder: Data | None, name: str) -> str | None:

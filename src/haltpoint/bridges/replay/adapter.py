@@ -1,6 +1,7 @@
 """The DAP requests, answered from a recording."""
 
 import ast
+import contextlib
 import itertools
 import json
 import os
@@ -10,15 +11,19 @@ from pathlib import Path
 from typing import Any
 
 from haltpoint.bridges.replay import history
-from haltpoint.bridges.replay.expressions import Evaluator, Refusal, parse
+from haltpoint.bridges.replay.archive import Archive
+from haltpoint.bridges.replay.errors import Refusal
+from haltpoint.bridges.replay.expressions import Evaluator, parse
 from haltpoint.bridges.replay.recording import Recording
-from haltpoint.bridges.replay.state import Described, Frame, Reference, State, render
+from haltpoint.bridges.replay.records import Described, Reference
+from haltpoint.bridges.replay.state import Frame, State, render
 from haltpoint.bridges.replay.travel import Arrival, Point, Travel
 from haltpoint.core.sources import source_lines
 from haltpoint.dap.types import Body
 from haltpoint.inside.probe.syntax import is_named
 
 _LISTED_CHARS, _EVALUATED_CHARS = 100, 2000
+_STEPS = ("next", "stepIn", "stepOut", "stepBack")
 _PATH_PARTS = (ast.Name, ast.Attribute, ast.Subscript, ast.Constant, ast.UnaryOp, ast.unaryop, ast.Load)
 _SUPPORTED = """ConfigurationDoneRequest ConditionalBreakpoints FunctionBreakpoints DataBreakpoints StepBack
 ExceptionInfoRequest LoadedSourcesRequest"""
@@ -39,17 +44,28 @@ class Replay:
     def __init__(self, emit: Callable[[str, Body], None]) -> None:
         """`emit` sends an event, after the current request's response."""
         self._emit = emit
+        self._held = contextlib.ExitStack()
         self._options: Body = {}
         self._frames: list[tuple[list[Frame], int]] = []
         self._containers: list[Callable[[], Iterator[tuple[str, Any, str]]]] = []
         self._point_numbers = itertools.count(1)
         self._sources: dict[str, Body] = {}
 
+    def answer(self, command: str, arguments: Body) -> Body | None:
+        if command in _STEPS:
+            self._step(command, arguments)
+            return None
+        handle: Callable[[Body], Body | None] | None = getattr(self, f"on_{command}", None)
+        if handle is None:
+            raise Refusal(f"A recording cannot do {command}.")
+        return handle(arguments)
+
     def on_initialize(self, arguments: Body) -> Body:
         return CAPABILITIES
 
     def on_attach(self, arguments: Body) -> None:
-        self.recording, self._options = Recording(Path(arguments["recording"])), arguments
+        archive = self._held.enter_context(contextlib.closing(Archive(Path(arguments["recording"]))))
+        self.recording, self._options = Recording(archive), arguments
         self.travel = Travel(self.recording)
         about = self.recording.about
         if arguments.get("sendsOutput"):
@@ -62,9 +78,8 @@ class Replay:
             self._tell(f"No code of {name} ran. record_packages takes the names that are imported.")
         if about.get("stopped"):
             self._tell(f"Recording stopped early: {about['stopped']}.")
-        if about.get("printed", 0) > about["output_end"] or (
-            self.travel.failure is None and about.get("printed", about["output_end"]) < about["output_end"]
-        ):
+        uncounted = 0 if about.get("printed") is None else about["output_end"] - about["printed"]
+        if uncounted < 0 or (uncounted and self.travel.failure is None):
             self._tell("Some output did not pass through sys.stdout, so the output so far may lag.")
         self._emit("initialized", {})
 
@@ -114,7 +129,7 @@ class Replay:
     def on_reverseContinue(self, arguments: Body) -> None:
         self._arrive(self.travel.run(self.state.number, forwards=False))
 
-    def step(self, command: str, arguments: Body) -> None:
+    def _step(self, command: str, arguments: Body) -> None:
         start, thread = self.state.number, arguments["threadId"]
         if thread != self.state.moment.thread:  # It goes on from where that thread last was.
             pattern = re.compile(rb"\n@\d+ \d+ \d+ %d " % thread)
@@ -218,7 +233,7 @@ class Replay:
     def _source(self, file: str) -> Body:
         """The file on disk if it is as it was, else the recording's copy."""
         if file not in self._sources:
-            number = self.recording.files.index(file)
+            number = self.recording.files[file]
             is_same = not self._options.get("sendsOutput") or "\n".join(
                 source_lines(file)
             ) == self.recording.text(f"sources/{number}")
@@ -290,7 +305,7 @@ class Replay:
         return {"value": text, "type": kind, "variablesReference": reference, "evaluateName": path}
 
     def _members(self, value: Reference, path: str) -> Iterator[tuple[str, Any, str]]:
-        kind, keys, size = self.state.contents(value)
+        kind, keys, size, _ = self.state.contents(value)
         for index in range(size):
             name = (
                 str(index)
@@ -318,7 +333,11 @@ class Replay:
 
     def on_exceptionInfo(self, arguments: Body) -> Body:
         raised = self.state.variables(self.state.moment.frame).get("(exception)")
-        text = raised.text if raised else (self.recording.about["failure"] or {}).get("failure", "exception")
+        text = (
+            raised.text
+            if isinstance(raised, Described)
+            else (self.recording.about.get("failure") or {}).get("failure", "exception")
+        )
         kind, _, message = str(text).partition(": ")
         return {"exceptionId": kind, "description": message, "breakMode": "unhandled"}
 
@@ -337,10 +356,13 @@ class Replay:
         found = sorted(itertools.islice(changes, arguments["count"] + 1), key=lambda change: change.moment)
         listed = []
         for change in found[-arguments["count"] :]:
-            frame = history.cause(recording, change.moment)
-            place = {"name": frame.code.name, "line": frame.line, "source": self._source(frame.code.file)}
-            listed.append({**change._asdict(), "frame": place})
+            listed.append({**change._asdict(), "frame": self._place(history.cause(recording, change.moment))})
+            if other := history.rival(recording, node, change.moment):
+                listed[-1]["rival"] = {"thread": other[0], "frame": self._place(other[1])}
         return {"changes": listed, "hasEarlier": len(found) > len(listed)}
 
+    def _place(self, frame: Frame) -> Body:
+        return {"name": frame.code.name, "line": frame.line, "source": self._source(frame.code.file)}
+
     def on_disconnect(self, arguments: Body) -> None:
-        """Nothing runs, so nothing needs ending."""
+        self._held.close()

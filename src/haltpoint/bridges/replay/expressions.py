@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import contextlib
 import datetime
 import decimal
 import operator
@@ -9,9 +10,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from haltpoint.bridges.replay.state import Described, NotRecorded, Reference, State
+from haltpoint.bridges.replay.budget import MAX_DEPTH, Budget, TooCostly, check_depth
+from haltpoint.bridges.replay.errors import NotRecorded, Raised, Refusal
+from haltpoint.bridges.replay.records import Described, Reference
+from haltpoint.bridges.replay.state import State
 
-_LARGEST = 1_000_000
+MAX_CHARS = 4000
+_STEPS_PER_MEMBER = 4
+_OWN_ERRORS = (LookupError, TypeError, ArithmeticError, ValueError, AttributeError)
 _OPERATORS: dict[type, Any] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod, ast.Pow: operator.pow,
@@ -34,10 +40,6 @@ _FIELDS = {"year", "month", "day", "hour", "minute", "second", "microsecond", "r
 _BUILDERS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset, "namedtuple": tuple}
 
 
-class Refusal(Exception):
-    """The expression is not one that a recording can answer."""
-
-
 class _Opaque:
     """Stands in a container for what cannot be computed with. Any use of it says so."""
 
@@ -52,10 +54,31 @@ class _Opaque:
 
 
 def parse(expression: str) -> ast.expr:
+    if len(expression) > MAX_CHARS:
+        raise TooCostly(f"it has over {MAX_CHARS:,} characters")
     try:
-        return ast.parse(expression.strip(), mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        node = ast.parse(expression.strip(), mode="eval").body
+    except (RecursionError, MemoryError):  # The parser's own limits on nesting, which lie beyond ours.
+        raise TooCostly(f"it is nested over {MAX_DEPTH} deep") from None
+    except (SyntaxError, ValueError) as error:
+        if "too many nested" in str(error):
+            raise TooCostly(f"it is nested over {MAX_DEPTH} deep") from None
         raise Refusal("it is not an expression, and a recording cannot be changed") from None
+    waiting: list[tuple[ast.AST, int]] = [(node, 0)]
+    for each, depth in waiting:
+        # Each `for` of a comprehension runs within the one before it.
+        depth += isinstance(each, ast.expr) + len(getattr(each, "generators", ()))
+        check_depth(depth)
+        waiting += [(inner, depth) for inner in ast.iter_child_nodes(each)]
+    return node
+
+
+@contextlib.contextmanager
+def _own_errors() -> Iterator[None]:
+    try:
+        yield
+    except _OWN_ERRORS as error:
+        raise Raised(f"{type(error).__name__}: {str(error)[:300]}") from None
 
 
 class Evaluator:
@@ -65,37 +88,47 @@ class Evaluator:
         """A name is looked for in `bound`, then in each scope: a frame, and a prefix for the name."""
         self._state, self._scopes = state, scopes
         self._bound = bound or {}
-        self._steps = 0
+        self._budget = Budget()
 
-    def value(self, node: Any) -> Any:
+    def value(self, node: ast.expr) -> Any:
         """A plain value, a `Reference` or a `Described`."""
-        self._steps += 1
+        with _own_errors():
+            self._budget.handle(value := self._value(node))
+            return value
+
+    def holds(self, node: ast.expr) -> bool:
+        with _own_errors():
+            return self._is_true(self._value(node))
+
+    def _value(self, node: Any) -> Any:
+        self._budget.spend()
         visit = getattr(self, f"_{type(node).__name__.lower()}", None)
-        if visit is None or self._steps > _LARGEST:
-            raise Refusal(f"a recording cannot evaluate {ast.unparse(node)[:80]}")
+        if visit is None:
+            raise Refusal(f"a recording cannot evaluate {ast.unparse(node)[:80] if node else '**'}")
         found = visit(node)
         return found.value if isinstance(found, _Opaque) else found
 
-    def plain(self, node: Any) -> Any:
-        return self._plain(self.value(node), ())
+    def _operand(self, node: Any) -> Any:
+        return self._plain(self._value(node))
 
-    def holds(self, node: Any) -> bool:
-        value = self.value(node)
+    def _is_true(self, value: Any) -> bool:
         if isinstance(value, Reference) and (contents := self._state.contents(value)).kind != "object":
             return contents.size > 0
-        return bool(self._plain(value, ()))
+        return bool(self._plain(value))
 
-    def _plain(self, value: Any, within: tuple[int, ...]) -> Any:
-        if isinstance(value, Described):
-            return _revived(value)
+    def _plain(self, value: Any, within: tuple[int, ...] = ()) -> Any:
+        """What Python can compute with, and has been paid for."""
         if not isinstance(value, Reference):
-            return value
+            self._budget.handle(plain := _revived(value) if isinstance(value, Described) else value)
+            return plain
+        check_depth(len(within) + 1)
         try:
-            kind, keys, size = self._state.contents(value)
+            kind, keys, size, values = self._state.contents(value)
             if kind == "object" or value.number in within:
                 raise NotRecorded(
                     f"what a {value.type} does in this case is not recorded. Use its attributes"
                 )
+            self._budget.spend(_STEPS_PER_MEMBER * len(values))
             inner = (*within, value.number)
             items = [self._plain(self._state.member(value, index), inner) for index in range(size)]
             return (
@@ -120,9 +153,10 @@ class Evaluator:
         raise NotRecorded(f"{node.id} is not set here, or is a global that this code does not use")
 
     def _attribute(self, node: ast.Attribute) -> Any:
-        owner = self.value(node.value)
+        owner = self._value(node.value)
         if isinstance(owner, Reference):
-            kind, keys, _ = self._state.contents(owner)
+            kind, keys, _, values = self._state.contents(owner)
+            self._budget.spend(len(values) // 16)
             named = [
                 n
                 for n, key in enumerate(keys or ())
@@ -130,16 +164,16 @@ class Evaluator:
             ]
             if named and kind in ("object", "namedtuple"):
                 return self._state.member(owner, named[0])
-        elif node.attr in _FIELDS and not isinstance(plain := self._plain(owner, ()), _Opaque):
+        elif node.attr in _FIELDS and not isinstance(plain := self._plain(owner), _Opaque):
             return getattr(plain, node.attr)
         raise NotRecorded(f"{ast.unparse(node)} is not recorded: only an object's own attributes are")
 
     def _subscript(self, node: ast.Subscript) -> Any:
-        owner, key = self.value(node.value), self.plain(node.slice)
+        owner, key = self._value(node.value), self._operand(node.slice)
         if not isinstance(owner, Reference) or isinstance(key, slice):
-            whole = self._plain(owner, ())
+            whole = self._plain(owner)
             return whole._refuse() if isinstance(whole, _Opaque) else whole[key]
-        kind, keys, size = self._state.contents(owner)
+        kind, keys, size, _ = self._state.contents(owner)
         if keys is None or kind == "object":
             raise NotRecorded(
                 f"the items of this {owner.type} are not recorded" + f": it has {size}" * (keys is None)
@@ -148,77 +182,70 @@ class Evaluator:
             raise TypeError("a set has no indexes")
         if kind != "dict":
             return self._state.member(owner, range(size)[key])
-        known = [self._plain(each, ()) for each in keys]
+        self._budget.spend(size // 4)
+        known = [self._plain(each) for each in keys]
         if key not in known:
             raise KeyError(key)
         return self._state.member(owner, known.index(key))
 
     def _slice(self, node: ast.Slice) -> slice:
-        return slice(*(part and self.plain(part) for part in (node.lower, node.upper, node.step)))
+        return slice(*(part and self._operand(part) for part in (node.lower, node.upper, node.step)))
 
     def _binop(self, node: ast.BinOp) -> Any:
-        left, right = self.plain(node.left), self.plain(node.right)
-        sizes = [len(each) if isinstance(each, str | bytes | list | tuple) else 0 for each in (left, right)]
-        numbers = [abs(each) for each in (left, right) if isinstance(each, int)]
-        is_huge = isinstance(node.op, ast.Mult) and max(sizes) * max(numbers, default=0) > _LARGEST
-        if isinstance(node.op, ast.Pow | ast.LShift) and len(numbers) == 2:
-            is_huge = left.bit_length() * right > _LARGEST
-        if is_huge or type(node.op) not in _OPERATORS or (isinstance(node.op, ast.Mod) and sizes[0]):
+        left, right = self._operand(node.left), self._operand(node.right)
+        is_formatting = isinstance(node.op, ast.Mod) and isinstance(left, str | bytes)
+        if is_formatting or type(node.op) not in _OPERATORS:
             raise Refusal(f"a recording will not compute {ast.unparse(node)[:80]}")
+        self._budget.operate(node.op, left, right)
         return _OPERATORS[type(node.op)](left, right)
 
     def _unaryop(self, node: ast.UnaryOp) -> Any:
         return (
-            not self.holds(node.operand)
+            not self._is_true(self._value(node.operand))
             if isinstance(node.op, ast.Not)
-            else _OPERATORS[type(node.op)](self.plain(node.operand))
+            else _OPERATORS[type(node.op)](self._operand(node.operand))
         )
 
     def _boolop(self, node: ast.BoolOp) -> Any:
-        decisive = (each for each in node.values[:-1] if self.holds(each) == isinstance(node.op, ast.Or))
-        return self.value(next(decisive, node.values[-1]))
+        for each in node.values[:-1]:
+            if self._is_true(value := self._value(each)) == isinstance(node.op, ast.Or):
+                return value
+        return self._value(node.values[-1])
 
     def _ifexp(self, node: ast.IfExp) -> Any:
-        return self.value(node.body if self.holds(node.test) else node.orelse)
+        return self._value(node.body if self._is_true(self._value(node.test)) else node.orelse)
 
     def _compare(self, node: ast.Compare) -> bool:
-        for sign, left, right in zip(
-            node.ops, [node.left, *node.comparators], node.comparators, strict=False
-        ):
+        left = self._value(node.left)
+        for sign, right in zip(node.ops, map(self._value, node.comparators), strict=True):
             if isinstance(sign, ast.Is | ast.IsNot):
-                one, other = self.value(left), self.value(right)
-                if {
-                    one is None or isinstance(one, bool | Reference),
-                    other is None or isinstance(other, bool | Reference),
-                } == {False}:
-                    raise NotRecorded("the identity of such values is not recorded. Compare with ==")
-                if any(isinstance(each, Described) and not each.type for each in (one, other)):
-                    raise NotRecorded("it is not recorded in a distant caller")
-                holds = (one == other if isinstance(one, Reference) else one is other) == isinstance(
-                    sign, ast.Is
-                )
+                holds = _is_same(left, right) == isinstance(sign, ast.Is)
             else:
-                holds = _OPERATORS[type(sign)](self.plain(left), self.plain(right))
+                holds = _OPERATORS[type(sign)](self._plain(left), self._plain(right))
             if not holds:
                 return False
+            left = right
         return True
 
     def _list(self, node: ast.List) -> Any:
-        return [self.plain(each) for each in node.elts]
+        return [self._operand(each) for each in node.elts]
 
     def _tuple(self, node: ast.Tuple) -> Any:
-        return tuple(self.plain(each) for each in node.elts)
+        return tuple(self._operand(each) for each in node.elts)
 
     def _set(self, node: ast.Set) -> Any:
-        return {self.plain(each) for each in node.elts}
+        return {self._operand(each) for each in node.elts}
 
     def _dict(self, node: ast.Dict) -> Any:
-        return {self.plain(key): self.plain(value) for key, value in zip(node.keys, node.values, strict=True)}
+        return {
+            self._operand(key): self._operand(value)
+            for key, value in zip(node.keys, node.values, strict=True)
+        }
 
     def _listcomp(self, node: ast.ListComp) -> Any:
         earlier = dict(self._bound)
         try:
-            return [self.plain(node.elt) for _ in self._rounds(node.generators)]
+            return [self._operand(node.elt) for _ in self._rounds(node.generators)]
         finally:
             self._bound = earlier
 
@@ -226,44 +253,51 @@ class Evaluator:
 
     def _rounds(self, generators: list[ast.comprehension]) -> Iterator[None]:
         first, *rest = generators
-        for item in self.plain(first.iter):
-            names, items = (
-                (first.target.elts, item) if isinstance(first.target, ast.Tuple) else ([first.target], [item])
-            )
-            self._bound |= {ast.unparse(name): each for name, each in zip(names, items, strict=True)}
-            if all(map(self.holds, first.ifs)):
+        is_unpacked = isinstance(first.target, ast.Tuple)
+        names = list(
+            map(ast.unparse, first.target.elts if isinstance(first.target, ast.Tuple) else [first.target])
+        )
+        self._budget.spend(len(names))
+        for item in self._operand(first.iter):
+            self._budget.spend()
+            self._bound.update(zip(names, item if is_unpacked else [item], strict=True))
+            if all(self._is_true(self._value(each)) for each in first.ifs):
                 yield from self._rounds(rest) if rest else [None]
 
     def _call(self, node: ast.Call) -> Any:
-        name = node.func.id if isinstance(node.func, ast.Name) else None
-        first = self.value(node.args[0]) if node.args and name in ("len", "type") else None
-        if name == "type" and node.args:
-            kind = first.type if isinstance(first, Reference | Described) else type(first).__name__
-            return (
-                Described("type", f"<class '{kind}'>") if kind not in ("", "masked") else Described("", None)
-            )
-        if (
-            name == "len"
-            and isinstance(first, Reference)
-            and (contents := self._state.contents(first)).kind != "object"
-        ):
-            return contents.size
-        if isinstance(node.func, ast.Attribute) and node.func.attr in _METHODS:
-            owner = self.plain(node.func.value)
-            function = owner._refuse if isinstance(owner, _Opaque) else getattr(owner, node.func.attr)
-        elif name in _FUNCTIONS:
-            function = _FUNCTIONS[name or ""]
+        owner = None
+        if isinstance(node.func, ast.Attribute) and (name := node.func.attr) in _METHODS:
+            owner = self._operand(node.func.value)
+            function = owner._refuse if isinstance(owner, _Opaque) else getattr(owner, name)
+        elif isinstance(node.func, ast.Name) and (name := node.func.id) in (*_FUNCTIONS, "type"):
+            function = _FUNCTIONS.get(name)
         else:
             raise Refusal(
                 f"{ast.unparse(node.func)[:80]} cannot be called: a recording runs none of the program's code"
             )
-        result = function(
-            *map(self.plain, node.args), **{each.arg or "": self.plain(each.value) for each in node.keywords}
-        )
-        if isinstance(result, range) and len(result) > _LARGEST:
-            raise Refusal("that range is too long")
+        values = list(map(self._value, node.args))
+        if function is None:
+            (first,) = values
+            kind = first.type if isinstance(first, Reference | Described) else type(first).__name__
+            return Described("", None) if kind in ("", "masked") else Described("type", f"<class '{kind}'>")
+        if name == "len" and len(values) == 1 and isinstance(values[0], Reference):
+            kind, _, size, _ = self._state.contents(values[0])
+            if kind != "object":
+                return size
+        arguments = list(map(self._plain, values))
+        named = {each.arg or "": self._operand(each.value) for each in node.keywords}
+        self._budget.call(name, owner, [*arguments, *named.values()])
+        result = function(*arguments, **named)
         is_lazy = hasattr(result, "__next__") or type(result).__name__.startswith("dict_")
         return list(result) if is_lazy else result
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    if not any(each is None or isinstance(each, bool | Reference) for each in (one, other)):
+        raise NotRecorded("the identity of such values is not recorded. Compare with ==")
+    if any(isinstance(each, Described) and not each.type for each in (one, other)):
+        raise NotRecorded("it is not recorded in a distant caller")
+    return one == other if isinstance(one, Reference) else one is other
 
 
 def _revived(value: Described) -> Any:

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from haltpoint.bridges.replay.errors import NotRecorded, Raised
 from haltpoint.bridges.replay.expressions import Evaluator
 from haltpoint.bridges.replay.recording import Recording
-from haltpoint.bridges.replay.state import Described, Frame, NotRecorded, State, render
+from haltpoint.bridges.replay.records import Described, Reference
+from haltpoint.bridges.replay.state import Frame, State, render
 
 _COMPARED_CHARS = 4000
 
@@ -55,7 +57,7 @@ class Watched:
                 state.consulted,
                 "is not set" not in str(absence) and "own attributes" not in str(absence),
             )
-        except (LookupError, TypeError, ArithmeticError, ValueError, AttributeError):
+        except Raised:
             return None, state.consulted, False
 
     def _while_suspended(self, state: State) -> dict[str, Any]:
@@ -74,9 +76,7 @@ class Watched:
     def forwards(self, recording: Recording, number: int) -> Iterator[Change]:
         old, consulted, _ = self.look(recording, number)
         is_exact = True
-        while (
-            found := recording.nearest(consulted, number, forwards=True)
-        ) is not None and found <= recording.end:
+        while (found := recording.nearest(consulted, number, forwards=True)) is not None:
             number = found
             new, consulted, is_there = self.look(recording, number)
             if new is not None and new != old:
@@ -107,17 +107,18 @@ def root_of(node: ast.expr) -> str | None:
 def bind(state: State, stack: list[Frame], index: int, node: ast.expr) -> Watched | None:
     """To the nearest frame that has the name; for a global, to the outermost, which lives longest."""
     name = root_of(node) or ""
-    own = [each for each in stack[index:] if name in state.variables(each.number)]
-    is_local = bool(own) and own[0] is stack[index]
-    shared = [each for each in stack[index:][::-1] if f"g:{name}" in state.variables(each.number)]
-    holder = own[0] if is_local or (own and not shared) else next(iter(shared), None)
-    return (holder and Watched(node, scopes_for(stack, stack.index(holder)))) or None
+    likely = state.frames_that_had(name)
+    places = [at for at in range(index, len(stack)) if stack[at].number in likely]
+    own = next((at for at in places if name in state.variables(stack[at].number)), None)
+    shared = (at for at in reversed(places) if f"g:{name}" in state.variables(stack[at].number))
+    holder = own if own == index else next(shared, own)
+    return None if holder is None else Watched(node, scopes_for(stack, holder))
 
 
 def in_every_call(recording: Recording, node: ast.expr, before: int) -> Iterator[Change]:
     """The changes in each frame that ever had the name, the latest first."""
     name = re.escape((root_of(node) or "").encode())
-    pattern, seen = re.compile(rb"\n=(\d+) (?:g:)?%b " % name), set()
+    pattern, seen = re.compile(rb"\n=(\d{1,12}) (?:g:)?%b " % name), set()
     waiting: list[tuple[int, int, Change, Iterator[Change]]] = []
 
     def queue(frame: int, changes: Iterator[Change]) -> None:
@@ -159,3 +160,20 @@ def cause(recording: Recording, number: int) -> Frame:
     # After a return, it is the caller's line that goes on.
     has_returned = previous.kind == "r" and previous.thread == now.thread
     return stack[1] if has_returned and len(stack) > 1 else stack[0]
+
+
+def rival(recording: Recording, node: ast.expr, number: int) -> tuple[str, Frame] | None:
+    """The name and line of another thread that ran next to a moment, and so may have made its changes.
+
+    A change is seen by whichever thread reaches a line first, which need not be the one that made it.
+    """
+    state = State(recording, number)
+    own = state.variables(state.moment.frame)
+    if isinstance(node, ast.Name) and node.id in own and not isinstance(own[node.id], Reference):
+        return None
+    for near in (number - 1, number + 1):
+        if recording.start <= near <= recording.end:
+            thread = recording.moment(near).thread
+            if thread != state.moment.thread and (stack := state.stack(thread)):
+                return state.threads()[thread][2], stack[0]
+    return None

@@ -1,24 +1,32 @@
-"""A recording as one file: a zip of JSON, text and compressed chunks. docs/time-travel.md has the format."""
+"""A recording's index, and its moments by number. docs/time-travel.md has the format."""
 
 import bisect
 import functools
-import json
 import re
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator, Mapping
+from array import array
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from haltpoint.bridges.replay import records
+from haltpoint.bridges.replay.archive import INDEX, Archive
+from haltpoint.bridges.replay.errors import Damaged
 from haltpoint.core.errors import BadRequest
-from haltpoint.core.sources import source_lines
 
 VERSION = 1
-MAX_MEMBER_BYTES = 64 * 1024 * 1024
-_INDEX = "recording.json"
-_FACTS = {"cwd": str, "ending": str, "output_start": int, "output_end": int, "packages": list}
-_MOMENT = re.compile(rb"\n@(\d{1,9}) (\d{1,9}) (\d{1,12}) (\d{1,9}) (\d{1,9}) ([clrx])(?=\n)")
+MOMENT = re.compile(rb"\n@(\d{1,9}) (\d{1,9}) (\d{1,12}) (\d{1,9}) (\d{1,9}) ([clrx])(?=\n)")
+
+_KEPT_CHUNKS, _KEPT_BYTES = 8, 128 * 1024 * 1024
+# The index's keys, each with its type and, in a list or a table, that of its items.
+_FACTS: dict[str, tuple[Any, Any]] = {
+    **dict.fromkeys(("cwd", "ending"), (str, None)),
+    **dict.fromkeys(("output_start", "output_end", "end"), (int, None)),
+    **dict.fromkeys(("packages", "files"), (list, str)),
+    "chunks": (list, int),
+    "codes": (dict, list),
+    "printed": (int | None, None),
+    "failure": (dict | None, None),
+}
 
 
 class Moment(NamedTuple):
@@ -38,78 +46,28 @@ class Code:
     file: str
 
 
-def is_recording(path: Path) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return _INDEX in archive.namelist()
-    except (OSError, ValueError, zipfile.BadZipFile):
-        return False
-
-
-def save(folder: Path, path: Path, about: Mapping[str, Any], output: str, mask: Callable[[str], str]) -> int:
-    """Packs what the recorder left in `folder`, with the sources, and gives the number of moments."""
-    facts = _facts(folder / "facts")
-    codes = {
-        each["code"]: [each["name"], each["qualified"], each["file"]] for each in facts if "code" in each
-    }
-    chunks: dict[int, Callable[[], bytes]] = {
-        int(each.name[6:]): each.read_bytes
-        for each in folder.iterdir()
-        if re.fullmatch(r"chunk-\d+", each.name)
-    }
-    tail = (folder / "tail").read_bytes().partition(b"\0")[0] if (folder / "tail").exists() else b""
-    if ends := [found.end() + 1 for found in _MOMENT.finditer(tail)]:
-        chunks.setdefault(int(tail[1 : tail.index(b"\n")]), lambda: zlib.compress(tail[: ends[-1]], 1))
-    if not chunks:
-        return 0
-    end = max(chunks) + len(_MOMENT.findall(zlib.decompress(chunks[max(chunks)]())))
-    files = list(dict.fromkeys(file for _, _, file in codes.values()))
-    failure = next((each | {"failure": mask(each["failure"])} for each in facts if "failure" in each), None)
-    rest: dict[str, Any] = {key: each[key] for each in facts for key in ("stopped", "printed") if key in each}
-    index: dict[str, Any] = {
-        "version": VERSION,
-        **about,
-        **rest,
-        "chunks": sorted(chunks),
-        "end": end,
-        "codes": codes,
-        "files": files,
-        "failure": failure,
-        "packages": sorted({name for each in facts for name in each.get("packages", ())}),
-    }
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(_INDEX, json.dumps(index))
-        archive.writestr("output", output.encode("utf-8", "replace"))
-        for number, file in enumerate(files):
-            archive.writestr(f"sources/{number}", mask("\n".join(source_lines(file))))
-        for first, read in chunks.items():
-            archive.writestr(f"chunks/{first}", read(), zipfile.ZIP_STORED)
-    return end - min(chunks)
-
-
-def _facts(path: Path) -> list[dict[str, Any]]:
-    lines = (
-        path.read_text(encoding="utf-8").split("\n")[:-1] if path.exists() else []
-    )  # The last may be torn.
-    return [json.loads(line) for line in lines]
-
-
 class Chunk:
     """Its text, and where in it each moment ends."""
 
-    def __init__(self, first: int, text: bytes) -> None:
+    def __init__(self, first: int, count: int, text: bytes) -> None:
         self.first, self.text = first, text
+        self._count = count
+        if not text.startswith(b"H%d\n" % first) or text.count(b"\n@") != count:
+            raise self._damaged()
+
+    def _damaged(self) -> Damaged:
+        return Damaged(f"chunks/{self.first} does not hold the moments that its index says")
 
     @functools.cached_property
-    def _matches(self) -> list[re.Match[bytes]]:
-        return list(_MOMENT.finditer(self.text))
-
-    @functools.cached_property
-    def ends(self) -> list[int]:
-        return [found.end() for found in self._matches]
+    def ends(self) -> "array[int]":
+        ends = array("i", map(re.Match.end, MOMENT.finditer(self.text)))
+        if len(ends) != self._count:
+            raise self._damaged()
+        return ends
 
     def moment(self, number: int) -> Moment:
-        code, line, frame, thread, depth, kind = self._matches[number - self.first].groups()
+        end = self.ends[number - self.first]
+        code, line, frame, thread, depth, kind = self.text[self.text.rindex(b"@", 0, end) + 1 : end].split()
         return Moment(number, int(code), int(line), int(frame), int(thread), int(depth), kind.decode())
 
     def number_after(self, offset: int) -> int:
@@ -117,47 +75,72 @@ class Chunk:
         return self.first + bisect.bisect_right(self.ends, offset)
 
 
-class Recording:
-    def __init__(self, path: Path) -> None:
-        try:
-            self._archive = zipfile.ZipFile(path)
-            self.about: dict[str, Any] = json.loads(self._member(_INDEX))
-            if self.about["version"] != VERSION:
-                raise BadRequest(
-                    f"{path} is a recording of version {self.about['version']}. Upgrade haltpoint."
-                )
-            if wrong := [key for key, kind in _FACTS.items() if not isinstance(self.about.get(key), kind)]:
-                raise ValueError(f"its {wrong[0]} is missing")
-            self.codes = {int(number): Code(*map(str, code)) for number, code in self.about["codes"].items()}
-            self.files = [str(file) for file in self.about["files"]]
-            self._firsts = sorted(int(first) for first in self.about["chunks"])
-            self.start, self.end = self._firsts[0], int(self.about["end"]) - 1
-            self._chunk = functools.lru_cache(maxsize=8)(self._load)
-            self.moment(self.end)
-        except (
-            OSError,
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            RecursionError,
-            zipfile.BadZipFile,
-            zlib.error,
-        ) as error:
-            raise BadRequest(f"{path} is damaged, or no recording ({error}). Record it again.") from None
+def _index(archive: Archive) -> dict[str, Any]:
+    about = records.loaded(archive.read(INDEX), "an index")
+    if not isinstance(about, dict) or not isinstance(about.get("version"), int):
+        raise Damaged("its version is missing")
+    if about["version"] != VERSION:
+        raise BadRequest(f"The recording is of version {str(about['version'])[:20]}. Upgrade haltpoint.")
+    for key, (kind, inner) in _FACTS.items():
+        fact = about.get(key)
+        items = fact.values() if isinstance(fact, dict) else fact
+        if not isinstance(fact, kind) or (inner and not all(isinstance(each, inner) for each in items or ())):
+            raise Damaged(f"its {key} is missing, or of the wrong type")
+    edges = [*about["chunks"], about["end"]]
+    if len(edges) < 2 or edges != sorted(set(edges)) or not 0 <= edges[0] < edges[-1] < 1 << 53:
+        raise Damaged("its chunks are not in order")
+    return about
 
-    def _member(self, name: str) -> bytes:
-        if self._archive.getinfo(name).file_size > MAX_MEMBER_BYTES:
-            raise ValueError(f"{name} is over {MAX_MEMBER_BYTES >> 20} MB")
-        return self._archive.read(name)
+
+def _code(written: list[Any], files: dict[str, int]) -> Code:
+    match written:
+        case [str(name), str(qualified), str(file)] if file in files:
+            return Code(name, qualified, file)
+    raise Damaged("a function has an unknown form")
+
+
+class Recording:
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self.about = about = _index(archive)
+        self.files: dict[str, int] = {file: number for number, file in enumerate(about["files"])}
+        """The number of each file's copy."""
+        if any(re.search("[\0\ud800-\udc7f\udd00-\udfff]", file) for file in self.files):
+            raise Damaged("a file has a name that none can have")
+        self.codes = {
+            records.numbers(number.encode("ascii", "replace"), 1)[0]: _code(code, self.files)
+            for number, code in about["codes"].items()
+        }
+        self._firsts: list[int] = about["chunks"]
+        self.start: int = self._firsts[0]
+        self.end: int = about["end"] - 1
+        self._kept: dict[int, Chunk] = {}
+        self.moment(self.end)
+
+    def _chunk(self, first: int) -> Chunk:
+        kept = self._kept
+        kept[first] = chunk = kept.pop(first, None) or self._load(first)
+        while len(kept) > _KEPT_CHUNKS:
+            del kept[next(iter(kept))]
+        return chunk
 
     def _load(self, first: int) -> Chunk:
+        text = self._archive.inflated(f"chunks/{first}")
+        while len(text) + sum(len(each.text) for each in self._kept.values()) > _KEPT_BYTES:
+            del self._kept[next(iter(self._kept))]
+        after = bisect.bisect_right(self._firsts, first)
         return Chunk(
-            first, zlib.decompressobj().decompress(self._member(f"chunks/{first}"), MAX_MEMBER_BYTES)
+            first, (self._firsts[after] if after < len(self._firsts) else self.end + 1) - first, text
         )
 
     def text(self, name: str) -> str:
-        return self._member(name).decode("utf-8", "replace")
+        return self._archive.read(name).decode("utf-8", "replace")
+
+    def _towards(self, number: int, forwards: bool) -> Iterator[Chunk]:
+        """The chunk of a moment, and those beyond it."""
+        here = bisect.bisect_right(self._firsts, number) - 1
+        order = range(max(here, 0), len(self._firsts)) if forwards else range(here, -1, -1)
+        return (self._chunk(self._firsts[index]) for index in order)
 
     def chunk(self, number: int) -> Chunk:
         return self._chunk(self._firsts[bisect.bisect_right(self._firsts, number) - 1])
@@ -167,9 +150,7 @@ class Recording:
 
     def find(self, pattern: re.Pattern[bytes], number: int, forwards: bool) -> Iterator[int]:
         """The moments past `number`, the nearest first, that a matching record leads to."""
-        here = bisect.bisect_right(self._firsts, number) - 1
-        for first in self._firsts[max(here, 0) :] if forwards else self._firsts[: here + 1][::-1]:
-            chunk = self._chunk(first)
+        for chunk in self._towards(number, forwards):
             offsets = [found.start() for found in pattern.finditer(chunk.text)]
             numbers = dict.fromkeys(map(chunk.number_after, offsets if forwards else reversed(offsets)))
             yield from (
@@ -178,20 +159,13 @@ class Recording:
 
     def nearest(self, prefixes: set[bytes], number: int, forwards: bool) -> int | None:
         """The next moment after `number`, or the last up to it, that a record with a prefix leads to."""
-        here = bisect.bisect_right(self._firsts, number) - 1
-        for first in self._firsts[here:] if forwards else self._firsts[: here + 1][::-1]:
-            chunk = self._chunk(first)
-            edge = (
-                chunk.ends[number - first]
-                if first == self._firsts[here]
-                else 0
-                if forwards
-                else len(chunk.text)
-            )
+        for passed, chunk in enumerate(self._towards(number, forwards)):
+            edge = (0 if forwards else len(chunk.text)) if passed else chunk.ends[number - chunk.first]
             found = [
                 chunk.text.find(each, edge) if forwards else chunk.text.rfind(each, 0, edge)
                 for each in prefixes
             ]
             if offsets := [each for each in found if each >= 0]:
-                return first + chunk.text.count(b"\n@", 0, min(offsets) if forwards else max(offsets))
+                after = chunk.number_after(min(offsets) if forwards else max(offsets))
+                return after if after <= self.end else None
         return None

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from haltpoint.bridges.replay import history
-from haltpoint.bridges.replay.expressions import Evaluator, Refusal
+from haltpoint.bridges.replay.budget import TooCostly
+from haltpoint.bridges.replay.errors import NotRecorded, Raised, Refusal
+from haltpoint.bridges.replay.expressions import Evaluator
 from haltpoint.bridges.replay.recording import Moment, Recording
-from haltpoint.bridges.replay.state import NotRecorded, State
+from haltpoint.bridges.replay.state import State
 
 
 class Arrival(NamedTuple):
@@ -27,6 +29,18 @@ class Point:
     line: int | None = None
     """None for a function's start."""
     watched: history.Watched | None = None
+
+
+def _below(bound: int) -> bytes:
+    """A pattern for the smaller numbers: those with fewer digits, or a lower one after the same start."""
+    digits = str(bound)
+    shorter = rf"\d{{0,{len(digits) - 1}}}"
+    lower = (
+        rf"{digits[:at]}[0-{int(digit) - 1}]\d{{{len(digits) - at - 1}}}"
+        for at, digit in enumerate(digits)
+        if digit != "0"
+    )
+    return "|".join([shorter, *lower]).encode()
 
 
 class Travel:
@@ -80,8 +94,7 @@ class Travel:
         ]
         moments = map(recording.moment, near)
         yield from (each for each in moments if each.thread == here.thread and each.kind in "cl")
-        depths = b"|".join(b"%d" % depth for depth in range(here.depth + 2))
-        pattern = re.compile(rb"\n@\d+ \d+ \d+ %d (?:%b) [cl]" % (here.thread, depths))
+        pattern = re.compile(rb"\n@\d+ \d+ \d+ %d (?:%b) [cl]" % (here.thread, _below(here.depth + 2)))
         yield from map(recording.moment, recording.find(pattern, near[-1], forwards) if near else ())
 
     def _exceptions(self, start: int, forwards: bool) -> Iterator[tuple[Arrival, Any]]:
@@ -129,13 +142,5 @@ class Travel:
                     if Evaluator(state, history.scopes_for(state.stack(), 0)).holds(point.condition)
                     else None
                 )
-        except (
-            NotRecorded,
-            Refusal,
-            LookupError,
-            TypeError,
-            ArithmeticError,
-            ValueError,
-            AttributeError,
-        ) as error:
+        except (NotRecorded, Refusal, Raised, TooCostly) as error:
             return arrival._replace(remark=f"The condition `{ast.unparse(point.condition)}` failed: {error}")

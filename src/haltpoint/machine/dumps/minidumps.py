@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from haltpoint.core import faults
+from haltpoint.core import faults, pages
 from haltpoint.machine.dumps.headers import Read, debug_id, pdb_of, reader
 from haltpoint.machine.dumps.model import Damaged, Dump, Module
 
@@ -22,10 +22,6 @@ _LINUX_MAPS = 0x47670009
 _MAX_STREAMS, _MAX_STREAM_BYTES, _MAX_TEXT_BYTES = 4096, 64 << 20, 4096
 _SYSTEMS = {0x8101: "macos", 0x8102: "macos", 0x8201: "linux", 0x8203: "linux"}
 _NARROW = (0, 1, 3, 5, 10, 0x8001)
-_PROTECTIONS = {1: "---", 2: "r--", 4: "rw-", 8: "rw-", 0x10: "--x", 0x20: "r-x", 0x40: "rwx", 0x80: "rwx"}
-_GUARD = 0x100
-_STATES = {0x1000: "committed", 0x2000: "reserved", 0x10000: "free"}
-_TYPES = {0x20000: "private", 0x40000: "mapped", 0x1000000: "image"}
 
 
 class Minidump:
@@ -142,14 +138,13 @@ class Minidump:
         for address, size, state, protection, kind in rows:
             base = address & (1 << dump.bits) - 1
             module = dump.module_at(base)
-            letters = _PROTECTIONS.get(protection & 0xFF, "---") + " guard" * bool(protection & _GUARD)
             listed.append(
                 {
                     "base": base,
                     "size": size,
-                    "protection": letters if protection >= 0 else "unknown",
-                    "state": _STATES.get(state, "unknown"),
-                    "type": _TYPES.get(kind, "image" if module else "unknown" if kind else "none"),
+                    "protection": pages.protection(protection) if protection >= 0 else "unknown",
+                    "state": pages.STATES.get(state, "unknown"),
+                    "type": pages.TYPES.get(kind, "image" if module else "unknown" if kind else "none"),
                     "name": module.name if module else "",
                 }
             )
