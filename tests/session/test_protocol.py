@@ -117,7 +117,7 @@ async def test_addresses_may_be_decimal_and_instructions_filler(tmp_path):
         assert (await agent("read_memory", memory_reference="16"))["address"] == "0x10"
 
 
-async def test_adapters_own_ids_go_stale_with_the_stop(tmp_path):
+async def test_adapters_own_ids_must_be_from_this_stop(tmp_path):
     on = {
         "gotoTargets": {"body": {"targets": [{"id": 8, "label": "x", "line": 3}]}},
         "dataBreakpointInfo": {"body": {"dataId": "d", "description": "n"}},
@@ -129,6 +129,7 @@ async def test_adapters_own_ids_go_stale_with_the_stop(tmp_path):
         await agent("step_over")
         assert "stale" in await agent.fails("wrong_state", "goto", target_id=8)
         assert "stale" in await agent.fails("wrong_state", "set_data_breakpoints", data_id="d")
+        await agent.fails("bad_request", "set_data_breakpoints", data_id="made up")
 
 
 async def test_frame_that_cannot_restart_is_not_asked_to(tmp_path):

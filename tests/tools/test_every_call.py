@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -138,3 +139,9 @@ async def test_a_kernels_key_is_hidden_in_errors_even_with_masking_off():
             "bad_request", "attach", process_id="net:port=5,key=1.2.3.4"
         )
         assert "1.2.3.4" not in await agent.text("ledger")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows takes such a name for one that does not exist")
+@pytest.mark.parametrize("given", [{"test": "x" * 5000}, {"module": "json", "runtime": "x" * 5000}])
+async def test_overlong_file_name_is_a_bad_request(agent, given):
+    await agent.fails("bad_request", "launch", **given)

@@ -201,11 +201,14 @@ class Link:
                             await self._request(command, {"threadId": thread_id})
             except (Disconnected, Unanswered):
                 raise
-            except HaltpointError:
+            except HaltpointError as error:
                 if self.stop is None and resumes == self._resumes and not self._held:
                     self.stop, self.view, self.also_stopped, self._held = before
                     self.step, self._refused_resume = None, resumes
-                    self.moves -= 1
+                    if isinstance(error, Refused):  # It may have given up its ids before it failed.
+                        self.view = View(thread_id=self.view.thread_id)
+                    else:
+                        self.moves -= 1
                     self.run.session.changed()
                 raise
 
@@ -341,12 +344,21 @@ class Link:
             self.view.thread_id = stop.thread_id
             self.run.session.stopped(self)
 
+    async def check_place(self) -> None:
+        """Makes a new stop of where the thread is, if a call that failed has left it elsewhere unannounced."""
+        stop = self.stop
+        if stop and await self._has_left(stop) and await self.has_stopped() and self.stop is stop:
+            self.stop, self.view = Stop("pause", stop.thread_id, {}), View(thread_id=stop.thread_id)
+            self.moves += 1
+            self.run.session.note("A call in an expression did not return, and the thread is inside it.")
+            self.run.session.stopped(self)
+
     async def _has_left(self, stop: Stop) -> bool:
         """Whether a stopped thread is elsewhere now: a call in an expression may stop on another thread."""
-        before = self.view.stacks.get(stop.thread_id)
+        was = self.view.stacks.get(stop.thread_id, {}).get("frames")
         with contextlib.suppress(HaltpointError):
             body = await self.request("stackTrace", threadId=stop.thread_id, startFrame=0, levels=1)
-            was, now = (before or {}).get("frames"), body.get("stackFrames")
+            now = body.get("stackFrames")
             return bool(was and now and any(was[0].get(key) != now[0].get(key) for key in ("name", "line")))
         return False
 

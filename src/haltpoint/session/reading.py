@@ -1,5 +1,6 @@
 """Reading a stopped process: frames, scopes and values, under numbers that die with the stop."""
 
+import asyncio
 import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -87,7 +88,9 @@ class Reader:
         self.link.lent[kind, native] = self._moves
 
     def check_lent(self, kind: str, native: object, again: str) -> None:
-        if self.link.lent.get((kind, native), self._moves) != self._moves:
+        if (kind, native) not in self.link.lent:  # lldb-dap 21 hangs on a data id that it did not give.
+            raise BadRequest(f"There is no {kind} {str(native)[:100]}. Call {again} for one.")
+        if self.link.lent[kind, native] != self._moves:
             raise WrongState(
                 f"{kind} {native} is stale: the program has moved since. Call {again} for a new one."
             )
@@ -209,13 +212,18 @@ class Reader:
         """An expression's value, as a DAP variable."""
         if context in _OPTIONAL_CONTEXTS and not self.link.capabilities.get(_OPTIONAL_CONTEXTS[context]):
             context = "watch"
-        body = await self.request(
-            "evaluate",
-            expression=expression,
-            frameId=frame["id"],
-            context=context,
-            format=self._format(in_hex),
-        )
+        asked = {"frameId": frame["id"], "context": context, "format": self._format(in_hex)}
+        may_call = "(" in expression
+        try:
+            body = await self.request("evaluate", expression=expression, **asked)
+        except Refused:
+            if may_call:
+                await self.link.check_place()
+            raise
+        except asyncio.CancelledError:
+            if may_call:
+                self.link.run.background(self.link.check_place())
+            raise
         return {**body, "name": expression, "value": body.get("result", "")}
 
     def describe(self, variable: Body, limit: int = LISTED_CHARS) -> Data:

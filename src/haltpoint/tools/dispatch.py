@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import errno
 import logging
 import re
 import time
@@ -106,6 +107,8 @@ def _choose(tool: Tool, name: object) -> Action:
 
 
 def _failure(error: Exception, call: Call, action: str) -> Result:
+    if isinstance(error, OSError) and error.errno == errno.ENAMETOOLONG:
+        error = BadRequest(f"The path {str(error.filename)[:100]}… is too long for this system. Check it.")
     if not isinstance(error, HaltpointError):
         _log.error("%s failed", action, exc_info=error)
         error = HaltpointError(

@@ -55,6 +55,11 @@ class TargetParameters(Bundle):
         """The targets to start: one, or those of a compound. With none named, launch.json's first entry."""
         cwd = working_folder(self.cwd)
         path_map = folder_map(self.path_map, cwd)
+        if (
+            self.runtime
+            and max(len(part.encode("utf-8", "replace")) for part in ("", *Path(self.runtime).parts)) > 255
+        ):
+            raise BadRequest(f"The runtime {self.runtime[:100]}… is too long to be a file's name. Check it.")
         named = {"program": self.program, "module": self.module, "test": self.test}
         if self.launch_config or any(named.values()):
             only_one(named | {"launch_config": self.launch_config})

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 
-from haltpoint.core.errors import BadRequest
-from haltpoint.dap.client import Refused
-from haltpoint.tools.debug.tool import DEBUG
+from haltpoint.tools.debug.tool import DEBUG, callers_fault
 from haltpoint.tools.definition import Call, Result
 from haltpoint.tools.parameters import Count, Index
 from haltpoint.tools.text import Data, place, section
@@ -21,12 +19,10 @@ async def history(
     call.able("supportsHistory", "tell a value's history. Call launch with record=true, on Python.")
     reader = call.reader("tell a value's history")
     frame = await reader.frame(frame_id)
-    try:
+    with callers_fault(f"follow {name}"):
         body = await reader.request(
             "history", expression=name, frameId=frame["id"], before=moment, count=min(count, _MAX_CHANGES)
         )
-    except Refused as refusal:
-        raise BadRequest(f"Cannot follow {name[:200]}: {refusal}.") from None
 
     def shown(text: str | None) -> str | None:
         return text and reader.describe({"name": name, "value": text})["value"]

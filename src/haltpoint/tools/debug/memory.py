@@ -9,7 +9,7 @@ from pydantic import Field
 from haltpoint.core.errors import BadRequest, OverLimit
 from haltpoint.dap.client import Refused
 from haltpoint.session.reading import Reader
-from haltpoint.tools.debug.tool import DEBUG
+from haltpoint.tools.debug.tool import DEBUG, callers_fault
 from haltpoint.tools.definition import Call, Result
 from haltpoint.tools.parameters import Count, Offset
 
@@ -85,14 +85,15 @@ async def disassemble(
     reference = await memory_at(reader, memory_reference) if memory_reference else counter
     if not reference:
         raise BadRequest("This frame has no program counter. Pass memory_reference.")
-    body = await reader.request(
-        "disassemble",
-        memoryReference=reference,
-        instructionCount=min(instruction_count, 1000),
-        offset=offset,
-        instructionOffset=instruction_offset,
-        resolveSymbols=resolve_symbols,
-    )
+    with callers_fault(f"disassemble at {reference}"):
+        body = await reader.request(
+            "disassemble",
+            memoryReference=reference,
+            instructionCount=min(instruction_count, 1000),
+            offset=offset,
+            instructionOffset=instruction_offset,
+            resolveSymbols=resolve_symbols,
+        )
     listed = []
     for each in body.get("instructions") or ():
         if each.get("presentationHint") == "invalid":  # It only makes up the count.

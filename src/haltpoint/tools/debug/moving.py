@@ -4,10 +4,9 @@ from typing import Literal
 
 from haltpoint.core.errors import BadRequest, WrongState
 from haltpoint.core.locations import parse_location
-from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
 from haltpoint.session import control
-from haltpoint.tools.debug.tool import DEBUG
+from haltpoint.tools.debug.tool import DEBUG, callers_fault
 from haltpoint.tools.definition import Call, Result
 from haltpoint.tools.parameters import Count, Id, Index, Text
 from haltpoint.tools.targets import only_one
@@ -167,10 +166,8 @@ async def goto(
         only_one({"moment": moment, "target_id": target_id, "target_line": target_line})
         call.able("supportsHistory", "go to a moment. Call launch with record=true, on Python.")
         call.moved = True
-        try:
+        with callers_fault("go to that moment"):
             await control.jump(call.session, call.deadline, "gotoMoment", {"moment": moment})
-        except Refused as refusal:
-            raise BadRequest(str(refusal)) from None
         return {}
     link = call.able("supportsGotoTargetsRequest", _NO_GOTO)
     if only_one({"target_id": target_id, "target_line": target_line}) == "target_line":

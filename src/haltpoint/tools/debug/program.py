@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from haltpoint.core.errors import BadRequest, NotSupported, WrongState
 from haltpoint.core.sources import source_lines
-from haltpoint.dap.client import Refused
 from haltpoint.session import control, snapshot
 from haltpoint.session.breakpoints import locate
 from haltpoint.session.reading import Reader
 from haltpoint.session.stacks import describe_threads, folded_stack
-from haltpoint.tools.debug.tool import DEBUG, paged
+from haltpoint.tools.debug.tool import DEBUG, callers_fault, paged
 from haltpoint.tools.definition import Call, Result
 from haltpoint.tools.parameters import Count, Id, Index
 
@@ -87,10 +86,8 @@ async def source(
         lines, name = source_lines(path), session.show_path(path)
     elif source_reference:
         link, name = session.live("read source"), f"source_reference {source_reference}"
-        try:
+        with callers_fault(f"read {name}"):
             lines = await link.source_lines(source_reference)
-        except Refused as refusal:
-            raise BadRequest(f"Cannot read {name}: {refusal}. Call stack_trace for one.") from None
     else:
         reader = call.reader("show the source around the stop")
         frame = await reader.frame()

@@ -12,7 +12,7 @@ from haltpoint.core.locations import Location, parse_location
 from haltpoint.dap.types import Body
 from haltpoint.session.breakpoints import DATA, FUNCTIONS, Breakpoint, Group, locate, resolve
 from haltpoint.session.reading import Reader
-from haltpoint.tools.debug.tool import DEBUG
+from haltpoint.tools.debug.tool import DEBUG, callers_fault
 from haltpoint.tools.definition import Call, Result
 from haltpoint.tools.parameters import Id, Index, ShownAs, record_from
 from haltpoint.tools.targets import only_one
@@ -117,9 +117,10 @@ async def _data_info(call: Call, name: str, variables_ref: int | None, frame_id:
         reader.look_up("variables_ref", variables_ref) if variables_ref else await reader.holder(name, frame)
     )
     reference = parent and parent["variablesReference"]
-    info = await reader.request(
-        "dataBreakpointInfo", name=name, variablesReference=reference, frameId=frame["id"]
-    )
+    with callers_fault(f"watch {name}"):
+        info = await reader.request(
+            "dataBreakpointInfo", name=name, variablesReference=reference, frameId=frame["id"]
+        )
     if not info.get("dataId"):
         raise BadRequest(f"{name} cannot be watched: {info.get('description') or 'it has no address'}")
     reader.lend("data_id", info["dataId"])

@@ -1,7 +1,11 @@
 """The `debug` tool as a model first meets it."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
+from haltpoint.core.errors import BadRequest
+from haltpoint.dap.client import Refused
 from haltpoint.tools import targets
 from haltpoint.tools.definition import Call, Rest, Result, Tool
 from haltpoint.tools.dispatch import FORMAT, SESSION, TIMEOUT
@@ -36,6 +40,15 @@ DEBUG = Tool(
     },
     common={each.name: each for each in (SESSION, TIMEOUT, FORMAT)},
 )
+
+
+@contextlib.contextmanager
+def callers_fault(doing: str) -> Iterator[None]:
+    """An adapter's refusal of what the caller wrote is about that, not about the adapter."""
+    try:
+        yield
+    except Refused as refusal:
+        raise BadRequest(f"Cannot {doing[:200]}: {refusal}") from None
 
 
 def page_hint(action: str, start: int, total: int | None, **arguments: object) -> Rest:

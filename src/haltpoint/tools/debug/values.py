@@ -1,7 +1,6 @@
 """Actions that read and change values."""
 
 import contextlib
-from collections.abc import Iterator
 from typing import Literal
 
 from haltpoint.core.errors import BadRequest, OverLimit
@@ -9,21 +8,12 @@ from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
 from haltpoint.session import snapshot
 from haltpoint.session.reading import EVALUATED_CHARS, Reader
-from haltpoint.tools.debug.tool import DEBUG, paged
+from haltpoint.tools.debug.tool import DEBUG, callers_fault, paged
 from haltpoint.tools.definition import Call, Result
 from haltpoint.tools.parameters import Count, Index, Text
 
 MAX_WATCHES = 50
 _EXPANDED = 20
-
-
-@contextlib.contextmanager
-def _callers_fault(doing: str) -> Iterator[None]:
-    """An adapter's refusal of an expression is about the expression, not the adapter."""
-    try:
-        yield
-    except Refused as refusal:
-        raise BadRequest(f"Cannot {doing[:200]}: {refusal}") from None
 
 
 @DEBUG.action()
@@ -66,7 +56,7 @@ async def evaluate(
     """Evaluate an expression in a frame. A value that does not show its contents comes with its members."""
     reader = call.reader("evaluate")
     frame = await reader.frame(frame_id)
-    with _callers_fault(f"evaluate {expression}"):
+    with callers_fault(f"evaluate {expression}"):
         variable = await reader.evaluate(expression, frame, context, hex)
     result = _value(reader, variable, "expression")
     if variable.get("variablesReference") and reader.link.adapter.is_opaque(result["value"]):
@@ -101,7 +91,7 @@ async def set_variable(
         raise BadRequest(
             f"This frame has no local {name[:100]}. Call variables to list them, or set_expression."
         )
-    with _callers_fault(f"set {name}"):
+    with callers_fault(f"set {name}"):
         body = await reader.request(
             "setVariable", variablesReference=parent["variablesReference"], name=name, value=value
         )
@@ -116,7 +106,7 @@ async def set_expression(
     call.able("supportsSetExpression", "assign to an expression. Call set_variable.")
     reader = call.reader("assign")
     frame = await reader.frame(frame_id)
-    with _callers_fault(f"set {expression}"):
+    with callers_fault(f"set {expression}"):
         body = await reader.request("setExpression", expression=expression, value=value, frameId=frame["id"])
     return _value(reader, {"value": value, **body, "name": expression}, "expression")
 
