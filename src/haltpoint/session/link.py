@@ -345,7 +345,7 @@ class Link:
             self.run.session.stopped(self)
 
     async def check_place(self) -> None:
-        """Makes a new stop of where the thread is, if a call that failed has left it elsewhere unannounced."""
+        """Makes a new stop, if a call that failed has left the thread elsewhere unannounced."""
         stop = self.stop
         if stop and await self._has_left(stop) and await self.has_stopped() and self.stop is stop:
             self.stop, self.view = Stop("pause", stop.thread_id, {}), View(thread_id=stop.thread_id)
