@@ -50,7 +50,7 @@ def junk_mcp(chance: random.Random) -> bytes:
         chance.randbytes(5000),
         b"\xff\xfe\0",
         b"[" * 100_000,
-        b"x" * 3_000_000,
+        b"x" * 20_000_000,
         b"[]",
         call,
         call + b"7}",

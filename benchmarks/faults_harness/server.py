@@ -154,9 +154,23 @@ class Server:
 
         return asyncio.create_task(answer())
 
-    def set_reading(self, reading: bool) -> None:
-        for pipe in self._pipes[1:]:
+    def set_reading(self, reading: bool, streams: Sequence[int] = (1, 2)) -> None:
+        for pipe in (self._pipes[fd] for fd in streams):
             pipe.resume_reading() if reading else pipe.pause_reading()
+
+    async def jammed(self) -> None:
+        """Returns once its output holds nearly all that a pipe can."""
+        import fcntl
+        import termios
+
+        def unread() -> int:
+            output = self._pipes[1].get_extra_info("pipe")
+            return int.from_bytes(fcntl.ioctl(output, termios.FIONREAD, bytes(4)), sys.byteorder)
+
+        await until(lambda: unread() > 48_000, PATIENCE)
+
+    def close_input(self) -> None:
+        self._pipes[0].close()
 
     def hang_up(self) -> None:
         """What the server sees when its client is killed."""

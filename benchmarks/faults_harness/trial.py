@@ -139,6 +139,7 @@ class _Trial:
                 self.outcome.fail("attached", harm)
                 self.outcome.story.append(self.outsider.last_words())
         self._check_ledger()
+        self.outcome.story.append(f"No process was left after {self.outcome.cleared:.1f} s.")
         # An adapter's message that cannot be followed is rightly logged with a traceback.
         is_noisy = "Traceback" in self.server.log and (case.harm, case.victim) != ("garble", "adapter")
         if is_noisy or self.server.stray:

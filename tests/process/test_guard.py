@@ -115,6 +115,22 @@ def test_farewell_goes_over_a_socket_and_a_child_that_ignores_it_is_killed():
         assert all_end(tree)
 
 
+def test_a_spared_child_finishes_its_work_after_the_owners_death(tmp_path):
+    done = tmp_path / "done"
+    child = f"""
+import os, sys, time
+print(os.getppid(), os.getpid(), flush=True)
+sys.stdin.read()
+time.sleep(0.2)
+open({str(done)!r}, "x")
+"""
+    with owner_of(child, "process.spare()") as (owner, tree):
+        owner.kill()
+
+        assert all_end(tree)
+    assert done.exists()
+
+
 def test_released_child_survives_the_owner():
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.settimeout(20)

@@ -240,12 +240,13 @@ class Guard:
             _attempt(_hang_up, requests)
             unread.append(replies)
         deadline = time.monotonic() + (SPARED_SECONDS if self.spared else FINISH_SECONDS)
+        # A gdb that is deaf to its input may let go on SIGTERM. Others die of it, so it is kept for the idle.
+        signals = [] if self.spared else [_signal.SIGTERM, _signal.SIGKILL]
         while self.child_alive and (left := deadline - time.monotonic()) > 0:
             worked = _work_done()
             self.await_child(min(left, IDLE_SECONDS), unread)
-            # gdb can be deaf to its input, and still lets go on a signal. Others die of it, mid-task.
-            if self.child_alive and not self.spared and worked == _work_done():
-                _attempt(os.kill, self.child, _signal.SIGTERM)
+            if self.child_alive and signals and worked == _work_done():
+                _attempt(os.kill, self.child, signals.pop(0))
 
     def await_child(self, seconds: float, drain: list[int]) -> None:
         deadline = time.monotonic() + seconds

@@ -17,7 +17,7 @@ if sys.platform != "win32":
 
 ROOM_BYTES = 32 << 20
 
-_PREFIX = "haltpoint-scratch-"
+_PREFIX = "haltpoint-tmp."
 
 
 class Scratch:

@@ -11,11 +11,15 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from haltpoint.core.errors import BadRequest
+from haltpoint.core.errors import BadRequest, OverLimit
+from haltpoint.core.faults import windows_words
 
 WINDOWS: bool = sys.platform == "win32"
 MACOS: bool = sys.platform == "darwin"
 LINUX: bool = sys.platform == "linux"
+
+# shlex takes time by the square of a word's length.
+MAX_LINE_CHARS = 100_000
 
 _POSIX_FOLDERS = (
     "~/.local/bin",
@@ -58,18 +62,6 @@ _WINDOWS_TOKEN = re.compile(r'\\*"|\\+|[ \t\r\n]|[^\\" \t\r\n]+')
 _SINGLE_QUOTED = re.compile(r"'([^']*)'(?![^ \t\r\n])")
 _WINDOWS_ENDINGS = (".com", ".exe", ".bat", ".cmd")
 
-_WINDOWS_FAULTS = {
-    0x80000003: "breakpoint",
-    0xC0000005: "access violation",
-    0xC000001D: "illegal instruction",
-    0xC0000094: "integer division by zero",
-    0xC00000FD: "stack overflow",
-    0xC0000135: "a DLL was not found",
-    0xC000013A: "Ctrl+C",
-    0xC0000374: "heap corruption",
-    0xC0000409: "fail fast",
-}
-
 
 def venv_python(folder: Path) -> Path | None:
     """The interpreter of the virtual or conda environment in `folder`, with links left unresolved."""
@@ -79,6 +71,8 @@ def venv_python(folder: Path) -> Path | None:
 
 def split_arguments(text: str) -> list[str]:
     """The words of a command line, by the platform's quoting rules. Nothing is expanded or run."""
+    if len(text) > MAX_LINE_CHARS:
+        raise OverLimit(f"A command line has over {MAX_LINE_CHARS:,} characters. Write it as a list.")
     try:
         return _split_windows(text) if WINDOWS else shlex.split(text)
     except ValueError:
@@ -120,8 +114,8 @@ def _split_windows(text: str) -> list[str]:
 def describe_exit(code: int) -> str:
     """How a process ended, such as "exit code 3" or "killed by SIGSEGV"."""
     status = code & 0xFFFFFFFF
-    if status in _WINDOWS_FAULTS:
-        return f"exit code 0x{status:08X} ({_WINDOWS_FAULTS[status]})"
+    if words := windows_words(status):
+        return f"exit code 0x{status:08X} ({words})"
     if code >= 0 or WINDOWS:
         return f"exit code {code}"
     try:

@@ -1,11 +1,22 @@
-"""Serving one client on the standard streams."""
+"""Serving one client on the standard streams, however it treats them."""
 
 import asyncio
+import contextlib
+import json
+import logging
 import os
-from collections.abc import Mapping
-from typing import NoReturn
+import queue
+import re
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from logging.handlers import QueueHandler, QueueListener
+from typing import Any, BinaryIO, NoReturn, cast
 
+import mcp_types as types
+from mcp.os.win32.utilities import rebind_std_handle_to_fd
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
 from haltpoint.core.settings import Settings
 from haltpoint.process.system import on_shutdown_signal, user_name
@@ -13,22 +24,106 @@ from haltpoint.server.app import create_server
 from haltpoint.session.registry import Registry
 from haltpoint.tools.definition import Tool
 
+MAX_LINE_BYTES = 16 * 1024 * 1024
+
+_LAST_WORDS_SECONDS = 0.5
+_LOG_BACKLOG = 1000
+_EDGE_BYTES = 500
+_ID = rb'"id"\s*:\s*(-?[1-9]\d{0,17}|0|"[\w.:-]*")\s*'
+_ID_FIRST = re.compile(rb'\s*\{\s*(?:"\w+"\s*:\s*"[^"]*"\s*,\s*)*' + _ID + b",")
+_ID_LAST = re.compile(rb",\s*" + _ID + rb"\}\s*\Z")
+
+_log = logging.getLogger(__name__)
+
 
 async def serve_stdio(settings: Settings, tools: Mapping[str, Tool]) -> NoReturn:
     """Serves until the input ends or a signal comes, ends every session, and exits the process."""
     registry, owner = Registry(settings), user_name()
     server = create_server(registry, tools, lambda context: owner)
+    over, log = asyncio.Event(), _Log()
+
+    def input_ended() -> None:
+        # The SDK goes on until its last replies are written, which a client that reads no more prevents.
+        asyncio.get_running_loop().call_later(_LAST_WORDS_SECONDS, over.set)
 
     async def converse() -> None:
-        async with stdio_server() as (reader, writer):
+        lines = _lines(lambda error: writer.send(SessionMessage(error)), input_ended)
+        async with stdio_server(stdin=cast(Any, lines)) as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())
 
-    over = asyncio.Event()
     on_shutdown_signal(over.set)
     conversation = asyncio.create_task(converse())
     conversation.add_done_callback(lambda _: over.set())
     await over.wait()
     await registry.close()
-    if conversation.done():
-        conversation.result()
-    os._exit(0)  # The SDK reads stdin in a thread that nothing can interrupt.
+    failure = conversation.exception() if conversation.done() else None
+    if isinstance(failure, ExceptionGroup):
+        failure = failure.split(OSError)[1]  # The client has gone.
+    if failure:
+        _log.error("The server failed", exc_info=failure)
+    log.finish()
+    os._exit(1 if failure else 0)  # Nothing can interrupt the threads that read and write.
+
+
+async def _lines(
+    refuse: Callable[[types.JSONRPCError], Awaitable[None]], on_end: Callable[[], None]
+) -> AsyncIterator[str]:
+    """The client's messages. The SDK's own reader would hold a line of any length."""
+    loop, thread, stdin = asyncio.get_running_loop(), ThreadPoolExecutor(1), _claim_stdin()
+    while line := await loop.run_in_executor(thread, _read_line, stdin):
+        if isinstance(line, str):
+            yield line
+        else:
+            _log.warning("%s", line.error.message)
+            await refuse(line)
+    on_end()
+
+
+def _claim_stdin() -> BinaryIO:
+    """The input, on a descriptor that no child inherits."""
+    stdin = os.fdopen(os.dup(0), "rb", closefd=False)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    with contextlib.suppress(OSError):
+        rebind_std_handle_to_fd(0)
+    return stdin
+
+
+def _read_line(stdin: BinaryIO) -> str | types.JSONRPCError:
+    part = stdin.readline(MAX_LINE_BYTES + 1)
+    if len(part) <= MAX_LINE_BYTES:
+        return part.decode("utf-8", "replace")
+    head, tail = part[:_EDGE_BYTES], part[-_EDGE_BYTES:]
+    while part and not part.endswith(b"\n"):
+        part = stdin.readline(1 << 20)
+        tail = (tail + part)[-_EDGE_BYTES:]
+    found = _ID_FIRST.match(head) or _ID_LAST.search(tail)
+    text = f"A message of more than {MAX_LINE_BYTES >> 20} MB was refused. Put large input in a file."
+    error = types.ErrorData(code=types.INVALID_REQUEST, message=text)
+    return types.JSONRPCError(jsonrpc="2.0", id=json.loads(found[1]) if found else None, error=error)
+
+
+class _Log(QueueHandler):
+    """Has a thread write the log, so that a client that leaves stderr unread holds up nothing else."""
+
+    def __init__(self) -> None:
+        self._backlog: queue.Queue[logging.LogRecord] = queue.Queue()
+        super().__init__(self._backlog)
+        self._dropped = 0
+        root = logging.getLogger()
+        self._writer = QueueListener(self._backlog, *root.handlers)
+        self._writer.start()
+        root.handlers = [self]
+
+    def enqueue(self, record: logging.LogRecord) -> None:
+        if self._backlog.qsize() >= _LOG_BACKLOG:
+            self._dropped += 1
+            return
+        if self._dropped:
+            record.msg, self._dropped = f"[{self._dropped} messages left out] {record.msg}", 0
+        self._backlog.put(record)
+
+    def finish(self) -> None:
+        stopping = threading.Thread(target=self._writer.stop, daemon=True)
+        stopping.start()
+        stopping.join(_LAST_WORDS_SECONDS)

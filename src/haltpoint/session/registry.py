@@ -85,18 +85,22 @@ class Registry:
         self.ledger.flush()
 
     async def _expire(self) -> None:
-        idle = self.settings.session_idle_timeout_ms / 1000
         while self._sessions:
-            pause = min(idle or ENDED_SECONDS, ENDED_SECONDS)
-            for session in list(self._sessions.values()):
-                limit = ENDED_SECONDS if session.run.ended else idle
-                left = session.last_used + limit - time.monotonic()
-                if session.calls or not limit:
-                    continue
-                if left > 0:
-                    pause = min(pause, left)
-                elif session.run.ended:
-                    self.forget(session)
-                else:
-                    await session.end(f"expired after {idle:g} s unused")
-            await asyncio.sleep(pause)
+            await asyncio.sleep(await self._expire_due())
+
+    async def _expire_due(self) -> float:
+        """The seconds until another session may be due."""
+        idle = self.settings.session_idle_timeout_ms / 1000
+        pause = min(idle or ENDED_SECONDS, ENDED_SECONDS)
+        for session in list(self._sessions.values()):
+            limit = ENDED_SECONDS if session.run.ended else idle
+            left = session.last_used + limit - time.monotonic()
+            if session.calls or not limit:
+                continue
+            if left > 0:
+                pause = min(pause, left)
+            elif session.run.ended:
+                self.forget(session)
+            else:
+                await session.end(f"expired after {idle:g} s unused")
+        return pause
