@@ -93,3 +93,33 @@ async def test_a_pause_that_loses_the_running_frame_is_taken_again(torn_pauses, 
         delve.connection.emit = lambda event, body: heard.append((event, delve.pauses))
         await delve.connection.request("pause")
     assert heard == [("stopped", pauses)]
+
+
+async def test_the_filter_all_stops_at_a_panic_that_is_recovered(agent, write):
+    needs.program("dlv")
+    source = write(
+        "main.go",
+        """
+        package main
+
+        import "errors"
+
+        func try(work func()) {
+            defer func() { recover() }()
+            work()
+        }
+
+        func main() {
+            items := []int{1}
+            try(func() { items[3]++ })
+            try(func() { panic(errors.New("sold out")) })
+            try(func() { panic("last") })
+        }
+        """,
+    )
+    await agent("launch", program=source, timeout_ms=90_000)
+    await agent("set_exception_breakpoints", filters=["all"])
+    messages = [(await agent.snap("continue"))["exception"]["message"] for _ in range(2)]
+    assert messages == ["runtime error: index out of range [3] with length 1", "sold out"]
+    await agent("set_exception_breakpoints", filters=["uncaught"])
+    assert (await agent.snap("continue"))["exit_code"] == 0

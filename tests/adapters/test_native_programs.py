@@ -206,3 +206,46 @@ async def test_slow_build_shows_its_progress(agent, write, tmp_path):
         while "halfway" not in reply["detail"]:
             reply = await agent.snap("wait", timeout_ms=50)
     assert reply["state"] == "starting"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs signals and ASLR")
+async def test_a_program_runs_as_it_would_alone(debugger, write, monkeypatch):
+    """Its handled signals do not stop it, a variable can be removed, and ASLR may be beyond our control."""
+    for module in ("lldb_dap", "codelldb"):
+        monkeypatch.setattr(f"haltpoint.adapters.{module}.can_fix_addresses", lambda: False)
+    monkeypatch.setenv("UNWANTED", "1")
+    source = write(
+        "alone.c",
+        """
+        #include <signal.h>
+        #include <stdlib.h>
+        #include <sys/personality.h>
+        int main(int count, char **words) {
+            signal(SIGPIPE, SIG_IGN);
+            raise(SIGPIPE);
+            return 2 * !!getenv("UNWANTED") + (count > 1 && personality(0xffffffff) & ADDR_NO_RANDOMIZE);
+        }
+        """,
+    )
+    args = [] if debugger.adapter == "gdb" else ["random"]  # gdb only warns where it cannot turn it off.
+    ended = await debugger.launch(source, args=args, env={"UNWANTED": None}, stop_on_entry=False)
+    assert (ended["state"], ended["exit_code"]) == ("terminated", 0)
+
+
+async def test_a_file_s_tests_run_as_under_cargo(agent, write, tmp_path):
+    needs.program("cargo")
+    if not CodeLldb.find():
+        needs.missing("codelldb")
+    write("Cargo.toml", '[package]\nname = "sums"\nversion = "0.1.0"\n')
+    write(
+        "src/lib.rs",
+        """
+        #[test]
+        fn finds_its_data() { std::env::var("CARGO_MANIFEST_DIR").unwrap(); }
+        #[test]
+        #[ignore]
+        fn is_ignored() { panic!() }
+        """,
+    )
+    ended = await agent.snap("launch", test="src/lib.rs", cwd=tmp_path, timeout_ms=90_000)
+    assert "1 passed; 0 failed; 1 ignored" in ended["output"]

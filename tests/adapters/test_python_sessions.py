@@ -219,3 +219,20 @@ async def test_terminate_lets_the_program_clean_up_then_forces_it(agent, write):
     end = await agent.snap("terminate")
     assert end["output"].startswith("cleaned up")
     assert await gone(int(end["output"].split()[2]))
+
+
+async def test_a_private_name_is_read_as_in_its_class(agent, write):
+    program = write(
+        "cache.py",
+        """
+        class Cache:
+            def __init__(self):
+                self.__size = 2
+                print(self.__size)  # mark: show
+        Cache()
+        """,
+    )
+    await agent("launch", program=program, breakpoints=f"{at(program, 'show')} if self.__size == 2")
+    await agent("set_expression", expression="self.__size", value="self.__size + 1")
+    assert await agent.value("self.__size, self.__class__.__name__") == "(3, 'Cache')"
+    assert (await agent.snap("continue"))["output"].strip() == "3"

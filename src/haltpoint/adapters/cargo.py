@@ -92,7 +92,8 @@ async def build_test(
     matches = [pair for pair in known if pair[0] == name] or [
         pair for pair in known if pair[0].endswith(f"::{name}")
     ]
-    exact = ["--exact", matches[0][0]] if len(matches) == 1 else [name] if name else []
+    # An ignored test runs only if it is the one asked for.
+    exact = ["--exact", matches[0][0], "--include-ignored"] if len(matches) == 1 else [name] if name else []
     matches = matches or [pair for pair in known if name in pair[0]]
     if len({each["executable"] for _, each in matches}) != 1:
         listed = ", ".join(pair[0] for pair in (matches or known)[:15]) or "none"
@@ -103,5 +104,5 @@ async def build_test(
         )
         raise BadRequest(f"{name or test} {problem}. The tests are: {listed}.")
     chosen = matches[0][1]
-    arguments = [*exact, "--nocapture", "--test-threads=1", "--include-ignored"]
+    arguments = [*exact, "--nocapture", "--test-threads=1"]
     return Path(chosen["executable"]), arguments, Path(chosen["manifest_path"]).parent

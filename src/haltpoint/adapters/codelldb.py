@@ -7,7 +7,15 @@ from typing import ClassVar
 
 from haltpoint.adapters import finding
 from haltpoint.adapters.connection import Connection
-from haltpoint.adapters.lldb import LldbConnection, length_of, our_script, quoted, redirections
+from haltpoint.adapters.lldb import (
+    PASS_SIGNALS,
+    LldbConnection,
+    can_fix_addresses,
+    length_of,
+    our_script,
+    quoted,
+    redirections,
+)
 from haltpoint.adapters.native import Native, assignment, stub_address
 from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
@@ -171,15 +179,17 @@ class CodeLldb(Native):
             "sourceLanguages": ["rust" if self.is_rust else "cpp"],
             "expressions": "simple" if self.is_rust else "native",
             **arguments,
-            "postRunCommands": [our_script(), *arguments.get("postRunCommands", ())],
+            "postRunCommands": [our_script(), PASS_SIGNALS, *arguments.get("postRunCommands", ())],
         }
 
     async def launch_arguments(self) -> Body:
         target = await self.built()
         console = await self.host.open_console()
+        settings = [] if self.is_remote else ["inherit-env", *["disable-aslr"] * (not can_fix_addresses())]
         return {
             **self.what_to_launch(target),
-            "env": {name: value for name, value in target.env.items() if value is not None},
+            "env": self.variables(target),
+            "initCommands": [f"settings set target.{name} false" for name in settings],
             "terminal": "console" if console or self.is_remote else "integrated",
             "preRunCommands": redirections(console) if console else [],
         }

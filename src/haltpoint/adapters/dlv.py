@@ -7,24 +7,27 @@ import functools
 import os
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from pathlib import Path
 from typing import ClassVar
 
-from haltpoint.adapters import compilers, finding
+from haltpoint.adapters import finding, go_build, go_panics
 from haltpoint.adapters.base import Adapter, Trap
 from haltpoint.adapters.connection import Connection
 from haltpoint.core.conditions import HitCondition
 from haltpoint.core.errors import BadRequest, HaltpointError
-from haltpoint.core.sources import project_files, source_lines
 from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
 from haltpoint.process.spawn import Process
-from haltpoint.process.system import WINDOWS, split_arguments
 
 _INSTALLED = re.compile(r".*[\\/]pkg[\\/]mod[\\/](?!golang\.org[\\/]toolchain)")
 _TEST_FAILED = "testing.(*common).Fail"
+_PANICS = "any-panic"
+_UNCAUGHT = ("unrecovered-panic", "runtime-fatal-throw")
 _EXAMINED_BYTES = 1000
 _MAX_NUDGES, _MAX_CHECKED_THREADS = 10, 32
+# A member's type is spelt out before each nil and each pointer that is not followed.
+_WORDY = re.compile(
+    r'(?P<text>"(?:\\.|[^"\\])*")|(?<=: )\*[\w./]+ (?P<nil>nil)\b|\*?\(\*"[\w./-]+"\)\((?P<at>0x\w+)\)'
+)
 _CHATTER = ("Type 'dlv help'", "Process ", "Detaching", "Building ", "Closing client session")
 
 
@@ -46,10 +49,31 @@ class _Connection(Connection):
     """The id, address and size of each watchpoint that stops on every write."""
     _is_paused = False
     _own_step: asyncio.Event | None = None
+    _functions: Sequence[Body] = ()
+    _stops_on_panics = _is_at_panic = False
+    _panic_id: int | None = None
 
     def learn(self, capabilities: Body) -> None:
         # It kills a program that it has launched, whatever it is told.
         super().learn({**capabilities, "supportTerminateDebuggee": self.kind == "attach"})
+        if filters := capabilities.get("exceptionBreakpointFilters"):
+            self.capabilities["exceptionBreakpointFilters"] = [*filters, {"filter": _PANICS}]
+
+    async def do_setExceptionBreakpoints(self, arguments: Body) -> Body:
+        """Delve has no filter for a panic that is recovered, so a function breakpoint stands in."""
+        if self._stops_on_panics != (_PANICS in arguments["filters"]):
+            self._stops_on_panics = not self._stops_on_panics
+            await self.do_setFunctionBreakpoints({"breakpoints": self._functions})
+        filters = [each for each in arguments["filters"] if each != _PANICS]
+        return await self.client.request("setExceptionBreakpoints", {**arguments, "filters": filters})
+
+    async def do_setFunctionBreakpoints(self, arguments: Body) -> Body:
+        self._functions = arguments["breakpoints"]
+        asked = [*self._functions, *[{"name": go_panics.BEGINS}] * self._stops_on_panics]
+        body = await self.client.request("setFunctionBreakpoints", {"breakpoints": asked})
+        answers = body.get("breakpoints") or []
+        self._panic_id = answers.pop().get("id") if self._stops_on_panics and answers else None
+        return {"breakpoints": answers}
 
     async def do_setBreakpoints(self, arguments: Body) -> Body:
         self._sources |= {arguments["source"]["path"]}
@@ -125,6 +149,9 @@ class _Connection(Connection):
         listed = [each for each in body.get("variables") or () if not each["name"].startswith("~r")]
         for each in listed:
             each["value"] = re.sub(r"^(\*testing\.[TBF]) \{.*", r"\1 {…}", each["value"], flags=re.DOTALL)
+            each["value"] = _WORDY.sub(
+                lambda found: found["text"] or found["nil"] or found["at"], each["value"]
+            )
         return {"variables": listed}
 
     async def do_readMemory(self, arguments: Body) -> Body:
@@ -146,8 +173,20 @@ class _Connection(Connection):
         return {"threads": [{**each, "name": f"goroutine {each['id']}"} for each in threads]}
 
     async def do_exceptionInfo(self, arguments: Body) -> Body:
+        if self._is_at_panic:
+            return {"exceptionId": "panic", "description": await self._panic_text(arguments["threadId"])}
         body = await self.client.request("exceptionInfo", arguments)
         return {**body, "description": re.sub(r'^"(.*)"$', r"\1", body.get("description", ""))}
+
+    async def _panic_text(self, thread_id: int) -> str:
+        stack = (await self.client.request("stackTrace", {"threadId": thread_id, "levels": 4}))["stackFrames"]
+        asked, value = {"expression": "e", "frameId": stack[0]["id"], "context": "watch"}, ""
+        with contextlib.suppress(Refused):
+            # Delve 1.27 can read an interface in registers only once it has read one in memory.
+            await self.client.request("evaluate", {**asked, "expression": "runtime.divideError"})
+        with contextlib.suppress(Refused):
+            value = (await self.client.request("evaluate", asked))["result"]
+        return go_panics.message(value, (each["name"] for each in stack))
 
     async def _report_pause(self, stopped: Body) -> None:
         """Go preempts with a signal, and at the handler's start Delve loses the frame that was running."""
@@ -177,6 +216,9 @@ class _Connection(Connection):
                 return
         if event == "stopped":
             self._is_paused = body.get("reason") == "pause"
+            self._is_at_panic = self._panic_id in (body.get("hitBreakpointIds") or ())
+            if self._is_at_panic:
+                body = {**body, "reason": "exception", "hitBreakpointIds": []}
         if event == "stopped" and body.get("reason") == "function breakpoint":
             body = {**body, "reason": "breakpoint"}
         if event == "stopped" and str(body.get("text")).startswith("error evaluating expression"):
@@ -203,9 +245,7 @@ class Delve(Adapter):
     transport = "tcp"
     needs_source = False
     reads_input_anywhere = True
-    exception_filters: ClassVar = dict.fromkeys(
-        ("all", "uncaught"), ("unrecovered-panic", "runtime-fatal-throw")
-    )
+    exception_filters: ClassVar = {"all": (*_UNCAUGHT, _PANICS), "uncaught": _UNCAUGHT}
 
     _entry = "main.main"
     _is_test = False
@@ -243,13 +283,14 @@ class Delve(Adapter):
         mode = target.adapter_args.get("mode")
         self._is_test = bool(target.test) or mode == "test" or program.name.endswith("_test.go")
         if target.test:
-            program, selection = self._find_test(target.test)
+            program, selection, function = go_build.find_test(target.test, target.cwd)
+            self._entry = function or self._entry
             args = [*selection, *args]
         is_source = program.suffix == ".go" or program.name == "go.mod" or program.is_dir()
         if self._is_test and is_source:
             cwd, args = program if program.is_dir() else program.parent, ["-test.v", *args]
         if is_source and not self.is_remote:
-            program = await self._build(program)
+            program = await go_build.build(self.host, target, program, self._is_test)
         arguments = {"mode": "exec", "program": self.there(program), "args": args, "cwd": self.there(cwd)}
         if console := await self.host.open_console():
             arguments |= {
@@ -258,57 +299,6 @@ class Delve(Adapter):
                 "stderrTo": console.output_path,
             }
         return {**arguments, "env": dict(target.env), "outputMode": None if console else "remote"}
-
-    def _find_test(self, test: str) -> tuple[Path, list[str]]:
-        """The folder of `TestName`, `FOLDER::TestName` or `FILE::TestName`, and the flags that select it."""
-        cwd = self.target.cwd
-        place, _, name = test.rpartition("::")
-        if not place and (cwd / name).exists():
-            return cwd / name, []
-        function = name.partition("/")[0]
-        root = cwd / place if (cwd / place).is_dir() else (cwd / place).parent
-        declares = re.compile(rf"func {re.escape(function)}\(")
-        files = [path for path in project_files(root) if path.name.endswith("_test.go")]
-        folders = {path.parent for path in files if any(map(declares.match, source_lines(path)))}
-        folders = folders & {root} or folders
-        if len(folders) != 1:
-            where = ", ".join(sorted(os.path.relpath(each, cwd) for each in folders)[:8])
-            raise BadRequest(
-                f"{function} is in {where}. Pass FOLDER::{name}."
-                if folders
-                else f"No Go test under {root} is named {function}."
-            )
-        self._entry = function
-        pattern = "/".join(f"^{re.escape(part.replace(' ', '_'))}$" for part in name.split("/"))
-        return folders.pop(), ["-test.bench" if name.startswith("Benchmark") else "-test.run", pattern]
-
-    async def _build(self, program: Path) -> Path:
-        folder = program if program.is_dir() else program.parent
-        output = self.host.scratch() / ("program.exe" if WINDOWS else "program")
-        flags = self.target.adapter_args.get("buildFlags") or []
-        verb = ["test", "-c"] if self._is_test else ["build"]
-        go = [str(compilers.find_tool("go", "Go")), *verb, "-gcflags=all=-N -l", "-o", str(output)]
-        go += split_arguments(flags) if isinstance(flags, str) else flags
-        env = {**self.target.environment(), "PWD": os.path.realpath(folder)}  # Go records paths from it.
-        done = await self.host.build([*go, *self._sources(program, folder)], folder, env)
-        if done.code or not output.exists():
-            raise compilers.build_failure("go", done.stdout + done.stderr)
-        if not self._is_test and output.read_bytes()[:7] == b"!<arch>":
-            raise BadRequest(f"{program} is not in a main package. Pass one that is, or a test id as test.")
-        return output
-
-    def _sources(self, program: Path, folder: Path) -> list[str]:
-        """The package; or its files, outside a module or in a folder of programs that each have a main."""
-        files = [
-            path
-            for path in sorted(folder.glob("*.go"))
-            if self._is_test or not path.name.endswith("_test.go")
-        ]
-        mains = [path for path in files if any(line.startswith("func main()") for line in source_lines(path))]
-        in_module = any((each / "go.mod").is_file() for each in (folder, *folder.parents))
-        if program in mains and len(mains) > 1:
-            return [program.name]
-        return ["."] if in_module or not files else [path.name for path in files]
 
     async def attach_arguments(self) -> Body:
         return (

@@ -95,12 +95,11 @@ class Gdb(Native):
         if console := await self.host.open_console():
             streams = f"<{shlex.quote(console.input_path)} >{shlex.quote(console.output_path)} 2>&1"
             commands.append("set exec-wrapper /bin/sh -c " + shlex.quote(f'exec "$0" "$@" {streams}'))
-        variables = {name: value for name, value in target.env.items() if value is not None}
         if self.is_remote:
             # `env` would replace the whole environment over there.
             commands += [
                 f"python gdb.selected_inferior().set_env({name!a}, {value!a})"
-                for name, value in variables.items()
+                for name, value in self.variables(target).items()
             ]
         return {
             **self.what_to_launch(target),

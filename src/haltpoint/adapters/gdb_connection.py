@@ -14,10 +14,15 @@ from haltpoint.adapters.postmortem import OnDump
 from haltpoint.core.errors import HaltpointError
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
+from haltpoint.process.system import signal_number
 
 _INDEXING = re.compile(r"([A-Za-z_][\w.]*)\[([^\[\]]+)\]")
 _CHATTER = re.compile(
     r"\s*((Temporary b|B)reakpoint \d+|\[(Thread|Inferior|New|Switching) |Using host libthread)"
+)
+_FAILURE = re.compile(r"(?s:Error in testing.*)|(?:Cannot|Could not) insert .*")
+_DIED_STARTING = re.compile(
+    r"During startup program (?:terminated with signal (SIG\w+)|exited with code (\d+))"
 )
 _RUNNING = "while the target is running"
 _MISREAD = re.compile(r"register badly formatted|Invalid hex digit|'g' packet reply|Truncated register")
@@ -223,8 +228,11 @@ class GdbConnection(NativeConnection):
             if is_ours:
                 return
         if event == "output":
-            if failure := re.search(r"Error in testing.*", str(body.get("output")), re.DOTALL):
+            if failure := _FAILURE.search(str(body.get("output"))):
                 self.emit(event, {"category": "important", "output": failure[0]})
+            elif died := _DIED_STARTING.search(str(body.get("output"))):  # No event follows it.
+                self.emit("exited", {"exitCode": -signal_number(died[1]) if died[1] else int(died[2])})
+                self.emit("terminated", {})
             elif (
                 self.arguments.get("showsOutput")
                 and body.get("category") == "stdout"

@@ -24,6 +24,7 @@ _NODE_SAYS = re.compile(
 )
 _NOISE = frozenset({"this", "exports", "require", "module", "__filename", "__dirname", "[[Prototype]]"})
 _FROM_TOP_LEVEL = r"/ModuleJob\.run|at (async )?file:\S+(\s+at process\.processTicks.*)?$/.test(error?.stack)"
+_LONGEST_SOCKET_FOLDER = 71  # With the socket's name, its path may have 104 bytes.
 _RETURNED = "Return value"
 _OPTIONS = {
     "type": "pwa-node",
@@ -235,6 +236,11 @@ class JsDebug(Adapter):
         self._has_program |= connection.stands_in
         return connection
 
+    def adapter_environment(self) -> dict[str, str]:
+        """js-debug leaves its socket behind in the temporary folder."""
+        folder = str(self.host.scratch())
+        return {} if self.is_remote or len(folder) > _LONGEST_SOCKET_FOLDER else {"TMPDIR": folder}
+
     def finish(self, arguments: Body) -> Body:
         # js-debug goes by `request`, not by the command.
         kind = "attach" if self.target.attaching else "launch"
@@ -268,6 +274,8 @@ class JsDebug(Adapter):
             "runtimeExecutable": runtime and str(runtime),
             "runtimeArgs": flags,
             "console": "internalConsole" if self.is_remote else "integratedTerminal",
+            # By default only `console` calls are captured, and not what is written to `process.stdout`.
+            "outputCapture": "std" if self.is_remote else "console",
             "stopOnEntry": target.stop_on_entry and not self.traps(),
             "outFiles": compiled,
             # The pause works for ES modules only, and turns off the search of `outFiles`.

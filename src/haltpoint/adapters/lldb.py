@@ -1,6 +1,7 @@
 """What lldb needs alike behind lldb-dap and CodeLLDB."""
 
 import contextlib
+import ctypes
 import functools
 import re
 from abc import abstractmethod
@@ -9,10 +10,26 @@ from haltpoint.adapters.native import NativeConnection, loader
 from haltpoint.core.errors import BadRequest, HaltpointError
 from haltpoint.dap.types import Body
 from haltpoint.process.console import Console
-from haltpoint.process.system import WINDOWS, signal_number
+from haltpoint.process.system import LINUX, WINDOWS, signal_number
 
 _CONDITION_FAILED = re.compile(r"(?:error evaluating|Could not evaluate breakpoint) condition(.*)", re.DOTALL)
 _CHATTER = re.compile(r"Stop reason: |Child list expansion|(error|warning): .*\bDW_")
+PASS_SIGNALS = "process handle -s false -n false -p true SIGPIPE SIGUSR1 SIGUSR2 SIGTERM SIGHUP"
+"""Programs handle these in their ordinary work, and lldb would stop for each."""
+_ASK_PERSONALITY, _ADDR_NO_RANDOMIZE = 0xFFFFFFFF, 0x40000
+
+
+@functools.cache
+def can_fix_addresses() -> bool:
+    """A container's system call filter may forbid turning off ASLR, and lldb then fails to launch."""
+    if not LINUX:
+        return True
+    personality = ctypes.CDLL(None).personality
+    before = personality(ctypes.c_ulong(_ASK_PERSONALITY))
+    if before == -1 or personality(ctypes.c_ulong(before | _ADDR_NO_RANDOMIZE)) == -1:
+        return False
+    personality(ctypes.c_ulong(before))
+    return True
 
 
 def quoted(word: str) -> str:

@@ -6,15 +6,21 @@ from typing import ClassVar
 
 from haltpoint.adapters import finding
 from haltpoint.adapters.connection import Connection
-from haltpoint.adapters.lldb import LldbConnection, length_of, our_script, quoted, redirections
+from haltpoint.adapters.lldb import (
+    PASS_SIGNALS,
+    LldbConnection,
+    can_fix_addresses,
+    length_of,
+    our_script,
+    quoted,
+    redirections,
+)
 from haltpoint.adapters.native import Native, assignment, rust_scripts, stub_address
 from haltpoint.adapters.postmortem import OnDump
 from haltpoint.core.errors import BadRequest
 from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
 from haltpoint.process.spawn import Process
-
-_PASSED_SIGNALS = "SIGPIPE SIGUSR1 SIGUSR2 SIGTERM SIGHUP"
 
 
 class _Connection(LldbConnection):
@@ -145,22 +151,21 @@ class LldbDap(Native):
                 f"command script import {quoted(str(scripts / 'lldb_lookup.py'))}",
                 f"command source -s 1 {quoted(str(scripts / 'lldb_commands'))}",
             ]
-        passed = f"process handle -s false -n false -p true {_PASSED_SIGNALS}"
         return {
             "enableAutoVariableSummaries": True,
             **arguments,
             "initCommands": [*(f"?{command}" for command in ours), *arguments.get("initCommands", ())],
-            "postRunCommands": [f"?{passed}", *arguments.get("postRunCommands", ())],
+            "postRunCommands": [f"?{PASS_SIGNALS}", *arguments.get("postRunCommands", ())],
         }
 
     async def launch_arguments(self) -> Body:
         target = await self.built()
         console = await self.host.open_console()
         arguments = self.what_to_launch(target)
-        variables = (
-            {k: v for k, v in target.env.items() if v is not None} if self.is_remote else target.environment()
-        )
-        arguments["env"] = [f"{name}={value}" for name, value in variables.items()]
+        arguments["env"] = [f"{name}={value}" for name, value in self.variables(target).items()]
+        if not (self.is_remote or can_fix_addresses()):
+            # lldb 19 goes by the setting, and 21 by the argument.
+            arguments |= {"disableASLR": False, "initCommands": ["?settings set target.disable-aslr false"]}
         if console:
             arguments["preRunCommands"] = ["?settings set target.inherit-env false", *redirections(console)]
         elif not self.is_remote:

@@ -8,11 +8,11 @@ import os
 import re
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from haltpoint.adapters import cargo, compilers
+from haltpoint.adapters import aborts, cargo, compilers
 from haltpoint.adapters.base import Adapter, Trap
 from haltpoint.adapters.binaries import lacks_debug_information, language_of
 from haltpoint.adapters.connection import Connection
@@ -40,13 +40,6 @@ _RUST_PATH = re.compile(
     r"|.*[\\/]registry[\\/]src[\\/][^\\/]+[\\/]"
 )
 _PANIC = re.compile(r"thread '.*?'.* panicked at .*\n((?:(?!note: |stack backtrace:).+\n?)*)")
-_UNCAUGHT = re.compile(
-    r"(?:terminate called after throwing an instance of '(.+)'(?:\s+what\(\): +(.*))?"
-    r"|terminating (?:due to|with) uncaught exception of type (.+?)(?:: (.*))?)\s*\Z"
-)
-_LAST_WORDS = re.compile(
-    r"(?i)(assertion.*|.*(?:free\(\)|malloc\(\)|corrupt|\*\*\*|terminate called).*)\s*\Z"
-)
 _LENGTHS = (".len", ".length", ".vec.len", ".base.table.table.items", ".base.map.table.table.items")
 """Where Rust keeps the length of a Vec, a slice, a String, a HashMap and a HashSet."""
 _LOADER = """
@@ -80,6 +73,8 @@ def rust_scripts() -> Path | None:
 class NativeConnection(Connection, ABC):
     background: Callable[[Awaitable[None]], None]
     is_rust = False
+    extras: ClassVar[frozenset[str]] = frozenset()
+    """The operations that `call` offers beyond those of every debugger."""
 
     @abstractmethod
     async def evaluate(self, arguments: Body) -> Body: ...
@@ -177,7 +172,10 @@ class Native(Adapter):
             program = program or (executable_of(target.process_id) if target.process_id else None)
         elif target.test:
             program, args, cwd = await cargo.build_test(self.host, target.test, target.cwd, env)
-            target = dataclasses.replace(target, test=None, cwd=cwd, args=(*args, *target.args))
+            variables = {"CARGO_MANIFEST_DIR": str(cwd), **target.env}  # Tests find their data by it.
+            target = dataclasses.replace(
+                target, test=None, cwd=cwd, args=(*args, *target.args), env=variables
+            )
             self._is_test = True
         elif program:
             is_rust_source = program.suffix == ".rs" or program.name == "Cargo.toml" or program.is_dir()
@@ -196,6 +194,11 @@ class Native(Adapter):
 
     def what_to_launch(self, built: Target) -> Body:
         return {"program": self.there(built.program), "args": list(built.args), "cwd": self.there(built.cwd)}
+
+    def variables(self, built: Target) -> Mapping[str, str]:
+        """The program's whole environment; on another machine, what is added to the one over there."""
+        added = {name: value for name, value in built.env.items() if value is not None}
+        return added if self.is_remote else built.environment()
 
     def what_to_attach_to(self, built: Target) -> Body:
         program = self.there(built.program)
@@ -225,10 +228,9 @@ class Native(Adapter):
         """A program that aborts has just said why."""
         if exception.get("exceptionId") != "SIGABRT":
             return exception
-        if found := _UNCAUGHT.search(output):
-            return {"exceptionId": found[1] or found[3], "description": found[2] or found[4] or "uncaught"}
-        said = _LAST_WORDS.search(output.rstrip().rpartition("\n")[2])
-        return {**exception, "description": said[1]} if said else exception
+        if thrown := aborts.uncaught_exception(output):
+            return {"exceptionId": thrown[0], "description": thrown[1] or "uncaught"}
+        return {**exception, "description": said} if (said := aborts.reason(output)) else exception
 
     def hit_condition(self, condition: HitCondition) -> str | None:
         return None  # To these debuggers it is a number of hits to ignore.

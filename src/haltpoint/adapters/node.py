@@ -1,6 +1,7 @@
 """Node itself: finding it, getting it to run TypeScript, and opening its inspector."""
 
 import asyncio
+import contextlib
 import json
 import os
 import re
@@ -130,8 +131,11 @@ def _compiled(source: Path, root: Path) -> Path | None:
 async def open_inspector(host: Host, target: Target) -> int:
     """The loopback port on which a running Node process takes a debugger."""
     process = psutil.Process(target.process_id)
-    asked = re.search(r"--inspect(?:-brk|-wait|-port)?=(?:\S+:)?(\d+)", " ".join(process.cmdline()))
-    wanted = int(asked[1]) if asked else 9229
+    options = process.cmdline()
+    with contextlib.suppress(psutil.Error):
+        options.insert(0, process.environ().get("NODE_OPTIONS", ""))  # The command line overrides it.
+    asked = re.findall(r"--inspect(?:(?:-brk|-wait)?=|-port[= ])(?:\S+:)?(\d+)\b(?!\.)", " ".join(options))
+    wanted = int(asked[-1]) if asked else 9229
 
     def ports() -> set[int]:
         return {

@@ -58,6 +58,6 @@ async def inject(host: Host, target: Target, config: Body) -> None:
         "attach",
         json.dumps(config),
     ]
-    done = await run(argv, env=env, merge=True)
+    done = await run(argv, env=env, merge=True, spared=True)
     if done.code or not re.search(r"^\$\d+ = 0$" if LINUX else "", done.stdout, re.MULTILINE):
         raise AdapterFailed(f"Cannot enter process {pid}: {done.stdout.strip()[-600:]}")

@@ -9,6 +9,7 @@ import contextlib
 import os
 import re
 import socket
+from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -17,11 +18,12 @@ import psutil
 from haltpoint.adapters import finding
 from haltpoint.adapters.base import LISTEN_SECONDS, Adapter
 from haltpoint.adapters.connection import Connection
-from haltpoint.core.errors import AdapterFailed, AdapterMissing, BadRequest, NotSupported
+from haltpoint.core.errors import AdapterFailed, AdapterMissing, BadRequest, HaltpointError, NotSupported
 from haltpoint.dap import transports
 from haltpoint.dap.client import Client
 from haltpoint.dap.types import Body
 from haltpoint.inside.boot import FOLDER as INSIDE
+from haltpoint.process.run import run
 from haltpoint.process.spawn import Process
 from haltpoint.process.system import WINDOWS, describe_exit, find_program
 
@@ -35,6 +37,8 @@ _FOLDERS = (
 )
 _RUNNERS = {".rake": ("-S", "rake", "-f"), ".ru": ("-S", "rackup")}
 _CLASS_NAMES = re.compile(r"[\w:]+(?:\s*,\s*[\w:]+)*")
+_INSTALLED = re.compile(r".*/gems/(?=[\w.-]+-\d[^/]*/)|.*/lib/ruby/\d[\d.]*/")
+_LIST_FOLDERS = "puts Gem.path.map { |each| File.join(each, 'gems') }, RbConfig::CONFIG['rubylibdir']"
 _LONGEST_SOCKET_PATH = 100
 _START_SECONDS = 6 * LISTEN_SECONDS  # A large bundle loads before rdbg does.
 
@@ -111,6 +115,8 @@ class Rdbg(Adapter):
     exception_filters: ClassVar = {"all": ["raised", "uncaught"], "uncaught": ["uncaught"]}
     transport = "tcp"
     reads_input_anywhere = True
+
+    _folders: Sequence[Path] | None = None
 
     @classmethod
     def find(cls) -> list[str] | None:
@@ -231,6 +237,19 @@ class Rdbg(Adapter):
                 raise AdapterFailed(f"Ruby ended before the debugger started: {ending}.{hint}") from None
             raise AdapterFailed(f"Cannot reach rdbg at {address}: {error.strerror or error}.") from None
         return self.host.client(channel)
+
+    async def source_folders(self) -> Sequence[Path]:
+        if self._folders is None:
+            self._folders = []
+            with contextlib.suppress(HaltpointError, OSError):
+                listing = [await self._ruby(), "-e", _LIST_FOLDERS]
+                done = await run(listing, cwd=self.target.cwd, env=self.target.environment())
+                self._folders = [Path(line) for line in done.stdout.splitlines() if os.path.isdir(line)]
+        return self._folders
+
+    def short_path(self, path: str) -> str:
+        is_within = Path(path).is_relative_to(self.target.project or self.target.cwd)
+        return path if is_within or self.is_remote else _INSTALLED.sub("", path, count=1)
 
     def as_condition(self, expression: str) -> str:
         return f"!!({expression}\n)"

@@ -7,6 +7,7 @@ from typing import Any
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.sources import source_lines
 from haltpoint.evidence.shapes import (
+    HANGS,
     CallQuestion,
     Evidence,
     Finding,
@@ -102,7 +103,7 @@ def call_trace(inquiry: Inquiry, question: CallQuestion, evidence: Evidence) -> 
             verdict += f". It could be: {_candidates(evidence, lives)}"
         return {"verdict": verdict, "steps": [], **_aftermath(inquiry, evidence)}
     (life,) = matched
-    if others := [each for each in lives if each is not life]:
+    if others := [each for each in called if each is not life]:
         evidence.notes.append(f"Others of that name: {_candidates(evidence, others)}.")
     if "when_error" in life:
         evidence.notes.append(f"when raised {life['when_error']}")
@@ -162,15 +163,19 @@ def _short(inquiry: Inquiry, title: str) -> str:
 def _ending(inquiry: Inquiry, evidence: Evidence) -> str:
     if evidence.timed_out:
         return f"still running after {inquiry.seconds:g} s"
+    if evidence.server:
+        return "stopped after client"
     return "ended" if evidence.exit_code is None else describe_exit(evidence.exit_code)
 
 
 def _aftermath(inquiry: Inquiry, evidence: Evidence) -> Data:
     """How a traced run ended."""
-    ended = _ending(inquiry, evidence) + (
-        ", so it was ended and this is partial" if evidence.timed_out else ""
-    )
-    for finding in evidence.findings[:1]:
+    ended = _ending(inquiry, evidence)
+    if evidence.timed_out:
+        ended += f", {evidence.server}" if evidence.server else ", so it was ended and this is partial"
+    for finding in [
+        each for each in evidence.findings[:1] if not (evidence.server and each["kind"] in HANGS)
+    ]:
         top = next((each for each in finding["frames"] if "locals" in each), None)
         where = f" at {evidence.show_path(top['file'])}:{top['line']}" if top and top["file"] else ""
         ended += f"; {_verdict(inquiry, finding).splitlines()[0]}{where}" if finding["kind"] != "exit" else ""
@@ -179,13 +184,24 @@ def _aftermath(inquiry: Inquiry, evidence: Evidence) -> Data:
 
 
 def _common(evidence: Evidence, chars: int = _OUTPUT_CHARS) -> Data:
-    start, text = evidence.output.tail(200_000 if evidence.findings else chars)
-    if evidence.findings:
-        text = _TRACEBACK.sub("", text).lstrip("\n")
+    has_failures = any(each["kind"] not in HANGS for each in evidence.findings)
+    start, text = evidence.output.tail(200_000 if has_failures else chars)
+    if has_failures:
+        text = _TRACEBACK.sub("", text)
+    common: Data = {"exit_code": evidence.exit_code, "output": _tail(text, chars, is_cut=bool(start))}
+    if client := evidence.client:
+        common["client"] = {
+            "exit_code": client.code,
+            "output": _tail(client.stdout, _OUTPUT_CHARS // 2).rstrip(),
+        }
+    return common | ({"notes": list(dict.fromkeys(evidence.notes))} if evidence.notes else {})
+
+
+def _tail(text: str, chars: int, is_cut: bool = False) -> str:
+    text = re.sub(r"\n{2,}", "\n", text).lstrip("\n")
     if len(text) > chars:
-        start, text = 1, text[-chars:].partition("\n")[2] or text[-chars:]
-    notes = {"notes": list(dict.fromkeys(evidence.notes))} if evidence.notes else {}
-    return {"exit_code": evidence.exit_code, "output": ("…\n" if start else "") + text, **notes}
+        is_cut, text = True, text[-chars:].partition("\n")[2] or text[-chars:]
+    return "…\n" * is_cut + text
 
 
 def _stack(inquiry: Inquiry, evidence: Evidence, stack: Stack) -> Data:

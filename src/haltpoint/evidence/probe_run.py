@@ -5,8 +5,9 @@ import contextlib
 import json
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 from haltpoint.adapters import python_boot
 from haltpoint.adapters.debugpy import Debugpy
@@ -15,6 +16,7 @@ from haltpoint.core.settings import AdapterSettings
 from haltpoint.core.waiting import first_of
 from haltpoint.dap import transports
 from haltpoint.dap.types import Body
+from haltpoint.evidence.serving import Visit
 from haltpoint.evidence.shapes import Inquiry
 from haltpoint.process.running import nudge
 from haltpoint.session.holdings import Holdings
@@ -47,6 +49,7 @@ class ProbeRun(Holdings):
         super().__init__(settings, inquiry.target, self.output)
         self.adapter = Debugpy("debugpy", inquiry.target, AdapterSettings(), self)
         self.inquiry = inquiry
+        self.visit = Visit(inquiry, lambda: self.program.pid if self.program else self.target.process_id)
         self.voices: list[Voice] = []
         self.notes: list[str] = []
         self.exit_code: int | None = None
@@ -99,6 +102,7 @@ class ProbeRun(Holdings):
         else:
             await self._run(config)
         if self.timed_out:
+            self.visit.look()
             await self._examine()
         else:
             await self._until(lambda: {voice.is_over for voice in self.voices} == {True}, _DRAIN_SECONDS)
@@ -118,10 +122,13 @@ class ProbeRun(Holdings):
         program = await python_boot.launch(self, self.target, config)
         self.progress(f"running {self.target.label}")
         deadline = min(time.monotonic() + self.inquiry.seconds, self.inquiry.latest)
+        self.background(self.visit.run())
         looks = 0
         while program.returncode is None and (left := deadline - time.monotonic()) > 0 and looks < 2:
             await first_of(program.wait(), seconds=min(left, _LOOK_SECONDS))
             looks = looks + 1 if self.input_is_awaited(None) else 0
+            if self.visit.is_over():
+                break
         # Its children may have the evidence.
         if program.returncode is not None and any(
             voice.is_child and not voice.is_over for voice in self.voices
@@ -147,7 +154,7 @@ class ProbeRun(Holdings):
                 nudge(voice.process_id)
             await self._until(lambda: not silent(), _NUDGE_SECONDS)
 
-    async def _until(self, is_done: Any, seconds: float) -> None:
+    async def _until(self, is_done: Callable[[], bool], seconds: float) -> None:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while not is_done():

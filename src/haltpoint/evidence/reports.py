@@ -11,12 +11,12 @@ from haltpoint.adapters.python_source import import_path
 from haltpoint.core.target import relative
 from haltpoint.dap.types import Body
 from haltpoint.evidence.probe_run import ProbeRun, Voice
-from haltpoint.evidence.shapes import Evidence, Finding, Frame, Life, Site
+from haltpoint.evidence.shapes import HANGS, Evidence, Finding, Frame, Life, Site
 from haltpoint.process.run import run as run_command
 from haltpoint.process.system import describe_exit, find_program
 
-_HANGS = ("deadlock", "busy loop", "waiting for input", "blocked")
 _ENDS = ("main", "future")  # where a pool worker's exception may end up
+_PRINTED_CHARS = 200_000
 _DUMPED_FRAME = re.compile(r'^  File "(.+)", line (\d+) in (.+)$', re.MULTILINE)
 
 
@@ -33,16 +33,19 @@ async def evidence_of(run: ProbeRun) -> Evidence:
     if exit_code is not None and not 0 <= exit_code < 1 << 30 and not (root and root["frames"]):
         title = root["title"] if root else describe_exit(exit_code)
         crashes = [{"kind": "crash", "title": title, "frames": _dumped_frames(run)}]
-    failures = list(_failures(run.voices))
+    failures = list(_failures(run.voices, run.output.tail(_PRINTED_CHARS)[1]))
     serious = [each for each in failures if each["kind"] != "exit" and not each["title"].startswith("logged")]
     findings = [*crashes, *_hangs(run), *serious] + [each for each in failures if each not in serious]
-    if findings and findings[0]["title"].startswith("logged"):
+    if findings and findings[0]["title"].startswith("logged") and not run.timed_out:
         findings.insert(
             0, {"kind": "exit", "title": f"{describe_exit(exit_code or 0)}, with errors logged", "frames": []}
         )
     findings = [each for each in findings if each["kind"] != "exit" or each is findings[0]]
     problems = [each for voice in run.voices for each in voice.latest.get("trace", {}).get("problems", ())]
-    return Evidence(run.output, show_path, exit_code, run.timed_out, findings, notes=[*run.notes, *problems])
+    notes = [*run.notes, *problems]
+    evidence = Evidence(run.output, show_path, exit_code, run.timed_out, findings, notes=notes)
+    run.visit.settle(evidence)
+    return evidence
 
 
 def _where(voice: Voice) -> str:
@@ -66,7 +69,7 @@ def _hangs(run: ProbeRun) -> list[Finding]:
     distinct: dict[str, Any] = {}
     for each in found:  # A pool's workers all wait alike.
         distinct.setdefault(str([(frame["file"], frame["line"]) for frame in each["frames"]]), each)
-    return sorted(distinct.values(), key=lambda each: _HANGS.index(each["kind"]))
+    return sorted(distinct.values(), key=lambda each: HANGS.index(each["kind"]))
 
 
 def _dumped_frames(run: ProbeRun) -> list[Frame]:
@@ -89,11 +92,16 @@ async def _crash(voice: Voice) -> Finding:
     return {"kind": "crash", "title": crash["title"] + _where(voice), "frames": crash["frames"]}
 
 
-def _failures(voices: Sequence[Voice]) -> Iterator[Finding]:
+def _failures(voices: Sequence[Voice], printed: str) -> Iterator[Finding]:
     """Grouped by cause. An exception in a child or a thread comes before what it led to in the parent."""
     groups: dict[str, list[Body]] = {}
+    told = {each["title"] for voice in voices for each in voice.failures if each["origin"] != "traceback"}
     for voice in voices:
         for failure in voice.failures:
+            if failure["origin"] == "traceback":  # Formatting one is not yet reporting it.
+                if failure["title"] in told or failure["title"].splitlines()[0][:100] not in printed:
+                    continue
+                failure = {**failure, "origin": "log"}
             if not (voice.is_child and failure["origin"] == "exit"):
                 groups.setdefault(failure["cause"], []).append({**failure, "child": _where(voice)})
     firsts = [group[0] for group in groups.values()]
@@ -101,9 +109,8 @@ def _failures(voices: Sequence[Voice]) -> Iterator[Finding]:
         yield _failed_tests(tests)
     for group in groups.values():
         first = group[0]
-        is_echo = first["origin"] in _ENDS and any(
-            e["origin"] == "worker" and e["title"] == first["title"] for e in firsts
-        )
+        louder = {"main": ("worker",), "future": ("worker", "main")}.get(first["origin"], ())
+        is_echo = any(each["origin"] in louder and each["title"] == first["title"] for each in firsts)
         arrived = any(each["origin"] in _ENDS and each["title"] == first["title"] for each in firsts)
         if first["origin"] == "exit":
             yield _exit(first)

@@ -1,5 +1,6 @@
 """The questions, and the evidence for them. The probe and the debuggers gather the same shapes."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired, Protocol, TypedDict
@@ -7,16 +8,30 @@ from typing import Any, Literal, NotRequired, Protocol, TypedDict
 from haltpoint.core.locations import Location
 from haltpoint.core.settings import Settings
 from haltpoint.core.target import Target
+from haltpoint.process.run import Finished
 from haltpoint.session.output import Output
 
 Kind = Literal[
     "crash", "failed test", "exception", "deadlock", "busy loop", "waiting for input", "blocked", "exit"
 ]
+HANGS: tuple[Kind, ...] = ("deadlock", "busy loop", "waiting for input", "blocked")
+"""The most telling first."""
 
 START_SECONDS = 28.0
 """How long a build may take, if the caller has allowed less for the run itself."""
 WRAP_UP_SECONDS = 6.0
 """How long examining a hang and ending the program may take."""
+_OTHERS_FOLDERS = frozenset({"node_modules", "site-packages", "dist-packages", "vendor", "gems"})
+
+
+def is_users(file: str | None, target: Target) -> bool:
+    """Whether a file is the user's own, going by its path alone."""
+    path = target.cwd / (file or "<")
+    folders = (target.project or target.cwd, *filter(None, [target.program and target.program.parent]))
+    return os.path.isfile(path) and any(
+        path.is_relative_to(each) and _OTHERS_FOLDERS.isdisjoint(path.relative_to(each).parts)
+        for each in folders
+    )
 
 
 @dataclass
@@ -28,6 +43,8 @@ class Inquiry:
     latest: float
     """The `time.monotonic()` at which the run is cut short, however long the start has taken."""
     progress: Callable[[str], None] = lambda text: None
+    client: Sequence[str] = ()
+    """A command to run once the program listens."""
 
 
 @dataclass(frozen=True)
@@ -123,6 +140,8 @@ class Step(TypedDict):
     yielded: NotRequired[str]
     raised: NotRequired[str]
     round: NotRequired[int]
+    unseen_rounds: NotRequired[bool]
+    """It stands for the rest of a loop, which ran without being followed."""
     folded_rounds: NotRequired[list[int]]
 
 
@@ -158,6 +177,9 @@ class Evidence:
     sites: list[Site] = field(default_factory=list)
     lives: list[Life] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    server: str | None = None
+    """The state of a program that was only waiting for its next request when it was ended."""
+    client: Finished | None = None
 
 
 class Gatherer(Protocol):

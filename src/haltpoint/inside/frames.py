@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from types import CodeType, FrameType, FunctionType, ModuleType, TracebackType
 from typing import Any
@@ -98,6 +99,27 @@ def is_definition(value: object) -> bool:
     )
 
 
+def as_in_class(expression: str, frame: FrameType) -> str:
+    """An expression with its private names, such as `self.__items`, spelt as the frame's class has them."""
+    if not re.search(r"\b__\w*(?<!__)\b", expression):
+        return expression
+    import ast
+
+    classes = _nodes_around(frame, frame.f_lineno, ast.ClassDef)
+    if not classes:
+        return expression
+    try:
+        tree = ast.parse(expression.strip())
+    except SyntaxError:
+        return expression
+    for node in ast.walk(tree):
+        field = "attr" if isinstance(node, ast.Attribute) else "id"
+        name = getattr(node, field, "")
+        if name.startswith("__") and not name.endswith("__"):
+            setattr(node, field, f"_{classes[-1].name.lstrip('_')}{name}")
+    return ast.unparse(tree)
+
+
 def evaluate(code: CodeType, frame: FrameType, extra: dict[str, object] | None = None) -> Any:
     """The value of a compiled expression in a frame."""
     if extra or any(type(constant) is CodeType for constant in code.co_consts):
@@ -123,15 +145,21 @@ def unbound_by_unwinding(frame: FrameType, error: BaseException | None) -> dict[
 
 def _handler_name(frame: FrameType, line: int) -> str | None:
     import ast
+
+    around = _nodes_around(frame, line, ast.ExceptHandler)
+    return around[-1].name if around else None
+
+
+def _nodes_around(frame: FrameType, line: int, kind: Any) -> list[Any]:
+    """The syntax nodes of one kind that hold a line of the frame's file, the innermost last."""
+    import ast
     import linecache
 
     try:
         tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals)))
     except (SyntaxError, ValueError, RecursionError):
-        return None
-    around = [
-        node
-        for node in ast.walk(tree)
-        if isinstance(node, ast.ExceptHandler) and node.lineno <= line <= (node.end_lineno or 0)
-    ]
-    return max(around, key=lambda node: node.lineno).name if around else None
+        return []
+    nodes: list[Any] = [node for node in ast.walk(tree) if isinstance(node, kind)]
+    return sorted(
+        (each for each in nodes if each.lineno <= line <= each.end_lineno), key=lambda each: each.lineno
+    )

@@ -1,10 +1,10 @@
 """The tools that answer a whole question in one call."""
 
 from haltpoint.adapters import catalog
-from haltpoint.core.errors import BadRequest, OverLimit
+from haltpoint.core.errors import BadRequest, NotSupported, OverLimit
 from haltpoint.core.locations import parse_location
 from haltpoint.core.target import Target
-from haltpoint.evidence import answers, debugged, dumped, probed
+from haltpoint.evidence import answers, debugged, dumped, probed, serving
 from haltpoint.evidence.shapes import (
     START_SECONDS,
     WRAP_UP_SECONDS,
@@ -23,13 +23,14 @@ from haltpoint.tools.targets import TargetParameters, only_one, working_folder
 
 MAX_LOCATIONS, MAX_EXPRESSIONS = 20, 20
 _COMMON = {each.name: each for each in (TIMEOUT, FORMAT)}
+_CLIENT = {"client": "For a server: a command, e.g. curl URL, run once it listens; the run ends with it"}
 
 DIAGNOSE = Tool(
     "diagnose",
     "Why does it crash, hang or fail its tests? Runs the program once and gives a verdict, with the frames "
     "that matter, their source and their values. Start here. Pass program, module or test, process_id "
     "for one that is already running, or dump for a core file or minidump.",
-    glossary={**targets.GLOSSARY, "timeout_ms": "Default 10000; then it counts as a hang"},
+    glossary={**targets.GLOSSARY, "timeout_ms": "Default 10000; then it counts as a hang", **_CLIENT},
     common=_COMMON,
 )
 TRACE_VALUES = Tool(
@@ -42,6 +43,7 @@ TRACE_VALUES = Tool(
         "expressions": "Evaluated before the line runs; default: its names",
         "when": "Count only hits where this holds",
         "expect": "A condition that should always hold",
+        **_CLIENT,
     },
     common=_COMMON,
 )
@@ -53,15 +55,21 @@ TRACE_CALL = Tool(
         "function": "Bare or qualified name; may be in a library",
         "when": "A condition on its arguments",
         "call": "The nth match; default 1",
+        **_CLIENT,
     },
     common=_COMMON,
 )
 
 
-def _begin(call: Call, target: Target) -> tuple[Gatherer, Inquiry]:
+def _begin(call: Call, target: Target, client: str | None = None) -> tuple[Gatherer, Inquiry]:
+    if client is not None and (
+        target.attaching or target.dump or targets.is_elsewhere(target, call.settings)
+    ):
+        raise NotSupported("client is for a program that this call starts on this machine. Leave it out.")
     extra = max(START_SECONDS - call.seconds, 0)
     call.allow(extra + WRAP_UP_SECONDS + 3)
     inquiry = Inquiry(target, call.settings, call.seconds, call.deadline + extra, call.report)
+    inquiry.client = serving.client_command(client, target)
     own = call.settings.adapters.get("debugpy")
     is_here = not (target.connect or (own and own.is_remote))
     return probed if is_here and catalog.choose(target, call.settings) == "debugpy" else debugged, inquiry
@@ -74,6 +82,7 @@ async def diagnose(
     process_id: Index | None = None,
     dump: str | None = None,
     symbol_paths: list[str] | None = None,
+    client: str | None = None,
 ) -> Result:
     """Run a program, or look into a running one or a dump, and say why it fails or hangs."""
     if dump is not None:
@@ -89,7 +98,7 @@ async def diagnose(
             adapter=what.adapter,
             adapter_args=what.adapter_args or {},
         )
-        return await dumped.diagnosis(_begin(call, await dumps.prepared(target, call.settings))[1])
+        return await dumped.diagnosis(_begin(call, await dumps.prepared(target, call.settings), client)[1])
     if symbol_paths:
         raise BadRequest("symbol_paths is for a dump. Leave it out, or pass dump.")
     if process_id is None:
@@ -105,7 +114,7 @@ async def diagnose(
             program=program,
             adapter=what.adapter,
         )
-    gatherer, inquiry = _begin(call, target)
+    gatherer, inquiry = _begin(call, target, client)
     return answers.diagnosis(inquiry, await gatherer.diagnose(inquiry))
 
 
@@ -117,6 +126,7 @@ async def trace_values(
     expressions: list[str] | None = None,
     when: str | None = None,
     expect: str | None = None,
+    client: str | None = None,
 ) -> Result:
     """Run a program, and sum up the values at some lines."""
     only_one({"at": at or None})
@@ -126,17 +136,22 @@ async def trace_values(
         )
     locations = [parse_location(each) for each in dict.fromkeys(at)]
     question = ValuesQuestion(locations, list(dict.fromkeys(expressions or ())), when, expect)
-    gatherer, inquiry = _begin(call, what.target(call.settings))
+    gatherer, inquiry = _begin(call, what.target(call.settings), client)
     return answers.value_trace(inquiry, question, await gatherer.trace_values(inquiry, question))
 
 
 @TRACE_CALL.action(wait_ms=30_000, program="app.py", function="Cart.total", when="len(orders) > 2")
 async def trace_call(
-    asked: Call, what: TargetParameters, function: str, when: str | None = None, call: Count = 1
+    asked: Call,
+    what: TargetParameters,
+    function: str,
+    when: str | None = None,
+    call: Count = 1,
+    client: str | None = None,
 ) -> Result:
     """Run a program, and show the whole life of one call."""
     question = CallQuestion(function.strip().removesuffix("()"), when, call)
-    gatherer, inquiry = _begin(asked, what.target(asked.settings))
+    gatherer, inquiry = _begin(asked, what.target(asked.settings), client)
     answer = answers.call_trace(inquiry, question, await gatherer.trace_call(inquiry, question))
     asked.rest["steps"] = evidence_text.both_ends(answer["steps"], asked.settings.redact_secrets)
     return answer

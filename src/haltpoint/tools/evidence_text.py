@@ -8,7 +8,7 @@ from haltpoint.process.system import describe_exit
 from haltpoint.tools.definition import Rest, Result
 from haltpoint.tools.text import SECTIONS, Data, place, rows, section, shown_elsewhere, source
 
-_STEP_CHARS = 100
+_STEP_CHARS, _COMMON_CHARS = 100, 60
 
 shown_elsewhere("kind", "hits", "call", "caller", "arguments", "returned", "raised")
 _stack_trace = SECTIONS["frames"]
@@ -23,6 +23,12 @@ def _verdict(text: str, holder: Data) -> Iterator[str]:
 def _exit_code(code: int | None, holder: Data) -> Iterable[str]:
     is_said = "ended" in holder or holder.get("kind") in ("exit", "crash")
     return [] if is_said or code is None else [describe_exit(code)]
+
+
+@section("client")
+def _client(client: Data, holder: Data) -> Iterator[str]:
+    said = client["output"]
+    yield f"client: {describe_exit(client['exit_code'])}" + (f"\n{said}" if said else "")
 
 
 @section("frames")
@@ -42,7 +48,7 @@ def _evidence_frames(frames: list[Data]) -> Iterator[str]:
         yield from _pairs("never changes" if "changing" in frame else "with", frame.get("locals", ()))
         yield from _pairs("changes", frame.get("changing", ()))
         if frame.get("folded"):
-            yield f"… {frame['folded']} frames folded: {frame['folded_kind']}"
+            yield f"… {frame['folded']} frame{'s' * (frame['folded'] > 1)} folded: {frame['folded_kind']}"
 
 
 @section("dump")
@@ -95,7 +101,11 @@ def _summary(summary: Data) -> str:
 
     parts = []
     if summary.get("distinct") == 1 and not {"nan", "errors"} & summary.keys():
-        parts.append(summary["first"] if summary["count"] == 1 else f"always {summary['first']}")
+        # Values are told apart by their texts, and a text that is cut may hide a difference.
+        always = "alike as far as shown:" if "…" in summary["first"] else "always"
+        parts.append(summary["first"] if summary["count"] == 1 else f"{always} {summary['first']}")
+    elif summary.get("distinct") == 1 and "nan" not in summary:
+        parts.append(f"{summary['first']} ×{summary['commonest'][0]['count']}")
     elif "all" in summary and "errors" not in summary and sum(map(len, summary["all"])) < 400:
         parts.append(", ".join(summary["all"]))
     elif "first" in summary:
@@ -104,7 +114,9 @@ def _summary(summary: Data) -> str:
         parts += [f"range {summary['min']} to {summary['max']}"] if "min" in summary else []
         parts += ["size {} to {}".format(*summary["sizes"])] if len(set(summary.get("sizes", ()))) > 1 else []
         parts += [f"{summary['distinct']} distinct"] if "distinct" in summary else []
-        if common := ", ".join(f"{each['value']} ×{each['count']}" for each in summary["commonest"]):
+        is_long = any(len(each["value"]) > _COMMON_CHARS for each in summary["commonest"])
+        listed = summary["commonest"][: 1 if is_long else None]
+        if common := ", ".join(f"{each['value']} ×{each['count']}" for each in listed):
             parts.append(f"commonest {common}" + ("" if "distinct" in summary else " (at least)"))
     if len(summary["types"]) > 1:
         parts.append(
@@ -144,7 +156,7 @@ def _steps(steps: list[Data], holder: Data) -> Iterator[str]:
             yield f"… {step['left_out']} steps left out: trace a callee, or use trace_values"
         else:
             indent = len(text) - len(text.lstrip())
-            code = " " * (indent // 2) + text.strip()[:_STEP_CHARS]
+            code = " " * (indent // 2) + text.strip()[:_STEP_CHARS] + "…" * (len(text.strip()) > _STEP_CHARS)
             effects = "  ".join(_effects(step))
             yield f"{step['line']} {code}" + (f"  => {effects}" if effects else "")
 
@@ -152,6 +164,8 @@ def _steps(steps: list[Data], holder: Data) -> Iterator[str]:
 def _effects(step: Data) -> Iterator[str]:
     if "round" in step:
         yield f"[round {step['round']}]"
+    if step.get("unseen_rounds"):
+        yield "[all later rounds]"
     for call in step.get("calls", ()):
         outcome = (
             f" raised {call['raised']}"

@@ -37,6 +37,8 @@ async def trace_call(inquiry: Inquiry, question: CallQuestion) -> Evidence:
             if when.errors > errors:
                 life["when_error"] = when.error
             if matches and life["matches"] == question.call and later is None:
+                if life["name"].endswith(f":{life['line']}"):  # Only its place told it from its namesakes.
+                    life["name"] = stack[0]["name"]
                 await session.change_breakpoints(remove=places)
                 await Follower(watch, reader, stop.thread_id, life).follow()
                 if not watch.is_over:

@@ -1,13 +1,15 @@
 """Why a program fails or hangs."""
 
-from haltpoint.evidence.debugged import failures, waits
+from haltpoint.evidence.debugged import failures, gtest, waits
 from haltpoint.evidence.debugged.watch import watching
 from haltpoint.evidence.shapes import Evidence, Finding, Inquiry
 from haltpoint.session.reading import Reader
 
 
 async def diagnose(inquiry: Inquiry) -> Evidence:
-    async with watching(inquiry) as watch:
+    async with watching(gtest.stopping_at_failures(inquiry)) as watch:
+        if inquiry.client:
+            watch.stop_on_caught()
         await watch.start()
         if not inquiry.target.attaching:
             await watch.run_out()

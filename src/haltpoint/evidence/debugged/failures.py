@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from haltpoint.adapters import aborts, go_panics
 from haltpoint.dap.types import Body
-from haltpoint.evidence.debugged import frames, waits
+from haltpoint.evidence.debugged import frames, gtest, waits
 from haltpoint.evidence.debugged.source import outline
 from haltpoint.evidence.shapes import Finding, Kind, Stack
 from haltpoint.session import snapshot
@@ -17,16 +18,6 @@ from haltpoint.session.reading import Reader
 _OUTPUT_CHARS = 8000
 _RECURSION = 40
 _FAULTS = ("SIGSEGV", "SIGBUS", "EXC_BAD_ACCESS")
-_CPP_EXCEPTION = re.compile(
-    r"terminate called after throwing an instance of '(.+)'(?:\s+what\(\):\s+(.*))?"
-    r"|terminating (?:due to|with) uncaught exception of type (\S+?)(?:: (.*))?$",
-    re.MULTILINE,
-)
-_ABORTS = re.compile(
-    r"(Assertion [`'].*' failed|Assertion failed: .*|\w+Sanitizer: [\w-]+(?: on (?:unknown )?address \w+)?"
-    r"|\*\*\* .* \*\*\*|(?:free|malloc|realloc|munmap_chunk)\(\): .*|double free.*|corrupted .*"
-    r"|terminate called.*|pure virtual method called|memory allocation of .* failed)"
-)
 
 
 @dataclass(eq=False)
@@ -45,6 +36,14 @@ class Incident:
     def ends_run(self) -> bool:
         return self.is_fatal and self.finding["kind"] != "failed test"
 
+    @property
+    def ended_thread(self) -> bool:
+        return self.place[0] == "panic" and not self.is_caught
+
+    def is_in(self, printed: str) -> bool:
+        """Whether the program has printed it."""
+        return next((line.strip()[:60] for line in self.message.splitlines()), str(self.place[0])) in printed
+
     def repeats(self, reader: Reader, stack: Sequence[Body]) -> bool:
         """Whether another failure at its place can have nothing to add."""
         return (
@@ -58,6 +57,10 @@ class Incident:
             f" ({self.count} times here)" if self.count > 1 and self.finding["kind"] == "failed test" else ""
         )
         return {**self.finding, "title": self.finding["title"] + times}
+
+    def logged(self) -> Finding:
+        times = f" ×{self.count}" if self.count > 1 else ""
+        return {**self.finding, "kind": "exception", "title": f"logged {self.finding['title']}{times}"}
 
     def as_note(self, show_path: Callable[[str], str]) -> str:
         top = next((each for each in self.finding["frames"] if "locals" in each), None)
@@ -82,6 +85,11 @@ async def examine(reader: Reader, stop: Stop) -> Incident:
         finding = await waits.explain(reader, await waits.survey(reader), is_deadlock=True)
         return Incident(finding, message, (name,), is_fatal=True)
     stack, _ = await link.stack(stop.thread_id, frames.DEEPEST)
+    if failed := gtest.failure(name, stack, output.tail(_OUTPUT_CHARS)[1]):
+        title, start = failed
+        shown = await frames.stack(reader, gtest.without_runner(stack[start:]))
+        place = (name, frames.file_of(stack[start]), stack[start].get("line"))
+        return Incident({"kind": "failed test", "title": title, "frames": shown}, title, place, is_fatal=True)
     test = _test(reader, name, stack)
     own = next((n for n, frame in enumerate(stack) if not link.adapter.is_library(frame)), 0)
     if len(stack) >= frames.DEEPEST and any(
@@ -97,7 +105,11 @@ async def examine(reader: Reader, stop: Stop) -> Incident:
     if any(each.trap for each in stop.breakpoints):  # Its output has had time to arrive.
         name, message = link.adapter.explain_trap(printed)
     title = f"{name}: {message.strip()}" if message.strip() and message != name else name
-    if name.startswith(("SIG", "EXC_", "EXCEPTION_", "STATUS_")) or name in ("signal", "fatal error", "runtime error"):
+    if name.startswith(("SIG", "EXC_", "EXCEPTION_", "STATUS_")) or name in (
+        "signal",
+        "fatal error",
+        "runtime error",
+    ):
         kind, title = _crash(reader, name, frames.short_addresses(message), stack, printed)
     if test:
         kind, title = "failed test", f"{test}: {title.removeprefix('test failed').lstrip(': ')}".rstrip(": ")
@@ -116,10 +128,10 @@ async def examine(reader: Reader, stop: Stop) -> Incident:
 
 def _crash(reader: Reader, name: str, message: str, stack: Sequence[Body], printed: str) -> tuple[Kind, str]:
     is_abort = name == "SIGABRT"
-    if is_abort and (thrown := _CPP_EXCEPTION.findall(printed)):
-        return "exception", "uncaught " + ": ".join(filter(None, thrown[-1])).strip()
-    if is_abort and (said := _ABORTS.findall(printed)):
-        message = said[-1].strip()
+    if is_abort and (thrown := aborts.uncaught_exception(printed)):
+        return "exception", "uncaught " + ": ".join(filter(None, thrown))
+    if is_abort:
+        message = aborts.reason(printed) or message
     title = f"{name}: {message}" if message and message != name else name
     repeated = Counter(frame["name"] for frame in stack)
     if name in _FAULTS and len(stack) >= frames.DEEPEST:
@@ -153,8 +165,8 @@ def _test(reader: Reader, name: str, stack: Sequence[Body]) -> str | None:
 
 
 def _is_caught(reader: Reader, stack: Sequence[Body]) -> bool:
-    """Whether a Rust panic is on its way to a `catch_unwind` of the program's own."""
-    return any(
+    """Whether a Go panic has only begun, or a Rust one is on its way to the program's own `catch_unwind`."""
+    return any(each["name"] == go_panics.BEGINS for each in stack[:1]) or any(
         "catch_unwind" in frame["name"] and not reader.link.adapter.is_library(caller)
         for frame, caller in pairwise(stack)
     )
@@ -169,13 +181,12 @@ def judge(incidents: Sequence[Incident], exit_code: int | None, printed: str) ->
         if not exit_code:
             return False
         if incident.finding["kind"] == "crash" or exit_code < 0:
-            return incident is incidents[-1] or (incident.place[0] == "panic" and not incident.is_caught)
+            return incident is incidents[-1] or incident.ended_thread
         if incident.finding["kind"] == "failed test" and "\nfailures:\n" in printed:  # Some should panic.
             return f"\n    {incident.finding['title'].partition(': ')[0]}\n" in printed
         if incident.place[0] == "panic":
             return not incident.is_caught or (incident is incidents[-1] and exit_code == 101)
-        said = [line.strip()[:60] for line in incident.message.splitlines()[:1]] or [str(incident.place[0])]
-        return said[0] in printed
+        return incident.is_in(printed)
 
     # Rust's handler turns the fault of an overflow into an abort.
     if exit_code and (overflow := [e for e in incidents if e.finding["title"].startswith("stack overflow")]):

@@ -4,6 +4,7 @@ import re
 import time
 from pathlib import Path
 
+from haltpoint.adapters import go_panics
 from haltpoint.adapters.dlv import Delve
 from haltpoint.adapters.native import Native
 from haltpoint.core.errors import NotSupported
@@ -20,7 +21,7 @@ from haltpoint.session.reading import Reader
 
 _LOOP_STEPS, _LOOP_SECONDS = 600, 4.0
 _LEAST_LOOP_STEPS = 40
-_CALLEE_STEPS = 25
+_CALLEE_STEPS, _ARGUMENT_CHARS = 25, 60
 _STEPPING_SHARE = 0.6
 _LEVELS = 20_000
 _INNER_BLOCK = re.compile(r"^(block|rescue|ensure) .*in |-range\d+$")
@@ -48,7 +49,7 @@ class Follower:
         self._entry, self._depth = self._stack[0], len(self._stack)
         self._code, line = outline(frames.file_of(self._entry)), self._entry.get("line") or 0
         self._function = self._code.function_at(line) or Function("", (), line - 1, self._code.length, (0, 0))
-        self._is_js = self._code.language == "js"
+        self._is_js, self._is_scripted = self._code.language == "js", self._code.language in ("js", "ruby")
         header = self._code.text(self._function.first)
         self._suspends = self._is_js and bool(re.search(r"\basync\b|function\s*\*|^\s*\*", header))
         self._journal = Journal(self._life, self._code, self._function.first, self._function.last)
@@ -95,9 +96,14 @@ class Follower:
         if command == "continue":
             await control.resume(session, watch.deadline)
         else:
-            is_out = command == "stepOut" and not self._link.adapter.is_library(self._stack[0])
+            # A step that avoids libraries would run past the end of a call that a library has made.
+            is_library = self._link.adapter.is_library
+            may_return = command == "stepOut" or (
+                self._is_scripted and all(map(is_library, self._stack[1:2]))
+            )
+            anywhere = may_return and not is_library(self._stack[0])
             await control.step(
-                session, watch.deadline, command, thread_id=self._thread, into_libraries=is_out
+                session, watch.deadline, command, thread_id=self._thread, into_libraries=anywhere
             )
         while (found := watch.stopped()) and (found[0].link, found[1].thread_id) != (
             self._link,
@@ -115,7 +121,7 @@ class Follower:
             await self._note_exception()
         elif self._go and not self._raised:
             inner = self._stack[: max(len(self._stack) - self._depth, 0)]
-            if panic := next((each for each in inner if each["name"] == "runtime.gopanic"), None):
+            if panic := next((each for each in inner if each["name"] == go_panics.BEGINS), None):
                 self._raise(await results.panic_value(self._reader, panic, inner))
 
     def _raise(self, text: str) -> None:
@@ -222,11 +228,14 @@ class Follower:
         is_direct = (
             self._reason == "step" and frames.file_of(top) and not self._link.adapter.is_machinery(top)
         )
-        if not is_direct:
+        is_library = self._link.adapter.is_library
+        if not is_direct or (self._is_scripted and is_library(top) and not is_library(self._entry)):
             return await self._move("stepOut")
         values = arguments(await frames.Scope.of(self._reader, top))
         listed = ", ".join(
-            f"{e['name']}={e['value'][:60]}" for e in values if e["name"] not in ("this", "self")
+            f"{each['name']}={each['value'][:_ARGUMENT_CHARS]}{'…' * (len(each['value']) > _ARGUMENT_CHARS)}"
+            for each in values
+            if each["name"] not in ("this", "self")
         )
         callee: Callee = {"name": re.sub(r".*/", "", top["name"]), "arguments": listed}
         self._journal.note_call(callee)
@@ -307,9 +316,7 @@ class Follower:
     async def _skip(self, head: int) -> None:
         last = self._journal.loops[head]
         self._journal.skip(head)
-        self._session.note(
-            f"The loop at line {head} was too long to follow. Its last step stands for all the later rounds."
-        )
+        self._session.note(f"The loop at line {head} was too long to follow to its end.")
         leaving = [n for n in range(head, last) if re.match(r"\s*return\b", self._code.text(n))]
         after = [n for n in range(last + 1, self._function.last + 1) if self._code.text(n).strip()]
         if self._code.language == "ruby":  # An `end` has no code, and a step out would only leave a block.

@@ -20,6 +20,7 @@ RESULT = re.compile(r"(?i)[(\[]?return value[)\]]?|\(return\)|\$ReturnValue")
 
 _VALUE_CHARS = 120
 _MAX_LOCALS, _MAX_USED, _OTHER_LOCALS, _MAX_ENTRIES = 100, 10, 10, 12
+_MAX_OPENED, _REPEATED_CHARS = 2, 60
 _NIL = re.compile(r"(?:\S+ )?(?:nil|null|undefined|<null>|nullptr|NULL|None|0x0+)(?: <nil>)?")
 _BARE = re.compile(r"(?!Promise$)[A-Z]\w*(\(\d+\))?")
 _UNTELLING = re.compile(
@@ -66,7 +67,9 @@ def is_nil(text: str) -> bool:
 
 
 def is_telling(variable: Body) -> bool:
-    return not (_NO_VALUE.match(str(variable.get("value"))) or _UNTELLING.search(variable.get("type") or ""))
+    value = str(variable.get("value"))
+    is_noise = variable.get("name") in (value, "gtest_ar")  # a Ruby class, and what an EXPECT declares
+    return not (is_noise or _NO_VALUE.match(value) or _UNTELLING.search(variable.get("type") or ""))
 
 
 def text_of(reader: Reader, variable: Body, limit: int = _VALUE_CHARS) -> str:
@@ -120,6 +123,21 @@ async def _opened(reader: Reader, variable: Body) -> str:
     )
 
 
+async def _members(reader: Reader, variable: Body) -> str | None:
+    """lldb sums up a struct by its first two or three members, which are often mere addresses."""
+    try:
+        listed, total = await reader.children(variable, 0, _MAX_LOCALS)
+    except Refused:
+        return None
+    texts = [(each["name"], text_of(reader, each, 40)) for each in listed if is_telling(each)]
+    plain = [f"{name}:{text}" for name, text in texts if not re.match(r'0x(?!0$)(?!\w+ ")|\S+ @ 0x', text)]
+    shown = [each for n, each in enumerate(plain) if len(", ".join(plain[: n + 1])) < 2 * _VALUE_CHARS]
+    if not shown or listed[0]["name"].startswith("["):
+        return None
+    start = text_of(reader, variable).partition("{")[0]
+    return f"{start}{{{', '.join(shown + ['…'] * (total > len(shown)))}}}"
+
+
 class Scope:
     """The values that can be seen from one frame."""
 
@@ -145,6 +163,10 @@ class Scope:
             found = await (self._member(path) if len(path) > 1 else self._outer(path[0]))
             self._found[path] = found and {**found, "name": "".join(path), "path": path}
         return self._found[path]
+
+    def found(self, name: str) -> Body | None:
+        """What `find` has already given under that name."""
+        return next((each for each in self._found.values() if each and each["name"] == name), None)
 
     async def _outer(self, name: str) -> Body | None:
         if self._language == "ruby":  # A bare name that is no local is a method.
@@ -235,7 +257,12 @@ async def detailed(reader: Reader, frame: Body, with_others: bool) -> Frame:
     shown = named(frame)
     code = outline(file_of(frame))
     shown["first_line"], shown["last_line"] = code.statement(frame.get("line") or 0)
-    shown["locals"] = await (await Scope.of(reader, frame)).values(statement_of(frame), with_others)
+    scope = await Scope.of(reader, frame)
+    shown["locals"] = await scope.values(statement_of(frame), with_others)
+    if with_others and language(frame) in ("c", "rust"):
+        for value in [each for each in shown["locals"] if each["value"].endswith(", ...}")][:_MAX_OPENED]:
+            if variable := scope.found(value["name"]):
+                value["value"] = await _members(reader, variable) or value["value"]
     return shown
 
 
@@ -269,11 +296,16 @@ async def stack(
         rest = [each for each in rest if not adapter.is_machinery(each)] or rest
     entries = fold(rest, lambda frame: (frame.get("name"), frame.get("line")), adapter.is_library, 1)
     shown: list[Frame] = []
+    told: list[Value] = []
     for index, folded, what in entries[:_MAX_ENTRIES]:
         frame = rest[index]
         matters = index == 0 or not adapter.is_library(frame)
         if details and matters and outline(file_of(frame)).length:
             shown.append(await detailed(reader, frame, others))
+            # An argument that is handed down would fill each frame with the same long text.
+            values = shown[-1]["locals"]
+            shown[-1]["locals"] = [each for each in values if each not in told]
+            told += [each for each in values if len(each["value"]) > _REPEATED_CHARS]
             details, others = details - 1, False
         else:
             shown.append(named(frame))

@@ -42,18 +42,23 @@ class _Loop:
     values: list[dict[str, str]] = field(default_factory=list)
 
 
-def process_of(session: Session) -> psutil.Process | None:
+def process_id_of(session: Session) -> int | None:
+    """None for a program on another machine."""
     run = session.run
     pid = session.target.process_id or (run.main and run.main.process_id) or (run.program and run.program.pid)
+    return pid if pid and not (run.adapter.is_remote or session.target.connect) else None
+
+
+def _process_of(session: Session) -> psutil.Process | None:
     with contextlib.suppress(psutil.Error):
-        return psutil.Process(pid) if pid and not (run.adapter.is_remote or session.target.connect) else None
+        return psutil.Process(pid) if (pid := process_id_of(session)) else None
     return None
 
 
 async def _is_working(session: Session) -> bool | None:
     """None if that cannot be measured."""
     with contextlib.suppress(psutil.Error):
-        if (process := process_of(session)) and session.state == "running":
+        if (process := _process_of(session)) and session.state == "running":
             process.cpu_percent()
             was_running = process.status() == psutil.STATUS_RUNNING
             await session.next_change(_CPU_SECONDS)
@@ -117,7 +122,7 @@ def _input_title(session: Session) -> str:
 
 def _children(session: Session) -> str:
     with contextlib.suppress(psutil.Error):
-        process = process_of(session)
+        process = _process_of(session)
         commands = [" ".join(each.cmdline()) for each in process.children()] if process else []
         if commands := [each[:80] for each in commands if "watchdog.js" not in each]:  # That is js-debug's.
             return "; its children: " + ", ".join(commands[:3])

@@ -29,7 +29,13 @@ class Journal:
         self._life["arguments"] = arguments(scope)
         self._values = {name: str(each["value"]) for name, each in scope.locals.items()}
         self._mentioned = {each["name"] for each in self._life["arguments"]} | {"this", "self"}
-        self._values = {name: text for name, text in self._values.items() if name in self._mentioned}
+        # Go's named results are declared in the header, and are set from the start.
+        declared = (
+            self._mentioned | names.words(self.text(self._first))
+            if self._code.language == "go"
+            else self._mentioned
+        )
+        self._values = {name: text for name, text in self._values.items() if name in declared}
 
     def text(self, line: int) -> str:
         return self._code.text(*self._code.statement(line))
@@ -103,7 +109,7 @@ class Journal:
 
     def skip(self, head: int) -> None:
         """The rest of a loop runs unseen. One step stands for it."""
-        self.step = {"line": head}
+        self.step = {"line": head, "unseen_rounds": True}
         self._earlier += [*self._rounds.steps(), self.step]
         self._mentioned |= names.words(self._code.text(head, self.loops[head]))
         self._rounds, self.open = Rounds(self.loops), {}

@@ -1,6 +1,8 @@
 """What a runtime prints as it dies. It tells what the debugger missed, and repeats what it did not."""
 
+import functools
 import re
+from collections.abc import Callable
 from urllib.parse import unquote
 
 from haltpoint.evidence.shapes import Finding, Frame, Stack
@@ -12,9 +14,17 @@ _STACKS = re.compile(
     r"|^ +(?:at )?.*\bnode:\S+:\d+:\d+\)?(?: \{)?\n|^ +at .*:\d+:\d+\)?(?: \{)?\n|^\n?Node\.js v[\d.]+\n"
     r"|^node:\S+:\d+\n.*\n *\^\n\n"
     r"|^Shadow bytes around(?:.*\n)+?==\d+==ABORTING\n"  # AddressSanitizer
-    r"|^\tfrom .*:\d+:in .*\n",  # Ruby
+    r"|^\t(?:from )?.*:\d+:in .*\n",  # Ruby
     re.MULTILINE,
 )
+_PASSED = re.compile(
+    r"^test \S+ \.\.\. ok\n"  # Rust
+    r"|^=== RUN +\S+\n(?==== RUN| *--- PASS)|^ *--- PASS: .*\n"  # Go
+    r"|^\[ RUN +\] \S+\n\[ +OK \] .*\n|^\[-{10}\] .*\n",  # GoogleTest
+    re.MULTILINE,
+)
+_PLACE = re.compile(r"(?:^\s+(?:at |from )?|\()(?:file://)?((?:[A-Z]:)?[^():]+):\d+")
+_STACK_LINES = 200
 _NODE_DIED = re.compile(
     r"^(\S.*):(\d+)\n.*\n *\^*\n+((?:(?!\S.*:\d+\n.*\n *\^).*\n){1,300}?)\nNode\.js v", re.M
 )
@@ -22,8 +32,15 @@ _NODE_FRAME = re.compile(r"(?m)^ +at (?:async )?(?:(.*) \()?(?:file://)?(.+?):(\
 _NODE_CAUSE = re.compile(r"(?m)^ +(?:\[cause\]: |(?=\w*Error\b.*\n +at ))")
 
 
-def without_stacks(text: str) -> str:
-    return _STACKS.sub("", text)
+def without_stacks(text: str, keeps: Callable[[str], bool]) -> str:
+    """The output less its passing tests and its stack traces, but for the lines whose files are kept."""
+
+    def kept(stack: re.Match[str]) -> str:
+        lines = stack[0].splitlines(keepends=True)[:_STACK_LINES]
+        return "".join(line for line in lines if (place := _PLACE.search(line)) and is_kept(place[1]))
+
+    is_kept = functools.cache(keeps)
+    return _STACKS.sub(kept, _PASSED.sub("", text))
 
 
 def node_error(text: str) -> Finding | None:

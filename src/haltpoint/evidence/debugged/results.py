@@ -4,19 +4,15 @@ import contextlib
 import re
 from collections.abc import Sequence
 
+from haltpoint.adapters import go_panics
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
 from haltpoint.evidence.debugged import frames, names
 from haltpoint.evidence.debugged.source import Function, Outline, outline
 from haltpoint.session.reading import Reader
 
-_INSTRUCTIONS = 4000
-_GO_PANICS = {
-    "runtime.panicmem": "nil pointer dereference",
-    "runtime.panicdivide": "integer divide by zero",
-    "runtime.panicBounds": "index or slice out of range",
-    "runtime.goPanic": "index or slice out of range",
-}
+_INSTRUCTIONS, _PANIC_CHARS = 4000, 300
+_JS_RESULT = re.compile(r"\breturn\b[ \t]*[^\s;}]|\b(async|yield)\b")
 _RUST_SCALAR = re.compile(r"->\s*(?:[iuf](?:\d+|size)|bool|char)\s*(?:where\b[^{]*)?\{")
 
 
@@ -30,6 +26,13 @@ def returns_nothing(frame: Body) -> bool:
     header, language = _header(frame), frames.language(frame)
     if language == "rust":
         return bool(header) and "->" not in header
+    if language == "js":  # js-debug's `undefined` cannot be told from a result that it has missed.
+        code = outline(frames.file_of(frame))
+        function = code.function_at(frame.get("line") or 0)
+        has_block = function and code.text(function.body[0])[: function.body[1] - 1].endswith("{")
+        return bool(
+            function and has_block and not _JS_RESULT.search(code.text(function.first, function.last))
+        )
     return language in ("c", "dotnet") and bool(re.search(r"\bvoid\s+[^*\s]", header.partition("(")[0]))
 
 
@@ -83,14 +86,13 @@ def promised(result: str, foreseen: str | None) -> str:
 
 
 async def panic_value(reader: Reader, gopanic: Body, inner: Sequence[Body]) -> str:
-    called = " ".join(each["name"] for each in inner)
-    if known := next((text for name, text in _GO_PANICS.items() if name in called), None):
-        return f"panic: runtime error: {known}"
+    text = ""
     for expression in ("p.arg", "e"):
         value = await frames.Scope(reader, gopanic, {}).evaluate(expression)
         if value and "unreadable" not in value["value"]:
-            return "panic: " + frames.text_of(reader, value).removeprefix("interface {}")
-    return "panic"
+            text = frames.text_of(reader, value, _PANIC_CHARS)
+            break
+    return f"panic: {go_panics.message(text, (each['name'] for each in inner))}".removesuffix(": ")
 
 
 class GoReturns:

@@ -13,12 +13,14 @@ from typing import Any
 
 from haltpoint.adapters.js_debug import JsDebug
 from haltpoint.adapters.lldb import LldbConnection
+from haltpoint.adapters.native import Native
 from haltpoint.adapters.rdbg import Rdbg
 from haltpoint.core.errors import HaltpointError, WrongState
 from haltpoint.dap.client import Disconnected
+from haltpoint.evidence import serving
 from haltpoint.evidence.debugged import failures, frames, hangs, printed
 from haltpoint.evidence.debugged.failures import Incident
-from haltpoint.evidence.shapes import WRAP_UP_SECONDS, Evidence, Finding, Inquiry
+from haltpoint.evidence.shapes import HANGS, WRAP_UP_SECONDS, Evidence, Finding, Inquiry, is_users
 from haltpoint.session import control
 from haltpoint.session.ledger import Ledger
 from haltpoint.session.link import Stop
@@ -50,6 +52,7 @@ class Watch:
         self.deadline = inquiry.latest
         self.incidents: list[Incident] = []
         self._inquiry = inquiry
+        self._visit = serving.Visit(inquiry, lambda: hangs.process_id_of(self.session))
         self._wants_input = False
         self._progress = 0.0
         self._was_cut = False
@@ -57,6 +60,11 @@ class Watch:
         self._limit: asyncio.Timeout | None = None
         if target.test and isinstance(self.session.run.adapter, Rdbg):  # The runner rescues every failure.
             self.session.breakpoints.filters = {"all": None}
+
+    def stop_on_caught(self) -> None:
+        """A server catches whatever a request raises. C++ throws too often, and Rust's panics stop anyway."""
+        if not isinstance(self.session.run.adapter, Native):
+            self.session.breakpoints.filters = {"all": None, "uncaught": None}
 
     @property
     def is_over(self) -> bool:
@@ -70,6 +78,7 @@ class Watch:
             self._inquiry.progress(session.run.activity)
             await session.next_change(self.deadline - time.monotonic())
         self.deadline = min(self.deadline, time.monotonic() + self._inquiry.seconds)
+        session.run.background(self._visit.run())
         if self._limit:
             self._limit.reschedule(asyncio.get_running_loop().time() + self.deadline - time.monotonic() + 1)
 
@@ -95,7 +104,8 @@ class Watch:
         """Runs on to the next of our breakpoints, noting failures. None once the run is over."""
         session = self.session
         while not self.is_over:
-            until = min(self.deadline, time.monotonic() + _IDLE_LOOK_SECONDS)
+            look = serving.LOOK_SECONDS if self._inquiry.client else _IDLE_LOOK_SECONDS
+            until = min(self.deadline, time.monotonic() + look)
             if session.state == "stopped" and not session.unseen_stop():
                 await control.resume(session, until)
             else:
@@ -106,20 +116,26 @@ class Watch:
                 if found[1].reason == "exception":
                     await self.note_failure(*found)
             elif session.state == "running":
-                await self._look_for_input()
+                await self._learn_process_id()
+                if not self._inquiry.client:
+                    await self._look_for_input()
+                elif self._visit.is_over():
+                    self.deadline, self._progress = time.monotonic(), 0.0
         return None
 
     async def run_out(self) -> None:
         while await self.next_hit():
             pass
 
-    async def _look_for_input(self) -> None:
-        session = self.session
-        link = session.run.main
+    async def _learn_process_id(self) -> None:
+        link = self.session.run.main
         if link and link.process_id is None and isinstance(link.connection, LldbConnection):
             with contextlib.suppress(HaltpointError):  # CodeLLDB does not announce it.
                 found = re.search(r"Process (\d+)", await link.connection.run_command("process status"))
                 link.process_id = int(found[1]) if found else 0
+
+    async def _look_for_input(self) -> None:
+        session = self.session
         self._wants_input = session.waits_for_input()
         is_node = isinstance(session.run.adapter, JsDebug) and session.target.stdin is None
         if is_node and not self._wants_input and session.focus:
@@ -151,7 +167,10 @@ class Watch:
             self.evidence.notes.append(f"Time ran out before the program began: {session.run.activity}.")
         elif session.state != "terminated" and not any(each.ends_run for each in self.incidents):
             ours = [each for each in session.breakpoints if not each.trap]
-            self._was_cut = bool(ours)
+            self._visit.look()
+            self._was_cut = bool(ours) or self._visit.went_well
+            if self._visit.went_well:
+                return
             is_tracing = time.monotonic() - self._progress < _TRACING_SECONDS or session.state == "stopped"
             if ours and is_tracing and not self._wants_input:
                 return  # The tracing has used up the time, so this is no hang.
@@ -182,11 +201,13 @@ class Watch:
                 evidence.findings[0]["related"] = error["related"]
             else:
                 evidence.findings = [error]
-        if self._hang:
-            # A thread that has died may be what the others wait for.
-            lost = [each for each in survived if not each.is_caught and each.place[0] == "panic"]
+        if evidence.timed_out or self._hang:
+            # A thread that has died may be what the others wait for, and a server outlives its requests.
+            lost = [each for each in survived if each.ended_thread or each.is_in(text)]
             survived = [each for each in survived if each not in lost]
-            evidence.findings = [self._hang, *evidence.findings, *(each.counted() for each in lost)]
+            evidence.findings = [*filter(None, [self._hang]), *evidence.findings]
+            evidence.findings += [each.counted() if each.ended_thread else each.logged() for each in lost]
+        self._visit.settle(evidence)
         if not session.target.test and (evidence.exit_code or 0) >= 0:
             evidence.notes += [each.as_note(session.show_path) for each in survived[-3:]]
         evidence.notes += [each for each in session.notes if not each.startswith("Step interrupted")]
@@ -194,9 +215,11 @@ class Watch:
             evidence.notes.append(
                 "Node crashed in its own debugger, through no fault of the program. Call again."
             )
-        if evidence.findings or self.incidents:
-            evidence.output = Output(_PRINTED_CHARS, redact=False)  # The text is masked already.
-            evidence.output.write(printed.without_stacks(text))
+        is_told = any(each["kind"] not in HANGS for each in evidence.findings)
+        evidence.output = Output(_PRINTED_CHARS, redact=False)  # The text is masked already.
+        evidence.output.write(
+            printed.without_stacks(text, lambda file: not is_told and is_users(file, session.target))
+        )
 
 
 def _reads_input(session: Session) -> bool:

@@ -53,8 +53,10 @@ def _stop_once(original: Any, debugger: Any, thread: Any, frame: FrameType, by_i
 
 
 def _unless_suppressed(original: Any, traceback: Any, frame: Any, kind: Any, error: Any, seen: Any) -> Any:
-    """pydevd ignores `from None`."""
+    """pydevd ignores `from None`, and shows an exception of its own in which the stack ran out."""
     is_suppressed = getattr(error, "__suppress_context__", False) and error.__cause__ is None
+    raised_in = frames.entries(getattr(getattr(error, "__context__", None), "__traceback__", None))
+    is_suppressed |= any("pydevd" in each.tb_frame.f_code.co_filename for each in list(raised_in)[:1])
     return None if is_suppressed else original(traceback, frame, kind, error, seen)
 
 

@@ -182,13 +182,17 @@ def _variables(container: Container, arguments: Message) -> Message:
 
 
 def _value_of(expression: str, place: Place) -> Member:
-    code = compile(expression.strip(), "<expression>", "eval", dont_inherit=True)
+    code = compile(
+        frames.as_in_class(expression, place.frame).strip(), "<expression>", "eval", dont_inherit=True
+    )
     value = frames.evaluate(code, place.frame, frames.unbound_by_unwinding(place.frame, place.error))
     return Member(expression, value, expression if expression.isidentifier() else f"({expression})")
 
 
 def _execute(statement: str, place: Place) -> None:
-    pydevd_vars.evaluate_expression(pydevd.get_global_debugger(), place.frame, statement, is_exec=True)
+    pydevd_vars.evaluate_expression(
+        pydevd.get_global_debugger(), place.frame, frames.as_in_class(statement, place.frame), is_exec=True
+    )
 
 
 def _evaluate(container: Container, arguments: Message) -> Message:

@@ -27,6 +27,7 @@ _SETTINGS = (
     "set print static-members off",
     "set debuginfod enabled off",
     "set unwind-on-signal on",
+    "set unwindonsignal on",  # its name before gdb 15
     "set breakpoint pending on",
     "set backtrace limit 100000",
     "handle SIGPIPE SIGUSR1 SIGUSR2 SIGTERM SIGHUP nostop noprint pass",
@@ -51,7 +52,7 @@ def install() -> None:
             gdb.execute(setting, to_string=True)
     gdb.events.stop.connect(_remember_stop)
     gdb.events.new_objfile.connect(_load_library_printers)
-    for amend in (summarise_values, _keep_references_across_calls):
+    for amend in (summarise_values, _keep_references_across_calls, _notice_failed_moves):
         with contextlib.suppress(ImportError, AttributeError):  # They lean on gdb's internals.
             amend()
 
@@ -84,6 +85,23 @@ def _keep_references_across_calls() -> None:
         gdb.events.cont.disconnect(forget)
         gdb.events.cont.connect(unless_calling(forget))
     gdb.events.inferior_call.connect(count)
+
+
+def _notice_failed_moves() -> None:
+    """After a move that it aborts, as when a breakpoint cannot be inserted, gdb's DAP thinks that it runs."""
+    from gdb.dap import events
+
+    execute = events.exec_and_log
+
+    def checked(*arguments: Any, **options: Any) -> Any:
+        try:
+            return execute(*arguments, **options)
+        except Exception:
+            thread = gdb.selected_thread()
+            events.inferior_running = bool(thread and thread.is_running())
+            raise
+
+    events.exec_and_log = checked
 
 
 def _escaped(path: str) -> str:
@@ -168,6 +186,8 @@ def locate(name: str, holder: int | None) -> list[int]:
 @offer
 def watch(wanted: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Replaces the watchpoints."""
+    if not all(re.fullmatch(r"[0-9a-f]+/[0-9a-f]+", each["dataId"]) for each in wanted):
+        raise ValueError("that is no data_id. Get one from data_breakpoint_info, or pass watch_name.")
     while _watchpoints:
         with contextlib.suppress(RuntimeError):
             _watchpoints.pop().delete()

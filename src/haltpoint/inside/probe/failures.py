@@ -16,6 +16,7 @@ from .stacks import Data
 
 _MAX_DESCRIBED = 8
 _MAX_CAUSES = 4
+_WATCHED_ALREADY = ("logging", "multiprocessing", "concurrent", "threading", "_pytest", "unittest", "doctest")
 
 
 class _Message:
@@ -87,15 +88,17 @@ def describe(error: BaseException) -> Data:
 class Failures:
     def __init__(self, send: Callable[..., None]) -> None:
         self._send = send
-        self._causes: set[str] = set()
+        self._causes: dict[str, set[str]] = {}
 
     def report(self, error: BaseException, origin: str, name: str = "") -> None:
-        """`origin` is main, exit, test, thread, task, future, process, worker or log."""
+        """`origin` is main, exit, test, thread, task, future, process, worker, log or traceback."""
         try:
             top = [stacks.named(place) for place in _places(error)[:1]]
             cause = f"{origin} {type_name(type(error))} {top}"
-            is_new = cause not in self._causes and len(self._causes) < _MAX_DESCRIBED
-            self._causes.add(cause)
+            # What the program goes on from must leave room for what it may yet die of.
+            causes = self._causes.setdefault(origin if origin in ("log", "traceback") else "", set())
+            is_new = cause not in causes and len(causes) < _MAX_DESCRIBED
+            causes.add(cause)
             described = describe(error) if is_new else {"title": headline(error), "frames": top}
         except Exception as fault:  # The program must not suffer for it.
             cause, described = (
@@ -114,6 +117,7 @@ class Failures:
         )
         after_import("concurrent.futures._base", lambda base: self._watch_futures(base.Future))
         after_import("logging", self._watch_logs)
+        after_import("traceback", lambda module: self._watch_tracebacks(module.TracebackException))
 
     def _watch_threads(self, threading: Any) -> None:
         def excepthook(caught: Any) -> None:
@@ -175,6 +179,20 @@ class Failures:
             stock(packed, error, traceback)
 
         stock, carrier.__init__ = carrier.__init__, pack
+
+    def _watch_tracebacks(self, kind: Any) -> None:
+        """Servers often print a request's exception without `logging`."""
+
+        def format_(formatted: Any, *args: Any, **options: Any) -> Any:
+            error = sys.exc_info()[1]
+            modules = (str(each.f_globals.get("__name__")) for each in frames.callers(sys._getframe(1)))
+            is_first = vars(formatted).setdefault("_haltpoint_first", mark := object()) is mark
+            asker = next((each for each in modules if each != "traceback"), "").partition(".")[0]
+            if isinstance(error, Exception) and asker not in _WATCHED_ALREADY and is_first:
+                self.report(error, "traceback")
+            return stock(formatted, *args, **options)
+
+        stock, kind.format = kind.format, format_
 
     def _watch_logs(self, logging: Any) -> None:
         def handle(logger: Any, record: Any) -> None:

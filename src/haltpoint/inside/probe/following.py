@@ -10,10 +10,12 @@ import sys
 import time
 from _thread import get_ident
 from collections.abc import Callable, Iterator
+from itertools import islice
 from types import FrameType
 from typing import Any
 
 from .. import frames
+from ..forms import as_written
 from ..guarded import first_attributes, type_name
 from . import stacks
 from .captured import SCALARS, SEQUENCES, capture, words
@@ -26,9 +28,11 @@ from .stacks import Data
 from .syntax import Outline
 
 _MAX_CALLS, _MAX_CHANGES, _MAX_ATTRIBUTES = 4, 8, 40
+_MAX_PASSED = 6
 _CALLEE_CHARS, _RESULT_CHARS = 40, 300
 _TIME_SHARE = 0.4
 _IS_COROUTINE, _STAR_ARGUMENTS = 0x80 | 0x100, (0x04, 0x08)
+_LOOKUPS = ("__get__", "__getattr__", "__getattribute__")
 _UNSET = object()
 
 
@@ -51,6 +55,24 @@ def _arguments(frame: FrameType) -> list[tuple[str, Any]]:
         + sum(bool(code.co_flags & flag) for flag in _STAR_ARGUMENTS)
     )
     return [(name, values[name]) for name in code.co_varnames[:count] if name in values]
+
+
+def _passed(frame: FrameType) -> list[tuple[str, str, Any]]:
+    """A callee's first arguments as a call would spell them: each a label, a name and a value."""
+    code = frame.f_code
+    plain = code.co_argcount + code.co_kwonlyargcount
+    passed: list[tuple[str, str, Any]] = []
+    keywords: list[tuple[str, str, Any]] = []
+    for index, (name, value) in enumerate(_arguments(frame)):
+        if index >= plain and type(value) is tuple:
+            passed += [("", name, each) for each in value[:_MAX_PASSED]]
+        elif index >= plain and type(value) is dict:
+            keywords += [(f"{key}=", key, each) for key, each in islice(value.items(), _MAX_PASSED)]
+        elif index >= code.co_argcount:
+            keywords.append((f"{name}=", name, value))
+        elif name not in ("self", "cls"):
+            passed.append(("", name, value))
+    return [*passed, *keywords][:_MAX_PASSED]
 
 
 class Follower:
@@ -103,9 +125,7 @@ class Follower:
                 self._step["more_calls"] = self._step.get("more_calls", 0) + 1
                 return None
             given = [
-                (name, capture(value, name, _CALLEE_CHARS))
-                for name, value in _arguments(frame)[:6]
-                if name not in ("self", "cls")
+                (label, name, capture(value, name, _CALLEE_CHARS)) for label, name, value in _passed(frame)
             ]
             calls.append({"name": stacks.name_of(frame).removesuffix(".__init__"), "arguments": given})
             self._callees[frame] = calls[-1]
@@ -120,6 +140,8 @@ class Follower:
         if caller is not self._frame or not (caller and caller.f_trace_lines):
             return False
         is_implied = code.co_name.endswith(("comp>", "<genexpr>")) or code.co_filename.startswith("<frozen")
+        # To its user, a library's descriptor or proxy is a plain attribute.
+        is_implied |= code.co_name in _LOOKUPS and stacks.is_library(frame)
         return not (is_implied or frames.is_ours(code.co_filename))
 
     def _on_callee_event(self, frame: FrameType, event: str, argument: Any) -> Any:
@@ -204,7 +226,9 @@ class Follower:
                     yield name, value
             elif value is not _UNSET and not frames.is_definition(value):
                 attributes = first_attributes(value, _MAX_ATTRIBUTES)
-                yield from [(f"{name}.{key}", each) for key, each in attributes] or [(name, value)]
+                yield from [(f"{name}.{as_written(kind, key)}", each) for key, each in attributes] or [
+                    (name, value)
+                ]
 
     def _end_step(self, frame: FrameType) -> None:
         before, line = self._values, self._step["line"]
@@ -261,7 +285,9 @@ def _in_words(step: Data) -> Data:
 def _call_in_words(call: Data) -> Data:
     said = {
         "name": call["name"],
-        "arguments": ", ".join(words(kept, name, _CALLEE_CHARS) for name, kept in call["arguments"]),
+        "arguments": ", ".join(
+            label + words(kept, name, _CALLEE_CHARS) for label, name, kept in call["arguments"]
+        ),
     }
     if "raised" in call:
         said["raised"] = call["raised"]

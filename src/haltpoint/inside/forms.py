@@ -1,0 +1,230 @@
+"""The parts that a preview is made of, for the values whose make-up is known without running their code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from gc import get_referents
+from itertools import islice
+from types import FunctionType, MethodType
+
+from .guarded import attributes, bases, first_attributes, full_name, lookup, namespace, type_name
+
+TYPE_CHECKING = False  # Importing typing would slow the start of the debugged program.
+if TYPE_CHECKING:
+    from typing import Any
+
+_MAX_INT_BITS = 14_000  # Just under the 4,300 digits that Python turns into text.
+_ALIKE = ("int", "float", "str", "bytes", "bool", "NoneType")
+SAFE = frozenset(
+    {f"builtins.{name}" for name in ("bool", "NoneType", "complex", "range", "ellipsis")}
+    | {f"datetime.{name}" for name in ("date", "timedelta", "timezone")}
+    | {
+        f"{module}.{pure}{system}Path"
+        for module in ("pathlib", "pathlib._local")
+        for pure in ("", "Pure")
+        for system in ("Posix", "Windows")
+    }
+    | {"decimal.Decimal", "fractions.Fraction", "uuid.UUID", "re.Pattern"}
+)
+BRACKETS = {
+    "builtins.list": ("[", "]"),
+    "builtins.tuple": ("(", ")"),
+    "builtins.dict": ("{", "}"),
+    "builtins.set": ("{", "}"),
+    "builtins.frozenset": ("{", "}"),
+    "builtins.dict_keys": ("[", "]"),
+    "builtins.dict_values": ("[", "]"),
+    "builtins.dict_items": ("[", "]"),
+    "array.array": ("[", "]"),
+    "collections.deque": ("[", "]"),
+    "collections.defaultdict": ("{", "}"),
+    "collections.OrderedDict": ("{", "}"),
+    "collections.Counter": ("{", "}"),
+}
+_TEST_CASE = frozenset(
+    {"_testMethodName", "_outcome", "_testMethodDoc", "_cleanups", "_subtest", "_type_equality_funcs"}
+)
+_NAMED = {
+    "builtins.function": "function",
+    "builtins.builtin_function_or_method": "function",
+    "builtins.generator": "generator",
+    "builtins.coroutine": "coroutine",
+    "builtins.async_generator": "async_generator",
+}
+
+
+class Text:
+    """A rendering that has no parts. `size` is its full length, of which `text` may be only the start."""
+
+    def __init__(self, text: Any, size: int, unit: str = "chars", quote: Callable[[Any], str] = str) -> None:
+        self.text, self.size, self.unit, self.quote = text, size, unit, quote
+
+    def whole(self) -> str | None:
+        return self.quote(self.text) if self.size == len(self.text) else None
+
+    def cut(self, room: int) -> str:
+        note = f" ({self.size} {self.unit})" if self.unit else ""
+        keep = min(len(self.text), max(room - len(note) - len(self.quote(self.text[:0])) - 1, 4))
+        while keep > 4 and (excess := len(self.quote(self.text[:keep])) + 1 + len(note) - room) > 0:
+            keep -= max(1, excess // 10)
+        shown = self.quote(self.text[:keep])
+        closing = max(shown.rfind("'"), shown.rfind('"')) if self.quote is not str else len(shown)
+        return f"{shown[:closing]}…{shown[closing:]}{note}"
+
+
+class Group:
+    """A rendering made of items: (key, value) pairs, joined by `sign` unless that is empty."""
+
+    def __init__(self, opening: str, items: list[Any], closing: str, sign: str = "", size: int = 0) -> None:
+        self.opening, self.items, self.closing, self.sign = opening, items, closing, sign
+        self.size = max(size, len(items))
+        self.cut_ends = (opening, closing)
+
+
+def is_sealed(owner: str) -> bool:
+    """Whether the class's `__repr__` is a library's that is known to change nothing."""
+    return owner.partition(".")[0] in (
+        "pandas",
+        "torch",
+        "ipaddress",
+        "pathlib",
+        "threading",
+        "os",
+        "argparse",
+    )
+
+
+def label(text: str) -> Text:
+    return Text(text, len(text), "")
+
+
+def integer(value: int) -> Text:
+    bits = int.bit_length(value)
+    if bits > _MAX_INT_BITS:
+        return label(f"{'-' if int.__lt__(value, 0) else ''}… (int of {bits} bits)")
+    text = int.__repr__(value)
+    return Text(text, len(text), "chars" if text.startswith("-") else "digits")
+
+
+def is_plain_time(value: Any) -> bool:
+    if full_name(type(value)) not in ("datetime.datetime", "datetime.time"):
+        return False
+    return value.tzinfo is None or full_name(type(value.tzinfo)) in ("datetime.timezone", "zoneinfo.ZoneInfo")
+
+
+def _are_plain(values: Iterable[object]) -> bool:
+    return all(full_name(type(value)).removeprefix("builtins.") in _ALIKE for value in values)
+
+
+def container(value: Any, base: Any, count: int) -> Group:
+    cls, kind = type(value), type_name(base)
+    opening, closing = BRACKETS[full_name(base)]
+    if issubclass(base, dict):
+        size, items = dict.__len__(value), list(islice(dict.items(value), count))
+        # Walking an OrderedDict hashes its keys, which would run the code of a key that has any.
+        if kind == "OrderedDict" and _are_plain(list(islice(dict.keys(value), 1000))):
+            items = list(islice(base.items(value), count))
+        elif kind == "Counter" and size == len(items) and all(type(item) is int for _, item in items):
+            items.sort(key=lambda pair: -pair[1])
+        group = Group(opening, items, closing, ": ", size)
+    else:
+        size, items = base.__len__(value), list(islice(base.__iter__(value), count))
+        group = Group(opening, [("", item) for item in items], closing, "", size)
+    group.cut_ends = (f"{type_name(cls)}[{group.size}] {opening}", closing)
+    if base is tuple and group.size == 1:
+        group.closing = ",)"
+    if not items and kind in ("set", "frozenset", "Counter", "OrderedDict"):
+        group.opening, group.closing = f"{type_name(cls)}(", ")"
+    elif cls is not base or kind not in ("list", "tuple", "dict", "set"):
+        before = after = ""
+        if kind == "defaultdict":
+            factory = base.default_factory.__get__(value)
+            before = f"{_callable_name(factory) or ('None' if factory is None else '…')}, "
+        elif kind == "array":
+            before = f"{base.typecode.__get__(value)!r}, "
+        elif kind == "deque" and base.maxlen.__get__(value) is not None:
+            after = f", maxlen={base.maxlen.__get__(value)}"
+        group.opening, group.closing = f"{type_name(cls)}({before}{opening}", f"{group.closing}{after})"
+    return group
+
+
+def record(value: object, count: int, note: str = "") -> Text | Group:
+    cls = type(value)
+    if base := next((each for each in bases(cls) if full_name(each) in BRACKETS), None):
+        group = container(value, base, count)  # Its attributes alone would make it look empty.
+        if group.size or not first_attributes(value, 1):
+            group.closing += note
+            return group
+    hidden = {name for name, field in _fields(cls).items() if not field.repr}
+    if "unittest.case.TestCase" in map(full_name, bases(cls)):
+        hidden |= _TEST_CASE
+    held = first_attributes(value, count + len(hidden))
+    items = [(as_written(cls, name), item) for name, item in held if name not in hidden]
+    holds_attributes = any(lookup(cls, name)[1] is not None for name in ("__dict__", "__slots__"))
+    if not items and (not holds_attributes or lookup(cls, "__next__")[1]):
+        return label(f"<{type_name(cls)}>{note}")
+    return Group(f"{type_name(cls)}(", items, f"){note}", "=")
+
+
+def as_written(cls: type, name: str) -> str:
+    """A private attribute's name, without the class's that Python has put before it."""
+    owner, private, rest = name[1:].partition("__")
+    is_mangled = (
+        private and name[0] == "_" and any(type_name(each).lstrip("_") == owner for each in bases(cls))
+    )
+    return private + rest if is_mangled else name
+
+
+def _fields(cls: type) -> dict[str, Any]:
+    """A dataclass's fields, without its class variables; empty for any other class."""
+    fields = lookup(cls, "__dataclass_fields__")[1]
+    if type(fields) is not dict:
+        return {}
+    return {name: field for name, field in fields.items() if field._field_type.name == "_FIELD"}
+
+
+def _callable_name(value: Any) -> str | None:
+    cls = type(value)
+    if issubclass(cls, type):
+        module, _, name = full_name(value).rpartition(".")
+        return f"<class '{name if module == 'builtins' else f'{module}.{name}'}'>"
+    if cls is MethodType and type(value.__func__) is FunctionType:
+        return f"<method {value.__func__.__qualname__.rpartition('<locals>.')[2]}>"
+    kind = _NAMED.get(full_name(cls))
+    return f"<{kind} {value.__name__}>" if kind else None
+
+
+def known_form(value: Any, owner: type, method: Any, count: int) -> Text | Group | None:
+    """The form of a value whose `__repr__` comes from the standard library, and need not be run."""
+    cls, kind = type(value), full_name(owner)
+    opening = f"{type_name(cls)}("
+    if name := _callable_name(value):
+        return label(name)
+    if kind == "builtins.module":
+        own = dict(first_attributes(value, 5)).get("__name__")
+        return label(f"<module {own}>" if type(own) is str else "<module>")
+    if kind == "builtins.mappingproxy" and type(mapping := get_referents(value)[0]) is dict:
+        return Group(opening + "{", list(islice(mapping.items(), count)), "})", ": ", len(mapping))
+    if issubclass(owner, BaseException) and kind.startswith("builtins."):
+        arguments = namespace(BaseException)["args"].__get__(value)
+        return Group(opening, [("", item) for item in arguments[:count]], ")", "", len(arguments))
+    if type(method) is not FunctionType:
+        return None
+    module = method.__globals__.get("__name__")
+    if module == "enum":
+        held = dict(attributes(value))
+        if type(held.get("_name_")) is str:
+            return Group(f"<{type_name(cls)}.{held['_name_']}: ", [("", held["_value_"])], ">")
+    if module == "collections" and issubclass(owner, tuple):
+        return Group(opening, list(zip(namespace(owner)["_fields"], tuple.__iter__(value))), ")", "=")
+    inner = method.__dict__.get("__wrapped__")
+    generated = type(inner) is FunctionType and inner.__qualname__.startswith("__create_fn__")
+    if generated and "__dataclass_fields__" in namespace(owner):
+        held = dict(first_attributes(value, 1000))
+        names = [name for name, field in _fields(owner).items() if field.repr]
+        for name in names:
+            default = lookup(cls, name)
+            if name not in held and default[0] is not object and _are_plain(default[1:]):
+                held[name] = default[1]
+        return Group(opening, [(name, held[name]) for name in names if name in held], ")", "=", len(names))
+    return None
