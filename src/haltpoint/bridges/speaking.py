@@ -19,7 +19,7 @@ def requests() -> Iterator[Body]:
 
 
 def succeed(request: Body, body: Body | None = None) -> None:
-    _respond(request, {"success": True, "body": body})
+    _respond(request, {"success": True} if body is None else {"success": True, "body": body})
 
 
 def fail(request: Body, message: str) -> None:

@@ -84,7 +84,7 @@ class Decoder:
         end = _BLANK_LINE.search(self._buffer, 0, MAX_HEADER_BYTES)
         if not end:
             if len(self._buffer) >= MAX_HEADER_BYTES:
-                raise FramingError(f"a header of more than {MAX_HEADER_BYTES} bytes")
+                raise FramingError(f"a header of more than {MAX_HEADER_BYTES:,} bytes")
             return None
         # The last one counts, since stray text may mention the header's name.
         value = _LENGTH.findall(bytes(self._take(end.end())))[-1].strip()

@@ -22,6 +22,7 @@ class _Server:
         self._news = threading.Event()
         self._bridge = Bridge(self._emit, self._news.set)
         self._current: Body | None = None
+        self._cancelled: Body | None = None
         self._opening: Body | None = None
         self._held_back: list[tuple[str, Body]] = []
         self._is_leaving = False
@@ -72,7 +73,7 @@ class _Server:
         except Ended:
             raise
         except HaltpointError as error:
-            speaking.fail(request, str(error))
+            speaking.fail(request, "cancelled" if self._cancelled is request else str(error))
         finally:
             self._current = None
             if self._bridge.is_open and not self._is_leaving:
@@ -98,7 +99,9 @@ class _Server:
         current, cancelled = self._current, (request.get("arguments") or {}).get("requestId")
         is_first_leave = request.get("command") == "disconnect" and not self._is_leaving
         self._is_leaving |= is_first_leave
-        if self._bridge.is_open and (is_first_leave or (current and current["seq"] == cancelled)):
+        is_cancel = current is not None and current["seq"] == cancelled
+        self._cancelled = current if is_cancel else self._cancelled
+        if self._bridge.is_open and (is_first_leave or is_cancel):
             self._bridge.control.console.hurry()
         self._requests.put(request)
         self._news.set()

@@ -16,6 +16,7 @@ SetVariable DataBreakpointBytes SetExpression ExceptionInfoRequest ReadMemoryReq
 ModulesRequest SteppingGranularity CancelRequest ValueFormattingOptions"""
 CAPABILITIES: Body = {
     **{f"supports{name}": True for name in _SUPPORTED.split()},
+    "supportTerminateDebuggee": True,
     "exceptionBreakpointFilters": [{"filter": "first_chance", "label": "First-chance exceptions"}],
 }
 _WHILE_RUNNING = ("initialize", "threads", "pause", "disconnect", "cancel")
@@ -117,7 +118,7 @@ class Bridge:
 
     def on_setBreakpoints(self, arguments: Body) -> Body:
         path = arguments["source"]["path"]
-        wanted = [{**each, "path": path} for each in arguments["breakpoints"]]
+        wanted = [{**each, "path": path} for each in arguments.get("breakpoints", ())]
         return self.control.breakpoints.replace(f"file {path}", wanted)
 
     def on_setFunctionBreakpoints(self, arguments: Body) -> Body:
@@ -157,20 +158,23 @@ class Bridge:
     def on_readMemory(self, arguments: Body) -> Body:
         address = _address(arguments)
         data = bytes.fromhex(self.control.machine.read(address, arguments["count"]))
-        return {"address": hex(address), "data": base64.b64encode(data).decode()}
+        unreadable = {"unreadableBytes": missing} if (missing := arguments["count"] - len(data)) else {}
+        return {"address": hex(address), "data": base64.b64encode(data).decode(), **unreadable}
 
     def on_disassemble(self, arguments: Body) -> Body:
-        address, skipped, count = (
-            _address(arguments),
-            arguments.get("instructionOffset") or 0,
-            arguments["instructionCount"],
-        )
-        disassemble = self.control.machine.disassemble
-        found = disassemble(address, skipped) if skipped < 0 else []
-        found += disassemble(address, max(count + skipped, 1))[max(skipped, 0) :]
-        return {
-            "instructions": [{"address": hex(e["address"]), "instruction": e["text"]} for e in found[:count]]
-        }
+        address, count = _address(arguments), arguments["instructionCount"]
+        skipped = arguments.get("instructionOffset") or 0
+
+        def exactly(wanted: int) -> list[Body]:
+            """DAP has what cannot be read filled in. With a negative number, those before the address."""
+            found = self.control.machine.disassemble(address, wanted)[: abs(wanted)] if wanted else []
+            listed = [{"address": hex(each["address"]), "instruction": each["text"]} for each in found]
+            filler = [{"address": "0x0", "instruction": "??", "presentationHint": "invalid"}]
+            missing = filler * (abs(wanted) - len(listed))
+            return missing + listed if wanted < 0 else listed + missing
+
+        around = exactly(min(skipped, 0)) + exactly(max(count + skipped, 0))[max(skipped, 0) :]
+        return {"instructions": around[:count]}
 
     # Requests of our own
 

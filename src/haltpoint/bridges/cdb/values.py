@@ -1,6 +1,7 @@
 """Frames and values, by the numbers that DAP gives them until the target moves."""
 
 import re
+from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 from haltpoint.bridges.cdb import parsers, quoting
@@ -67,9 +68,9 @@ class Values:
                     "id": self._number(_Scope(thread, frame["index"])),
                     "name": "!".join(filter(None, parts)) + offset or hex(frame["pc"]),
                     "line": frame.get("line", 0),
-                    "column": 0,
+                    "column": int("file" in frame),
                     "instructionPointerReference": hex(frame["pc"]),
-                    **({"source": {"path": frame["file"]}} if "file" in frame else {}),
+                    **({"source": _source(frame["file"])} if "file" in frame else {}),
                     **({"isDoubtful": True} if frame.get("is_doubtful") else {}),
                 }
             )
@@ -100,7 +101,14 @@ class Values:
         name = _member(scope.holder, arguments["name"])
         if name is None:
             raise BadRequest(f"{arguments['name']} is worked out, and cannot be set.")
-        self._display(f"{name} = {quoting.expression(arguments['value'])}", {})
+        return self._assign(scope, name, arguments["value"])
+
+    def on_setExpression(self, arguments: Body) -> Body:
+        scope = self._enter(arguments.get("frameId"))
+        return self._assign(scope, quoting.expression(arguments["expression"]), arguments["value"])
+
+    def _assign(self, scope: _Scope, name: str, value: str) -> Body:
+        self._display(f"{name} = {quoting.expression(value)}", {})
         return self._describe(scope, self._display(name, {})[0], name)
 
     def on_dataBreakpointInfo(self, arguments: Body) -> Body:
@@ -129,11 +137,15 @@ class Values:
         return parsers.displayed(self._console.do(f"dx -r{depth} {asked}"), asked)
 
     def _describe(self, scope: _Scope, found: Data, expression: str | None) -> Body:
-        described = {**found, "evaluateName": expression}
+        described = {**found, "evaluateName": expression} if expression else found
         kind, is_null = found["type"], found["value"] == "0x0"
         has_members = expression and kind and not is_null and not _PLAIN.fullmatch(kind.removesuffix(" *"))
         number = self._number(scope._replace(holder=described)) if has_members else 0
         return {**described, "variablesReference": number}
+
+
+def _source(file: str) -> Body:
+    return {"name": PureWindowsPath(file).name, "path": file}
 
 
 def _is_number(text: str) -> bool:

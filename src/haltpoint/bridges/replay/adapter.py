@@ -6,27 +6,26 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from haltpoint.bridges.replay import history
 from haltpoint.bridges.replay.archive import Archive
 from haltpoint.bridges.replay.errors import Refusal
-from haltpoint.bridges.replay.expressions import Evaluator, parse
+from haltpoint.bridges.replay.expressions import parse
 from haltpoint.bridges.replay.recording import Recording
-from haltpoint.bridges.replay.records import Described, Reference
-from haltpoint.bridges.replay.state import Frame, State, render
+from haltpoint.bridges.replay.records import Described
+from haltpoint.bridges.replay.state import Frame, State
 from haltpoint.bridges.replay.travel import Arrival, Point, Travel
+from haltpoint.bridges.replay.values import Values, numbered
 from haltpoint.core.sources import source_lines
 from haltpoint.dap.types import Body
 from haltpoint.inside.probe.syntax import is_named
 
-_LISTED_CHARS, _EVALUATED_CHARS = 100, 2000
 _STEPS = ("next", "stepIn", "stepOut", "stepBack")
 _PATH_PARTS = (ast.Name, ast.Attribute, ast.Subscript, ast.Constant, ast.UnaryOp, ast.unaryop, ast.Load)
 _SUPPORTED = """ConfigurationDoneRequest ConditionalBreakpoints FunctionBreakpoints DataBreakpoints StepBack
-ExceptionInfoRequest LoadedSourcesRequest"""
+ExceptionInfoRequest LoadedSourcesRequest DelayedStackTraceLoading"""
 CAPABILITIES: Body = {
     **{f"supports{name}": True for name in _SUPPORTED.split()},
     "supportsHistory": True,
@@ -35,27 +34,38 @@ CAPABILITIES: Body = {
 
 
 class Replay:
-    """A request is answered by the method `on_COMMAND`."""
+    """A request is answered by the method `on_COMMAND`, here or in `Values`."""
 
     recording: Recording
     travel: Travel
-    state: State
 
     def __init__(self, emit: Callable[[str, Body], None]) -> None:
         """`emit` sends an event, after the current request's response."""
         self._emit = emit
         self._held = contextlib.ExitStack()
         self._options: Body = {}
-        self._frames: list[tuple[list[Frame], int]] = []
-        self._containers: list[Callable[[], Iterator[tuple[str, Any, str]]]] = []
+        self._values: Values | None = None
         self._point_numbers = itertools.count(1)
         self._sources: dict[str, Body] = {}
+
+    @property
+    def values(self) -> Values:
+        if self._values is None:
+            raise Refusal("The recording is not open yet.")
+        return self._values
+
+    @property
+    def state(self) -> State:
+        return self.values.state
 
     def answer(self, command: str, arguments: Body) -> Body | None:
         if command in _STEPS:
             self._step(command, arguments)
             return None
-        handle: Callable[[Body], Body | None] | None = getattr(self, f"on_{command}", None)
+        name = f"on_{command}"
+        handle: Callable[[Body], Body | None] | None = getattr(
+            self.values if hasattr(Values, name) else self, name, None
+        )
         if handle is None:
             raise Refusal(f"A recording cannot do {command}.")
         return handle(arguments)
@@ -107,7 +117,7 @@ class Replay:
             self._arrive(last)
 
     def _arrive(self, arrival: Arrival) -> None:
-        self.state, self._frames, self._containers = State(self.recording, arrival.moment), [], []
+        self._values = Values(State(self.recording, arrival.moment), self._source)
         about = self.recording.about
         is_over = arrival.moment == self.recording.end and arrival.reason != "exception"
         printed = max((about["output_end"] if is_over else self.state.printed) - about["output_start"], 0)
@@ -123,8 +133,12 @@ class Replay:
 
     # Moving
 
-    def on_continue(self, arguments: Body) -> None:
+    def on_continue(self, arguments: Body) -> Body:
         self._arrive(self.travel.run(self.state.number, forwards=True))
+        return {"allThreadsContinued": True}
+
+    def on_pause(self, arguments: Body) -> None:
+        """It is always stopped."""
 
     def on_reverseContinue(self, arguments: Body) -> None:
         self._arrive(self.travel.run(self.state.number, forwards=False))
@@ -154,10 +168,13 @@ class Replay:
             for each in wanted
         ]
         self.travel.points[group] = points
-        absent = "none of it was recorded. For a library, pass record_packages"
+        absent = {
+            "verified": False,
+            "message": "none of it was recorded. For a library, pass record_packages",
+        }
         return {
             "breakpoints": [
-                {"id": each.number, "verified": bool(each.codes or each.watched), "message": absent}
+                {"id": each.number, **({"verified": True} if each.codes or each.watched else absent)}
                 for each in points
             ]
         }
@@ -167,7 +184,9 @@ class Replay:
         files = self._files_like(path)
         codes = [number for number, code in self.recording.codes.items() if code.file in files]
         return self._set(
-            f"file {path}", arguments["breakpoints"], lambda each: {"codes": codes, "line": each["line"]}
+            f"file {path}",
+            arguments.get("breakpoints", []),
+            lambda each: {"codes": codes, "line": each["line"]},
         )
 
     def _files_like(self, path: str) -> list[str]:
@@ -198,12 +217,11 @@ class Replay:
         self.travel.filters = arguments["filters"]
 
     def _bind(self, arguments: Body, node: ast.expr) -> history.Watched | None:
-        stack, index = self._frames[arguments["frameId"] - 1]
-        return history.bind(self.state, stack, index, node)
+        return history.bind(self.state, *self.values.frame(arguments), node)
 
     def on_dataBreakpointInfo(self, arguments: Body) -> Body:
         name, reference = arguments["name"], arguments.get("variablesReference")
-        members = self._containers[reference - 1]() if reference else iter(())
+        members = self.values.members(reference) if reference else iter(())
         expression = next((path for called, _, path in members if called == name and path), name)
         watched = self._bind(arguments, parse(expression))
         if watched is None:
@@ -226,110 +244,27 @@ class Replay:
     # Looking
 
     def on_threads(self, arguments: Body) -> Body:
-        return {
-            "threads": [{"id": number, "name": place[2]} for number, place in self.state.threads().items()]
-        }
+        known = self.state.threads() if self._values else {}
+        return {"threads": [{"id": number, "name": place[2]} for number, place in known.items()]}
 
     def _source(self, file: str) -> Body:
         """The file on disk if it is as it was, else the recording's copy."""
         if file not in self._sources:
-            number = self.recording.files[file]
-            is_same = not self._options.get("sendsOutput") or "\n".join(
-                source_lines(file)
-            ) == self.recording.text(f"sources/{number}")
-            shown = (
-                file.removeprefix(self.recording.about["cwd"]).lstrip("/\\")
-                if file.startswith(self.recording.about["cwd"])
-                else file
-            )
-            self._sources[file] = (
-                {"path": file} if is_same else {"name": shown, "sourceReference": number + 1}
+            number, cwd = self.recording.files[file], self.recording.about["cwd"]
+            name = file.removeprefix(cwd).lstrip("/\\") if file.startswith(cwd) else file
+            is_saved = self._options.get("sendsOutput")
+            differs = is_saved and "\n".join(source_lines(file)) != self.recording.text(f"sources/{number}")
+            self._sources[file] = {"name": name} | (
+                {"sourceReference": number + 1} if differs else {"path": file}
             )
         return dict(self._sources[file])
 
     def on_source(self, arguments: Body) -> Body:
-        return {"content": self.recording.text(f"sources/{arguments['sourceReference'] - 1}")}
+        number = numbered(list(self.recording.files.values()), arguments["sourceReference"], "source")
+        return {"content": self.recording.text(f"sources/{number}")}
 
     def on_loadedSources(self, arguments: Body) -> Body:
         return {"sources": [self._source(file) for file in self.recording.files]}
-
-    def on_stackTrace(self, arguments: Body) -> Body:
-        stack, start = self.state.stack(arguments["threadId"]), arguments.get("startFrame", 0)
-        listed = []
-        for index in range(start, min(len(stack), start + (arguments.get("levels") or len(stack)))):
-            self._frames.append((stack, index))
-            frame = stack[index]
-            listed.append(
-                {
-                    "id": len(self._frames),
-                    "name": frame.code.name,
-                    "line": frame.line,
-                    "column": 1,
-                    "source": self._source(frame.code.file),
-                }
-            )
-        return {"stackFrames": listed, "totalFrames": len(stack)}
-
-    def _refer(self, members: Callable[[], Iterator[tuple[str, Any, str]]]) -> int:
-        self._containers.append(members)
-        return len(self._containers)
-
-    def on_scopes(self, arguments: Body) -> Body:
-        stack, index = self._frames[arguments["frameId"] - 1]
-        is_module = stack[index].code.name == "<module>"
-        found = self.state.variables(stack[index].number)
-
-        def scope(title: str, is_global: bool) -> Body:
-            own = [
-                (name.removeprefix("g:"), value)
-                for name, value in found.items()
-                if (name.startswith("g:") and not is_module) == is_global
-            ]
-            shown = [
-                (name, value, name)
-                for name, value in own
-                if name != "(exception)" and not (is_module and name == "(return)")
-            ]
-            return {"name": title, "variablesReference": self._refer(lambda: iter(shown)), "expensive": False}
-
-        return {"scopes": [scope("Locals", False), *([] if is_module else [scope("Globals", True)])]}
-
-    def _describe(self, value: Any, path: str, room: int) -> Body:
-        kind = value.type if isinstance(value, Reference | Described) else type(value).__name__
-        text = render(self.state, value, room)
-        has_members = isinstance(value, Reference) and not text.endswith(("not recorded>", "()", "[]", "{}"))
-        has_members = has_members or (
-            isinstance(value, Reference) and text[0] != "<" and self.state.contents(value).size > 0
-        )
-        reference = self._refer(lambda: self._members(value, path)) if has_members else 0
-        return {"value": text, "type": kind, "variablesReference": reference, "evaluateName": path}
-
-    def _members(self, value: Reference, path: str) -> Iterator[tuple[str, Any, str]]:
-        kind, keys, size, _ = self.state.contents(value)
-        for index in range(size):
-            name = (
-                str(index)
-                if not keys
-                else render(self.state, keys[index], 60)
-                if kind == "dict"
-                else str(keys[index])
-            )
-            inner = f"{path}.{name}" if kind in ("object", "namedtuple") else f"{path}[{name}]"
-            yield name, self.state.member(value, index), inner
-
-    def on_variables(self, arguments: Body) -> Body:
-        members = self._containers[arguments["variablesReference"] - 1]()
-        return {
-            "variables": [
-                {"name": name, **self._describe(value, path, _LISTED_CHARS)} for name, value, path in members
-            ]
-        }
-
-    def on_evaluate(self, arguments: Body) -> Body:
-        scopes = history.scopes_for(*self._frames[arguments["frameId"] - 1])
-        value = Evaluator(self.state, scopes).value(parse(arguments["expression"]))
-        described = self._describe(value, arguments["expression"], _EVALUATED_CHARS)
-        return {**described, "result": described["value"]}
 
     def on_exceptionInfo(self, arguments: Body) -> Body:
         raised = self.state.variables(self.state.moment.frame).get("(exception)")
@@ -339,7 +274,8 @@ class Replay:
             else (self.recording.about.get("failure") or {}).get("failure", "exception")
         )
         kind, _, message = str(text).partition(": ")
-        return {"exceptionId": kind, "description": message, "breakMode": "unhandled"}
+        mode = "unhandled" if self.state.number == self.travel.failure else "always"
+        return {"exceptionId": kind, "description": message, "breakMode": mode}
 
     def on_history(self, arguments: Body) -> Body:
         """The latest changes of an expression, before a moment if one is given; the oldest first."""
