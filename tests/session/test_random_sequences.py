@@ -40,6 +40,7 @@ class Sequence:
         self.agent, self.calls, self.totals = agent, calls, totals
         self.chance = random.Random(calls.chance.random())
         self.story = []
+        self.is_calm = True
         self.sessions = {}
         self.given = {}
         """Where each reference was given out."""
@@ -57,6 +58,7 @@ class Sequence:
         except TimeoutError:
             assert cancel_after is not None, f"{name} hangs"
             self.totals["cancelled"] += 1
+            self.is_calm = False
             return None
         finally:
             self.sessions |= {each.id: each for each in self.agent.registry.owned_by("tester")}
@@ -71,6 +73,7 @@ class Sequence:
         assert error.get("code") != "internal", error
         if error:
             self.totals[error["code"]] += 1
+            self.is_calm &= error["code"] != "timeout"
         if snapshot:
             oracle.check_alone(snapshot)
         return data
@@ -112,7 +115,9 @@ class Sequence:
         self.totals["calls"] += 1
         data = await self.send(name, arguments)
         snapshot = data.get("snapshot")
-        if snapshot is None or "error" in data or name in ("command", "disconnect"):
+        # The debugger may still have been at work on a request that was given up.
+        was_calm, self.is_calm = self.is_calm, "timeout" not in str(data.get("error"))
+        if not was_calm or snapshot is None or "error" in data or name in ("command", "disconnect"):
             await self.settle()
             return
         key = "variables_ref" if arguments.get("variables_ref") else "frame_id"

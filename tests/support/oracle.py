@@ -15,7 +15,7 @@ from haltpoint.dap.client import Disconnected, Refused
 from tests.support.agent import gone
 from tests.support.fake import _validator
 
-PATIENCE = 30
+PATIENCE, BUILD_PATIENCE = 30, 300
 
 
 class Disagreement(AssertionError):
@@ -72,7 +72,8 @@ async def check(session, snapshot, has_changed):
             raise Disagreement(f"the debugger says: {refusal}") from None
         expect(pulses(folder) == before, "the program is running")
     else:
-        before, deadline = pulses(folder), asyncio.get_running_loop().time() + PATIENCE
+        patience = BUILD_PATIENCE if snapshot["state"] == "starting" else PATIENCE
+        before, deadline = pulses(folder), asyncio.get_running_loop().time() + patience
         while pulses(folder) == before and not await has_changed():
             expect(asyncio.get_running_loop().time() < deadline, "the program stands still")
 
