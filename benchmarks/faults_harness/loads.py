@@ -112,11 +112,13 @@ async def flood(server: Server, subject: Subject, folder: Path, seconds: float, 
     deadline = time.monotonic() + PATIENCE
     while (read := await output()).get("total", 0) < megabytes * 1e6 and time.monotonic() < deadline:
         await server.call("wait", 0.2)
+    began = time.monotonic()
     answer = await server.call("pause")
+    if answer.state == "running":  # A Python program that is slow to stop is first shown as it runs.
+        answer = await server.call("wait")
+    took = time.monotonic() - began
     status = Path(f"/proc/{server.process.pid}/status").read_text(encoding="utf-8")
     peak = int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
     await server.call("disconnect")
     total = read.get("total", 0)
-    return Flood(
-        total / 1e6, total - read.get("offset", 0), peak, answer.overrun + PATIENCE, answer.state == "stopped"
-    )
+    return Flood(total / 1e6, total - read.get("offset", 0), peak, took, answer.state == "stopped")

@@ -96,9 +96,9 @@ SUBJECTS = {
 class Outsider:
     """A program that the harness starts, for the server to attach to."""
 
-    def __init__(self, pid: int, gate: Path, output: Path) -> None:
-        self.process = psutil.Process(pid)
-        self._gate, self._output = gate, output
+    def __init__(self, child: asyncio.subprocess.Process, gate: Path, output: Path) -> None:
+        self.process = psutil.Process(child.pid)
+        self._child, self._gate, self._output = child, gate, output
 
     def last_words(self) -> str:
         return self._output.read_bytes().replace(b"through\n", b"")[-1500:].decode("utf-8", "replace")
@@ -117,7 +117,8 @@ class Outsider:
                 if passes() < wanted:
                     return f"it is stuck ({self.process.status()})"
                 return "it is still traced" if is_traced(self.process) else None
-        return "it died"
+        await until(lambda: self._child.returncode is not None, 1)
+        return f"it died with code {self._child.returncode}"
 
 
 @contextlib.asynccontextmanager
@@ -138,7 +139,7 @@ async def outsider(subject: Subject, program: Path, gate: Path) -> AsyncIterator
     try:
         if not await until(lambda: b"ready" in output.read_bytes(), PATIENCE):
             raise RuntimeError(f"{program} did not start: {output.read_bytes()[-500:]!r}")
-        yield Outsider(child.pid, gate, output)
+        yield Outsider(child, gate, output)
     finally:
         with contextlib.suppress(ProcessLookupError):
             child.kill()

@@ -168,8 +168,10 @@ class _Trial:
             await asyncio.wait([call], timeout=chance.uniform(0, 0.1))
             return aim.take(), call
         answer = await self.server.call(action, 0.2 if runs else PATIENCE, **arguments)
-        self.session = answer.snapshot.get("session_id")
         deadline = time.monotonic() + PATIENCE
+        while not answer.state and "'timeout'" in str(answer.data) and time.monotonic() < deadline:
+            answer = await self.server.call(action, 1, **arguments)  # It ran out before a session began.
+        self.session = answer.snapshot.get("session_id")
         while answer.state in ("starting", "running") and time.monotonic() < deadline:
             if runs and (answer.state == "running" or subject.records) and await self._has_begun():
                 break

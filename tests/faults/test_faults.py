@@ -86,16 +86,21 @@ Session.end = lambda *given, **named: asyncio.gather(end(*given, **named), async
         "from haltpoint.session.registry import Registry as R; R.forget = lambda r, _: r._sessions.clear()",
     ),
     "account": (
-        "gdb/attached/stopped/kill/program",
-        "from haltpoint.session import run; run.unnoticed_exit = lambda _: None",
+        "debugpy/launched/stopped/kill/program",
+        "from haltpoint.session.link import Link; Link.finish = lambda *_: None",
     ),
     "left": (
         "debugpy/launched/running/kill/client",
         "from haltpoint.process.base import Process; Process.end = Process.part = Process.release",
     ),
     "attached": (
-        "gdb/attached/running/kill/adapter",
-        "from haltpoint.session import run; run.mend = lambda _: None",
+        "gdb/attached/stopped/kill/client",
+        """
+import os
+from haltpoint.session.run import Run
+end = Run.end
+Run.end = lambda run, **named: os.kill(run.target.process_id, 9) or end(run, **named)
+""",
     ),
     "ledger": (
         "debugpy/launched/stopped/garble/program",

@@ -45,6 +45,6 @@ async def test_each_count_notices_a_leak(folder):
 
 async def test_endless_output_is_not_kept_and_can_be_paused(folder):
     async with Server(folder) as server:
-        flood = await loads.flood(server, PYTHON, folder, seconds=0, megabytes=5)
+        flood = await loads.flood(server, PYTHON, folder, seconds=1, megabytes=5)
     assert flood.paused
     assert flood.kept == Settings().max_output_chars < flood.printed * 1e6

@@ -77,9 +77,9 @@ class Run(Holdings):
     async def _live(self) -> None:
         if self.target.before:
             self.target = self.adapter.target = await self.target.before(self)
-        process_id = self.target.process_id
+        process_id = None if self.target.connect or self.adapter.is_remote else self.target.process_id
         link = self._link(await self.adapter.connect(), is_main=True)
-        if process_id and link.connection.process and not (self.adapter.is_remote or is_frozen(process_id)):
+        if process_id and link.connection.process and not is_frozen(process_id):
             self._entered = process_id
         self.began = time.time()
         self.session.breakpoints.set_traps(self.adapter.traps())
@@ -178,7 +178,7 @@ class Run(Holdings):
         raise NotSupported(f"haltpoint does not handle {command}.")
 
     def prepare_farewell(self) -> None:
-        """Tells the orphan guard how to leave an attached program unharmed, should the server die."""
+        """Tells the orphan guard how to leave an attached program unharmed, should we be unable to."""
         for link in self.links:
             client, process = link.connection.client, link.connection.process
             if self.target.attaching and process and not client.closed:
@@ -278,8 +278,11 @@ class Run(Holdings):
         async def ask() -> None:
             if terminate is False:
                 for command, arguments in connection.farewell():
-                    with contextlib.suppress(Refused):
+                    try:
                         await connection.request(command, arguments)
+                    except Refused:
+                        if command == "disconnect":
+                            raise
             else:
                 await link.request("disconnect", terminateDebuggee=terminate)
             self._withdraw_farewell(link)
