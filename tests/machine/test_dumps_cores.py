@@ -191,3 +191,22 @@ async def test_parameters_that_make_no_sense_for_a_dump_are_refused(agent, cores
     assert "no executable" in await agent.fails("bad_request", "@diagnose", dump=core, program=CRASH)
     assert "nowhere" in await agent.fails("bad_request", "@diagnose", dump=core, symbol_paths="nowhere")
     assert "cannot open a core" in await agent.fails("not_supported", "attach", dump=core, adapter="debugpy")
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        (b"MDMP" + struct.pack("<4xII", 4097, 32).ljust(60, b"\0"), "4,097 streams, and the limit is 4,096"),
+        (
+            b"\x7fELF\2\1".ljust(16, b"\0")
+            + struct.pack("<H14xQ14xHH6x", 4, 64, 56, 3)
+            + struct.pack("<I4xQ16xQ16x", 4, 0, 200) * 3,
+            "its notes overlap",
+        ),
+    ],
+    ids=["minidump", "core"],
+)
+async def test_a_dump_that_would_take_long_to_read_is_refused(agent, tmp_path, content, complaint):
+    (tmp_path / "dump").write_bytes(content)
+
+    assert complaint in await agent.fails("bad_request", "attach", dump=tmp_path / "dump")

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from haltpoint.core import faults
 from haltpoint.machine.dumps.headers import LOAD, NOTE, Elf, Read, Segment, build_id, debug_id
-from haltpoint.machine.dumps.model import Damaged, Dump, Module
+from haltpoint.machine.dumps.model import Damaged, Dump, Module, require_at_most
 
 CORE = 4
 _STATUS, _PROCESS, _AUXILIARY, _SIGNAL, _FILES = 1, 3, 6, 0x53494749, 0x46494C45
+_WANTED = (_STATUS, _PROCESS, _AUXILIARY, _SIGNAL, _FILES)
 _ENTRY = 9
-_MAX_NOTE_BYTES = 16 << 20
+MAX_NOTE_BYTES = 16 << 20
 _PAGE, _LARGEST_GAP = 4096, 1 << 30
 
 
@@ -20,14 +21,17 @@ def read_core(path: Path, elf: Elf, length: int) -> Dump:
     needed = max((each.offset + each.stored for each in segments if each.stored), default=0)
     if needed > length:
         raise Damaged(f"truncated: it has {length} of {needed} bytes, perhaps because of `ulimit -c`")
+    if sum(each.stored for each in segments if each.kind == NOTE) > length:
+        raise Damaged("damaged: its notes overlap")
     dump = Dump(path, "core", bits=elf.bits)
     first: dict[int, bytes] = {}
     for segment in segments:
         for owner, kind, offset, size in elf.notes(segment) if segment.kind == NOTE else ():
             if owner == b"CORE" and kind == _STATUS:
                 dump.threads[elf.unpack("16xWWI", elf.read(offset, 40))[2]] = 0
-            if owner == b"CORE" and kind not in first:
-                first[kind] = elf.read(offset, min(size, _MAX_NOTE_BYTES))
+            if owner == b"CORE" and kind in _WANTED and kind not in first:
+                require_at_most(MAX_NOTE_BYTES, size, "bytes in a note")
+                first[kind] = elf.read(offset, size)
     if not dump.threads:
         raise Damaged("damaged, or no core of a Linux process: it has no threads")
     # The thread that took the signal comes first.

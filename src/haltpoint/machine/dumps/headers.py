@@ -11,14 +11,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from haltpoint.machine.dumps.model import Damaged, Module, file_name
+from haltpoint.machine.dumps.model import Damaged, Module, file_name, require_at_most
 
 Read = Callable[[int, int], bytes]
 """Gives the bytes at an offset, or as many of them as there are."""
 
 ELF = b"\x7fELF"
 LOAD, NOTE = 1, 4
-_MAX_SEGMENTS = 1 << 20
+MAX_SEGMENTS = 1_000_000
+_SEARCHED_NOTES = 16
 _MAX_NOTE_BYTES = 1 << 16
 _BUILD_ID, _CODE_VIEW = 3, 2
 
@@ -51,7 +52,8 @@ class Elf:
         count, size = self._count, 56 if self.bits == 64 else 32
         if count == 0xFFFF:  # The real count is then in the first section's header.
             count = self.unpack("IIWWWWII", self.read(self._sections, 64))[7]
-        table = self.read(self._table, min(count, _MAX_SEGMENTS) * size)
+        require_at_most(MAX_SEGMENTS, count, "segments")
+        table = self.read(self._table, count * size)
         if len(table) < count * size:
             raise Damaged("truncated: its table of segments is cut short")
         layout = "I4xWW8xWW" if self.bits == 64 else "IWW4xWW"
@@ -85,9 +87,9 @@ def build_id(read: Read) -> str:
     with contextlib.suppress(Damaged, struct.error):
         if read(0, 4) == ELF:
             elf = Elf(read)
-            for segment in elf.segments():
-                is_small_note = segment.kind == NOTE and segment.stored < _MAX_NOTE_BYTES
-                for owner, kind, offset, size in elf.notes(segment) if is_small_note else ():
+            small = [e for e in elf.segments() if e.kind == NOTE and e.stored < _MAX_NOTE_BYTES]
+            for segment in small[:_SEARCHED_NOTES]:
+                for owner, kind, offset, size in elf.notes(segment):
                     if (owner, kind) == (b"GNU", _BUILD_ID):
                         return read(offset, size).hex()
     return ""

@@ -13,13 +13,14 @@ from typing import Any
 
 from haltpoint.core import faults, pages
 from haltpoint.machine.dumps.headers import Read, debug_id, pdb_of, reader
-from haltpoint.machine.dumps.model import Damaged, Dump, Module
+from haltpoint.machine.dumps.model import Damaged, Dump, Module, require_at_most
 
 _THREADS, _MODULES, _MEMORY, _EXCEPTION, _SYSTEM, _MEMORY64, _HANDLES, _MISC, _REGIONS = (
     3, 4, 5, 6, 7, 9, 12, 15, 16,
 )  # fmt: skip
 _LINUX_MAPS = 0x47670009
-_MAX_STREAMS, _MAX_STREAM_BYTES, _MAX_TEXT_BYTES = 4096, 64 << 20, 4096
+MAX_STREAMS, MAX_STREAM_BYTES, MAX_MODULES, MAX_RECORDS = 4096, 64 << 20, 10_000, 1_000_000
+_MAX_TEXT_BYTES = 4096
 _SYSTEMS = {0x8101: "macos", 0x8102: "macos", 0x8201: "linux", 0x8203: "linux"}
 _NARROW = (0, 1, 3, 5, 10, 0x8001)
 
@@ -29,8 +30,7 @@ class Minidump:
         self._read, self._length = read, length
         self._require(32)
         count, start = struct.unpack("<II", read(8, 8))
-        if count > _MAX_STREAMS:
-            raise Damaged(f"damaged: it claims to have {count} streams")
+        require_at_most(MAX_STREAMS, count, "streams")
         self._require(start + 12 * count)
         listed = struct.iter_unpack("<III", read(start, 12 * count))
         self._streams = {kind: (offset, size) for kind, size, offset in listed if kind and size}
@@ -42,7 +42,8 @@ class Minidump:
 
     def _stream(self, kind: int) -> bytes:
         offset, size = self._streams.get(kind, (0, 0))
-        return self._read(offset, min(size, _MAX_STREAM_BYTES))
+        require_at_most(MAX_STREAM_BYTES, size, "bytes in a list")
+        return self._read(offset, size)
 
     def _records(self, kind: int, size: int) -> list[bytes]:
         """Those of a stream that is a count and a list. Some writers pad the count to 8 bytes."""
@@ -70,7 +71,9 @@ class Minidump:
         if not dump.threads:
             raise Damaged("damaged: it has no threads")
         self._require(max((offset + size for _, size, offset in self._memory()), default=0))
-        modules = [self._module(record, mask) for record in self._records(_MODULES, 108)]
+        records = self._records(_MODULES, 108)
+        require_at_most(MAX_MODULES, len(records), "modules")
+        modules = [self._module(record, mask) for record in records]
         dump.modules = sorted(modules, key=lambda each: not each.name.lower().endswith(".exe"))
         dump.fault = self._fault(system, mask)
         if len(misc := self._stream(_MISC)) >= 12 and misc[4] & 1:
@@ -166,6 +169,7 @@ class Minidump:
 def _split(data: bytes, start: int, size: int, count: int) -> list[bytes]:
     if count and (size < 16 or start + size * count > len(data)):
         raise Damaged(f"damaged: a list of {count} items does not fit in its stream")
+    require_at_most(MAX_RECORDS, count, "items in a list")
     return [data[start + index * size : start + (index + 1) * size] for index in range(count)]
 
 

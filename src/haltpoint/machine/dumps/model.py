@@ -1,5 +1,7 @@
 """What a dump says about itself, before any debugger has opened it."""
 
+import bisect
+import functools
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Literal
@@ -9,6 +11,11 @@ from haltpoint.core.faults import Fault
 
 class Damaged(Exception):
     """The file is a dump, but cannot be read. The message completes "FILE is …"."""
+
+
+def require_at_most(limit: int, count: int, what: str) -> None:
+    if count > limit:
+        raise Damaged(f"damaged, or too large: it has {count:,} {what}, and the limit is {limit:,}")
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,13 @@ class Dump:
     """The executable first."""
 
     def module_at(self, address: int) -> Module | None:
-        return next((each for each in self.modules if 0 <= address - each.base < each.size), None)
+        index = bisect.bisect_right(self._by_base, address, key=lambda each: each.base)
+        found = self._by_base[index - 1] if index else None
+        return found if found and address - found.base < found.size else None
+
+    @functools.cached_property
+    def _by_base(self) -> list[Module]:
+        return sorted(self.modules, key=lambda each: each.base)
 
 
 def file_name(path: str) -> str:
