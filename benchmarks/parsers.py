@@ -204,8 +204,8 @@ async def measure(rounds: int) -> Report:
             rows.append(Row(f"{name}: largest refusal", "MB", max(sizes), at_most=MOST_REFUSAL_MB))
     gc.unfreeze()
     notes = [
-        f"Growth is CPU time at ten times the usual size over that at the usual: the median of {rounds} pairs. "
-        "Each parser's first input is ordinary, and the rest are the worst that are known.",
+        f"Growth is CPU time at ten times the usual size over that at the usual: the median of {rounds} "
+        "pairs. Each parser's first input is ordinary, and the rest are the worst that are known.",
         "A refusal is of input past a limit in docs/limits.md. Its memory is the peak that tracemalloc sees.",
     ]
     return Report("Baseline", rows, notes)

@@ -23,6 +23,7 @@ from haltpoint.core.errors import HaltpointError
 from haltpoint.dap import framing
 from haltpoint.inside.recorder.tape import MAX_PART_BYTES
 from haltpoint.machine import addresses
+from haltpoint.process import system
 from haltpoint.vscode import envfile, launch, matchers, tasks, variables, words
 from tests.fuzz import readers
 
@@ -210,7 +211,7 @@ LIMITS: dict[str, list[Limit]] = {
         Limit("cycle", "by itself", None, hostile=(at(3, of_entry(partial(chain, last="${config:a1}"))),)),
     ],
     "An entry's values": [
-        counted("command line", words.MAX_LINE_CHARS, of_entry(lambda n: {"entry": {"args": "a " * (n // 2) + "a" * (n % 2)}})),
+        counted("command line", system.MAX_LINE_CHARS, of_entry(lambda n: {"entry": {"args": "a " * (n // 2) + "a" * (n % 2)}})),
         counted("path", words.MAX_PATH_CHARS, of_entry(lambda n: {"entry": {"envFile": "a" * n}})),
         counted("compound", launch.MAX_MEMBERS, compound),
     ],

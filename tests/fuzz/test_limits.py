@@ -11,12 +11,14 @@ import pytest
 from haltpoint.bridges.cdb import lines
 from haltpoint.bridges.replay import state
 from haltpoint.inside import masking
+from haltpoint.server import stdio
 from tests.fuzz import limits, readers
 from tests.fuzz.limits import LIMITS
 
 CHECKOUT = Path(__file__).parent.parent.parent
-# These cut or cover what lies past them, and refuse nothing.
-CUT = {
+# These cut or cover what lies past them, or are tried with the server.
+OTHERS = {
+    "An MCP message on stdio": [f"{stdio.MAX_LINE_BYTES >> 20} MB"],
     "A recording's records": [f"{state.MAX_SHOWN_DEPTH}"],
     "DbgEng": [f"{lines.MAX_LINE_BYTES:,}"],
     "Data to mask": [f"{masking.MAX_DEPTH}"],
@@ -46,7 +48,7 @@ def test_the_page_gives_each_limit_and_no_other_number():
     stated = {name: sorted(re.findall(r"\b\d(?:[\d,]*\d)?(?: MB)?", cells)) for name, cells in rows}
 
     figures = {row: [each.figure for each in LIMITS[row] if each.most] for row in LIMITS}
-    assert stated == {row: sorted(figures.get(row, []) + CUT.get(row, [])) for row in figures | CUT}
+    assert stated == {row: sorted(figures.get(row, []) + OTHERS.get(row, [])) for row in figures | OTHERS}
 
 
 def test_a_deep_or_cyclic_value_in_a_recording_is_shown_as_far_as_the_limit(tmp_path):

@@ -45,6 +45,16 @@ async def test_past_the_limit_the_latest_part_is_kept(write):
         assert 0 < int(await agent.value("n")) < 7999
 
 
+@pytest.mark.parametrize(("lists", "is_whole"), [(1, True), (3, False)])
+async def test_a_large_state_is_recorded_up_to_the_limit(write, lists, is_whole):
+    names = "abc"[:lists]
+    made = "".join(f"    {name} = [['é' * 1000] * 100 for _ in range(39)]\n" for name in names)
+    program = write("p.py", f"def main():\n{made}    n = 1\n    return 1 / 0\nmain()\n")
+    async with connected(redact_secrets=False) as agent:
+        opened = await agent.text("launch", program=program, record=True, timeout_ms=90_000)
+        assert ("ZeroDivisionError" in opened and "n=1" in opened) if is_whole else "over 64 MB" in opened
+
+
 async def test_a_saved_recording_opens_without_its_source_and_holds_no_secret(agent, write, tmp_path):
     source = (
         f"import os\npassword = os.name + 'hunter2'[::-1]\nkey = ['{SECRET}']\nprint(key)\nn = 0\n1 / n\n"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.fuzz import readers
 from tests.support import needs
 from tests.support.agent import PROGRAMS, at, line_of, values
 
@@ -101,6 +102,27 @@ async def test_each_thread_has_its_stack(agent, write):
     assert {each["name"] for each in (await agent("threads"))["threads"]} == {"MainThread", "worker"}
     await agent("continue")
     assert (await changes(agent, 'shared["n"]'))[-1] == (line_of(program, "here") - 1, "0", "7")
+
+
+def test_history_names_another_thread_that_ran_next_to_a_change(tmp_path):
+    records = """T1 [1,1,"main"]
+=1 x ["#",1,"list"]
+#1 ["list","list",[],[0]]
+@1 1 1 1 0 c
+@1 2 1 1 0 l
+T1 [1,2,"main"]
+F2 1 0 0
+@1 7 2 2 0 c
+T2 [2,7,"worker"]
+.1 0 5
+@1 3 1 1 0 l
+@1 4 1 1 0 l
+.1 0 6"""
+    with readers.opened(readers.recording(tmp_path / "saved", records)) as ask:
+        *_, raced, alone = ask("history", expression="x[0]", count=5)["changes"]
+    assert (raced["new"], raced["frame"]["line"]) == ("5", 2)
+    assert (raced["rival"]["thread"], raced["rival"]["frame"]["line"]) == ("worker", 7)
+    assert (alone["new"], "rival" in alone) == ("6", False)
 
 
 async def test_history_follows_an_object_while_its_coroutine_waits(agent, write):

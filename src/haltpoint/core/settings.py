@@ -236,6 +236,7 @@ _TOML_FIXES = (
     (r"[\xa0\u200b\u3000\ufeff]", "Remove the invisible or non-breaking space on that line."),
     (r'"[^"]*\\', r"Put a path with backslashes in single quotes: 'C:\tools'."),
     (r"=\s*(True|False|TRUE|FALSE)\b", "Write true or false in lower case."),
+    (r"^```", "That line is a Markdown code fence: remove it."),
     (r"^\s*(//|;)", "Start a comment with #."),
 )
 

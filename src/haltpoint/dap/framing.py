@@ -12,11 +12,12 @@ MAX_HEADER_BYTES = 8192
 MAX_BODY_BYTES = 64 * 1024 * 1024
 MAX_NOISE_BYTES = 4096
 
+_TYPE_BYTES = 215
 _MARKER = b"content-length:"
 _START = re.compile(_MARKER, re.IGNORECASE)
 _LENGTH = re.compile(_MARKER + rb"([^\r\n]*)", re.IGNORECASE)
 _BLANK_LINE = re.compile(rb"\n\r?\n")
-_CONTENT_TYPE = re.compile(rb"content-type:[^\r\n]{0,200}\r\n\Z", re.IGNORECASE)
+_CONTENT_TYPE = re.compile(rb"content-type:[^\r\n]*+\r\n\Z", re.IGNORECASE)
 _ESCAPES = {0xDC00 + byte: rf"\\x{byte:02x}" for byte in range(0x80, 0x100)}
 
 
@@ -80,7 +81,8 @@ class Decoder:
             return None
         if start.start():
             self._note(self._take(start.start()))
-            self._noise = _CONTENT_TYPE.sub(b"", self._noise)
+            if kind := _CONTENT_TYPE.search(self._noise, max(len(self._noise) - _TYPE_BYTES, 0)):
+                self._noise = self._noise[: kind.start()]
         end = _BLANK_LINE.search(self._buffer, 0, MAX_HEADER_BYTES)
         if not end:
             if len(self._buffer) >= MAX_HEADER_BYTES:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from haltpoint.core.errors import BadRequest
-from haltpoint.process.system import WINDOWS
+from haltpoint.process.system import WINDOWS, split_arguments
 from haltpoint.vscode.project import Data, listed
 from haltpoint.vscode.variables import Variables
-from haltpoint.vscode.words import as_text, local_path, split_words, word
+from haltpoint.vscode.words import as_text, local_path, word
 
 
 class Fields:
@@ -54,7 +54,7 @@ class Fields:
         line = self.left.pop(key)
         if WINDOWS:
             return [word(each, key) for each in self.variables.windows_words(line)]
-        return split_words(word(self.variables.expand_line(line), key))
+        return split_arguments(word(self.variables.expand_line(line), key))
 
     def table(self, key: str) -> Data:
         value = self.take(key)

@@ -6,11 +6,12 @@ import re
 from pathlib import Path
 
 from haltpoint.core.errors import BadRequest, NotSupported
+from haltpoint.process.system import split_arguments
 from haltpoint.vscode.draft import Draft
 from haltpoint.vscode.fields import Fields
 from haltpoint.vscode.project import read_object, table
 from haltpoint.vscode.tasks import node_tool
-from haltpoint.vscode.words import local_path, path_text, split_words
+from haltpoint.vscode.words import local_path, path_text
 
 
 def python(fields: Fields, draft: Draft) -> None:
@@ -166,7 +167,7 @@ def ruby(fields: Fields, draft: Draft) -> None:
         draft.listen_at(*fields.text("debugPort").rpartition(":")[::2])
         return
     draft.take_program(fields, "script", "program")
-    command = split_words(fields.text("command"))
+    command = split_arguments(fields.text("command"))
     if command not in ([], ["ruby"]):
         draft.notes.append(f"The script runs on ruby: the command {' '.join(command)} is ignored.")
 

@@ -5,10 +5,11 @@ import re
 from pathlib import Path
 
 from haltpoint.core.errors import BadRequest, NotSupported
+from haltpoint.process.system import split_arguments
 from haltpoint.vscode.draft import Cargo, Draft
 from haltpoint.vscode.fields import Fields
 from haltpoint.vscode.project import listed, table
-from haltpoint.vscode.words import local_path, split_words, word
+from haltpoint.vscode.words import local_path, word
 
 _LLDBS = ("lldb-dap", "codelldb")
 _LLDB_COMMANDS = ("initCommands", "preRunCommands", "postRunCommands", "exitCommands")
@@ -63,7 +64,7 @@ def _gdb_command(text: str, may_fail: object, draft: Draft) -> list[str]:
     """The console's spelling of a command, which cpptools takes in gdb's machine interface too."""
     name, _, rest = text.partition(" ")
     if name == "-interpreter-exec" and rest.startswith("console "):
-        text = " ".join(split_words(rest)[1:])
+        text = " ".join(split_arguments(rest)[1:])
     elif name in _MI_COMMANDS:
         text = f"{_MI_COMMANDS[name]} {rest}".strip()
     elif name.startswith("-"):
@@ -130,7 +131,7 @@ def _take_cargo(fields: Fields, draft: Draft) -> None:
 def _take_custom_commands(fields: Fields, draft: Draft) -> None:
     """Reads the program and its start from the commands that would create them."""
     for line in fields.texts("targetCreateCommands"):
-        words = split_words(line)
+        words = split_arguments(line)
         if any(each in ("-c", "--core") for each in words):
             raise NotSupported("it opens a core dump, which an entry cannot do here.")
         if words[:-1] in (["target", "create"], ["file"]):
@@ -141,7 +142,7 @@ def _take_custom_commands(fields: Fields, draft: Draft) -> None:
         if found := re.fullmatch(r"gdb-remote\s+(\S+)", line.strip()):
             draft.listen_at(*found[1].rpartition(":")[::2])
         elif found := re.fullmatch(r"(?:process launch|run|r)(?:\s+--\s(.*))?", line.strip()):
-            draft.args = split_words(found[1] or "") or draft.args
+            draft.args = split_arguments(found[1] or "") or draft.args
         elif line.strip() not in ("c", "continue", "process continue"):
             raise NotSupported(
                 f"of processCreateCommands only process launch and gdb-remote are run, not: {line[:100]}."

@@ -11,8 +11,9 @@ from typing import Any
 from haltpoint.adapters.python_env import find_python
 from haltpoint.core.errors import BadRequest, OverLimit
 from haltpoint.core.target import Target
+from haltpoint.process.system import MAX_LINE_CHARS, split_arguments
 from haltpoint.vscode.project import Project, listed, table
-from haltpoint.vscode.words import MAX_LINE_CHARS, as_text, path_text, split_words, word
+from haltpoint.vscode.words import as_text, path_text, word
 
 MAX_CHARS = 1_000_000
 """Of all the text that is read and inserted. Tasks may each inherit the same text."""
@@ -130,7 +131,7 @@ class Variables:
             paths[mark := f"\0{len(paths)}\0"] = value
             return mark
 
-        words = split_words(_VARIABLE.sub(replace, line))
+        words = split_arguments(_VARIABLE.sub(replace, line))
         return [re.sub("\0[0-9]+\0", lambda mark: paths.get(mark[0], mark[0]), each) for each in words]
 
     def expand_windows_line(self, text: str) -> str:

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from haltpoint.core.errors import BadRequest, OverLimit
-from haltpoint.process.system import WINDOWS, split_arguments
+from haltpoint.process.system import WINDOWS
 
-MAX_LINE_CHARS = 100_000
 MAX_PATH_CHARS = 4096
 
 # The surrogates that are left out stand for bytes, in a name that is not UTF-8.
@@ -31,13 +30,6 @@ def word(value: Any, key: str) -> str:
         what = "a NUL character" if found[0] == "\0" else f"{found[0]!a}, which is half a character"
         raise BadRequest(f"{key} holds {what}. Remove it.")
     return text
-
-
-def split_words(line: str) -> list[str]:
-    # shlex takes time by the square of a word's length.
-    if len(line) > MAX_LINE_CHARS:
-        raise OverLimit(f"a command line has over {MAX_LINE_CHARS:,} characters. Write it as a list.")
-    return split_arguments(line)
 
 
 def path_text(written: str) -> str:

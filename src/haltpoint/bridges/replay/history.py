@@ -107,11 +107,16 @@ def root_of(node: ast.expr) -> str | None:
 def bind(state: State, stack: list[Frame], index: int, node: ast.expr) -> Watched | None:
     """To the nearest frame that has the name; for a global, to the outermost, which lives longest."""
     name = root_of(node) or ""
-    likely = state.frames_that_had(name)
-    places = [at for at in range(index, len(stack)) if stack[at].number in likely]
-    own = next((at for at in places if name in state.variables(stack[at].number)), None)
-    shared = (at for at in reversed(places) if f"g:{name}" in state.variables(stack[at].number))
-    holder = own if own == index else next(shared, own)
+
+    def having(variable: str, places: range) -> int | None:
+        likely = state.frames_that_had(variable)
+        found = (at for at in places if stack[at].number in likely)
+        return next((at for at in found if variable in state.variables(stack[at].number)), None)
+
+    outwards = range(index, len(stack))
+    own = having(name, outwards)
+    shared = None if own == index else having(f"g:{name}", outwards[::-1])
+    holder = own if shared is None else shared
     return None if holder is None else Watched(node, scopes_for(stack, holder))
 
 

@@ -73,8 +73,8 @@ class State:
         return frames
 
     def frames_that_had(self, name: str) -> set[int]:
-        """Those that may have a local or a global of this name now."""
-        pattern = re.compile(rb"\n=(\d{1,12}) (?:g:)?%b " % re.escape(name.encode()))
+        """Those that may have a variable of this name now."""
+        pattern = re.compile(rb"\n=(\d{1,12}) %b " % re.escape(name.encode()))
         return {int(found[1]) for found in pattern.finditer(self._text, 0, self._end)}
 
     def _begun(self, frame: int) -> int:
