@@ -1,8 +1,10 @@
 """Telling what a file is from its contents."""
 
+import contextlib
 import mmap
 import re
 import struct
+from collections.abc import Iterator
 from pathlib import Path
 
 _NATIVE = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
@@ -11,10 +13,26 @@ _SEARCHED_BYTES = 256 * 1024 * 1024
 _CLR_DIRECTORY = 14
 
 
+@contextlib.contextmanager
+def _mapped(path: Path) -> Iterator[mmap.mmap]:
+    """ValueError for an empty file."""
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        yield data
+
+
+def has_symbol(path: Path, name: bytes) -> bool:
+    """Whether a native program mentions that name, or a part of one."""
+    try:
+        with _mapped(path) as data:
+            return data[:4].startswith(_NATIVE) and data.find(name) >= 0
+    except (OSError, ValueError):
+        return False
+
+
 def language_of(path: Path) -> str | None:
     """python, javascript, ruby, go, rust, dotnet or native; None for anything else."""
     try:
-        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        with _mapped(path) as data:
             return _language(path, data)
     except (OSError, ValueError, struct.error):
         return None
@@ -23,7 +41,7 @@ def language_of(path: Path) -> str | None:
 def lacks_debug_information(path: Path) -> bool:
     """Only an ELF file can tell: other formats keep it in a file of its own."""
     try:
-        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        with _mapped(path) as data:
             sections = (b"debug_info\0", b".gnu_debuglink\0")
             return data[:4] == _NATIVE[0] and all(data.rfind(name) < 0 for name in sections)
     except (OSError, ValueError):
@@ -33,7 +51,7 @@ def lacks_debug_information(path: Path) -> bool:
 def processor_of(path: Path) -> str | None:
     """x86, x64 or arm64, if it is a Windows program."""
     try:
-        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        with _mapped(path) as data:
             mark, machine = struct.unpack_from("<4sH", data, struct.unpack_from("<I", data, 0x3C)[0])
     except (OSError, ValueError, struct.error):
         return None

@@ -170,6 +170,9 @@ class CodeLldb(Native):
     def adapter_environment(self) -> dict[str, str]:
         return {"DEBUGINFOD_URLS": ""}
 
+    def as_register(self, name: str) -> str:
+        return f"/nat ${name}"
+
     def port_arguments(self, port: int) -> list[str]:
         return ["--port", str(port)]
 

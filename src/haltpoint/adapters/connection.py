@@ -71,6 +71,14 @@ class Connection:
         await self.client.request("setBreakpoints", {**arguments, "breakpoints": []})
         return await self.client.request("setBreakpoints", {**arguments, "source": {"path": real}})
 
+    async def ask_process_id(self) -> int | None:
+        """For a debugger that sends no `process` event."""
+        return None
+
+    async def system_ids(self, thread_ids: Sequence[int]) -> dict[int, int]:
+        """The system's id of each thread, which is what a mutex records."""
+        return {each: each for each in thread_ids}
+
     def is_bound(self, breakpoint: Body) -> bool:
         return bool(breakpoint.get("verified"))
 

@@ -51,6 +51,7 @@ class _Connection(Connection):
     _own_step: asyncio.Event | None = None
     _functions: Sequence[Body] = ()
     _stops_on_panics = _is_at_panic = False
+    _filters: list[str] | None = None
     _panic_id: int | None = None
 
     def learn(self, capabilities: Body) -> None:
@@ -65,7 +66,10 @@ class _Connection(Connection):
             self._stops_on_panics = not self._stops_on_panics
             await self.do_setFunctionBreakpoints({"breakpoints": self._functions})
         filters = [each for each in arguments["filters"] if each != _PANICS]
-        return await self.client.request("setExceptionBreakpoints", {**arguments, "filters": filters})
+        if filters != self._filters:  # It refuses the request while the program runs.
+            await self.client.request("setExceptionBreakpoints", {**arguments, "filters": filters})
+            self._filters = filters
+        return {}
 
     async def do_setFunctionBreakpoints(self, arguments: Body) -> Body:
         self._functions = arguments["breakpoints"]

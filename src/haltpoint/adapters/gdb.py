@@ -46,6 +46,7 @@ class Gdb(Native):
     how_to_get = f"Install gdb {OLDEST} or newer (older ones have no DAP), or lldb-dap."
     command_pattern = r"\bgdb(-\w+)?(\.exe)?( |$)"
     exception_filters: ClassVar = {"all": ["throw"], "uncaught": []}
+    records_passes = True
     _recorder: Recorder | None = None
 
     @classmethod

@@ -54,6 +54,13 @@ class GdbConnection(NativeConnection):
     async def load_machine(self) -> None:
         await self.run_command(f"python {loader(['points', 'gdb_machine'])}")
 
+    async def load_passes(self) -> None:
+        await self.run_command(f"python {loader(['passes', 'gdb_passes'])}")
+
+    async def system_ids(self, thread_ids: Sequence[int]) -> dict[int, int]:
+        listed = re.findall(r"(?m)^\W*(\d+) .*?(?:LWP|process) (\d+)", await self.run_command("info threads"))
+        return {int(own): int(lwp) for own, lwp in listed}
+
     async def do_initialize(self, arguments: Body) -> Body:
         capabilities = await self.client.request("initialize", arguments)
         await self.run_command(

@@ -16,7 +16,7 @@ from haltpoint.process.system import WINDOWS, split_arguments
 
 
 def find_test(test: str, cwd: Path) -> tuple[Path, list[str], str | None]:
-    """The folder of `TestName`, `FOLDER::TestName` or `FILE::TestName`, the flags for it, and its function."""
+    """The folder of `TestName`, `FOLDER::TestName` or `FILE::TestName`, its flags, and its function."""
     place, _, name = test.rpartition("::")
     if not place and (cwd / name).exists():
         return cwd / name, [], None

@@ -83,6 +83,10 @@ class LldbConnection(NativeConnection):
         is_throw = await self._thrown(stopped.get("threadId"))
         self.emit("stopped", {**stopped, "reason": "exception"} if is_throw else stopped)
 
+    async def ask_process_id(self) -> int:
+        found = re.search(r"Process (\d+)", await self.run_command("process status"))
+        return int(found[1]) if found else 0
+
     async def load_machine(self) -> None:
         await self.run_command(f"script {loader(['points', 'lldb_machine'])}")
 

@@ -15,7 +15,7 @@ from haltpoint.adapters.lldb import (
     quoted,
     redirections,
 )
-from haltpoint.adapters.native import Native, assignment, rust_scripts, stub_address
+from haltpoint.adapters.native import Native, assignment, loader, rust_scripts, stub_address
 from haltpoint.adapters.postmortem import OnDump
 from haltpoint.core.errors import BadRequest
 from haltpoint.dap.client import Client, Refused
@@ -45,6 +45,9 @@ class _Connection(LldbConnection):
         asked = {**self.as_command(text), "frameId": frame_id}
         printed = str((await self.client.request("evaluate", asked)).get("result", ""))
         return printed.partition("\n")[2] if printed.startswith("(lldb) ") else printed
+
+    async def load_passes(self) -> None:
+        await self.run_command(f"script {loader(['passes', 'lldb_passes'])}")
 
     async def begin(self) -> Body:
         try:
@@ -125,6 +128,7 @@ class LldbDap(Native):
     how_to_get = "Install LLDB 18 or newer (apt install lldb-19, brew install llvm), or gdb 14 or newer."
     command_pattern = r"lldb-(dap|vscode)"
     exception_filters: ClassVar = {"all": ["cpp_throw"], "uncaught": []}
+    records_passes = True
 
     @classmethod
     def find(cls) -> list[str] | None:

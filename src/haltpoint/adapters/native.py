@@ -98,6 +98,10 @@ class NativeConnection(Connection, ABC):
     async def load_machine(self) -> None:
         """Adds the machine-level operations to those that `call` offers."""
 
+    async def load_passes(self) -> None:
+        """Adds `record_passes` to the functions that `call` offers."""
+        raise NotSupported("This debugger cannot record a breakpoint's passes.")
+
     async def call(self, function: str, frame_id: int | None = None, /, **arguments: Any) -> Any:
         """The result of a function of `inside/native`."""
         printed = await self.run_command(
@@ -158,6 +162,8 @@ def assignment(arguments: Body) -> Body:
 class Native(Adapter):
     needs_source = False
     is_rust = False
+    records_passes = False
+    """Its connection has `load_passes`."""
     _is_test = False
 
     async def built(self) -> Target:
@@ -234,6 +240,10 @@ class Native(Adapter):
 
     def hit_condition(self, condition: HitCondition) -> str | None:
         return None  # To these debuggers it is a number of hits to ignore.
+
+    def as_register(self, name: str) -> str:
+        """The expression for a register."""
+        return f"${name}"
 
     def as_condition(self, expression: str) -> str:
         return expression if self.is_rust else f"!!({expression})"

@@ -174,7 +174,7 @@ def _aftermath(inquiry: Inquiry, evidence: Evidence) -> Data:
     if evidence.timed_out:
         ended += f", {evidence.server}" if evidence.server else ", so it was ended and this is partial"
     for finding in [
-        each for each in evidence.findings[:1] if not (evidence.server and each["kind"] in HANGS)
+        each for each in evidence.findings[:1] if not (evidence.server and each["kind"] == "blocked")
     ]:
         top = next((each for each in finding["frames"] if "locals" in each), None)
         where = f" at {evidence.show_path(top['file'])}:{top['line']}" if top and top["file"] else ""

@@ -6,7 +6,7 @@ from typing import Any
 
 from haltpoint.adapters.python_source import check_expression
 from haltpoint.core.errors import BadRequest
-from haltpoint.evidence import reports
+from haltpoint.evidence import merging, reports
 from haltpoint.evidence.probe_run import ProbeRun
 from haltpoint.evidence.shapes import CallQuestion, Evidence, Inquiry, ValuesQuestion
 from haltpoint.session.breakpoints import resolve
@@ -34,7 +34,7 @@ async def trace_values(inquiry: Inquiry, question: ValuesQuestion) -> Evidence:
         ]
         await run.gather({"values": {**dataclasses.asdict(question), "at": at}})
     evidence = await reports.evidence_of(run)
-    evidence.sites = reports.sites_of(run, at)
+    evidence.sites = merging.sites_of(run, at)
     moved = [each for each in places if each.line != each.asked_line]
     evidence.notes += [
         f"Line {each.asked_line} has no code, so line {each.line} was traced." for each in moved
@@ -53,7 +53,7 @@ async def trace_call(inquiry: Inquiry, question: CallQuestion) -> Evidence:
     async with ProbeRun(inquiry) as run:
         await run.gather({"call": {**dataclasses.asdict(question), "seconds": inquiry.seconds}})
     evidence = await reports.evidence_of(run)
-    evidence.lives = reports.lives_of(run, evidence.notes)
+    evidence.lives = merging.lives_of(run, evidence.notes)
     return evidence
 
 

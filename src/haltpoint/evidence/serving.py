@@ -24,14 +24,14 @@ _OPERATORS = frozenset({"&&", "||", "|", ";", "&", ">", "<"})
 _LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\]):(\d+)")
 
 
-class Sockets(NamedTuple):
+class _Sockets(NamedTuple):
     ports: list[int]
     """The TCP ports on which a program and its children listen."""
     is_in_use: bool
     """A connection to one of them is open."""
 
 
-def sockets_of(process_id: int | None) -> Sockets:
+def _sockets_of(process_id: int | None) -> _Sockets:
     tree = []
     with contextlib.suppress(psutil.Error):
         if process_id:
@@ -50,7 +50,7 @@ def sockets_of(process_id: int | None) -> Sockets:
                 elif each.laddr:
                     (listening if each.status == psutil.CONN_LISTEN else connected).add(each.laddr.port)
     ports = listening - debuggers
-    return Sockets(sorted(ports), bool(ports & connected))
+    return _Sockets(sorted(ports), bool(ports & connected))
 
 
 def client_command(written: str | None, target: Target) -> list[str]:
@@ -78,13 +78,13 @@ class Visit:
         self._has_begun = False
         self._finished: Finished | None = None
         self._finished_at = 0.0
-        self._sockets = Sockets([], False)
+        self._sockets = _Sockets([], False)
 
     async def run(self) -> None:
         """For a background task of the run."""
         inquiry = self._inquiry
         while inquiry.client and not self._has_begun:
-            ports = (await asyncio.to_thread(sockets_of, self._process_id())).ports
+            ports = (await asyncio.to_thread(_sockets_of, self._process_id())).ports
             self._has_begun = bool(self._named.intersection(ports) if self._named else ports)
             if not self._has_begun:
                 await asyncio.sleep(LOOK_SECONDS / 2)
@@ -103,11 +103,11 @@ class Visit:
     def is_over(self) -> bool:
         """Whether the client has ended, and the program has had time to finish with its requests."""
         has_ended = self._finished and time.monotonic() - self._finished_at > LOOK_SECONDS
-        return bool(has_ended) and not sockets_of(self._process_id()).is_in_use
+        return bool(has_ended) and not _sockets_of(self._process_id()).is_in_use
 
     def look(self) -> None:
         """Notes the sockets of a program that is about to be ended."""
-        self._sockets = sockets_of(self._process_id())
+        self._sockets = _sockets_of(self._process_id())
 
     @property
     def went_well(self) -> bool:
@@ -129,6 +129,8 @@ class Visit:
                 evidence.findings = [_idle(hangs[0], evidence.server, self._inquiry.target)]
             if not (self._inquiry.client or self._inquiry.target.attaching or others):
                 evidence.notes.append("To send it a request, pass client, such as curl with a URL.")
+        elif evidence.timed_out and self._finished and not is_in_use:
+            evidence.timed_out, evidence.server = False, "stuck"
         if self._inquiry.client and not self._has_begun:
             wanted = f"port {min(self._named)}" if self._named else "a TCP port"
             instead = f", only on {where}" if ports else ""

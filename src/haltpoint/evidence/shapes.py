@@ -178,7 +178,7 @@ class Evidence:
     lives: list[Life] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     server: str | None = None
-    """The state of a program that was only waiting for its next request when it was ended."""
+    """The state of a server that had no request under way when it was ended."""
     client: Finished | None = None
 
 

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
-from .preview import attributes, preview
+from .guarded import attributes
+from .preview import preview
 
 _COLLECTIONS: tuple[Any, ...] = (dict, list, tuple, deque, set, frozenset)
 _LITERALS = (str, bytes, int, float, bool, type(None))

@@ -1,11 +1,10 @@
 """GoogleTest, whose failures are neither exceptions nor crashes until it is asked to trap on them."""
 
-import contextlib
 import dataclasses
-import mmap
 import re
 from collections.abc import Sequence
 
+from haltpoint.adapters.binaries import has_symbol
 from haltpoint.dap.types import Body
 from haltpoint.evidence.shapes import Inquiry
 
@@ -18,14 +17,9 @@ _RUNNING = re.compile(r"(?m)^\[ RUN +\] (\S+)")
 def stopping_at_failures(inquiry: Inquiry) -> Inquiry:
     """The same inquiry, with the trap asked for if its program is a GoogleTest executable."""
     target = inquiry.target
-    if target.program and not (target.attaching or target.before) and _SETTING not in target.environment():
-        with (
-            contextlib.suppress(OSError, ValueError),
-            target.program.open("rb") as file,
-            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
-        ):
-            if content.find(b"\0", 0, 64) >= 0 and content.find(_SYMBOL) >= 0:
-                target = dataclasses.replace(target, env={**target.env, _SETTING: "1"})
+    is_ours_to_set = not (target.attaching or target.before or _SETTING in target.environment())
+    if is_ours_to_set and target.program and has_symbol(target.program, _SYMBOL):
+        target = dataclasses.replace(target, env={**target.env, _SETTING: "1"})
     return dataclasses.replace(inquiry, target=target)
 
 

@@ -1,37 +1,22 @@
 """Why a program has not ended, from a few samples of it."""
 
 import asyncio
-import contextlib
-import json
-import re
 import time
 from collections import Counter
 from dataclasses import dataclass, field
 
-import psutil
-
 from haltpoint.adapters.js_debug import JsDebug
-from haltpoint.core.errors import HaltpointError
 from haltpoint.dap.types import Body
-from haltpoint.evidence.debugged import frames, waits
+from haltpoint.evidence.debugged import event_loop, frames, live, waits
 from haltpoint.evidence.debugged.source import outline
 from haltpoint.evidence.shapes import Finding, Frame
-from haltpoint.process.system import LINUX
 from haltpoint.session import control
-from haltpoint.session.link import Link
 from haltpoint.session.reading import Reader
 from haltpoint.session.session import Session
 
 _SAMPLES, _SAMPLING_SECONDS = 7, 2.0
-_GAP_SECONDS, _PAUSE_SECONDS, _CPU_SECONDS = 0.03, 1.0, 0.25
-# The share of a core that tells work from waiting. It is low, since the machine may be crowded.
-_BUSY = 0.1
+_GAP_SECONDS = 0.03
 _LOOP_FRAMES, _LOOP_LINES = 3, 16
-_HANDLES = """JSON.stringify([process.getActiveResourcesInfo(), process._getActiveHandles().flatMap(h =>
-    h.fd === 0 ? (h._handle?.reading ? ['stdin'] : []) : h.fd > 0 ? [] :
-    h.spawnargs ? ['the child ' + h.spawnargs.join(' ').slice(0, 80)] :
-    h.listening ? ['a server on ' + (h.address().port ?? h.address())] :
-    h.remotePort ? ['a connection to ' + h.remoteAddress + ':' + h.remotePort] : [])])"""
 
 
 @dataclass
@@ -42,65 +27,29 @@ class _Loop:
     values: list[dict[str, str]] = field(default_factory=list)
 
 
-def process_id_of(session: Session) -> int | None:
-    """None for a program on another machine."""
-    run = session.run
-    pid = session.target.process_id or (run.main and run.main.process_id) or (run.program and run.program.pid)
-    return pid if pid and not (run.adapter.is_remote or session.target.connect) else None
-
-
-def _process_of(session: Session) -> psutil.Process | None:
-    with contextlib.suppress(psutil.Error):
-        return psutil.Process(pid) if (pid := process_id_of(session)) else None
-    return None
-
-
-async def _is_working(session: Session) -> bool | None:
-    """None if that cannot be measured."""
-    with contextlib.suppress(psutil.Error):
-        if (process := _process_of(session)) and session.state == "running":
-            process.cpu_percent()
-            was_running = process.status() == psutil.STATUS_RUNNING
-            await session.next_change(_CPU_SECONDS)
-            # Only Linux tells a process that waits for a core from one that sleeps.
-            is_starved = LINUX and was_running and process.status() == psutil.STATUS_RUNNING
-            return is_starved or process.cpu_percent() / 100 > _BUSY
-    return None
-
-
-async def _pause(session: Session, link: Link) -> Reader | None:
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(_PAUSE_SECONDS):  # Node does not even answer while it is in a call.
-            await control.pause(session, time.monotonic() + _PAUSE_SECONDS, link)
-    if link.stop is None:
-        return None
-    link.stop.seen = True
-    return Reader(session, link)
-
-
 async def examine(session: Session, wants_input: bool) -> Finding | None:
     """None if the program ends meanwhile. It is left stopped."""
     link = session.focus
     if link is None:
         return None
-    is_working = False if wants_input else await _is_working(session)
+    is_working = False if wants_input else await live.is_working(session)
     if link.finished or (link.stop and link.stop.reason == "exception"):
         return None
     is_node = isinstance(link.adapter, JsDebug)
     is_reading = wants_input and session.waits_for_input()
-    if is_node and is_working is False and not is_reading and (idle := await _idle_node(link)):
+    if is_node and is_working is False and not is_reading and (idle := await event_loop.idle(link)):
         return idle
     if wants_input and is_node and (stdin := session.run.stdin):
         # Node pauses only between statements, so the read must end first.
-        asyncio.get_running_loop().call_later(_CPU_SECONDS, stdin.close)
-    reader = await _pause(session, link)
+        asyncio.get_running_loop().call_later(live.CPU_SECONDS, stdin.close)
+    reader = await live.pause(session, link)
     if reader is None:
         return None if link.finished else _unreachable(session, bool(is_working), wants_input)
     threads = await waits.survey(reader)
     if wants_input:
         readers = [each for each in threads if each.waits_for == waits.READ] or threads
         shown = await frames.stack(reader, readers[0].stack) if readers else []
-        return {"kind": "waiting for input", "title": _input_title(session), "frames": shown}
+        return {"kind": "waiting for input", "title": live.input_title(session), "frames": shown}
     if is_working is None:
         is_working = any(each.waits_for == waits.RUNNING for each in threads)
     if is_working:
@@ -110,95 +59,21 @@ async def examine(session: Session, wants_input: bool) -> Finding | None:
             thread.waits_for = "a call to return"
     finding = await waits.explain(reader, threads)
     if finding["kind"] == "blocked":
-        finding["title"] += _children(session)
+        finding["title"] += live.children(session)
         if any(each.waits_for == waits.SLEEP for each in threads):
             await _show_polling(reader, threads, finding)
     return finding
 
 
-def _input_title(session: Session) -> str:
-    return "it reads its standard input" + ("" if session.target.attaching else ". Pass stdin")
-
-
-def _children(session: Session) -> str:
-    with contextlib.suppress(psutil.Error):
-        process = _process_of(session)
-        commands = [" ".join(each.cmdline()) for each in process.children()] if process else []
-        if commands := [each[:80] for each in commands if "watchdog.js" not in each]:  # That is js-debug's.
-            return "; its children: " + ", ".join(commands[:3])
-    return ""
-
-
 def _unreachable(session: Session, is_working: bool, wants_input: bool) -> Finding:
     if wants_input:
-        return {"kind": "waiting for input", "title": _input_title(session), "frames": []}
+        return {"kind": "waiting for input", "title": live.input_title(session), "frames": []}
     title = f"in a call that {session.run.adapter.name} cannot interrupt, so it has no stack to show"
     return {
         "kind": "busy loop" if is_working else "blocked",
-        "title": title + _children(session),
+        "title": title + live.children(session),
         "frames": [],
     }
-
-
-async def _node_handles(link: Link, seconds: float) -> tuple[list[str], Counter[str]] | None:
-    """What keeps Node's event loop alive, in words and by kind. None if it is in a call that blocks."""
-    try:
-        async with asyncio.timeout(seconds):
-            text = (await link.request("evaluate", expression=_HANDLES, context="watch"))["result"]
-        kinds, handles = json.loads(text[1:-1])
-    except (HaltpointError, TimeoutError, ValueError):
-        return None
-    return handles, Counter(kind for kind in kinds if kind not in ("PipeWrap", "TTYWrap"))
-
-
-async def node_only_reads(link: Link) -> bool:
-    """Whether nothing but its standard input keeps an idle Node alive."""
-    # An evaluation that interrupts WebAssembly can crash V8, so Node is asked only while it sleeps.
-    is_idle = await _is_working(link.run.session) is False
-    return is_idle and link.stop is None and await _node_handles(link, _CPU_SECONDS) == (["stdin"], {})
-
-
-async def _idle_node(link: Link) -> Finding | None:
-    found = await _node_handles(link, _PAUSE_SECONDS / 2)
-    if found is None:
-        return None
-    handles, others = found
-    if handles == ["stdin"] and not others:
-        return {"kind": "waiting for input", "title": _input_title(link.run.session), "frames": []}
-    covered = "TCP|Process" if handles else "(?!)"
-    counted = [
-        f"{count} {'timer' if kind == 'Timeout' else kind}{'s' * (count > 1)}"
-        for kind, count in others.items()
-        if not re.match(covered, kind)
-    ]
-    title = "the event loop is idle, kept alive by " + (
-        ", ".join([*handles[:8], *counted]) or "an open handle"
-    )
-    session = link.run.session
-    # A repeating timer soon runs, and so shows where it is.
-    reader = await _pause(session, link) if "Timeout" in others else None
-    for _ in range(40):
-        if reader is None or link.stop is None:
-            break
-        stack, _total = await link.stack(link.stop.thread_id)
-        if stack and not link.adapter.is_library(stack[0]):
-            shown = await frames.stack(Reader(session, link), stack)
-            return {"kind": "blocked", "title": f"{title}; this one keeps running", "frames": shown}
-        reader = await _towards_timer(session, link, stack)
-    return {"kind": "blocked", "title": title, "frames": []}
-
-
-async def _towards_timer(session: Session, link: Link, stack: list[Body]) -> Reader | None:
-    """Takes one step through Node's own timer code, entering only the calls that lead to a callback."""
-    top = stack[0] if stack else {}
-    if "timers" not in str((top.get("source") or {}).get("name")):
-        command = "stepOut"
-    else:
-        command = "stepIn" if re.search("processTimers|listOnTimeout", top["name"]) else "stepOut"
-    await control.step(session, time.monotonic() + _PAUSE_SECONDS / 4, command, into_libraries=True)
-    if link.stop:
-        link.stop.seen = True
-    return Reader(session, link) if link.stop else None
 
 
 def _loop_around(frame: Body, lines: list[int]) -> tuple[int, int] | None:
@@ -238,7 +113,7 @@ async def _sample(reader: Reader, threads: list[waits.Thread]) -> Finding | None
         if taken == _SAMPLES or time.monotonic() > until:
             break
         await control.resume(session, time.monotonic() + _GAP_SECONDS * (1 + taken / 7))
-        paused = None if link.finished else await _pause(session, link)
+        paused = None if link.finished else await live.pause(session, link)
         if paused is None:
             return None if link.finished else _unreachable(session, True, False)
         reader, threads = paused, await waits.survey(paused)

@@ -8,14 +8,13 @@ from collections.abc import Mapping, Sequence
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
 from haltpoint.evidence.debugged import frames, names
+from haltpoint.inside.native.passes import COUNTED_PASSES
 from haltpoint.inside.probe.captured import LIMIT, Shown
 from haltpoint.inside.probe.summary import Raised
 from haltpoint.session.breakpoints import Breakpoint
 from haltpoint.session.reading import Reader
 from haltpoint.session.session import Session
 
-# After this many passes that a filter has turned away, the debugger is left to apply it, which is faster.
-_COUNTED_PASSES = 200
 _INTEGER = re.compile(r"(-?\d{1,40})n?(?: '.*')?")
 _FLOAT = re.compile(r"(?i)[-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|inf(?:inity)?|nan)")
 _SIZE = re.compile(r"len (\d+) |\((\d+)\) \[|size=(\d+)|std::\w+ of length (\d+)")
@@ -78,14 +77,14 @@ class Filter:
             return False
         self._turned_away += not verdict
         can_delegate = not self.errors and reader.link.capabilities.get("supportsConditionalBreakpoints")
-        if not verdict and self._turned_away == _COUNTED_PASSES and can_delegate:
+        if not verdict and self._turned_away == COUNTED_PASSES and can_delegate:
             await set_condition(reader.session, self._breakpoints, self.condition)
             self.note_uncounted(reader.session)
         return verdict
 
     def note_uncounted(self, session: Session) -> None:
         session.note(
-            f"Passes on which `{self.condition}` was false were counted only up to {_COUNTED_PASSES}."
+            f"Passes on which `{self.condition}` was false were counted only up to {COUNTED_PASSES}."
         )
 
     def note_error(self, text: str) -> None:

@@ -6,19 +6,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from haltpoint.adapters.base import Adapter
-from haltpoint.adapters.native import NativeConnection, loader
+from haltpoint.adapters.native import Native, NativeConnection
 from haltpoint.core.errors import NotSupported
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
 from haltpoint.evidence.debugged import hits
-from haltpoint.evidence.debugged.recorder import Rows
+from haltpoint.evidence.debugged.in_program import Rows
 from haltpoint.inside.probe.summary import Raised
 from haltpoint.session.link import Link
 from haltpoint.session.reading import Reader
 
 # A pass may be read twice, so calls and assignments stay with the server.
 _ACTS = re.compile(r"(?<!\bsizeof)(?<=\w)\s*\(|\+\+|--|(?<![=!<>])=(?!=)|<<=|>>=")
-_LOADS = {"gdb": ("python", "gdb_passes"), "lldb-dap": ("script", "lldb_passes")}
 
 
 class InEngine(Rows):
@@ -28,7 +27,7 @@ class InEngine(Rows):
 
     @classmethod
     def of(cls, adapter: Adapter) -> "InEngine | None":
-        is_served = adapter.name in _LOADS and not adapter.is_remote
+        is_served = isinstance(adapter, Native) and adapter.records_passes and not adapter.is_remote
         return cls(adapter.host.scratch() / "hits.jsonl") if is_served else None
 
     async def take_over(
@@ -47,7 +46,6 @@ class InEngine(Rows):
         with contextlib.suppress(Refused, NotSupported):
             if link not in self._loaded:
                 self._loaded.add(link)
-                command, module = _LOADS[link.adapter.name]
-                await connection.run_command(f"{command} {loader(['passes', module])}")
+                await connection.load_passes()
             asked = {"number": site, "file": str(self._file), "when": when, "expect": expect, "shown": shown}
             await connection.call("record_passes", frame["id"], **asked)

@@ -11,8 +11,7 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from haltpoint.adapters.gdb import Gdb
-from haltpoint.adapters.native import Native, NativeConnection
+from haltpoint.adapters.native import Native
 from haltpoint.core.errors import HaltpointError
 from haltpoint.dap.types import Body
 from haltpoint.evidence.debugged import frames, names
@@ -26,7 +25,7 @@ _TAKES = {
     "ruby": re.compile(_RECEIVER + r"\.(?:lock|synchronize)\b"),
 }
 # The first and third arguments of the futex call, on x86-64 and on ARM64.
-_ADDRESS, _EXPECTED = ("$rdi", "$x0"), ("$rdx", "$x2")
+_ADDRESS, _EXPECTED = ("rdi", "x0"), ("rdx", "x2")
 _MUTEX = struct.Struct("<iIi")  # the start of glibc's pthread_mutex_t: lock, count, owner
 
 
@@ -41,17 +40,6 @@ class Lock(NamedTuple):
         return self.name == other.name and tuple in (type(self.key), type(other.key))
 
 
-async def system_ids(reader: Reader, thread_ids: Sequence[int]) -> dict[int, int]:
-    """The system's id of each thread, which is what a mutex records."""
-    connection = reader.link.connection
-    if isinstance(reader.link.adapter, Gdb) and isinstance(connection, NativeConnection):
-        listed = await connection.run_command("info threads")
-        return {
-            int(own): int(lwp) for own, lwp in re.findall(r"(?m)^\W*(\d+) .*?(?:LWP|process) (\d+)", listed)
-        }
-    return {each: each for each in thread_ids}
-
-
 async def _number(reader: Reader, frame: Body, *expressions: str) -> int | None:
     for expression in expressions:
         with contextlib.suppress(HaltpointError, ValueError, IndexError):
@@ -62,8 +50,7 @@ async def _number(reader: Reader, frame: Body, *expressions: str) -> int | None:
 async def _register(reader: Reader, stack: Sequence[Body], spellings: Sequence[str]) -> int | None:
     if not isinstance(reader.link.adapter, Native):
         return None
-    prefix = "/nat " if reader.link.adapter.name == "codelldb" else ""
-    return await _number(reader, stack[0], *(prefix + each for each in spellings))
+    return await _number(reader, stack[0], *map(reader.link.adapter.as_register, spellings))
 
 
 async def joined(reader: Reader, stack: Sequence[Body]) -> int | None:

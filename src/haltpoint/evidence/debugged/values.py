@@ -9,8 +9,8 @@ from haltpoint.core.locations import Location
 from haltpoint.dap.types import Body
 from haltpoint.evidence.debugged import frames, functions, hits, names
 from haltpoint.evidence.debugged.in_engine import InEngine
+from haltpoint.evidence.debugged.in_program import InProgram
 from haltpoint.evidence.debugged.journal import arguments
-from haltpoint.evidence.debugged.recorder import Recorder
 from haltpoint.evidence.debugged.watch import Watch, watching
 from haltpoint.evidence.shapes import Evidence, Failure, Inquiry, Site, ValuesQuestion
 from haltpoint.inside.probe.summary import BATCH, Raised, Summary
@@ -115,7 +115,7 @@ class _Tally:
 class _Trace:
     def __init__(self, watch: Watch) -> None:
         self.tallies: list[_Tally] = []
-        self.recorder: Recorder | InEngine | None = None
+        self.recorder: InProgram | InEngine | None = None
         self._watch = watch
         self._reader: Reader | None = None
         self._has_failed = False
@@ -133,7 +133,7 @@ class _Trace:
         places = [(each.file, each.line, each.location.function) for e in self.tallies for each in e.places]
         if len(set(places)) == len(places):  # A breakpoint has room for one condition.
             adapter = self._watch.session.run.adapter
-            self.recorder = Recorder.of(adapter) or InEngine.of(adapter)
+            self.recorder = InProgram.of(adapter) or InEngine.of(adapter)
         await self._watch.start()
         self._watch.session.run.background(self._keep_draining())
         while hit := await self._watch.next_hit():

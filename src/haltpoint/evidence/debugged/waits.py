@@ -80,7 +80,7 @@ async def survey(reader: Reader) -> list[Thread]:
 
 async def _connect(reader: Reader, threads: Sequence[Thread]) -> None:
     """Fills in who holds what, and who waits for whom."""
-    system_ids = await locks.system_ids(reader, [each.id for each in threads])
+    system_ids = await reader.link.connection.system_ids([each.id for each in threads])
     by_system_id = {system_ids[each.id]: each for each in threads if each.id in system_ids}
     for thread in threads[: 8 * _MAX_GROUPS]:
         thread.holds = await locks.held(reader, thread.stack, thread.waits_for == LOCK)

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import dataclasses
 import os
-import re
 import sys
 import time
 from collections.abc import AsyncIterator
@@ -12,13 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from haltpoint.adapters.js_debug import JsDebug
-from haltpoint.adapters.lldb import LldbConnection
 from haltpoint.adapters.native import Native
 from haltpoint.adapters.rdbg import Rdbg
 from haltpoint.core.errors import HaltpointError, WrongState
 from haltpoint.dap.client import Disconnected
 from haltpoint.evidence import serving
-from haltpoint.evidence.debugged import failures, frames, hangs, printed
+from haltpoint.evidence.debugged import event_loop, failures, frames, hangs, live, printed
 from haltpoint.evidence.debugged.failures import Incident
 from haltpoint.evidence.shapes import HANGS, WRAP_UP_SECONDS, Evidence, Finding, Inquiry, is_users
 from haltpoint.session import control
@@ -52,7 +50,7 @@ class Watch:
         self.deadline = inquiry.latest
         self.incidents: list[Incident] = []
         self._inquiry = inquiry
-        self._visit = serving.Visit(inquiry, lambda: hangs.process_id_of(self.session))
+        self._visit = serving.Visit(inquiry, lambda: live.process_id_of(self.session))
         self._wants_input = False
         self._progress = 0.0
         self._was_cut = False
@@ -129,17 +127,16 @@ class Watch:
 
     async def _learn_process_id(self) -> None:
         link = self.session.run.main
-        if link and link.process_id is None and isinstance(link.connection, LldbConnection):
-            with contextlib.suppress(HaltpointError):  # CodeLLDB does not announce it.
-                found = re.search(r"Process (\d+)", await link.connection.run_command("process status"))
-                link.process_id = int(found[1]) if found else 0
+        if link and link.process_id is None:
+            with contextlib.suppress(HaltpointError):
+                link.process_id = await link.connection.ask_process_id()
 
     async def _look_for_input(self) -> None:
         session = self.session
         self._wants_input = session.waits_for_input()
         is_node = isinstance(session.run.adapter, JsDebug) and session.target.stdin is None
         if is_node and not self._wants_input and session.focus:
-            self._wants_input = await hangs.node_only_reads(session.focus)
+            self._wants_input = await event_loop.only_reads(session.focus)
 
     async def note_failure(self, reader: Reader, stop: Stop) -> Incident:
         stack, _ = await reader.link.stack(stop.thread_id, frames.DEEPEST)

@@ -12,6 +12,7 @@ from typing import Any
 from .calls import offer
 
 COUNTED_PASSES = 200
+"""After this many that a filter has turned away, the debugger is left to apply it, which is faster."""
 
 engine: Any = None
 """The module that knows the debugger: `gdb_passes` or `lldb_passes`."""

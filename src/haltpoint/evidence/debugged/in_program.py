@@ -86,13 +86,13 @@ class Rows:
         self._rows.close()
 
 
-class Recorder(Rows):
+class InProgram(Rows):
     def __init__(self, dialect: _Dialect, file: Path) -> None:
         super().__init__(file)
         self._dialect = dialect
 
     @classmethod
-    def of(cls, adapter: Adapter) -> "Recorder | None":
+    def of(cls, adapter: Adapter) -> "InProgram | None":
         dialect = _NODE if isinstance(adapter, JsDebug) else _RUBY if isinstance(adapter, Rdbg) else None
         if dialect is None or adapter.is_remote or adapter.target.connect:
             return None
