@@ -28,6 +28,7 @@ GRACE_SECONDS = 2.0
 LONGEST_END_SECONDS = 28.0
 _GOODBYE_SECONDS = 1.0
 _LEAVE_SECONDS = 4.0
+_LANDING_SECONDS = 0.25
 _LOOK_SECONDS = 1.0
 _AFTER_SECONDS = 20.0
 
@@ -222,6 +223,7 @@ class Run(Holdings):
                 await self._ask_to_terminate()
             if self._debugger and self.target.attaching:
                 self._debugger.wake()  # Only the debugger can take its breakpoints out of the program.
+                await self._let_steps_land()
             self.cancel_tasks()
             if self.exit_code is None and self.program:
                 self.exit_code = self.program.returncode
@@ -244,6 +246,12 @@ class Run(Holdings):
             self.failure = failure and self.explain(failure, with_output=not self.started)
             self.ended = True
             self.session.run_ended(self)
+
+    async def _let_steps_land(self) -> None:
+        """Delve halts with SIGTRAP. If a step lands first, that stays pending and kills the program later."""
+        deadline = time.monotonic() + _LANDING_SECONDS
+        while any(link.step for link in self.links) and (left := deadline - time.monotonic()) > 0:
+            await self.session.next_change(left)
 
     def _patience(self, link: Link, kill: bool, graceful: bool) -> float:
         """How long the adapter may take to answer, before its processes are dealt with."""
