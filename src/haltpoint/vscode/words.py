@@ -1,4 +1,4 @@
-"""A value in an entry, as the word, the words or the path that the system takes."""
+"""A value in an entry, as the word or the path that the system takes."""
 
 import json
 import os
@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from haltpoint.core.errors import BadRequest, OverLimit
+from haltpoint.core.text import UNUSABLE
 from haltpoint.process.system import WINDOWS
 
 MAX_PATH_CHARS = 4096
-
-# The surrogates that are left out stand for bytes, in a name that is not UTF-8.
-_UNUSABLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 
 
 def as_text(value: Any) -> str:
@@ -26,7 +24,7 @@ def word(value: Any, key: str) -> str:
     """`key` names the value in errors."""
     if isinstance(value, dict | list | None):
         raise BadRequest(f"{key} holds {as_text(value)[:50]} where text belongs. Correct it.")
-    if found := _UNUSABLE.search(text := as_text(value)):
+    if found := UNUSABLE.search(text := as_text(value)):
         what = "a NUL character" if found[0] == "\0" else f"{found[0]!a}, which is half a character"
         raise BadRequest(f"{key} holds {what}. Remove it.")
     return text

@@ -12,6 +12,7 @@ from haltpoint.bridges.replay import records
 from haltpoint.bridges.replay.archive import INDEX, Archive
 from haltpoint.bridges.replay.errors import Damaged
 from haltpoint.core.errors import BadRequest
+from haltpoint.core.text import UNUSABLE
 
 VERSION = 1
 MOMENT = re.compile(rb"\n@(\d{1,9}) (\d{1,9}) (\d{1,12}) (\d{1,9}) (\d{1,9}) ([clrx])(?=\n)")
@@ -105,7 +106,7 @@ class Recording:
         self.about = about = _index(archive)
         self.files: dict[str, int] = {file: number for number, file in enumerate(about["files"])}
         """The number of each file's copy."""
-        if any(re.search("[\0\ud800-\udc7f\udd00-\udfff]", file) for file in self.files):
+        if any(map(UNUSABLE.search, self.files)):
             raise Damaged("a file has a name that none can have")
         self.codes = {
             records.numbers(number.encode("ascii", "replace"), 1)[0]: _code(code, self.files)

@@ -50,13 +50,8 @@ class Travel:
         self.filters: list[str] = ["uncaught"]
         failure = recording.about.get("failure") or {}
         at = failure.get("moment")
-        self.failure = (
-            None
-            if not failure
-            else at
-            if isinstance(at, int) and recording.start <= at <= recording.end
-            else recording.end
-        )
+        is_known = isinstance(at, int) and recording.start <= at <= recording.end
+        self.failure: int | None = (at if is_known else recording.end) if failure else None
 
     def run(self, start: int, forwards: bool, limit: Arrival | None = None) -> Arrival:
         """The nearest stop past `start`, and no further than `limit` or the recording's edge."""
