@@ -233,3 +233,10 @@ async def test_line_that_is_never_reached_says_whether_its_function_ran(agent, w
         "never reached, as f ran 2 times without getting to this line",
         "never reached, as g was never called",
     ]
+
+
+async def test_every_step_of_a_long_call_is_shown_or_counted(trace):
+    answer = await trace(
+        "call", "def long():\n" + "    n = 1\n" * 3500 + "long()\n", function="long", timeout_ms=100_000
+    )
+    assert sum(step.get("left_out", 1) for step in answer["steps"]) == 3500

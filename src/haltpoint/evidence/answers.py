@@ -266,5 +266,5 @@ def _summary(inquiry: Inquiry, summary: Data) -> Data:
 
 
 def _step(step: Step, lines: Sequence[str]) -> Data:
-    has_text = "folded_rounds" not in step and 0 < step["line"] <= len(lines)
+    has_text = not {"folded_rounds", "left_out"} & step.keys() and 0 < step["line"] <= len(lines)
     return {**step, **({"text": lines[step["line"] - 1].rstrip()} if has_text else {})}

@@ -143,6 +143,8 @@ class Step(TypedDict):
     unseen_rounds: NotRequired[bool]
     """It stands for the rest of a loop, which ran without being followed."""
     folded_rounds: NotRequired[list[int]]
+    left_out: NotRequired[int]
+    """It stands for that many steps, in a call too long to keep."""
 
 
 class Life(TypedDict):

@@ -186,7 +186,8 @@ def both_ends(steps: list[Data], redact: bool) -> Rest:
 
     def rest(kept: int) -> Result:
         head, tail = (kept - 1) // 2, max(kept - 1, 0) - (kept - 1) // 2
-        shown = [*steps[:head], {"left_out": len(steps) - head - tail}, *steps[len(steps) - tail :]]
+        left_out = sum(step.get("left_out", 1) for step in steps[head : len(steps) - tail])
+        shown = [*steps[:head], {"left_out": left_out}, *steps[len(steps) - tail :]]
         return {"steps": mask_data(shown) if redact else shown}
 
     return rest

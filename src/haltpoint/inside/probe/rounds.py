@@ -67,7 +67,6 @@ class Rounds:
         self._items: list[_Item] = []
         self._open: list[_Loop] = []
         self.count = 0
-        self.dropped = 0
 
     def add(self, step: Step) -> None:
         self.count += 1
@@ -84,8 +83,11 @@ class Rounds:
     def _append(self, item: _Item) -> None:
         items = self._open[-1].items if self._open else self._items
         if len(items) >= _MAX_ITEMS:  # a loop that `loops` does not know of
-            del items[_MAX_ITEMS // 2]
-            self.dropped += 1
+            middle = _MAX_ITEMS // 2
+            gap = items[middle]
+            if isinstance(gap, _Loop):
+                gap = {"line": gap.start}
+            items[middle : middle + 2] = [{"line": gap["line"], "left_out": gap.get("left_out", 1) + 1}]
         items.append(item)
         if isinstance(item, _Loop):
             self._open.append(item)
