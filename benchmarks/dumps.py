@@ -1,4 +1,4 @@
-"""What opening a 1 GB core costs the server. docs/dumps.md gives the method."""
+"""What opening a 1 GB core costs the server."""
 
 import shutil
 import subprocess
