@@ -27,6 +27,12 @@ async def history(
     def shown(text: str | None) -> str | None:
         return text and reader.describe({"name": name, "value": text})["value"]
 
+    def doubts(change: Data) -> Data:
+        said = [] if change["is_exact"] else ["it changed earlier, while it was not recorded"]
+        if rival := change.get("rival"):
+            said.append(f"or by thread {rival['thread']} at {place(reader.location(rival['frame']))}")
+        return {"message": "; ".join(said)} if said else {}
+
     changes = [
         {
             "moment": each["moment"],
@@ -34,7 +40,7 @@ async def history(
             "old": shown(each["old"]),
             "new": shown(each["new"]),
         }
-        | ({} if each["is_exact"] else {"message": "it changed earlier, while it was not recorded"})
+        | doubts(each)
         for each in body["changes"]
     ]
 
