@@ -10,7 +10,7 @@ from haltpoint.tools.parameters import Count, Index
 from haltpoint.tools.windbg.tool import Address, live, page, session_of, stopped, tool
 
 Action = Literal["go", "break"]
-_LONGEST_PAGE = 50  # Cutting a longer one down to the size of a reply takes seconds.
+_LONGEST_PAGE = 500
 
 
 async def _add(call: Call, given: int | str, **options: Any) -> tuple[int, int]:
