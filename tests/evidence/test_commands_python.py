@@ -34,7 +34,9 @@ def test_pages_have_their_transcripts():
 
 @pytest.mark.parametrize(("command", "shown"), TRANSCRIPTS)
 def test_command_prints_what_the_page_shows(command, shown):
-    assert run(*shlex.split(command)).stdout.replace("examples\\", "examples/").rstrip() == shown.rstrip()
+    printed = run(*shlex.split(command)).stdout.replace("examples\\", "examples/").rstrip()
+    start, is_cut, _ = shown.rpartition("\n…") if shown.rstrip().endswith("\n…") else (shown.rstrip(), "", "")
+    assert (printed[: len(start)] if is_cut else printed) == start
 
 
 def test_arguments_after_the_dashes_go_to_the_program(write):
