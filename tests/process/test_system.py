@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 
@@ -18,6 +19,18 @@ def test_windows_splitting_undoes_windows_quoting(words):
         patch.setattr(system, "WINDOWS", True)
 
         assert system.split_arguments(subprocess.list2cmdline(words)) == words
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=1000)
+@given(st.text("a$# \n\"'\\", max_size=10))
+def test_posix_splitting_agrees_with_shlex(text):
+    def outcome(split):
+        try:
+            return split(text)
+        except ValueError:
+            return "refused"
+
+    assert outcome(system.split_posix) == outcome(shlex.split)
 
 
 @pytest.mark.parametrize("windows", [False, True])

@@ -4,7 +4,6 @@ import asyncio
 import getpass
 import os
 import re
-import shlex
 import shutil
 import signal
 import sys
@@ -18,7 +17,6 @@ WINDOWS: bool = sys.platform == "win32"
 MACOS: bool = sys.platform == "darwin"
 LINUX: bool = sys.platform == "linux"
 
-# shlex takes time by the square of a word's length.
 MAX_LINE_CHARS = 100_000
 
 _POSIX_FOLDERS = (
@@ -58,6 +56,11 @@ _WINDOWS_FOLDERS = (
     "$LOCALAPPDATA/Microsoft/WinGet/Links",
     "$ProgramData/chocolatey/bin",
 )
+_POSIX_TOKEN = re.compile(
+    r"""(?P<gap>[ \t\r\n]+)|(?P<plain>[^ \t\r\n\\'"]+)|\\(?P<escaped>.)"""
+    r"""|'(?P<single>[^']*)'|"(?P<double>(?:[^"\\]|\\.)*+)"|(?P<unclosed>.)""",
+    re.DOTALL,
+)
 _WINDOWS_TOKEN = re.compile(r'\\*"|\\+|[ \t\r\n]|[^\\" \t\r\n]+')
 _SINGLE_QUOTED = re.compile(r"'([^']*)'(?![^ \t\r\n])")
 _WINDOWS_ENDINGS = (".com", ".exe", ".bat", ".cmd")
@@ -74,11 +77,27 @@ def split_arguments(text: str) -> list[str]:
     if len(text) > MAX_LINE_CHARS:
         raise OverLimit(f"A command line has over {MAX_LINE_CHARS:,} characters. Write it as a list.")
     try:
-        return _split_windows(text) if WINDOWS else shlex.split(text)
+        return _split_windows(text) if WINDOWS else split_posix(text)
     except ValueError:
         raise BadRequest(
             f"The arguments {text[:200]!r} end inside a quote or an escape. Close it, or pass a list."
         ) from None
+
+
+def split_posix(text: str) -> list[str]:
+    """What `shlex.split` gives, which itself takes time by the square of a word's length."""
+    words: list[list[str]] = [[]]
+    for token in _POSIX_TOKEN.finditer(text):
+        match token.lastgroup:
+            case "gap":
+                words.append([])
+            case "double":
+                words[-1].append(re.sub(r'\\(["\\])', r"\1", token["double"]))
+            case "unclosed" | None:
+                raise ValueError(text)
+            case kind:
+                words[-1].append(token[kind])
+    return ["".join(parts) for parts in words if parts]
 
 
 def _split_windows(text: str) -> list[str]:
