@@ -7,7 +7,8 @@ import sys
 import time
 
 file = pathlib.Path(sys.argv[1])
-while not (file.exists() and file.read_bytes().endswith(b"\n")):  # It is written just after the server listens.
+# It is written just after the server listens.
+while not (file.exists() and file.read_bytes().endswith(b"\n")):
     time.sleep(0.01)
 for path in sys.argv[2:]:
     connection = http.client.HTTPConnection("127.0.0.1", int(file.read_bytes()))
