@@ -90,10 +90,10 @@ async def run(
             while waiting:
                 case = waiting.popleft()
                 try:
-                    is_fault = isinstance(case, Case)
-                    outcome = await (
-                        bench.run(case, seed, Limits()) if is_fault else run_on_disk(case, folder)
-                    )
+                    if isinstance(case, Case):
+                        outcome = await bench.run(case, seed, Limits())
+                    else:
+                        outcome = await run_on_disk(case, folder)
                 except Skipped as why:
                     outcome = Outcome(case.name, skipped=str(why))
                 except Exception as error:
@@ -128,7 +128,8 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=SEED, help="default: %(default)s")
     parser.add_argument("--at-once", type=int, default=AT_ONCE, help="default: %(default)s")
     options = parser.parse_args()
-    known: dict[str, Case | DiskCase] = {case.name: case for case in (*every_case(), *every_disk_case())}
+    every: list[Case | DiskCase] = [*every_case(), *every_disk_case()]
+    known = {case.name: case for case in every}
     if unknown := [name for name in options.names if not fnmatch.filter(known, name)]:
         parser.error(f"there is no case {unknown[0]}; a name is ADAPTER/MODE/STATE/HARM/VICTIM")
     cases = [

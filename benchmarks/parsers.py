@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -26,31 +27,34 @@ MOST_GROWTH = 15
 MOST_REFUSAL_MS, MOST_REFUSAL_MB = 1500, 200
 _SAMPLE_SECONDS = 0.02
 
+Sized = Callable[[Path, int], limits.Attempt]
+"""Prepares an input of some size in a folder."""
 
-def _toured(make):
+
+def _toured(make: Callable[[int], str]) -> Sized:
     return lambda folder, n: partial(readers.tour, readers.recording(folder / "saved", make(n)))
 
 
-def _with_inputs(n):
+def _with_inputs(n: int) -> dict[str, object]:
     inputs = [{"id": f"i{each}", "default": "a", "options": ["a", "b"]} for each in range(n)]
     return {"entry": {"args": [f"${{input:i{each}}}" for each in range(n)]}, "inputs": inputs}
 
 
-def _with_settings(n):
+def _with_settings(n: int) -> dict[str, object]:
     settings = {f"a{each}": {"b": "c"} for each in range(n)}
     return {"entry": {"args": [f"${{config:a{each}.b}}" for each in range(n)]}, "settings": settings}
 
 
-def _counting(n):
+def _counting(n: int) -> str:
     return "\n".join(f"=1 x {each}\n@1 {each % 9 + 1} 1 1 0 l" for each in range(n))
 
 
-def _recursion(n):
+def _recursion(n: int) -> str:
     calls = (f"F{each + 2} 1 {each + 1 if each else 0} 1\n={each + 2} x {each}" for each in range(n))
     return "\n".join([*calls, f"F1 1 {n + 1} 1"])
 
 
-def _wide(n):
+def _wide(n: int) -> str:
     return f'=1 x ["#",1,"dict"]\n#1 ["dict","dict",{list(range(n))},{[0] * n}]'
 
 
@@ -62,11 +66,11 @@ _FRAME = "01 000000d1`0012f000 00007ff6`00001200     shop!Cart::add+0x10 [C:\\sr
 _LOG = "GET /cart?id=7 200 in 3 ms, user=ada api_key='abc' total=[1, 2, 3]\n"
 
 
-def _message(text):
+def _message(text: str) -> object:
     return list(conditions.message_parts(text))
 
 
-def _nearest_line(n):
+def _nearest_line(n: int) -> limits.Attempt:
     lines = [f"    table[{each}] = lookup(first_column, second_column, {each * 7919})" for each in range(n)]
     return partial(locations.find_text, lines, "table[x] = lookup(first_column, second_colum, y)", "a.py")
 
@@ -163,7 +167,7 @@ def _seconds(attempt: limits.Attempt) -> float:
     return spent / count
 
 
-def _growth(folder: Path, size: int, make, rounds: int) -> tuple[float, float]:
+def _growth(folder: Path, size: int, make: Sized, rounds: int) -> tuple[float, float]:
     """The ratio, from runs in turn, and the milliseconds at the usual size."""
     usual, large = make(folder / "usual", size), make(folder / "large", 10 * size)
     limits.outcome(usual)

@@ -48,7 +48,7 @@ def every_disk_case() -> list[DiskCase]:
 
 @functools.cache
 def _can_mount(folder: Path) -> bool:
-    trial = [*_UNSHARE, f'mount -t tmpfs small "$0"; {_READ_ONLY}', folder, "true"]
+    trial = [*_UNSHARE, f'mount -t tmpfs small "$0"; {_READ_ONLY}', str(folder), "true"]
     return bool(shutil.which("unshare")) and not subprocess.run(trial, capture_output=True).returncode
 
 

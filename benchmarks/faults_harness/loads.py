@@ -44,7 +44,8 @@ async def footprint(server: Server) -> dict[str, float]:
     server.ask("ping")  # The signal may have gone to a thread other than the one that waits.
     found = await until(lambda: re.search(r"probe (.*)\n", server.log), PATIENCE)
     assert found, "The server did not answer the probe."
-    return json.loads(found[1]) | {
+    probed: dict[str, float] = json.loads(found[1])
+    return probed | {
         "memory": server.process.memory_info().rss / 1e6,
         "descriptors": server.process.num_fds(),
         "temporary files": len(list(server.temp.rglob("*"))),

@@ -64,7 +64,7 @@ class Subject:
 
     def launch(self, program: Path, gate: Path, pace: str = "steady") -> dict[str, Any]:
         """The arguments of `launch`."""
-        how = {"record": True} if self.records else {"adapter": self.adapter}
+        how: dict[str, Any] = {"record": True} if self.records else {"adapter": self.adapter}
         if self.file.endswith(".py"):
             how["runtime"] = sys.executable
         return {"program": str(program), "args": [str(gate), pace], "breakpoints": [self.breakpoint], **how}
@@ -128,7 +128,7 @@ async def outsider(subject: Subject, program: Path, gate: Path) -> AsyncIterator
     output = gate.with_name("output")
     with output.open("ab") as file:
         child = await asyncio.create_subprocess_exec(
-            *(*subject.runtime, program, gate, "steady"),
+            *(*subject.runtime, str(program), str(gate), "steady"),
             stdin=subprocess.DEVNULL,
             stdout=file,
             stderr=file,

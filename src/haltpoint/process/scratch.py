@@ -12,9 +12,6 @@ from pathlib import Path
 from haltpoint.core.errors import AdapterFailed
 from haltpoint.core.folders import cache_folder
 
-if sys.platform != "win32":
-    import fcntl
-
 ROOM_BYTES = 32 << 20
 
 _PREFIX = "haltpoint-tmp."
@@ -86,6 +83,8 @@ def _lock(folder: Path) -> int:
     """A descriptor that holds the lock until it closes, however this process ends."""
     if sys.platform == "win32":
         raise OSError("Windows cannot lock a folder")
+    import fcntl
+
     fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         if os.fstat(fd).st_uid != os.getuid():
