@@ -1,12 +1,12 @@
 """The captures that an engine has written to its file, a page at a time."""
 
 import json
-import shutil
-import tempfile
 import weakref
 from array import array
 from pathlib import Path
 from typing import Any
+
+from haltpoint.process.scratch import Scratch
 
 
 class Captures:
@@ -25,8 +25,9 @@ class Captures:
     def begin(self) -> dict[str, str]:
         """Empties it. The result is for the engine's `open_captures`."""
         if self._folder is None:
-            self._folder = Path(tempfile.mkdtemp(prefix="haltpoint-"))
-            weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+            scratch = Scratch()
+            self._folder = scratch.path
+            weakref.finalize(self, scratch.remove)
         self._starts, self.reported = array("q", [0]), 0
         files = {name: self._folder / name for name in ("captures", "dropped")}
         for file in files.values():
