@@ -42,7 +42,9 @@ class Row:
         ]
 
     def _amount(self, value: float | None) -> str:
-        return "" if value is None else f"{value:,.{1 if value < 100 else 0}f} {self.unit}"
+        if value is None:
+            return ""
+        return f"{value:,.{0 if isinstance(value, int) or value >= 100 else 1}f} {self.unit}"
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,8 @@ class Report:
     def text(self) -> str:
         """A Markdown table, followed by the notes."""
         heading = ["Measure", "haltpoint", self.baseline, "Ratio", "Target", "Result"]
-        lines = [heading, *(row.cells() for row in self.rows)]
+        columns = zip(heading, *(row.cells() for row in self.rows), strict=True)
+        lines = [list(line) for line in zip(*(each for each in columns if any(each[1:])), strict=True)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         lines.insert(1, ["-" * width for width in widths])
         table = "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

@@ -51,6 +51,7 @@ async def measure(rounds: int) -> Report:
             f"An attached program was harmed, of {len(beyond)} whose native debugger was killed",
             "cases",
             failing("attached", [outcomes[name] for name in beyond]),
+            at_most=0,
         ),
         Row(
             "Latest reply, after timeout_ms",
