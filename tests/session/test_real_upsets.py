@@ -3,10 +3,11 @@
 import asyncio
 import sys
 
+import psutil
 import pytest
 
 from tests.support import oracle
-from tests.support.agent import values
+from tests.support.agent import gone, values
 from tests.support.languages import LANGUAGES
 
 pytestmark = [pytest.mark.anyio, pytest.mark.skipif(sys.platform == "win32", reason="not yet run there")]
@@ -45,9 +46,14 @@ async def test_call_that_fails_halfway_is_shown_where_it_is(agent, tmp_path):
     await oracle.check(agent.registry.get("tester", "s1"), await agent.snap("wait"), None)
 
 
-async def test_program_left_running_really_runs(agent, tmp_path):
-    await launch(agent, "debugpy", "rate", tmp_path)
+@pytest.mark.parametrize("adapter", ["debugpy", "js-debug"])
+async def test_program_left_running_really_runs_and_leaves_nothing_behind(agent, adapter, tmp_path):
+    before = set(psutil.Process().children(recursive=True))
+    await launch(agent, adapter, "rate", tmp_path)
+    started = [each.pid for each in psutil.Process().children(recursive=True) if each not in before]
     await agent("disconnect", terminate_debuggee=False)
     async with asyncio.timeout(100):
         while list(oracle.pulses(tmp_path).values()) != [400]:
             await asyncio.sleep(0.05)
+    assert started
+    assert await gone(*started, seconds=30)

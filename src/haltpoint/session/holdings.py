@@ -42,7 +42,8 @@ class Holdings(ABC):
         self._printed = printed
         self._debugger: Process | None = None
         self._processes: list[Process] = []
-        self._companions: list[Process] = []
+        self._programs: list[Process] = []
+        self._adapters: list[Process] = []
         self._clients: list[Client] = []
         self._tasks: set[asyncio.Future[None]] = set()
         self._readers: list[asyncio.Future[None]] = []
@@ -70,6 +71,7 @@ class Holdings(ABC):
 
         process = await self._spawn(argv, cwd, env, "separate" if speaks_dap else "merged")
         self._debugger = self._debugger or process
+        self._adapters.append(process)
         self._read(process.stderr if speaks_dap else process.stdout, keep)
         return process
 
@@ -83,6 +85,7 @@ class Holdings(ABC):
         suspended: bool = False,
     ) -> Process:
         process = await self._spawn(argv, cwd, env, output, suspended)
+        self._programs.append(process)
         self._read(process.stdout, self._print)
         if self.program is None:
             self.program = process
@@ -95,7 +98,6 @@ class Holdings(ABC):
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], on_output: Callable[[str], None]
     ) -> Process:
         process = await self._spawn(argv, cwd, env, "terminal")
-        self._companions.append(process)
         self._read(process.stdout, on_output)
         return process
 
@@ -169,7 +171,7 @@ class Holdings(ABC):
         if self.program and not keep:
             await self.program.end()
         await asyncio.gather(*(client.close() for client in self._clients))
-        kept = [each for each in self._processes if keep and each not in self._companions]
+        kept = (self._programs or self._adapters) if keep else []
         await asyncio.gather(*(each.release() if each in kept else each.part() for each in self._processes))
         if self.console:
             self.console.close()
