@@ -130,7 +130,8 @@ async def test_running_program_can_be_paused_and_gone_back_through(agent, write)
 
 
 async def test_recorded_program_cannot_be_changed(agent):
-    await agent("launch", program=SHOP, record=True, breakpoints=at(SHOP, "print"))
+    stop = await agent.snap("launch", program=SHOP, record=True, breakpoints=at(SHOP, "print"))
+    assert {"step_back", "set_variable", "write_memory"} & set(stop["capabilities"]) == {"step_back"}
     for expression in ("calls = 1", "fee(orders[0])"):
         assert "cannot be changed" in await agent.fails("not_supported", "evaluate", expression=expression)
     assert await agent.value("calls") == "6"

@@ -94,5 +94,9 @@ class Connection:
             )  # or the program dies of the next trap
         return leave
 
+    def offers(self, capability: str) -> bool:
+        """Whether the caller is told of it."""
+        return bool(self.capabilities.get(capability))
+
     def learn(self, capabilities: Body) -> None:
         self.capabilities.update({**capabilities, **self.amended})

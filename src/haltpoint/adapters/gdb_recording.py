@@ -32,7 +32,12 @@ _MOVES = {
     "stepBack": "reverse-next",
     "reverseContinue": "reverse-continue",
 }
-_CHANGES = ("setVariable", "setExpression", "writeMemory", "goto")
+_CHANGES = {
+    "setVariable": "supportsSetVariable",
+    "setExpression": "supportsSetExpression",
+    "writeMemory": "supportsWriteMemoryRequest",
+    "goto": "supportsGotoTargetsRequest",
+}
 _GOING_BACK = "step_back and reverse_continue go back from here"
 _rr_records: dict[Path, bool] = {}
 
@@ -134,6 +139,9 @@ class Recorded(NativeConnection):
 
     def learn(self, capabilities: Body) -> None:
         super().learn({**capabilities, "supportsStepBack": True})
+
+    def offers(self, capability: str) -> bool:
+        return super().offers(capability) and (self._is_dropped or capability not in _CHANGES.values())
 
     async def request(self, command: str, arguments: Body | None = None) -> Body:
         is_recording = self._has_begun and not self._is_dropped

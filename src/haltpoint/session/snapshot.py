@@ -61,7 +61,7 @@ def status(session: Session, link: Link | None) -> Data:
         "location": None,
         "thread_id": link.view.thread_id if link and stop else None,
         "exit_code": run.exit_code if run.ended else None,
-        "capabilities": [name for key, name in CAPABILITIES.items() if able and able.capabilities.get(key)],
+        "capabilities": [name for key, name in CAPABILITIES.items() if able and able.connection.offers(key)],
     }
     if link and stop:
         described |= {"moment": stop.event["moment"]} if "moment" in stop.event else {}
