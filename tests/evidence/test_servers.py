@@ -26,6 +26,7 @@ PYTHON = PROGRAMS / "python" / "server.py"
 @pytest.fixture
 def served(tmp_path):
     """The arguments for a server, and for a client that gets those paths from it."""
+    needs.socket_owners()
 
     def arguments(adapter, *paths):
         if not BUILT_IN[adapter].find():

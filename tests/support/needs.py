@@ -3,7 +3,9 @@
 import contextlib
 import os
 import shutil
+import socket
 
+import psutil
 import pytest
 
 from haltpoint.adapters.catalog import BUILT_IN
@@ -32,6 +34,13 @@ def link(path, target):
         path.symlink_to(target)
     if not path.is_symlink():
         pytest.skip("symbolic links cannot be made here")
+
+
+def socket_owners():
+    """Wine does not say which process holds a socket."""
+    with socket.create_server(("127.0.0.1", 0)):
+        if not psutil.Process().net_connections("tcp"):
+            pytest.skip("the owner of a socket cannot be found here")
 
 
 def variable(name, what):
