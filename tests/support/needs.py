@@ -37,9 +37,9 @@ def link(path, target):
 
 
 def socket_owners():
-    """Wine does not say which process holds a socket."""
-    with socket.create_server(("127.0.0.1", 0)):
-        if not psutil.Process().net_connections("tcp"):
+    """Wine does not say which process listens on a port."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        if server.getsockname() not in [each.laddr for each in psutil.Process().net_connections("tcp")]:
             pytest.skip("the owner of a socket cannot be found here")
 
 
