@@ -102,15 +102,21 @@ async def _sample(reader: Reader, threads: list[waits.Thread]) -> Finding | None
     session, link = reader.session, reader.link
     seen: dict[int, dict[tuple[int, str], _Loop]] = {}
     running: Counter[int] = Counter()
-    until, taken = time.monotonic() + _SAMPLING_SECONDS, 0
+    lineless: list[list[tuple[int, tuple[int, str]]]] = []
+    began = time.monotonic()
     while True:
-        taken += 1
+        lineless.append([])
         active = [each for each in threads if each.waits_for not in waits.FOR_A_THREAD]
         for thread in sorted(active, key=lambda each: each.waits_for != waits.RUNNING)[:3]:
             running[thread.id] += 1 + 2 * (thread.waits_for == waits.RUNNING)
             stack, _ = await link.stack(thread.id, frames.DEEPEST)
             await _read_loops(reader, stack, seen.setdefault(thread.id, {}))
-        if taken == _SAMPLES or time.monotonic() > until:
+            if stack and not stack[0].get("source"):
+                lineless[-1].append((thread.id, (len(stack), stack[0]["name"])))
+        # A compiler gives some instructions no line. A sample on one of a loop's shows nothing of that loop.
+        is_useful = [not any(key in seen[thread_id] for thread_id, key in each) for each in lineless]
+        taken, spent = sum(is_useful), (time.monotonic() - began) / _SAMPLING_SECONDS
+        if spent > 2 or (is_useful[-1] and (taken >= _SAMPLES or (taken > 1 and spent > 1))):
             break
         await control.resume(session, time.monotonic() + _GAP_SECONDS * (1 + taken / 7))
         paused = None if link.finished else await live.pause(session, link)
