@@ -14,7 +14,7 @@ from haltpoint.session import control
 from haltpoint.session.reading import Reader
 from haltpoint.session.session import Session
 
-_SAMPLES, _SAMPLING_SECONDS = 7, 2.0
+_SAMPLES, _USUAL_SECONDS, _MOST_SECONDS = 7, 1.5, 2.5
 _GAP_SECONDS = 0.03
 _LOOP_FRAMES, _LOOP_LINES = 3, 16
 
@@ -115,8 +115,9 @@ async def _sample(reader: Reader, threads: list[waits.Thread]) -> Finding | None
                 lineless[-1].append((thread.id, (len(stack), stack[0]["name"])))
         # A compiler gives some instructions no line. A sample on one of a loop's shows nothing of that loop.
         is_useful = [not any(key in seen[thread_id] for thread_id, key in each) for each in lineless]
-        taken, spent = sum(is_useful), (time.monotonic() - began) / _SAMPLING_SECONDS
-        if spent > 2 or (is_useful[-1] and (taken >= _SAMPLES or (taken > 1 and spent > 1))):
+        taken, spent = sum(is_useful), time.monotonic() - began
+        has_enough = taken >= (2 if spent > _USUAL_SECONDS else _SAMPLES)
+        if (has_enough and is_useful[-1]) or spent > _MOST_SECONDS:
             break
         await control.resume(session, time.monotonic() + _GAP_SECONDS * (1 + taken / 7))
         paused = None if link.finished else await live.pause(session, link)
