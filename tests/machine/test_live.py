@@ -51,6 +51,7 @@ def built(tmp_path_factory):
 def engine(request):
     if (request.param == "dbgeng") != WINDOWS:
         pytest.skip("DbgEng is run on Windows, and the others on Linux")
+    needs.program("clang" if WINDOWS else "cc")
     return needs.engine(request.param)
 
 
