@@ -101,6 +101,14 @@ async def test_failed_assert_stops_on_its_line(debugger, built):
     assert "argc < 2" in stop["exception"]["message"]
 
 
+async def test_exit_code_of_a_program_that_ends_before_every_thread_is_resumed(debugger, built):
+    needs.linux(6, 15)
+    source = PROGRAMS / "c" / "crowd.c"
+    await debugger.launch(built("cc", source, "-g", "-pthread"), breakpoints=at(source, "leaving"))
+    ended = await debugger.snap("continue")
+    assert (ended["state"], ended.get("exit_code"), ended.get("notes")) == ("terminated", 42, None)
+
+
 async def test_address_can_be_watched(debugger, built):
     shop = PROGRAMS / "c" / "shop.c"
     await debugger.launch(built("cc", shop, "-g"))

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from tests.support import dumps
-from tests.support.agent import PROGRAMS, connected, gone, running, served, values
+from tests.support.agent import PROGRAMS, connected, gone, holds, running, served, values
 from tests.support.windbg import Windbg
 
 pytestmark = pytest.mark.anyio
@@ -104,7 +104,7 @@ async def test_the_machine_level_tools(scene, processor, bits, argument):
         assert await w.get_peb() == {"addr": "0x31d000"}
         assert await w.get_handles() == [{"handle": "0x4", "type": "Event", "name": ""}]
         assert "app!main+0xc" in (await w.raw(cmd="k"))["output"]
-        assert (await w.go()).items() >= {"exit_code": 40 + 11 + 14, "output": "total is ready\n"}.items()
+        holds(await w.go(), exit_code=40 + 11 + 14, output="total is ready\n")
 
 
 async def test_captures_cost_no_command_each(scene):
@@ -125,7 +125,7 @@ async def test_breakpoints_at_one_address_keep_their_own_options(scene):
         await w.bp(expr="add", oneshot=True)
         third = await w.bp(expr="add", action="break", passcount=3, oneshot=True, capture=False)
         fives = await w.bp(expr="add", action="break", condition="@rcx % 5 == 0", capture=False)
-        assert (await w.go()).items() >= {"bp_id": third["id"], "new_captures": 1}.items()
+        holds(await w.go(), bp_id=third["id"], new_captures=1)
         assert (await w.get_reg(name="rcx"))["value"] == "0x3"
         assert (await w.go())["bp_id"] == fives["id"]
         assert [(each["id"], each["hits"]) for each in await w.list_bps()] == [(fives["id"], 1)]

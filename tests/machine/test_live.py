@@ -12,7 +12,7 @@ from haltpoint.process.system import WINDOWS
 from haltpoint.tools.toolsets import tools_of
 from haltpoint.tools.windbg.tool import ADAPTERS
 from tests.support import needs
-from tests.support.agent import PROGRAMS, answers, gone, running, values
+from tests.support.agent import PROGRAMS, answers, gone, holds, running, values
 from tests.support.windbg import Windbg
 
 pytestmark = [
@@ -64,7 +64,7 @@ async def test_create_breaks_at_the_entry_point_and_steps_by_instruction(w, buil
     assert (await w.status())["connected"] is False
     made = await w.create(path=built["bare"], engine=engine)
     assert (made["bitness"], (await w.get_bitness())["bits"]) == (64, 64)
-    assert (await w.status()).items() >= {"connected": True, "type": "user", "pid": made["pid"]}.items()
+    holds(await w.status(), connected=True, type="user", pid=made["pid"])
     assert (await w.get_pc())["symbol"] == f"bare!{ENTRY}"
     arrived = await w.goto(expr="BARE!add")
     assert arrived == {"rip": (await w.resolve(name="add"))["addr"], "symbol": "bare!add"}
@@ -78,7 +78,7 @@ async def test_create_breaks_at_the_entry_point_and_steps_by_instruction(w, buil
     assert (await w.step_over(count=2))["symbol"].startswith("bare!add+0x")
     frames = (await w.get_stack(frames=2))["frames"]
     assert (await w.step_out())["rip"] == frames[0]["return_addr"] == frames[1]["addr"]
-    assert (await w.go()).items() >= {"status": "exited", "exit_code": 15}.items()
+    holds(await w.go(), status="exited", exit_code=15)
     assert await w.terminate() == {"status": "terminated"}
 
 
@@ -153,7 +153,7 @@ async def test_passcount_condition_oneshot_and_switching(w, built, engine):
     await w.go()
     assert (await w.get_reg(name=ARGUMENT))["value"] == "0x5"
     await w.disable_bp(id=chosen["id"])
-    assert (await w.list_bps())[0].items() >= {"enabled": False, "hits": 1}.items()
+    holds((await w.list_bps())[0], enabled=False, hits=1)
     await w.enable_bp(id=chosen["id"])
     assert (await w.go())["reason"] == "breakpoint"
     await w.remove_bp(id=chosen["id"])

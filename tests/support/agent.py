@@ -101,6 +101,11 @@ def values(items):
     return {item["name"]: item["value"] for item in (items["locals"] if isinstance(items, dict) else items)}
 
 
+def holds(answer, **expected):
+    """Checks some keys of an answer. A failure shows all of it."""
+    assert {key: answer.get(key) for key in expected} == expected, answer
+
+
 def named(items, name):
     return next(item for item in items if item["name"] == name)
 

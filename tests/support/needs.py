@@ -2,8 +2,11 @@
 
 import contextlib
 import os
+import platform
+import re
 import shutil
 import socket
+import sys
 
 import psutil
 import pytest
@@ -41,6 +44,11 @@ def socket_owners():
     with socket.create_server(("127.0.0.1", 0)) as server:
         if server.getsockname() not in [each.laddr for each in psutil.Process().net_connections("tcp")]:
             pytest.skip("the owner of a socket cannot be found here")
+
+
+def linux(*version):
+    if sys.platform != "linux" or tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < version:
+        pytest.skip(f"needs Linux {'.'.join(map(str, version))} or newer")
 
 
 def variable(name, what):

@@ -1,21 +1,27 @@
 """What lldb needs alike behind lldb-dap and CodeLLDB."""
 
+import asyncio
 import contextlib
 import ctypes
 import functools
 import re
+import time
 from abc import abstractmethod
 
 from haltpoint.adapters.native import NativeConnection, loader
 from haltpoint.core.errors import BadRequest, HaltpointError
 from haltpoint.dap.types import Body
 from haltpoint.process.console import Console
+from haltpoint.process.exits import exit_reader
 from haltpoint.process.system import LINUX, WINDOWS, signal_number
 
 _CONDITION_FAILED = re.compile(r"(?:error evaluating|Could not evaluate breakpoint) condition(.*)", re.DOTALL)
 _CHATTER = re.compile(r"Stop reason: |Child list expansion|(error|warning): .*\bDW_")
 PASS_SIGNALS = "process handle -s false -n false -p true SIGPIPE SIGUSR1 SIGUSR2 SIGTERM SIGHUP"
 """Programs handle these in their ordinary work, and lldb would stop for each."""
+_STARTED = re.compile(r"(?:Launched|Attached to) process (\d+)")
+"""What CodeLLDB says in place of a `process` event."""
+_DYING_SECONDS = 1.0
 _ASK_PERSONALITY, _ADDR_NO_RANDOMIZE = 0xFFFFFFFF, 0x40000
 
 
@@ -58,8 +64,12 @@ def redirections(console: Console) -> list[str]:
 class LldbConnection(NativeConnection):
     _signal = 0
     _stops_on_throw = False
-
     _has_listed_threads = False
+    _is_watching = False
+
+    @functools.cached_property
+    def _lost(self) -> asyncio.Event:
+        return asyncio.Event()
 
     async def do_threads(self, arguments: Body) -> Body:
         if not self._has_listed_threads:  # lldb 21 first answers with the threads as they were at the start.
@@ -114,6 +124,27 @@ class LldbConnection(NativeConnection):
         found = re.match(r"signal (SIG\w+):? ?(.*)", body.get("description") or "", re.DOTALL)
         return {"exceptionId": found[1], "description": found[2]} if found else body
 
+    def _watch(self, process_id: object) -> None:
+        if LINUX and self.is_local and isinstance(process_id, int) and not self._is_watching:
+            self._is_watching = True
+            self.background(self._recover_exit(process_id))
+
+    async def _recover_exit(self, process_id: int) -> None:
+        """lldb-server resumes threads in turn, and lldb gives up if the program ends before the last."""
+        with exit_reader(process_id) as read:
+            await self._lost.wait()
+            deadline = time.monotonic() + _DYING_SECONDS
+            while (code := read()) is None and time.monotonic() < deadline:
+                await asyncio.sleep(0.005)
+        self._report_loss(code)
+        self.emit("terminated", {})
+
+    def _report_loss(self, code: int | None) -> None:
+        if code is not None or self._signal:
+            self.emit("exited", {"exitCode": -self._signal if code is None else code})
+        else:
+            self.emit("output", {"category": "important", "output": "lldb lost the program as it ended."})
+
     def hear(self, event: str, body: Body) -> None:
         if event == "stopped":
             text = str(body.get("description") or body.get("text") or "")
@@ -130,11 +161,15 @@ class LldbConnection(NativeConnection):
                 self.background(self._report_breakpoint(body))  # CodeLLDB calls a throw a breakpoint.
                 return
         elif event == "exited" and body.get("exitCode") == -1 and not WINDOWS:
-            # As when a program ends while lldb-server is still resuming its threads.
-            if not self._signal:
-                self.emit("output", {"category": "important", "output": "lldb lost the program as it ended."})
-                return
-            body = {"exitCode": -self._signal}
+            if self._is_watching:
+                self._lost.set()
+            else:
+                self._report_loss(None)
+            return
+        elif event == "terminated" and self._lost.is_set():
+            return
+        elif event == "process":
+            self._watch(body.get("systemProcessId"))
         elif event == "exited" and self._signal and body.get("exitCode") == self._signal:
             body = {"exitCode": -self._signal}
         elif event == "output":
@@ -144,6 +179,10 @@ class LldbConnection(NativeConnection):
                     "category": "important",
                     "output": f"A condition failed: {(reasons or [failure[1]])[-1]}",
                 }
-            elif body.get("category") not in ("stdout", "stderr") or _CHATTER.match(str(body.get("output"))):
+            elif body.get("category") not in ("stdout", "stderr"):
+                if started := _STARTED.match(str(body.get("output"))):
+                    self._watch(int(started[1]))
+                return
+            elif _CHATTER.match(str(body.get("output"))):
                 return
         self.emit(event, body)

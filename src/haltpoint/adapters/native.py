@@ -73,6 +73,8 @@ def rust_scripts() -> Path | None:
 class NativeConnection(Connection, ABC):
     background: Callable[[Awaitable[None]], None]
     is_rust = False
+    is_local = False
+    """The program is a process on this machine."""
     extras: ClassVar[frozenset[str]] = frozenset()
     """The operations that `call` offers beyond those of every debugger."""
 
@@ -212,6 +214,7 @@ class Native(Adapter):
 
     def fitted(self, connection: NativeConnection) -> Connection:
         connection.background, connection.is_rust = self.host.background, self.is_rust
+        connection.is_local = not (self.is_remote or self.target.connect or self.target.postmortem)
         return connection
 
     def traps(self) -> Sequence[Trap]:

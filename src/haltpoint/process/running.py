@@ -9,9 +9,6 @@ from pathlib import Path
 import psutil
 
 from haltpoint.core.errors import BadRequest, Denied
-from haltpoint.process.guard import read_proc, threads
-
-_EXIT_STATUS = 49  # in /proc/PID/stat, counted from the state
 
 
 def find_process(process_id: int | None, name: str | None = None) -> int:
@@ -60,19 +57,6 @@ def executable_of(process_id: int) -> Path | None:
         return Path(psutil.Process(process_id).exe())
     except (psutil.Error, OSError):
         return None
-
-
-def unnoticed_exit(process_id: int) -> int | None:
-    """The exit code of a process that has died and waits for its tracer to notice. Only Linux can tell."""
-    if sys.platform != "linux" or b"TracerPid:\t0\n" in read_proc(f"{process_id}/status"):
-        return None
-    # The main thread may have ended before the others.
-    stats = (read_proc(f"{process_id}/task/{each}/stat") for each in threads(process_id))
-    fields: list[bytes] = []
-    for stat in stats:
-        if (fields := stat.rpartition(b")")[2].split())[:1] != [b"Z"]:
-            return None
-    return os.waitstatus_to_exitcode(int(fields[_EXIT_STATUS])) if fields else None
 
 
 def is_frozen(process_id: int) -> bool:

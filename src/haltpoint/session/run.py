@@ -15,8 +15,9 @@ from haltpoint.core.target import Target
 from haltpoint.core.waiting import first_of
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
+from haltpoint.process.exits import unnoticed_exit
 from haltpoint.process.mending import mend
-from haltpoint.process.running import is_frozen, unnoticed_exit
+from haltpoint.process.running import is_frozen
 from haltpoint.session.holdings import Holdings
 from haltpoint.session.link import Link
 

@@ -4,14 +4,17 @@
 #include <windows.h>
 #define pause() Sleep(INFINITE)
 #define start(function) CreateThread(0, 0, (LPTHREAD_START_ROUTINE)function, 0, 0, 0)
-#define wait_for_debugger()
+#define rest() pause()
+#define finish()
 #else
 #include <pthread.h>
-#include <signal.h>
 #include <unistd.h>
-#define start(function) pthread_create(&(pthread_t){0}, 0, function, 0)
+static pthread_t other;
+static pthread_mutex_t busy = PTHREAD_MUTEX_INITIALIZER;
+#define start(function) pthread_mutex_lock(&busy), pthread_create(&other, 0, function, 0)
+#define rest() pthread_mutex_lock(&busy)
 // lldb-server loses the exit code of a program that ends before it has resumed every thread.
-#define wait_for_debugger() raise(SIGCHLD)
+#define finish() pthread_mutex_unlock(&busy), pthread_join(other, 0)
 #endif
 
 long long counter = 0, spare[8];
@@ -25,7 +28,7 @@ long long add(long long step) {
 }
 
 void *idle(void *unused) {
-    pause();
+    rest();
     return unused;
 }
 
@@ -38,6 +41,6 @@ int main(int argc, char **argv) {
     if (argc > 2) {
         pause();
     }
-    wait_for_debugger();
+    finish();
     return counter % 100;
 }
