@@ -3,10 +3,12 @@
 import asyncio
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
 
+from haltpoint.evidence.debugged import hits
 from tests.support.agent import PROGRAMS, at, gone, line_of, named, running, values
 from tests.support.languages import LANGUAGES
 
@@ -188,10 +190,20 @@ async def test_a_line_that_never_runs_says_so(agent):
 @on(C, RUBY)
 async def test_a_trace_that_runs_out_of_time_is_partial(agent, key):
     answer = await agent(
-        "@trace_values", **target(key, "life"), at=KNOWN[key].at("life", "long"), timeout_ms=500
+        "@trace_values", **target(key, "life"), at=KNOWN[key].at("life", "long"), timeout_ms=1500
     )
     assert 0 < answer["hits"] < 300_000
     assert "partial" in answer["ended"]
+
+
+async def test_a_program_that_outruns_the_reading_of_its_hits_is_still_cut_short(agent, write, monkeypatch):
+    KNOWN[RUBY].require()
+    captured = hits.captured
+    monkeypatch.setattr(hits, "captured", lambda *given: time.sleep(0.05) or captured(*given))
+    program = write("endless.rb", "n = 0\nloop do\n  n += 1\nend\n")
+    answer = await agent("@trace_values", program=program, at=f"{program}:3", timeout_ms=3000)
+    assert named(answer["values"], "n")["last"] == str(answer["hits"] - 1)
+    assert "passes were read, so they are left out" in answer["notes"][0]
 
 
 async def test_no_operator_of_the_program_is_called_for_a_value(agent):

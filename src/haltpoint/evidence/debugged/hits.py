@@ -15,6 +15,7 @@ from haltpoint.session.breakpoints import Breakpoint
 from haltpoint.session.reading import Reader
 from haltpoint.session.session import Session
 
+_PLAIN = re.compile(r"[-\d.]{1,40}")
 _INTEGER = re.compile(r"(-?\d{1,40})n?(?: '.*')?")
 _FLOAT = re.compile(r"(?i)[-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|inf(?:inity)?|nan)")
 _SIZE = re.compile(r"len (\d+) |\((\d+)\) \[|size=(\d+)|std::\w+ of length (\d+)")
@@ -22,7 +23,9 @@ _SIZE = re.compile(r"len (\d+) |\((\d+)\) \[|size=(\d+)|std::\w+ of length (\d+)
 
 def captured(reader: Reader, variable: Body) -> object:
     """A debugger's text, as a value that `Summary.append` takes."""
-    text, kind = frames.text_of(reader, variable, LIMIT), str(variable.get("type") or "value")[:60]
+    text, kind = str(variable.get("value")), str(variable.get("type") or "value")[:60]
+    if not _PLAIN.fullmatch(text):  # Tidying is most of what a hit costs, and a number needs none.
+        text = frames.text_of(reader, variable, LIMIT)
     if (whole := _INTEGER.fullmatch(text)) and not re.search(r"float|double|f32|f64", kind):
         return int(whole[1])
     if _FLOAT.fullmatch(text):

@@ -6,6 +6,7 @@ and each value. An outcome is a boolean or an error's text; a value is a type an
 """
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -77,10 +78,17 @@ class Rows:
         self._rows = file.open("rb")
 
     def rows(self) -> Iterator[list[Any]]:
-        """Those that have been written since the last time."""
-        while (line := self._rows.readline()).endswith(b"\n"):
+        """Those that are unread at this moment. The program may write faster than we read."""
+        end = os.fstat(self._rows.fileno()).st_size
+        while self._rows.tell() < end:
+            if not (line := self._rows.readline()).endswith(b"\n"):
+                self._rows.seek(-len(line), 1)
+                return
             yield json.loads(line.decode("utf-8", "replace"))
-        self._rows.seek(-len(line), 1)
+
+    def skip(self) -> int:
+        """Gives up on the unread rows, and counts them."""
+        return sum(1 for _ in self._rows)
 
     def close(self) -> None:
         self._rows.close()

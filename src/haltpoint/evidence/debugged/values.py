@@ -2,6 +2,8 @@
 
 import asyncio
 import dataclasses
+import math
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +14,7 @@ from haltpoint.evidence.debugged.in_engine import InEngine
 from haltpoint.evidence.debugged.in_program import InProgram
 from haltpoint.evidence.debugged.journal import arguments
 from haltpoint.evidence.debugged.watch import Watch, watching
-from haltpoint.evidence.shapes import Evidence, Failure, Inquiry, Site, ValuesQuestion
+from haltpoint.evidence.shapes import WRAP_UP_SECONDS, Evidence, Failure, Inquiry, Site, ValuesQuestion
 from haltpoint.inside.probe.summary import BATCH, Raised, Summary
 from haltpoint.session import breakpoints
 from haltpoint.session.breakpoints import Breakpoint
@@ -20,6 +22,8 @@ from haltpoint.session.reading import Reader
 
 _MAX_NAMES = 10
 _DRAIN_SECONDS = 0.1
+_TURN_SECONDS = 0.005
+_CATCH_UP_SECONDS = 2.0
 
 
 class _Tally:
@@ -152,7 +156,7 @@ class _Trace:
         if is_first:
             await tally.begin(reader, frame)
         if isinstance(recorder, InEngine):
-            self.drain()
+            await self._drain()
             breaks_expect = await tally.visit(reader, frame)
             if is_first and not tally.walked and reader.link.stop and len(reader.link.stop.breakpoints) == 1:
                 tests = (tally.filter.condition, tally.expect)
@@ -171,18 +175,35 @@ class _Trace:
             if is_first:
                 tally.condition = condition
                 await hits.set_condition(reader.session, tally.places, condition)
-        self.drain()
+        await self._drain()
         return bool(failed)
 
-    def drain(self) -> None:
-        if self.recorder and self._reader:
-            for number, when, *outcomes in self.recorder.rows():
-                self.tallies[number].replay(self._reader, when, outcomes)
-                self._watch.note_progress()
+    async def _drain(self, deadline: float = math.inf) -> None:
+        """Takes in the recorded passes, in short turns so that the server goes on answering."""
+        if not (self.recorder and self._reader):
+            return
+        turn_end = time.monotonic() + _TURN_SECONDS
+        for number, when, *outcomes in self.recorder.rows():
+            self.tallies[number].replay(self._reader, when, outcomes)
+            self._watch.note_progress()
+            if time.monotonic() > turn_end:
+                if turn_end > deadline:
+                    return
+                await asyncio.sleep(0)
+                turn_end = time.monotonic() + _TURN_SECONDS
+
+    async def catch_up(self, deadline: float) -> None:
+        """Once the program has ended."""
+        await self._drain(deadline)
+        if self.recorder and (unread := self.recorder.skip()):
+            self._watch.evidence.notes.append(
+                f"Time ran out before the last {unread:,} passes were read, so they are left out. "
+                "Raise timeout_ms, or narrow the trace with when."
+            )
 
     async def _keep_draining(self) -> None:
         while self.recorder:
-            self.drain()
+            await self._drain()
             await asyncio.sleep(_DRAIN_SECONDS)
 
 
@@ -195,14 +216,15 @@ async def _failure(tally: _Tally, reader: Reader, thread_id: int) -> Failure:
 
 
 async def trace_values(inquiry: Inquiry, question: ValuesQuestion) -> Evidence:
-    trace = None
+    trace, due = None, time.monotonic() + inquiry.seconds
     try:
         async with watching(inquiry) as watch:
             trace = _Trace(watch)
             for location in question.at:
                 await trace.add(location, question)
             await trace.run()
-        trace.drain()
+        due = max(due, time.monotonic() + _CATCH_UP_SECONDS)
+        await trace.catch_up(min(due, inquiry.latest + WRAP_UP_SECONDS))
     finally:
         if trace and trace.recorder:
             trace.recorder.close()
