@@ -1,6 +1,7 @@
 """Ruby on the real rdbg: Debian's old one, and a current one if HALTPOINT_TEST_NEW_RUBY names its ruby."""
 
 import asyncio
+import contextlib
 import os
 import subprocess
 from pathlib import Path
@@ -312,6 +313,41 @@ async def test_a_stopped_program_survives_the_death_of_the_server(ruby, tmp_path
             assert stop["location"]["function"] == "main"
             (server,) = set(psutil.Process().children()) - before
             server.kill()
+        assert await answers(process) == "14"
+
+
+@pytest.mark.parametrize(
+    "junk",
+    [
+        b"banana\r\n",
+        b"Content-Length: 9999999999999999\r\n\r\n",
+        b"Content-Length: 3\r\n\r\n[1]",
+        b'Content-Length: 18\r\n\r\n{"type":"request"}',
+    ],
+)
+async def test_junk_on_the_way_to_rdbg_only_ends_the_session(agent, ruby, junk):
+    async def copy(reader, writer):
+        with contextlib.closing(writer), contextlib.suppress(OSError):
+            while data := await reader.read(65536):
+                writer.write(data)
+
+    async def relay(reader, writer):
+        back, onward = await asyncio.open_connection("127.0.0.1", port)
+        wires.append(onward)
+        await asyncio.gather(copy(reader, onward), copy(back, writer))
+
+    port, wires = free_port(), []
+    env = {**os.environ, "RUBY_DEBUG_PORT": str(port), "RUBY_DEBUG_HOST": "127.0.0.1"}
+    async with (
+        running(ruby, "-rdebug/open_nonstop", ECHO, env=env) as process,
+        await asyncio.start_server(relay, "127.0.0.1", 0) as server,
+    ):
+        address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        await agent("attach", connect=address, adapter="rdbg", breakpoints="answer", stop_on_entry=True)
+        wires[-1].write(junk)
+        async with asyncio.timeout(60):
+            while (await agent.snap("wait"))["state"] != "terminated":
+                await asyncio.sleep(0.02)
         assert await answers(process) == "14"
 
 

@@ -13,12 +13,18 @@ module Haltpoint
   ON_STOPPED_THREAD = %w[stackTrace scopes variables evaluate setVariable setExpression completions].freeze
 
   module Server
+    # Junk counts as hanging up. rdbg would print its backtrace in the program's output, or raise it there.
     def recv_request
-      while (request = super)
-        return request unless Haltpoint.take(self, request, @q_msg)
+      while (request = super) && request.fetch("command")
+        return passed = request unless Haltpoint.take(self, request, @q_msg)
       end
+    rescue DEBUGGER__::UI_ServerBase::Terminate
+      raise
+    rescue StandardError, NoMemoryError
+      @sock.close # rdbg 1.4 leaves a TCP socket open.
+      nil
     ensure
-      Haltpoint.leave unless request
+      Haltpoint.leave unless passed
     end
 
     # rdbg 1.4 kills a stopped program when its client goes away.
