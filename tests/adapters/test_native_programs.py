@@ -1,6 +1,7 @@
 """Values, exceptions, watchpoints and builds of C, C++ and Rust, on each debugger that takes them."""
 
 import asyncio
+import socket
 import subprocess
 import sys
 
@@ -167,6 +168,14 @@ async def test_a_stub_can_be_left_at_its_first_stop(agent, built):
         if server.returncode is None:
             server.kill()
         await server.wait()
+
+
+async def test_a_stub_that_does_not_listen_is_named(debugger, built):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        how = {"program": built("cc", PROGRAMS / "c" / "shop.c", "-g"), "adapter": debugger.adapter}
+        assert address in await debugger.fails("adapter_failed", "attach", connect=address, **how)
 
 
 async def test_binary_without_debug_information_says_so(agent, built):

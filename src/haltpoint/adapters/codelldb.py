@@ -11,12 +11,13 @@ from haltpoint.adapters.lldb import (
     PASS_SIGNALS,
     LldbConnection,
     can_fix_addresses,
+    connecting,
     length_of,
     our_script,
     quoted,
     redirections,
 )
-from haltpoint.adapters.native import Native, assignment, stub_address
+from haltpoint.adapters.native import Native, assignment
 from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
 from haltpoint.process.spawn import Process
@@ -202,11 +203,5 @@ class CodeLldb(Native):
         arguments = self.what_to_attach_to(target)
         if target.connect:
             arguments["targetCreateCommands"] = [f"target create {quoted(str(target.program or ''))}"]
-            # Unless the command waits for the first stop, CodeLLDB may look before the process exists,
-            # or report that stop a second time once the process runs.
-            arguments["processCreateCommands"] = [
-                "script lldb.debugger.SetAsync(False)",
-                f"gdb-remote {stub_address(target)}",
-                "script lldb.debugger.SetAsync(True)",
-            ]
+            arguments["processCreateCommands"] = connecting(target)
         return arguments

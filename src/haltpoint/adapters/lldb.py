@@ -8,8 +8,10 @@ import re
 import time
 from abc import abstractmethod
 
-from haltpoint.adapters.native import NativeConnection, loader
+from haltpoint.adapters.native import NativeConnection, loader, stub_address
 from haltpoint.core.errors import BadRequest, HaltpointError
+from haltpoint.core.target import Target
+from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
 from haltpoint.process.console import Console
 from haltpoint.process.exits import exit_reader
@@ -61,6 +63,18 @@ def redirections(console: Console) -> list[str]:
     return [f"settings set target.{name}-path {quoted(path)}" for name, path in streams.items()]
 
 
+def connecting(target: Target) -> list[str]:
+    """The commands that connect to a gdb stub, and return only once its first stop is known.
+
+    Otherwise the adapter may look before the process exists, or report that stop again once it runs.
+    """
+    return [
+        "script lldb.debugger.SetAsync(False)",
+        f"gdb-remote {stub_address(target)}",
+        "script lldb.debugger.SetAsync(True)",
+    ]
+
+
 class LldbConnection(NativeConnection):
     _signal = 0
     _stops_on_throw = False
@@ -70,6 +84,15 @@ class LldbConnection(NativeConnection):
     @functools.cached_property
     def _lost(self) -> asyncio.Event:
         return asyncio.Event()
+
+    async def begin(self) -> Body:
+        try:
+            return await super().begin()
+        except Refused as refusal:
+            stub = re.search(r"'!?gdb-remote (\S+)'", str(self.arguments))
+            if stub and re.search("attach commands|Failed to connect", str(refusal)):
+                raise Refused("attach", f"The gdb stub at {stub[1]}: could not connect.") from None
+            raise
 
     async def do_threads(self, arguments: Body) -> Body:
         if not self._has_listed_threads:  # lldb 21 first answers with the threads as they were at the start.

@@ -10,12 +10,13 @@ from haltpoint.adapters.lldb import (
     PASS_SIGNALS,
     LldbConnection,
     can_fix_addresses,
+    connecting,
     length_of,
     our_script,
     quoted,
     redirections,
 )
-from haltpoint.adapters.native import Native, assignment, loader, rust_scripts, stub_address
+from haltpoint.adapters.native import Native, assignment, loader, rust_scripts
 from haltpoint.adapters.postmortem import OnDump
 from haltpoint.core.errors import BadRequest
 from haltpoint.dap.client import Client, Refused
@@ -48,14 +49,6 @@ class _Connection(LldbConnection):
 
     async def load_passes(self) -> None:
         await self.run_command(f"script {loader(['passes', 'lldb_passes'])}")
-
-    async def begin(self) -> Body:
-        try:
-            return await super().begin()
-        except Refused:
-            if stub := re.search(r"'!gdb-remote (\S+)'", str(self.arguments.get("attachCommands"))):
-                raise Refused("attach", f"The gdb stub at {stub[1]}: could not connect.") from None
-            raise
 
     async def do_setBreakpoints(self, arguments: Body) -> Body:
         """lldb 21 goes on using a condition that has been replaced."""
@@ -189,6 +182,7 @@ class LldbDap(Native):
             arguments["attachCommands"] = [
                 # With gdbserver's list, lldb finds none of the libraries that are already loaded.
                 "?settings set plugin.process.gdb-remote.use-libraries-svr4 false",
-                f"!gdb-remote {stub_address(target)}",
+                # ! makes a failure fatal. An lldb without Python can still connect.
+                *(("?" if each.startswith("script") else "!") + each for each in connecting(target)),
             ]
         return arguments
