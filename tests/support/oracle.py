@@ -105,9 +105,11 @@ async def _check_stop(link, snapshot):
             listed = await ask("variables", {"variablesReference": scope["variablesReference"]})
             real = {each["name"]: each["value"] for each in listed["variables"]} | real
     shown = {each["name"]: each["value"] for each in snapshot["locals"]}
-    for name in ("n", "f", "rate", "total"):
-        expect(
-            name not in shown or shown[name] == real.get(name), f"the debugger has {name}={real.get(name)}"
-        )
+    for name in shown.keys() & {"n", "f", "rate", "total"}:
+        if link.adapter.name == "js-debug" and shown[name] != real.get(name):
+            # It lists a scope as it was at the stop, whatever has been assigned since.
+            asked = {"expression": name, "frameId": frame["id"], "context": "watch"}
+            real[name] = (await ask("evaluate", asked))["result"]
+        expect(shown[name] == real.get(name), f"the debugger has {name}={real.get(name)}, not {shown[name]}")
     if frame["name"].endswith("fee") and not snapshot.get("changed_only"):
         expect("n" in shown or "n" not in real, "the debugger also has n")
