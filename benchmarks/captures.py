@@ -59,8 +59,8 @@ async def _baseline(registry: Registry, program: Path) -> float:
     target = Target(cwd=program.parent, program=program, args=(str(HITS),), adapter="lldb-dap")
     session = await registry.open("bare", target, [parse_location("add")])
     await session.wait(time.monotonic() + 30)
-    link = session.halted("capture")
-    client, thread = link.connection.client, {"threadId": link.view.thread_id}
+    debuggee = session.halted("capture")
+    client, thread = debuggee.connection.client, {"threadId": debuggee.view.thread_id}
     stops: asyncio.Queue[Body] = asyncio.Queue()
     client.on_event = lambda event, body: stops.put_nowait(body) if event == "stopped" else None
     await _capture(client, thread)

@@ -71,8 +71,8 @@ async def _bare(registry: Registry, case: Case, program: Path) -> list[float]:
     target = Target(cwd=program.parent, program=program, adapter=case.adapter)
     session = await registry.open("bare", target, [parse_location(f"{case.source}:{case.line}")])
     await session.wait(time.monotonic() + 30)
-    link = session.halted("step")
-    client, thread = link.connection.client, {"threadId": link.view.thread_id}
+    debuggee = session.halted("step")
+    client, thread = debuggee.connection.client, {"threadId": debuggee.view.thread_id}
     stops: asyncio.Queue[Body] = asyncio.Queue()
     client.on_event = lambda event, body: stops.put_nowait(body) if event == "stopped" else None
     times = []
@@ -82,7 +82,7 @@ async def _bare(registry: Registry, case: Case, program: Path) -> list[float]:
         await asyncio.wait_for(stops.get(), 30)
         frames = (await client.request("stackTrace", {**thread, "startFrame": 0, "levels": 1}))["stackFrames"]
         for scope in (await client.request("scopes", {"frameId": frames[0]["id"]}))["scopes"]:
-            if link.adapter.is_local(scope):
+            if debuggee.adapter.is_local(scope):
                 await client.request("variables", {"variablesReference": scope["variablesReference"]})
         times.append((time.perf_counter() - began) * 1000)
     await session.end("measured")

@@ -87,7 +87,7 @@ Session.end = lambda *given, **named: asyncio.gather(end(*given, **named), async
     ),
     "account": (
         "debugpy/launched/stopped/kill/program",
-        "from haltpoint.session.link import Link; Link.finish = lambda *_: None",
+        "from haltpoint.session.debuggee import Debuggee; Debuggee.finish = lambda *_: None",
     ),
     "left": (
         "debugpy/launched/running/kill/client",

@@ -17,13 +17,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from haltpoint.bridges.cdb import console, lines, quoting
-from haltpoint.bridges.replay import archive, budget, expressions, records
+from haltpoint.bridges.replay import budget, expressions
 from haltpoint.core import bounded, conditions, jsonc, locations, settings, transport
 from haltpoint.core.errors import HaltpointError
 from haltpoint.dap import framing
 from haltpoint.inside.recorder.tape import MAX_PART_BYTES
 from haltpoint.machine import addresses
 from haltpoint.process import system
+from haltpoint.recording import archive, records
 from haltpoint.vscode import envfile, launch, matchers, tasks, variables, words
 from tests.fuzz import readers
 

@@ -12,7 +12,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from haltpoint.bridges.cdb import quoting
-from haltpoint.bridges.replay.archive import is_recording
 from haltpoint.core import jsonc
 from haltpoint.core.conditions import HitCondition, message_parts
 from haltpoint.core.errors import HaltpointError
@@ -22,6 +21,7 @@ from haltpoint.core.transport import Transport
 from haltpoint.dap.framing import encode
 from haltpoint.inside import masking
 from haltpoint.machine import addresses
+from haltpoint.recording.archive import is_recording
 from tests.cdb import test_parsers as cdb
 from tests.fuzz import readers
 from tests.fuzz.mutations import binaries, fuzzed, structures, texts

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from haltpoint.bridges.cdb import lines
-from haltpoint.bridges.replay import state
 from haltpoint.inside import masking
+from haltpoint.recording import state
 from haltpoint.server import stdio
 from tests.fuzz import limits, readers
 from tests.fuzz.limits import LIMITS

@@ -93,7 +93,7 @@ def test_killing_the_owner_ends_the_guard_the_child_and_a_daemon_in_a_new_sessio
 )
 def test_only_the_latest_farewell_reaches_the_child(tmp_path, latest, heard):
     action = (
-        f"for messages in ([b'old\\n'], {latest!r}): process.set_farewell(messages, *process.descriptors())"
+        f"for messages in ([b'old\\n'], {latest!r}): process.set_detach_requests(messages, *process.descriptors())"
     )
     with owner_of(recorder(tmp_path / "heard"), action) as (owner, tree):
         owner.kill()
@@ -105,7 +105,7 @@ def test_only_the_latest_farewell_reaches_the_child(tmp_path, latest, heard):
 def test_farewell_goes_over_a_socket_and_a_child_that_ignores_it_is_killed():
     ours, theirs = socket.socketpair()
     fd = theirs.fileno()
-    action = f"process.set_farewell([b'bye'], {fd}, {fd})"
+    action = f"process.set_detach_requests([b'bye'], {fd}, {fd})"
     with ours, theirs, owner_of(IDLE, action, pass_fds=[fd]) as (owner, tree):
         ours.settimeout(20)
 

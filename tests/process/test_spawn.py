@@ -190,7 +190,7 @@ async def test_ended_children_leave_no_descriptors_or_zombies():
     before = me.num_fds(), me.children()
 
     async with running(SLEEP) as process:
-        process.set_farewell([b"bye"], *process.descriptors())
+        process.set_detach_requests([b"bye"], *process.descriptors())
         process.stdin.write(bytes(1_000_000))
     with pytest.raises(FileNotFoundError):
         await spawn(["/no/such/program"])

@@ -61,7 +61,7 @@ with open({str(tmp_path / "heard")!r}, "w") as file:
         print("ok")
 time.sleep(100)
 """
-    action = f"for each in ([b'old\\n'], {latest!r}): process.set_farewell(each, *process.descriptors())"
+    action = f"for each in ([b'old\\n'], {latest!r}): process.set_detach_requests(each, *process.descriptors())"
     async with owner_of(child, action) as owner:
         owner.kill()
 
@@ -74,7 +74,7 @@ async def test_farewell_goes_over_a_socket():
     async with await asyncio.start_server(lambda *ends: callers.put_nowait(ends), "127.0.0.1", 0) as server:
         action = (
             f"_, out = await asyncio.open_connection(*{server.sockets[0].getsockname()!r}); "
-            "process.set_farewell([b'bye'], *[out.get_extra_info('socket').fileno()] * 2)"
+            "process.set_detach_requests([b'bye'], *[out.get_extra_info('socket').fileno()] * 2)"
         )
         async with owner_of("import os, time; print(os.getpid()); time.sleep(100)", action) as owner:
             reader, writer = await callers.get()

@@ -90,7 +90,7 @@ async def test_value_read_across_a_move_is_refused(tmp_path, hold):
 
 
 async def test_step_lets_a_read_under_way_finish(tmp_path, hold, monkeypatch):
-    monkeypatch.setattr("haltpoint.session.errands._LULL_SECONDS", 60)
+    monkeypatch.setattr("haltpoint.session.pending._LULL_SECONDS", 60)
     async with faked(tmp_path) as agent:
         await agent("launch", program=agent.program)
         async with hold("evaluate", agent.value("n")) as reading:
@@ -105,7 +105,7 @@ async def test_overtaken_continue_does_not_resume_a_running_program(tmp_path, ho
         await agent("launch", program=agent.program)
         async with hold("threads", agent("continue", thread_id=1, timeout_ms=60_000)) as call:
             await agent("continue", timeout_ms=0)
-        await until(lambda: not session_of(agent).errands.is_busy)
+        await until(lambda: not session_of(agent).pending.is_busy)
         await agent("pause")
         assert (await call)["snapshot"]["stop_reason"] == "pause"
         assert len(agent.sent("continue")) == 1

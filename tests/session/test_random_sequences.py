@@ -101,7 +101,7 @@ class Sequence:
             while snapshot := await self.look(session.id):
                 try:
                     await self.check(snapshot)
-                    if not (session.calls or session.errands.is_busy):
+                    if not (session.calls or session.pending.is_busy):
                         break
                 except Disagreement:
                     if asyncio.get_running_loop().time() > deadline:

@@ -64,10 +64,10 @@ async def check(session, snapshot, has_changed):
             expect(await gone(*pulses(folder), seconds=PATIENCE), "the program is still there")
     elif snapshot["state"] == "stopped":
         before = pulses(folder)
-        link = next((e for e in reversed(session.run.links) if e.id == snapshot["session_id"]), None)
-        expect(link, "there is no such process")
+        debuggee = next((e for e in reversed(session.run.debuggees) if e.id == snapshot["session_id"]), None)
+        expect(debuggee, "there is no such process")
         try:
-            await _check_stop(link, snapshot)
+            await _check_stop(debuggee, snapshot)
         except (Refused, Disconnected) as refusal:
             raise Disagreement(f"the debugger says: {refusal}") from None
         expect(pulses(folder) == before, "the program is running")
@@ -78,11 +78,15 @@ async def check(session, snapshot, has_changed):
             expect(asyncio.get_running_loop().time() < deadline, "the program stands still")
 
 
-async def _check_stop(link, snapshot):
-    ask, place = link.connection.client.request, snapshot["location"]
-    if link.adapter.name in ("gdb", "lldb-dap", "dlv") and link.process_id and sys.platform == "linux":
+async def _check_stop(debuggee, snapshot):
+    ask, place = debuggee.connection.client.request, snapshot["location"]
+    if (
+        debuggee.adapter.name in ("gdb", "lldb-dap", "dlv")
+        and debuggee.process_id
+        and sys.platform == "linux"
+    ):
         with contextlib.suppress(psutil.NoSuchProcess):
-            status = psutil.Process(link.process_id).status()
+            status = psutil.Process(debuggee.process_id).status()
             expect(status == psutil.STATUS_TRACING_STOP, f"the system says that the process is {status}")
     asked = {"threadId": snapshot["thread_id"], "startFrame": 0, "levels": 64}
     frames = (await ask("stackTrace", asked))["stackFrames"]
@@ -106,7 +110,7 @@ async def _check_stop(link, snapshot):
             real = {each["name"]: each["value"] for each in listed["variables"]} | real
     shown = {each["name"]: each["value"] for each in snapshot["locals"]}
     for name in shown.keys() & {"n", "f", "rate", "total"}:
-        if link.adapter.name == "js-debug" and shown[name] != real.get(name):
+        if debuggee.adapter.name == "js-debug" and shown[name] != real.get(name):
             # It lists a scope as it was at the stop, whatever has been assigned since.
             asked = {"expression": name, "frameId": frame["id"], "context": "watch"}
             real[name] = (await ask("evaluate", asked))["result"]

@@ -282,7 +282,7 @@ class Adapter:
         """Asked once the adapter is connected."""
         return ()
 
-    def springs(self, trap: Trap, frames: Sequence[Body]) -> bool:
+    def is_trap_stop(self, trap: Trap, frames: Sequence[Body]) -> bool:
         """Whether a stop with that stack is the one that the trap is for."""
         return True
 

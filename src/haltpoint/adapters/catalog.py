@@ -20,11 +20,11 @@ from haltpoint.adapters.lldb_dap import LldbDap
 from haltpoint.adapters.netcoredbg import Netcoredbg
 from haltpoint.adapters.rdbg import Rdbg
 from haltpoint.adapters.replay import Replay
-from haltpoint.bridges.replay.archive import is_recording
 from haltpoint.core.errors import BadRequest, NotSupported, did_you_mean
 from haltpoint.core.settings import AdapterSettings, Settings
 from haltpoint.core.target import Target
 from haltpoint.process.system import WINDOWS
+from haltpoint.recording.archive import is_recording
 
 BUILT_IN: dict[str, type[Adapter]] = {
     kind.name: kind for kind in (Debugpy, Delve, LldbDap, Gdb, CodeLldb, JsDebug, Netcoredbg, Rdbg, DbgEng)

@@ -85,7 +85,7 @@ class Connection:
     def hear(self, event: str, body: Body) -> None:
         self.emit(event, body)
 
-    def farewell(self) -> list[tuple[str, Body]]:
+    def detach_requests(self) -> list[tuple[str, Body]]:
         """The requests that leave an attached program running, with nothing of ours in it."""
         leave: list[tuple[str, Body]] = [("disconnect", {"terminateDebuggee": False})]
         if self.capabilities.get("supportsDataBreakpoints"):

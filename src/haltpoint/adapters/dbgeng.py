@@ -61,7 +61,7 @@ class _Connection(NativeConnection):
             raise kind(body["error"]) if kind else Refused(function, body["error"])
         return body["result"]
 
-    def farewell(self) -> list[tuple[str, Body]]:
+    def detach_requests(self) -> list[tuple[str, Body]]:
         return [("disconnect", {"terminateDebuggee": False})]
 
 

@@ -115,12 +115,12 @@ class _Connection(Connection):
             for key, address, size in self._watched
         }
 
-    def farewell(self) -> list[tuple[str, Body]]:
+    def detach_requests(self) -> list[tuple[str, Body]]:
         if self.arguments.get("mode") != "remote":
-            return super().farewell()
+            return super().detach_requests()
         # A headless dlv would stay as it is: halted, and with our breakpoints.
         paths = {spelling for path in self._sources for spelling in (path, os.path.realpath(path))}
-        *clear, leave = super().farewell()
+        *clear, leave = super().detach_requests()
         clear += [("setBreakpoints", {"source": {"path": path}, "breakpoints": []}) for path in paths]
         return [*clear, ("setFunctionBreakpoints", {"breakpoints": []}), ("continue", {"threadId": 1}), leave]
 
@@ -317,7 +317,7 @@ class Delve(Adapter):
         )
         return entry + [Trap(_TEST_FAILED, "exception")] * self._is_test
 
-    def springs(self, trap: Trap, frames: Sequence[Body]) -> bool:
+    def is_trap_stop(self, trap: Trap, frames: Sequence[Body]) -> bool:
         # A subtest's failure goes on to fail each of its parents.
         return trap.reason == "entry" or all(each.get("name") != _TEST_FAILED for each in frames[1:2])
 

@@ -224,7 +224,7 @@ class GdbConnection(NativeConnection):
         self.emit("stopped", {"reason": "goto", "threadId": arguments["threadId"]})
         return {}
 
-    def farewell(self) -> list[tuple[str, Body]]:
+    def detach_requests(self) -> list[tuple[str, Body]]:
         return [("disconnect", {"terminateDebuggee": False})]  # gdb removes its own watchpoints.
 
     def hear(self, event: str, body: Body) -> None:

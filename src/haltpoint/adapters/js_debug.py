@@ -161,9 +161,9 @@ class _Connection(Connection):
                 }
         return body
 
-    def farewell(self) -> list[tuple[str, Body]]:
+    def detach_requests(self) -> list[tuple[str, Body]]:
         # The launcher takes seconds to answer, and has nothing in the program.
-        return [] if self.only_launches else super().farewell()
+        return [] if self.only_launches else super().detach_requests()
 
     def hear(self, event: str, body: Body) -> None:
         if event == "stopped":

@@ -132,8 +132,8 @@ class LldbConnection(NativeConnection):
         # lldb would leave the machine level's watchpoints set, and the program would die of the next.
         return self.as_command("watchpoint delete -f")
 
-    def farewell(self) -> list[tuple[str, Body]]:
-        return [("evaluate", self._clearing), *super().farewell()]
+    def detach_requests(self) -> list[tuple[str, Body]]:
+        return [("evaluate", self._clearing), *super().detach_requests()]
 
     async def do_evaluate(self, arguments: Body) -> Body:
         if arguments is self._clearing:

@@ -223,7 +223,7 @@ class Native(Adapter):
             entry = [Trap((self.target.test or "").rpartition("::")[2], "entry")]
         return entry + [Trap("rust_panic", "exception")] * self.is_rust
 
-    def springs(self, trap: Trap, frames: Sequence[Body]) -> bool:
+    def is_trap_stop(self, trap: Trap, frames: Sequence[Body]) -> bool:
         # rustc wraps the user's main in a C one.
         frame = frames[0]
         return not (

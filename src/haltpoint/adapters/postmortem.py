@@ -96,5 +96,5 @@ class OnDump(NativeConnection):
         super().learn(capabilities)
         self.capabilities.update(dict.fromkeys(_OF_THE_LIVING, False))
 
-    def farewell(self) -> list[tuple[str, Body]]:
+    def detach_requests(self) -> list[tuple[str, Body]]:
         return []

@@ -9,13 +9,13 @@ from pathlib import Path
 from haltpoint.adapters import python_boot
 from haltpoint.adapters.connection import Connection
 from haltpoint.adapters.debugpy import Debugpy
-from haltpoint.bridges.replay import packing
 from haltpoint.core.errors import AdapterFailed
 from haltpoint.core.waiting import first_of
 from haltpoint.dap import transports
 from haltpoint.dap.types import Body
 from haltpoint.inside.masking import mask
 from haltpoint.process.system import describe_exit
+from haltpoint.recording import packing
 
 
 class Replay(Debugpy):

@@ -26,7 +26,7 @@ class Channel:
     """The process whose standard streams these are, if they are no socket."""
 
     def descriptors(self) -> tuple[int, int]:
-        """The descriptors to read from and write to, for `Process.set_farewell`; -1 once closed."""
+        """The descriptors to read from and write to, for `Process.set_detach_requests`; -1 once closed."""
         if self.process:
             return self.process.descriptors()
         fd: int = -1 if self.writer.is_closing() else self.writer.get_extra_info("socket").fileno()

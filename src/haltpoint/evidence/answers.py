@@ -9,11 +9,11 @@ from haltpoint.core.sources import source_lines
 from haltpoint.evidence.shapes import (
     HANGS,
     CallQuestion,
+    CallTrace,
     Evidence,
     Finding,
     Frame,
     Inquiry,
-    Life,
     Site,
     Stack,
     Step,
@@ -90,45 +90,45 @@ def value_trace(inquiry: Inquiry, question: ValuesQuestion, evidence: Evidence) 
 
 
 def call_trace(inquiry: Inquiry, question: CallQuestion, evidence: Evidence) -> Data:
-    lives = evidence.lives
-    called = [life for life in lives if life["calls"]]
-    matched = [life for life in called if life["matches"]] or called
+    traces = evidence.traces
+    called = [trace for trace in traces if trace["calls"]]
+    matched = [trace for trace in called if trace["matches"]] or called
     if len(matched) > 1:
         raise BadRequest(f"{question.function} is ambiguous. Pass one of: {_candidates(evidence, matched)}.")
     if not matched:
         verdict = f"{question.function} was never called"
-        if not lives:
+        if not traces:
             verdict += ": no function of that name was loaded"
-        elif len(lives) > 1:
-            verdict += f". It could be: {_candidates(evidence, lives)}"
+        elif len(traces) > 1:
+            verdict += f". It could be: {_candidates(evidence, traces)}"
         return {"verdict": verdict, "steps": [], **_aftermath(inquiry, evidence)}
-    (life,) = matched
-    if others := [each for each in called if each is not life]:
+    (trace,) = matched
+    if others := [each for each in called if each is not trace]:
         evidence.notes.append(f"Others of that name: {_candidates(evidence, others)}.")
-    if "when_error" in life:
-        evidence.notes.append(f"when raised {life['when_error']}")
-    calls = _counted(life["calls"], "call")
+    if "when_error" in trace:
+        evidence.notes.append(f"when raised {trace['when_error']}")
+    calls = _counted(trace["calls"], "call")
     asked = f"{'match' if question.when else 'call'} {question.call}"
-    if "arguments" not in life:
-        tally = f"{calls}, {life['matches']} matching" if question.when else calls
-        verdict = f"{life['name']} had {tally}, so there is no {asked}"
+    if "arguments" not in trace:
+        tally = f"{calls}, {trace['matches']} matching" if question.when else calls
+        verdict = f"{trace['name']} had {tally}, so there is no {asked}"
         return {"verdict": verdict, "steps": [], **_aftermath(inquiry, evidence)}
-    outcome = {key: text for key, text in life.items() if key in ("returned", "raised")}
+    outcome = {key: text for key, text in trace.items() if key in ("returned", "raised")}
     ending = next(
         (f"{key} {text}" for key, text in outcome.items()),
-        "was left suspended" if life.get("suspended") else "had not returned when the run ended",
+        "was left suspended" if trace.get("suspended") else "had not returned when the run ended",
     )
     answer = {
-        "verdict": f"{life['name']} {ending}",
+        "verdict": f"{trace['name']} {ending}",
         "function": {
-            "name": life["name"],
-            "file": life["file"] and evidence.show_path(life["file"]),
-            "line": life["line"],
+            "name": trace["name"],
+            "file": trace["file"] and evidence.show_path(trace["file"]),
+            "line": trace["line"],
         },
-        "call": f"{asked} of {life['matches']}" + (f" in {calls}" if question.when else ""),
-        "caller": _frames(evidence, [life["caller"]], 0)[0] if "caller" in life else None,
-        "arguments": life["arguments"],
-        "steps": [_step(step, source_lines(life["file"] or "")) for step in life.get("steps", ())],
+        "call": f"{asked} of {trace['matches']}" + (f" in {calls}" if question.when else ""),
+        "caller": _frames(evidence, [trace["caller"]], 0)[0] if "caller" in trace else None,
+        "arguments": trace["arguments"],
+        "steps": [_step(step, source_lines(trace["file"] or "")) for step in trace.get("steps", ())],
     }
     return {**answer, **outcome, **_aftermath(inquiry, evidence)}
 
@@ -137,11 +137,11 @@ def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def _candidates(evidence: Evidence, lives: Sequence[Life]) -> str:
+def _candidates(evidence: Evidence, traces: Sequence[CallTrace]) -> str:
     listed = [
         f"{each['name']} ({evidence.show_path(each['file'] or '?')}:{each['line']}, "
         f"{_counted(each['calls'], 'call')})"
-        for each in lives
+        for each in traces
     ]
     return ", ".join(listed[:12]) + (f" and {len(listed) - 12} more" if len(listed) > 12 else "")
 

@@ -34,7 +34,7 @@ async def diagnosis(inquiry: Inquiry) -> answers.Data:
             try:
                 return await _triage(session, opening, inquiry)
             except AdapterFailed:
-                if run.links:
+                if run.debuggees:
                     raise
                 await run.end()  # The debugger has died, and may be given another try.
     finally:
@@ -52,13 +52,13 @@ async def _await_stop(session: Session, inquiry: Inquiry) -> None:
 
 
 async def _triage(session: Session, opening: Opening, inquiry: Inquiry) -> answers.Data:
-    link, dump = session.halted("read the dump"), opening.dump
-    assert link.stop
-    reader = Reader(session, link)
-    stack, _ = await link.stack(link.stop.thread_id, frames.DEEPEST)
+    debuggee, dump = session.halted("read the dump"), opening.dump
+    assert debuggee.stop
+    reader = Reader(session, debuggee)
+    stack, _ = await debuggee.stack(debuggee.stop.thread_id, frames.DEEPEST)
     finding: Finding
     if dump.fault:
-        finding = (await failures.examine(reader, link.stop)).finding
+        finding = (await failures.examine(reader, debuggee.stop)).finding
         if dump.system == "windows":
             place = f", in {stack[frames.first_own(reader, stack)]['name']}" if stack else ""
             finding |= {"kind": "crash", "title": dump.fault.description + place}
@@ -69,7 +69,7 @@ async def _triage(session: Session, opening: Opening, inquiry: Inquiry) -> answe
     if not has_source:
         finding["frames"] = await _plain(reader, stack)
     if dump.fault or not has_source:
-        finding["related"] = await _other_threads(reader, link.stop.thread_id)
+        finding["related"] = await _other_threads(reader, debuggee.stop.thread_id)
     addresses = [int(each.get("instructionPointerReference") or "0", 16) for each in stack]
     doubt = opening.doubt(addresses)
     if doubt and len(stack) < 3 and (guessed := await _scan(session, opening)):
@@ -135,12 +135,12 @@ async def _scan(session: Session, opening: Opening) -> list[Frame]:
 async def _other_threads(reader: Reader, shown: int) -> list[Stack]:
     """Those with the same stack are shown once."""
     groups: dict[tuple[str, ...], tuple[list[int], list[Body]]] = {}
-    others = [each["id"] for each in await reader.link.threads() if each["id"] != shown]
+    others = [each["id"] for each in await reader.debuggee.threads() if each["id"] != shown]
     for thread in others[:_MAX_THREADS]:
         try:
-            stack, _ = await reader.link.stack(thread, 4 * _OTHER_FRAMES)
+            stack, _ = await reader.debuggee.stack(thread, 4 * _OTHER_FRAMES)
         except HaltpointError:
-            if reader.link.finished:
+            if reader.debuggee.finished:
                 raise
             continue
         stack = stack[max(frames.first_own(reader, stack) - 1, 0) :][:_OTHER_FRAMES]

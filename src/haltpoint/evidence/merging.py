@@ -8,13 +8,13 @@ from typing import Any, cast
 
 from haltpoint.dap.types import Body
 from haltpoint.evidence.probe_run import ProbeRun
-from haltpoint.evidence.shapes import Life, Site
+from haltpoint.evidence.shapes import CallTrace, Site
 
 
 def sites_of(run: ProbeRun, asked: Sequence[Body]) -> list[Site]:
     merged: dict[tuple[Any, ...], Body] = {}
-    for voice in run.voices:
-        for site in voice.latest.get("trace", {}).get("sites", ()):
+    for process in run.processes:
+        for site in process.latest.get("trace", {}).get("sites", ()):
             key = (site["index"], os.path.realpath(site["file"]), site["line"])
             merged[key] = _joined(merged[key], site) if key in merged else site
     sites: list[Any] = []
@@ -102,16 +102,16 @@ def _joined_summary(first: Body, then: Body) -> Body:
     return {key: value for key, value in joined.items() if value is not None}
 
 
-def lives_of(run: ProbeRun, notes: list[str]) -> list[Life]:
+def traces_of(run: ProbeRun, notes: list[str]) -> list[CallTrace]:
     merged: dict[tuple[str, int], Body] = {}
-    for voice in run.voices:
-        for life in voice.latest.get("trace", {}).get("lives", ()):
-            known = merged.get((life["file"], life["line"]), {"calls": 0, "matches": 0})
-            counts = {key: known[key] + life[key] for key in ("calls", "matches")}
-            merged[life["file"], life["line"]] = (known if "arguments" in known else life) | counts
-    for life in merged.values():
-        if life.get("unfollowed"):
+    for process in run.processes:
+        for trace in process.latest.get("trace", {}).get("lives", ()):
+            known = merged.get((trace["file"], trace["line"]), {"calls": 0, "matches": 0})
+            counts = {key: known[key] + trace[key] for key in ("calls", "matches")}
+            merged[trace["file"], trace["line"]] = (known if "arguments" in known else trace) | counts
+    for trace in merged.values():
+        if trace.get("unfollowed"):
             notes.append(
-                f"Time allowed following only its first {life['lines_run']} lines. Allow more timeout_ms."
+                f"Time allowed following only its first {trace['lines_run']} lines. Allow more timeout_ms."
             )
-    return cast(list[Life], list(merged.values()))
+    return cast(list[CallTrace], list(merged.values()))

@@ -19,8 +19,8 @@ from haltpoint.dap.types import Body
 from haltpoint.evidence.serving import Visit
 from haltpoint.evidence.shapes import Inquiry
 from haltpoint.process.running import nudge
-from haltpoint.session.holdings import Holdings
 from haltpoint.session.output import Output
+from haltpoint.session.resources import RunResources
 
 _MAX_MESSAGE_BYTES = 32 * 1024 * 1024
 _MAX_FAILURES = 2000
@@ -30,7 +30,7 @@ _LOOK_SECONDS = 0.3
 
 
 @dataclass
-class Voice:
+class ProbedProcess:
     """One probed process."""
 
     process_id: int
@@ -42,7 +42,7 @@ class Voice:
     is_over: bool = False
 
 
-class ProbeRun(Holdings):
+class ProbeRun(RunResources):
     def __init__(self, inquiry: Inquiry) -> None:
         settings = inquiry.settings
         self.output = Output(settings.max_output_chars, settings.redact_secrets)
@@ -50,7 +50,7 @@ class ProbeRun(Holdings):
         self.adapter = Debugpy("debugpy", inquiry.target, AdapterSettings(), self)
         self.inquiry = inquiry
         self.visit = Visit(inquiry, lambda: self.program.pid if self.program else self.target.process_id)
-        self.voices: list[Voice] = []
+        self.processes: list[ProbedProcess] = []
         self.notes: list[str] = []
         self.exit_code: int | None = None
         self.timed_out = self.awaits_input = False
@@ -84,8 +84,8 @@ class ProbeRun(Holdings):
         return self
 
     async def __aexit__(self, *raised: object) -> None:
-        for voice in self.voices:
-            voice.writer.close()
+        for process in self.processes:
+            process.writer.close()
         await asyncio.shield(self.release(keep=False))
 
     async def gather(self, question: Body) -> None:
@@ -97,7 +97,7 @@ class ProbeRun(Holdings):
         config |= {"host": "probe.main", "redact": self.settings.redact_secrets}
         if self.target.process_id:
             await python_boot.inject(self, self.target, config)
-            await self._until(lambda: bool(self.voices), _EXAMINE_SECONDS)
+            await self._until(lambda: bool(self.processes), _EXAMINE_SECONDS)
             self.timed_out = True
         else:
             await self._run(config)
@@ -105,14 +105,16 @@ class ProbeRun(Holdings):
             self.visit.look()
             await self._examine()
         else:
-            await self._until(lambda: {voice.is_over for voice in self.voices} == {True}, _DRAIN_SECONDS)
+            await self._until(
+                lambda: {process.is_over for process in self.processes} == {True}, _DRAIN_SECONDS
+            )
         with contextlib.suppress(OSError):
             self.dumped = (folder / "stacks").read_text(encoding="utf-8", errors="replace")
         if self.program:
             await self.program.end()
         if self.target.after:
             await self.target.after(self)
-        if not self.voices:
+        if not self.processes:
             said = self.output.tail(1000)[1].strip()
             raise AdapterFailed(
                 f"The probe did not start in {self.target.label}. {said or 'Allow more timeout_ms.'}"
@@ -131,7 +133,7 @@ class ProbeRun(Holdings):
                 break
         # Its children may have the evidence.
         if program.returncode is not None and any(
-            voice.is_child and not voice.is_over for voice in self.voices
+            process.is_child and not process.is_over for process in self.processes
         ):
             await first_of(program.wait_tree(), seconds=min(max(deadline - time.monotonic(), 0), 2.0))
         self.exit_code, self.timed_out, self.awaits_input = (
@@ -139,19 +141,21 @@ class ProbeRun(Holdings):
             program.returncode is None,
             looks > 0,
         )
-        if self.timed_out and not self.voices:
-            await self._until(lambda: bool(self.voices), _EXAMINE_SECONDS)
+        if self.timed_out and not self.processes:
+            await self._until(lambda: bool(self.processes), _EXAMINE_SECONDS)
 
     async def _examine(self) -> None:
-        def silent() -> list[Voice]:
-            return [voice for voice in self.voices if not voice.is_over and "hang" not in voice.latest]
+        def silent() -> list[ProbedProcess]:
+            return [
+                process for process in self.processes if not process.is_over and "hang" not in process.latest
+            ]
 
-        for voice in silent():
-            voice.writer.write(b"examine\n")
+        for process in silent():
+            process.writer.write(b"examine\n")
         await self._until(lambda: not silent(), _EXAMINE_SECONDS)
         if self.program:
-            for voice in silent():
-                nudge(voice.process_id)
+            for process in silent():
+                nudge(process.process_id)
             await self._until(lambda: not silent(), _NUDGE_SECONDS)
 
     async def _until(self, is_done: Callable[[], bool], seconds: float) -> None:
@@ -162,26 +166,26 @@ class ProbeRun(Holdings):
                     await self._heard.wait()
 
     async def _hear(self, channel: transports.Channel) -> None:
-        voice, buffer = None, b""
+        process, buffer = None, b""
         try:
             while len(buffer) < _MAX_MESSAGE_BYTES and (data := await channel.reader.read(1 << 20)):
                 *lines, buffer = (buffer + data).split(b"\n")
                 for message in map(json.loads, lines):
-                    if voice is None:
+                    if process is None:
                         if not secrets.compare_digest(
                             str(message.pop("token")).encode(), self._token.encode()
                         ):
                             return
-                        self.voices.append(voice := Voice(writer=channel.writer, **message))
+                        self.processes.append(process := ProbedProcess(writer=channel.writer, **message))
                     elif "failure" not in message:
-                        voice.latest |= message
-                    elif len(voice.failures) < _MAX_FAILURES:
-                        voice.failures.append(message["failure"])
+                        process.latest |= message
+                    elif len(process.failures) < _MAX_FAILURES:
+                        process.failures.append(message["failure"])
                 self._heard.set()
         except (ValueError, KeyError, TypeError, AttributeError):
             return  # A stranger, or a line that the program's end cut short.
         finally:
             channel.close()
-            if voice:
-                voice.is_over = True
+            if process:
+                process.is_over = True
             self._heard.set()

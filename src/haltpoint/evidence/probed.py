@@ -53,7 +53,7 @@ async def trace_call(inquiry: Inquiry, question: CallQuestion) -> Evidence:
     async with ProbeRun(inquiry) as run:
         await run.gather({"call": {**dataclasses.asdict(question), "seconds": inquiry.seconds}})
     evidence = await reports.evidence_of(run)
-    evidence.lives = merging.lives_of(run, evidence.notes)
+    evidence.traces = merging.traces_of(run, evidence.notes)
     return evidence
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from haltpoint.adapters.python_source import import_path
 from haltpoint.core.target import relative
 from haltpoint.dap.types import Body
-from haltpoint.evidence.probe_run import ProbeRun, Voice
+from haltpoint.evidence.probe_run import ProbedProcess, ProbeRun
 from haltpoint.evidence.shapes import HANGS, Evidence, Finding, Frame
 from haltpoint.process.run import run as run_command
 from haltpoint.process.system import describe_exit, find_program
@@ -23,16 +23,20 @@ async def evidence_of(run: ProbeRun) -> Evidence:
     def show_path(path: str) -> str:
         return relative(import_path(path), run.target.project or run.target.cwd)
 
-    crashes = [await _crash(voice) for voice in run.voices if "crash" in voice.latest]
+    crashes = [await _crash(process) for process in run.processes if "crash" in process.latest]
     root = next(
-        (voice.latest["crash"] for voice in run.voices if not voice.is_child and "crash" in voice.latest),
+        (
+            process.latest["crash"]
+            for process in run.processes
+            if not process.is_child and "crash" in process.latest
+        ),
         None,
     )
     exit_code = -root["signal"] if root else run.exit_code
     if exit_code is not None and not 0 <= exit_code < 1 << 30 and not (root and root["frames"]):
         title = root["title"] if root else describe_exit(exit_code)
         crashes = [{"kind": "crash", "title": title, "frames": _dumped_frames(run)}]
-    failures = list(_failures(run.voices, run.output.tail(_PRINTED_CHARS)[1]))
+    failures = list(_failures(run.processes, run.output.tail(_PRINTED_CHARS)[1]))
     serious = [each for each in failures if each["kind"] != "exit" and not each["title"].startswith("logged")]
     findings = [*crashes, *_hangs(run), *serious] + [each for each in failures if each not in serious]
     if findings and findings[0]["title"].startswith("logged") and not run.timed_out:
@@ -40,21 +44,23 @@ async def evidence_of(run: ProbeRun) -> Evidence:
             0, {"kind": "exit", "title": f"{describe_exit(exit_code or 0)}, with errors logged", "frames": []}
         )
     findings = [each for each in findings if each["kind"] != "exit" or each is findings[0]]
-    problems = [each for voice in run.voices for each in voice.latest.get("trace", {}).get("problems", ())]
+    problems = [
+        each for process in run.processes for each in process.latest.get("trace", {}).get("problems", ())
+    ]
     notes = [*run.notes, *problems]
     evidence = Evidence(run.output, show_path, exit_code, run.timed_out, findings, notes=notes)
     run.visit.settle(evidence)
     return evidence
 
 
-def _where(voice: Voice) -> str:
-    return f" (in child process {voice.process_id})" if voice.is_child else ""
+def _where(process: ProbedProcess) -> str:
+    return f" (in child process {process.process_id})" if process.is_child else ""
 
 
 def _hangs(run: ProbeRun) -> list[Finding]:
     found = [
         {**v.latest["hang"], "title": v.latest["hang"]["title"] + _where(v)}
-        for v in run.voices
+        for v in run.processes
         if "hang" in v.latest
     ]
     if run.timed_out and not found:
@@ -77,8 +83,8 @@ def _dumped_frames(run: ProbeRun) -> list[Frame]:
     return [{"name": name, "file": file, "line": int(line), "locals": []} for file, line, name in own[:6]]
 
 
-async def _crash(voice: Voice) -> Finding:
-    crash, resolver = voice.latest["crash"], find_program("addr2line", "llvm-addr2line")
+async def _crash(process: ProbedProcess) -> Finding:
+    crash, resolver = process.latest["crash"], find_program("addr2line", "llvm-addr2line")
     for frame in crash["frames"]:
         library = frame.pop("library", None)
         if library and resolver:
@@ -88,21 +94,23 @@ async def _crash(voice: Voice) -> Finding:
                     frame |= {"name": found[1], "file": found[2], "line": int(found[3]), "locals": []}
         if library:
             frame["address"] = f"{os.path.basename(library)}+{frame['address']}"
-    return {"kind": "crash", "title": crash["title"] + _where(voice), "frames": crash["frames"]}
+    return {"kind": "crash", "title": crash["title"] + _where(process), "frames": crash["frames"]}
 
 
-def _failures(voices: Sequence[Voice], printed: str) -> Iterator[Finding]:
+def _failures(processes: Sequence[ProbedProcess], printed: str) -> Iterator[Finding]:
     """Grouped by cause. An exception in a child or a thread comes before what it led to in the parent."""
     groups: dict[str, list[Body]] = {}
-    told = {each["title"] for voice in voices for each in voice.failures if each["origin"] != "traceback"}
-    for voice in voices:
-        for failure in voice.failures:
+    told = {
+        each["title"] for process in processes for each in process.failures if each["origin"] != "traceback"
+    }
+    for process in processes:
+        for failure in process.failures:
             if failure["origin"] == "traceback":  # Formatting one is not yet reporting it.
                 if failure["title"] in told or failure["title"].splitlines()[0][:100] not in printed:
                     continue
                 failure = {**failure, "origin": "log"}
-            if not (voice.is_child and failure["origin"] == "exit"):
-                groups.setdefault(failure["cause"], []).append({**failure, "child": _where(voice)})
+            if not (process.is_child and failure["origin"] == "exit"):
+                groups.setdefault(failure["cause"], []).append({**failure, "child": _where(process)})
     firsts = [group[0] for group in groups.values()]
     if tests := [group for group in groups.values() if group[0]["origin"] == "test"]:
         yield _failed_tests(tests)

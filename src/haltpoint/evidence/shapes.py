@@ -147,7 +147,7 @@ class Step(TypedDict):
     """It stands for that many steps, in a call too long to keep."""
 
 
-class Life(TypedDict):
+class CallTrace(TypedDict):
     """One function that has the name asked for, and the chosen call of it, if that came."""
 
     name: str
@@ -177,7 +177,7 @@ class Evidence:
     findings: list[Finding] = field(default_factory=list)
     """The most telling first. The traces report the first too, as the way the run ended."""
     sites: list[Site] = field(default_factory=list)
-    lives: list[Life] = field(default_factory=list)
+    traces: list[CallTrace] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     server: str | None = None
     """The state of a server that had no request under way when it was ended."""

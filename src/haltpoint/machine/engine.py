@@ -22,7 +22,7 @@ from haltpoint.adapters.native import NativeConnection
 from haltpoint.core.errors import BadRequest, HaltpointError, NotSupported, WrongState
 from haltpoint.dap.client import Refused
 from haltpoint.machine.captures import Captures
-from haltpoint.session.link import Link, View
+from haltpoint.session.debuggee import Debuggee, View
 from haltpoint.session.run import Run
 from haltpoint.session.session import Session
 
@@ -31,9 +31,9 @@ _ENGINES: weakref.WeakKeyDictionary[Run, "Engine"] = weakref.WeakKeyDictionary()
 
 
 class Engine:
-    def __init__(self, link: Link) -> None:
-        self._link = weakref.ref(link)
-        self.name = link.adapter.name if link.adapter.name in ("gdb", "dbgeng") else "lldb"
+    def __init__(self, debuggee: Debuggee) -> None:
+        self._debuggee = weakref.ref(debuggee)
+        self.name = debuggee.adapter.name if debuggee.adapter.name in ("gdb", "dbgeng") else "lldb"
         self.captures = Captures()
         self.facts: dict[str, Any] = {}
         """The result of `info`, once it is known."""
@@ -43,15 +43,15 @@ class Engine:
         self._was_commanded = False
 
     @property
-    def link(self) -> Link:
-        link = self._link()
-        if link is None or link.finished:
+    def debuggee(self) -> Debuggee:
+        debuggee = self._debuggee()
+        if debuggee is None or debuggee.finished:
             raise WrongState("The target has ended. Open another.")
-        return link
+        return debuggee
 
     @property
     def connection(self) -> NativeConnection:
-        connection = self.link.connection
+        connection = self.debuggee.connection
         assert isinstance(connection, NativeConnection)
         return connection
 
@@ -60,23 +60,23 @@ class Engine:
 
     async def _prepare(self, keeps_context: bool = False) -> None:
         """With `keeps_context`, a thread that the caller's own command has selected stays selected."""
-        link, connection = self.link, self.connection
+        debuggee, connection = self.debuggee, self.connection
         if self._was_commanded and not keeps_context:
             self._selected, self._was_commanded = None, False
         if not self._is_loaded:
             await connection.load_machine()
             self._is_loaded = True
-        thread = link.view.thread_id
-        if link.stop and not (
-            self._selected and self._selected[0] is link.view and self._selected[1] == thread
+        thread = debuggee.view.thread_id
+        if debuggee.stop and not (
+            self._selected and self._selected[0] is debuggee.view and self._selected[1] == thread
         ):
             await connection.call("select_thread", thread=thread)
-            self._selected = (link.view, thread)
+            self._selected = (debuggee.view, thread)
 
     async def call(self, operation: str, doing: str = "", **arguments: Any) -> Any:
         """`doing` completes "Cannot …", should the engine refuse."""
         try:
-            with self.link.run.session.errands.reading():
+            with self.debuggee.run.session.pending.reading():
                 await self._prepare()
                 return await self.connection.call(operation, **arguments)
         except Refused as refusal:
@@ -84,7 +84,7 @@ class Engine:
 
     async def command(self, text: str) -> str:
         """The output of a command in the engine's own language."""
-        link = self.link
+        debuggee = self.debuggee
         try:
             with contextlib.suppress(NotSupported):  # Commands need no scripting.
                 await self._prepare(keeps_context=True)
@@ -96,17 +96,17 @@ class Engine:
             self.changed()
         # It may have moved the target. Any answer comes after the events that say so.
         with contextlib.suppress(HaltpointError):
-            await link.threads()
-        if link.stop is None:
-            await link.run.session.wait(time.monotonic() + _MOVE_SECONDS)
-        if link.stop:
-            link.stop.seen = True
+            await debuggee.threads()
+        if debuggee.stop is None:
+            await debuggee.run.session.wait(time.monotonic() + _MOVE_SECONDS)
+        if debuggee.stop:
+            debuggee.stop.seen = True
         return output
 
     def changed(self) -> None:
         """Registers or memory have been written, so what the session has read is out of date."""
-        if link := self._link():
-            link.view.forget_reads()
+        if debuggee := self._debuggee():
+            debuggee.view.forget_reads()
 
 
 def _explained(refusal: Refused, lead: str) -> HaltpointError:

@@ -16,14 +16,14 @@ _PAUSE_SECONDS = 3.0
 
 async def add_point(engine: Engine, address: int, expr: str, **options: Any) -> int:
     """The new breakpoint's number. The options are those of `inside/native/points.py`."""
-    link = engine.link
-    if link.adapter.target.dump:
+    debuggee = engine.debuggee
+    if debuggee.adapter.target.dump:
         raise WrongState("A dump cannot run, so it takes no breakpoints.")
     if options.get("capture") and not engine.captures.is_open:
-        if link.adapter.is_remote:
+        if debuggee.adapter.is_remote:
             raise NotSupported("A debugger on another machine cannot capture. Pass capture=false.")
         await engine.call("open_captures", **engine.captures.begin())
-    if not options.get("access") and link.adapter.target.stub != "kernel":
+    if not options.get("access") and debuggee.adapter.target.stub != "kernel":
         await views.read(engine, address, 1)  # gdb would accept it, and then refuse to run.
     number = next(engine.point_numbers)
     wanted = {"id": number, "expr": expr, "address": address, **options}
@@ -34,26 +34,26 @@ async def add_point(engine: Engine, address: int, expr: str, **options: Any) -> 
 @contextlib.asynccontextmanager
 async def held(session: Session) -> AsyncIterator[None]:
     """Stops a running target for a moment."""
-    link = session.live("do that")
-    if link.stop is not None:
+    debuggee = session.live("do that")
+    if debuggee.stop is not None:
         yield
         return
-    await control.pause(session, time.monotonic() + _PAUSE_SECONDS, link)
+    await control.pause(session, time.monotonic() + _PAUSE_SECONDS, debuggee)
     stop = session.halted("do that").stop
     try:
         yield
     finally:
-        if stop and stop.reason == "pause" and link.stop is stop:
-            await link.resume("continue", {"threadId": stop.thread_id})
+        if stop and stop.reason == "pause" and debuggee.stop is stop:
+            await debuggee.resume("continue", {"threadId": stop.thread_id})
 
 
 async def go(session: Session, deadline: float) -> None:
     """Resumes, or goes on waiting. A stop that came since the last call counts as the outcome."""
-    link = session.live("go")
-    if link.stop is None or link.stop.seen:
+    debuggee = session.live("go")
+    if debuggee.stop is None or debuggee.stop.seen:
         await control.resume(session, deadline)
-    if link.stop:
-        link.stop.seen = True
+    if debuggee.stop:
+        debuggee.stop.seen = True
 
 
 async def run_to(session: Session, engine: Engine, address: int, deadline: float) -> None:
@@ -62,19 +62,19 @@ async def run_to(session: Session, engine: Engine, address: int, deadline: float
         await go(session, deadline)
     finally:
         with contextlib.suppress(HaltpointError):
-            if engine.link.stop:
+            if engine.debuggee.stop:
                 await engine.call("take_stopper")
                 await engine.call("change_point", number=number, enabled=None)
 
 
 async def step(session: Session, deadline: float, command: str, count: int) -> None:
     """By instruction, except out of a function."""
-    link = session.halted("step")
-    if link.stop:
-        link.stop.seen = True
+    debuggee = session.halted("step")
+    if debuggee.stop:
+        debuggee.stop.seen = True
     by_instruction = command != "stepOut"
     await control.step(
         session, deadline, command, count=count, by_instruction=by_instruction, into_libraries=True
     )
-    if link.stop:
-        link.stop.seen = True
+    if debuggee.stop:
+        debuggee.stop.seen = True

@@ -129,5 +129,5 @@ async def register(engine: Engine, name: str, value: str | None = None) -> str:
 
 
 def _require_live(engine: Engine) -> None:
-    if engine.link.adapter.target.dump:
+    if engine.debuggee.adapter.target.dump:
         raise WrongState("A dump cannot be changed.")

@@ -73,7 +73,7 @@ class Process(ABC):
             await asyncio.sleep(0)  # Transports close their descriptors on the loop's next turn.
 
     @abstractmethod
-    def set_farewell(self, messages: Sequence[bytes], read_fd: int, write_fd: int) -> None:
+    def set_detach_requests(self, messages: Sequence[bytes], read_fd: int, write_fd: int) -> None:
         """Replace the messages that are written to `write_fd` if the server dies; none clears them."""
 
     @abstractmethod

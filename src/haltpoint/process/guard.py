@@ -4,7 +4,7 @@ It runs as `python -I -S guard.py`, with a socket to the server as its stdin. It
 launch, so it imports only the interpreter's C modules: `socket` and `signal` would double that time.
 
 The server sends `start` (argv, cwd, env; with the child's three streams and the read ends of its
-output), then any of `farewell` (messages; with two descriptors), `spare`, `wake`, `terminate`, and
+output), then any of `detach_requests` (messages; with two descriptors), `spare`, `wake`, `terminate`, and
 last `part`, `kill` or `release`. The server's death counts as `part`.
 The guard sends `started` (pid) or `failed` (errno, name), then `exited` (code), then `empty`, and exits.
 """
@@ -151,7 +151,7 @@ class Guard:
         self.child = 0
         self.child_alive = False
         self.outputs: list[int] = []
-        self.farewell: list[bytes] = []
+        self.detach_requests: list[bytes] = []
         self.farewell_fds: list[int] = []
         self.spared = False
 
@@ -206,7 +206,7 @@ class Guard:
             except (EOFError, OSError):
                 command = "part"
             if command == "farewell":
-                self.set_farewell(arguments, fds)
+                self.set_detach_requests(arguments, fds)
             elif command == "spare":
                 self.spared = True
             elif command == "wake":
@@ -215,16 +215,16 @@ class Guard:
                 self.part()
                 break
             else:
-                self.set_farewell([], [])  # Its descriptors would hold the child's stdin open.
+                self.set_detach_requests([], [])  # Its descriptors would hold the child's stdin open.
                 if command != "terminate":
                     return bool(command == "release")
                 self.signal_tree(_signal.SIGTERM, _signal.SIGCONT)
         return False
 
-    def set_farewell(self, messages: list[bytes], fds: list[int]) -> None:
+    def set_detach_requests(self, messages: list[bytes], fds: list[int]) -> None:
         for fd in self.farewell_fds:
             os.close(fd)
-        self.farewell, self.farewell_fds = messages, fds
+        self.detach_requests, self.farewell_fds = messages, fds
 
     def part(self) -> None:
         """Say the farewell, and give the child its time to finish."""
@@ -256,8 +256,8 @@ class Guard:
     def say_farewell(self, replies: int, requests: int, others: list[int]) -> None:
         os.set_blocking(replies, False)
         os.set_blocking(requests, False)
-        patience = min(REPLY_SECONDS, FAREWELL_SECONDS / len(self.farewell))
-        for message in self.farewell:
+        patience = min(REPLY_SECONDS, FAREWELL_SECONDS / len(self.detach_requests))
+        for message in self.detach_requests:
             deadline = time.monotonic() + patience
             _attempt(os.read, replies, 1 << 20)
             while message and (left := deadline - time.monotonic()) > 0:

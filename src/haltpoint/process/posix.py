@@ -73,7 +73,7 @@ class _Guarded(Process):
         if not self.pid:
             raise self._failure
 
-    def set_farewell(self, messages: Sequence[bytes], read_fd: int, write_fd: int) -> None:
+    def set_detach_requests(self, messages: Sequence[bytes], read_fd: int, write_fd: int) -> None:
         if messages and min(read_fd, write_fd) >= 0:
             self._link.send("farewell", *messages, fds=(read_fd, write_fd))
         else:

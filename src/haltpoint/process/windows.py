@@ -187,7 +187,7 @@ class _InJob(Process):
         self._close_job()
         _kernel.CloseHandle(self._port)
 
-    def set_farewell(self, messages: Sequence[bytes], read_fd: int, write_fd: int) -> None:
+    def set_detach_requests(self, messages: Sequence[bytes], read_fd: int, write_fd: int) -> None:
         if self._released or not (self._job and self._child):
             return
         others = [handle for handle in self._outputs() if handle != read_fd]

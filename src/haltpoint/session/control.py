@@ -6,7 +6,7 @@ from haltpoint.core.errors import BadRequest, WrongState
 from haltpoint.core.locations import Location
 from haltpoint.dap.types import Body
 from haltpoint.session import breakpoints
-from haltpoint.session.link import Link, Stop
+from haltpoint.session.debuggee import Debuggee, Stop
 from haltpoint.session.session import Session
 from haltpoint.session.triage import ALL_FRAMES, Spot, Step
 
@@ -23,28 +23,28 @@ async def resume(
     until: Location | None = None,
 ) -> None:
     session.require_process("continue")
-    link = session.live("continue")
-    stop = link.stop
-    goal = await breakpoints.resolve(link.adapter, until) if until else None
+    debuggee = session.live("continue")
+    stop = debuggee.stop
+    goal = await breakpoints.resolve(debuggee.adapter, until) if until else None
     if _has_news(session):
         return await session.wait(deadline)
-    if stop is None and (held := next((other for other in session.run.links if other.stop), None)):
-        link, stop, thread_id, single_thread = held, held.stop, None, False
-    arguments = await _thread_arguments(link, thread_id, single_thread) if stop else {}
+    if stop is None and (held := next((other for other in session.run.debuggees if other.stop), None)):
+        debuggee, stop, thread_id, single_thread = held, held.stop, None, False
+    arguments = await _thread_arguments(debuggee, thread_id, single_thread) if stop else {}
     if stop or goal:
         await session.drop_temporary_breakpoints()
     if goal:
         goal.temporary = True
         await session.change_breakpoints([goal])
     if stop:
-        await session.errands.lull()
+        await session.pending.lull()
     # If another call has moved it meanwhile, where that ends is the answer to this one too.
-    if stop and link.stop is stop:
-        if link.also_stopped and command == "continue" and not single_thread:
-            link.show_next_stop()
+    if stop and debuggee.stop is stop:
+        if debuggee.also_stopped and command == "continue" and not single_thread:
+            debuggee.show_next_stop()
         else:
-            await link.resume(command, arguments)
-    return await session.wait(deadline, moved=link)
+            await debuggee.resume(command, arguments)
+    return await session.wait(deadline, moved=debuggee)
 
 
 async def step(
@@ -59,51 +59,53 @@ async def step(
     into_libraries: bool = False,
 ) -> None:
     session.require_process("step")
-    link = session.halted("step")
-    stop = link.stop
+    debuggee = session.halted("step")
+    stop = debuggee.stop
     if by_instruction:
-        link.require("supportsSteppingGranularity", "step by instruction. Leave out granularity.")
-    arguments = await _thread_arguments(link, thread_id, single_thread)
-    if link.capabilities.get("supportsSteppingGranularity"):  # Left out, it would mean a statement.
+        debuggee.require("supportsSteppingGranularity", "step by instruction. Leave out granularity.")
+    arguments = await _thread_arguments(debuggee, thread_id, single_thread)
+    if debuggee.capabilities.get("supportsSteppingGranularity"):  # Left out, it would mean a statement.
         arguments["granularity"] = "instruction" if by_instruction else "line"
     if _has_news(session):
         return await session.wait(deadline)
     await session.drop_temporary_breakpoints()
-    for other in link.also_stopped:
+    for other in debuggee.also_stopped:
         session.note(f"Thread {other.thread_id} had also stopped ({other.reason}), and has moved on.")
     for done in range(1, count + 1):
-        frames, _ = await link.stack(arguments["threadId"], ALL_FRAMES if link.binding.emulates else 2)
-        anywhere = into_libraries or by_instruction or not frames or link.adapter.is_library(frames[0])
-        depth = len(frames) if link.binding.emulates else None
-        await _take_turn(session, link, stop, "step")
-        await link.resume(command, arguments, Step(command, arguments, anywhere, Spot.of(frames), depth))
-        await session.wait(deadline, stepping=link)
-        stop = link.stop
-        on_course = session.focus is link and stop and stop.reason == "step"
+        frames, _ = await debuggee.stack(
+            arguments["threadId"], ALL_FRAMES if debuggee.binding.emulates else 2
+        )
+        anywhere = into_libraries or by_instruction or not frames or debuggee.adapter.is_library(frames[0])
+        depth = len(frames) if debuggee.binding.emulates else None
+        await _take_turn(session, debuggee, stop, "step")
+        await debuggee.resume(command, arguments, Step(command, arguments, anywhere, Spot.of(frames), depth))
+        await session.wait(deadline, stepping=debuggee)
+        stop = debuggee.stop
+        on_course = session.focus is debuggee and stop and stop.reason == "step"
         if done < count and (not on_course or time.monotonic() >= deadline):
             session.note(f"Took {done} of {count} steps.")
             break
     return None
 
 
-async def pause(session: Session, deadline: float, link: Link) -> None:
-    if link.stop:
+async def pause(session: Session, deadline: float, debuggee: Debuggee) -> None:
+    if debuggee.stop:
         return
-    session.focus_on(link)
-    await link.pause()
-    if link.adapter.inspects_running:
+    session.focus_on(debuggee)
+    await debuggee.pause()
+    if debuggee.adapter.inspects_running:
         deadline = min(deadline, time.monotonic() + _BLOCKED_AFTER_SECONDS)
     session.input_noticed = True
-    await session.wait(deadline, stepping=link)
+    await session.wait(deadline, stepping=debuggee)
 
 
 async def jump(session: Session, deadline: float, command: str, arguments: Body) -> None:
     """Sends `goto` or `restartFrame`, which end in a new stop."""
     session.require_process("jump")
-    link = session.halted("jump")
-    await _take_turn(session, link, link.stop, "jump")
-    await link.resume(command, arguments)
-    await session.wait(deadline, stepping=link)
+    debuggee = session.halted("jump")
+    await _take_turn(session, debuggee, debuggee.stop, "jump")
+    await debuggee.resume(command, arguments)
+    await session.wait(deadline, stepping=debuggee)
 
 
 def send_input(session: Session, text: str, eof: bool) -> None:
@@ -121,14 +123,14 @@ def send_input(session: Session, text: str, eof: bool) -> None:
     session.input_noticed = False
 
 
-async def select_thread(link: Link, thread_id: int) -> None:
-    view = link.view
-    view.thread_id, view.location = await check_thread(link, thread_id), None
+async def select_thread(debuggee: Debuggee, thread_id: int) -> None:
+    view = debuggee.view
+    view.thread_id, view.location = await check_thread(debuggee, thread_id), None
 
 
-async def check_thread(link: Link, thread_id: int) -> int:
-    if thread_id != link.view.thread_id:
-        known = [thread["id"] for thread in await link.threads()]
+async def check_thread(debuggee: Debuggee, thread_id: int) -> int:
+    if thread_id != debuggee.view.thread_id:
+        known = [thread["id"] for thread in await debuggee.threads()]
         if thread_id not in known:
             raise BadRequest(
                 f"There is no thread {thread_id}. The threads are: {', '.join(map(str, known[:30]))}."
@@ -136,27 +138,29 @@ async def check_thread(link: Link, thread_id: int) -> int:
     return thread_id
 
 
-async def _take_turn(session: Session, link: Link, stop: Stop | None, doing: str) -> None:
+async def _take_turn(session: Session, debuggee: Debuggee, stop: Stop | None, doing: str) -> None:
     """Returns when the process may be moved from that stop, which must follow with no await between."""
-    await session.errands.lull()
-    if link.stop is not stop:
+    await session.pending.lull()
+    if debuggee.stop is not stop:
         session.live(doing)
-        raise WrongState(f"Cannot {doing}: another call has moved session {link.id} meanwhile. Call wait.")
+        raise WrongState(
+            f"Cannot {doing}: another call has moved session {debuggee.id} meanwhile. Call wait."
+        )
 
 
 def _has_news(session: Session) -> bool:
     """Whether the process in focus has stopped unseen, which a resume must not skip."""
-    link = session.focus
-    if link is None or link.stop is None or link.stop.seen:
+    debuggee = session.focus
+    if debuggee is None or debuggee.stop is None or debuggee.stop.seen:
         return False
     session.note("It stopped here after the last reply, so it was not moved. Call again to go on.")
     return True
 
 
-async def _thread_arguments(link: Link, thread_id: int | None, single_thread: bool) -> Body:
+async def _thread_arguments(debuggee: Debuggee, thread_id: int | None, single_thread: bool) -> Body:
     if single_thread:
-        link.require(
+        debuggee.require(
             "supportsSingleThreadExecutionRequests", "run one thread alone. Leave out single_thread."
         )
-    chosen = link.view.thread_id if thread_id is None else await check_thread(link, thread_id)
+    chosen = debuggee.view.thread_id if thread_id is None else await check_thread(debuggee, thread_id)
     return {"threadId": chosen, **({"singleThread": True} if single_thread else {})}

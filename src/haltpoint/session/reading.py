@@ -9,7 +9,7 @@ from haltpoint.core.errors import BadRequest, WrongState
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
 from haltpoint.inside.masking import mask_value
-from haltpoint.session.link import INT32, TOP_FRAMES, Link, View
+from haltpoint.session.debuggee import INT32, TOP_FRAMES, Debuggee, View
 from haltpoint.session.session import Session
 
 Data = dict[str, Any]
@@ -24,33 +24,34 @@ _OPTIONAL_CONTEXTS = {"hover": "supportsEvaluateForHovers", "clipboard": "suppor
 class Reader:
     """A process as it stands now. Once the process has been moved, it refuses to read."""
 
-    def __init__(self, session: Session, link: Link) -> None:
+    def __init__(self, session: Session, debuggee: Debuggee) -> None:
         self.session = session
-        self.link = link
-        self.view: View = link.view
-        self._moves = link.moves
+        self.debuggee = debuggee
+        self.view: View = debuggee.view
+        self._moves = debuggee.moves
 
     async def request(self, command: str, **arguments: object) -> Body:
         with self._unmoved():
-            return await self.link.request(command, **arguments)
+            return await self.debuggee.request(command, **arguments)
 
     async def stack(self, thread_id: int, levels: int = TOP_FRAMES) -> tuple[list[Body], int | None]:
         with self._unmoved():
-            return await self.link.stack(thread_id, levels)
+            return await self.debuggee.stack(thread_id, levels)
 
     @contextlib.contextmanager
     def _unmoved(self) -> Iterator[None]:
         """Adapters use their ids again at the next stop, so an answer that a move overlaps is not ours."""
 
         def check() -> None:
-            if self.link.moves != self._moves:
+            if self.debuggee.moves != self._moves:
                 raise WrongState(
-                    f"Another call moved session {self.link.id} during this one. Call wait, then look again."
+                    f"Another call moved session {self.debuggee.id} during this one. "
+                    "Call wait, then look again."
                 )
 
         check()
         try:
-            with self.session.errands.reading():
+            with self.session.pending.reading():
                 yield
         except Refused:
             check()
@@ -75,7 +76,9 @@ class Reader:
         again = "stack_trace" if kind == "frame_id" else "variables or evaluate"
         if found:
             raise BadRequest(f"{number} is a {found[0]}, not a {kind}. Call {again} for one.")
-        if other := next((link for link in self.session.run.links if number in link.view.handles), None):
+        if other := next(
+            (debuggee for debuggee in self.session.run.debuggees if number in debuggee.view.handles), None
+        ):
             raise BadRequest(f"{kind} {number} belongs to {other.id}. Pass that as session_id.")
         if 0 < number <= self.session.last_handle:
             raise WrongState(
@@ -85,12 +88,12 @@ class Reader:
 
     def lend(self, kind: str, native: object) -> None:
         """Notes that the caller is given one of the adapter's own ids, which lasts as long as the stop."""
-        self.link.lent[kind, native] = self._moves
+        self.debuggee.lent[kind, native] = self._moves
 
     def check_lent(self, kind: str, native: object, again: str) -> None:
-        if (kind, native) not in self.link.lent:  # lldb-dap 21 hangs on a data id that it did not give.
+        if (kind, native) not in self.debuggee.lent:  # lldb-dap 21 hangs on a data id that it did not give.
             raise BadRequest(f"There is no {kind} {str(native)[:100]}. Call {again} for one.")
-        if self.link.lent[kind, native] != self._moves:
+        if self.debuggee.lent[kind, native] != self._moves:
             raise WrongState(
                 f"{kind} {native} is stale: the program has moved since. Call {again} for a new one."
             )
@@ -99,23 +102,25 @@ class Reader:
 
     async def thread(self) -> int:
         if self.view.thread_id is None:
-            self.view.thread_id = next((each["id"] for each in await self.link.threads()), 0)
+            self.view.thread_id = next((each["id"] for each in await self.debuggee.threads()), 0)
         return self.view.thread_id or 0
 
     async def place(self, thread_id: int) -> tuple[list[Body], int]:
         """A thread's top frames, and the index of the one to show."""
-        link = self.link
+        debuggee = self.debuggee
         frames, _ = await self.stack(thread_id)
         is_exact = (
-            link.stop
-            and link.stop.thread_id == thread_id
-            and link.stop.reason not in ("exception", "pause", "signal")
+            debuggee.stop
+            and debuggee.stop.thread_id == thread_id
+            and debuggee.stop.reason not in ("exception", "pause", "signal")
         )
-        if is_exact or not frames or not link.adapter.is_machinery(frames[0]):
+        if is_exact or not frames or not debuggee.adapter.is_machinery(frames[0]):
             return frames, 0
         if len(frames) >= TOP_FRAMES:
             frames, _ = await self.stack(thread_id, _SEARCHED_FRAMES)
-        return frames, next((n for n, frame in enumerate(frames) if not link.adapter.is_machinery(frame)), 0)
+        return frames, next(
+            (n for n, frame in enumerate(frames) if not debuggee.adapter.is_machinery(frame)), 0
+        )
 
     async def frame(self, frame_id: int | None = None) -> Body:
         """The DAP frame with that number. None and 0 mean the one that the snapshot shows."""
@@ -154,7 +159,7 @@ class Reader:
         """The scopes that hold a frame's arguments and locals, innermost first."""
         scopes = await self.scopes(frame)
         fallback = [scope for scope in scopes[:1] if scope.get("presentationHint") != "registers"]
-        return [scope for scope in scopes if self.link.adapter.is_local(scope)] or fallback
+        return [scope for scope in scopes if self.debuggee.adapter.is_local(scope)] or fallback
 
     async def locals(
         self, frame: Body, start: int, count: int, in_hex: bool = False
@@ -180,7 +185,7 @@ class Reader:
 
     async def _variables_of(self, scopes: Sequence[Body], in_hex: bool) -> list[list[Body]]:
         with self._unmoved():
-            return await self.link.connection.variables_of(scopes, self._format(in_hex))
+            return await self.debuggee.connection.variables_of(scopes, self._format(in_hex))
 
     async def children(
         self, parent: Body, start: int, count: int, only: str | None = None, in_hex: bool = False
@@ -190,7 +195,7 @@ class Reader:
         arguments = {"variablesReference": parent["variablesReference"], "format": self._format(in_hex)}
         if not parent["variablesReference"]:
             return [], 0
-        if self.link.capabilities.get("pagesVariables"):
+        if self.debuggee.capabilities.get("pagesVariables"):
             body = await self.request(
                 "variables", **arguments, filter=only, start=min(start, INT32), count=count + 1
             )
@@ -210,7 +215,7 @@ class Reader:
         self, expression: str, frame: Body, context: str = "watch", in_hex: bool = False
     ) -> Body:
         """An expression's value, as a DAP variable."""
-        if context in _OPTIONAL_CONTEXTS and not self.link.capabilities.get(_OPTIONAL_CONTEXTS[context]):
+        if context in _OPTIONAL_CONTEXTS and not self.debuggee.capabilities.get(_OPTIONAL_CONTEXTS[context]):
             context = "watch"
         asked = {"frameId": frame["id"], "context": context, "format": self._format(in_hex)}
         may_call = "(" in expression
@@ -218,11 +223,11 @@ class Reader:
             body = await self.request("evaluate", expression=expression, **asked)
         except Refused:
             if may_call:
-                await self.link.check_place()
+                await self.debuggee.check_place()
             raise
         except asyncio.CancelledError:
             if may_call:
-                self.link.run.background(self.link.check_place())
+                self.debuggee.run.background(self.debuggee.check_place())
             raise
         return {**body, "name": expression, "value": body.get("result", "")}
 
@@ -254,5 +259,7 @@ class Reader:
 
     def _format(self, in_hex: bool) -> Body | None:
         if in_hex:
-            self.link.require("supportsValueFormattingOptions", "show values in hexadecimal. Leave out hex.")
+            self.debuggee.require(
+                "supportsValueFormattingOptions", "show values in hexadecimal. Leave out hex."
+            )
         return {"hex": True} if in_hex else None

@@ -16,10 +16,10 @@ from haltpoint.dap.client import Disconnected
 from haltpoint.process.system import describe_exit
 from haltpoint.session import breakpoints
 from haltpoint.session.breakpoints import DATA, Breakpoint, Breakpoints, Group, Progress
-from haltpoint.session.errands import Errands
+from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.ledger import Ledger
-from haltpoint.session.link import Link
 from haltpoint.session.output import Output
+from haltpoint.session.pending import PendingRequests
 from haltpoint.session.run import Run
 
 _MAX_NOTES = 20
@@ -50,10 +50,10 @@ class Session:
         self.end_seen = False
         self.input_noticed = False
         self.calls = 0
-        self.errands = Errands()
+        self.pending = PendingRequests()
         self.last_used = time.monotonic()
         self._ledger = ledger
-        self._focus: Link | None = None
+        self._focus: Debuggee | None = None
         self._changed = asyncio.Event()
         self._restart: asyncio.Task[None] | None = None
         self._is_closed = False
@@ -64,8 +64,8 @@ class Session:
     def state(self) -> str:
         if self.run.ended:
             return "starting" if self._is_restarting and self.ending == _RESTARTED else "terminated"
-        link = self.focus
-        if link and link.stop:
+        debuggee = self.focus
+        if debuggee and debuggee.stop:
             return "stopped"
         return "running" if self.run.started else "starting"
 
@@ -74,37 +74,39 @@ class Session:
         return self._restart is not None and not self._restart.done()
 
     @property
-    def focus(self) -> Link | None:
+    def focus(self) -> Debuggee | None:
         """The process that actions apply to: the last to stop or be named, else the program itself."""
         if self._focus is None or self._focus.finished:
-            stopped = (link for link in self.run.links if link.stop)
+            stopped = (debuggee for debuggee in self.run.debuggees if debuggee.stop)
             main = self.run.main
-            return next(stopped, main if main and not main.finished else next(iter(self.run.links), None))
+            return next(stopped, main if main and not main.finished else next(iter(self.run.debuggees), None))
         return self._focus
 
-    def select(self, link_id: str) -> None:
+    def select(self, debuggee_id: str) -> None:
         """Focuses on a child by its id. The session's own id leaves a stopped child in focus."""
-        link = next((link for link in reversed(self.run.links) if link.id == link_id), None)
-        if link is None and link_id != self.id and not self.run.ended:
-            raise NoSession(f"The child {link_id} has ended. Use session_id={self.id}, or call sessions.")
-        if link and (link_id != self.id or link.stop or self.state != "stopped"):
-            self._focus = link
+        debuggee = next(
+            (debuggee for debuggee in reversed(self.run.debuggees) if debuggee.id == debuggee_id), None
+        )
+        if debuggee is None and debuggee_id != self.id and not self.run.ended:
+            raise NoSession(f"The child {debuggee_id} has ended. Use session_id={self.id}, or call sessions.")
+        if debuggee and (debuggee_id != self.id or debuggee.stop or self.state != "stopped"):
+            self._focus = debuggee
 
-    def focus_on(self, link: Link) -> None:
-        self._focus = link
+    def focus_on(self, debuggee: Debuggee) -> None:
+        self._focus = debuggee
 
-    def live(self, doing: str) -> Link:
+    def live(self, doing: str) -> Debuggee:
         """The process in focus. `doing` completes "Cannot …" if there is none."""
-        link = self.focus
+        debuggee = self.focus
         if self.state == "terminated":
             raise WrongState(
                 f"Cannot {doing}: session {self.id} has ended ({self.outcome}). Call restart or launch."
             )
-        if self.ending or link is None or not link.configuring:
+        if self.ending or debuggee is None or not debuggee.configuring:
             is_starting = self.ending == _RESTARTED or not (self.ending or self.run.started)
             state = "still starting" if is_starting else "about to end"
             raise WrongState(f"Cannot {doing}: session {self.id} is {state}. Call wait.")
-        return link
+        return debuggee
 
     def require_process(self, doing: str) -> None:
         if self.target.dump and not self.target.record:
@@ -113,18 +115,18 @@ class Session:
                 "Read its stacks, values and memory, or launch the program."
             )
 
-    def halted(self, doing: str) -> Link:
+    def halted(self, doing: str) -> Debuggee:
         """The process in focus, which must be stopped."""
-        link = self.live(doing)
-        if link.stop is None:
-            way = "wait" if link.pausing else "pause, or wait for a breakpoint"
-            raise WrongState(f"Cannot {doing}: session {link.id} is running. Call {way}.")
-        return link
+        debuggee = self.live(doing)
+        if debuggee.stop is None:
+            way = "wait" if debuggee.pausing else "pause, or wait for a breakpoint"
+            raise WrongState(f"Cannot {doing}: session {debuggee.id} is running. Call {way}.")
+        return debuggee
 
-    def readable(self, doing: str) -> Link:
+    def readable(self, doing: str) -> Debuggee:
         """The process in focus, which must be stopped, or blocked where it can be read."""
-        link = self.live(doing)
-        return link if link.pausing and link.adapter.inspects_running else self.halted(doing)
+        debuggee = self.live(doing)
+        return debuggee if debuggee.pausing and debuggee.adapter.inspects_running else self.halted(doing)
 
     @property
     def outcome(self) -> str:
@@ -157,13 +159,13 @@ class Session:
             async with asyncio.timeout(seconds):
                 await self._changed.wait()
 
-    def stopped(self, link: Link) -> None:
-        stop = link.stop
+    def stopped(self, debuggee: Debuggee) -> None:
+        stop = debuggee.stop
         assert stop
         self.input_noticed = False
         self.output.horizon = stop.event.get("outputEnd")
         ids = [each.id for each in stop.breakpoints if each.id]
-        top: dict[str, Any] = next(iter(link.view.stacks.get(stop.thread_id, {}).get("frames", ())), {})
+        top: dict[str, Any] = next(iter(debuggee.view.stacks.get(stop.thread_id, {}).get("frames", ())), {})
         self.record(
             "breakpoint_hit" if ids else "exception" if stop.reason == "exception" else "stop",
             reason=stop.reason,
@@ -173,39 +175,45 @@ class Session:
             function=top.get("name"),
             thread_id=stop.thread_id,
             text=": ".join(filter(None, map(stop.event.get, ("text", "description")))) or None,
-            child=link.id if link.id != self.id else None,
+            child=debuggee.id if debuggee.id != self.id else None,
         )
         self.changed()
 
     def run_ended(self, run: Run) -> None:
         self.last_used = time.monotonic()
-        self.errands.abandon()
+        self.pending.abandon()
         self.record("session_end", exit_code=run.exit_code, reason=self.outcome)
         if run.failure and not self.ending and self.target.retry and self.target.retry(run.failure):
             self.notes, self.run = [], Run(self, self.target)
             self.start()
         self.changed()
 
-    def unseen_stop(self) -> Link | None:
+    def unseen_stop(self) -> Debuggee | None:
         return next(
-            (link for link in (self.focus, *self.run.links) if link and link.stop and not link.stop.seen),
+            (
+                debuggee
+                for debuggee in (self.focus, *self.run.debuggees)
+                if debuggee and debuggee.stop and not debuggee.stop.seen
+            ),
             None,
         )
 
-    async def wait(self, deadline: float, stepping: Link | None = None, moved: Link | None = None) -> None:
+    async def wait(
+        self, deadline: float, stepping: Debuggee | None = None, moved: Debuggee | None = None
+    ) -> None:
         """Returns on a stop that is new to the caller, the end, a wait for input, or the deadline.
 
         Any stop of `stepping` or `moved` is new, although a parallel call may have been shown it first.
         """
         look = _FIRST_LOOK_SECONDS
         precedence = time.monotonic() + _STEP_PRECEDENCE_SECONDS
-        old = {each: each.stop for each in self.run.links if each not in (stepping, moved)}
+        old = {each: each.stop for each in self.run.debuggees if each not in (stepping, moved)}
         while self.state != "terminated":
-            new = (each for each in self.run.links if each.stop and each.stop is not old.get(each))
-            now, link = time.monotonic(), self.unseen_stop() or next(new, None)
+            new = (each for each in self.run.debuggees if each.stop and each.stop is not old.get(each))
+            now, debuggee = time.monotonic(), self.unseen_stop() or next(new, None)
             # Another process's stop must not hide the end of a short step.
-            if link and (stepping in (None, link) or now >= min(precedence, deadline)):
-                self._focus = link
+            if debuggee and (stepping in (None, debuggee) or now >= min(precedence, deadline)):
+                self._focus = debuggee
                 return
             if now >= deadline or (look > _FIRST_LOOK_SECONDS and self._has_begun_to_read()):
                 return
@@ -237,15 +245,15 @@ class Session:
                 old = [each for each in self.breakpoints if each.group == replacing and each.id]
                 return await self._change_breakpoints(add, [*remove, *old])
 
-        return await self.errands.change(change())
+        return await self.pending.change(change())
 
     async def _change_breakpoints(
         self, add: Sequence[Breakpoint], remove: Sequence[Breakpoint]
     ) -> list[Breakpoint]:
         if add:
             self.require_process("set a breakpoint")
-        for link, each in itertools.product(self._configurable(), add):
-            link.binding.check(each)
+        for debuggee, each in itertools.product(self._configurable(), add):
+            debuggee.binding.check(each)
         before = list(self.breakpoints)
         added = self.breakpoints.change(add, remove)
         groups = list(dict.fromkeys(each.group for each in (*add, *remove)))
@@ -269,14 +277,14 @@ class Session:
             async with self._changing_breakpoints:
                 await self._change_filters(filters)
 
-        await self.errands.change(change())
+        await self.pending.change(change())
 
     async def _change_filters(self, filters: dict[str, str | None]) -> None:
         before = self.breakpoints.filters, self.breakpoints.filters_chosen
         self.breakpoints.filters, self.breakpoints.filters_chosen = filters, True
         try:
-            for link in self._configurable():
-                await link.binding.send_filters()
+            for debuggee in self._configurable():
+                await debuggee.binding.send_filters()
         except HaltpointError:
             self.breakpoints.filters, self.breakpoints.filters_chosen = before
             raise
@@ -286,15 +294,15 @@ class Session:
         if temporary := [each for each in self.breakpoints if each.temporary]:
             await self.change_breakpoints(remove=temporary)
 
-    def _configurable(self) -> list[Link]:
-        return [link for link in self.run.links if link.configuring]
+    def _configurable(self) -> list[Debuggee]:
+        return [debuggee for debuggee in self.run.debuggees if debuggee.configuring]
 
     async def _send(self, groups: Iterable[Group]) -> None:
         for group in groups:
             # An address means something in one process only.
-            for link in filter(None, [self.focus]) if group == DATA else self._configurable():
+            for debuggee in filter(None, [self.focus]) if group == DATA else self._configurable():
                 with contextlib.suppress(Disconnected):
-                    await link.binding.send(group)
+                    await debuggee.binding.send(group)
 
     # Starting and ending
 
@@ -323,10 +331,14 @@ class Session:
             raise WrongState(f"Cannot restart: session {self.id} has been disconnected. Call launch.")
         if self._restart is None or self._restart.done():
             self._place_again()
-            link = self.run.main
-            is_able = link in self.run.links and link and link.capabilities.get("supportsRestartRequest")
-            if link and is_able and not (self.target.before or self.ending):
-                self._restart = asyncio.create_task(self._restart_in_place(link))
+            debuggee = self.run.main
+            is_able = (
+                debuggee in self.run.debuggees
+                and debuggee
+                and debuggee.capabilities.get("supportsRestartRequest")
+            )
+            if debuggee and is_able and not (self.target.before or self.ending):
+                self._restart = asyncio.create_task(self._restart_in_place(debuggee))
             else:
                 self.ending = _RESTARTED
                 self._restart = asyncio.create_task(self._relaunch())
@@ -347,10 +359,10 @@ class Session:
             each.progress = Progress()
         self.ending, self.end_seen, self.last_locals = "", False, (None, {})
 
-    async def _restart_in_place(self, link: Link) -> None:
+    async def _restart_in_place(self, debuggee: Debuggee) -> None:
         self._forget_run()
         await self._send(self.breakpoints.groups())
-        await link.resume("restart", {})
+        await debuggee.resume("restart", {})
 
     async def _relaunch(self) -> None:
         await self.run.end(terminate=True)

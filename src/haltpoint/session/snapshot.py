@@ -12,7 +12,7 @@ from haltpoint.core.sources import source_lines
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
 from haltpoint.inside.masking import mask
-from haltpoint.session.link import Link, Stop
+from haltpoint.session.debuggee import Debuggee, Stop
 from haltpoint.session.reading import Data, Reader
 from haltpoint.session.session import Session
 from haltpoint.session.stacks import describe_threads, folded_stack
@@ -47,27 +47,27 @@ CAPABILITIES = {
 }
 
 
-def status(session: Session, link: Link | None) -> Data:
+def status(session: Session, debuggee: Debuggee | None) -> Data:
     """The state of one process, from what is already known."""
     run = session.run
-    stop = link.stop if link else None
+    stop = debuggee.stop if debuggee else None
     state = "stopped" if stop else "running" if session.state == "stopped" else session.state
-    able = link or run.main
+    able = debuggee or run.main
     described: Data = {
-        "session_id": link.id if link else session.id,
+        "session_id": debuggee.id if debuggee else session.id,
         "adapter": run.adapter.name,
         "state": state,
         "stop_reason": stop and stop.reason,
         "location": None,
-        "thread_id": link.view.thread_id if link and stop else None,
+        "thread_id": debuggee.view.thread_id if debuggee and stop else None,
         "exit_code": run.exit_code if run.ended else None,
         "capabilities": [name for key, name in CAPABILITIES.items() if able and able.connection.offers(key)],
     }
-    if link and stop:
+    if debuggee and stop:
         described |= {"moment": stop.event["moment"]} if "moment" in stop.event else {}
-        frames = link.view.stacks.get(link.view.thread_id or 0, {}).get("frames")
-        described["location"] = link.view.location or (
-            Reader(session, link).location(frames[0]) if frames else None
+        frames = debuggee.view.stacks.get(debuggee.view.thread_id or 0, {}).get("frames")
+        described["location"] = debuggee.view.location or (
+            Reader(session, debuggee).location(frames[0]) if frames else None
         )
     elif state == "terminated":
         described["detail"] = session.outcome
@@ -82,13 +82,13 @@ async def snapshot(session: Session, full: bool, deadline: float, chances: int =
     """With `full`, or for a stop that the caller has yet to see, it has the source, locals and so on."""
     if (unseen := session.unseen_stop()) and session.state != "stopped":
         session.focus_on(unseen)
-    link = session.focus
-    stop = link.stop if link else None
+    debuggee = session.focus
+    stop = debuggee.stop if debuggee else None
     details: Data = {}
-    is_wanted = bool(link and ((stop and (full or not stop.seen)) or (full and link.pausing)))
-    if link and (is_wanted or stop):
-        reader, problem = Reader(session, link), ""
-        thread_id = link.view.thread_id
+    is_wanted = bool(debuggee and ((stop and (full or not stop.seen)) or (full and debuggee.pausing)))
+    if debuggee and (is_wanted or stop):
+        reader, problem = Reader(session, debuggee), ""
+        thread_id = debuggee.view.thread_id
         seconds = min(SECONDS, session.settings.request_timeout_ms / 1000 + 0.5, deadline - time.monotonic())
         try:
             async with asyncio.timeout(max(seconds, _LEAST_SECONDS)):
@@ -97,26 +97,26 @@ async def snapshot(session: Session, full: bool, deadline: float, chances: int =
                         _describe_stop(reader, stop, details) if stop else _describe_blocked(reader, details)
                     )
                 # An expression that has just run may have stopped again, or made what was read invalid.
-                if stop and await link.has_stopped() and link.view.location is None:
+                if stop and await debuggee.has_stopped() and debuggee.view.location is None:
                     await _locate(reader, await reader.thread())
         except TimeoutError:
-            problem = f"{link.adapter.name} is slow to answer, so some details are missing."
+            problem = f"{debuggee.adapter.name} is slow to answer, so some details are missing."
         except HaltpointError as error:
             problem = f"Some details are missing: {error}"
-        if link.stop is not stop or (stop and link.view.thread_id != thread_id):
+        if debuggee.stop is not stop or (stop and debuggee.view.thread_id != thread_id):
             # Another call has overtaken this one, and the details are of something that is over.
             if chances:
                 return await snapshot(session, full, deadline, chances - 1)
-            details, link = {}, session.focus
+            details, debuggee = {}, session.focus
         else:
             session.note(problem)
             if stop and is_wanted:
                 stop.seen = True
-    described = status(session, link) | details
+    described = status(session, debuggee) | details
     if session.state == "terminated" and (full or not session.end_seen):
         session.end_seen = True
         described |= _describe_end(session)
-    if others := [each.id for each in session.run.links if each.stop and each is not link]:
+    if others := [each.id for each in session.run.debuggees if each.stop and each is not debuggee]:
         described["also_stopped"] = others
     return described | _news(session)
 
@@ -146,10 +146,10 @@ def _describe_end(session: Session) -> Data:
 
 async def _describe_blocked(reader: Reader, details: Data) -> None:
     details["detail"] = "the pause is pending"
-    if reader.link.adapter.inspects_running:
+    if reader.debuggee.adapter.inspects_running:
         details["detail"] = "blocked in a call, and will pause when it returns; its frames can be read now"
         await reader.thread()
-        threads = await reader.link.threads()
+        threads = await reader.debuggee.threads()
         details["threads"], details["thread_count"] = (
             await describe_threads(reader, threads, 20, 6),
             len(threads),
@@ -165,13 +165,13 @@ async def _locate(reader: Reader, thread_id: int) -> tuple[list[Body], int]:
 
 async def _describe_stop(reader: Reader, stop: Stop, details: Data) -> None:
     """Fills in `details`, the most useful first, since time may run out."""
-    session, link = reader.session, reader.link
+    session, debuggee = reader.session, reader.debuggee
     thread_id = await reader.thread()
     is_own_thread = thread_id == stop.thread_id
     if ids := [each.id for each in stop.breakpoints if each.id]:
         details["breakpoint_ids"] = ids
     if stop.reason in ("exception", "signal") and is_own_thread:
-        details["exception"] = await exception(link, stop)
+        details["exception"] = await exception(debuggee, stop)
     elif stop.reason == "data breakpoint" and (
         text := stop.event.get("description") or stop.event.get("text")
     ):
@@ -184,7 +184,7 @@ async def _describe_stop(reader: Reader, stop: Stop, details: Data) -> None:
     # A recursive call can look just like its caller, unless the depth is known.
     is_known = total is not None or all(frame.get("name") != each.get("name") for each in frames[index + 1 :])
     identity = (
-        link.id,
+        debuggee.id,
         thread_id,
         frame.get("name"),
         total,
@@ -200,7 +200,7 @@ async def _describe_stop(reader: Reader, stop: Stop, details: Data) -> None:
         details["frames"], _ = await folded_stack(reader, thread_id, 0, 8)
     elif not same_frame:
         details["called_from"] = await _callers(reader, thread_id, frames)
-    if stop.reason not in (*_MOVES, "entry") and len(threads := await link.threads()) > 1:
+    if stop.reason not in (*_MOVES, "entry") and len(threads := await debuggee.threads()) > 1:
         details["threads"], details["thread_count"] = await describe_threads(reader, threads, 8), len(threads)
 
 
@@ -215,7 +215,7 @@ async def _describe_locals(
         return
     listed, variables = (
         len(variables),
-        [each for each in variables if reader.link.adapter.is_assigned(each["name"], frame)],
+        [each for each in variables if reader.debuggee.adapter.is_assigned(each["name"], frame)],
     )
     before = session.last_locals[1] if same_frame else {}
     values = {each["name"]: hash(str(each.get("value"))) for each in variables}
@@ -236,7 +236,7 @@ async def _describe_locals(
 
 async def _callers(reader: Reader, thread_id: int, frames: Sequence[Body]) -> list[Data]:
     """The nearest callers, and the nearest in the user's code if none of those is."""
-    is_library = reader.link.adapter.is_library
+    is_library = reader.debuggee.adapter.is_library
     callers = list(frames[1:4])
     if is_library(frames[0]) and all(map(is_library, callers)):
         frames, _ = await reader.stack(thread_id, 200)
@@ -247,23 +247,23 @@ async def _callers(reader: Reader, thread_id: int, frames: Sequence[Body]) -> li
     return [{**reader.describe_frame(frame), "index": frames.index(frame)} for frame in callers]
 
 
-async def exception(link: Link, stop: Stop, limit: int = 600) -> Data:
+async def exception(debuggee: Debuggee, stop: Stop, limit: int = 600) -> Data:
     event = stop.event
     body: Body = {"exceptionId": event.get("text"), "description": event.get("description")}
     if any(each.trap for each in stop.breakpoints):
-        kind, message = link.adapter.explain_trap(link.run.session.output.tail(4000)[1])
+        kind, message = debuggee.adapter.explain_trap(debuggee.run.session.output.tail(4000)[1])
         body = {"exceptionId": kind, "description": message}
-    elif link.capabilities.get("supportsExceptionInfoRequest"):
+    elif debuggee.capabilities.get("supportsExceptionInfoRequest"):
         with contextlib.suppress(Refused):
-            body = await link.request("exceptionInfo", threadId=stop.thread_id) or body
-    body = link.adapter.explain_exception(body, link.run.session.output.tail(4000)[1])
+            body = await debuggee.request("exceptionInfo", threadId=stop.thread_id) or body
+    body = debuggee.adapter.explain_exception(body, debuggee.run.session.output.tail(4000)[1])
     more = body.get("details") or {}
     described: Data = {
         "type": body.get("exceptionId") or more.get("typeName") or "exception",
         "message": str(body.get("description") or more.get("message") or "").strip(),
     }
     if len(message := described["message"]) > limit:
-        masked = mask(message[: limit + 2000]) if link.run.settings.redact_secrets else message
+        masked = mask(message[: limit + 2000]) if debuggee.run.settings.redact_secrets else message
         described["message"] = f"{masked[:limit]}… ({len(message)} chars)"
     causes = list(_causes(more))
     if causes:
@@ -279,11 +279,11 @@ def _causes(details: Body) -> Iterator[str]:
 
 async def watches(session: Session) -> list[Data]:
     """Each watch, with its value if the program is stopped."""
-    link = session.focus
+    debuggee = session.focus
     listed: list[Data] = [{"id": key, "expression": text} for key, text in session.watches.items()]
-    if link is None or link.stop is None or not listed:
+    if debuggee is None or debuggee.stop is None or not listed:
         return listed
-    reader = Reader(session, link)
+    reader = Reader(session, debuggee)
     frame = await reader.frame()
     for watch in listed:
         try:
@@ -298,16 +298,16 @@ async def watches(session: Session) -> list[Data]:
 
 
 async def source_around(reader: Reader, frame: Body, before: int, after: int) -> list[Data]:
-    lines = await source_of(reader.session, reader.link, frame.get("source") or {})
+    lines = await source_of(reader.session, reader.debuggee, frame.get("source") or {})
     line = frame.get("line") or 0
     return excerpt(lines, line - before, line + after, line) if 0 < line <= len(lines) else []
 
 
-async def source_of(session: Session, link: Link, source: Body) -> Sequence[str]:
+async def source_of(session: Session, debuggee: Debuggee, source: Body) -> Sequence[str]:
     """The lines of a DAP source: the adapter's if it has a reference, else those on disk."""
     if (reference := source.get("sourceReference") or 0) > 0:
         with contextlib.suppress(Refused):
-            return await link.source_lines(reference)
+            return await debuggee.source_lines(reference)
     path = source.get("path")
     if path and (lines := source_lines(path)):
         with contextlib.suppress(OSError):

@@ -17,7 +17,7 @@ async def folded_stack(
     frames, total = await reader.stack(thread_id, start + ALL_FRAMES)
     rest = frames[start:]
     # Whoever pages into a fold wants to see what it hides.
-    adapter = reader.link.adapter
+    adapter = reader.debuggee.adapter
     top = 0 if rest and adapter.is_machinery(rest[0]) else 2
     entries = [(n, 0, "") for n in range(len(rest))] if start else fold(rest, _key, adapter.is_library, top)
     described = []
@@ -38,7 +38,7 @@ async def describe_threads(
     reader: Reader, threads: Sequence[Body], limit: int, levels: int = 0
 ) -> list[Data]:
     """Up to `limit` threads, the current one first, each with its place; with `levels`, its stack."""
-    link = reader.link
+    debuggee = reader.debuggee
     current = reader.view.thread_id
     described = []
     for thread in sorted(threads, key=lambda each: each["id"] != current)[:limit]:
@@ -46,7 +46,7 @@ async def describe_threads(
         if thread["id"] == current:
             entry["current"] = True
         described.append(entry)
-        if link.stop is None and not (link.pausing and link.adapter.inspects_running):
+        if debuggee.stop is None and not (debuggee.pausing and debuggee.adapter.inspects_running):
             continue
         try:
             frames, _ = await reader.stack(thread["id"], 64)
@@ -55,7 +55,7 @@ async def describe_threads(
         except (Refused, WrongState):
             continue  # It has just ended, or it runs on.
         if frames:
-            own = next((frame for frame in frames if not link.adapter.is_library(frame)), frames[0])
+            own = next((frame for frame in frames if not debuggee.adapter.is_library(frame)), frames[0])
             entry["location"] = reader.location(own)
             # The call that the user's code made says more than the depths of the library.
             called = (frame.get("name") for frame in reversed(frames[: frames.index(own)]))

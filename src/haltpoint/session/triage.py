@@ -16,7 +16,7 @@ from haltpoint.session.binding import Bound
 from haltpoint.session.breakpoints import Breakpoint
 
 if TYPE_CHECKING:
-    from haltpoint.session.link import Link, Stop
+    from haltpoint.session.debuggee import Debuggee, Stop
 
 ALL_FRAMES = 2000
 _MAX_DETOURS = 200
@@ -64,17 +64,17 @@ class Step:
     returning: bool = False
 
 
-async def triage(link: "Link", stop: "Stop") -> bool:
+async def triage(debuggee: "Debuggee", stop: "Stop") -> bool:
     """Whether to report the stop. Fills in its breakpoints."""
-    frames, _ = await link.stack(stop.thread_id)
+    frames, _ = await debuggee.stack(stop.thread_id)
     top = frames[0] if frames else None
-    bounds = link.binding.hit(stop.event, top)
+    bounds = debuggee.binding.hit(stop.event, top)
     spot = Spot.of(frames)
-    is_same_pass = stop.reason != "data breakpoint" and spot.continues(link.last_hit)
+    is_same_pass = stop.reason != "data breakpoint" and spot.continues(debuggee.last_hit)
     if bounds:
-        link.last_hit = spot
+        debuggee.last_hit = spot
     for bound in () if is_same_pass else bounds:
-        stop.breakpoints += [each for each in bound.members if await _fires(link, bound, each, top or {})]
+        stop.breakpoints += [each for each in bound.members if await _fires(debuggee, bound, each, top or {})]
     if stop.breakpoints:
         trap = next((each.trap for each in stop.breakpoints if each.trap), None)
         if trap and not any(each.id for each in stop.breakpoints):
@@ -82,40 +82,44 @@ async def triage(link: "Link", stop: "Stop") -> bool:
         elif any(each.data_id for each in stop.breakpoints):
             stop.reason = "data breakpoint"
         return True
-    if link.stop:
+    if debuggee.stop:
         return not bounds  # Another thread's stop holds the process already.
-    if link.pausing:
+    if debuggee.pausing:
         stop.reason = "pause" if bounds else stop.reason
         return True
-    if stop.reason == "exception" and link.connection.stops_on_caught and link.adapter.is_noise(frames):
-        await link.resume(link.onward, {"threadId": stop.thread_id})
+    if (
+        stop.reason == "exception"
+        and debuggee.connection.stops_on_caught
+        and debuggee.adapter.is_noise(frames)
+    ):
+        await debuggee.resume(debuggee.onward, {"threadId": stop.thread_id})
         return False
-    step = link.step
+    step = debuggee.step
     if step and top and (bounds or stop.reason == "step") and step.detours < _MAX_DETOURS:
-        command = await _detour(link, step, stop, frames, interrupted=bool(bounds))
-        if command is None or link.pausing:
+        command = await _detour(debuggee, step, stop, frames, interrupted=bool(bounds))
+        if command is None or debuggee.pausing:
             stop.reason = "pause" if command else "step"
             return True
         step.detours += 1
-        await link.resume(command, step.arguments, None if command == "continue" else step)
+        await debuggee.resume(command, step.arguments, None if command == "continue" else step)
         return False
     if bounds:
-        await link.resume(link.onward, {"threadId": stop.thread_id})
+        await debuggee.resume(debuggee.onward, {"threadId": stop.thread_id})
     return not bounds
 
 
 async def _detour(
-    link: "Link", step: Step, stop: "Stop", frames: list[Body], interrupted: bool
+    debuggee: "Debuggee", step: Step, stop: "Stop", frames: list[Body], interrupted: bool
 ) -> str | None:
     """The request that carries a step on to where it should end; None if it is there."""
     was_returning, step.returning = step.returning, True
     if (interrupted or was_returning) and step.depth is not None and step.command in ("next", "stepOut"):
-        whole, _ = await link.stack(step.arguments["threadId"], ALL_FRAMES)
+        whole, _ = await debuggee.stack(step.arguments["threadId"], ALL_FRAMES)
         if len(whole) > step.depth - (step.command == "stepOut"):
             return "stepOut"
-    if not step.into_libraries and link.adapter.is_library(frames[0]):
-        whole, _ = await link.stack(stop.thread_id, ALL_FRAMES)
-        return "continue" if all(map(link.adapter.is_library, whole)) else "stepOut"
+    if not step.into_libraries and debuggee.adapter.is_library(frames[0]):
+        whole, _ = await debuggee.stack(stop.thread_id, ALL_FRAMES)
+        return "continue" if all(map(debuggee.adapter.is_library, whole)) else "stepOut"
     step.returning = False
     spot = Spot.of(frames)
     is_unfinished = spot.line == step.origin.line if was_returning else spot.continues(step.origin)
@@ -123,11 +127,11 @@ async def _detour(
     return step.command if is_unfinished and by_line else None
 
 
-async def _fires(link: "Link", bound: Bound, breakpoint: Breakpoint, frame: Body) -> bool:
+async def _fires(debuggee: "Debuggee", bound: Bound, breakpoint: Breakpoint, frame: Body) -> bool:
     if trap := breakpoint.trap:
-        is_wanted = trap.reason != "exception" or bool(link.run.session.breakpoints.filters)
-        frames = (await link.stack(frame["threadId"]))[0] if frame else [frame]
-        return is_wanted and link.adapter.springs(trap, frames)
+        is_wanted = trap.reason != "exception" or bool(debuggee.run.session.breakpoints.filters)
+        frames = (await debuggee.stack(frame["threadId"]))[0] if frame else [frame]
+        return is_wanted and debuggee.adapter.is_trap_stop(trap, frames)
     progress = breakpoint.progress
     progress.verified = True
     if not bound.emulated:
@@ -136,12 +140,12 @@ async def _fires(link: "Link", bound: Bound, breakpoint: Breakpoint, frame: Body
     progress.reached = (progress.reached or 0) + 1
     if bound.emulates_condition and breakpoint.condition:
         try:
-            if not link.adapter.is_true(
-                await _value(link, link.adapter.as_condition(breakpoint.condition), frame)
+            if not debuggee.adapter.is_true(
+                await _value(debuggee, debuggee.adapter.as_condition(breakpoint.condition), frame)
             ):
                 return False
         except Refused as refusal:
-            link.run.session.note(f"The condition `{breakpoint.condition}` failed: {refusal}")
+            debuggee.run.session.note(f"The condition `{breakpoint.condition}` failed: {refusal}")
             progress.hits += 1
             return True
     progress.matched += 1
@@ -153,13 +157,13 @@ async def _fires(link: "Link", bound: Bound, breakpoint: Breakpoint, frame: Body
     line = ""
     for text, expression in message_parts(breakpoint.log_message):
         try:
-            line += text + (expression and await _value(link, expression, frame))
+            line += text + (expression and await _value(debuggee, expression, frame))
         except Refused as refusal:
             line += f"{text}<{refusal}>"
-    link.run.session.output.write(line + "\n")
+    debuggee.run.session.output.write(line + "\n")
     return False
 
 
-async def _value(link: "Link", expression: str, frame: Body) -> str:
-    body = await link.request("evaluate", expression=expression, frameId=frame.get("id"), context="watch")
+async def _value(debuggee: "Debuggee", expression: str, frame: Body) -> str:
+    body = await debuggee.request("evaluate", expression=expression, frameId=frame.get("id"), context="watch")
     return str(body.get("result", ""))

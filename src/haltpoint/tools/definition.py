@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, TypeVar, get_type_hints
 
 from haltpoint.core.settings import Settings
-from haltpoint.session.link import Link
+from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.reading import Reader
 from haltpoint.session.registry import Registry
 from haltpoint.session.session import Session
@@ -72,17 +72,17 @@ class Call:
     def reader(self, doing: str) -> Reader:
         return Reader(self.session, self.session.readable(doing))
 
-    def able(self, capability: str, lack: str) -> Link:
+    def able(self, capability: str, lack: str) -> Debuggee:
         """The process in focus, if its adapter has the capability. `lack` completes "ADAPTER cannot …"."""
-        link = self.session.live(lack.partition(".")[0])
-        if not link.capabilities.get(capability):
+        debuggee = self.session.live(lack.partition(".")[0])
+        if not debuggee.capabilities.get(capability):
             self.session.require_process(lack.partition(".")[0])
-            if link.capabilities.get("supportsHistory"):
+            if debuggee.capabilities.get("supportsHistory"):
                 lack = (
                     f"{lack.partition('.')[0]}: a recording only shows what happened. Launch without record."
                 )
-        link.require(capability, lack)
-        return link
+        debuggee.require(capability, lack)
+        return debuggee
 
 
 @dataclass

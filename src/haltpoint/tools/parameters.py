@@ -13,7 +13,7 @@ from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationE
 
 from haltpoint.core.errors import BadRequest, OverLimit, did_you_mean
 from haltpoint.process.system import split_arguments
-from haltpoint.session.link import INT32
+from haltpoint.session.debuggee import INT32
 
 MAX_ARGUMENT_CHARS = 1_000_000
 

@@ -21,7 +21,7 @@ async def send(exchange: Exchange, sessions: list[Session], deadline: float) -> 
     """Whether the request finished and, if not, the stopped session for which it goes on waiting."""
     if sum(each in sessions for each in _waiting.values()) >= MAX_WAITING:
         raise OverLimit(f"{MAX_WAITING} requests are waiting for your sessions. Call continue or disconnect.")
-    earlier = [link.stop for session in sessions for link in session.run.links if link.stop]
+    earlier = [debuggee.stop for session in sessions for debuggee in session.run.debuggees if debuggee.stop]
     request, held = asyncio.create_task(exchange.run()), None
     try:
         while not request.done() and not (held := _newly_stopped(sessions, earlier)):
@@ -46,9 +46,9 @@ async def send(exchange: Exchange, sessions: list[Session], deadline: float) -> 
 
 def _newly_stopped(sessions: list[Session], earlier: Sequence[object]) -> Session | None:
     for session in sessions:
-        for link in session.run.links:
-            if link.stop and not any(link.stop is each for each in earlier):
-                session.focus_on(link)
+        for debuggee in session.run.debuggees:
+            if debuggee.stop and not any(debuggee.stop is each for each in earlier):
+                session.focus_on(debuggee)
                 return session
     return None
 

@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 
-from haltpoint.bridges import speaking
+from haltpoint.bridges import dap_server
 from haltpoint.bridges.cdb.adapter import Bridge
 from haltpoint.bridges.cdb.console import Ended
 from haltpoint.core.errors import HaltpointError
@@ -35,7 +35,7 @@ class _Server:
                 pass
         except HaltpointError as error:
             if self._opening:
-                speaking.fail(self._opening, str(error))
+                dap_server.fail(self._opening, str(error))
             else:
                 print(error, file=sys.stderr, flush=True)
         finally:
@@ -55,7 +55,7 @@ class _Server:
             control.console.attend()
             if self._opening and not control.console.is_busy:
                 self._bridge.begin()
-                speaking.succeed(self._opening)
+                dap_server.succeed(self._opening)
                 self._opening = None
             elif control.move and not control.console.is_busy:
                 control.arrived()
@@ -69,17 +69,17 @@ class _Server:
             return
         self._current = request
         try:
-            speaking.succeed(request, self._bridge.answer(command, arguments))
+            dap_server.succeed(request, self._bridge.answer(command, arguments))
         except Ended:
             raise
         except HaltpointError as error:
-            speaking.fail(request, "cancelled" if self._cancelled is request else str(error))
+            dap_server.fail(request, "cancelled" if self._cancelled is request else str(error))
         finally:
             self._current = None
             if self._bridge.is_open and not self._is_leaving:
                 self._bridge.control.console.give_up.clear()
             for event in self._held_back:
-                speaking.announce(*event)
+                dap_server.announce(*event)
             self._held_back = []
 
     def _emit(self, event: str, body: Body) -> None:
@@ -87,11 +87,11 @@ class _Server:
         if self._current and event != "output":
             self._held_back.append((event, body))
         else:
-            speaking.announce(event, body)
+            dap_server.announce(event, body)
 
     def _read(self) -> None:
         with contextlib.suppress(OSError, HaltpointError):
-            for request in speaking.requests():
+            for request in dap_server.requests():
                 self._accept(request)
         self._accept(_LEAVE)
 

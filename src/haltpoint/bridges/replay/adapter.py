@@ -10,17 +10,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from haltpoint.bridges.replay import history
-from haltpoint.bridges.replay.archive import Archive
-from haltpoint.bridges.replay.errors import Refusal
 from haltpoint.bridges.replay.expressions import parse
-from haltpoint.bridges.replay.recording import Recording
-from haltpoint.bridges.replay.records import Described
-from haltpoint.bridges.replay.state import Frame, State
 from haltpoint.bridges.replay.travel import Arrival, Point, Travel
 from haltpoint.bridges.replay.values import Values, numbered
 from haltpoint.core.sources import source_lines
 from haltpoint.dap.types import Body
 from haltpoint.inside.probe.syntax import is_named
+from haltpoint.recording.archive import Archive
+from haltpoint.recording.errors import Refusal
+from haltpoint.recording.index import Recording
+from haltpoint.recording.records import Described
+from haltpoint.recording.state import Frame, State
 
 _STEPS = ("next", "stepIn", "stepOut", "stepBack")
 _PATH_PARTS = (ast.Name, ast.Attribute, ast.Subscript, ast.Constant, ast.UnaryOp, ast.unaryop, ast.Load)

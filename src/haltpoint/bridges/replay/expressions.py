@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from haltpoint.bridges.replay.budget import MAX_DEPTH, Budget, TooCostly, check_depth
-from haltpoint.bridges.replay.errors import NotRecorded, Raised, Refusal
-from haltpoint.bridges.replay.records import Described, Reference
-from haltpoint.bridges.replay.state import State
+from haltpoint.recording.errors import NotRecorded, Raised, Refusal
+from haltpoint.recording.records import Described, Reference
+from haltpoint.recording.state import State
 
 MAX_CHARS = 4000
 _STEPS_PER_MEMBER = 4

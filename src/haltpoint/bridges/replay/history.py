@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from haltpoint.bridges.replay.errors import NotRecorded, Raised
 from haltpoint.bridges.replay.expressions import Evaluator
-from haltpoint.bridges.replay.recording import Recording
-from haltpoint.bridges.replay.records import Described, Reference
-from haltpoint.bridges.replay.state import Frame, State, render
+from haltpoint.recording.errors import NotRecorded, Raised
+from haltpoint.recording.index import Recording
+from haltpoint.recording.records import Described, Reference
+from haltpoint.recording.state import Frame, State, render
 
 _COMPARED_CHARS = 4000
 

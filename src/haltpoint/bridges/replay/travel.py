@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from haltpoint.bridges.replay import history
 from haltpoint.bridges.replay.budget import TooCostly
-from haltpoint.bridges.replay.errors import NotRecorded, Raised, Refusal
 from haltpoint.bridges.replay.expressions import Evaluator
-from haltpoint.bridges.replay.recording import Moment, Recording
-from haltpoint.bridges.replay.state import State
+from haltpoint.recording.errors import NotRecorded, Raised, Refusal
+from haltpoint.recording.index import Moment, Recording
+from haltpoint.recording.state import State
 
 
 class Arrival(NamedTuple):

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from haltpoint.bridges.replay import history
-from haltpoint.bridges.replay.errors import Refusal
 from haltpoint.bridges.replay.expressions import Evaluator, parse
-from haltpoint.bridges.replay.records import Described, Reference
-from haltpoint.bridges.replay.state import Frame, State, render
 from haltpoint.dap.types import Body
+from haltpoint.recording.errors import Refusal
+from haltpoint.recording.records import Described, Reference
+from haltpoint.recording.state import Frame, State, render
 
 _LISTED_CHARS, _EVALUATED_CHARS = 100, 2000
 _Item = TypeVar("_Item")

@@ -7,7 +7,7 @@ from haltpoint.evidence.debugged import frames, functions, hits
 from haltpoint.evidence.debugged.following import Follower
 from haltpoint.evidence.debugged.source import outline
 from haltpoint.evidence.debugged.watch import Watch, watching
-from haltpoint.evidence.shapes import CallQuestion, Evidence, Inquiry, Life
+from haltpoint.evidence.shapes import CallQuestion, CallTrace, Evidence, Inquiry
 from haltpoint.session import control
 
 # Once the call has been shown, counting the others is worth this much.
@@ -15,7 +15,7 @@ _LATER_CALLS, _LATER_SECONDS = 200, 2.0
 
 
 async def trace_call(inquiry: Inquiry, question: CallQuestion) -> Evidence:
-    lives: dict[tuple[str | None, int | None], Life] = {}
+    traces: dict[tuple[str | None, int | None], CallTrace] = {}
     async with watching(inquiry) as watch:
         session = watch.session
         found = await functions.entries(session.run.adapter, question.function)
@@ -23,24 +23,24 @@ async def trace_call(inquiry: Inquiry, question: CallQuestion) -> Evidence:
         for each in found.definitions:
             file, line = str(each.file), each.function.first
             name = each.name(found.definitions)
-            lives[file, line] = {"name": name, "file": file, "line": line, "calls": 0, "matches": 0}
+            traces[file, line] = {"name": name, "file": file, "line": line, "calls": 0, "matches": 0}
         when = hits.Filter(question.when, places)
         await watch.start()
         later, until = None, 0.0
         while hit := await watch.next_hit():
             reader, stop = hit
-            stack, _ = await reader.link.stack(stop.thread_id)
-            life, errors = _life_of(stack[0], lives), when.errors
-            life["calls"] += 1
+            stack, _ = await reader.debuggee.stack(stop.thread_id)
+            trace, errors = _trace_of(stack[0], traces), when.errors
+            trace["calls"] += 1
             matches = await when.admits(reader, stack[0])
-            life["matches"] += matches
+            trace["matches"] += matches
             if when.errors > errors:
-                life["when_error"] = when.error
-            if matches and life["matches"] == question.call and later is None:
-                if life["name"].endswith(f":{life['line']}"):  # Only its place told it from its namesakes.
-                    life["name"] = stack[0]["name"]
+                trace["when_error"] = when.error
+            if matches and trace["matches"] == question.call and later is None:
+                if trace["name"].endswith(f":{trace['line']}"):  # Only its place told it from its namesakes.
+                    trace["name"] = stack[0]["name"]
                 await session.change_breakpoints(remove=places)
-                await Follower(watch, reader, stop.thread_id, life).follow()
+                await Follower(watch, reader, stop.thread_id, trace).follow()
                 if not watch.is_over:
                     await session.change_breakpoints(add=places)
                 later, until = 0, time.monotonic() + _LATER_SECONDS
@@ -54,20 +54,20 @@ async def trace_call(inquiry: Inquiry, question: CallQuestion) -> Evidence:
     unbound = [each for each in places if not each.progress.verified]
     if unbound and not found.definitions and unbound[0].progress.message:
         watch.evidence.notes.append(f"{session.run.adapter.name} says: {unbound[0].progress.message}")
-    if not lives and not unbound:
-        lives[None, None] = {"name": question.function, "file": None, "line": None, "calls": 0, "matches": 0}
+    if not traces and not unbound:
+        traces[None, None] = {"name": question.function, "file": None, "line": None, "calls": 0, "matches": 0}
     # A file that the program does not hold is only in the same folder.
     absent = {str(each.file) for each in unbound} - {str(e.file) for e in places if e.progress.verified}
-    watch.evidence.lives = [each for each in lives.values() if each["calls"] or each["file"] not in absent]
+    watch.evidence.traces = [each for each in traces.values() if each["calls"] or each["file"] not in absent]
     return watch.evidence
 
 
-def _life_of(frame: Body, lives: dict[tuple[str | None, int | None], Life]) -> Life:
+def _trace_of(frame: Body, traces: dict[tuple[str | None, int | None], CallTrace]) -> CallTrace:
     file = frames.file_of(frame)
     function = outline(file).function_at(frame.get("line") or 0)
     line = function.first if function else frame.get("line")
-    blank: Life = {"name": frame["name"], "file": file, "line": line, "calls": 0, "matches": 0}
-    return lives.setdefault((file, line), blank)
+    blank: CallTrace = {"name": frame["name"], "file": file, "line": line, "calls": 0, "matches": 0}
+    return traces.setdefault((file, line), blank)
 
 
 def _begins_with_loop(frame: Body) -> bool:
@@ -79,6 +79,6 @@ def _begins_with_loop(frame: Body) -> bool:
 
 async def _leave(watch: Watch) -> None:
     await control.step(watch.session, watch.deadline, "stepOut", into_libraries=True)
-    link = watch.session.focus
-    if link and link.stop and link.stop.reason == "step":
-        link.stop.seen = True
+    debuggee = watch.session.focus
+    if debuggee and debuggee.stop and debuggee.stop.reason == "step":
+        debuggee.stop.seen = True

@@ -18,7 +18,7 @@ async def diagnose(inquiry: Inquiry) -> Evidence:
 
 async def describe_stopped(reader: Reader) -> list[Finding]:
     """What a stopped process died of, or else what its threads wait for. It is not moved."""
-    stop = reader.link.stop
+    stop = reader.debuggee.stop
     if stop and stop.reason == "exception":
         return [(await failures.examine(reader, stop)).finding]
     return [await waits.explain(reader, await waits.survey(reader))]

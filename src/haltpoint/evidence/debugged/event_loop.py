@@ -11,7 +11,7 @@ from haltpoint.dap.types import Body
 from haltpoint.evidence.debugged import frames, live
 from haltpoint.evidence.shapes import Finding
 from haltpoint.session import control
-from haltpoint.session.link import Link
+from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.reading import Reader
 from haltpoint.session.session import Session
 
@@ -22,31 +22,31 @@ _HANDLES = """JSON.stringify([process.getActiveResourcesInfo(), process._getActi
     h.remotePort ? ['a connection to ' + h.remoteAddress + ':' + h.remotePort] : [])])"""
 
 
-async def _handles(link: Link, seconds: float) -> tuple[list[str], Counter[str]] | None:
+async def _handles(debuggee: Debuggee, seconds: float) -> tuple[list[str], Counter[str]] | None:
     """What keeps Node's event loop alive, in words and by kind. None if it is in a call that blocks."""
     try:
         async with asyncio.timeout(seconds):
-            text = (await link.request("evaluate", expression=_HANDLES, context="watch"))["result"]
+            text = (await debuggee.request("evaluate", expression=_HANDLES, context="watch"))["result"]
         kinds, handles = json.loads(text[1:-1])
     except (HaltpointError, TimeoutError, ValueError):
         return None
     return handles, Counter(kind for kind in kinds if kind not in ("PipeWrap", "TTYWrap"))
 
 
-async def only_reads(link: Link) -> bool:
+async def only_reads(debuggee: Debuggee) -> bool:
     """Whether nothing but its standard input keeps an idle Node alive."""
     # An evaluation that interrupts WebAssembly can crash V8, so Node is asked only while it sleeps.
-    is_idle = await live.is_working(link.run.session) is False
-    return is_idle and link.stop is None and await _handles(link, live.CPU_SECONDS) == (["stdin"], {})
+    is_idle = await live.is_working(debuggee.run.session) is False
+    return is_idle and debuggee.stop is None and await _handles(debuggee, live.CPU_SECONDS) == (["stdin"], {})
 
 
-async def idle(link: Link) -> Finding | None:
-    found = await _handles(link, live.PAUSE_SECONDS / 2)
+async def idle(debuggee: Debuggee) -> Finding | None:
+    found = await _handles(debuggee, live.PAUSE_SECONDS / 2)
     if found is None:
         return None
     handles, others = found
     if handles == ["stdin"] and not others:
-        return {"kind": "waiting for input", "title": live.input_title(link.run.session), "frames": []}
+        return {"kind": "waiting for input", "title": live.input_title(debuggee.run.session), "frames": []}
     covered = "TCP|Process" if handles else "(?!)"
     counted = [
         f"{count} {'timer' if kind == 'Timeout' else kind}{'s' * (count > 1)}"
@@ -56,21 +56,21 @@ async def idle(link: Link) -> Finding | None:
     title = "the event loop is idle, kept alive by " + (
         ", ".join([*handles[:8], *counted]) or "an open handle"
     )
-    session = link.run.session
+    session = debuggee.run.session
     # A repeating timer soon runs, and so shows where it is.
-    reader = await live.pause(session, link) if "Timeout" in others else None
+    reader = await live.pause(session, debuggee) if "Timeout" in others else None
     for _ in range(40):
-        if reader is None or link.stop is None:
+        if reader is None or debuggee.stop is None:
             break
-        stack, _total = await link.stack(link.stop.thread_id)
-        if stack and not link.adapter.is_library(stack[0]):
-            shown = await frames.stack(Reader(session, link), stack)
+        stack, _total = await debuggee.stack(debuggee.stop.thread_id)
+        if stack and not debuggee.adapter.is_library(stack[0]):
+            shown = await frames.stack(Reader(session, debuggee), stack)
             return {"kind": "blocked", "title": f"{title}; this one keeps running", "frames": shown}
-        reader = await _towards_timer(session, link, stack)
+        reader = await _towards_timer(session, debuggee, stack)
     return {"kind": "blocked", "title": title, "frames": []}
 
 
-async def _towards_timer(session: Session, link: Link, stack: list[Body]) -> Reader | None:
+async def _towards_timer(session: Session, debuggee: Debuggee, stack: list[Body]) -> Reader | None:
     """Takes one step through Node's own timer code, entering only the calls that lead to a callback."""
     top = stack[0] if stack else {}
     if "timers" not in str((top.get("source") or {}).get("name")):
@@ -78,6 +78,6 @@ async def _towards_timer(session: Session, link: Link, stack: list[Body]) -> Rea
     else:
         command = "stepIn" if re.search("processTimers|listOnTimeout", top["name"]) else "stepOut"
     await control.step(session, time.monotonic() + live.PAUSE_SECONDS / 4, command, into_libraries=True)
-    if link.stop:
-        link.stop.seen = True
-    return Reader(session, link) if link.stop else None
+    if debuggee.stop:
+        debuggee.stop.seen = True
+    return Reader(session, debuggee) if debuggee.stop else None

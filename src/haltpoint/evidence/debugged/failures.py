@@ -12,7 +12,7 @@ from haltpoint.evidence.debugged import frames, gtest, waits
 from haltpoint.evidence.debugged.source import outline
 from haltpoint.evidence.shapes import Finding, Kind, Stack
 from haltpoint.session import snapshot
-from haltpoint.session.link import Stop
+from haltpoint.session.debuggee import Stop
 from haltpoint.session.reading import Reader
 
 _OUTPUT_CHARS = 8000
@@ -70,28 +70,28 @@ class Incident:
 
 
 def place_of(reader: Reader, stack: Sequence[Body]) -> tuple[object, ...]:
-    own = [frame for frame in stack if not reader.link.adapter.is_library(frame)]
+    own = [frame for frame in stack if not reader.debuggee.adapter.is_library(frame)]
     return tuple((frames.file_of(frame), frame.get("line")) for frame in own[:3])
 
 
 async def examine(reader: Reader, stop: Stop) -> Incident:
     """What a process that has stopped on a signal, a panic or an exception has to tell."""
-    link, output = reader.link, reader.session.output
-    described = await snapshot.exception(link, stop, 2000)
+    debuggee, output = reader.debuggee, reader.session.output
+    described = await snapshot.exception(debuggee, stop, 2000)
     name, message = str(described["type"]), str(described["message"])
     if message == "fatal error":  # Delve gives the two the other way round.
         name, message = message, name.strip('"')
     if "all goroutines are asleep" in message:
         finding = await waits.explain(reader, await waits.survey(reader), is_deadlock=True)
         return Incident(finding, message, (name,), is_fatal=True)
-    stack, _ = await link.stack(stop.thread_id, frames.DEEPEST)
+    stack, _ = await debuggee.stack(stop.thread_id, frames.DEEPEST)
     if failed := gtest.failure(name, stack, output.tail(_OUTPUT_CHARS)[1]):
         title, start = failed
         shown = await frames.stack(reader, gtest.without_runner(stack[start:]))
         place = (name, frames.file_of(stack[start]), stack[start].get("line"))
         return Incident({"kind": "failed test", "title": title, "frames": shown}, title, place, is_fatal=True)
     test = _test(reader, name, stack)
-    own = next((n for n, frame in enumerate(stack) if not link.adapter.is_library(frame)), 0)
+    own = next((n for n, frame in enumerate(stack) if not debuggee.adapter.is_library(frame)), 0)
     if len(stack) >= frames.DEEPEST and any(
         each["name"] == stack[own]["name"] for each in stack[own + 1 : own + 9]
     ):
@@ -103,7 +103,7 @@ async def examine(reader: Reader, stop: Stop) -> Incident:
     kind: Kind = "exception"
     printed = output.tail(_OUTPUT_CHARS)[1]
     if any(each.trap for each in stop.breakpoints):  # Its output has had time to arrive.
-        name, message = link.adapter.explain_trap(printed)
+        name, message = debuggee.adapter.explain_trap(printed)
     title = f"{name}: {message.strip()}" if message.strip() and message != name else name
     if name.startswith(("SIG", "EXC_", "EXCEPTION_", "STATUS_")) or name in (
         "signal",
@@ -151,11 +151,11 @@ def _test(reader: Reader, name: str, stack: Sequence[Body]) -> str | None:
     if "testing.tRunner" in names:
         return names[names.index("testing.tRunner") - 1].rpartition("/")[2].partition(".")[2]
     if any(re.search(r"\btest::(run_test|__rust_begin_short)", each) for each in names):
-        own = [each["name"] for each in stack if not reader.link.adapter.is_library(each)]
+        own = [each["name"] for each in stack if not reader.debuggee.adapter.is_library(each)]
         return next((each.partition("::")[2] for each in reversed(own) if "closure" not in each), asked)
     for frame in reversed(stack if asked else ()):
         code = outline(frames.file_of(frame))
-        function = None if reader.link.adapter.is_library(frame) else code.function_at(frame["line"])
+        function = None if reader.debuggee.adapter.is_library(frame) else code.function_at(frame["line"])
         header = code.text(function.first, as_written=True) if function else ""
         if titled := re.search(r"""\b(?:test|it)\(\s*(['"`])(?P<name>.+?)\1""", header):
             return titled["name"]
@@ -167,7 +167,7 @@ def _test(reader: Reader, name: str, stack: Sequence[Body]) -> str | None:
 def _is_caught(reader: Reader, stack: Sequence[Body]) -> bool:
     """Whether a Go panic has only begun, or a Rust one is on its way to the program's own `catch_unwind`."""
     return any(each["name"] == go_panics.BEGINS for each in stack[:1]) or any(
-        "catch_unwind" in frame["name"] and not reader.link.adapter.is_library(caller)
+        "catch_unwind" in frame["name"] and not reader.debuggee.adapter.is_library(caller)
         for frame, caller in pairwise(stack)
     )
 

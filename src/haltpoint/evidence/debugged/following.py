@@ -14,7 +14,7 @@ from haltpoint.evidence.debugged import frames, names, results
 from haltpoint.evidence.debugged.journal import MAX_CALLS, Journal, arguments
 from haltpoint.evidence.debugged.source import Function, outline
 from haltpoint.evidence.debugged.watch import Watch
-from haltpoint.evidence.shapes import Callee, Life
+from haltpoint.evidence.shapes import Callee, CallTrace
 from haltpoint.session import control, snapshot
 from haltpoint.session.breakpoints import Breakpoint
 from haltpoint.session.reading import Reader
@@ -32,34 +32,34 @@ class _Lost(Exception):
 
 
 class Follower:
-    def __init__(self, watch: Watch, reader: Reader, thread_id: int, life: Life) -> None:
-        self._watch, self._session, self._link = watch, watch.session, reader.link
-        self._thread, self._life = thread_id, life
+    def __init__(self, watch: Watch, reader: Reader, thread_id: int, trace: CallTrace) -> None:
+        self._watch, self._session, self._debuggee = watch, watch.session, reader.debuggee
+        self._thread, self._trace = thread_id, trace
         self._reader = reader
         self._stack: list[Body] = []
         self._reason = ""
         self._raised: str | None = None
         """An exception that is on its way up."""
-        self._go = results.GoReturns() if isinstance(reader.link.adapter, Delve) else None
+        self._go = results.GoReturns() if isinstance(reader.debuggee.adapter, Delve) else None
         self._returns: list[Body] = []
 
     async def follow(self) -> None:
         """Fills in the life, as far as it gets."""
-        self._stack, _ = await self._link.stack(self._thread, _LEVELS)
+        self._stack, _ = await self._debuggee.stack(self._thread, _LEVELS)
         self._entry, self._depth = self._stack[0], len(self._stack)
         self._code, line = outline(frames.file_of(self._entry)), self._entry.get("line") or 0
         self._function = self._code.function_at(line) or Function("", (), line - 1, self._code.length, (0, 0))
         self._is_js, self._is_scripted = self._code.language == "js", self._code.language in ("js", "ruby")
         header = self._code.text(self._function.first)
         self._suspends = self._is_js and bool(re.search(r"\basync\b|function\s*\*|^\s*\*", header))
-        self._journal = Journal(self._life, self._code, self._function.first, self._function.last)
+        self._journal = Journal(self._trace, self._code, self._function.first, self._function.last)
         self._journal.begin(await frames.Scope.of(self._reader, self._entry))
         if callers := [
             each
             for each in self._stack[1:]
-            if not (self._link.adapter.is_machinery(each) or frames.is_wrapper(each))
+            if not (self._debuggee.adapter.is_machinery(each) or frames.is_wrapper(each))
         ]:
-            self._life["caller"] = frames.named(callers[0])
+            self._trace["caller"] = frames.named(callers[0])
         filters = self._session.breakpoints.filters
         try:
             if self._code.language in ("js", "ruby", "dotnet", "c"):
@@ -71,10 +71,10 @@ class Follower:
             await self._stop_at([])
         except _Lost:
             if self._raised:
-                self._life["raised"] = self._raised
+                self._trace["raised"] = self._raised
         finally:
             self._journal.close()
-        if not self._link.finished:
+        if not self._debuggee.finished:
             await self._filter(filters)
 
     async def _filter(self, filters: dict[str, str | None]) -> None:
@@ -86,7 +86,7 @@ class Follower:
 
     async def _stop_at(self, instructions: list[Body]) -> None:
         if self._go:
-            await self._link.request("setInstructionBreakpoints", breakpoints=instructions)
+            await self._debuggee.request("setInstructionBreakpoints", breakpoints=instructions)
 
     # Moving
 
@@ -97,7 +97,7 @@ class Follower:
             await control.resume(session, watch.deadline)
         else:
             # A step that avoids libraries would run past the end of a call that a library has made.
-            is_library = self._link.adapter.is_library
+            is_library = self._debuggee.adapter.is_library
             may_return = command == "stepOut" or (
                 self._is_scripted and all(map(is_library, self._stack[1:2]))
             )
@@ -105,8 +105,8 @@ class Follower:
             await control.step(
                 session, watch.deadline, command, thread_id=self._thread, into_libraries=anywhere
             )
-        while (found := watch.stopped()) and (found[0].link, found[1].thread_id) != (
-            self._link,
+        while (found := watch.stopped()) and (found[0].debuggee, found[1].thread_id) != (
+            self._debuggee,
             self._thread,
         ):
             if found[1].reason == "exception":
@@ -116,7 +116,9 @@ class Follower:
             raise _Lost
         self._reader, stop = found
         self._reason = stop.reason
-        self._stack, _ = await self._link.stack(self._thread, _LEVELS if self._depth > 6 else frames.DEEPEST)
+        self._stack, _ = await self._debuggee.stack(
+            self._thread, _LEVELS if self._depth > 6 else frames.DEEPEST
+        )
         if stop.reason == "exception":
             await self._note_exception()
         elif self._go and not self._raised:
@@ -128,7 +130,7 @@ class Follower:
         self._raised = self._journal.step["raised"] = text.strip().partition("\n")[0][:300]
 
     async def _note_exception(self) -> None:
-        assert self._link.stop
+        assert self._debuggee.stop
         if any("__cxa_throw" in each["name"] for each in self._stack[:2]):
             thrower = self._stack[frames.first_own(self._reader, self._stack)]
             code = outline(frames.file_of(thrower))
@@ -136,9 +138,11 @@ class Follower:
             thrown = re.search(r"(?s)\bthrow\s+(.*);", written)
             return self._raise(" ".join(thrown[1].split()) if thrown else "a C++ exception")
         if self._code.language == "ruby":  # rdbg stops again if it turns out to be uncaught.
-            described = await snapshot.exception(self._link, self._link.stop)
+            described = await snapshot.exception(self._debuggee, self._debuggee.stop)
             return self._raise(f"{described['type']}: {described['message']}")
-        return self._raise((await self._watch.note_failure(self._reader, self._link.stop)).finding["title"])
+        return self._raise(
+            (await self._watch.note_failure(self._reader, self._debuggee.stop)).finding["title"]
+        )
 
     def _position(self) -> int:
         """Whether the thread is in a callee (1), in the call itself (0), or out of it (-1)."""
@@ -151,13 +155,13 @@ class Follower:
             return 0 if is_same else 1
         if extra <= 0:
             return 0 if extra == 0 and is_same else -1
-        between = [each for each in self._stack[:extra] if not self._link.adapter.is_library(each)]
+        between = [each for each in self._stack[:extra] if not self._debuggee.adapter.is_library(each)]
         return 0 if is_within and between and all(_INNER_BLOCK.search(e["name"]) for e in between) else 1
 
     # The call
 
     async def _walk(self) -> None:
-        journal, life = self._journal, self._life
+        journal, trace = self._journal, self._trace
         patience = (self._watch.deadline - time.monotonic()) * _STEPPING_SHARE
         until, foreseen, is_same_pass = time.monotonic() + patience, None, False
         while (position := self._position()) >= 0:
@@ -174,7 +178,7 @@ class Follower:
             scope = await frames.Scope.of(self._reader, top)
             if (result := await self._result_ahead(top)) is not None:
                 journal.note_changes(await journal.changes(scope))
-                life["returned"] = results.promised(result, foreseen) or "nothing"
+                trace["returned"] = results.promised(result, foreseen) or "nothing"
                 return
             if head := self._tedious_loop(min(_LOOP_SECONDS, patience / 3), top["line"]):
                 journal.note_changes(await journal.changes(scope))
@@ -195,20 +199,20 @@ class Follower:
                 # A step that lands on lldb's breakpoint for throws runs past it.
                 lines = range(self._function.first + 1, self._function.last + 1)
                 await self._run_to([each for each in lines if each != top["line"]], "stepOut")
-            elif top["line"] == self._function.last and isinstance(self._link.adapter, Native):
+            elif top["line"] == self._function.last and isinstance(self._debuggee.adapter, Native):
                 await self._move("stepOut")  # Only this gives the result.
             else:
                 has_room = len(journal.step.get("calls", ())) + journal.step.get("more_calls", 0) <= MAX_CALLS
                 enters = has_room and names.has_call(text, self._code.language)
                 await self._move("stepIn" if enters else "next")
         if self._raised:
-            life["raised"] = self._raised
+            trace["raised"] = self._raised
             return
         result = None if self._is_js else await results.shown(self._reader, self._stack[0], self._entry)
-        unknown = f"a value that {self._link.adapter.name} does not show"
+        unknown = f"a value that {self._debuggee.adapter.name} does not show"
         if self._code.language == "rust":  # The last expression may have no code of its own.
             foreseen = foreseen or results.tail(self._code, self._function)
-        life["returned"] = (
+        trace["returned"] = (
             "nothing" if results.returns_nothing(self._entry) else result or foreseen or unknown
         )
 
@@ -226,9 +230,9 @@ class Follower:
         """Notes the function that a step has entered, and leaves it."""
         top, depth = self._stack[0], len(self._stack)
         is_direct = (
-            self._reason == "step" and frames.file_of(top) and not self._link.adapter.is_machinery(top)
+            self._reason == "step" and frames.file_of(top) and not self._debuggee.adapter.is_machinery(top)
         )
-        is_library = self._link.adapter.is_library
+        is_library = self._debuggee.adapter.is_library
         if not is_direct or (self._is_scripted and is_library(top) and not is_library(self._entry)):
             return await self._move("stepOut")
         values = arguments(await frames.Scope.of(self._reader, top))
@@ -277,7 +281,7 @@ class Follower:
 
     async def _unwind(self) -> bool:
         """Follows an exception. False if it has surely left the call."""
-        if not isinstance(self._link.adapter, Native):
+        if not isinstance(self._debuggee.adapter, Native):
             if self._go and self._reason == "exception":
                 return False
             await self._move("next" if self._reason == "exception" else "stepOut")
@@ -286,7 +290,9 @@ class Follower:
             return True
         # These debuggers lose a step when the stack unwinds.
         inner = self._stack[: len(self._stack) - self._depth + 1]
-        catching = [each for each in inner if not self._link.adapter.is_library(each) and _is_in_try(each)]
+        catching = [
+            each for each in inner if not self._debuggee.adapter.is_library(each) and _is_in_try(each)
+        ]
         if not catching or (self._raised or "").startswith(("SIG", "stack overflow")):
             return False
         await self._run_to(range(self._function.first + 1, self._function.last + 1), "continue")

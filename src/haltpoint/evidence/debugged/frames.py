@@ -228,7 +228,7 @@ class Scope:
 
     def is_set(self, name: str) -> bool:
         """False for a local whose declaration has yet to run, and for what is no variable."""
-        adapter, value = self.reader.link.adapter, str(self.locals[name].get("value"))
+        adapter, value = self.reader.debuggee.adapter, str(self.locals[name].get("value"))
         if RESULT.fullmatch(name) or not is_telling(self.locals[name]):
             return False
         code, line = outline(file_of(self.frame)), self.frame.get("line") or 0
@@ -278,14 +278,14 @@ def is_wrapper(frame: Body) -> bool:
 
 def first_own(reader: Reader, frames: Sequence[Body]) -> int:
     """The index of the first frame that does more than carry out a crash or a wait."""
-    return next((n for n, frame in enumerate(frames) if not reader.link.adapter.is_machinery(frame)), 0)
+    return next((n for n, frame in enumerate(frames) if not reader.debuggee.adapter.is_machinery(frame)), 0)
 
 
 async def stack(
     reader: Reader, frames: Sequence[Body], details: int = 5, others: bool = True, start: int = 0
 ) -> list[Frame]:
     """The frames that matter, folded. The first `details` of them have source and values."""
-    adapter = reader.link.adapter
+    adapter = reader.debuggee.adapter
     rest = [each for each in frames[start or first_own(reader, frames) :] if not is_wrapper(each)]
     if len(rest) > 1 and (own := [each for each in rest if not adapter.is_library(each)])[1:]:
         # Rust runs a test from a closure that bears its name.

@@ -29,22 +29,22 @@ class _Loop:
 
 async def examine(session: Session, wants_input: bool) -> Finding | None:
     """None if the program ends meanwhile. It is left stopped."""
-    link = session.focus
-    if link is None:
+    debuggee = session.focus
+    if debuggee is None:
         return None
     is_working = False if wants_input else await live.is_working(session)
-    if link.finished or (link.stop and link.stop.reason == "exception"):
+    if debuggee.finished or (debuggee.stop and debuggee.stop.reason == "exception"):
         return None
-    is_node = isinstance(link.adapter, JsDebug)
+    is_node = isinstance(debuggee.adapter, JsDebug)
     is_reading = wants_input and session.waits_for_input()
-    if is_node and is_working is False and not is_reading and (idle := await event_loop.idle(link)):
+    if is_node and is_working is False and not is_reading and (idle := await event_loop.idle(debuggee)):
         return idle
     if wants_input and is_node and (stdin := session.run.stdin):
         # Node pauses only between statements, so the read must end first.
         asyncio.get_running_loop().call_later(live.CPU_SECONDS, stdin.close)
-    reader = await live.pause(session, link)
+    reader = await live.pause(session, debuggee)
     if reader is None:
-        return None if link.finished else _unreachable(session, bool(is_working), wants_input)
+        return None if debuggee.finished else _unreachable(session, bool(is_working), wants_input)
     threads = await waits.survey(reader)
     if wants_input:
         readers = [each for each in threads if each.waits_for == waits.READ] or threads
@@ -85,7 +85,9 @@ def _loop_around(frame: Body, lines: list[int]) -> tuple[int, int] | None:
 
 async def _read_loops(reader: Reader, stack: list[Body], seen: dict[tuple[int, str], _Loop]) -> None:
     own = [
-        (len(stack) - n, frame) for n, frame in enumerate(stack) if not reader.link.adapter.is_library(frame)
+        (len(stack) - n, frame)
+        for n, frame in enumerate(stack)
+        if not reader.debuggee.adapter.is_library(frame)
     ]
     around = [
         (depth, frame, loop) for depth, frame in own[:20] if (loop := _loop_around(frame, [frame["line"]]))
@@ -99,7 +101,7 @@ async def _read_loops(reader: Reader, stack: list[Body], seen: dict[tuple[int, s
 
 
 async def _sample(reader: Reader, threads: list[waits.Thread]) -> Finding | None:
-    session, link = reader.session, reader.link
+    session, debuggee = reader.session, reader.debuggee
     seen: dict[int, dict[tuple[int, str], _Loop]] = {}
     running: Counter[int] = Counter()
     lineless: list[list[tuple[int, tuple[int, str]]]] = []
@@ -109,7 +111,7 @@ async def _sample(reader: Reader, threads: list[waits.Thread]) -> Finding | None
         active = [each for each in threads if each.waits_for not in waits.FOR_A_THREAD]
         for thread in sorted(active, key=lambda each: each.waits_for != waits.RUNNING)[:3]:
             running[thread.id] += 1 + 2 * (thread.waits_for == waits.RUNNING)
-            stack, _ = await link.stack(thread.id, frames.DEEPEST)
+            stack, _ = await debuggee.stack(thread.id, frames.DEEPEST)
             await _read_loops(reader, stack, seen.setdefault(thread.id, {}))
             if stack and not stack[0].get("source"):
                 lineless[-1].append((thread.id, (len(stack), stack[0]["name"])))
@@ -120,14 +122,14 @@ async def _sample(reader: Reader, threads: list[waits.Thread]) -> Finding | None
         if (has_enough and is_useful[-1]) or spent > _MOST_SECONDS:
             break
         await control.resume(session, time.monotonic() + _GAP_SECONDS * (1 + taken / 7))
-        paused = None if link.finished else await live.pause(session, link)
+        paused = None if debuggee.finished else await live.pause(session, debuggee)
         if paused is None:
-            return None if link.finished else _unreachable(session, True, False)
+            return None if debuggee.finished else _unreachable(session, True, False)
         reader, threads = paused, await waits.survey(paused)
     if not threads:
         return _unreachable(session, True, False)
     busy = max(threads, key=lambda each: running[each.id])
-    stack, _ = await link.stack(busy.id, frames.DEEPEST)
+    stack, _ = await debuggee.stack(busy.id, frames.DEEPEST)
     lasting = {key: loop for key, loop in seen.get(busy.id, {}).items() if 2 * len(loop.lines) > taken}
     # What a loop has called at this instant is chance.
     start = next((n for n, each in enumerate(stack) if (len(stack) - n, each["name"]) in lasting), 0)
@@ -137,7 +139,7 @@ async def _sample(reader: Reader, threads: list[waits.Thread]) -> Finding | None
         if loop := lasting.get((len(stack) - index, frame["name"])):
             extent = _show_loop(shown, frame, loop)
             title += extent if index == start else ""
-    inside = next((each["name"] for each in stack[:start] if not link.adapter.is_library(each)), None)
+    inside = next((each["name"] for each in stack[:start] if not debuggee.adapter.is_library(each)), None)
     title += f", now in {inside}" if inside else ""
     finding: Finding = {"kind": "busy loop", "title": title, "frames": shown}
     if others := [each for each in threads if each is not busy and each.own is not None]:

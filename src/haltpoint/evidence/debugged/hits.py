@@ -48,7 +48,7 @@ async def read(
     reader: Reader, frame: Body, expressions: Sequence[str], walked: Mapping[str, names.Path]
 ) -> list[Body | Raised]:
     """The value of each expression, or why it has none. Those in `walked` must not be evaluated."""
-    if not walked and reader.link.connection.pipelines:
+    if not walked and reader.debuggee.connection.pipelines:
         return await asyncio.gather(*(_value(reader, frame, each) for each in expressions))
     scope = await frames.Scope.of(reader, frame) if walked else None
     return [
@@ -60,7 +60,7 @@ async def read(
 
 
 async def holds(reader: Reader, frame: Body, condition: str) -> bool | Raised:
-    adapter = reader.link.adapter
+    adapter = reader.debuggee.adapter
     found = await _value(reader, frame, adapter.as_condition(condition))
     return found if isinstance(found, Raised) else adapter.is_true(found["value"])
 
@@ -79,7 +79,7 @@ class Filter:
             self.note_error(str(verdict))
             return False
         self._turned_away += not verdict
-        can_delegate = not self.errors and reader.link.capabilities.get("supportsConditionalBreakpoints")
+        can_delegate = not self.errors and reader.debuggee.capabilities.get("supportsConditionalBreakpoints")
         if not verdict and self._turned_away == COUNTED_PASSES and can_delegate:
             await set_condition(reader.session, self._breakpoints, self.condition)
             self.note_uncounted(reader.session)

@@ -13,7 +13,7 @@ from haltpoint.dap.types import Body
 from haltpoint.evidence.debugged import hits
 from haltpoint.evidence.debugged.in_program import Rows
 from haltpoint.inside.probe.summary import Raised
-from haltpoint.session.link import Link
+from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.reading import Reader
 
 # A pass may be read twice, so calls and assignments stay with the server.
@@ -23,7 +23,7 @@ _ACTS = re.compile(r"(?<!\bsizeof)(?<=\w)\s*\(|\+\+|--|(?<![=!<>])=(?!=)|<<=|>>=
 class InEngine(Rows):
     def __init__(self, file: Path) -> None:
         super().__init__(file)
-        self._loaded: set[Link] = set()
+        self._loaded: set[Debuggee] = set()
 
     @classmethod
     def of(cls, adapter: Adapter) -> "InEngine | None":
@@ -34,7 +34,7 @@ class InEngine(Rows):
         self, reader: Reader, frame: Body, site: int, tests: Sequence[str | None], codes: Sequence[str]
     ) -> None:
         """Does nothing unless the engine shows values as the adapter does. `tests` are when and expect."""
-        link, connection = reader.link, reader.link.connection
+        debuggee, connection = reader.debuggee, reader.debuggee.connection
         if any(_ACTS.search(each or "") for each in (*tests, *codes)):
             return
         assert isinstance(connection, NativeConnection)
@@ -42,10 +42,10 @@ class InEngine(Rows):
             [code, None if isinstance(seen, Raised) else [seen.get("type") or "", seen["value"]]]
             for code, seen in zip(codes, await hits.read(reader, frame, codes, {}), strict=True)
         ]
-        when, expect = (each and link.adapter.as_condition(each) for each in tests)
+        when, expect = (each and debuggee.adapter.as_condition(each) for each in tests)
         with contextlib.suppress(Refused, NotSupported):
-            if link not in self._loaded:
-                self._loaded.add(link)
+            if debuggee not in self._loaded:
+                self._loaded.add(debuggee)
                 await connection.load_passes()
             asked = {"number": site, "file": str(self._file), "when": when, "expect": expect, "shown": shown}
             await connection.call("record_passes", frame["id"], **asked)

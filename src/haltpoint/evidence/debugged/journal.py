@@ -6,15 +6,15 @@ from typing import Any, cast
 
 from haltpoint.evidence.debugged import frames, names
 from haltpoint.evidence.debugged.source import Outline, outline
-from haltpoint.evidence.shapes import Callee, Life, Step, Value
+from haltpoint.evidence.shapes import Callee, CallTrace, Step, Value
 from haltpoint.inside.probe.rounds import Rounds
 
 MAX_CALLS = 4
 
 
 class Journal:
-    def __init__(self, life: Life, code: Outline, first: int, last: int) -> None:
-        self._life, self._code, self._first = life, code, first
+    def __init__(self, trace: CallTrace, code: Outline, first: int, last: int) -> None:
+        self._trace, self._code, self._first = trace, code, first
         self.loops = code.loops(first + 1, last)
         self._rounds = Rounds(self.loops)
         self._earlier: list[dict[str, Any]] = []
@@ -26,9 +26,9 @@ class Journal:
         self._mentioned: set[str] = set()
 
     def begin(self, scope: frames.Scope) -> None:
-        self._life["arguments"] = arguments(scope)
+        self._trace["arguments"] = arguments(scope)
         self._values = {name: str(each["value"]) for name, each in scope.locals.items()}
-        self._mentioned = {each["name"] for each in self._life["arguments"]} | {"this", "self"}
+        self._mentioned = {each["name"] for each in self._trace["arguments"]} | {"this", "self"}
         # Go's named results are declared in the header, and are set from the start.
         declared = (
             self._mentioned | names.words(self.text(self._first))
@@ -115,8 +115,8 @@ class Journal:
         self._rounds, self.open = Rounds(self.loops), {}
 
     def close(self) -> None:
-        self._life["steps"] = cast(list[Step], [*self._earlier, *self._rounds.steps()])
-        self._life["lines_run"] = self.count
+        self._trace["steps"] = cast(list[Step], [*self._earlier, *self._rounds.steps()])
+        self._trace["lines_run"] = self.count
 
 
 def arguments(scope: frames.Scope) -> list[Value]:

@@ -8,7 +8,7 @@ import psutil
 
 from haltpoint.process.system import LINUX
 from haltpoint.session import control
-from haltpoint.session.link import Link
+from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.reading import Reader
 from haltpoint.session.session import Session
 
@@ -43,14 +43,14 @@ async def is_working(session: Session) -> bool | None:
     return None
 
 
-async def pause(session: Session, link: Link) -> Reader | None:
+async def pause(session: Session, debuggee: Debuggee) -> Reader | None:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(PAUSE_SECONDS):  # Node does not even answer while it is in a call.
-            await control.pause(session, time.monotonic() + PAUSE_SECONDS, link)
-    if link.stop is None:
+            await control.pause(session, time.monotonic() + PAUSE_SECONDS, debuggee)
+    if debuggee.stop is None:
         return None
-    link.stop.seen = True
-    return Reader(session, link)
+    debuggee.stop.seen = True
+    return Reader(session, debuggee)
 
 
 def input_title(session: Session) -> str:

@@ -48,9 +48,9 @@ async def _number(reader: Reader, frame: Body, *expressions: str) -> int | None:
 
 
 async def _register(reader: Reader, stack: Sequence[Body], spellings: Sequence[str]) -> int | None:
-    if not isinstance(reader.link.adapter, Native):
+    if not isinstance(reader.debuggee.adapter, Native):
         return None
-    return await _number(reader, stack[0], *map(reader.link.adapter.as_register, spellings))
+    return await _number(reader, stack[0], *map(reader.debuggee.adapter.as_register, spellings))
 
 
 async def joined(reader: Reader, stack: Sequence[Body]) -> int | None:
@@ -70,7 +70,7 @@ async def wanted(reader: Reader, stack: Sequence[Body], own: int) -> Lock | None
         return None
     owner = symbol = None
     with contextlib.suppress(HaltpointError, struct.error):
-        body = await reader.link.request("readMemory", memoryReference=hex(address), count=_MUTEX.size)
+        body = await reader.debuggee.request("readMemory", memoryReference=hex(address), count=_MUTEX.size)
         state, _, holder = _MUTEX.unpack(base64.b64decode(body.get("data") or ""))
         owner = holder if state and holder > 0 else None
         # Both debuggers name the symbol that a function pointer points into.
@@ -98,7 +98,9 @@ async def _identify(reader: Reader, frame: Body, name: str) -> Lock:
 async def held(reader: Reader, stack: Sequence[Body], is_locking: bool) -> list[Lock]:
     """The locks that a thread's functions have taken above their current lines, and not released."""
     found = []
-    own = [each for each in stack if not (reader.link.adapter.is_library(each) or frames.is_wrapper(each))]
+    own = [
+        each for each in stack if not (reader.debuggee.adapter.is_library(each) or frames.is_wrapper(each))
+    ]
     for frame in own[:8]:
         code, line = outline(frames.file_of(frame)), frame.get("line") or 0
         takes = _TAKES.get(code.language)

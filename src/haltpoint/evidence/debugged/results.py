@@ -117,7 +117,7 @@ class GoReturns:
         found: list[str] = []
         address = frame["instructionPointerReference"]
         for _ in range(_INSTRUCTIONS // 200):
-            body = await reader.link.request("disassemble", memoryReference=address, instructionCount=200)
+            body = await reader.debuggee.request("disassemble", memoryReference=address, instructionCount=200)
             for each in body.get("instructions") or ():
                 # The call that grows the stack comes after the function's own code.
                 if "runtime.morestack" in each["instruction"] or each["instruction"].startswith("INT $0x3"):
@@ -132,7 +132,7 @@ class GoReturns:
         """At a return instruction. The connection hides the results that have no names."""
         scope = (await reader.local_scopes(frame))[0]
         asked = {"variablesReference": scope["variablesReference"]}
-        listed = (await reader.link.connection.client.request("variables", asked)).get("variables") or []
+        listed = (await reader.debuggee.connection.client.request("variables", asked)).get("variables") or []
         declared = re.search(r"\)\s*\(([^()]*)\)\s*\{\s*$", _header(frame))
         named = re.findall(r"(?:^|,)\s*(\w+)", declared[1]) if declared else []
         results = [each for each in listed if each["name"].startswith("~r")]

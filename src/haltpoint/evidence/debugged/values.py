@@ -143,7 +143,7 @@ class _Trace:
         while hit := await self._watch.next_hit():
             reader, stop = hit
             self._reader = reader
-            stack, _ = await reader.link.stack(stop.thread_id)
+            stack, _ = await reader.debuggee.stack(stop.thread_id)
             for tally in self.tallies:
                 is_here = stack and any(each in tally.places for each in stop.breakpoints)
                 if is_here and await self._pass(tally, reader, stack[0]) and not self._has_failed:
@@ -158,7 +158,12 @@ class _Trace:
         if isinstance(recorder, InEngine):
             await self._drain()
             breaks_expect = await tally.visit(reader, frame)
-            if is_first and not tally.walked and reader.link.stop and len(reader.link.stop.breakpoints) == 1:
+            if (
+                is_first
+                and not tally.walked
+                and reader.debuggee.stop
+                and len(reader.debuggee.stop.breakpoints) == 1
+            ):
                 tests = (tally.filter.condition, tally.expect)
                 await recorder.take_over(reader, frame, self.tallies.index(tally), tests, tally.expressions)
             return breaks_expect
@@ -208,7 +213,7 @@ class _Trace:
 
 
 async def _failure(tally: _Tally, reader: Reader, thread_id: int) -> Failure:
-    stack, _ = await reader.link.stack(thread_id, frames.DEEPEST)
+    stack, _ = await reader.debuggee.stack(thread_id, frames.DEEPEST)
     failure: Failure = {"hit": tally.site["hits"], "frames": await frames.stack(reader, stack, 3)}
     if tally.error:
         failure["error"] = tally.error

@@ -57,16 +57,16 @@ class Thread:
 
 async def survey(reader: Reader) -> list[Thread]:
     """The threads that run any of the user's code; all of them, if none does."""
-    link, found = reader.link, []
-    listed = sorted(await link.threads(), key=lambda each: each["id"])
+    debuggee, found = reader.debuggee, []
+    listed = sorted(await debuggee.threads(), key=lambda each: each["id"])
     if len(listed) > _MAX_THREADS:
         reader.session.note(f"Only {_MAX_THREADS} of the {len(listed)} threads were examined.")
     for number, each in enumerate(listed[:_MAX_THREADS], 1):
         try:
-            stack, _ = await link.stack(each["id"], _LEVELS)
+            stack, _ = await debuggee.stack(each["id"], _LEVELS)
         except Refused:
             continue  # It has just ended.
-        own = next((n for n, frame in enumerate(stack) if not link.adapter.is_library(frame)), None)
+        own = next((n for n, frame in enumerate(stack) if not debuggee.adapter.is_library(frame)), None)
         called = [re.sub(r"@.*", "", str(frame["name"])) for frame in stack[:own]]
         if called and called[0].startswith("runtime.") and not re.search(r"gopark|[sS]yscall", called[0]):
             called = []  # A goroutine that waits is parked.
@@ -80,7 +80,7 @@ async def survey(reader: Reader) -> list[Thread]:
 
 async def _connect(reader: Reader, threads: Sequence[Thread]) -> None:
     """Fills in who holds what, and who waits for whom."""
-    system_ids = await reader.link.connection.system_ids([each.id for each in threads])
+    system_ids = await reader.debuggee.connection.system_ids([each.id for each in threads])
     by_system_id = {system_ids[each.id]: each for each in threads if each.id in system_ids}
     for thread in threads[: 8 * _MAX_GROUPS]:
         thread.holds = await locks.held(reader, thread.stack, thread.waits_for == LOCK)

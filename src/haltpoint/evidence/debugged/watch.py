@@ -20,8 +20,8 @@ from haltpoint.evidence.debugged import event_loop, failures, frames, hangs, liv
 from haltpoint.evidence.debugged.failures import Incident
 from haltpoint.evidence.shapes import HANGS, WRAP_UP_SECONDS, Evidence, Finding, Inquiry, is_users
 from haltpoint.session import control
+from haltpoint.session.debuggee import Stop
 from haltpoint.session.ledger import Ledger
-from haltpoint.session.link import Stop
 from haltpoint.session.output import Output
 from haltpoint.session.reading import Reader
 from haltpoint.session.session import Session
@@ -91,12 +91,12 @@ class Watch:
 
     def stopped(self) -> tuple[Reader, Stop] | None:
         """The stop in focus, which now counts as seen."""
-        link = self.session.focus
-        if link is None or link.stop is None:
+        debuggee = self.session.focus
+        if debuggee is None or debuggee.stop is None:
             return None
-        link.stop.seen = True
+        debuggee.stop.seen = True
         self.note_progress()
-        return Reader(self.session, link), link.stop
+        return Reader(self.session, debuggee), debuggee.stop
 
     async def next_hit(self) -> tuple[Reader, Stop] | None:
         """Runs on to the next of our breakpoints, noting failures. None once the run is over."""
@@ -126,10 +126,10 @@ class Watch:
             pass
 
     async def _learn_process_id(self) -> None:
-        link = self.session.run.main
-        if link and link.process_id is None:
+        debuggee = self.session.run.main
+        if debuggee and debuggee.process_id is None:
             with contextlib.suppress(HaltpointError):
-                link.process_id = await link.connection.ask_process_id()
+                debuggee.process_id = await debuggee.connection.ask_process_id()
 
     async def _look_for_input(self) -> None:
         session = self.session
@@ -139,7 +139,7 @@ class Watch:
             self._wants_input = await event_loop.only_reads(session.focus)
 
     async def note_failure(self, reader: Reader, stop: Stop) -> Incident:
-        stack, _ = await reader.link.stack(stop.thread_id, frames.DEEPEST)
+        stack, _ = await reader.debuggee.stack(stop.thread_id, frames.DEEPEST)
         place = failures.place_of(reader, stack)
         earlier = next((each for each in self.incidents if each.place[1:] == place), None)
         if earlier and earlier.repeats(reader, stack):

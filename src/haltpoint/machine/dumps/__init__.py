@@ -56,7 +56,7 @@ async def engine_findings(session: Session, seconds: float) -> dict[str, Any]:
         try:
             found["analysis"] = await engine.call("analysis", seconds=min(max(seconds, 1), _ANALYSIS_SECONDS))
         except AdapterFailed as error:
-            if engine.link.finished:
+            if engine.debuggee.finished:
                 raise
             found["analysis"] = {"warning": str(error)[:600]}
     counted = {} if opening.dump.modules else {"modules": len(await engine.call("modules"))}

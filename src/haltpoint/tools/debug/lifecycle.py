@@ -6,13 +6,13 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from haltpoint.bridges.replay.archive import is_recording
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.locations import parse_address, parse_location
 from haltpoint.core.target import Target
 from haltpoint.core.transport import Transport
 from haltpoint.machine import dumps
 from haltpoint.process.running import find_process
+from haltpoint.recording.archive import is_recording
 from haltpoint.session.run import LONGEST_END_SECONDS
 from haltpoint.session.session import Session
 from haltpoint.session.snapshot import status
@@ -189,11 +189,11 @@ async def restart(call: Call) -> Result:
 
 def _require_ending(session: Session, other_way: str = "") -> None:
     """An adapter that does not take `terminateDebuggee` leaves an attached program running."""
-    target, link = session.target, session.run.main
-    if not target.attaching or target.dump or target.stub == "kernel" or not link or not link.started:
+    target, debuggee = session.target, session.run.main
+    if not target.attaching or target.dump or target.stub == "kernel" or not debuggee or not debuggee.started:
         return
-    if not (link.finished or link.capabilities.get(other_way)):
-        link.require("supportTerminateDebuggee", "end an attached program. Call disconnect, to leave it.")
+    if not (debuggee.finished or debuggee.capabilities.get(other_way)):
+        debuggee.require("supportTerminateDebuggee", "end an attached program. Call disconnect, to leave it.")
 
 
 @DEBUG.action()
@@ -230,14 +230,14 @@ async def sessions(call: Call) -> Result:
     """List your sessions and their child processes. A child's id, such as s1.2, works as session_id."""
     listed = []
     for session in call.registry.owned_by(call.owner):
-        links, main = session.run.links, session.run.main
+        debuggees, main = session.run.debuggees, session.run.main
         children = [
             {**status(session, each), "process_id": each.process_id}
-            for each in links
+            for each in debuggees
             if each.id != session.id
         ]
         for child in children:
             del child["capabilities"]
-        state = status(session, main if main in links else None)
+        state = status(session, main if main in debuggees else None)
         listed.append({"id": session.id, **state, "target": session.target.label, "children": children})
     return {"sessions": listed}

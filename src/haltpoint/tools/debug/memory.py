@@ -29,7 +29,7 @@ async def memory_at(reader: Reader, written: str) -> str:
         raise BadRequest("memory_reference is blank. Pass a pointer or an address.")
     frame = await reader.frame()
     problem = "it has no address"
-    for expression in reader.link.adapter.address_expressions(written):
+    for expression in reader.debuggee.adapter.address_expressions(written):
         try:
             value = await reader.evaluate(expression, frame)
         except Refused as refusal:

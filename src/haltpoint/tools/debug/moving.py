@@ -99,8 +99,10 @@ async def pause(call: Call) -> Result:
     if session.run.adapter.cut_short():
         await session.wait(call.deadline)
     elif not session.run.ended:
-        link = session.live("pause")
-        named = next((each for each in reversed(session.run.links) if each.id == call.session_id), link)
+        debuggee = session.live("pause")
+        named = next(
+            (each for each in reversed(session.run.debuggees) if each.id == call.session_id), debuggee
+        )
         await control.pause(session, call.deadline, named)
     return {}
 
@@ -132,14 +134,14 @@ async def send_input(call: Call, text: Text = "", eof: bool = False) -> Result:
 
 
 async def _targets(call: Call, line: int | None) -> list[Body]:
-    link = call.able("supportsGotoTargetsRequest", _NO_GOTO)
+    debuggee = call.able("supportsGotoTargetsRequest", _NO_GOTO)
     reader = call.reader("jump")
     frame = await reader.frame()
     source = dict(frame.get("source") or {})
     if not source:
         raise WrongState("This frame has no source, so it has no line to jump to. Call step_out.")
     if source.get("path"):
-        source["path"] = link.paths.there(source["path"])
+        source["path"] = debuggee.paths.there(source["path"])
     body = await reader.request("gotoTargets", source=source, line=line or frame["line"])
     found = list(body.get("targets") or ())
     for each in found:
@@ -169,7 +171,7 @@ async def goto(
         with callers_fault("go to that moment"):
             await control.jump(call.session, call.deadline, "gotoMoment", {"moment": moment})
         return {}
-    link = call.able("supportsGotoTargetsRequest", _NO_GOTO)
+    debuggee = call.able("supportsGotoTargetsRequest", _NO_GOTO)
     if only_one({"target_id": target_id, "target_line": target_line}) == "target_line":
         target_id = next((each["id"] for each in await _targets(call, target_line)), None)
         if target_id is None:
@@ -179,7 +181,7 @@ async def goto(
     call.reader("jump").check_lent("target_id", target_id, "goto_targets")
     call.moved = True
     await control.jump(
-        call.session, call.deadline, "goto", {"threadId": link.view.thread_id, "targetId": target_id}
+        call.session, call.deadline, "goto", {"threadId": debuggee.view.thread_id, "targetId": target_id}
     )
     return {}
 

@@ -20,7 +20,7 @@ _SOURCE_LINES = 21
 async def threads(call: Call, start: Index = 0, count: Count = _PAGE) -> Result:
     """List the threads, and where each one is."""
     reader = Reader(call.session, call.session.live("list threads"))
-    found = await reader.link.threads()
+    found = await reader.debuggee.threads()
     listed = await describe_threads(reader, found[start : start + count], count)
     return paged(call, "threads", listed, start, len(found), "threads")
 
@@ -28,8 +28,8 @@ async def threads(call: Call, start: Index = 0, count: Count = _PAGE) -> Result:
 @DEBUG.action(thread_id=2)
 async def select_thread(call: Call, thread_id: int) -> Result:
     """Make a thread the one that other actions apply to, and show it."""
-    link = call.session.readable("select a thread")
-    await control.select_thread(link, thread_id)
+    debuggee = call.session.readable("select a thread")
+    await control.select_thread(debuggee, thread_id)
     call.moved = True
     return {}
 
@@ -41,7 +41,7 @@ async def stack_trace(
     """List a thread's frames. Library frames and recursion are folded, unless start is given."""
     reader = call.reader("read the stack")
     chosen = (
-        await reader.thread() if thread_id is None else await control.check_thread(reader.link, thread_id)
+        await reader.thread() if thread_id is None else await control.check_thread(reader.debuggee, thread_id)
     )
     frames, following = await folded_stack(
         reader, chosen, start, min(levels or call.settings.max_stack_frames, 1000)
@@ -54,19 +54,21 @@ async def stack_trace(
 @DEBUG.action()
 async def exception_info(call: Call, thread_id: int | None = None) -> Result:
     """Show the exception that stopped a thread, with its causes and frames."""
-    link = call.session.halted("show an exception")
+    debuggee = call.session.halted("show an exception")
     stops = [
-        each for each in (link.stop, *link.also_stopped) if each and each.reason in ("exception", "signal")
+        each
+        for each in (debuggee.stop, *debuggee.also_stopped)
+        if each and each.reason in ("exception", "signal")
     ]
     stop = next((each for each in stops if thread_id in (None, each.thread_id)), None)
-    if stop is None and not link.capabilities.get("supportsExceptionInfoRequest"):
-        raise NotSupported(f"{link.adapter.name} cannot describe exceptions. Call stack_trace.")
+    if stop is None and not debuggee.capabilities.get("supportsExceptionInfoRequest"):
+        raise NotSupported(f"{debuggee.adapter.name} cannot describe exceptions. Call stack_trace.")
     if stop is None:
         raise WrongState("No exception stopped this thread. Call set_exception_breakpoints, then continue.")
     frames, _ = await folded_stack(
         call.reader("show an exception"), stop.thread_id, 0, call.settings.max_stack_frames
     )
-    return {"exception": await snapshot.exception(link, stop, limit=4000), "frames": frames}
+    return {"exception": await snapshot.exception(debuggee, stop, limit=4000), "frames": frames}
 
 
 @DEBUG.action(file="app.py", line=30)
@@ -85,13 +87,13 @@ async def source(
         path = await locate(session.run.adapter, file, must_exist=True)
         lines, name = source_lines(path), session.show_path(path)
     elif source_reference:
-        link, name = session.live("read source"), f"source_reference {source_reference}"
+        debuggee, name = session.live("read source"), f"source_reference {source_reference}"
         with callers_fault(f"read {name}"):
-            lines = await link.source_lines(source_reference)
+            lines = await debuggee.source_lines(source_reference)
     else:
         reader = call.reader("show the source around the stop")
         frame = await reader.frame()
-        lines = await snapshot.source_of(session, reader.link, frame.get("source") or {})
+        lines = await snapshot.source_of(session, reader.debuggee, frame.get("source") or {})
         name, current = reader.location(frame)["file"] or str(frame.get("name")), frame.get("line")
     if not lines:
         raise BadRequest(f"There is no source text for {name}. Check path_map, or call disassemble.")
@@ -109,8 +111,10 @@ async def source(
 @DEBUG.action()
 async def loaded_sources(call: Call, start: Index = 0, count: Count = _PAGE) -> Result:
     """List the source files that the program has loaded, the user's first."""
-    link = call.able("supportsLoadedSourcesRequest", "list its sources. Call modules.")
-    found = [link.remember(each) for each in (await link.request("loadedSources")).get("sources") or ()]
+    debuggee = call.able("supportsLoadedSourcesRequest", "list its sources. Call modules.")
+    found = [
+        debuggee.remember(each) for each in (await debuggee.request("loadedSources")).get("sources") or ()
+    ]
     found.sort(key=lambda each: not str(each.get("path")).startswith(str(call.session.target.cwd)))
     listed = [
         {
@@ -125,8 +129,8 @@ async def loaded_sources(call: Call, start: Index = 0, count: Count = _PAGE) -> 
 @DEBUG.action()
 async def modules(call: Call, start: Index = 0, count: Count = _PAGE) -> Result:
     """List the program's modules or libraries."""
-    link = call.able("supportsModulesRequest", "list modules. Call loaded_sources or stack_trace.")
-    found = (await link.request("modules")).get("modules") or []
+    debuggee = call.able("supportsModulesRequest", "list modules. Call loaded_sources or stack_trace.")
+    found = (await debuggee.request("modules")).get("modules") or []
     listed = [
         {
             "name": each.get("name"),

@@ -150,7 +150,7 @@ async def set_data_breakpoints(
 ) -> Result:
     """Replace the data breakpoints: stop when one of data_id, address or watch_name is written or read. For
     several, or none, pass data_breakpoints (with name for watch_name)."""
-    link = call.able("supportsDataBreakpoints", _NO_DATA)
+    debuggee = call.able("supportsDataBreakpoints", _NO_DATA)
     only_one(
         {
             "data_id": data_id,
@@ -170,13 +170,13 @@ async def set_data_breakpoints(
         elif each.address:
             if not re.fullmatch(r"0[xX][0-9a-fA-F]{1,16}|[1-9][0-9]{0,18}", each.address):
                 raise BadRequest("address is a number, such as 0x7ffe10. For an expression, pass watch_name.")
-            if not link.capabilities.get("supportsDataBreakpointBytes"):
-                raise NotSupported(f"{link.adapter.name} cannot watch a bare address. Pass watch_name.")
-            info = await link.request("dataBreakpointInfo", name=each.address, asAddress=True, bytes=4)
+            if not debuggee.capabilities.get("supportsDataBreakpointBytes"):
+                raise NotSupported(f"{debuggee.adapter.name} cannot watch a bare address. Pass watch_name.")
+            info = await debuggee.request("dataBreakpointInfo", name=each.address, asAddress=True, bytes=4)
             if not (found := info.get("dataId")):
                 raise BadRequest(f"{each.address} cannot be watched: {info.get('description')}")
         elif not any(found == known.data_id for known in call.session.breakpoints):
-            Reader(call.session, link).check_lent("data_id", found, "data_breakpoint_info")
+            Reader(call.session, debuggee).check_lent("data_id", found, "data_breakpoint_info")
         hits = each.hit_condition or hit_condition
         wanted.append(
             Breakpoint(

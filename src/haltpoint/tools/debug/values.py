@@ -59,7 +59,7 @@ async def evaluate(
     with callers_fault(f"evaluate {expression}"):
         variable = await reader.evaluate(expression, frame, context, hex)
     result = _value(reader, variable, "expression")
-    if variable.get("variablesReference") and reader.link.adapter.is_opaque(result["value"]):
+    if variable.get("variablesReference") and reader.debuggee.adapter.is_opaque(result["value"]):
         with contextlib.suppress(Refused):
             page, total = await reader.children(
                 variable, 0, min(_EXPANDED, call.settings.max_variables), None, hex

@@ -73,7 +73,7 @@ async def load_dump(
 
 
 async def _teb(call: Call, what: str) -> tuple[Dump, int]:
-    thread = (await stopped(call)).link.view.thread_id
+    thread = (await stopped(call)).debuggee.view.thread_id
     dump = dumps.minidump_of(session_of(call))
     if dump is None or dump.system != "windows":
         is_stub = session_of(call).target.stub
@@ -129,7 +129,7 @@ async def get_handles(call: Call, start: Index = 0, count: Count = 200) -> list[
     elif session.target.connect or session.run.adapter.is_remote:
         raise NotSupported("A remote target does not tell its handles.")
     else:
-        known = engine.link.process_id or session.target.process_id
+        known = engine.debuggee.process_id or session.target.process_id
         found = descriptors_of(known or (await (await stopped(call)).call("info"))["pid"])
     return page(call, found, start, count)
 

@@ -27,7 +27,7 @@ async def _why(session: Session, engine: Engine) -> Result:
     session.output.shown, session.notes = session.output.end, []
     if session.run.ended:
         return {"status": "exited", "reason": session.outcome, "exit_code": session.run.exit_code, **news}
-    stop = engine.link.stop
+    stop = engine.debuggee.stop
     if stop is None:
         return {
             "status": "timeout",
@@ -43,7 +43,7 @@ async def _why(session: Session, engine: Engine) -> Result:
             **({"message": point["error"]} if point["error"] else {}),
         }
     elif stop.reason == "exception":
-        why["exception"] = await snapshot.exception(engine.link, stop)
+        why["exception"] = await snapshot.exception(engine.debuggee, stop)
     return why
 
 

@@ -25,12 +25,12 @@ async def list_threads(call: Call, start: Index = 0, count: Count = 100) -> list
 
 @tool("Give the current thread's id.")
 async def get_thread(call: Call) -> Result:
-    return {"current_thread": (await stopped(call)).link.view.thread_id}
+    return {"current_thread": (await stopped(call)).debuggee.view.thread_id}
 
 
 @tool("Make a thread the current one.")
 async def set_thread(call: Call, id: Index) -> Result:
-    await control.select_thread((await stopped(call)).link, id)
+    await control.select_thread((await stopped(call)).debuggee, id)
     return {"status": "switched", "thread": id}
 
 

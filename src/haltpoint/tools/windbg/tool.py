@@ -73,13 +73,13 @@ def live(call: Call) -> Engine:
 async def stopped(call: Call) -> Engine:
     """The engine, with its target stopped. As in WinDbg, asking about a running target breaks into it."""
     engine, session = live(call), session_of(call)
-    link = engine.link
-    if link.stop is None:
-        await control.pause(session, time.monotonic() + _BREAK_IN_SECONDS, link)
-        if link.stop is None:
+    debuggee = engine.debuggee
+    if debuggee.stop is None:
+        await control.pause(session, time.monotonic() + _BREAK_IN_SECONDS, debuggee)
+        if debuggee.stop is None:
             live(call)
             raise WrongState("The target runs, and did not stop when asked. Call go to wait for it.")
-        link.stop.seen = link.stop.reason == "pause"
+        debuggee.stop.seen = debuggee.stop.reason == "pause"
     return engine
 
 

@@ -17,7 +17,7 @@ _PATCHED = re.compile(
 )
 
 
-def mend(process_id: int) -> None:
+def remove_breakpoints(process_id: int) -> None:
     """Takes the breakpoints out of a process that no debugger holds, and lets it run."""
     if sys.platform != "linux" or b"TracerPid:\t0\n" not in read_proc(f"{process_id}/status"):
         return

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from haltpoint.bridges.replay import records
-from haltpoint.bridges.replay.archive import INDEX, Archive
-from haltpoint.bridges.replay.errors import Damaged
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.text import UNUSABLE
+from haltpoint.recording import records
+from haltpoint.recording.archive import INDEX, Archive
+from haltpoint.recording.errors import Damaged
 
 VERSION = 1
 MOMENT = re.compile(rb"\n@(\d{1,9}) (\d{1,9}) (\d{1,12}) (\d{1,9}) (\d{1,9}) ([clrx])(?=\n)")

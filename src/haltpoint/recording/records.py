@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from haltpoint.bridges.replay.errors import Damaged
 from haltpoint.core import bounded
 from haltpoint.core.errors import OverLimit
+from haltpoint.recording.errors import Damaged
 
 MAX_RECORD_BYTES = 4 * 1024 * 1024
 MAX_ITEMS = 10_000

@@ -19,7 +19,7 @@ from haltpoint.core.errors import HaltpointError, NotSupported, Unanswered, Wron
 from haltpoint.core.paths import PathMap
 from haltpoint.core.waiting import first_of
 from haltpoint.dap.client import Disconnected, Refused
-from haltpoint.dap.types import Body
+from haltpoint.dap.types import Body, read_frame
 from haltpoint.session.binding import Binding
 from haltpoint.session.breakpoints import Breakpoint
 from haltpoint.session.triage import Spot, Step, triage
@@ -74,12 +74,12 @@ class View:
         self.location = None
 
 
-class Link:
-    def __init__(self, run: "Run", connection: Connection, link_id: str) -> None:
+class Debuggee:
+    def __init__(self, run: "Run", connection: Connection, debuggee_id: str) -> None:
         self.run = run
         self.adapter = run.adapter
         self.connection = connection
-        self.id = link_id
+        self.id = debuggee_id
         self.binding = Binding(run.adapter, connection, run.session.breakpoints)
         self.paths = PathMap(run.adapter.target.path_map)
         self.process_id: int | None = None
@@ -102,7 +102,7 @@ class Link:
         """For each of the adapter's own ids that the caller was given, the value of `moves` then."""
         self.sources: dict[int, Body] = {}
         """The sources that only the adapter has, by reference, as it described them."""
-        self._errands = run.session.errands
+        self._pending = run.session.pending
         self._resumes = 0
         self._refused_resume: int | None = None
         self._held: list[int] = []
@@ -124,7 +124,7 @@ class Link:
             raise NotSupported(f"{self.adapter.name} cannot {lack}")
 
     async def request(self, command: str, **arguments: object) -> Body:
-        with self._errands.reading():
+        with self._pending.reading():
             return await self._request(command, {k: v for k, v in arguments.items() if v is not None})
 
     async def _request(self, command: str, arguments: Body) -> Body:
@@ -142,7 +142,7 @@ class Link:
         connection = self.connection
         connection.learn(await connection.request("initialize", {**_CLIENT, "adapterID": self.adapter.name}))
         connection.client.can_cancel = bool(self.capabilities.get("supportsCancelRequest"))
-        self.run.prepare_farewell()
+        self.run.prepare_detach()
         # Some adapters answer launch only after configurationDone; awaiting it here deadlocks.
         begun = asyncio.ensure_future(connection.begin())
         try:
@@ -213,11 +213,11 @@ class Link:
                 raise
 
         with contextlib.suppress(Disconnected):  # How the conversation ended is the news.
-            await self._errands.change(move())
+            await self._pending.change(move())
 
     async def pause(self) -> None:
         with contextlib.suppress(Disconnected):
-            await self._errands.change(self._pause())
+            await self._pending.change(self._pause())
 
     async def _pause(self) -> None:
         threads = []
@@ -261,7 +261,10 @@ class Link:
                 if path := self.remember(frame.get("source") or {}).get("path"):
                     frame["source"]["path"] = self.paths.here(path)
             total = len(frames) if len(received) != levels else body.get("totalFrames")
-            known = view.stacks[thread_id] = {"frames": frames, "total": total}
+            known = view.stacks[thread_id] = {
+                "frames": [read_frame(each, thread_id) for each in frames],
+                "total": total,
+            }
         return known["frames"], known["total"]
 
     def remember(self, source: Body) -> Body:
@@ -373,7 +376,7 @@ class Link:
                 Disconnected(problem or "The adapter ended before the program began.")
             )
             self._initialized.exception()
-        self.run.link_finished(self, problem)
+        self.run.debuggee_finished(self, problem)
 
     def _closed(self) -> None:
         self.finish(None if self.connection.in_program else self.connection.client.problem)

@@ -29,7 +29,7 @@ _DRAIN_SECONDS = 1.0
 _log = logging.getLogger(__name__)
 
 
-class Holdings(ABC):
+class RunResources(ABC):
     """The greater part of an adapter's `Host`."""
 
     adapter: Adapter

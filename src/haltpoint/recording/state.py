@@ -3,10 +3,10 @@
 import re
 from typing import Any, NamedTuple
 
-from haltpoint.bridges.replay import records
-from haltpoint.bridges.replay.errors import Damaged, NotRecorded
-from haltpoint.bridges.replay.recording import Code, Moment, Recording
-from haltpoint.bridges.replay.records import Contents, Described, Reference
+from haltpoint.recording import records
+from haltpoint.recording.errors import Damaged, NotRecorded
+from haltpoint.recording.index import Code, Moment, Recording
+from haltpoint.recording.records import Contents, Described, Reference
 
 MAX_SHOWN_DEPTH = 20
 

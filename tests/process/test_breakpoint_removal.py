@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from haltpoint.process.mending import mend
+from haltpoint.process.breakpoint_removal import remove_breakpoints
 
 pytestmark = pytest.mark.skipif(
     (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="breakpoints are mended on x86 Linux"
@@ -36,7 +36,7 @@ def test_breakpoints_go_and_the_programs_own_patches_stay(tmp_path):
                 os.pwrite(memory.fileno(), b"\xcc\7", start + 4097)
             program.send_signal(signal.SIGSTOP)
 
-            mend(program.pid)
+            remove_breakpoints(program.pid)
 
             assert program.communicate(b"\n", timeout=60)[0].split() == [b"1", b"204", b"7"]
         finally:

@@ -11,7 +11,7 @@ _Outcome = TypeVar("_Outcome")
 _LULL_SECONDS = 1.0
 
 
-class Errands:
+class PendingRequests:
     def __init__(self) -> None:
         self._changes: set[asyncio.Task[Any]] = set()
         self._reads = 0

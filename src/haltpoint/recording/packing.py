@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from haltpoint.bridges.replay.archive import INDEX
-from haltpoint.bridges.replay.recording import MOMENT, VERSION
 from haltpoint.core.sources import source_lines
+from haltpoint.recording.archive import INDEX
+from haltpoint.recording.index import MOMENT, VERSION
 
 
 def save(folder: Path, path: Path, about: Mapping[str, Any], output: str, mask: Callable[[str], str]) -> int:

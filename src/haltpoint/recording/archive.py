@@ -8,9 +8,9 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from haltpoint.bridges.replay.errors import Damaged
 from haltpoint.core.errors import OverLimit
 from haltpoint.inside.recorder.tape import MAX_PART_BYTES
+from haltpoint.recording.errors import Damaged
 
 INDEX = "recording.json"
 MAX_DIRECTORY_BYTES = 16 * 1024 * 1024

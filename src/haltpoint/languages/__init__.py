@@ -1,0 +1,1 @@
+"""One package for each language: its source, its builds, its runtime and its debuggers."""
