@@ -1,4 +1,4 @@
-"""The zip around a recording. Nothing that it says of its own sizes is believed."""
+"""Reading the zip file of a recording, without trusting the sizes that it declares."""
 
 import contextlib
 import io
@@ -15,14 +15,14 @@ from haltpoint.recording.errors import Damaged
 INDEX = "recording.json"
 MAX_DIRECTORY_BYTES = 16 * 1024 * 1024
 
-_STEP = 1024 * 1024
+_BLOCK_BYTES = 1024 * 1024
 # zipfile unpacks the other methods without a bound.
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-_FAULTS = (ValueError, OverflowError, EOFError, RuntimeError, OSError, zipfile.BadZipFile, zlib.error)
+_ERRORS = (ValueError, OverflowError, EOFError, RuntimeError, OSError, zipfile.BadZipFile, zlib.error)
 
 
-class _File(io.BufferedReader):
-    """zipfile takes its whole directory in one read, and then makes an object of each entry."""
+class _BoundedFile(io.BufferedReader):
+    """Refuses a huge read: zipfile reads its whole directory at once, and makes an object of each entry."""
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size and size > MAX_DIRECTORY_BYTES:
@@ -32,8 +32,8 @@ class _File(io.BufferedReader):
 
 class Archive:
     def __init__(self, path: Path) -> None:
-        with contextlib.ExitStack() as opened, _explained("it is no zip, or is cut short"):
-            self._zip = zipfile.ZipFile(opened.enter_context(_File(io.FileIO(os.fspath(path)))))
+        with contextlib.ExitStack() as opened, _damaged_on_error("it is no zip, or is cut short"):
+            self._zip = zipfile.ZipFile(opened.enter_context(_BoundedFile(io.FileIO(os.fspath(path)))))
             self.close = opened.pop_all().close
 
     def __contains__(self, name: str) -> bool:
@@ -42,18 +42,18 @@ class Archive:
     def read(self, name: str) -> bytes:
         if name not in self:
             raise Damaged(f"it has no {name}")
-        listed = self._zip.getinfo(name)
-        if listed.compress_type not in _METHODS:
+        entry = self._zip.getinfo(name)
+        if entry.compress_type not in _METHODS:
             raise Damaged(f"{name} is packed by a method other than deflate")
-        _check_size(name, listed.file_size)
+        _check_size(name, entry.file_size)
         # Only a read of a given size is bounded, if the part is larger than it claims to be.
-        with _explained(f"{name} cannot be unpacked"), self._zip.open(listed) as part:
-            return b"".join(iter(lambda: part.read(_STEP), b""))
+        with _damaged_on_error(f"{name} cannot be unpacked"), self._zip.open(entry) as part:
+            return b"".join(iter(lambda: part.read(_BLOCK_BYTES), b""))
 
-    def inflated(self, name: str) -> bytes:
-        """A part that is a zlib stream of its own."""
+    def decompress(self, name: str) -> bytes:
+        """The contents of a part that is itself a zlib stream."""
         stream = zlib.decompressobj()
-        with _explained(f"{name} cannot be unpacked"):
+        with _damaged_on_error(f"{name} cannot be unpacked"):
             data = stream.decompress(self.read(name), MAX_PART_BYTES + 1)
         _check_size(name, len(data))
         if not stream.eof:
@@ -73,8 +73,8 @@ def _check_size(name: str, size: int) -> None:
 
 
 @contextlib.contextmanager
-def _explained(fault: str) -> Iterator[None]:
+def _damaged_on_error(fault: str) -> Iterator[None]:
     try:
         yield
-    except _FAULTS as error:
+    except _ERRORS as error:
         raise Damaged(f"{fault} ({str(error)[:200]})") from None

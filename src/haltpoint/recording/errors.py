@@ -4,15 +4,7 @@ from haltpoint.core.errors import BadRequest, HaltpointError
 
 
 class NotRecorded(HaltpointError):
-    """Its message says what."""
-
-
-class Refusal(HaltpointError):
-    """The request or the expression is not one that a recording can answer."""
-
-
-class Raised(HaltpointError):
-    """The expression has an error of its own, as it would have in the program."""
+    """The program had this value, but the recording does not."""
 
 
 class Damaged(BadRequest):

@@ -1,4 +1,4 @@
-"""From the recorder's folder to a recording's one file."""
+"""Writing a recording's file from the folder that the recorder has filled."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from haltpoint.recording.index import MOMENT, VERSION
 
 
 def save(folder: Path, path: Path, about: Mapping[str, Any], output: str, mask: Callable[[str], str]) -> int:
-    """Packs what the recorder left in `folder`, with the sources, and gives the number of moments."""
+    """Packs what the recorder left in `folder`, with the sources, and returns the number of moments."""
     facts = _facts(folder / "facts")
     codes = {
         each["code"]: [each["name"], each["qualified"], each["file"]] for each in facts if "code" in each
@@ -56,4 +56,4 @@ def save(folder: Path, path: Path, about: Mapping[str, Any], output: str, mask: 
 
 def _facts(path: Path) -> list[dict[str, Any]]:
     lines = path.read_text(encoding="utf-8").split("\n") if path.exists() else []
-    return [json.loads(line) for line in lines[:-1]]  # The last may be torn.
+    return [json.loads(line) for line in lines[:-1]]  # The last may be half written.

@@ -31,13 +31,28 @@ class Described:
 class Contents(NamedTuple):
     kind: str
     keys: list[Any] | None
-    """None if there were too many items to record."""
+    """Empty for a sequence or a set; None if there were too many items to record."""
     size: int
     values: list[Any]
     """As they were when the whole object was last recorded."""
 
+    @property
+    def has_attributes(self) -> bool:
+        return self.kind in ("object", "namedtuple")
 
-def loaded(text: bytes, what: str) -> Any:
+
+class Thread(NamedTuple):
+    frame: int
+    """The innermost; 0 outside recorded code."""
+    line: int
+    name: str
+
+
+def type_name(value: object) -> str:
+    return value.type if isinstance(value, Reference | Described) else type(value).__name__
+
+
+def load_json(text: bytes, what: str) -> Any:
     try:
         return bounded.loads(text.decode("utf-8", "replace"))
     except ValueError:
@@ -48,11 +63,11 @@ def loaded(text: bytes, what: str) -> Any:
 
 def value(text: bytes) -> Any:
     """A plain value, a `Reference` or a `Described`."""
-    return _decoded(_record(text))
+    return _decode(_record(text))
 
 
 def contents(text: bytes) -> Contents | None:
-    """None for an object that is no longer watched."""
+    """An object's contents; None once it is no longer watched."""
     match _record(text):
         case None:
             return None
@@ -62,16 +77,15 @@ def contents(text: bytes) -> Contents | None:
             if len(values) > MAX_ITEMS:
                 raise OverLimit(f"The recording has an object of over {MAX_ITEMS:,} items. Record it again.")
             if len(keys) == len(values) * (kind in _KEYED):
-                return Contents(kind, list(map(_decoded, keys)), len(values), list(map(_decoded, values)))
+                return Contents(kind, list(map(_decode, keys)), len(values), list(map(_decode, values)))
     raise Damaged("an object has an unknown form")
 
 
-def thread(text: bytes) -> tuple[int, int, str]:
-    """Its frame, line and name."""
+def thread(text: bytes) -> Thread:
     match _record(text):
         case [int(frame), int(line), name]:
             # A name that is masked, or too long, is recorded as any such text is.
-            return frame, line, name if isinstance(name, str) else "thread"
+            return Thread(frame, line, name if isinstance(name, str) else "thread")
     raise Damaged("a thread has an unknown form")
 
 
@@ -85,10 +99,10 @@ def numbers(text: bytes, count: int) -> list[int]:
 def _record(text: bytes) -> Any:
     if len(text) > MAX_RECORD_BYTES:
         raise OverLimit(f"The recording has a record of over {MAX_RECORD_BYTES >> 20} MB. Record it again.")
-    return loaded(text, "a record")
+    return load_json(text, "a record")
 
 
-def _decoded(data: Any) -> Any:
+def _decode(data: Any) -> Any:
     if not isinstance(data, list | dict):
         return data
     match data:

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 from haltpoint.recording import records
 from haltpoint.recording.errors import Damaged, NotRecorded
 from haltpoint.recording.index import Code, Moment, Recording
-from haltpoint.recording.records import Contents, Described, Reference
+from haltpoint.recording.records import Contents, Described, Reference, Thread
 
 MAX_SHOWN_DEPTH = 20
+GLOBAL = "g:"
+"""Comes before the name of a global, among a frame's variables."""
 
 
 class Frame(NamedTuple):
@@ -25,7 +27,7 @@ class State:
         self._text, self._end = chunk.text, chunk.ends[number - chunk.first]
         self._objects: dict[int, tuple[int, Contents | None]] = {}
         self.consulted: set[bytes] = set()
-        """The prefixes of the records that have been looked for. Only such a record can change an answer."""
+        """The prefixes of the records looked for so far. No other record can change what was read."""
 
     @property
     def moment(self) -> Moment:
@@ -43,21 +45,21 @@ class State:
     def printed(self) -> int:
         return records.numbers(self._last(">")[1] or b"0", 1)[0]
 
-    def threads(self) -> dict[int, tuple[int, int, str]]:
-        """Each thread in recorded code, with its frame, line and name."""
+    def threads(self) -> dict[int, Thread]:
+        """The threads that are in recorded code, by number."""
         found = re.compile(rb"\nT(\d{1,9}) (.*)").finditer(self._text, 0, self._end)
         known = {number: records.thread(rest) for number, rest in {int(e[1]): e[2] for e in found}.items()}
         moment = self.moment
-        known[moment.thread] = (moment.frame, moment.line, known.get(moment.thread, (0, 0, "thread"))[2])
-        return {number: place for number, place in sorted(known.items()) if place[0]}
+        name = known[moment.thread].name if moment.thread in known else "thread"
+        known[moment.thread] = Thread(moment.frame, moment.line, name)
+        return {number: thread for number, thread in sorted(known.items()) if thread.frame}
 
     def stack(self, thread: int | None = None) -> list[Frame]:
-        """Empty for a thread that is not in recorded code."""
+        """A thread's frames, the innermost first; none if it is not in recorded code."""
         moment = self.moment
         is_current = thread in (None, moment.thread)
-        number, line = (
-            (moment.frame, moment.line) if is_current else self.threads().get(thread or 0, (0, 0))[:2]
-        )
+        top = moment if is_current else self.threads().get(thread or 0)
+        number, line = (top.frame, top.line) if top else (0, 0)
         frames: list[Frame] = []
         at = self._end
         while number or (is_current and not frames):
@@ -73,40 +75,44 @@ class State:
         return frames
 
     def frames_that_had(self, name: str) -> set[int]:
-        """Those that may have a variable of this name now."""
+        """The frames that may have a variable of this name now."""
         pattern = re.compile(rb"\n=(\d{1,12}) %b " % re.escape(name.encode()))
         return {int(found[1]) for found in pattern.finditer(self._text, 0, self._end)}
 
-    def _begun(self, frame: int) -> int:
-        """Where the frame's records begin; -1 unless it is live."""
+    def _start_of(self, frame: int) -> int:
+        """The offset at which a frame's records begin; -1 unless it is live."""
         at = self._last(f"F{frame} ")[0]
         return at if at >= 0 and self._last(f"X{frame}\n", at)[0] < 0 else -1
 
     def is_live(self, frame: int) -> bool:
-        return self._begun(frame) >= 0
+        return self._start_of(frame) >= 0
 
     def variables(self, frame: int) -> dict[str, Any]:
-        """Its locals, and under `g:` the globals that its code uses."""
-        begun = self._begun(frame)
-        if begun < 0:
+        """A frame's locals, and with the prefix `GLOBAL` the globals that its code uses."""
+        start = self._start_of(frame)
+        if start < 0:
             return {}
-        found = re.compile(rb"\n=%d (\S++) (.*)" % frame).finditer(self._text, begun, self._end)
+        found = re.compile(rb"\n=%d (\S++) (.*)" % frame).finditer(self._text, start, self._end)
         latest = {each[1].decode("utf-8", "replace"): each[2] for each in found}
         return {name: records.value(text) for name, text in latest.items() if text != b"-"}
 
     def variable(self, frame: int, name: str) -> Any:
-        """Raises KeyError if the frame has none of that name now."""
-        begun = self._begun(frame)
-        text = self._last(f"={frame} {name} ", max(begun, 0))[1]
-        if begun < 0 or text in (b"", b"-"):
+        """One of a frame's `variables`. Raises KeyError if it has none of that name now."""
+        start = self._start_of(frame)
+        text = self._last(f"={frame} {name} ", max(start, 0))[1]
+        if start < 0 or text in (b"", b"-"):
             raise KeyError(name)
         return records.value(text)
 
-    def contents(self, reference: Reference) -> Contents:
+    def find_contents(self, reference: Reference) -> Contents | None:
+        """An object's contents; None if they are not recorded here."""
         if reference.number not in self._objects:
             at, text = self._last(f"#{reference.number} ")
             self._objects[reference.number] = at + len(text), records.contents(text or b"null")
-        if (contents := self._objects[reference.number][1]) is None:
+        return self._objects[reference.number][1]
+
+    def contents(self, reference: Reference) -> Contents:
+        if (contents := self.find_contents(reference)) is None:
             raise NotRecorded(
                 f"this {reference.type} is not recorded here: it lies too deep, or in a distant caller"
             )
@@ -123,15 +129,16 @@ class State:
 def render(state: State, value: Any, room: int, within: tuple[int, ...] = ()) -> str:
     """A value as Python would print it, in about `room` characters."""
     if isinstance(value, Described):
-        said = f"{value.type}{', ' * bool(value.why)}{value.why}"
-        return value.text if value.text is not None else f"<{said}{': ' * bool(said)}not recorded>"
+        if value.text is not None:
+            return value.text
+        what = f"{value.type}, {value.why}" if value.why else value.type
+        return f"<{what}: not recorded>" if what else "<not recorded>"
     if not isinstance(value, Reference):
         text = repr(value)
         return text if len(text) <= max(room, 24) else f"{text[: max(room, 24)]}…"
-    try:
-        kind, keys, size, _ = state.contents(value)
-    except NotRecorded:
+    if (contents := state.find_contents(value)) is None:
         return f"<{value.type}: not recorded>"
+    kind, keys, size, _ = contents
     if keys is None:
         return f"<{value.type}[{size}]: items not recorded>"
     parts: list[str] = []
@@ -139,18 +146,14 @@ def render(state: State, value: Any, room: int, within: tuple[int, ...] = ()) ->
         if room <= 0:
             break
         inner = (*within, value.number)
-        label = (
-            ""
-            if not keys
-            else f"{render(state, keys[index], room, inner)}: "
-            if kind == "dict"
-            else f"{keys[index]}="
-        )
+        label = ""
+        if keys:
+            label = f"{render(state, keys[index], room, inner)}: " if kind == "dict" else f"{keys[index]}="
         parts.append(label + render(state, state.member(value, index), room - len(label), inner))
         room -= len(parts[-1]) + 2
-    text = ", ".join(parts + ["…"] * (len(parts) < size))
-    if kind in ("object", "namedtuple") or (not size and "set" in kind):
+    text = ", ".join(parts if len(parts) == size else [*parts, "…"])
+    if contents.has_attributes or (not size and "set" in kind):
         return f"{value.type}({text})"
-    text = {"list": f"[{text}]", "tuple": f"({text}{',' * (size == 1)})"}.get(kind, f"{{{text}}}")
+    text = {"list": f"[{text}]", "tuple": f"({text},)" if size == 1 else f"({text})"}.get(kind, f"{{{text}}}")
     text = text if value.type == kind != "frozenset" else f"{value.type}({text})"
     return text if len(parts) == size else f"{value.type}[{size}] {text}"

@@ -79,7 +79,7 @@ class _Server:
             if self._bridge.is_open and not self._is_leaving:
                 self._bridge.control.console.give_up.clear()
             for event in self._held_back:
-                dap_server.announce(*event)
+                dap_server.send_event(*event)
             self._held_back = []
 
     def _emit(self, event: str, body: Body) -> None:
@@ -87,7 +87,7 @@ class _Server:
         if self._current and event != "output":
             self._held_back.append((event, body))
         else:
-            dap_server.announce(event, body)
+            dap_server.send_event(event, body)
 
     def _read(self) -> None:
         with contextlib.suppress(OSError, HaltpointError):

@@ -3,12 +3,10 @@
 from haltpoint.bridges import dap_server
 from haltpoint.bridges.replay.adapter import Replay
 from haltpoint.core.errors import HaltpointError
-from haltpoint.dap.types import Body
 
 
 def main() -> None:
-    events: list[tuple[str, Body]] = []
-    replay = Replay(lambda event, body: events.append((event, body)))
+    replay = Replay(dap_server.defer_event)
     for request in dap_server.requests():
         try:
             dap_server.succeed(request, replay.answer(request["command"], request.get("arguments") or {}))
@@ -16,9 +14,7 @@ def main() -> None:
             dap_server.fail(request, str(error))
         except Exception as error:  # The recording is still there for the next request.
             dap_server.fail(request, f"{type(error).__name__}: {error}")
-        for event in events:
-            dap_server.announce(*event)
-        events.clear()
+        dap_server.send_deferred()
 
 
 if __name__ == "__main__":

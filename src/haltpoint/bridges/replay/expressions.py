@@ -1,4 +1,4 @@
-"""Evaluates expressions on recorded values. It walks the tree itself, so no code of anyone's is run."""
+"""Evaluates expressions on recorded values. It walks the syntax tree itself, and never calls `eval`."""
 
 import ast
 import builtins
@@ -11,13 +11,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from haltpoint.bridges.replay.budget import MAX_DEPTH, Budget, TooCostly, check_depth
-from haltpoint.recording.errors import NotRecorded, Raised, Refusal
-from haltpoint.recording.records import Described, Reference
+from haltpoint.core.errors import HaltpointError, NotSupported
+from haltpoint.recording.errors import NotRecorded
+from haltpoint.recording.records import Described, Reference, type_name
 from haltpoint.recording.state import State
 
 MAX_CHARS = 4000
 _STEPS_PER_MEMBER = 4
-_OWN_ERRORS = (LookupError, TypeError, ArithmeticError, ValueError, AttributeError)
+_EXPRESSION_ERRORS = (LookupError, TypeError, ArithmeticError, ValueError, AttributeError)
 _OPERATORS: dict[type, Any] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod, ast.Pow: operator.pow,
@@ -39,9 +40,20 @@ _METHODS = {
 _FIELDS = {"year", "month", "day", "hour", "minute", "second", "microsecond", "real", "imag"}
 _BUILDERS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset, "namedtuple": tuple}
 
+Scopes = list[tuple[int, str]]
+"""Where a name is looked for, in order: a frame, and the prefix that the name has there."""
+
+
+class ExpressionFailed(HaltpointError):
+    """The expression raised an error, as it would have in the program."""
+
+
+class Undefined(NotRecorded):
+    """There is no such variable or attribute at this moment."""
+
 
 class _Opaque:
-    """Stands in a container for what cannot be computed with. Any use of it says so."""
+    """A placeholder for a value that cannot be computed with. Any use of it raises `NotRecorded`."""
 
     def __init__(self, value: Any, why: str) -> None:
         self.value, self.why = value, why
@@ -63,7 +75,7 @@ def parse(expression: str) -> ast.expr:
     except (SyntaxError, ValueError) as error:
         if "too many nested" in str(error):
             raise TooCostly(f"it is nested over {MAX_DEPTH} deep") from None
-        raise Refusal("it is not an expression, and a recording cannot be changed") from None
+        raise NotSupported("it is not an expression, and a recording cannot be changed") from None
     waiting: list[tuple[ast.AST, int]] = [(node, 0)]
     for each, depth in waiting:
         # Each `for` of a comprehension runs within the one before it.
@@ -74,52 +86,50 @@ def parse(expression: str) -> ast.expr:
 
 
 @contextlib.contextmanager
-def _own_errors() -> Iterator[None]:
+def _expression_errors() -> Iterator[None]:
     try:
         yield
-    except _OWN_ERRORS as error:
-        raise Raised(f"{type(error).__name__}: {str(error)[:300]}") from None
+    except _EXPRESSION_ERRORS as error:
+        raise ExpressionFailed(f"{type(error).__name__}: {str(error)[:300]}") from None
 
 
 class Evaluator:
-    def __init__(
-        self, state: State, scopes: list[tuple[int, str]], bound: dict[str, Any] | None = None
-    ) -> None:
-        """A name is looked for in `bound`, then in each scope: a frame, and a prefix for the name."""
+    def __init__(self, state: State, scopes: Scopes, bound: dict[str, Any] | None = None) -> None:
+        """A name is looked for in `bound` first."""
         self._state, self._scopes = state, scopes
         self._bound = bound or {}
         self._budget = Budget()
 
     def value(self, node: ast.expr) -> Any:
-        """A plain value, a `Reference` or a `Described`."""
-        with _own_errors():
-            self._budget.handle(value := self._value(node))
+        """The expression's result: a plain value, a `Reference` or a `Described`."""
+        with _expression_errors():
+            self._budget.spend_on_value(value := self._value(node))
             return value
 
     def holds(self, node: ast.expr) -> bool:
-        with _own_errors():
+        with _expression_errors():
             return self._is_true(self._value(node))
 
     def _value(self, node: Any) -> Any:
         self._budget.spend()
         visit = getattr(self, f"_{type(node).__name__.lower()}", None)
         if visit is None:
-            raise Refusal(f"a recording cannot evaluate {ast.unparse(node)[:80] if node else '**'}")
+            raise NotSupported(f"a recording cannot evaluate {ast.unparse(node)[:80] if node else '**'}")
         found = visit(node)
         return found.value if isinstance(found, _Opaque) else found
 
     def _operand(self, node: Any) -> Any:
-        return self._plain(self._value(node))
+        return self._to_python(self._value(node))
 
     def _is_true(self, value: Any) -> bool:
         if isinstance(value, Reference) and (contents := self._state.contents(value)).kind != "object":
             return contents.size > 0
-        return bool(self._plain(value))
+        return bool(self._to_python(value))
 
-    def _plain(self, value: Any, within: tuple[int, ...] = ()) -> Any:
-        """What Python can compute with, and has been paid for."""
+    def _to_python(self, value: Any, within: tuple[int, ...] = ()) -> Any:
+        """A recorded value as a Python object, whose size is charged to the budget."""
         if not isinstance(value, Reference):
-            self._budget.handle(plain := _revived(value) if isinstance(value, Described) else value)
+            self._budget.spend_on_value(plain := _from_text(value) if isinstance(value, Described) else value)
             return plain
         check_depth(len(within) + 1)
         try:
@@ -130,14 +140,12 @@ class Evaluator:
                 )
             self._budget.spend(_STEPS_PER_MEMBER * len(values))
             inner = (*within, value.number)
-            items = [self._plain(self._state.member(value, index), inner) for index in range(size)]
-            return (
-                dict(zip([self._plain(k, inner) for k in keys or ()], items, strict=True))
-                if kind == "dict"
-                else _BUILDERS[kind](items)
-            )
-        except NotRecorded as absence:
-            return _Opaque(value, str(absence))
+            items = [self._to_python(self._state.member(value, index), inner) for index in range(size)]
+            if kind != "dict":
+                return _BUILDERS[kind](items)
+            return dict(zip([self._to_python(key, inner) for key in keys or ()], items, strict=True))
+        except NotRecorded as error:
+            return _Opaque(value, str(error))
 
     def _constant(self, node: ast.Constant) -> Any:
         return node.value
@@ -150,40 +158,36 @@ class Evaluator:
                 return self._state.variable(frame, prefix + node.id)
             except KeyError:
                 continue
-        raise NotRecorded(f"{node.id} is not set here, or is a global that this code does not use")
+        raise Undefined(f"{node.id} is not set here, or is a global that this code does not use")
 
     def _attribute(self, node: ast.Attribute) -> Any:
         owner = self._value(node.value)
         if isinstance(owner, Reference):
-            kind, keys, _, values = self._state.contents(owner)
-            self._budget.spend(len(values) // 16)
-            named = [
-                n
-                for n, key in enumerate(keys or ())
-                if key == node.attr or (node.attr[:2] == "__" and str(key).endswith(node.attr))
-            ]
-            if named and kind in ("object", "namedtuple"):
-                return self._state.member(owner, named[0])
-        elif node.attr in _FIELDS and not isinstance(plain := self._plain(owner), _Opaque):
+            contents = self._state.contents(owner)
+            self._budget.spend(len(contents.values) // 16)
+            is_mangled = node.attr.startswith("__")
+            for index, key in enumerate(contents.keys or () if contents.has_attributes else ()):
+                if key == node.attr or (is_mangled and str(key).endswith(node.attr)):
+                    return self._state.member(owner, index)
+        elif node.attr in _FIELDS and not isinstance(plain := self._to_python(owner), _Opaque):
             return getattr(plain, node.attr)
-        raise NotRecorded(f"{ast.unparse(node)} is not recorded: only an object's own attributes are")
+        raise Undefined(f"{ast.unparse(node)} is not recorded: only an object's own attributes are")
 
     def _subscript(self, node: ast.Subscript) -> Any:
         owner, key = self._value(node.value), self._operand(node.slice)
         if not isinstance(owner, Reference) or isinstance(key, slice):
-            whole = self._plain(owner)
+            whole = self._to_python(owner)
             return whole._refuse() if isinstance(whole, _Opaque) else whole[key]
         kind, keys, size, _ = self._state.contents(owner)
         if keys is None or kind == "object":
-            raise NotRecorded(
-                f"the items of this {owner.type} are not recorded" + f": it has {size}" * (keys is None)
-            )
+            why = f": it has {size}" if keys is None else ""
+            raise NotRecorded(f"the items of this {owner.type} are not recorded{why}")
         if "set" in kind:
             raise TypeError("a set has no indexes")
         if kind != "dict":
             return self._state.member(owner, range(size)[key])
         self._budget.spend(size // 4)
-        known = [self._plain(each) for each in keys]
+        known = [self._to_python(each) for each in keys]
         if key not in known:
             raise KeyError(key)
         return self._state.member(owner, known.index(key))
@@ -195,16 +199,14 @@ class Evaluator:
         left, right = self._operand(node.left), self._operand(node.right)
         is_formatting = isinstance(node.op, ast.Mod) and isinstance(left, str | bytes)
         if is_formatting or type(node.op) not in _OPERATORS:
-            raise Refusal(f"a recording will not compute {ast.unparse(node)[:80]}")
-        self._budget.operate(node.op, left, right)
+            raise NotSupported(f"a recording will not compute {ast.unparse(node)[:80]}")
+        self._budget.spend_on_operator(node.op, left, right)
         return _OPERATORS[type(node.op)](left, right)
 
     def _unaryop(self, node: ast.UnaryOp) -> Any:
-        return (
-            not self._is_true(self._value(node.operand))
-            if isinstance(node.op, ast.Not)
-            else _OPERATORS[type(node.op)](self._operand(node.operand))
-        )
+        if isinstance(node.op, ast.Not):
+            return not self._is_true(self._value(node.operand))
+        return _OPERATORS[type(node.op)](self._operand(node.operand))
 
     def _boolop(self, node: ast.BoolOp) -> Any:
         for each in node.values[:-1]:
@@ -221,7 +223,7 @@ class Evaluator:
             if isinstance(sign, ast.Is | ast.IsNot):
                 holds = _is_same(left, right) == isinstance(sign, ast.Is)
             else:
-                holds = _OPERATORS[type(sign)](self._plain(left), self._plain(right))
+                holds = _OPERATORS[type(sign)](self._to_python(left), self._to_python(right))
             if not holds:
                 return False
             left = right
@@ -237,32 +239,28 @@ class Evaluator:
         return {self._operand(each) for each in node.elts}
 
     def _dict(self, node: ast.Dict) -> Any:
-        return {
-            self._operand(key): self._operand(value)
-            for key, value in zip(node.keys, node.values, strict=True)
-        }
+        pairs = zip(node.keys, node.values, strict=True)
+        return {self._operand(key): self._operand(value) for key, value in pairs}
 
     def _listcomp(self, node: ast.ListComp) -> Any:
         earlier = dict(self._bound)
         try:
-            return [self._operand(node.elt) for _ in self._rounds(node.generators)]
+            return [self._operand(node.elt) for _ in self._iterate(node.generators)]
         finally:
             self._bound = earlier
 
     _generatorexp = _listcomp
 
-    def _rounds(self, generators: list[ast.comprehension]) -> Iterator[None]:
+    def _iterate(self, generators: list[ast.comprehension]) -> Iterator[None]:
         first, *rest = generators
-        is_unpacked = isinstance(first.target, ast.Tuple)
-        names = list(
-            map(ast.unparse, first.target.elts if isinstance(first.target, ast.Tuple) else [first.target])
-        )
+        targets = first.target.elts if isinstance(first.target, ast.Tuple) else [first.target]
+        names, is_unpacked = list(map(ast.unparse, targets)), isinstance(first.target, ast.Tuple)
         self._budget.spend(len(names))
         for item in self._operand(first.iter):
             self._budget.spend()
             self._bound.update(zip(names, item if is_unpacked else [item], strict=True))
             if all(self._is_true(self._value(each)) for each in first.ifs):
-                yield from self._rounds(rest) if rest else [None]
+                yield from self._iterate(rest) if rest else [None]
 
     def _call(self, node: ast.Call) -> Any:
         owner = None
@@ -272,21 +270,21 @@ class Evaluator:
         elif isinstance(node.func, ast.Name) and (name := node.func.id) in (*_FUNCTIONS, "type"):
             function = _FUNCTIONS.get(name)
         else:
-            raise Refusal(
+            raise NotSupported(
                 f"{ast.unparse(node.func)[:80]} cannot be called: a recording runs none of the program's code"
             )
         values = list(map(self._value, node.args))
         if function is None:
             (first,) = values
-            kind = first.type if isinstance(first, Reference | Described) else type(first).__name__
+            kind = type_name(first)
             return Described("", None) if kind in ("", "masked") else Described("type", f"<class '{kind}'>")
         if name == "len" and len(values) == 1 and isinstance(values[0], Reference):
             kind, _, size, _ = self._state.contents(values[0])
             if kind != "object":
                 return size
-        arguments = list(map(self._plain, values))
+        arguments = list(map(self._to_python, values))
         named = {each.arg or "": self._operand(each.value) for each in node.keywords}
-        self._budget.call(name, owner, [*arguments, *named.values()])
+        self._budget.spend_on_call(name, owner, [*arguments, *named.values()])
         result = function(*arguments, **named)
         is_lazy = hasattr(result, "__next__") or type(result).__name__.startswith("dict_")
         return list(result) if is_lazy else result
@@ -300,8 +298,8 @@ def _is_same(one: Any, other: Any) -> bool:
     return one == other if isinstance(one, Reference) else one is other
 
 
-def _revived(value: Described) -> Any:
-    """Dates and decimals come back from their text. Anything else can only be shown."""
+def _from_text(value: Described) -> Any:
+    """The date or decimal that a value's text stands for; else an `_Opaque`."""
     text = value.text or ""
     if found := re.fullmatch(r"datetime\.(datetime|date|time)\(([\d, ]+)\)", text):
         return getattr(datetime, found[1])(*map(int, found[2].split(",")))

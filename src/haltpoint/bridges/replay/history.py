@@ -1,35 +1,38 @@
-"""When an expression's value changed. Only the moments that touch what it depends on are looked at."""
+"""Finds where an expression's value changed, by evaluating it only where a record that it reads changes."""
 
 import ast
 import heapq
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from haltpoint.bridges.replay.expressions import Evaluator
-from haltpoint.recording.errors import NotRecorded, Raised
-from haltpoint.recording.index import Recording
+from haltpoint.bridges.replay.expressions import Evaluator, ExpressionFailed, Scopes, Undefined
+from haltpoint.recording.errors import NotRecorded
+from haltpoint.recording.index import FRAME_END, FRAME_START, Recording
 from haltpoint.recording.records import Described, Reference
-from haltpoint.recording.state import Frame, State, render
+from haltpoint.recording.state import GLOBAL, Frame, State, render
 
 _COMPARED_CHARS = 4000
 
 
 class Change(NamedTuple):
     moment: int
-    """The first at which the new value holds."""
+    """The first moment at which the new value holds."""
     old: str | None
     new: str
     is_exact: bool = True
     """False if it changed at some time while it was not recorded."""
 
 
-def scopes_for(stack: list[Frame], index: int) -> list[tuple[int, str]]:
+def own_scopes(frame: int) -> Scopes:
+    return [(frame, ""), (frame, GLOBAL)]
+
+
+def scopes_for(stack: list[Frame], index: int) -> Scopes:
     """A frame's locals, its globals, and the globals that the other frames of its module use."""
     frame = stack[index]
-    kin = [each.number for each in stack[:8] + stack[-1:] if each.code.file == frame.code.file]
-    return [(frame.number, ""), *((number, "g:") for number in dict.fromkeys([frame.number, *kin]))]
+    same_module = [each.number for each in stack[:8] + stack[-1:] if each.code.file == frame.code.file]
+    return [(frame.number, ""), *((number, GLOBAL) for number in dict.fromkeys([frame.number, *same_module]))]
 
 
 @dataclass(frozen=True)
@@ -37,61 +40,50 @@ class Watched:
     """An expression, bound to the frame that holds its first name."""
 
     node: ast.expr
-    scopes: list[tuple[int, str]]
+    scopes: Scopes
 
-    def look(self, recording: Recording, number: int) -> tuple[str | None, set[bytes], bool]:
-        """Its text, if it has a recorded value; what could change that; and whether the name exists."""
+    def _read(self, recording: Recording, number: int) -> tuple[str | None, set[bytes], bool]:
+        """Its text at a moment, if recorded; the records that it depends on; and whether it exists then."""
         state = State(recording, number)
         try:
             value = Evaluator(state, self.scopes, self._while_suspended(state)).value(self.node)
-            is_unknown = isinstance(value, Described) and value.text is None
-            text = None if is_unknown else render(state, value, _COMPARED_CHARS)
-            return (
-                None if text == f"<{getattr(value, 'type', '')}: not recorded>" else text,
-                state.consulted,
-                True,
-            )
-        except NotRecorded as absence:
-            return (
-                None,
-                state.consulted,
-                "is not set" not in str(absence) and "own attributes" not in str(absence),
-            )
-        except Raised:
+        except (Undefined, ExpressionFailed):
             return None, state.consulted, False
+        except NotRecorded:
+            return None, state.consulted, True
+        is_unknown = isinstance(value, Described) and value.text is None
+        is_unknown |= isinstance(value, Reference) and state.find_contents(value) is None
+        return None if is_unknown else render(state, value, _COMPARED_CHARS), state.consulted, True
 
     def _while_suspended(self, state: State) -> dict[str, Any]:
-        """A waiting generator or coroutine still holds its objects, which others may change meanwhile."""
-        frame, name, recording = self.scopes[0][0], root_of(self.node) or "", state.recording
-        if (
-            state.is_live(frame)
-            or recording.nearest({b"\nF%d " % frame}, state.number, forwards=True) is None
-        ):
+        """The variable as a suspended generator or coroutine last had it. Others may change its object."""
+        frame, name, recording = self.scopes[0][0], root_name(self.node) or "", state.recording
+        if state.is_live(frame) or not recording.nearest({FRAME_START % frame}, state.number, forwards=True):
             return {}
-        left = recording.nearest({b"\nX%d\n" % frame}, state.number, forwards=False) or 0
+        left = recording.nearest({FRAME_END % frame}, state.number, forwards=False) or 0
         held = State(recording, left - 1).variables(frame) if left > recording.start else {}
-        state.consulted.add(b"\nX%d\n" % frame)
+        state.consulted.add(FRAME_END % frame)
         return {name: held[name]} if name in held else {}
 
     def forwards(self, recording: Recording, number: int) -> Iterator[Change]:
-        old, consulted, _ = self.look(recording, number)
+        old, consulted, _ = self._read(recording, number)
         is_exact = True
         while (found := recording.nearest(consulted, number, forwards=True)) is not None:
             number = found
-            new, consulted, is_there = self.look(recording, number)
+            new, consulted, exists = self._read(recording, number)
             if new is not None and new != old:
                 yield Change(number, old, new, is_exact)
-            old, is_exact = (old, not is_there) if new is None else (new, True)
+            old, is_exact = (old, not exists) if new is None else (new, True)
 
     def backwards(self, recording: Recording, number: int) -> Iterator[Change]:
         newer: str | None = None
         since, is_exact = number, True
         while number >= recording.start:
-            text, consulted, is_there = self.look(recording, number)
-            if newer is not None and text != newer and (text is not None or not is_there):
+            text, consulted, exists = self._read(recording, number)
+            if newer is not None and text != newer and (text is not None or not exists):
                 yield Change(since, text, newer, is_exact)
                 newer = None
-            # A chunk begins with the whole state, so nothing holds across its start unexamined.
+            # A chunk begins with the whole state, so the value is read again on the other side of its start.
             floor = recording.chunk(number).first if text else recording.start
             number = max(recording.nearest(consulted, number, forwards=False) or floor, floor)
             newer, since, is_exact = (newer, since, False) if text is None else (text, number, True)
@@ -100,13 +92,13 @@ class Watched:
             yield Change(since, None, newer, since == 0 or since > recording.start)
 
 
-def root_of(node: ast.expr) -> str | None:
+def root_name(node: ast.expr) -> str | None:
     return next((each.id for each in ast.walk(node) if isinstance(each, ast.Name)), None)
 
 
 def bind(state: State, stack: list[Frame], index: int, node: ast.expr) -> Watched | None:
-    """To the nearest frame that has the name; for a global, to the outermost, which lives longest."""
-    name = root_of(node) or ""
+    """Binds an expression to the nearest frame with its name; a global to the outermost, which lasts."""
+    name = root_name(node) or ""
 
     def having(variable: str, places: range) -> int | None:
         likely = state.frames_that_had(variable)
@@ -115,15 +107,14 @@ def bind(state: State, stack: list[Frame], index: int, node: ast.expr) -> Watche
 
     outwards = range(index, len(stack))
     own = having(name, outwards)
-    shared = None if own == index else having(f"g:{name}", outwards[::-1])
-    holder = own if shared is None else shared
-    return None if holder is None else Watched(node, scopes_for(stack, holder))
+    shared = None if own == index else having(GLOBAL + name, outwards[::-1])
+    owner = own if shared is None else shared
+    return None if owner is None else Watched(node, scopes_for(stack, owner))
 
 
-def in_every_call(recording: Recording, node: ast.expr, before: int) -> Iterator[Change]:
+def changes_in_every_call(recording: Recording, node: ast.expr, before: int) -> Iterator[Change]:
     """The changes in each frame that ever had the name, the latest first."""
-    name = re.escape((root_of(node) or "").encode())
-    pattern, seen = re.compile(rb"\n=(\d{1,12}) (?:g:)?%b " % name), set()
+    seen: set[int] = set()
     waiting: list[tuple[int, int, Change, Iterator[Change]]] = []
 
     def queue(frame: int, changes: Iterator[Change]) -> None:
@@ -136,29 +127,25 @@ def in_every_call(recording: Recording, node: ast.expr, before: int) -> Iterator
             yield change
             queue(frame, changes)
 
-    for number in recording.find(pattern, before + 1, forwards=False):
+    for number, frame in recording.find_assignments(root_name(node) or "", before):
         yield from since(number + 1)
-        chunk = recording.chunk(number)
-        start = chunk.ends[number - chunk.first - 1] if number > chunk.first else 0
-        for frame in map(int, pattern.findall(chunk.text, start, chunk.ends[number - chunk.first])):
-            if frame not in seen:
-                seen.add(frame)
-                ends = recording.nearest({b"\nX%d\n" % frame}, number, forwards=True) or before
-                watched = Watched(node, [(frame, ""), (frame, "g:")])
-                queue(frame, _within_call(recording, watched, min(ends, before)))
+        if frame not in seen:
+            seen.add(frame)
+            ends = recording.nearest({FRAME_END % frame}, number, forwards=True) or before
+            queue(frame, _within_call(recording, Watched(node, own_scopes(frame)), min(ends, before)))
     yield from since(0)
 
 
 def _within_call(recording: Recording, watched: Watched, number: int) -> Iterator[Change]:
-    """Up to the name's first value, so that the rest of the recording is not searched for each call."""
+    """The changes back to the name's first value, so that the search ends with the call."""
     for change in watched.backwards(recording, number):
         yield change
         if change.old is None:
             return
 
 
-def cause(recording: Recording, number: int) -> Frame:
-    """The line that ran just before a moment, and so made its changes."""
+def writing_frame(recording: Recording, number: int) -> Frame:
+    """The frame and line that ran just before a moment, and so made its changes."""
     now = recording.moment(number)
     previous = recording.moment(max(number - 1, recording.start))
     stack = State(recording, previous.number).stack(now.thread) or State(recording, number).stack()
@@ -167,7 +154,7 @@ def cause(recording: Recording, number: int) -> Frame:
     return stack[1] if has_returned and len(stack) > 1 else stack[0]
 
 
-def rival(recording: Recording, node: ast.expr, number: int) -> tuple[str, Frame] | None:
+def concurrent_thread(recording: Recording, node: ast.expr, number: int) -> tuple[str, Frame] | None:
     """The name and line of another thread that ran next to a moment, and so may have made its changes.
 
     A change is seen by whichever thread reaches a line first, which need not be the one that made it.
@@ -180,5 +167,5 @@ def rival(recording: Recording, node: ast.expr, number: int) -> tuple[str, Frame
         if recording.start <= near <= recording.end:
             thread = recording.moment(near).thread
             if thread != state.moment.thread and (stack := state.stack(thread)):
-                return state.threads()[thread][2], stack[0]
+                return state.threads()[thread].name, stack[0]
     return None
