@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 
 from haltpoint.inside import guarded
 from haltpoint.inside import preview as module
-from haltpoint.inside.preview import attributes, preview
+from haltpoint.inside.guarded import attributes
+from haltpoint.inside.preview import preview
 
 SECRET = "ghp_" + "a1B2" * 9
 WORD = "hunter" + "2"
@@ -178,7 +179,7 @@ def test_hanging_repr_is_interrupted_and_never_run_again(monkeypatch):
             while True:
                 pass
 
-    monkeypatch.setattr(module, "start_thread", start_thread)
+    monkeypatch.setattr(guarded, "start_thread", start_thread)
 
     assert [preview(Endless(x=n)) for n in (1, 2)] == [f"Endless(x={n}) <repr hangs>" for n in (1, 2)]
     (thread,) = threads

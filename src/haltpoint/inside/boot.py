@@ -1,9 +1,9 @@
-"""The script that a debugged interpreter starts with.
+"""The script that a watched interpreter starts with.
 
     python boot.py [--module] CONFIG --file TARGET [ARGS...]
 
 CONFIG is a JSON object. Its `host` names the subpackage that watches the program, and its `kind` says what
-TARGET is: a `script`, `module`, `code` or `test`. The odd flags are what pydevd gives to child processes.
+TARGET is: a `script`, `module`, `code` or `test`. pydevd gives `--module` and `--file` to children.
 """
 
 from __future__ import annotations
@@ -16,9 +16,11 @@ if TYPE_CHECKING:
     from typing import Any
 
 FOLDER = os.path.dirname(os.path.abspath(__file__))
+SCRIPT = os.path.join(FOLDER, "boot.py")
+# multiprocessing starts this child with `-c`. It runs none of the user's code.
+RESOURCE_TRACKER = "from multiprocessing.resource_tracker"
 # A private name, so that the program can import a haltpoint of its own and sees none of our dependencies.
 PACKAGE = "_haltpoint"
-MODULES_AT_START = set(sys.modules)
 
 
 def load(name: str) -> Any:
@@ -33,6 +35,7 @@ def main(words: list[str]) -> None:
     # Python put this folder, or the working folder, first. Neither may shadow what we import.
     if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
         del sys.path[0]
+    modules_at_start = set(sys.modules)
     import json
 
     is_module = words[0] == "--module"
@@ -45,8 +48,7 @@ def main(words: list[str]) -> None:
         flag = {"module": ["-m"], "code": ["-c"]}.get(kind, [])
         os.execv(sys.executable, [sys.executable, *flag, target, *args])
     sys.argv[:] = [target, *args]
-    load("boot").MODULES_AT_START = MODULES_AT_START
-    load(config["host"]).main(config, load("program").Program(kind, target, args))
+    load(config["host"]).main(config, load("program").Program(kind, target, args, modules_at_start))
 
 
 if __name__ == "__main__":

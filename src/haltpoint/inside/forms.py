@@ -7,7 +7,7 @@ from gc import get_referents
 from itertools import islice
 from types import FunctionType, MethodType
 
-from .guarded import attributes, bases, first_attributes, full_name, lookup, namespace, type_name
+from .guarded import attributes, bases, full_name, lookup, namespace, type_name
 
 TYPE_CHECKING = False  # Importing typing would slow the start of the debugged program.
 if TYPE_CHECKING:
@@ -152,13 +152,13 @@ def record(value: object, count: int, note: str = "") -> Text | Group:
     cls = type(value)
     if base := next((each for each in bases(cls) if full_name(each) in BRACKETS), None):
         group = container(value, base, count)  # Its attributes alone would make it look empty.
-        if group.size or not first_attributes(value, 1):
+        if group.size or not attributes(value, 1):
             group.closing += note
             return group
     hidden = {name for name, field in _fields(cls).items() if not field.repr}
     if "unittest.case.TestCase" in map(full_name, bases(cls)):
         hidden |= _TEST_CASE
-    held = first_attributes(value, count + len(hidden))
+    held = attributes(value, count + len(hidden))
     items = [(as_written(cls, name), item) for name, item in held if name not in hidden]
     holds_attributes = any(lookup(cls, name)[1] is not None for name in ("__dict__", "__slots__"))
     if not items and (not holds_attributes or lookup(cls, "__next__")[1]):
@@ -201,7 +201,7 @@ def known_form(value: Any, owner: type, method: Any, count: int) -> Text | Group
     if name := _callable_name(value):
         return label(name)
     if kind == "builtins.module":
-        own = dict(first_attributes(value, 5)).get("__name__")
+        own = dict(attributes(value, 5)).get("__name__")
         return label(f"<module {own}>" if type(own) is str else "<module>")
     if kind == "builtins.mappingproxy" and type(mapping := get_referents(value)[0]) is dict:
         return Group(opening + "{", list(islice(mapping.items(), count)), "})", ": ", len(mapping))
@@ -220,7 +220,7 @@ def known_form(value: Any, owner: type, method: Any, count: int) -> Text | Group
     inner = method.__dict__.get("__wrapped__")
     generated = type(inner) is FunctionType and inner.__qualname__.startswith("__create_fn__")
     if generated and "__dataclass_fields__" in namespace(owner):
-        held = dict(first_attributes(value, 1000))
+        held = dict(attributes(value, 1000))
         names = [name for name, field in _fields(owner).items() if field.repr]
         for name in names:
             default = lookup(cls, name)

@@ -24,6 +24,10 @@ def is_standard(file: str) -> bool:
     return file.startswith("<frozen ") or (file.startswith(_STANDARD) and not is_installed(file))
 
 
+def is_library(file: str) -> bool:
+    return is_standard(file) or is_installed(file)
+
+
 def is_test_runner(frame: FrameType) -> bool:
     """Whether the frame belongs to a test runner or an assertion helper, and not to the test."""
     names = frame.f_globals

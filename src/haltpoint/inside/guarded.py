@@ -49,13 +49,8 @@ def lookup(cls: type, name: str) -> tuple[type, Any]:
     return object, None
 
 
-def attributes(value: object) -> list[tuple[str, object]]:
-    """What the value holds in its slots and its `__dict__`, read without running any of its code."""
-    return first_attributes(value, None)
-
-
-def first_attributes(value: object, count: int | None) -> list[tuple[str, object]]:
-    """Like `attributes`, with at most `count` entries from the `__dict__`."""
+def attributes(value: object, count: int | None = None) -> list[tuple[str, object]]:
+    """The value's slots, and the first `count` entries of its `__dict__`. Runs none of its code."""
     found = dict(_slots(value))
     for base in bases(type(value)):
         descriptor = namespace(base).get("__dict__")
@@ -81,7 +76,12 @@ def _slots(value: object) -> Iterator[tuple[str, object]]:
                     continue
 
 
-def guarded_repr(value: object, start_thread: Callable[[Callable[[], None]], None]) -> str:
+def start_thread(work: Callable[[], None]) -> None:
+    """Runs `work` on a thread that the program cannot see. The debugger replaces this function."""
+    _thread.start_new_thread(work, ())
+
+
+def guarded_repr(value: object) -> str:
     """`repr(value)`, computed in a helper thread. Raises `ReprFailed` if it raises or takes too long."""
     if id(type(value)) in _hung:
         raise ReprFailed("repr hangs")

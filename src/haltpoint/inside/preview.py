@@ -6,7 +6,6 @@ methods, so that no override in a subclass runs.
 
 from __future__ import annotations
 
-import _thread
 import re
 import time
 from collections.abc import Callable
@@ -14,31 +13,15 @@ from types import FunctionType
 
 from . import forms, masking
 from .forms import Group, Text
-from .guarded import (
-    REPR_SECONDS,
-    ReprFailed,
-    attributes,
-    full_name,
-    guarded_repr,
-    lookup,
-    type_name,
-)
+from .guarded import REPR_SECONDS, ReprFailed, full_name, guarded_repr, lookup, type_name
 
 TYPE_CHECKING = False  # Importing typing would slow the start of the debugged program.
 if TYPE_CHECKING:
     from typing import Any
 
-__all__ = ["attributes", "preview", "redact", "start_thread"]
-
-
-def _start_bare_thread(work: Callable[[], None]) -> None:
-    _thread.start_new_thread(work, ())
-
-
 redact = True
 run_reprs = True
 """False while the program has yet to go on, since a `__repr__` written in Python might change its course."""
-start_thread: Callable[[Callable[[], None]], None] = _start_bare_thread
 
 _MAX_DEPTH = 50
 _LOOKAHEAD = 1024  # How far past a cut to look for the rest of a secret.
@@ -216,7 +199,7 @@ class _Writer:
             try:
                 if self._repr_seconds >= REPR_SECONDS:
                     raise ReprFailed("repr not run")
-                self._reprs[id(value)] = guarded_repr(value, start_thread)
+                self._reprs[id(value)] = guarded_repr(value)
             except ReprFailed as failure:
                 self._reprs[id(value)] = ReprFailed(str(failure))
             self._repr_seconds += time.monotonic() - started

@@ -16,17 +16,26 @@ OnFailure = Callable[[BaseException, str], None]
 
 
 class Program:
-    def __init__(self, kind: str, target: str, args: list[str]) -> None:
-        self.kind = kind
-        self.target = target
-        self.args = args
+    """What to run. `kind` says what `target` is: a `script`, `module`, `code` or `test`."""
+
+    def __init__(self, kind: str, target: str, args: list[str], modules_at_start: set[str]) -> None:
+        self.kind, self.target, self.args = kind, target, args
+        self._modules_at_start = modules_at_start
         self.rewrite: Callable[[CodeType, str], CodeType] = lambda code, module: code
-        """Amends a script's code before it runs."""
-        self.runner_options: list[str] = []
+        """Gets a script's code and its module's name, and returns the code to run."""
+        self.pytest_options: list[str] = []
         self._launcher = sys.modules["__main__"]  # its globals must outlive its replacement
 
+    def unload_shadowing_modules(self) -> None:
+        """Unloads the modules that only we have imported, where the program has its own of that name."""
+        folder = os.path.dirname(os.path.realpath(self.target)) if self.kind == "script" else os.getcwd()
+        for name in set(sys.modules) - self._modules_at_start:
+            top = os.path.join(folder, name.partition(".")[0])
+            if os.path.isfile(top + ".py") or os.path.isfile(os.path.join(top, "__init__.py")):
+                sys.modules.pop(name, None)
+
     def run(self, on_failure: OnFailure) -> None:
-        """Returns or raises as the program does, with none of our frames in a printed traceback."""
+        """Runs the program, and returns or raises as it does. No printed traceback shows our frames."""
         try:
             self._run(on_failure)
         except SystemExit:
@@ -46,19 +55,19 @@ class Program:
         if self.kind == "script":
             _run_script(self.target, main, self.rewrite)
         elif self.kind == "code":
-            _start("-c", "")
+            _set_argv_and_path("-c", "")
             exec(compile(self.target, "<string>", "exec", dont_inherit=True), vars(main))
         elif self.kind == "module" and self.target not in ("pytest", "unittest"):
-            _start("-m", os.getcwd())
+            _set_argv_and_path("-m", os.getcwd())
             _run_module(self.target, alter_argv=True)
         else:
             from .testing import run_test
 
-            _start(self.target, os.getcwd())
-            run_test(self.target, self.args, on_failure, self.runner_options, is_runner=self.kind == "module")
+            _set_argv_and_path(self.target, os.getcwd())
+            run_test(self.target, self.args, on_failure, self.pytest_options, is_runner=self.kind == "module")
 
 
-def _start(argv0: str, first_path: str) -> None:
+def _set_argv_and_path(argv0: str, first_path: str) -> None:
     sys.argv[0] = argv0
     if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
         sys.path.insert(0, first_path)
@@ -76,7 +85,7 @@ def _run_script(given: str, main: ModuleType, rewrite: Callable[[CodeType, str],
         sys.path.insert(0, path)
         _run_module("__main__", alter_argv=False)
         return
-    _start(given, os.path.dirname(os.path.realpath(path)))
+    _set_argv_and_path(given, os.path.dirname(os.path.realpath(path)))
     loader = SourceFileLoader("__main__", path)
     try:
         source = loader.get_data(path)

@@ -1,53 +1,58 @@
 """Hosts pydevd, debugpy's engine, in the debugged program, and connects it straight to the server.
 
 Leaving out debugpy's adapter and launcher saves two interpreter starts and a relay. The modules here each
-amend one part of pydevd. One that does not apply, because pydevd has changed, is left out, and the server
-then treats that part as it does for a stock debugpy that it attaches to.
+amend one part of the pydevd in the debugpy release that haltpoint pins.
 """
 
 from __future__ import annotations
 
-import contextlib
-import importlib
 import os
 import sys
-from typing import Any
+from typing import Any, TypedDict
 
+from .. import boot, guarded, preview
 from ..program import Program
 
-AMENDMENTS = ("speed", "children", "stepping", "turns", "breakpoints", "exceptions", "values", "lifetime")
 _ENVIRONMENT = {"PYDEVD_DISABLE_FILE_VALIDATION": "1", "PYDEVD_USE_FRAME_EVAL": "NO"}
 
 
-def main(config: dict[str, Any], program: Program) -> None:
+class Config(TypedDict, total=False):
+    pydevd: str  # the folder to import it from
+    port: int
+    token: str
+    redact: bool
+    children: bool  # whether to debug child processes
+    child: bool  # whether this process is one
+
+
+class WrongPydevd(Exception):
+    """The process has a pydevd that our amendments do not fit."""
+
+
+def main(config: Config, program: Program) -> None:
     """Runs the program under the debugger."""
     try:
-        connect(config)
+        _connect(config, wait=True)
+    except WrongPydevd as error:
+        sys.exit(str(error))
     except OSError:
-        if not config.get("child"):  # a child outlives a session that has let its parent go
+        if not config.get("child"):  # A child may outlive a session that has detached from its parent.
             raise
     from .exceptions import stop_at_failure
 
     program.run(stop_at_failure)
 
 
-def attach(config: dict[str, Any]) -> None:
+def attach(config: Config) -> None:
     """Connects a process that is already running, and lets it go on."""
-    connect(config, wait=False)
+    _connect(config, wait=False)
 
 
-def connect(config: dict[str, Any], wait: bool = True) -> None:
-    """Connects this process to the server, and by default waits until its breakpoints are set."""
+def _connect(config: Config, wait: bool) -> None:
+    """Connects this process to the server. With `wait`, returns once its breakpoints are set."""
     pydevd = _import_pydevd(config["pydevd"])
-    from . import patching
-
-    is_first = not patching.config
-    patching.config.update(config)
-    if is_first:
-        for name in AMENDMENTS:
-            with contextlib.suppress(ImportError, AttributeError):
-                importlib.import_module(f"{__name__}.{name}").install()
-                patching.applied.append(name)
+    _amend(pydevd, config)
+    pydevd.config("http_json", "debugpy-dap")
     earlier = pydevd.get_global_debugger()
     if earlier is not None:
         earlier.dispose_and_kill_all_pydevd_threads()
@@ -61,12 +66,32 @@ def connect(config: dict[str, Any], wait: bool = True) -> None:
         wait_for_ready_to_run=wait,
         patch_multiprocessing=config.get("children", True),
         notify_stdin=False,
-        dont_trace_start_patterns=(os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep,),
+        dont_trace_start_patterns=(boot.FOLDER + os.sep,),
     )
 
 
+def _amend(pydevd: Any, config: Config) -> None:
+    """Applies every amendment, or raises `WrongPydevd` and applies none. Importing one registers it."""
+    try:
+        from . import breakpoints, children, exceptions, lifetime, patching, speed, stepping, values  # noqa: F401
+    except (ImportError, AttributeError) as error:
+        folder = os.path.dirname(pydevd.__file__)
+        remedy = (
+            "Install haltpoint again."
+            if os.path.samefile(folder, config["pydevd"])
+            else "The program imported it first. Start it without that, or attach to its debugpy by connect."
+        )
+        problem = f"{folder} is not from the debugpy release that haltpoint pins ({error})."
+        raise WrongPydevd(f"Cannot debug this process: {problem} {remedy}") from None
+    patching.apply()
+    breakpoints.count_every_pass()
+    children.inherited_config = config
+    pydevd.install_breakpointhook(lifetime.breakpoint_hook)
+    preview.redact, guarded.start_thread = config.get("redact", True), values.start_hidden_thread
+
+
 def _import_pydevd(folder: str) -> Any:
-    """Leaves the environment and `sys.path` as they were."""
+    """The process's pydevd if it has one, else the folder's. Restores the environment and `sys.path`."""
     added = {name: value for name, value in _ENVIRONMENT.items() if name not in os.environ}
     path, no_bytecode = sys.path[:], sys.dont_write_bytecode
     sys.dont_write_bytecode = False  # compiling pydevd anew would cost a second on every launch
@@ -78,5 +103,4 @@ def _import_pydevd(folder: str) -> Any:
         sys.path[:], sys.dont_write_bytecode = path, no_bytecode
         for name in added:
             del os.environ[name]
-    pydevd.config("http_json", "debugpy-dap")
     return pydevd

@@ -19,12 +19,12 @@ from _pydevd_bundle.pydevd_breakpoints import FunctionBreakpoint, LineBreakpoint
 from _pydevd_bundle.pydevd_comm_constants import CMD_SET_BREAK, CMD_THREAD_SUSPEND
 
 from .. import frames
-from .patching import Message, send_event, take, wrap
+from .patching import Message, around, handlers, send_event
 from .turns import give_up_turn, take_turn
 
 
 class Tally:
-    """A breakpoint's conditions, and how often each stage of it has been passed."""
+    """A breakpoint's conditions, and how often it was reached, matched its condition, and fired."""
 
     def __init__(self, condition: str | None, hit_condition: str | None) -> None:
         self.condition = condition
@@ -34,15 +34,16 @@ class Tally:
         self.reported: Message = {}
 
     def fires(self, debugger: Any, frame: FrameType, stops: bool = True) -> bool:
-        if not self._holds(debugger, frame):
+        """Counts one pass, and returns whether the breakpoint fires. One that `stops` waits for its turn."""
+        if not self._conditions_hold(debugger, frame):
             return False
-        if stops and take_turn() and not any(_tally(each) is self for _, each in _all(debugger)):
+        if stops and take_turn() and all(_tally(each) is not self for _, each in _all_breakpoints(debugger)):
             give_up_turn()  # It was removed while this thread waited.
             return False
         self.fired += 1
         return True
 
-    def _holds(self, debugger: Any, frame: FrameType) -> bool:
+    def _conditions_hold(self, debugger: Any, frame: FrameType) -> bool:
         self.reached += 1
         if self.condition:
             try:
@@ -57,14 +58,9 @@ class Tally:
         return not self.hit_condition or eval(self.hit_condition, {"hit": self.matched})
 
 
-def install() -> None:
-    wrap(pydevd.PyDB, "handle_breakpoint_condition", _fires)
-    wrap(pydevd.PyDB, "do_wait_suspend", _report_then_stop)
-    wrap(pydevd.PyDB, "dispose_and_kill_all_pydevd_threads", _report_then_leave)
-    wrap(PyDevdAPI, "set_function_breakpoints", _set_functions)
-    take("setBreakpoints", _keep_tallies)
-    take("setFunctionBreakpoints", _keep_tallies)
-    LineBreakpoint.has_condition = FunctionBreakpoint.has_condition = True  # so that every pass is counted
+def count_every_pass() -> None:
+    """Has pydevd ask `_fires` about breakpoints that have no condition, too."""
+    LineBreakpoint.has_condition = FunctionBreakpoint.has_condition = True
 
 
 def _compile(expression: str) -> CodeType:
@@ -77,58 +73,62 @@ def _tally(breakpoint: Any) -> Tally:
     return breakpoint.tally  # type: ignore[no-any-return]
 
 
+@around(pydevd.PyDB, "handle_breakpoint_condition")
 def _fires(original: Any, debugger: Any, info: Any, breakpoint: Any, frame: FrameType) -> Any:
     if isinstance(breakpoint, LineBreakpoint):
         return _tally(breakpoint).fires(debugger, frame, stops=not breakpoint.is_logpoint)
-    if not hasattr(breakpoint, "namesakes"):
+    if not hasattr(breakpoint, "same_named"):
         return original(debugger, info, breakpoint, frame)
     fired = [
-        namesake
-        for namesake in breakpoint.namesakes
-        if frames.is_named(frame, namesake.func_name) and _tally(namesake).fires(debugger, frame)
+        each
+        for each in breakpoint.same_named
+        if frames.is_named(frame, each.func_name) and _tally(each).fires(debugger, frame)
     ]
     if fired:
         breakpoint.breakpoint_id = fired[0].breakpoint_id
     return bool(fired)
 
 
+@around(PyDevdAPI, "set_function_breakpoints")
 def _set_functions(original: Any, api: Any, debugger: Any, breakpoints: list[Any]) -> None:
-    """Gives pydevd one stand-in for all the breakpoints that share a bare name."""
-    stand_ins: dict[str, Any] = {}
+    """Gives pydevd one proxy for all the function breakpoints that share a bare name."""
+    proxies: dict[str, Any] = {}
     for breakpoint in breakpoints:
         name = breakpoint.func_name.rpartition(".")[2]
-        if name not in stand_ins:
+        if name not in proxies:
             policy = breakpoint.suspend_policy
-            stand_ins[name] = FunctionBreakpoint(breakpoint.breakpoint_id, name, None, None, policy)
-            stand_ins[name].namesakes = []
-        stand_ins[name].namesakes.append(breakpoint)
-    original(api, debugger, list(stand_ins.values()))
+            proxies[name] = FunctionBreakpoint(breakpoint.breakpoint_id, name, None, None, policy)
+            proxies[name].same_named = []
+        proxies[name].same_named.append(breakpoint)
+    original(api, debugger, list(proxies.values()))
 
 
-def _all(debugger: Any) -> Iterator[tuple[str, Any]]:
+def _all_breakpoints(debugger: Any) -> Iterator[tuple[str, Any]]:
     """Each breakpoint with its file, which is empty for a function's."""
     for file, by_id in list(debugger.file_to_id_to_line_breakpoint.items()):
         for breakpoint in list(by_id.values()):
             yield file, breakpoint
-    for stand_in in list(debugger.function_breakpoint_name_to_breakpoint.values()):
-        for breakpoint in stand_in.namesakes:
+    for proxy in list(debugger.function_breakpoint_name_to_breakpoint.values()):
+        for breakpoint in proxy.same_named:
             yield "", breakpoint
 
 
 def _keep_tallies(debugger: Any, request: Message, stock: Callable[[], None]) -> None:
+    """Sets breakpoints as pydevd does, but those that are unchanged keep their counts."""
+
     def key(file: str, breakpoint: Any) -> tuple[object, ...]:
         place = breakpoint.line if file else breakpoint.func_name
         return file, place, breakpoint.condition, breakpoint.hit_condition
 
-    before = {key(*entry): _tally(entry[1]) for entry in _all(debugger)}
+    before = {key(*entry): _tally(entry[1]) for entry in _all_breakpoints(debugger)}
     stock()
-    for file, breakpoint in _all(debugger):
+    for file, breakpoint in _all_breakpoints(debugger):
         if key(file, breakpoint) in before:
             breakpoint.tally = before[key(file, breakpoint)]
 
 
-def _report(debugger: Any, loaded_files: set[str] | None = None) -> None:
-    for file, breakpoint in _all(debugger):
+def _send_tallies(debugger: Any, loaded_files: set[str] | None = None) -> None:
+    for file, breakpoint in _all_breakpoints(debugger):
         tally = _tally(breakpoint)
         counts: Message = {"reached": tally.reached, "matched": tally.matched, "fired": tally.fired}
         if file and loaded_files is not None:
@@ -139,16 +139,17 @@ def _report(debugger: Any, loaded_files: set[str] | None = None) -> None:
             send_event(debugger, "breakpoint", {"reason": "changed", "breakpoint": changed})
 
 
+@around(pydevd.PyDB, "do_wait_suspend")
 def _report_then_stop(
     original: Any, debugger: Any, thread: Any, frame: FrameType, event: str, *args: Any, **options: Any
 ) -> None:
-    # A thread that is held for another's stop passes its own breakpoint unseen.
-    is_held = thread.stop_reason == CMD_THREAD_SUSPEND and event == "line"
-    unseen = _line_breakpoint(debugger, frame) if is_held else None
-    _report(debugger)
+    # pydevd misses the breakpoint of a thread that it has suspended on that line for another thread's stop.
+    is_suspended = thread.stop_reason == CMD_THREAD_SUSPEND and event == "line"
+    missed = _line_breakpoint(debugger, frame) if is_suspended else None
+    _send_tallies(debugger)
     original(debugger, thread, frame, event, *args, **options)
     info = thread.additional_info
-    breakpoint = unseen and info.pydev_step_cmd == -1 and _line_breakpoint(debugger, frame)
+    breakpoint = missed and info.pydev_step_cmd == -1 and _line_breakpoint(debugger, frame)
     if not (breakpoint and _tally(breakpoint).fires(debugger, frame, stops=not breakpoint.is_logpoint)):
         return
     if breakpoint.is_logpoint:
@@ -164,10 +165,11 @@ def _line_breakpoint(debugger: Any, frame: FrameType) -> Any:
     return debugger.breakpoints.get(file, {}).get(frame.f_lineno)
 
 
-def _report_then_leave(original: Any, debugger: Any, *args: Any, **options: Any) -> Any:
+@around(pydevd.PyDB, "dispose_and_kill_all_pydevd_threads")
+def _report_then_disconnect(original: Any, debugger: Any, *args: Any, **options: Any) -> Any:
     if not debugger.pydb_disposed:
-        wanted = {os.path.basename(file) for file, _ in _all(debugger)}
-        _report(debugger, _loaded_files(wanted))
+        wanted = {os.path.basename(file) for file, _ in _all_breakpoints(debugger)}
+        _send_tallies(debugger, _loaded_files(wanted))
     return original(debugger, *args, **options)
 
 
@@ -182,3 +184,6 @@ def _loaded_files(names: set[str]) -> set[str]:
         if isinstance(file, str)
         and (os.path.normcase(os.path.basename(file)) in names or os.path.islink(file))
     }
+
+
+handlers.update(setBreakpoints=_keep_tallies, setFunctionBreakpoints=_keep_tallies)

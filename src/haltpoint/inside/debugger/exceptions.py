@@ -1,4 +1,4 @@
-"""Stops once for an exception, in the frame that matters."""
+"""Stops once for each exception, in the frame that the user cares about."""
 
 from __future__ import annotations
 
@@ -10,23 +10,16 @@ import pydevd
 from _pydevd_bundle import pydevd_frame_utils
 
 from .. import frames
-from .patching import send_event, wrap
+from .patching import around, send_event
 from .turns import take_turn
 
 _stopped_for = threading.local()
 
 
-def install() -> None:
-    wrap(pydevd.PyDB, "do_stop_on_unhandled_exception", _stop_once)
-    wrap(pydevd.PyDB, "exclude_exception_by_filter", _is_noise)
-    wrap(pydevd_frame_utils, "create_frames_list_from_exception_cause", _unless_suppressed)
-    wrap(pydevd.PyDB, "__init__", _match_classes_by_name)
-
-
 def stop_at_failure(error: BaseException, test: str) -> None:
     """Stops in the frames that `error` has left, if uncaught exceptions are to stop."""
     debugger = pydevd.get_global_debugger()
-    if debugger is None or not _matching(type(error), debugger.break_on_uncaught_exceptions):
+    if debugger is None or not _breakpoint_for(type(error), debugger.break_on_uncaught_exceptions):
         return
     visible = [
         entry.tb_frame
@@ -43,6 +36,7 @@ def stop_at_failure(error: BaseException, test: str) -> None:
     _stopped_for.error = error  # With no frame to show, as for a script's SyntaxError, pydevd must not stop.
 
 
+@around(pydevd.PyDB, "do_stop_on_unhandled_exception")
 def _stop_once(original: Any, debugger: Any, thread: Any, frame: FrameType, by_id: Any, raised: Any) -> None:
     frame = vars(_stopped_for).pop("frame", frame)
     # Both pydevd and `stop_at_failure` may see the same exception leave the program.
@@ -52,24 +46,25 @@ def _stop_once(original: Any, debugger: Any, thread: Any, frame: FrameType, by_i
         original(debugger, thread, frame, by_id, raised)
 
 
-def _unless_suppressed(original: Any, traceback: Any, frame: Any, kind: Any, error: Any, seen: Any) -> Any:
-    """pydevd ignores `from None`, and shows an exception of its own in which the stack ran out."""
+@around(pydevd_frame_utils, "create_frames_list_from_exception_cause")
+def _frames_of_cause(original: Any, traceback: Any, frame: Any, kind: Any, error: Any, seen: Any) -> Any:
+    """Leaves out a cause that `from None` hides, or that pydevd itself raised when the stack ran out."""
     is_suppressed = getattr(error, "__suppress_context__", False) and error.__cause__ is None
     raised_in = frames.entries(getattr(getattr(error, "__context__", None), "__traceback__", None))
     is_suppressed |= any("pydevd" in each.tb_frame.f_code.co_filename for each in list(raised_in)[:1])
     return None if is_suppressed else original(traceback, frame, kind, error, seen)
 
 
-def _is_noise(original: Any, debugger: Any, breakpoint: Any, traceback: TracebackType | None) -> Any:
-    """With `raised`, pydevd would stop in every frame that an exception passes, and all through imports."""
+@around(pydevd.PyDB, "exclude_exception_by_filter")
+def _should_skip(original: Any, debugger: Any, breakpoint: Any, traceback: TracebackType | None) -> Any:
+    """Whether not to stop here. With `raised`, pydevd stops in every frame passed, and during imports."""
     if traceback is None or not breakpoint.notify_on_handled_exceptions:
         return original(debugger, breakpoint, traceback)
-    return not _matters(traceback.tb_frame) or any(
-        _matters(entry.tb_frame) for entry in frames.entries(traceback.tb_next)
-    )
+    inner_frames = (entry.tb_frame for entry in frames.entries(traceback.tb_next))
+    return not _is_worth_stopping_in(traceback.tb_frame) or any(map(_is_worth_stopping_in, inner_frames))
 
 
-def _matters(frame: FrameType) -> bool:
+def _is_worth_stopping_in(frame: FrameType) -> bool:
     file = frame.f_code.co_filename
     if frames.is_standard(file) or frames.is_ours(file) or "pydevd" in file:
         return False
@@ -79,18 +74,19 @@ def _matters(frame: FrameType) -> bool:
         file = caller.f_code.co_filename
         if file.startswith("<frozen importlib") or frames.is_test_runner(caller):
             return False
-        if not (frames.is_installed(file) or frames.is_standard(file) or file.startswith("<")):
+        if not (frames.is_library(file) or file.startswith("<")):
             break
     return True
 
 
+@around(pydevd.PyDB, "__init__")
 def _match_classes_by_name(original: Any, debugger: Any, *args: Any, **options: Any) -> None:
     original(debugger, *args, **options)
-    debugger.get_exception_breakpoint = _matching
+    debugger.get_exception_breakpoint = _breakpoint_for
 
 
-def _matching(kind: type, breakpoints: dict[str, Any] | None) -> Any:
-    """pydevd's own look-up misses the program's classes unless they are given with their module."""
+def _breakpoint_for(kind: type, breakpoints: dict[str, Any] | None) -> Any:
+    """The breakpoint for an exception class. pydevd's own look-up needs the module of a user's class."""
     if breakpoints and not issubclass(kind, SystemExit):
         for base in kind.__mro__:
             for name in (base.__name__, f"{base.__module__}.{base.__qualname__}"):

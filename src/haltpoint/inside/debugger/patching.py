@@ -1,47 +1,57 @@
-"""The two ways in which we amend pydevd: wrapping one of its functions, and taking one of its requests."""
+"""The two ways to amend pydevd: wrapping one of its functions, and handling one of its requests.
+
+Amendments are only registered at first, so that a pydevd which lacks any target is left untouched.
+"""
 
 from __future__ import annotations
 
 import functools
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from _pydevd_bundle.pydevd_comm_constants import CMD_RETURN
 from _pydevd_bundle.pydevd_net_command import NetCommand
 from _pydevd_bundle.pydevd_process_net_command_json import PyDevJsonCommandProcessor
 
 Message = dict[str, Any]
-# Takes the debugger, the request, and a function that has pydevd handle the request as usual.
+"""A DAP message, or a part of one."""
 Handler = Callable[[Any, Message, Callable[[], None]], None]
+"""Takes the debugger, the request, and a function that has pydevd handle the request as usual."""
+_Wrapper = TypeVar("_Wrapper", bound=Callable[..., Any])
 
-config: dict[str, Any] = {}
-applied: list[str] = []
-_handlers: dict[str, Handler] = {}
-
-
-def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
-    """Replaces a function with `wrapper`, which gets the original first. AttributeError if it is gone."""
-    original = getattr(owner, name)
-
-    @functools.wraps(original)
-    def wrapped(*args: Any, **options: Any) -> Any:
-        return wrapper(original, *args, **options)
-
-    setattr(owner, name, wrapped)
+handlers: dict[str, Handler] = {}
+"""By command. Each sees its request before pydevd does, on pydevd's reader thread."""
+_wrappers: list[tuple[object, str, Callable[..., Any]]] = []
 
 
-def take(command: str, handler: Handler) -> None:
-    """Has `handler` see a request before pydevd does, on pydevd's reader thread."""
-    if not _handlers:
-        wrap(PyDevJsonCommandProcessor, "process_net_command_json", _route)
-    _handlers[command] = handler
+def around(owner: object, name: str) -> Callable[[_Wrapper], _Wrapper]:
+    """Registers a replacement for `owner.name`, which gets the original as its first argument."""
+    getattr(owner, name)  # Raises now if it is missing.
+
+    def register(wrapper: _Wrapper) -> _Wrapper:
+        _wrappers.append((owner, name, wrapper))
+        return wrapper
+
+    return register
 
 
+def apply() -> None:
+    """Puts the registered replacements in place. Of several for one function, the last is the outermost."""
+    for owner, name, wrapper in _wrappers:
+        setattr(owner, name, _wrapped(getattr(owner, name), wrapper))
+    _wrappers.clear()  # A process can be attached to again.
+
+
+def _wrapped(original: Any, wrapper: Callable[..., Any]) -> Any:
+    return functools.wraps(original)(lambda *args, **options: wrapper(original, *args, **options))
+
+
+@around(PyDevJsonCommandProcessor, "process_net_command_json")
 def _route(original: Any, processor: Any, debugger: Any, contents: bytes, *args: Any, **options: Any) -> None:
     request = json.loads(contents)
     stock = functools.partial(original, processor, debugger, contents, *args, **options)
-    handler = _handlers.get(request.get("command"))
+    handler = handlers.get(request.get("command"))
     if handler is None:
         stock()
     else:

@@ -11,25 +11,19 @@ from _pydevd_bundle import pydevd_comm_constants as commands
 from _pydevd_bundle.pydevd_api import PyDevdAPI
 
 from ..frames import is_ours
-from .patching import Message, take, wrap
+from .patching import Message, around, handlers
 
+_IN_USER_CODE = {
+    commands.CMD_STEP_INTO: commands.CMD_STEP_INTO_MY_CODE,
+    commands.CMD_STEP_OVER: commands.CMD_STEP_OVER_MY_CODE,
+    commands.CMD_STEP_RETURN: commands.CMD_STEP_RETURN_MY_CODE,
+}
 _into_libraries = False
 
 
-def install() -> None:
-    in_my_code = {
-        commands.CMD_STEP_INTO: commands.CMD_STEP_INTO_MY_CODE,
-        commands.CMD_STEP_OVER: commands.CMD_STEP_OVER_MY_CODE,
-        commands.CMD_STEP_RETURN: commands.CMD_STEP_RETURN_MY_CODE,
-    }
-
-    def request_step(original: Any, api: Any, debugger: Any, thread_id: str, command: int) -> None:
-        original(api, debugger, thread_id, command if _into_libraries else in_my_code.get(command, command))
-
-    wrap(PyDevdAPI, "request_step", request_step)
-    wrap(pydevd.PyDB, "in_project_scope", _count_main_as_the_users)
-    for request in ("stepIn", "next", "stepOut"):
-        take(request, _step)
+@around(PyDevdAPI, "request_step")
+def _request_step(original: Any, api: Any, debugger: Any, thread_id: str, command: int) -> None:
+    original(api, debugger, thread_id, command if _into_libraries else _IN_USER_CODE.get(command, command))
 
 
 def _step(debugger: Any, request: Message, stock: Callable[[], None]) -> None:
@@ -38,8 +32,12 @@ def _step(debugger: Any, request: Message, stock: Callable[[], None]) -> None:
     stock()
 
 
-def _count_main_as_the_users(original: Any, debugger: Any, frame: FrameType | None, *args: Any) -> Any:
+@around(pydevd.PyDB, "in_project_scope")
+def _count_main_as_user_code(original: Any, debugger: Any, frame: FrameType | None, *args: Any) -> Any:
     # Otherwise `stop_on_entry` finds nowhere to stop in an installed module.
     if type(frame) is FrameType and frame.f_globals.get("__name__") == "__main__":
         return not is_ours(frame.f_code.co_filename)
     return original(debugger, frame, *args)
+
+
+handlers.update(stepIn=_step, next=_step, stepOut=_step)

@@ -10,7 +10,7 @@ from typing import Any
 import pydevd
 from _pydevd_bundle.pydevd_comm_constants import CMD_THREAD_SUSPEND
 
-from .patching import wrap
+from .patching import around
 
 # How long a thread that is about to stop, or is in mid-step, keeps the others waiting.
 _PRECEDENCE_SECONDS = 0.25
@@ -28,16 +28,12 @@ class _Turns:
 
 
 _turns = _Turns()
-
-
-def install() -> None:
-    wrap(pydevd.PyDB, "do_wait_suspend", _hold_turn)
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=_turns.__init__)  # type: ignore[misc]
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_turns.__init__)  # type: ignore[misc]
 
 
 def take_turn() -> bool:
-    """Whether this thread had to wait, once no other is stopped or about to be."""
+    """Waits until no other thread is stopped or about to stop. Returns whether it had to wait."""
     me, waited = threading.get_ident(), False
     with _turns.changed:
         while _turns.stopped - {me} or (_turns.claimant != me and time.monotonic() < _turns.claimed_until):
@@ -53,6 +49,7 @@ def give_up_turn() -> None:
         _turns.changed.notify_all()
 
 
+@around(pydevd.PyDB, "do_wait_suspend")
 def _hold_turn(original: Any, debugger: Any, thread: Any, *args: Any, **options: Any) -> Any:
     if thread.stop_reason == CMD_THREAD_SUSPEND:  # stopped only because another thread is
         return original(debugger, thread, *args, **options)

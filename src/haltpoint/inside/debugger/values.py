@@ -19,14 +19,14 @@ from _pydevd_bundle._debug_adapter.pydevd_base_schema import BaseSchema
 
 from .. import frames, preview
 from ..members import Member, has_members, members, size_of
-from .patching import Message, answer, config, take, wrap
+from .patching import Handler, Message, answer, around, handlers
 
 LISTED_CHARS = 100
 EVALUATED_CHARS = 2000
 
 
-class Place(NamedTuple):
-    """A frame, and pydevd's id for its thread if that is stopped. A blocked thread cannot work for us."""
+class FrameRef(NamedTuple):
+    """A frame, and pydevd's id for its thread if that is stopped. A blocked thread cannot run our code."""
 
     frame: FrameType
     thread_id: str | None
@@ -36,7 +36,7 @@ class Place(NamedTuple):
 class Container(NamedTuple):
     """What a reference stands for: one of a frame's scopes, or a value and the expression that gives it."""
 
-    place: Place
+    where: FrameRef
     scope: str = ""
     value: object = None
     expression: str = ""
@@ -47,27 +47,13 @@ _references = itertools.count(1)
 _interrupts: dict[int, Callable[[], None]] = {}
 
 
-def install() -> None:
-    preview.redact = config.get("redact", True)
-    preview.start_thread = _start_hidden_thread
-    wrap(pydevd.PyDB, "do_wait_suspend", _forget_on_resume)
-    take("cancel", _cancel)
-    for command, work in (
-        ("scopes", _scopes),
-        ("variables", _variables),
-        ("evaluate", _evaluate),
-        ("setVariable", _set_variable),
-        ("setExpression", _set_expression),
-    ):
-        take(command, _on_owning_thread(work))
-
-
-def _start_hidden_thread(work: Callable[[], None]) -> None:
+def start_hidden_thread(work: Callable[[], None]) -> None:
     thread: Any = threading.Thread(target=work, daemon=True, name="haltpoint")
     thread.pydev_do_not_trace = thread.is_pydev_daemon_thread = True
     thread.start()
 
 
+@around(pydevd.PyDB, "do_wait_suspend")
 def _forget_on_resume(original: Any, debugger: Any, *args: Any, **options: Any) -> Any:
     try:
         return original(debugger, *args, **options)
@@ -75,27 +61,27 @@ def _forget_on_resume(original: Any, debugger: Any, *args: Any, **options: Any) 
         _containers.clear()  # a reference must not keep the program's objects alive
 
 
-def _find_place(debugger: Any, frame_id: int) -> Place | None:
+def _find_frame(debugger: Any, frame_id: int) -> FrameRef | None:
     wanted = BaseSchema._translate_id_from_dap(frame_id)
     manager = debugger.suspended_frames_manager
     thread_id = manager.get_thread_id_for_variable_reference(wanted)
     frame = thread_id and manager.find_frame(thread_id, wanted)
     if frame:
-        return Place(frame, thread_id, manager.get_frames_list(thread_id).exc_desc)
+        return FrameRef(frame, thread_id, manager.get_frames_list(thread_id).exc_desc)
     live = (frame for top in sys._current_frames().values() for frame in frames.callers(top))
-    return next((Place(frame, None) for frame in live if id(frame) == wanted), None)
+    return next((FrameRef(frame, None) for frame in live if id(frame) == wanted), None)
 
 
-def _on_owning_thread(work: Callable[[Container, Message], Message]) -> Any:
-    """Makes a handler that runs `work` where thread-locals, locks and connections are the program's own."""
+def _on_owning_thread(work: Callable[[Container, Message], Message]) -> Handler:
+    """A handler that runs `work` on the frame's own thread, which has its thread-locals and its locks."""
 
     def handle(debugger: Any, request: Message, stock: Callable[[], None]) -> None:
         arguments = request["arguments"]
         if "variablesReference" in arguments:
             container = _containers.get(arguments["variablesReference"])
         elif "frameId" in arguments:
-            place = _find_place(debugger, arguments["frameId"])
-            container = place and Container(place, "locals")
+            where = _find_frame(debugger, arguments["frameId"])
+            container = where and Container(where, "locals")
         else:
             return stock()
         if not container:
@@ -113,9 +99,9 @@ def _on_owning_thread(work: Callable[[Container, Message], Message]) -> Any:
                 problem = f"{type(error).__name__}: {error}"[:EVALUATED_CHARS]
             answer(debugger, request, body, problem)
 
-        if container.place.thread_id is None:
-            return _start_hidden_thread(run)
-        debugger.post_method_as_internal_command(container.place.thread_id, run)
+        if container.where.thread_id is None:
+            return start_hidden_thread(run)
+        debugger.post_method_as_internal_command(container.where.thread_id, run)
         return None
 
     return handle
@@ -128,13 +114,13 @@ def _cancel(debugger: Any, request: Message, stock: Callable[[], None]) -> None:
     answer(debugger, request, {})
 
 
-def _refer(container: Container) -> int:
+def _new_reference(container: Container) -> int:
     reference = next(_references)
     _containers[reference] = container
     return reference
 
 
-def _describe(place: Place, member: Member, arguments: Message, limit: int) -> Message:
+def _describe(where: FrameRef, member: Member, arguments: Message, limit: int) -> Message:
     name, value, expression = member
     in_hex = type(value) is int and (arguments.get("format") or {}).get("hex")
     described: Message = {
@@ -145,7 +131,7 @@ def _describe(place: Place, member: Member, arguments: Message, limit: int) -> M
         "variablesReference": 0,
     }
     if has_members(value):
-        described["variablesReference"] = _refer(Container(place, "", value, expression))
+        described["variablesReference"] = _new_reference(Container(where, "", value, expression))
         if size_of(value) is not None:
             described["indexedVariables"] = size_of(value)
     return described
@@ -154,13 +140,13 @@ def _describe(place: Place, member: Member, arguments: Message, limit: int) -> M
 def _members(container: Container, start: int = 0, count: int | None = None, only: str = "") -> list[Member]:
     if not container.scope:
         return members(container.value, container.expression, start, count, only)
-    frame = container.place.frame
+    frame = container.where.frame
     if only == "indexed":
         return []
     if container.scope == "globals":
         shown = frames.worth_showing(frame.f_globals, is_module=True)
     else:
-        names = {**frame.f_locals, **frames.unbound_by_unwinding(frame, container.place.error)}
+        names = {**frame.f_locals, **frames.unbound_by_unwinding(frame, container.where.error)}
         shown = frames.worth_showing(names, is_module=frame.f_code.co_name == "<module>")
     return [Member(name, value, name) for name, value in shown[start:][:count]]
 
@@ -168,31 +154,27 @@ def _members(container: Container, start: int = 0, count: int | None = None, onl
 def _scopes(container: Container, arguments: Message) -> Message:
     scopes = []
     for name in ("locals", "globals"):
-        scope = Container(container.place, name)
-        described = {"name": name.title(), "presentationHint": name, "expensive": False}
-        scopes.append(
-            {**described, "variablesReference": _refer(scope), "namedVariables": len(_members(scope))}
-        )
+        scope = Container(container.where, name)
+        contents = {"variablesReference": _new_reference(scope), "namedVariables": len(_members(scope))}
+        scopes.append({"name": name.title(), "presentationHint": name, "expensive": False, **contents})
     return {"scopes": scopes}
 
 
 def _variables(container: Container, arguments: Message) -> Message:
     page = _members(container, arguments.get("start", 0), arguments.get("count"), arguments.get("filter", ""))
-    return {"variables": [_describe(container.place, member, arguments, LISTED_CHARS) for member in page]}
+    return {"variables": [_describe(container.where, member, arguments, LISTED_CHARS) for member in page]}
 
 
-def _value_of(expression: str, place: Place) -> Member:
-    code = compile(
-        frames.as_in_class(expression, place.frame).strip(), "<expression>", "eval", dont_inherit=True
-    )
-    value = frames.evaluate(code, place.frame, frames.unbound_by_unwinding(place.frame, place.error))
+def _value_of(expression: str, where: FrameRef) -> Member:
+    source = frames.as_in_class(expression, where.frame).strip()
+    code = compile(source, "<expression>", "eval", dont_inherit=True)
+    value = frames.evaluate(code, where.frame, frames.unbound_by_unwinding(where.frame, where.error))
     return Member(expression, value, expression if expression.isidentifier() else f"({expression})")
 
 
-def _execute(statement: str, place: Place) -> None:
-    pydevd_vars.evaluate_expression(
-        pydevd.get_global_debugger(), place.frame, frames.as_in_class(statement, place.frame), is_exec=True
-    )
+def _execute(statement: str, where: FrameRef) -> None:
+    source = frames.as_in_class(statement, where.frame)
+    pydevd_vars.evaluate_expression(pydevd.get_global_debugger(), where.frame, source, is_exec=True)
 
 
 def _evaluate(container: Container, arguments: Message) -> Message:
@@ -202,31 +184,31 @@ def _evaluate(container: Container, arguments: Message) -> Message:
     except SyntaxError:
         if arguments.get("context") != "repl":
             raise SyntaxError("not an expression. For a statement, pass context=repl.") from None
-        _execute(expression, container.place)
+        _execute(expression, container.where)
         return {"result": "", "variablesReference": 0}
-    described = _describe(container.place, _value_of(expression, container.place), arguments, EVALUATED_CHARS)
+    described = _describe(container.where, _value_of(expression, container.where), arguments, EVALUATED_CHARS)
     return {**described, "result": described["value"]}
 
 
-def _assign(target: str, place: Place, arguments: Message) -> Message:
+def _assign(target: str, where: FrameRef, arguments: Message) -> Message:
     value = arguments["value"].strip()
     compile(value, "<value>", "eval")  # so that it cannot close the parenthesis below
-    _execute(f"{target} = ({value}\n)", place)
-    return _describe(place, _value_of(target, place), arguments, LISTED_CHARS)
+    _execute(f"{target} = ({value}\n)", where)
+    return _describe(where, _value_of(target, where), arguments, LISTED_CHARS)
 
 
 def _set_expression(container: Container, arguments: Message) -> Message:
     target = arguments["expression"].strip()
     compile(target, "<expression>", "eval")
-    frame = container.place.frame
+    frame = container.where.frame
     if target in frame.f_globals and target not in (*frame.f_locals, *frame.f_code.co_varnames):
-        return _set_global(target, container.place, arguments)
-    return _assign(target, container.place, arguments)
+        return _set_global(target, container.where, arguments)
+    return _assign(target, container.where, arguments)
 
 
-def _set_global(name: str, place: Place, arguments: Message) -> Message:
-    value = place.frame.f_globals[name] = _value_of(arguments["value"], place).value
-    return _describe(place, Member(name, value, name), arguments, LISTED_CHARS)
+def _set_global(name: str, where: FrameRef, arguments: Message) -> Message:
+    value = where.frame.f_globals[name] = _value_of(arguments["value"], where).value
+    return _describe(where, Member(name, value, name), arguments, LISTED_CHARS)
 
 
 def _set_variable(container: Container, arguments: Message) -> Message:
@@ -235,5 +217,15 @@ def _set_variable(container: Container, arguments: Message) -> Message:
     if member is None or not member.expression:
         raise LookupError(f"no variable named {name} can be set here. Call variables, or set_expression.")
     if container.scope == "globals":
-        return _set_global(name, container.place, arguments)
-    return _assign(member.expression, container.place, arguments)
+        return _set_global(name, container.where, arguments)
+    return _assign(member.expression, container.where, arguments)
+
+
+handlers.update(
+    cancel=_cancel,
+    scopes=_on_owning_thread(_scopes),
+    variables=_on_owning_thread(_variables),
+    evaluate=_on_owning_thread(_evaluate),
+    setVariable=_on_owning_thread(_set_variable),
+    setExpression=_on_owning_thread(_set_expression),
+)

@@ -8,7 +8,7 @@ from operator import is_
 from typing import Any
 
 from ..frames import is_definition
-from ..guarded import first_attributes
+from ..guarded import attributes
 from .captured import SCALARS
 
 _BREADTH, _DEEPER = 40, 8
@@ -30,7 +30,7 @@ def fingerprint(value: Any, depth: int = 3) -> list[Any]:
             size, parts = base.__len__(value), list(islice(base.__iter__(value), _BREADTH))
             parts += [base.__getitem__(value, -1)] if size > _BREADTH and base is not set else []
         else:
-            parts = [] if is_definition(value) else [each for _, each in first_attributes(value, _BREADTH)]
+            parts = [] if is_definition(value) else [each for _, each in attributes(value, _BREADTH)]
             size = len(parts)
     except RuntimeError:  # Another thread changed it meanwhile.
         return [value, object()]

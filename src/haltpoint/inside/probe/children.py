@@ -11,7 +11,6 @@ from typing import Any
 
 from .. import boot
 
-_BOOT = os.path.join(boot.FOLDER, "boot.py")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?w?(\.exe)?", re.IGNORECASE)
 _FLAGS = re.compile(r"-([bBdEIOPqsSuv]*)([cmWX]?)(.*)", re.DOTALL)
 
@@ -49,7 +48,7 @@ def install(config: dict[str, Any]) -> None:
 
 def under_probe(argv: list[str], config: dict[str, Any]) -> list[str] | None:
     """The command line that runs the same Python program through `boot.py`; None if it runs none."""
-    if not argv or not _PYTHON.fullmatch(os.path.basename(argv[0])) or "python2" in argv[0] or _BOOT in argv:
+    if not argv or not _PYTHON.fullmatch(os.path.basename(argv[0])) or "python2" in argv[0]:
         return None
     options, rest, kind = argv[:1], argv[1:], "script"
     while rest and rest[0].startswith("-") and kind == "script":
@@ -61,6 +60,6 @@ def under_probe(argv: list[str], config: dict[str, Any]) -> list[str] | None:
         if flags[2] in ("W", "X") and rest:
             options += ["-" + flags[2], rest.pop(0)]
         kind = {"c": "code", "m": "module"}.get(flags[2], kind)
-    if not rest or rest[0].startswith("from multiprocessing.resource_tracker"):
+    if not rest or boot.SCRIPT in argv or rest[0].startswith(boot.RESOURCE_TRACKER):
         return None
-    return [*options, _BOOT, json.dumps({**config, "child": True, "kind": kind}), "--file", *rest]
+    return [*options, boot.SCRIPT, json.dumps({**config, "child": True, "kind": kind}), "--file", *rest]

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .. import frames, preview
+from .. import frames
 from ..guarded import ReprFailed, guarded_repr, type_name
 from . import stacks
 from .imports import after_import
@@ -30,7 +30,7 @@ class _Message:
 def headline(error: BaseException) -> str:
     """`Type: message`."""
     try:
-        message = guarded_repr(_Message(error), preview.start_thread)[:20_000]
+        message = guarded_repr(_Message(error))[:20_000]
     except ReprFailed as failure:
         message = f"<{str(failure).replace('repr', 'str')}>"
     notes = vars(error).get("__notes__")

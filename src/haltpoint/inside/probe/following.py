@@ -16,7 +16,7 @@ from typing import Any
 
 from .. import frames
 from ..forms import as_written
-from ..guarded import first_attributes, type_name
+from ..guarded import attributes, type_name
 from . import stacks
 from .captured import SCALARS, SEQUENCES, capture, words
 from .changes import fingerprint, is_same, is_same_value
@@ -225,8 +225,8 @@ class Follower:
                 if kind not in SCALARS or name not in values:
                     yield name, value
             elif value is not _UNSET and not frames.is_definition(value):
-                attributes = first_attributes(value, _MAX_ATTRIBUTES)
-                yield from [(f"{name}.{as_written(kind, key)}", each) for key, each in attributes] or [
+                held = attributes(value, _MAX_ATTRIBUTES)
+                yield from [(f"{name}.{as_written(kind, key)}", each) for key, each in held] or [
                     (name, value)
                 ]
 

@@ -135,11 +135,3 @@ def _share_with_pytest(pytest: Any) -> None:
         return code.co_filename not in probed and write(state, code, *arguments)
 
     pytest.rewrite_asserts, pytest._read_pyc, pytest._write_pyc = rewrite, read_pyc, write_pyc
-
-
-def hide_shadowed(names: set[str], folder: str) -> None:
-    """Forgets modules that only the probe has loaded, where the program has its own of the same name."""
-    for name in names:
-        top = os.path.join(folder, name.partition(".")[0])
-        if os.path.isfile(top + ".py") or os.path.isfile(os.path.join(top, "__init__.py")):
-            sys.modules.pop(name, None)

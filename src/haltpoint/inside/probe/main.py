@@ -87,11 +87,10 @@ def main(config: dict[str, Any], program: Program) -> None:
     failures.install()
     children.install(config)
     _outlast_endings(probe, config["folder"])
-    program.rewrite, program.runner_options = imports.rewritten, ["--tb=no", "--no-header", "-rN"]
+    program.rewrite, program.pytest_options = imports.rewritten, ["--tb=no", "--no-header", "-rN"]
     if program.kind == "script":
         imports.after_import("unittest.case", lambda case: _watch_tests(case, failures))
-    folder = os.path.dirname(os.path.realpath(program.target)) if program.kind == "script" else os.getcwd()
-    imports.hide_shadowed(set(sys.modules) - boot.MODULES_AT_START, folder)
+    program.unload_shadowing_modules()
 
     def on_failure(error: BaseException, test: str) -> None:
         if test:

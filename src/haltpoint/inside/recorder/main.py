@@ -14,8 +14,7 @@ from operator import is_
 from types import CodeType, FrameType, TracebackType
 from typing import Any
 
-from .. import boot, frames, masking, preview
-from ..probe import imports
+from .. import frames, masking, preview
 from ..probe.failures import headline
 from ..program import Program
 from .heap import Heap, View, encode, is_watchable
@@ -307,8 +306,7 @@ def main(config: dict[str, Any], program: Program) -> None:
         recorder.count_output(stream)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=recorder.stop)
-    folder = os.path.dirname(os.path.realpath(program.target)) if program.kind == "script" else os.getcwd()
-    imports.hide_shadowed(set(sys.modules) - boot.MODULES_AT_START, folder)
+    program.unload_shadowing_modules()
     threading.settrace(recorder.enter)
     sys.settrace(recorder.enter)
     try:
