@@ -105,7 +105,7 @@ async def _plain(reader: Reader, stack: Sequence[Body]) -> list[Frame]:
     shown = [frames.named(each) for each in stack[:_FRAMES]]
     for frame, described in [pair for pair in zip(stack, shown, strict=False) if pair[1]["line"]][:2]:
         scope = await frames.Scope.of(reader, frame)
-        if values := await scope.values("", with_others=True):
+        if values := await scope.values(None, with_others=True):
             described["locals"] = values
     if len(stack) > _FRAMES:
         shown[-1] |= {"folded": len(stack) - _FRAMES, "folded_kind": "callers"}

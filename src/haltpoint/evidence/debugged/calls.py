@@ -64,7 +64,7 @@ async def trace_call(inquiry: Inquiry, question: CallQuestion) -> Evidence:
 
 def _trace_of(frame: Body, traces: dict[tuple[str | None, int | None], CallTrace]) -> CallTrace:
     file = frames.file_of(frame)
-    function = outline(file).function_at(frame.get("line") or 0)
+    function = frames.function_of(frame)
     line = function.first if function else frame.get("line")
     blank: CallTrace = {"name": frame["name"], "file": file, "line": line, "calls": 0, "matches": 0}
     return traces.setdefault((file, line), blank)
@@ -74,7 +74,7 @@ def _begins_with_loop(frame: Body) -> bool:
     """Whether the breakpoint at its start would be hit again in each round."""
     code = outline(frames.file_of(frame))
     starts = [first for first, _ in code.loops_around(frame.get("line") or 0)]
-    return code.language == "js" and any("let " not in code.text(first) for first in starts)
+    return frames.language(frame) == "js" and any(not code.lines(first).has("let") for first in starts)
 
 
 async def _leave(watch: Watch) -> None:

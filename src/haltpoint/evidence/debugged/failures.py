@@ -9,7 +9,6 @@ from itertools import pairwise
 from haltpoint.adapters import aborts, go_panics
 from haltpoint.dap.types import Body
 from haltpoint.evidence.debugged import frames, gtest, waits
-from haltpoint.evidence.debugged.source import outline
 from haltpoint.evidence.shapes import Finding, Kind, Stack
 from haltpoint.session import snapshot
 from haltpoint.session.debuggee import Stop
@@ -154,11 +153,9 @@ def _test(reader: Reader, name: str, stack: Sequence[Body]) -> str | None:
         own = [each["name"] for each in stack if not reader.debuggee.adapter.is_library(each)]
         return next((each.partition("::")[2] for each in reversed(own) if "closure" not in each), asked)
     for frame in reversed(stack if asked else ()):
-        code = outline(frames.file_of(frame))
-        function = None if reader.debuggee.adapter.is_library(frame) else code.function_at(frame["line"])
-        header = code.text(function.first, as_written=True) if function else ""
-        if titled := re.search(r"""\b(?:test|it)\(\s*(['"`])(?P<name>.+?)\1""", header):
-            return titled["name"]
+        function = None if reader.debuggee.adapter.is_library(frame) else frames.function_of(frame)
+        if function and function.test_title:
+            return function.test_title
         if function and function.name.startswith("test_"):
             return function.name
     return asked or (name if name == "test failed" else None)

@@ -10,11 +10,12 @@ from haltpoint.adapters.native import Native
 from haltpoint.core.errors import NotSupported
 from haltpoint.core.locations import Location
 from haltpoint.dap.types import Body
-from haltpoint.evidence.debugged import frames, names, results
+from haltpoint.evidence.debugged import frames, results
 from haltpoint.evidence.debugged.journal import MAX_CALLS, Journal, arguments
-from haltpoint.evidence.debugged.source import Function, outline
+from haltpoint.evidence.debugged.source import outline
 from haltpoint.evidence.debugged.watch import Watch
 from haltpoint.evidence.shapes import Callee, CallTrace
+from haltpoint.languages.syntax.outline import Function
 from haltpoint.session import control, snapshot
 from haltpoint.session.breakpoints import Breakpoint
 from haltpoint.session.reading import Reader
@@ -48,11 +49,11 @@ class Follower:
         self._stack, _ = await self._debuggee.stack(self._thread, _LEVELS)
         self._entry, self._depth = self._stack[0], len(self._stack)
         self._code, line = outline(frames.file_of(self._entry)), self._entry.get("line") or 0
-        self._function = self._code.function_at(line) or Function("", (), line - 1, self._code.length, (0, 0))
-        self._is_js, self._is_scripted = self._code.language == "js", self._code.language in ("js", "ruby")
-        header = self._code.text(self._function.first)
-        self._suspends = self._is_js and bool(re.search(r"\basync\b|function\s*\*|^\s*\*", header))
-        self._journal = Journal(self._trace, self._code, self._function.first, self._function.last)
+        self._function = self._code.function_at(line) or Function(line - 1, self._code.length)
+        self._language = frames.language(self._entry)
+        self._is_js, self._is_scripted = self._language == "js", self._language in ("js", "ruby")
+        self._suspends = self._is_js and (self._function.is_async or self._function.is_generator)
+        self._journal = Journal(self._trace, self._code, self._function)
         self._journal.begin(await frames.Scope.of(self._reader, self._entry))
         if callers := [
             each
@@ -62,7 +63,7 @@ class Follower:
             self._trace["caller"] = frames.named(callers[0])
         filters = self._session.breakpoints.filters
         try:
-            if self._code.language in ("js", "ruby", "dotnet", "c"):
+            if self._language in ("js", "ruby", "dotnet", "c"):
                 await self._filter({"all": None, "uncaught": None})
             if self._go:
                 self._returns = await self._go.of(self._reader, self._entry)
@@ -133,11 +134,9 @@ class Follower:
         assert self._debuggee.stop
         if any("__cxa_throw" in each["name"] for each in self._stack[:2]):
             thrower = self._stack[frames.first_own(self._reader, self._stack)]
-            code = outline(frames.file_of(thrower))
-            written = code.text(*code.statement(thrower.get("line") or 0), as_written=True)
-            thrown = re.search(r"(?s)\bthrow\s+(.*);", written)
-            return self._raise(" ".join(thrown[1].split()) if thrown else "a C++ exception")
-        if self._code.language == "ruby":  # rdbg stops again if it turns out to be uncaught.
+            thrown = frames.statement_of(thrower).thrown
+            return self._raise(thrown.text if thrown else "a C++ exception")
+        if self._language == "ruby":  # rdbg stops again if it turns out to be uncaught.
             described = await snapshot.exception(self._debuggee, self._debuggee.stop)
             return self._raise(f"{described['type']}: {described['message']}")
         return self._raise(
@@ -186,16 +185,16 @@ class Follower:
                 continue
             await journal.arrive(scope, is_same_pass)
             is_same_pass = False
-            text = journal.text(top["line"])
-            if (self._suspends or self._code.language not in ("js", "go")) and names.words(text) - {"end"}:
-                foreseen = await results.foreseen(scope) if self._may_return(top["line"]) else None
+            statement = frames.statement_of(top)
+            if (self._suspends or self._language not in ("js", "go")) and not statement.is_empty:
+                foreseen = await results.foreseen(scope)
             if time.monotonic() > until:
                 self._session.note(
                     f"Stepping took too long, so the call ran on unseen from line {top['line']}."
                 )
                 foreseen = None
                 await self._move("stepOut")
-            elif self._code.language == "c" and "throw" in names.words(text):
+            elif self._language == "c" and statement.has("throw"):
                 # A step that lands on lldb's breakpoint for throws runs past it.
                 lines = range(self._function.first + 1, self._function.last + 1)
                 await self._run_to([each for each in lines if each != top["line"]], "stepOut")
@@ -203,22 +202,16 @@ class Follower:
                 await self._move("stepOut")  # Only this gives the result.
             else:
                 has_room = len(journal.step.get("calls", ())) + journal.step.get("more_calls", 0) <= MAX_CALLS
-                enters = has_room and names.has_call(text, self._code.language)
+                enters = has_room and statement.has_call
                 await self._move("stepIn" if enters else "next")
         if self._raised:
             trace["raised"] = self._raised
             return
         result = None if self._is_js else await results.shown(self._reader, self._stack[0], self._entry)
         unknown = f"a value that {self._debuggee.adapter.name} does not show"
-        if self._code.language == "rust":  # The last expression may have no code of its own.
-            foreseen = foreseen or results.tail(self._code, self._function)
-        trace["returned"] = (
-            "nothing" if results.returns_nothing(self._entry) else result or foreseen or unknown
-        )
-
-    def _may_return(self, line: int) -> bool:
-        following = self._code.text(self._code.statement(line)[1] + 1).strip()
-        return "return" in self._code.text(line) or following.startswith(("}", "end", "else", "rescue"))
+        if self._language == "rust":  # The last expression may have no code of its own.
+            foreseen = foreseen or results.final_value(self._function)
+        trace["returned"] = "nothing" if self._function.returns_nothing else result or foreseen or unknown
 
     async def _result_ahead(self, top: Body) -> str | None:
         """What a frame is about to return, in the debuggers that stop there. Empty for nothing."""
@@ -268,13 +261,13 @@ class Follower:
 
     async def _step_to_result(self, callee: Body) -> str | None:
         """V8 shows a result only at the end of the function's own steps."""
-        foreseen = None
+        foreseen, function = None, frames.function_of(callee)
         for _ in range(_CALLEE_STEPS):
             if self._raised or self._stack[0]["name"] != callee["name"]:
                 break
             if result := await self._result_ahead(self._stack[0]):
                 return results.promised(result, foreseen)
-            if "return" in frames.statement_of(self._stack[0]) and results.is_async(callee):
+            if function and function.is_async and frames.statement_of(self._stack[0]).has("return"):
                 foreseen = await results.foreseen(await frames.Scope.of(self._reader, self._stack[0]))
             await self._move("next")
         return None
@@ -291,7 +284,10 @@ class Follower:
         # These debuggers lose a step when the stack unwinds.
         inner = self._stack[: len(self._stack) - self._depth + 1]
         catching = [
-            each for each in inner if not self._debuggee.adapter.is_library(each) and _is_in_try(each)
+            each
+            for each in inner
+            if not self._debuggee.adapter.is_library(each)
+            and outline(frames.file_of(each)).is_guarded(each.get("line") or 0)
         ]
         if not catching or (self._raised or "").startswith(("SIG", "stack overflow")):
             return False
@@ -323,10 +319,8 @@ class Follower:
         last = self._journal.loops[head]
         self._journal.skip(head)
         self._session.note(f"The loop at line {head} was too long to follow to its end.")
-        leaving = [n for n in range(head, last) if re.match(r"\s*return\b", self._code.text(n))]
-        after = [n for n in range(last + 1, self._function.last + 1) if self._code.text(n).strip()]
-        if self._code.language == "ruby":  # An `end` has no code, and a step out would only leave a block.
-            after = [n for n in after if self._code.text(n).strip() != "end"]
+        leaving = list(filter(self._code.is_return, range(head, last)))
+        after = [n for n in range(last + 1, self._function.last + 1) if self._code.lines(n).tokens]
         await self._run_to([*leaving, *after[:20]], "stepOut")
 
     async def _run_to(self, lines: range | list[int], command: str) -> None:
@@ -347,10 +341,3 @@ class Follower:
         ):
             await self._move(command)
         await self._session.change_breakpoints(remove=marks)
-
-
-def _is_in_try(frame: Body) -> bool:
-    code, line = outline(frames.file_of(frame)), frame.get("line") or 0
-    function = code.function_at(line)
-    lines = range(function.first if function else line, line + 1)
-    return any(re.search(r"\btry\b|catch_unwind", code.text(n)) and code.block_end(n) >= line for n in lines)

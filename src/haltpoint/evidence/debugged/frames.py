@@ -8,10 +8,12 @@ from collections.abc import Iterable, Sequence
 from haltpoint.adapters.native import Native
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
-from haltpoint.evidence.debugged import names
 from haltpoint.evidence.debugged.source import language_of, outline
 from haltpoint.evidence.shapes import Frame, Value
 from haltpoint.inside.folding import fold
+from haltpoint.languages.syntax.code import Code
+from haltpoint.languages.syntax.outline import Function, Outline
+from haltpoint.languages.syntax.tree import Path
 from haltpoint.session.reading import Reader
 
 DEEPEST = 400
@@ -44,9 +46,12 @@ def language(frame: Body) -> str:
     return language_of(file_of(frame) or "")
 
 
-def statement_of(frame: Body) -> str:
-    code = outline(file_of(frame))
-    return code.text(*code.statement(frame.get("line") or 0))
+def statement_of(frame: Body) -> Code:
+    return outline(file_of(frame)).statement(frame.get("line") or 0)
+
+
+def function_of(frame: Body) -> Function | None:
+    return outline(file_of(frame)).function_at(frame.get("line") or 0)
 
 
 def named(frame: Body) -> Frame:
@@ -143,8 +148,8 @@ class Scope:
 
     def __init__(self, reader: Reader, frame: Body, known: dict[str, Body]) -> None:
         self.reader, self.frame, self.locals = reader, frame, known
-        self._language = language(frame)
-        self._found: dict[names.Path, Body | None] = {(name,): each for name, each in known.items()}
+        self._language, self._code = language(frame), outline(file_of(frame))
+        self._found: dict[Path, Body | None] = {(name,): each for name, each in known.items()}
 
     @classmethod
     async def of(cls, reader: Reader, frame: Body) -> "Scope":
@@ -157,7 +162,7 @@ class Scope:
             return None
         return None if _NO_VALUE.match(found["value"]) else found
 
-    async def find(self, path: names.Path) -> Body | None:
+    async def find(self, path: Path) -> Body | None:
         """A variable or one of its members. It has `walked` if evaluating it would call something."""
         if path not in self._found:
             found = await (self._member(path) if len(path) > 1 else self._outer(path[0]))
@@ -169,13 +174,15 @@ class Scope:
         return next((each for each in self._found.values() if each and each["name"] == name), None)
 
     async def _outer(self, name: str) -> Body | None:
+        if name in self._code.grammar.builtins:
+            return None
         if self._language == "ruby":  # A bare name that is no local is a method.
             return await self.evaluate(name) if name[0] in "@$" or name.isupper() else None
         is_safe = self._language in ("c", "go", "js") or (self._language == "rust" and name.isupper())
         is_type = self._language == "js" and name[0].isupper() and not name.isupper()
         return await self.evaluate(name) if is_safe and not is_type else None
 
-    async def _member(self, path: names.Path) -> Body | None:
+    async def _member(self, path: Path) -> Body | None:
         holder, part = await self.find(path[:-1]), path[-1]
         if holder is None:
             is_package = self._language == "go" and len(path) == 2
@@ -183,7 +190,7 @@ class Scope:
         if is_nil(text_of(self.reader, holder)):
             return None
         key = part[1:-1].strip() if part[0] == "[" else part.lstrip("?.->")
-        inner = names.used(key, self._language) if part[0] == "[" else []
+        inner = Outline(self._code.grammar, [f"{key};"]).lines(1).used if part[0] == "[" else []
         if not all([(found := await self.find(each)) and not found.get("walked") for each in inner]):
             return None
         if self._language == "js" and not key.startswith("#"):
@@ -217,10 +224,10 @@ class Scope:
             return pointer and await self._child({**pointer, "type": ""}, key, is_index)
         return found and {**found, "walked": True}
 
-    async def used(self, code: str) -> list[Body]:
+    async def used(self, code: Code) -> list[Body]:
         """The values that some code uses: of each path as much as exists, and what holds a nil."""
         shown: dict[str, Body] = {}
-        for path in names.used(code, self._language)[: 2 * _MAX_USED]:
+        for path in code.used[: 2 * _MAX_USED]:
             chain = [each for size in range(len(path)) if (each := await self.find(path[: size + 1]))]
             ends_in_nil = len(chain) > 1 and is_nil(text_of(self.reader, chain[-1]))
             shown |= {each["name"]: each for each in chain[-2 if ends_in_nil else -1 :]}
@@ -231,17 +238,15 @@ class Scope:
         adapter, value = self.reader.debuggee.adapter, str(self.locals[name].get("value"))
         if RESULT.fullmatch(name) or not is_telling(self.locals[name]):
             return False
-        code, line = outline(file_of(self.frame)), self.frame.get("line") or 0
+        code, line = self._code, self.frame.get("line") or 0
         if value in ("undefined", "nil") and self._language in ("js", "ruby"):
-            function = code.function_at(line)
-            first = function.first if function else 1
-            return name in names.words(code.text(first, max(code.statement(line)[0] - 1, first)))
+            return name in code.before(line).names
         if isinstance(adapter, Native) and adapter.is_rust and code.length:
-            return name in names.words(code.text(max(line - 500, 1), line))  # The compiler adds some.
+            return name in code.lines(line - 500, line).names  # The compiler adds some.
         return adapter.is_assigned(name, self.frame)
 
-    async def values(self, code: str, with_others: bool) -> list[Value]:
-        found = {each["name"]: each for each in await self.used(code)}
+    async def values(self, code: Code | None, with_others: bool) -> list[Value]:
+        found = {each["name"]: each for each in await self.used(code)} if code else {}
         found = {name: each for name, each in found.items() if name not in self.locals or self.is_set(name)}
         others = [each for name, each in self.locals.items() if name not in found and self.is_set(name)]
         shown = self.show([*found.values(), *others[: _OTHER_LOCALS * with_others]])
@@ -255,10 +260,10 @@ class Scope:
 
 async def detailed(reader: Reader, frame: Body, with_others: bool) -> Frame:
     shown = named(frame)
-    code = outline(file_of(frame))
-    shown["first_line"], shown["last_line"] = code.statement(frame.get("line") or 0)
+    statement = statement_of(frame)
+    shown["first_line"], shown["last_line"] = statement.first, statement.last
     scope = await Scope.of(reader, frame)
-    shown["locals"] = await scope.values(statement_of(frame), with_others)
+    shown["locals"] = await scope.values(statement, with_others)
     if with_others and language(frame) in ("c", "rust"):
         for value in [each for each in shown["locals"] if each["value"].endswith(", ...}")][:_MAX_OPENED]:
             if variable := scope.found(value["name"]):
@@ -267,7 +272,7 @@ async def detailed(reader: Reader, frame: Body, with_others: bool) -> Frame:
 
 
 def is_at_start(frame: Body) -> bool:
-    function = outline(file_of(frame)).function_at(frame.get("line") or 0)
+    function = function_of(frame)
     return bool(function and frame["line"] <= function.body[0])
 
 

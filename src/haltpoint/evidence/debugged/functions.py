@@ -17,7 +17,8 @@ from haltpoint.core.errors import BadRequest, OverLimit
 from haltpoint.core.locations import Location, parse_location
 from haltpoint.core.sources import project_files, source_lines
 from haltpoint.core.target import Target
-from haltpoint.evidence.debugged.source import Function, language_of, outline
+from haltpoint.evidence.debugged.source import language_of, outline
+from haltpoint.languages.syntax.outline import Function
 from haltpoint.session import breakpoints
 from haltpoint.session.breakpoints import Breakpoint
 
@@ -34,7 +35,7 @@ class Definition:
     def name(self, among: Sequence["Definition"]) -> str:
         """With as much as tells it from the others."""
         function, file = self.function, self.file
-        joint = "::" if language_of(str(file)) in ("c", "rust") else "."
+        joint = outline(str(file)).grammar.separator
         alike = [each.file for each in among if each.function.owners == function.owners]
         if alike.count(file) > 1 or not function.name:
             return f"{file.name}:{function.first}"
@@ -129,8 +130,7 @@ def _defined(
         if file.name.endswith((".d.ts", ".min.js")) or not any(bare in line for line in source_lines(file)):
             continue
         code = outline(str(file))
-        package = re.findall(r"(?m)^package (\w+)", code.text(1, 200))
-        around = {file.stem, *package, *file.parent.parts, *(each.replace("-", "_") for each in file.parts)}
+        around = {file.stem, *file.parent.parts, *(each.replace("-", "_") for each in file.parts)}
         for function in code.functions(bare):
-            if wanted <= {*function.owners, *around}:
+            if wanted <= {*function.owners, *around, code.package()}:
                 yield Definition(file, function)

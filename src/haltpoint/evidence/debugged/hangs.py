@@ -93,7 +93,7 @@ async def _read_loops(reader: Reader, stack: list[Body], seen: dict[tuple[int, s
         (depth, frame, loop) for depth, frame in own[:20] if (loop := _loop_around(frame, [frame["line"]]))
     ]
     for depth, frame, loop in around[:_LOOP_FRAMES]:
-        code = outline(frames.file_of(frame)).text(*loop)
+        code = outline(frames.file_of(frame)).lines(*loop)
         values = await (await frames.Scope.of(reader, frame)).values(code, with_others=True)
         known = seen.setdefault((depth, frame["name"]), _Loop())
         known.lines.append(frame["line"])
@@ -179,7 +179,7 @@ async def _show_polling(reader: Reader, threads: list[waits.Thread], finding: Fi
         loop = _loop_around(frame, [frame.get("line") or 0]) if thread.waits_for == waits.SLEEP else None
         for top in finding["frames"][:1]:
             if loop and (top["name"], top["line"]) == (frame["name"], frame["line"]):
-                code = outline(frames.file_of(frame)).text(*loop)
+                code = outline(frames.file_of(frame)).lines(*loop)
                 top["locals"] = await (await frames.Scope.of(reader, frame)).values(code, with_others=True)
                 top["first_line"], top["last_line"] = loop
                 finding["title"] += f", in the loop at line {loop[0]}"

@@ -7,10 +7,11 @@ from collections.abc import Mapping, Sequence
 
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
-from haltpoint.evidence.debugged import frames, names
+from haltpoint.evidence.debugged import frames
 from haltpoint.inside.native.passes import COUNTED_PASSES
 from haltpoint.inside.probe.captured import LIMIT, Shown
 from haltpoint.inside.probe.summary import Raised
+from haltpoint.languages.syntax.tree import Path
 from haltpoint.session.breakpoints import Breakpoint
 from haltpoint.session.reading import Reader
 from haltpoint.session.session import Session
@@ -45,7 +46,7 @@ async def _value(reader: Reader, frame: Body, expression: str) -> Body | Raised:
 
 
 async def read(
-    reader: Reader, frame: Body, expressions: Sequence[str], walked: Mapping[str, names.Path]
+    reader: Reader, frame: Body, expressions: Sequence[str], walked: Mapping[str, Path]
 ) -> list[Body | Raised]:
     """The value of each expression, or why it has none. Those in `walked` must not be evaluated."""
     if not walked and reader.debuggee.connection.pipelines:

@@ -1,21 +1,20 @@
 """The steps of one call, written down as the debugger passes its lines."""
 
-import re
 import time
 from typing import Any, cast
 
-from haltpoint.evidence.debugged import frames, names
-from haltpoint.evidence.debugged.source import Outline, outline
+from haltpoint.evidence.debugged import frames
 from haltpoint.evidence.shapes import Callee, CallTrace, Step, Value
 from haltpoint.inside.probe.rounds import Rounds
+from haltpoint.languages.syntax.outline import Function, Outline
 
 MAX_CALLS = 4
 
 
 class Journal:
-    def __init__(self, trace: CallTrace, code: Outline, first: int, last: int) -> None:
-        self._trace, self._code, self._first = trace, code, first
-        self.loops = code.loops(first + 1, last)
+    def __init__(self, trace: CallTrace, code: Outline, function: Function) -> None:
+        self._trace, self._code, self._function = trace, code, function
+        self.loops = code.loops(function.first + 1, function.last)
         self._rounds = Rounds(self.loops)
         self._earlier: list[dict[str, Any]] = []
         self.step: dict[str, Any] = {}
@@ -30,35 +29,29 @@ class Journal:
         self._values = {name: str(each["value"]) for name, each in scope.locals.items()}
         self._mentioned = {each["name"] for each in self._trace["arguments"]} | {"this", "self"}
         # Go's named results are declared in the header, and are set from the start.
-        declared = (
-            self._mentioned | names.words(self.text(self._first))
-            if self._code.language == "go"
-            else self._mentioned
-        )
+        declared = self._mentioned | self._function.named_results
         self._values = {name: text for name, text in self._values.items() if name in declared}
-
-    def text(self, line: int) -> str:
-        return self._code.text(*self._code.statement(line))
 
     async def arrive(self, scope: frames.Scope, is_same_pass: bool) -> None:
         """Gives the last step its changes, and begins the next."""
-        line, before = self._code.statement(scope.frame["line"])[0], self.step.get("line", 0)
-        is_repeat = line == before and self._code.language == "ruby" and not is_same_pass and bool(self.open)
-        is_code = self._code.next_code(line) == line and self.text(line).strip() != "end"
+        statement, language = self._code.statement(scope.frame["line"]), frames.language(scope.frame)
+        line, before = statement.first, self.step.get("line", 0)
+        is_repeat = line == before and language == "ruby" and not is_same_pass and bool(self.open)
+        is_code = not statement.is_empty
         if line == before and not is_repeat:
             return
         changed = await self.changes(scope)
         for head in self._missed_heads(line, before) if is_code else ():
-            own = names.words(self.text(head)) - names.words(self.text(before).partition("=")[0])
+            previous = self._code.statement(before)
+            own = self._code.statement(head).names - ({e[0] for e in previous.assigned} or previous.names)
             self.note_changes({name: text for name, text in changed.items() if name not in own})
             self._add(head)
             changed = {
                 name: text for name, text in (changed | await self.changes(scope)).items() if name in own
             }
         self.note_changes(changed)
-        if is_code and (
-            line != self._first or self._code.language == "js" or (not self.loops and self._is_all(line))
-        ):
+        is_header = line <= self._function.first <= statement.last < self._function.last
+        if is_code and (not is_header or language == "js"):
             self._add(line)
 
     def _missed_heads(self, line: int, before: int) -> list[int]:
@@ -67,20 +60,16 @@ class Journal:
         is_back = line <= before and bool(heads) and line == self._code.next_code(heads[-1] + 1)
         return [first for first in heads if first not in self.open or (is_back and first == heads[-1])]
 
-    def _is_all(self, line: int) -> bool:
-        return self._code.block_end(line) == line
-
     def _add(self, line: int) -> None:
         self.count += 1
         self.step = {"line": line}
         self._rounds.add(self.step)
-        self._mentioned |= names.words(self.text(line))
+        self._mentioned |= self._code.statement(line).names
         around = [first for first, last in self.loops.items() if first <= line <= last]
         self.open = {first: self.open.get(first, (time.monotonic(), self.count)) for first in around}
 
     async def changes(self, scope: frames.Scope) -> dict[str, str]:
         """The locals that differ from before, and whatever the last statement assigned."""
-        text = self.text(self.step.get("line", 0))
         now = {
             name: each
             for name, each in scope.locals.items()
@@ -88,7 +77,7 @@ class Journal:
         }
         found = {name: each for name, each in now.items() if self._values.get(name) != str(each["value"])}
         self._values |= {name: str(each["value"]) for name, each in now.items()}
-        for path in names.assigned(text, self._code.language)[:3]:
+        for path in self._code.statement(self.step.get("line", 0)).assigned[:3]:
             is_head = self.step["line"] in self.loops
             if not is_head and (value := await scope.find(path)):
                 found.pop("self" if path[0].startswith("@") else path[0], None)
@@ -111,7 +100,7 @@ class Journal:
         """The rest of a loop runs unseen. One step stands for it."""
         self.step = {"line": head, "unseen_rounds": True}
         self._earlier += [*self._rounds.steps(), self.step]
-        self._mentioned |= names.words(self._code.text(head, self.loops[head]))
+        self._mentioned |= self._code.lines(head, self.loops[head]).names
         self._rounds, self.open = Rounds(self.loops), {}
 
     def close(self) -> None:
@@ -121,19 +110,10 @@ class Journal:
 
 def arguments(scope: frames.Scope) -> list[Value]:
     """The locals that a function's header names, in a frame that has just been entered."""
-    code = outline(frames.file_of(scope.frame))
-    function = code.function_at(scope.frame.get("line") or 0)
+    function = frames.function_of(scope.frame)
     if function is None or (function.name and scope.frame["name"] == "<anonymous>"):
         return scope.show(each for name, each in scope.locals.items() if scope.is_set(name))
-    line, column = function.body
-    header = (
-        code.text(function.first, line - 1) * (line > function.first) + " " + code.text(line)[: column - 1]
-    )
-    if code.language == "ruby":
-        header = code.text(*code.statement(function.first))
-    if code.language == "go":  # Its results may have names too.
-        header = re.sub(r"\)\s*\([^()]*\)\s*\{$", ")", header)
-    named = names.words(header) | {"this", "self"}
+    named = function.parameters | {"this", "self"}
     return scope.show(
         each
         for name, each in scope.locals.items()

@@ -14,16 +14,10 @@ from typing import NamedTuple
 from haltpoint.adapters.native import Native
 from haltpoint.core.errors import HaltpointError
 from haltpoint.dap.types import Body
-from haltpoint.evidence.debugged import frames, names
+from haltpoint.evidence.debugged import frames
 from haltpoint.evidence.debugged.source import outline
 from haltpoint.session.reading import Reader
 
-_RECEIVER = r"([@$]?[\w.\[\]]+?)"
-_TAKES = {
-    "go": re.compile(_RECEIVER + r"\.R?Lock\(\)"),
-    "rust": re.compile(_RECEIVER + r"\s*\.(?:lock|read|write)\(\)"),
-    "ruby": re.compile(_RECEIVER + r"\.(?:lock|synchronize)\b"),
-}
 # The first and third arguments of the futex call, on x86-64 and on ARM64.
 _ADDRESS, _EXPECTED = ("rdi", "x0"), ("rdx", "x2")
 _MUTEX = struct.Struct("<iIi")  # the start of glibc's pthread_mutex_t: lock, count, owner
@@ -60,10 +54,10 @@ async def joined(reader: Reader, stack: Sequence[Body]) -> int | None:
 
 async def wanted(reader: Reader, stack: Sequence[Body], own: int) -> Lock | None:
     frame = stack[own]
-    code, language = frames.statement_of(frame), frames.language(frame)
-    if language in _TAKES:
-        taken = _TAKES[language].findall(code)
-        return await _identify(reader, frame, taken[-1]) if taken else None
+    statement = frames.statement_of(frame)
+    if outline(frames.file_of(frame)).grammar.lock_methods:
+        taken = statement.locks
+        return await _identify(reader, frame, "".join(taken[-1].path)) if taken else None
     is_mutex = any("mutex_lock" in each["name"] for each in stack[:own])
     address = await _register(reader, stack, _ADDRESS) if is_mutex else None
     if not address:
@@ -76,7 +70,7 @@ async def wanted(reader: Reader, stack: Sequence[Body], own: int) -> Lock | None
         # Both debuggers name the symbol that a function pointer points into.
         shown = (await reader.evaluate(f"(void(*)()){address:#x}", frame))["value"]
         symbol = re.search(r"[<`]([^<>`]+)[>)]$", shown)
-    paths = names.used(code, language)
+    paths = statement.used
     written = f"{''.join(paths[0])} at " if len(paths) == 1 else "the mutex at "
     return Lock(symbol[1] if symbol else f"{written}{address:#x}", address, owner)
 
@@ -86,7 +80,7 @@ async def _identify(reader: Reader, frame: Body, name: str) -> Lock:
     key: int | str | None = None
     if language == "go":
         key = await _number(reader, frame, f"uintptr(&*({name}))", f"uintptr(&({name}))")
-    elif language == "ruby" and re.fullmatch(r"[@$]?\w+", name):
+    elif language == "ruby" and name.lstrip("@$").isidentifier():
         if await (await frames.Scope.of(reader, frame)).find((name,)):
             key = await _number(reader, frame, f"{name}.__id__")
     elif language == "rust" and name.isupper():
@@ -103,41 +97,11 @@ async def held(reader: Reader, stack: Sequence[Body], is_locking: bool) -> list[
     ]
     for frame in own[:8]:
         code, line = outline(frames.file_of(frame)), frame.get("line") or 0
-        takes = _TAKES.get(code.language)
-        if takes is None:
-            continue
-        if code.language == "ruby":  # A block that runs under a lock has a frame of its own.
-            taken = [] if is_locking and frame is own[0] else takes.findall(code.text(line))
-        else:
-            taken = _still_held(frame, takes)
+        if frames.language(frame) != "ruby":
+            taken = code.held_locks(line)
+        elif is_locking and frame is own[0]:
+            taken = []
+        else:  # A block that runs under a lock has a frame of its own.
+            taken = ["".join(each.path) for each in code.lines(line).locks]
         found += [await _identify(reader, frame, name) for name in taken]
     return found
-
-
-def _still_held(frame: Body, takes: re.Pattern[str]) -> list[str]:
-    code, line = outline(frames.file_of(frame)), frame.get("line") or 0
-    function = code.function_at(line)
-    first = function.first if function else line
-    before = code.text(first, code.statement(line)[0] - 1) if code.statement(line)[0] > first else ""
-    if code.language == "rust":  # A spawned closure holds none of its parent's guards.
-        before = re.split(r"\bspawn\s*\((?=[^;]*\{)", before)[-1]
-    kept = []
-    for taken in takes.finditer(before):
-        rest = before[taken.end() :]
-        if code.language == "go":
-            is_released = bool(re.search(rf"(?m)^\s*{re.escape(taken[1])}\.R?Unlock\(\)", _outer(rest)))
-        else:
-            guard = re.search(r"\blet\s+(?:mut\s+)?(\w+)[^=;]*=\s*$", before[: taken.start()])
-            is_guard = (
-                guard and guard[1] != "_" and re.match(r"\s*(\.unwrap\(\)|\.expect\([^)]*\)|\?)?;", rest)
-            )
-            is_released = not (guard and is_guard) or f"drop({guard[1]})" in rest or "}" in _outer(rest)
-        kept += [] if is_released else [taken[1]]
-    return kept
-
-
-def _outer(code: str) -> str:
-    """Without the blocks that open and close within it."""
-    while (shorter := re.sub(r"\{[^{}]*\}", "", code)) != code:
-        code = shorter
-    return code

@@ -1,47 +1,27 @@
 """What a call has returned. Each debugger tells it at another moment, and Delve not at all."""
 
 import contextlib
-import re
 from collections.abc import Sequence
 
 from haltpoint.adapters import go_panics
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
-from haltpoint.evidence.debugged import frames, names
-from haltpoint.evidence.debugged.source import Function, Outline, outline
+from haltpoint.evidence.debugged import frames
+from haltpoint.evidence.debugged.source import outline
+from haltpoint.languages.syntax.outline import Function
 from haltpoint.session.reading import Reader
 
 _INSTRUCTIONS, _PANIC_CHARS = 4000, 300
-_JS_RESULT = re.compile(r"\breturn\b[ \t]*[^\s;}]|\b(async|yield)\b")
-_RUST_SCALAR = re.compile(r"->\s*(?:[iuf](?:\d+|size)|bool|char)\s*(?:where\b[^{]*)?\{")
-
-
-def _header(frame: Body) -> str:
-    code = outline(frames.file_of(frame))
-    function = code.function_at(frame.get("line") or 0)
-    return code.text(function.first, function.body[0]) if function else ""
-
-
-def returns_nothing(frame: Body) -> bool:
-    header, language = _header(frame), frames.language(frame)
-    if language == "rust":
-        return bool(header) and "->" not in header
-    if language == "js":  # js-debug's `undefined` cannot be told from a result that it has missed.
-        code = outline(frames.file_of(frame))
-        function = code.function_at(frame.get("line") or 0)
-        has_block = function and code.text(function.body[0])[: function.body[1] - 1].endswith("{")
-        return bool(
-            function and has_block and not _JS_RESULT.search(code.text(function.first, function.last))
-        )
-    return language in ("c", "dotnet") and bool(re.search(r"\bvoid\s+[^*\s]", header.partition("(")[0]))
+_EXPRESSION_CHARS = 120
 
 
 async def shown(reader: Reader, frame: Body, callee: Body) -> str | None:
     """The result of `callee`, if the debugger lists it in `frame`."""
-    # The debuggers read a result by C's conventions, which Rust follows only for scalars.
-    if returns_nothing(callee) or (
-        frames.language(callee) == "rust" and not _RUST_SCALAR.search(_header(callee))
-    ):
+    # js-debug's `undefined` cannot be told from a result that it has missed.
+    # Native debuggers read a result by C's conventions, which Rust follows only for scalars.
+    function = frames.function_of(callee)
+    is_readable = function.has_plain_result if function else frames.language(callee) != "rust"
+    if not is_readable or (function and function.returns_nothing):
         return None
     listed = list((await frames.variables(reader, frame)).values())
     with contextlib.suppress(Refused):
@@ -54,30 +34,22 @@ async def shown(reader: Reader, frame: Body, callee: Body) -> str | None:
 
 async def foreseen(scope: frames.Scope) -> str | None:
     """What the statement that is about to run would return, going by its text."""
-    code, line = outline(frames.file_of(scope.frame)), scope.frame.get("line") or 0
-    first, last = code.statement(line)
-    text = code.text(first, last)
-    pattern = r"(?s)\s*(?:return\b\s*(.*?);?|([^;]*[^;{}\s]))\s*" if code.language in ("rust", "ruby") else ""
-    found = re.fullmatch(pattern or r"(?s)\s*return\b\s*(.+?);?\s*", text)
-    if not found or not found.lastindex:
+    returned = outline(frames.file_of(scope.frame)).returned(scope.frame.get("line") or 0)
+    if returned is None:
         return None
-    start, end = found.span(found.lastindex)
-    written = " ".join(code.text(first, last, as_written=True)[start:end].split())
-    values = scope.show(await scope.used(text[start:end]))
+    written, values = returned.text, scope.show(await scope.used(returned))
     if [each["name"] for each in values] == [written]:
         return values[0]["value"]
+    if not returned.names:
+        return written
     listed = ", ".join(f"{each['name']}={each['value']}" for each in values)
-    return f"`{written[:120]}`" + (f" with {listed}" if listed else "") if names.words(written) else written
+    return f"`{written[:_EXPRESSION_CHARS]}`" + (f" with {listed}" if listed else "")
 
 
-def tail(code: Outline, function: Function) -> str | None:
-    first, last = code.statement(function.last - 1)
-    is_value = re.fullmatch(r"[^;]*[^;{}\s]\s*", code.text(first, last))
-    return f"`{' '.join(code.text(first, last, as_written=True).split())[:120]}`" if is_value else None
-
-
-def is_async(frame: Body) -> bool:
-    return bool(re.search(r"\basync\b", _header(frame)))
+def final_value(function: Function) -> str | None:
+    """The text of the expression that a function ends in, if there is only one."""
+    values = function.final_values
+    return f"`{values[0].text[:_EXPRESSION_CHARS]}`" if len(values) == 1 else None
 
 
 def promised(result: str, foreseen: str | None) -> str:
@@ -133,8 +105,8 @@ class GoReturns:
         scope = (await reader.local_scopes(frame))[0]
         asked = {"variablesReference": scope["variablesReference"]}
         listed = (await reader.debuggee.connection.client.request("variables", asked)).get("variables") or []
-        declared = re.search(r"\)\s*\(([^()]*)\)\s*\{\s*$", _header(frame))
-        named = re.findall(r"(?:^|,)\s*(\w+)", declared[1]) if declared else []
+        function = frames.function_of(frame)
+        named = function.named_results if function else ()
         results = [each for each in listed if each["name"].startswith("~r")]
         results = results or [each for each in listed if each["name"] in named]
         return ", ".join(frames.text_of(reader, {**each, "name": frame["name"]}) for each in results) or None

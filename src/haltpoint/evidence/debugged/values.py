@@ -9,13 +9,14 @@ from typing import Any
 
 from haltpoint.core.locations import Location
 from haltpoint.dap.types import Body
-from haltpoint.evidence.debugged import frames, functions, hits, names
+from haltpoint.evidence.debugged import frames, functions, hits
 from haltpoint.evidence.debugged.in_engine import InEngine
 from haltpoint.evidence.debugged.in_program import InProgram
 from haltpoint.evidence.debugged.journal import arguments
 from haltpoint.evidence.debugged.watch import Watch, watching
 from haltpoint.evidence.shapes import WRAP_UP_SECONDS, Evidence, Failure, Inquiry, Site, ValuesQuestion
 from haltpoint.inside.probe.summary import BATCH, Raised, Summary
+from haltpoint.languages.syntax.tree import Path
 from haltpoint.session import breakpoints
 from haltpoint.session.breakpoints import Breakpoint
 from haltpoint.session.reading import Reader
@@ -42,7 +43,7 @@ class _Tally:
         """What `expect` raised when it last failed."""
         self._location = location
         self._summaries: list[Summary] = []
-        self.walked: dict[str, names.Path] = {}
+        self.walked: dict[str, Path] = {}
 
     async def begin(self, reader: Reader, frame: Body) -> None:
         self.site["file"], self.site["line"] = frames.file_of(frame), frame.get("line") or 0

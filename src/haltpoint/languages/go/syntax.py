@@ -1,0 +1,36 @@
+"""The syntax of Go."""
+
+from collections.abc import Sequence
+
+from haltpoint.languages.syntax.grammar import Grammar
+from haltpoint.languages.syntax.tree import Mention, Node
+
+
+class _Go(Grammar):
+    functions = ("function_declaration", "method_declaration", "func_literal")
+    blocks = (
+        *("statement_list", "expression_case", "type_case", "communication_case", "default_case"),
+        *("labeled_statement", "var_spec_list", "const_declaration"),
+    )
+    declarations = (("short_var_declaration", "left"), ("range_clause", "left"), ("var_spec", "name"))
+    builtins = ("_",)
+    lock_methods = ("Lock", "RLock")
+
+    def name(self, node: Node) -> list[Node]:
+        receiver = node.child("receiver")
+        types = [each for each in receiver.walk() if each.type == "type_identifier"] if receiver else []
+        return [*types[:1], *super().name(node)]
+
+    def is_held(self, lock: Mention, later: Sequence[Mention], here: Node) -> bool:
+        for each in later:
+            if each.path in ((*lock.path, ".Unlock"), (*lock.path, ".RUnlock")):
+                statement = next((e for e in each.token.lineage() if e.parent.type == "statement_list"), None)
+                # One that is deferred has yet to run, and one in a branch that is over may not have.
+                if statement and statement.type == "expression_statement":
+                    block = statement.parent.parent
+                    if block.holds(lock.token.start) or block.holds(here.start):
+                        return False
+        return True
+
+
+GRAMMARS = (_Go("tree_sitter_go", "go"),)
