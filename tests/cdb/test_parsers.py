@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from haltpoint.bridges.cdb import lines, parsers, quoting
 from haltpoint.bridges.cdb.lines import Unrecognised
+from haltpoint.bridges.cdb.results import Place, to_json
 from haltpoint.core.errors import BadRequest
 
 seeded = settings(derandomize=True, max_examples=100, deadline=None, database=None)
@@ -75,6 +76,7 @@ PARSERS = [
     parsers.instructions,
     parsers.memory,
     parsers.modules,
+    parsers.modules_without_symbols,
     parsers.symbols,
     parsers.threads,
     parsers.value,
@@ -95,7 +97,7 @@ SAMPLES = [*REGISTERS.values(), STACK_64, STACK_32, MODULES, SYMBOLS, THREADS, M
 @pytest.mark.parametrize("pc", REGISTERS)
 def test_registers(pc):
     found = parsers.registers(REGISTERS[pc].splitlines())
-    assert (parsers.counter(found, "pc"), found[pc], found[parsers.counter(found, "sp")]) == (
+    assert (parsers.register_name(found, "pc"), found[pc], found[parsers.register_name(found, "sp")]) == (
         pc,
         0x401020,
         0x12FF40,
@@ -103,7 +105,7 @@ def test_registers(pc):
 
 
 def test_a_frames_address_is_its_callees_return_address():
-    inlined, method, bare, stray = parsers.stack(STACK_64.splitlines(), 0x1010)
+    inlined, method, bare, stray = to_json(parsers.stack(STACK_64.splitlines(), 0x1010))
     assert (inlined["name"], inlined["pc"], "sp" in inlined) == ("std::min<int>", 0x1010, False)
     assert (method["name"], method["file"]) == (
         "`anonymous namespace'::Cart::operator[]",
@@ -115,8 +117,8 @@ def test_a_frames_address_is_its_callees_return_address():
         "plug",
         0x1200,
     )
-    assert stray == {"index": 3, "pc": 0x1C000000100, "sp": 0xD10012F080}
-    assert [(each["pc"], "is_doubtful" in each) for each in parsers.stack(STACK_32.splitlines(), 1)] == [
+    assert stray == {"level": 3, "pc": 0x1C000000100, "sp": 0xD10012F080, "is_doubtful": False}
+    assert [(each.pc, each.is_doubtful) for each in parsers.stack(STACK_32.splitlines(), 1)] == [
         (1, False),
         (0x401088, False),
         (0x401088, True),
@@ -135,7 +137,7 @@ You can troubleshoot this with !sym noisy.
  #   Arch   Child-SP          RetAddr               Call Site
 00  ARM64EC 00000000`0012f000 00000000`00401200     ntdll!#NtClose+0x4
 01    AMD64 00000000`0012f040 00000000`00000000     shop+0x1200"""
-    assert [(each["module"], each["pc"]) for each in parsers.stack(text.splitlines(), 8)] == [
+    assert [(each.place.module, each.pc) for each in parsers.stack(text.splitlines(), 8)] == [
         ("ntdll", 8),
         ("shop", 0x401200),
     ]
@@ -150,7 +152,7 @@ def test_a_part_of_a_register_has_its_width_however_it_is_printed(text, bits):
 
 def test_there_may_be_no_instruction_before_an_address():
     said = "         ^ Unable to find valid previous instruction for 'ub 0x401001 L0x3'"
-    assert parsers.instructions([said]) == ({}, [])
+    assert parsers.instructions([said]) == (Place(), [])
 
 
 def test_disassembly_ends_where_memory_does():
@@ -160,20 +162,20 @@ shop!after:
 00402000 ??              ???
                    ^ Memory access error in 'u 0x401ffe L0x3'"""
     where, found = parsers.instructions(text.replace(" [C:\\shop.c @ 3]", "").splitlines())
-    assert (where["name"], where["offset"]) == ("main", 0x2D)
-    assert found == [{"address": 0x401FFE, "size": 2, "text": "xchg ax,ax"}]
+    assert (where.name, where.offset) == ("main", 0x2D)
+    assert to_json(found) == [{"address": 0x401FFE, "size": 2, "text": "xchg ax,ax"}]
 
 
 def test_modules_symbols_and_threads():
-    assert list(map(parsers.file_name, parsers.modules(MODULES.splitlines()))) == [
+    assert [each.name for each in parsers.modules(MODULES.splitlines())] == [
         "my-shop.exe",
         "nt",
         "ntdll.dll",
     ]
-    names = [each["name"] for each in parsers.symbols(SYMBOLS.splitlines())]
+    names = [each.name for each in parsers.symbols(SYMBOLS.splitlines())]
     assert names == ["Cart::add(int, char *)", "label", "NtClose", "RtlZero"]
     first, second = parsers.threads(THREADS.splitlines())
-    assert (first["is_current"], first["id"], second["index"], second["name"]) == (
+    assert (first.is_current, first.id, second.number, second.name) == (
         False,
         0x2BC,
         11,
@@ -211,14 +213,14 @@ def test_a_line_in_several_places_or_in_none():
 
 def test_values():
     whole, members = parsers.displayed(MEMBERS.splitlines(), "(cart),d")
-    assert whole["value"] == "{ size=2 }"
-    assert [tuple(each.values()) for each in members] == [
+    assert whole.text == "{ size=2 }"
+    assert members == [
         ("[capacity]", "2", ""),
         ("[0]", "7", "int"),
         ("is_paid", "1", "unsigned char"),
         ("digits", "{...}", "char [4]"),
     ]
-    shown = [each["value"] for each in parsers.local_variables(LOCALS.splitlines())]
+    shown = [each.text for each in parsers.local_variables(LOCALS.splitlines())]
     assert shown == ["-3", str(2**64 - 1), '0x402000 "a = b"', "{...}", "<value unavailable>"]
 
 
@@ -253,7 +255,7 @@ def test_memory_is_read_up_to_the_first_gap(data, readable, is_wide):
 )
 def test_a_place_is_read_back(module, name, offset, file):
     text = f"{module}!{name}{f'+{offset:#x}' * bool(offset)} [{file} @ 12]"
-    assert parsers.place(text) == {"module": module, "name": name, "offset": offset, "file": file, "line": 12}
+    assert parsers.place(text) == Place(module, name, offset, file, 12)
 
 
 @seeded

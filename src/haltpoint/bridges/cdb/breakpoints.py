@@ -1,18 +1,19 @@
-"""DAP's breakpoints, as points. One whose code is not loaded yet is tried again on each new module."""
+"""The DAP requests for breakpoints. One whose code is not loaded yet is tried again on each new module."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from haltpoint.bridges.cdb import parsers, quoting
 from haltpoint.bridges.cdb.console import Console
 from haltpoint.bridges.cdb.machine import Machine
-from haltpoint.bridges.cdb.parsers import Data
-from haltpoint.bridges.cdb.points import Point, Points
-from haltpoint.core.errors import BadRequest, HaltpointError
+from haltpoint.bridges.cdb.points import Point, Points, Site
+from haltpoint.bridges.cdb.results import Module
+from haltpoint.bridges.dap_server import Emit
+from haltpoint.core.errors import BadRequest
 from haltpoint.dap.types import Body
 
-_ACCESS = {"write": "w", "read": "r", "readWrite": "r"}
+_ACCESS = {"write": "w", "readWrite": "r"}
 _NOT_LOADED = "no module with symbols for it is loaded yet"
 
 
@@ -31,25 +32,30 @@ class _Breakpoint:
 
 
 class Breakpoints:
-    def __init__(
-        self, console: Console, machine: Machine, points: Points, emit: Callable[[str, Body], None]
-    ) -> None:
+    def __init__(self, console: Console, machine: Machine, points: Points, emit: Emit) -> None:
         self._console, self._machine, self._points, self._emit = console, machine, points, emit
         self._groups: dict[str, list[_Breakpoint]] = {}
         self._numbers = itertools.count(1)
         self._searched: set[tuple[str, int]] = set()
 
     @property
-    def _pending(self) -> list[_Breakpoint]:
-        return [
-            each for group in self._groups.values() for each in group if not (each.points or each.problem)
-        ]
+    def pending(self) -> list[_Breakpoint]:
+        """Those that wait for their module to load."""
+        return [e for group in self._groups.values() for e in group if not (e.points or e.problem)]
 
-    @property
-    def awaits_modules(self) -> bool:
-        return bool(self._pending)
+    def on_setBreakpoints(self, arguments: Body) -> Body:
+        path = arguments["source"]["path"]
+        return self._replace(f"file {path}", [{**e, "path": path} for e in arguments.get("breakpoints", ())])
 
-    def replace(self, group: str, wanted: Sequence[Body]) -> Body:
+    def on_setFunctionBreakpoints(self, arguments: Body) -> Body:
+        return self._replace("functions", arguments["breakpoints"])
+
+    def on_setDataBreakpoints(self, arguments: Body) -> Body:
+        if any(each.get("accessType") == "read" for each in arguments["breakpoints"]):
+            raise BadRequest("A processor cannot watch reads alone. Use access_type=readWrite.")
+        return self._replace("data", arguments["breakpoints"])
+
+    def _replace(self, group: str, wanted: Sequence[Body]) -> Body:
         for each in wanted:
             if each.get("condition"):
                 quoting.expression(each["condition"])
@@ -64,39 +70,36 @@ class Breakpoints:
 
     def bind_in_new_modules(self) -> None:
         modules = self._machine.modules()
-        new = [each for each in modules if (each["id"], each["base"]) not in self._searched]
-        for each in self._pending if new else ():
+        new = [each for each in modules if (each.id, each.base) not in self._searched]
+        for each in self.pending if new else ():
             self._bind(each, new)
             if each.points or each.problem:
                 self._emit("breakpoint", {"reason": "changed", "breakpoint": each.describe()})
-        self._searched = {(each["id"], each["base"]) for each in modules}
+        self._searched = {(each.id, each.base) for each in modules}
 
-    def _bind(self, breakpoint: _Breakpoint, modules: Sequence[Data]) -> None:
+    def _bind(self, breakpoint: _Breakpoint, modules: Sequence[Module]) -> None:
         wanted = breakpoint.wanted
-        point = {"action": "break", "condition": wanted.get("condition"), "breakpoint": breakpoint.id}
         try:
             if "dataId" in wanted:
                 address, size = (int(each, 0) for each in wanted["dataId"].split("/"))
-                addresses = [address]
-                point |= {"access": _ACCESS[wanted.get("accessType") or "write"], "size": size}
+                sites = [Site(address, _ACCESS[wanted.get("accessType") or "write"], size)]
             else:
-                found = (self._addresses(wanted, each) for each in _likely(modules, wanted))
-                addresses = next(filter(None, found), [])
-            for address in addresses:
-                breakpoint.points.append(self._points.add({**point, "address": address}))
-            if addresses and "line" in wanted:
-                breakpoint.line = self._machine.symbol_at(addresses[0]).get("line")
-        except (HaltpointError, ValueError) as error:
-            if isinstance(error, HaltpointError) and not isinstance(error, BadRequest):
-                raise
+                found = (self._addresses(wanted, each) for each in _modules_to_search(modules, wanted))
+                sites = [Site(address) for address in next(filter(None, found), ())]
+            for site in sites:
+                point = Point(site, wanted.get("condition"), breakpoint.id)
+                breakpoint.points.append(self._points.add(point))
+            if sites and "line" in wanted:
+                breakpoint.line = self._machine.symbol_at(sites[0].address).line
+        except (BadRequest, ValueError) as error:
             breakpoint.problem = str(error)
 
-    def _addresses(self, wanted: Body, module: Data) -> list[int]:
+    def _addresses(self, wanted: Body, module: Module) -> list[int]:
         if "line" in wanted:
-            return self._at_line(module["id"], wanted["path"], wanted["line"])
-        found = self._machine.symbols(wanted["name"].rpartition("!")[2], [module["name"]])
+            return self._at_line(module.id, wanted["path"], wanted["line"])
+        found = self._machine.symbols(wanted["name"].rpartition("!")[2], [module.name])
         # The debugger would write its break instruction into a variable.
-        code = dict.fromkeys(each["address"] for each in found if not each.get("is_data"))
+        code = dict.fromkeys(each.address for each in found if not each.is_data)
         if found and not code:
             raise BadRequest(f"{wanted['name']} is a variable. Set a data breakpoint on it.")
         return [self._past_prologue(address) for address in code]
@@ -105,28 +108,25 @@ class Breakpoints:
         return parsers.line_addresses(self._console.ask(f"? {quoting.source_line(module, path, line)}"))
 
     def _past_prologue(self, address: int) -> int:
-        """A function's arguments are not in their places before its second line."""
-        start = self._machine.symbol_at(address)
+        """The address of a function's second line, before which its arguments are not in their places."""
+        module, name, _, file, line = self._machine.symbol_at(address)
+        if file is None or line is None:
+            return address
         try:
-            later = (
-                self._at_line(start["module"], start["file"], start["line"] + 1) if "line" in start else []
-            )
+            later = self._at_line(module or "", file, line + 1)
         except BadRequest:
             return address
-        inside = [
-            e for e in later if e > address and self._machine.symbol_at(e).get("name") == start.get("name")
-        ]
+        inside = [each for each in later if each > address and self._machine.symbol_at(each).name == name]
         return min(inside, default=address)
 
 
-def _likely(modules: Sequence[Data], wanted: Body) -> list[Data]:
-    """Searching a module loads its symbols, which for Windows' own may mean a download each."""
-    named = str(wanted.get("name", "")).rpartition("!")[0].lower()
-    if named:
-        return [each for each in modules if named in (each["id"].lower(), each["name"].lower())]
-    is_system = [
-        each["path"].lower().partition(":")[2].startswith("\\windows\\") or each["id"] == "ntdll"
-        for each in modules
-    ]
-    own = [each for each, system in zip(modules, is_system, strict=True) if not system]
-    return own + [each for each in modules if each not in own and "name" in wanted]
+def _modules_to_search(modules: Sequence[Module], wanted: Body) -> list[Module]:
+    """Windows' own modules come last, and only for a function: searching one may download its symbols."""
+    if named := str(wanted.get("name", "")).rpartition("!")[0].lower():
+        return [each for each in modules if named in (each.id.lower(), each.name.lower())]
+    own = [each for each in modules if not _is_of_windows(each)]
+    return [*own, *filter(_is_of_windows, modules)] if "name" in wanted else own
+
+
+def _is_of_windows(module: Module) -> bool:
+    return module.path.lower().partition(":")[2].startswith("\\windows\\") or module.id == "ntdll"

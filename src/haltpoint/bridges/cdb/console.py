@@ -1,4 +1,4 @@
-"""The debugger's process, and where each command's output ends.
+"""Runs commands in the debugger's process, and finds where the output of each ends.
 
 A command is followed by one that echoes a numbered marker, which comes back only once the debugger is at its
 prompt again. So a program that has been resumed is waited for in the same way as a listing.
@@ -22,27 +22,27 @@ from haltpoint.process import breaking
 MAX_COMMAND_CHARS = 4000
 BREAK_SECONDS = 3.0
 
-_LINES_PER_TURN = 500
+_LINES_PER_POLL = 500
 _BREAK_TRIES = 3
-_TELLING_CHARS = 7
+_DISTINCTIVE_CHARS = 7
 
 
-class Ended(AdapterFailed):
-    """The debugger's process has."""
+class DebuggerExited(Exception):
+    """It ends the bridge, and so is no `HaltpointError`, which fails only one request."""
 
 
-class CutShort(Unanswered):
+class Interrupted(Unanswered):
     """A command was interrupted, after it had printed `partial`."""
 
     def __init__(self, why: str, partial: list[str]) -> None:
-        super().__init__(f"DbgEng was interrupted {why}. So far it said:\n{lines.quoted(partial)}")
+        super().__init__(f"DbgEng was interrupted {why}. So far it said:\n{lines.excerpt(partial)}")
         self.why, self.partial = why, partial
 
 
-def _hiding(secrets: Sequence[str]) -> re.Pattern[str]:
-    """A short one is hidden only behind its name, as it would otherwise be cut out of every number."""
+def _secrets_pattern(secrets: Sequence[str]) -> re.Pattern[str]:
+    """Matches the secrets. A short one matches only after its name, or it would be cut out of numbers."""
     forms = [f"(?<={name}=){re.escape(each)}" for each in secrets for name in ("key", "password")]
-    forms += [rf"\b{re.escape(each)}\b" for each in secrets if len(each) >= _TELLING_CHARS]
+    forms += [rf"\b{re.escape(each)}\b" for each in secrets if len(each) >= _DISTINCTIVE_CHARS]
     return re.compile("|".join(forms) or "(?!)", re.IGNORECASE)
 
 
@@ -57,20 +57,20 @@ class Console:
         patience: float,
         wake: Callable[[], None],
     ) -> None:
-        """`hidden` are never passed on. `patience` is a command's time. `wake` announces output."""
+        """`hidden` are secrets to mask, and `patience` a command's seconds. Output calls `wake`."""
         self.tag = f"hp{secrets.token_hex(4)}"
         """Starts the lines that the bridge has the debugger echo, which no program can know."""
         self.patience = patience
         self.on_line: Callable[[str], None] = lambda line: None
-        """Hears the output of a command that was started, and not asked."""
-        self.give_up = threading.Event()
+        """Gets each line of output from the commands of `start`."""
+        self.cancelled = threading.Event()
         self._encoding = encoding or breaking.settle_code_page()
-        self._hidden = _hiding(hidden)
+        self._hidden = _secrets_pattern(hidden)
         self._wake = wake
         self._lines: queue.Queue[str | None] = queue.Queue(1000)
         self._recent: deque[str] = deque(maxlen=12)
         self._numbers = itertools.count(1)
-        self._awaited: str | None = None
+        self._marker: str | None = None
         self._has_ended = False
         try:
             self._process = breaking.start(argv, env)
@@ -80,31 +80,31 @@ class Console:
 
     @property
     def is_busy(self) -> bool:
-        return self._awaited is not None
+        return self._marker is not None
 
     def start(self, *commands: str) -> None:
-        """Sends commands, and leaves the waiting to `attend` or `wait`."""
+        """Sends commands, and leaves the waiting to `poll` or `wait`."""
         if any(len(each) > MAX_COMMAND_CHARS for each in commands):
             raise OverLimit(f"A command to DbgEng may have {MAX_COMMAND_CHARS} characters.")
         marker = f"{self.tag}-{next(self._numbers)}"
         self.write(*commands, f".echo {marker}")
-        self._awaited = marker
+        self._marker = marker
 
     def write(self, *commands: str) -> None:
         try:
             data = "".join(f"{each}\n" for each in commands).encode(self._encoding)
-        except UnicodeEncodeError as error:  # A near letter in its place could be a quote.
+        except UnicodeEncodeError as error:  # The nearest character that it has could be a quote.
             char = error.object[error.start]
             raise BadRequest(f"DbgEng reads the code page {self._encoding}, which has no {char!r}.") from None
         assert self._process.stdin
-        with contextlib.suppress(OSError):  # Its end is noticed when its output runs out.
+        with contextlib.suppress(OSError):  # Its exit is noticed when its output runs out.
             self._process.stdin.write(data)
             self._process.stdin.flush()
 
-    def attend(self) -> None:
-        """Takes in some of the output that has come, without waiting for more."""
-        for _ in range(_LINES_PER_TURN):
-            if not self._take(0, self.on_line):
+    def poll(self) -> None:
+        """Passes some of the waiting output to `on_line`, without blocking."""
+        for _ in range(_LINES_PER_POLL):
+            if not self._take_line(0, self.on_line):
                 return
         self._wake()
 
@@ -112,13 +112,13 @@ class Console:
         """Whether the debugger gets back to its prompt in time."""
         deadline = time.monotonic() + seconds
         while self.is_busy and (left := deadline - time.monotonic()) > 0:
-            self._take(left, self.on_line)
+            self._take_line(left, self.on_line)
         return not self.is_busy
 
     def ask(self, *commands: str, seconds: float | None = None) -> list[str]:
-        """The output. One that takes too long is interrupted, and the debugger stays usable."""
-        if self.give_up.is_set():
-            raise CutShort("by the caller", [])
+        """The commands' output. If they take too long they are interrupted, and the debugger stays usable."""
+        if self.cancelled.is_set():
+            raise Interrupted("by the caller", [])
         if not (self.wait(BREAK_SECONDS) or self.break_in()):
             raise Unanswered("DbgEng is still busy with an earlier command. Call again, or detach.")
         output: list[str] = []
@@ -134,62 +134,59 @@ class Console:
         seconds = seconds or self.patience
         deadline, why = time.monotonic() + seconds, ""
         while self.is_busy and not (why and time.monotonic() >= deadline):
-            if not why and (size > lines.MAX_OUTPUT_CHARS or self.give_up.is_set()):
-                why = "by the caller" if self.give_up.is_set() else f"after {size >> 20} MB of output"
+            if not why and (size > lines.MAX_OUTPUT_CHARS or self.cancelled.is_set()):
+                why = "by the caller" if self.cancelled.is_set() else f"after {size >> 20} MB of output"
             elif not why and time.monotonic() >= deadline:
                 why = f"after {seconds:.3g} s"
             else:
-                self._take(deadline - time.monotonic(), keep)
+                self._take_line(deadline - time.monotonic(), keep)
                 continue
-            self.interrupt()
+            breaking.interrupt(self._process)
             # A command that asks for input has taken the marker as that, and an empty line ends its asking.
             # At the prompt, an empty line repeats the command before it, which is why that is an echo too.
-            self.write(f".echo {self._awaited}", "", f".echo {self._awaited}")
+            self.write(f".echo {self._marker}", "", f".echo {self._marker}")
             deadline = time.monotonic() + BREAK_SECONDS
         if why:
-            raise CutShort(why, output)
+            raise Interrupted(why, output)
         return output
 
-    def do(self, command: str) -> list[str]:
-        """As `ask`, but an error is raised."""
+    def run(self, command: str) -> list[str]:
+        """A command's output, as from `ask`. An error in it is raised as `BadRequest`."""
         return lines.checked(self.ask(command))
 
-    def hurry(self) -> None:
-        """Has another thread's `ask` give up."""
-        self.give_up.set()
+    def cancel(self) -> None:
+        """Interrupts another thread's `ask`."""
+        self.cancelled.set()
         with contextlib.suppress(queue.Full):
             self._lines.put_nowait("")
 
-    def interrupt(self) -> None:
-        breaking.interrupt(self._process)
-
     def break_in(self) -> bool:
-        """Whether the debugger gets to its prompt. It is asked again, since it may miss a request."""
+        """Interrupts the debugger, repeatedly since it may miss that. Returns whether it is at its prompt."""
         for _ in range(_BREAK_TRIES):
-            self.attend()
+            self.poll()
             if self.is_busy:
-                self.interrupt()
+                breaking.interrupt(self._process)
                 self.wait(BREAK_SECONDS / _BREAK_TRIES)
         return not self.is_busy
 
     def close(self, seconds: float) -> None:
         """Ends the debugger, unless it ends by itself in time."""
-        self._awaited, self.on_line = "the end", lambda line: None
-        with contextlib.suppress(Ended):
+        self._marker, self.on_line = "the end", lambda line: None
+        with contextlib.suppress(DebuggerExited):
             self.wait(seconds)
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(seconds if self._has_ended else 0)
         self._process.kill()
 
-    def _take(self, seconds: float, hear: Callable[[str], None]) -> bool:
-        """Whether there was a line."""
+    def _take_line(self, seconds: float, on_line: Callable[[str], None]) -> bool:
+        """Passes on the next line of output. Returns False if none comes in time."""
         try:
             read = None if self._has_ended else self._lines.get(timeout=max(seconds, 0))
         except queue.Empty:
             return False
         if read is None:
             self._has_ended = True
-            raise Ended(f"The debugger ended. It said:\n{lines.quoted(list(self._recent))}")
+            raise DebuggerExited(f"The debugger ended. It said:\n{lines.excerpt(list(self._recent))}")
         if not read:
             return True
         line, is_marked, marker = lines.without_prompts(read.rstrip("\r\n")).partition(f"{self.tag}-")
@@ -198,11 +195,12 @@ class Console:
             if line.endswith(".echo "):
                 return True
             line = re.sub(r"(?:\d{1,4}:\d{3,5}(?::\w{1,9})?|(?:\d{1,4}: )?kd)> $", "", line)
-            self._awaited = None if self._awaited == is_marked + marker.strip() else self._awaited
+            if self._marker == is_marked + marker.strip():
+                self._marker = None
         if line or not is_marked:
-            if not lines.is_chatter(line):
+            if not lines.is_noise(line):
                 self._recent.append(line)
-            hear(line)
+            on_line(line)
         return True
 
     def _read(self) -> None:

@@ -1,9 +1,8 @@
-"""The output of each command that the bridge uses, as data. Nothing here does I/O, or guesses."""
+"""Parses the output of each command that the bridge uses. Unknown output raises `Unrecognised`."""
 
 import re
 from collections.abc import Sequence
 from pathlib import PureWindowsPath
-from typing import Any, Literal, NamedTuple
 
 from haltpoint.bridges.cdb.lines import (
     ADDRESS,
@@ -11,18 +10,19 @@ from haltpoint.bridges.cdb.lines import (
     error_in,
     number,
     rows,
-    telling,
+    without_noise,
     without_summaries,
 )
+from haltpoint.bridges.cdb.results import Event, Frame, Instruction, Module, Place, Symbol, Thread, Value
 from haltpoint.core import pages
+from haltpoint.dap.types import Body
 
-Data = dict[str, Any]
 Lines = Sequence[str]
 
-COUNTERS = {"pc": ("rip", "eip", "pc"), "sp": ("rsp", "esp", "sp")}
+REGISTER_ALIASES = {"pc": ("rip", "eip", "pc"), "sp": ("rsp", "esp", "sp")}
 
 _REGISTER = re.compile(r"([a-z][a-z0-9]{0,9})=([0-9a-f]{1,16})")
-_PARTS = {  # These are printed without leading zeros.
+_PARTIAL_REGISTERS = {  # By their width in bits. These are printed without leading zeros.
     1: re.compile(r"[odistzapc]f|vi[pf]"),
     2: re.compile(r"iopl"),
     8: re.compile(r"[a-d][lh]|(?:[sd]i|[sb]p)l|r\d+b"),
@@ -54,38 +54,30 @@ _FINDINGS = {
 }
 
 
-class Event(NamedTuple):
-    kind: Literal["none", "exit", "breakpoint", "exception", "load", "other"]
-    code: int
-    """The exit code, the breakpoint's number or the exception's code."""
-    text: str
-    time: str
-
-
-def place(text: str) -> Data:
-    """`module!name+0x2a [file @ 12]`, of which any part may be absent."""
-    found: Data = {}
+def place(text: str) -> Place:
+    """Reads `module!name+0x2a [file @ 12]`, of which any part may be absent."""
+    file, line, offset = None, None, 0
     start, at, end = text.rpartition(" @ ")
     if at and re.fullmatch(r"\d{1,9}\]", end) and " [" in start:
         cuts = [each.start() for each in re.finditer(r" \[(?=[A-Za-z]:|[\\/])", start)]
         cut = cuts[-1] if cuts else start.rindex(" [")
-        text, found = start[:cut], {"file": start[cut + 2 :], "line": int(end[:-1])}
+        text, file, line = start[:cut], start[cut + 2 :], int(end[:-1])
     if "[inlined in " in text:
         text = text.partition("[inlined in ")[2].removesuffix("]")
     text = text.partition(" (Inline Function @ ")[0].removesuffix(" (TrapFrame)")
     start, plus, digits = text.rpartition("+0x")
     if plus and re.fullmatch(r"[0-9a-f`]{0,16}[0-9a-f]", digits):
-        text, found["offset"] = start, number(digits)
+        text, offset = start, number(digits)
     if re.fullmatch(r"0x[0-9a-f`]+", text):
-        return {}
+        return Place()
     module, _, name = text.partition("!")
-    return {"module": module, "offset": 0, **({"name": name} if name else {}), **found}
+    return Place(module, name or None, offset, file, line)
 
 
 def registers(lines: Lines) -> dict[str, int]:
-    """Of `r`, which may go on to show the next instruction."""
+    """Reads `r`, which may go on to show the next instruction."""
     found: dict[str, int] = {}
-    for line in telling(lines):
+    for line in without_noise(lines):
         words = line.split()
         if not _REGISTER.fullmatch(words[0]) and found:
             break
@@ -94,66 +86,61 @@ def registers(lines: Lines) -> dict[str, int]:
                 found[pair[1]] = int(pair[2], 16)
             elif not _REGISTER_NOTE.fullmatch(word):
                 raise Unrecognised("list of registers", lines)
-    if not all(found.keys() & names for names in COUNTERS.values()):
+    if not all(found.keys() & names for names in REGISTER_ALIASES.values()):
         raise Unrecognised("list of registers", lines)
     found.pop("iopl", None)  # It is a part of the flags.
     return found
 
 
-def counter(values: dict[str, int], which: str) -> str:
+def register_name(values: dict[str, int], which: str) -> str:
     """This processor's name for pc or sp."""
-    return next(name for name in COUNTERS[which] if name in values)
+    return next(name for name in REGISTER_ALIASES[which] if name in values)
 
 
 def register(lines: Lines) -> tuple[int, int]:
-    """Of `r NAME`: the value, and its width in bits."""
+    """Reads `r NAME`: the value, and its width in bits."""
     found = list(rows("register", _REGISTER, lines))
     if len(found) != 1:
         raise Unrecognised("register", lines)
     name, digits = found[0].groups()
-    return int(digits, 16), next((n for n, part in _PARTS.items() if part.fullmatch(name)), 4 * len(digits))
+    return int(digits, 16), next(
+        (n for n, part in _PARTIAL_REGISTERS.items() if part.fullmatch(name)), 4 * len(digits)
+    )
 
 
-def instructions(lines: Lines) -> tuple[Data, list[Data]]:
-    """Of `u`: where the first is, and as many as are readable."""
-    where: Data = {}
-    found: list[Data] = []
+def instructions(lines: Lines) -> tuple[Place, list[Instruction]]:
+    """Reads `u`: the place of the first instruction, and as many as are readable."""
+    where = Place()
+    found: list[Instruction] = []
     for row in rows("disassembly", _INSTRUCTION, [line for line in lines if not error_in([line])]):
         if row[4]:
             where = where if found else place(row[4])
         elif row[2][0] == "?":
             return where, found
         else:
-            found.append(
-                {"address": number(row[1]), "size": len(row[2]) // 2, "text": " ".join(row[3].split())}
-            )
+            found.append(Instruction(number(row[1]), len(row[2]) // 2, " ".join(row[3].split())))
     if not found and not error_in(lines):
         raise Unrecognised("disassembly", lines)
     return where, found
 
 
-def stack(lines: Lines, pc: int) -> list[Data]:
-    """Of `kn`, which lists each frame's return address, so the first's program counter must be given.
-
-    An inlined frame has no `sp`. One that the debugger had to guess has `is_doubtful`.
-    """
+def stack(lines: Lines, pc: int) -> list[Frame]:
+    """Reads `kn`, which lists each frame's return address, so the first's program counter must be given."""
     found, is_doubtful = [], False
     for line in without_summaries(lines):
         is_doubtful = is_doubtful or line.startswith(("WARNING: Stack unwind", "WARNING: Frame IP"))
         for row in rows("stack", _FRAME, [line]):
             if row[1]:
-                frame = {"index": int(row[1], 16), "pc": pc, **place(row[4])}
-                frame |= {"is_doubtful": True} if is_doubtful else {}
-                if row[2]:
-                    frame["sp"], pc = number(row[2]), number(row[3])
-                found.append(frame)
+                sp = number(row[2]) if row[2] else None
+                found.append(Frame(int(row[1], 16), pc, sp, place(row[4]), is_doubtful))
+                pc = number(row[3]) if row[3] else pc
     if not found:
         raise Unrecognised("stack", lines)
     return found
 
 
 def memory(lines: Lines) -> bytes:
-    """Of `db`: the bytes before the first that cannot be read."""
+    """Reads `db`: the bytes before the first that cannot be read."""
     pairs = [pair for row in rows("memory", _BYTES, lines) for pair in re.findall(r"[^- ]{2}", row[1])]
     if not pairs:
         raise Unrecognised("memory", lines)
@@ -161,30 +148,31 @@ def memory(lines: Lines) -> bytes:
     return bytes.fromhex(digits[: len(digits) // 2 * 2])
 
 
-def modules(lines: Lines) -> list[Data]:
-    """Of `lm` and `lmf`. The `detail` is the state of the symbols, or the file."""
+def _module_rows(lines: Lines) -> list[re.Match[str]]:
     end = next((n for n, line in enumerate(lines) if line.startswith("Unloaded modules")), len(lines))
     listed = [line for line in lines[:end] if not line.startswith("Unable to enumerate")]
+    return [row for row in rows("list of modules", _MODULE, listed) if row[1]]
+
+
+def modules(lines: Lines) -> list[Module]:
+    """Reads `lmf`. A module is named after its file, unless the debugger has renamed it, like the kernel."""
+    found = []
+    for start, end, known_as, path in (row.groups("") for row in _module_rows(lines)):
+        file = PureWindowsPath(path)
+        name = file.name if re.sub(r"\W", "_", file.stem).lower() == known_as.lower() else known_as
+        found.append(Module(known_as, name, path, number(start), number(end) - number(start)))
+    return found
+
+
+def modules_without_symbols(lines: Lines) -> list[str]:
+    """Reads `lm`."""
     return [
-        {
-            "id": row[3],
-            "base": number(row[1]),
-            "size": number(row[2]) - number(row[1]),
-            "detail": row[4] or "",
-        }
-        for row in rows("list of modules", _MODULE, listed)
-        if row[1]
+        e[3] for e in _module_rows(lines) if (e[4] or "").startswith(("(no symbols)", "(export symbols)"))
     ]
 
 
-def file_name(module: Data) -> str:
-    """A module's file name, unless the debugger knows it by another, as it does the kernel."""
-    path = PureWindowsPath(module["detail"])
-    return path.name if re.sub(r"\W", "_", path.stem).lower() == module["id"].lower() else str(module["id"])
-
-
-def symbols(lines: Lines) -> list[Data]:
-    """Of `x`. A function's name has its parameters, where they are known."""
+def symbols(lines: Lines) -> list[Symbol]:
+    """Reads `x`. A function's name has its parameters, where they are known."""
     found = []
     for row in rows("list of symbols", _SYMBOL, lines):
         name, _, value = row[3].partition(" = ")
@@ -195,21 +183,14 @@ def symbols(lines: Lines) -> list[Data]:
             is_known = parameters != "<no parameter info>)" and plain not in parameters[: len(plain) + 8]
             name = f"{plain}({parameters}" if is_known else plain
         is_data = bool(value) and value.strip() != "<no type information>"
-        found.append({"name": name, "address": number(row[1]), "module": row[2], "is_data": is_data})
+        found.append(Symbol(name, number(row[1]), row[2], is_data))
     return found
 
 
-def threads(lines: Lines) -> list[Data]:
-    """Of `~`."""
+def threads(lines: Lines) -> list[Thread]:
+    """Reads `~`."""
     found = [
-        {
-            "index": int(row[2]),
-            "pid": int(row[3], 16),
-            "id": int(row[4], 16),
-            "teb": number(row[5]),
-            "name": row[6],
-            "is_current": row[1] == ".",
-        }
+        Thread(int(row[4], 16), row[6], row[1] == ".", int(row[2]), pid=int(row[3], 16), teb=number(row[5]))
         for row in rows("list of threads", _THREAD, lines)
     ]
     if not found:
@@ -218,7 +199,7 @@ def threads(lines: Lines) -> list[Data]:
 
 
 def value(lines: Lines) -> int:
-    """Of `?`."""
+    """Reads `?`."""
     found = list(rows("result", re.compile(rf"Evaluate expression: -?\d+ = ({ADDRESS})"), lines))
     if len(found) != 1:
         raise Unrecognised("result", lines)
@@ -226,16 +207,16 @@ def value(lines: Lines) -> int:
 
 
 def line_addresses(lines: Lines) -> list[int]:
-    """Of `?` with a source line, whose code may be in several places, or in none."""
+    """Reads `?` with a source line, whose code may be in several places, or in none."""
     matched = [
-        re.search(rf"\(({ADDRESS})\)$", line) for line in telling(lines) if line.startswith("Matched: ")
+        re.search(rf"\(({ADDRESS})\)$", line) for line in without_noise(lines) if line.startswith("Matched: ")
     ]
     return [number(each[1]) for each in matched if each] if matched or error_in(lines) else [value(lines)]
 
 
 def event(lines: Lines) -> Event:
-    """Of `.lastevent`."""
-    first, *rest = telling(lines) or [""]
+    """Reads `.lastevent`."""
+    first, *rest = without_noise(lines) or [""]
     if not (found := re.fullmatch(r"Last event: (?:[0-9a-f]+\.[0-9a-f]+: )?(.+)", first)):
         raise Unrecognised("last event", lines)
     text, time = found[1], " ".join(rest[:1])
@@ -251,7 +232,7 @@ def event(lines: Lines) -> Event:
 
 
 def exception(lines: Lines) -> tuple[int, int, list[int]]:
-    """Of `.exr -1`: the code, the address and the parameters."""
+    """Reads `.exr -1`: the code, the address and the parameters."""
     matches = (_FIELD.fullmatch(line.strip()) for line in lines)  # The others put these in words.
     fields = {each[1]: number(each[2]) for each in matches if each and each[2].strip("`")}
     if not {"ExceptionCode", "ExceptionAddress"} <= fields.keys():
@@ -261,25 +242,22 @@ def exception(lines: Lines) -> tuple[int, int, list[int]]:
 
 
 def bugcheck(lines: Lines) -> tuple[int, list[int]]:
-    """Of `.bugcheck`: the code, which is 0 if there has been none, and the parameters."""
-    text = " ".join(" ".join(telling(lines)).split())
-    if not (
-        found := re.fullmatch(rf"Bugcheck code ([0-9a-fA-F]{{1,8}}) Arguments((?: {ADDRESS}){{4}})", text)
-    ):
+    """Reads `.bugcheck`: the code, which is 0 if there has been none, and the parameters."""
+    text = " ".join(" ".join(without_noise(lines)).split())
+    found = re.fullmatch(rf"Bugcheck code ([0-9a-fA-F]{{1,8}}) Arguments((?: {ADDRESS}){{4}})", text)
+    if not found:
         raise Unrecognised("bugcheck", lines)
     return int(found[1], 16), [number(each) for each in found[2].split()]
 
 
-def regions(lines: Lines) -> list[Data]:
-    """Of `!vadump`, less the free ones."""
+def regions(lines: Lines) -> list[Body]:
+    """Reads `!vadump`, less the free ones."""
     blocks: list[dict[str, int]] = []
     for row in rows("memory map", re.compile(rf"(\w+): +({ADDRESS})(?: .*)?"), lines):
         if row[1] == "BaseAddress" or not blocks:
             blocks.append({})
         blocks[-1][row[1]] = number(row[2])
-    if any(
-        not {"BaseAddress", "RegionSize"} <= e.keys() or e.get("State") not in pages.STATES for e in blocks
-    ):
+    if not all({"BaseAddress", "RegionSize"} <= e.keys() and e.get("State") in pages.STATES for e in blocks):
         raise Unrecognised("memory map", lines)
     return [
         {
@@ -294,11 +272,11 @@ def regions(lines: Lines) -> list[Data]:
     ]
 
 
-def handles(lines: Lines) -> list[Data]:
-    """Of `!handle 0 5`, which ends with a count of each type."""
+def handles(lines: Lines) -> list[Body]:
+    """Reads `!handle 0 5`, which ends with a count of each type."""
     end = next((n for n, line in enumerate(lines) if re.fullmatch(r"\d+ Handles\s*", line)), None)
     pattern = re.compile(r"Handle ([0-9a-f]{1,16})|(Type|Name)\s*+(.*)|(?:unable|Unable) to query.*")
-    found: list[Data] = []
+    found: list[Body] = []
     for row in rows("list of handles", pattern, lines[:end]):
         if row[1]:
             found.append({"handle": hex(int(row[1], 16)), "type": "", "name": ""})
@@ -309,9 +287,9 @@ def handles(lines: Lines) -> list[Data]:
     return found
 
 
-def analysis(lines: Lines) -> Data:
+def analysis(lines: Lines) -> Body:
     """The findings of `!analyze -v`, a long report of which most is left out."""
-    found: Data = {}
+    found: Body = {}
     for line in lines:
         key, _, text = (each.strip()[:300] for each in line.partition(": "))
         if key in _FINDINGS and text:
@@ -325,21 +303,21 @@ def analysis(lines: Lines) -> Data:
     return found
 
 
-def local_variables(lines: Lines) -> list[Data]:
-    """Of `dv /t`. A frame without private symbols has none."""
+def local_variables(lines: Lines) -> list[Value]:
+    """Reads `dv /t`. A frame without private symbols has none."""
     if any(line.startswith(("Unable to enumerate locals", "Private symbols")) for line in lines):
         return []
     found = []
-    for line in telling(lines):
+    for line in without_noise(lines):
         declaration, equals, text = line.strip().partition(" = ")
         kind, _, name = declaration.rpartition(" ")
         if not (equals and kind):
             raise Unrecognised("list of locals", lines)
-        found.append({"name": name, "type": kind, "value": _plain(text, kind)})
+        found.append(Value(name, _readable(text, kind), kind))
     return found
 
 
-def _plain(text: str, kind: str) -> str:
+def _readable(text: str, kind: str) -> str:
     """A value with its number as a programmer writes it."""
     if text == kind:
         return "{...}"
@@ -351,20 +329,20 @@ def _plain(text: str, kind: str) -> str:
     return text
 
 
-def displayed(lines: Lines, asked: str) -> tuple[Data, list[Data]]:
-    """Of `dx`, which repeats what it was asked: the value, and its members."""
-    first, *others = telling(lines) or [""]
+def displayed(lines: Lines, asked: str) -> tuple[Value, list[Value]]:
+    """Reads `dx`, which repeats what it was asked: the value, and its members."""
+    first, *others = without_noise(lines) or [""]
     if not first.startswith(asked) or not all(line.startswith("    ") for line in others):
         raise Unrecognised("value", lines)
     members = []
     for line in others:
         text = re.sub(r"^\[[+=]0x[0-9a-f]+(?: \([ \d]+:[ \d]+\))?\] ", "", line.strip())
-        if name := re.match(r"\[[^\]]*\]|\S+", text):
-            members.append({"name": name[0], **_typed(text[name.end() :])})
-    return _typed(first[len(asked) :]), [each for each in members if each["name"] != "[<Raw View>]"]
+        if (name := re.match(r"\[[^\]]*\]|\S+", text)) and name[0] != "[<Raw View>]":
+            members.append(_dx_value(name[0], text[name.end() :]))
+    return _dx_value(asked, first[len(asked) :]), members
 
 
-def _typed(text: str) -> Data:
+def _dx_value(name: str, text: str) -> Value:
     shown, mark, kind = text.rpartition("[Type: ")
     shown, kind = (shown, kind.removesuffix("]")) if mark else (text, "")
-    return {"value": shown.strip().removeprefix(":").strip() or "{...}", "type": kind}
+    return Value(name, shown.strip().removeprefix(":").strip() or "{...}", kind)

@@ -1,4 +1,4 @@
-"""A caller's text, made fit to be part of a command.
+"""Makes a caller's text safe to put in a command.
 
 The debugger's language has no escapes that work everywhere, so what could end a command is never sent.
 """
@@ -38,7 +38,7 @@ def pattern(text: str) -> str:
 
 
 def source_line(module: str, path: str, line: int) -> str:
-    """The debugger matches a file by its name alone where it has no better, so an odd folder is left out."""
+    """The debugger's expression for a line. An unsafe folder is left out: the file's name matches too."""
     name = next((each for each in (path, PureWindowsPath(path).name) if _PATH.fullmatch(each)), None)
     if name is None:
         raise BadRequest("DbgEng cannot take this file's name. Break on a function instead.")
