@@ -1,4 +1,4 @@
-"""The makers' releases that haltpoint can install, each with the digest that it must have."""
+"""The debuggers' official releases that haltpoint can install, with their checksums."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ class Release(NamedTuple):
     entry: str
     """The file that starts the debugger, within the archive. On Windows it may end with `.exe`."""
     address: str
-    """What each file's name is appended to."""
+    """The URL of the folder that holds the archives."""
     files: dict[str, tuple[str, str]]
     """The name and SHA-256 of the archive for each platform, or for `any`."""
 

@@ -40,10 +40,10 @@ OLD_FILES_KEPT = 4
 MAX_BACKLOG = 1000
 
 _LOCK_WAIT_SECONDS = 0.05
-_LAST_WAIT_SECONDS = 2.0
+_FLUSH_WAIT_SECONDS = 2.0
 _BLOCK_BYTES = 64 * 1024
-# An entry is stamped before its writer has the lock, so the lines are only nearly in order.
-_DISORDER = timedelta(seconds=2)
+# An entry gets its time before its writer has the lock, so the lines are only nearly in order.
+_MAX_DISORDER = timedelta(seconds=2)
 _ENVELOPE = ("v", "time", "server_id", "owner", "session_id", "kind")
 _RESERVED = frozenset((*_ENVELOPE, "delayed", "lost"))
 # Characters for each string and items for each container, tried in turn until the entry fits.
@@ -66,39 +66,39 @@ class Ledger:
         self._lost = 0
 
     def record(self, owner: str, session_id: str | None, kind: str, **details: Any) -> None:
-        """Add an entry. Never raises: what cannot be written waits in memory for a later write."""
-        details = self._fit(details)
+        """Adds an entry. Never raises: what cannot be written waits in memory for a later write."""
+        details = self._prepare_details(details)
         with self._mutex:
             time = datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
             envelope = (VERSION, time, self.server_id, owner, session_id, kind)
             entry = dict(zip(_ENVELOPE, envelope, strict=True)) | details
-            failing = bool(self._backlog)
+            was_failing = bool(self._backlog)
             if len(self._backlog) == self._backlog.maxlen:
                 self._lost += 1
                 entry["lost"] = self._lost
-            self._backlog.append(_line(entry))
+            self._backlog.append(_encode(entry))
             try:
-                self._flush(wait=0 if failing else _LOCK_WAIT_SECONDS)
+                self._write_backlog(wait=0 if was_failing else _LOCK_WAIT_SECONDS)
             except Exception as error:
-                if not failing:
+                if not was_failing:
                     _log.warning("Cannot write %s: %s. Keeping entries in memory.", self._path, error)
                     atexit.register(self.flush)
                 if self._backlog:
-                    self._backlog[-1] = _line(entry | {"delayed": True})
+                    self._backlog[-1] = _encode(entry | {"delayed": True})
             else:
-                if failing:
-                    self._recovered()
+                if was_failing:
+                    self._end_outage()
 
     def flush(self) -> None:
-        """Write the entries that wait in memory, if it can be done. Never raises; also runs at exit."""
+        """Writes the entries that wait in memory, if it can. Never raises; also runs at exit."""
         with self._mutex:
             try:
                 if self._backlog:
-                    self._flush(wait=_LAST_WAIT_SECONDS)
+                    self._write_backlog(wait=_FLUSH_WAIT_SECONDS)
             except Exception as error:
                 _log.warning("Cannot write %d entries to %s: %s.", len(self._backlog), self._path, error)
             else:
-                self._recovered()
+                self._end_outage()
 
     def query(
         self,
@@ -111,17 +111,17 @@ class Ledger:
         limit: int = 50,
     ) -> list[dict[str, Any]]:
         """The owner's newest `limit` matching entries, oldest first. A `since` with no zone is UTC."""
-        since = _aware(since) if since else None
+        since = _with_timezone(since) if since else None
         wanted = {"owner": owner, "session_id": session_id, "server_id": server_id}
         wanted = {key: value for key, value in wanted.items() if value is not None}
         kinds = tuple(kinds or ())
         found: list[tuple[datetime, dict[str, Any]]] = []
         missing = limit
         with ExitStack() as files:
-            for time, entry in _entries(self._newest_lines(files)):
+            for time, entry in _parse_entries(self._newest_lines(files)):
                 # A delayed entry is older than its neighbours, so it never ends the search.
                 in_order = not entry.get("delayed")
-                if missing <= 0 or (since and in_order and since - time > _DISORDER):
+                if missing <= 0 or (since and in_order and since - time > _MAX_DISORDER):
                     break
                 if (since and time < since) or (kinds and entry["kind"] not in kinds):
                     continue
@@ -132,7 +132,7 @@ class Ledger:
         found.sort(key=lambda pair: pair[0])
         return [entry for _, entry in found[-limit:]]
 
-    def _fit(self, details: dict[str, Any]) -> dict[str, Any]:
+    def _prepare_details(self, details: dict[str, Any]) -> dict[str, Any]:
         """The details as JSON data, masked, within `MAX_ENTRY_BYTES`."""
         try:
             details = {f"detail_{key}" if key in _RESERVED else key: item for key, item in details.items()}
@@ -140,21 +140,21 @@ class Ledger:
             data: dict[str, Any] = _cut(details, 2 * MAX_ENTRY_BYTES, 1000)
             if self._redact:
                 data = mask_data(data)
-            if len(_line(data)) <= MAX_ENTRY_BYTES:
+            if len(_encode(data)) <= MAX_ENTRY_BYTES:
                 return data
             for chars, items in _CUTS:
                 shorter = {key: _cut(item, chars, items) for key, item in data.items()}
-                if len(_line(shorter)) <= MAX_ENTRY_BYTES:
+                if len(_encode(shorter)) <= MAX_ENTRY_BYTES:
                     return shorter
         except Exception as error:
             return {"…": f"details left out: {type(error).__name__}"}
         return {"…": "details left out: too large"}
 
-    def _flush(self, wait: float) -> None:
+    def _write_backlog(self, wait: float) -> None:
         if not self._folder.is_dir():
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with self._file_lock.acquire(timeout=wait, poll_interval=0.001):
-            with open(self._path, "a+b", buffering=0, opener=_private) as file:
+            with open(self._path, "a+b", buffering=0, opener=_open_private) as file:
                 if file.seek(0, os.SEEK_END):
                     file.seek(-1, os.SEEK_END)
                     if file.read(1) != b"\n":
@@ -168,7 +168,7 @@ class Ledger:
             if full:
                 self._rotate()
 
-    def _recovered(self) -> None:
+    def _end_outage(self) -> None:
         self._lost = 0
         atexit.unregister(self.flush)
 
@@ -205,14 +205,14 @@ class Ledger:
             add(self._path)
             for _, path in self._old_files():
                 add(path)
-        return chain(reversed(backlog), *(_backwards(file, status.st_size) for file, status in opened))
+        return chain(reversed(backlog), *(_lines_backwards(file, status.st_size) for file, status in opened))
 
 
-def _private(path: str, flags: int) -> int:
+def _open_private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def _line(entry: dict[str, Any]) -> bytes:
+def _encode(entry: dict[str, Any]) -> bytes:
     # A lone surrogate becomes a backslash escape, which is also how JSON spells it.
     text = json.dumps(entry, ensure_ascii=False, separators=(",", ":"))
     return text.encode("utf-8", errors="backslashreplace") + b"\n"
@@ -237,7 +237,7 @@ def _cut(data: Any, chars: int, items: int, depth: int = 8) -> Any:
     return [*kept, f"… {more} more"] if more > 0 else kept
 
 
-def _backwards(file: BinaryIO, end: int) -> Iterator[bytes]:
+def _lines_backwards(file: BinaryIO, end: int) -> Iterator[bytes]:
     """The lines before `end`, last first."""
     rest = b""
     while end > 0:
@@ -250,17 +250,17 @@ def _backwards(file: BinaryIO, end: int) -> Iterator[bytes]:
     yield rest
 
 
-def _entries(lines: Iterable[bytes]) -> Iterator[tuple[datetime, dict[str, Any]]]:
+def _parse_entries(lines: Iterable[bytes]) -> Iterator[tuple[datetime, dict[str, Any]]]:
     """Each line that is an entry of this version, with its time."""
     for line in lines:
         try:
             entry = json.loads(line)
-            time = _aware(datetime.fromisoformat(entry["time"]))
+            time = _with_timezone(datetime.fromisoformat(entry["time"]))
         except (ValueError, TypeError, KeyError, RecursionError):
             continue
         if entry.get("v") == VERSION and all(key in entry for key in _ENVELOPE):
             yield time, entry
 
 
-def _aware(time: datetime) -> datetime:
+def _with_timezone(time: datetime) -> datetime:
     return time if time.tzinfo else time.replace(tzinfo=UTC)

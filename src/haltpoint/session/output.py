@@ -1,4 +1,4 @@
-"""What a program has printed: the latest part, addressed by offsets from its very start."""
+"""The latest part of a program's output. Offsets count from the start of all that it has printed."""
 
 import asyncio
 import re
@@ -23,8 +23,9 @@ class Output:
         self._written = asyncio.Event()
         self.end = 0
         self.horizon: int | None = None
+        """In a recording, the offset up to which the program had printed at the current moment."""
         self.shown = 0
-        """How far snapshots have got."""
+        """The offset up to which replies have shown it."""
 
     @property
     def start(self) -> int:
@@ -43,7 +44,7 @@ class Output:
             self._kept -= len(self._chunks.popleft())
 
     async def grown(self, since: int, seconds: float) -> None:
-        """Returns once there is output past an offset, or after `seconds`."""
+        """Waits until there is output past an offset, for `seconds` at most."""
         if self.end <= since:
             self._written.clear()
             await first_of(self._written.wait(), seconds=seconds)
@@ -60,7 +61,7 @@ class Output:
         return plain_lines(_COLOURS.sub("", masking.cover(text[begin : begin + length], within)))
 
     def aligned(self, start: int) -> str:
-        """The text from an offset on, with each secret masked in as many characters as it has."""
+        """The text from an offset on, masked without changing its length, so that offsets still hold."""
         text = self._between(start, self.end)
         for low, high in masking.spans(text) if self._redact else ():
             text = text[:low] + masking.MASK.ljust(high - low, "*")[: high - low] + text[high:]
@@ -68,11 +69,11 @@ class Output:
 
     @property
     def present(self) -> int:
-        """Where the output ends for the caller, who may have gone back in time."""
+        """The offset at which the output ends for the caller, who may have gone back in time."""
         return self.end if self.horizon is None else min(self.horizon, self.end)
 
     def tail(self, chars: int, since: int = 0) -> tuple[int, str]:
-        """Up to `chars` of the latest text after `since`, from a line's start if cut, and its offset."""
+        """The offset and text of up to `chars` of the latest output after `since`, cut at a line's start."""
         start = max(since, self.start, self.present - chars)
         if start > since:
             line_end = self._between(start, start + 200).rstrip("\n").find("\n")
