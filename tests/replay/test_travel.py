@@ -172,3 +172,10 @@ async def test_real_wrong_value_is_traced_back_in_three_calls(agent, package, na
     (cause,) = [each for each in listed if each["new"] == case["locals"][name]]
     there = await agent.snap("goto", moment=cause["moment"])
     assert there["location"]["function"] == case["function"]
+
+
+@pytest.mark.parametrize(("items", "has_members"), [([], False), ([1], True)])
+def test_only_a_container_with_items_can_be_expanded(tmp_path, items, has_members):
+    path = readers.recording(tmp_path / "saved", f'=1 x ["#",1,"deque"]\n#1 ["list","deque",[],{items}]')
+    with readers.opened(path) as ask:
+        assert bool(ask("evaluate", frameId=1, expression="x")["variablesReference"]) == has_members

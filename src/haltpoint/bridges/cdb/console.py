@@ -28,7 +28,7 @@ _DISTINCTIVE_CHARS = 7
 
 
 class DebuggerExited(Exception):
-    """It ends the bridge, and so is no `HaltpointError`, which fails only one request."""
+    """The debugger's process is gone. It ends the bridge, while a `HaltpointError` fails one request."""
 
 
 class Interrupted(Unanswered):

@@ -238,7 +238,7 @@ class Control:
         if self.machine.is_kernel and (found := parsers.bugcheck(self.console.run(".bugcheck")))[0]:
             self._fault = faults.of_bugcheck(found[0], current, found[1])
         elif event.code in _BREAK_INS and (self._leave_break_in_thread(thread) or was_pausing):
-            return {"reason": "pause"} if was_pausing else None  # Else it is a break-in that came late.
+            return {"reason": "pause"} if was_pausing else None  # None: a break-in that came late.
         elif event.code == _WOW64_BREAK and self._expects_wow64:
             self._expects_wow64 = False  # A 32-bit program's second loader announces itself too.
             return None

@@ -251,7 +251,7 @@ def bugcheck(lines: Lines) -> tuple[int, list[int]]:
 
 
 def regions(lines: Lines) -> list[Body]:
-    """Reads `!vadump`, less the free ones."""
+    """Reads `!vadump`: the regions that are not free, as the engine's JSON."""
     blocks: list[dict[str, int]] = []
     for row in rows("memory map", re.compile(rf"(\w+): +({ADDRESS})(?: .*)?"), lines):
         if row[1] == "BaseAddress" or not blocks:

@@ -94,6 +94,8 @@ def _expression_errors() -> Iterator[None]:
 
 
 class Evaluator:
+    """Each kind of syntax node is evaluated by the method that has its name, such as `_binop`."""
+
     def __init__(self, state: State, scopes: Scopes, bound: dict[str, Any] | None = None) -> None:
         """A name is looked for in `bound` first."""
         self._state, self._scopes = state, scopes
@@ -229,14 +231,10 @@ class Evaluator:
             left = right
         return True
 
-    def _list(self, node: ast.List) -> Any:
-        return [self._operand(each) for each in node.elts]
+    def _list(self, node: ast.List | ast.Tuple | ast.Set) -> Any:
+        return _BUILDERS[type(node).__name__.lower()](map(self._operand, node.elts))
 
-    def _tuple(self, node: ast.Tuple) -> Any:
-        return tuple(self._operand(each) for each in node.elts)
-
-    def _set(self, node: ast.Set) -> Any:
-        return {self._operand(each) for each in node.elts}
+    _tuple = _set = _list
 
     def _dict(self, node: ast.Dict) -> Any:
         pairs = zip(node.keys, node.values, strict=True)
