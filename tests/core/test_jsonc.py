@@ -29,7 +29,7 @@ def test_json_is_read_as_json_and_each_span_holds_its_value(data, ascii_only):
     for node in nodes:
         assert json.loads(text[node.start : node.end]) == node.value
         nodes += [*node.children, *filter(None, [node.key])]
-    assert "".join(text[each.start : each.end] for each in jsonc.tokens(text, "f")) == text
+        assert all(text[each.comma] == "," for each in node.children[:-1])
 
 
 @QUICK

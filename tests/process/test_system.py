@@ -1,4 +1,3 @@
-import shlex
 import subprocess
 import sys
 
@@ -21,16 +20,10 @@ def test_windows_splitting_undoes_windows_quoting(words):
         assert system.split_arguments(subprocess.list2cmdline(words)) == words
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=1000)
-@given(st.text("a$# \n\"'\\", max_size=10))
-def test_posix_splitting_agrees_with_shlex(text):
-    def outcome(split):
-        try:
-            return split(text)
-        except ValueError:
-            return "refused"
+def test_posix_rules_can_be_asked_for_on_windows(monkeypatch):
+    monkeypatch.setattr(system, "WINDOWS", True)
 
-    assert outcome(system.split_posix) == outcome(shlex.split)
+    assert system.split_arguments(r"a\ b #c", posix=True) == ["a b", "#c"]
 
 
 @pytest.mark.parametrize("windows", [False, True])

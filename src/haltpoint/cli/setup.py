@@ -37,10 +37,10 @@ def setup(client: str, only_print: bool, remove: bool, profile: str | None, file
     path = file.expanduser().absolute() if file else catalog.usual_file(client, profile)
     if only_print:
         click.echo(f"For {path}:", err=True)
-        click.echo(chosen.form.add("", str(path), editing.own_command()), nl=False)
+        click.echo(chosen.format.add("", str(path), editing.own_command()), nl=False)
     elif remove:
         click.echo(editing.remove(chosen, path))
     else:
         if not file:
-            catalog.check_ready(client, path)
+            catalog.refuse_to_hide_settings(client, path)
         click.echo(editing.add(chosen, path))

@@ -13,24 +13,26 @@ UNUSABLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 
 # UTF-32 comes first: its little-endian mark begins with that of UTF-16.
 _MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+    (codecs.BOM_UTF8, "utf-8"),
 )
+
+
+def byte_order_mark(data: bytes) -> tuple[bytes, str]:
+    """The mark that the data starts with, and its encoding; with no mark, empty and UTF-8."""
+    return next((each for each in _MARKS if data.startswith(each[0])), (b"", "utf-8"))
 
 
 def decode(data: bytes) -> str:
     """The text, with `\\n` line ends: by its byte order mark, else as UTF-8, else as cp1252."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    if encoding:
-        text = data.decode(encoding, errors="replace")
-    else:
-        data = data.removeprefix(codecs.BOM_UTF8)
-        try:
-            text = data.decode("utf-8")
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", errors="replace")
+    mark, encoding = byte_order_mark(data)
+    try:
+        text = data[len(mark) :].decode(encoding, "strict" if encoding == "utf-8" else "replace")
+    except UnicodeDecodeError:
+        text = data[len(mark) :].decode("cp1252", "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -4,6 +4,7 @@ import asyncio
 import getpass
 import os
 import re
+import shlex
 import shutil
 import signal
 import sys
@@ -56,11 +57,6 @@ _WINDOWS_FOLDERS = (
     "$LOCALAPPDATA/Microsoft/WinGet/Links",
     "$ProgramData/chocolatey/bin",
 )
-_POSIX_TOKEN = re.compile(
-    r"""(?P<gap>[ \t\r\n]+)|(?P<plain>[^ \t\r\n\\'"]+)|\\(?P<escaped>.)"""
-    r"""|'(?P<single>[^']*)'|"(?P<double>(?:[^"\\]|\\.)*+)"|(?P<unclosed>.)""",
-    re.DOTALL,
-)
 _WINDOWS_TOKEN = re.compile(r'\\*"|\\+|[ \t\r\n]|[^\\" \t\r\n]+')
 _SINGLE_QUOTED = re.compile(r"'([^']*)'(?![^ \t\r\n])")
 _WINDOWS_ENDINGS = (".com", ".exe", ".bat", ".cmd")
@@ -72,32 +68,16 @@ def venv_python(folder: Path) -> Path | None:
     return next((folder / name for name in layouts if os.path.isfile(folder / name)), None)
 
 
-def split_arguments(text: str) -> list[str]:
-    """The words of a command line, by the platform's quoting rules. Nothing is expanded or run."""
-    if len(text) > MAX_LINE_CHARS:
+def split_arguments(text: str, *, posix: bool = False) -> list[str]:
+    """The words of a command line, by the platform's quoting rules or POSIX's. Nothing is expanded or run."""
+    if len(text) > MAX_LINE_CHARS:  # shlex takes time by the square of a word's length.
         raise OverLimit(f"A command line has over {MAX_LINE_CHARS:,} characters. Write it as a list.")
     try:
-        return _split_windows(text) if WINDOWS else split_posix(text)
+        return _split_windows(text) if WINDOWS and not posix else shlex.split(text)
     except ValueError:
         raise BadRequest(
             f"The arguments {text[:200]!r} end inside a quote or an escape. Close it, or pass a list."
         ) from None
-
-
-def split_posix(text: str) -> list[str]:
-    """What `shlex.split` gives, which itself takes time by the square of a word's length."""
-    words: list[list[str]] = [[]]
-    for token in _POSIX_TOKEN.finditer(text):
-        match token.lastgroup:
-            case "gap":
-                words.append([])
-            case "double":
-                words[-1].append(re.sub(r'\\(["\\])', r"\1", token["double"]))
-            case "unclosed" | None:
-                raise ValueError(text)
-            case kind:
-                words[-1].append(token[kind])
-    return ["".join(parts) for parts in words if parts]
 
 
 def _split_windows(text: str) -> list[str]:

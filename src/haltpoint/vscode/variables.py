@@ -11,7 +11,7 @@ from typing import Any
 from haltpoint.adapters.python_env import find_python
 from haltpoint.core.errors import BadRequest, OverLimit
 from haltpoint.core.target import Target
-from haltpoint.process.system import split_arguments, split_posix
+from haltpoint.process.system import split_arguments
 from haltpoint.vscode.project import Project, listed, table
 from haltpoint.vscode.words import as_text, path_text, word
 
@@ -106,8 +106,8 @@ class Variables:
             if quote:
                 return value.replace("'", "'\\''") if quote == "'" else re.sub(r'([\\"$`])', r"\\\1", value)
             try:
-                return shlex.join(split_posix(value) if is_given or not value else [value])
-            except ValueError:
+                return shlex.join(split_arguments(value, posix=True) if is_given or not value else [value])
+            except BadRequest:
                 return shlex.quote(value)
 
         return _SHELL_PIECE.sub(replace, line)

@@ -1,4 +1,4 @@
-"""Each client's file, and its form."""
+"""The MCP clients that `setup` knows: where each keeps its configuration, and in which format."""
 
 import os
 from dataclasses import dataclass
@@ -6,10 +6,10 @@ from pathlib import Path
 
 from platformdirs import user_config_path
 
-from haltpoint.cli.clients.entry import Form
-from haltpoint.cli.clients.json_form import JsonForm
-from haltpoint.cli.clients.toml_form import TomlForm
-from haltpoint.cli.clients.yaml_forms import ContinueForm, DshForm
+from haltpoint.cli.clients.entry import ConfigFormat
+from haltpoint.cli.clients.json_config import JsonConfig
+from haltpoint.cli.clients.toml_config import TomlConfig
+from haltpoint.cli.clients.yaml_config import ContinueConfig, DshConfig
 from haltpoint.core.errors import BadRequest
 
 _STORE_CLAUDE = "Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming/Claude"
@@ -18,19 +18,19 @@ _STORE_CLAUDE = "Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming/Claude"
 @dataclass(frozen=True)
 class Client:
     title: str
-    form: Form
+    format: ConfigFormat
 
 
 CLIENTS = {
-    "claude-desktop": Client("Claude Desktop", JsonForm()),
-    "claude-code": Client("Claude Code", JsonForm()),
-    "codex": Client("Codex", TomlForm()),
-    "cursor": Client("Cursor", JsonForm()),
-    "vscode": Client("VS Code", JsonForm("servers", {"type": "stdio"})),
-    "continue": Client("Continue", ContinueForm()),
-    "gemini": Client("Gemini CLI", JsonForm()),
-    "windsurf": Client("Windsurf", JsonForm()),
-    "dsh": Client("dsh", DshForm()),
+    "claude-desktop": Client("Claude Desktop", JsonConfig()),
+    "claude-code": Client("Claude Code", JsonConfig()),
+    "codex": Client("Codex", TomlConfig()),
+    "cursor": Client("Cursor", JsonConfig()),
+    "vscode": Client("VS Code", JsonConfig("servers", {"type": "stdio"})),
+    "continue": Client("Continue", ContinueConfig()),
+    "gemini": Client("Gemini CLI", JsonConfig()),
+    "windsurf": Client("Windsurf", JsonConfig()),
+    "dsh": Client("dsh", DshConfig()),
 }
 
 
@@ -49,8 +49,8 @@ def usual_file(client: str, profile: str | None) -> Path:
     }[client].absolute()
 
 
-def check_ready(client: str, path: Path) -> None:
-    """Refuses to create a file that would hide the client's present settings."""
+def refuse_to_hide_settings(client: str, path: Path) -> None:
+    """Raises if creating the file would make the client ignore its present settings."""
     if client == "continue" and not os.path.exists(path) and os.path.exists(path.with_suffix(".json")):
         raise BadRequest(
             f"Continue would read a new {path} in place of the config.json beside it. "

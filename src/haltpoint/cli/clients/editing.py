@@ -1,4 +1,4 @@
-"""Adding and removing our entry, with a line that says what happened."""
+"""Adding and removing our entry. Each gives a message that says what happened."""
 
 import os
 import sys
@@ -7,14 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from haltpoint.cli.clients.catalog import Client
+from haltpoint.cli.clients.config_file import ConfigFile
 from haltpoint.cli.clients.entry import NAME, Command
-from haltpoint.cli.clients.saved import SavedFile
 from haltpoint.core.errors import Denied, HaltpointError
 from haltpoint.process.system import which
 
 
 def own_command() -> Command:
-    """An absolute command that serves from this installation, however it was started."""
+    """The command that runs this installation's server, with an absolute path."""
     script = which(NAME, sysconfig.get_path("scripts"))
     if script:
         return Command(os.path.abspath(script), ("serve",))
@@ -23,23 +23,23 @@ def own_command() -> Command:
 
 
 def add(client: Client, path: Path) -> str:
-    backup = _edit(path, lambda text: client.form.add(text, str(path), own_command()))
+    backup = _edit(path, lambda text: client.format.add(text, str(path), own_command()))
     if backup is None:
         return f"{NAME} is already set up in {path}. Nothing was changed."
     return f"Set up {NAME} in {path}. Restart {client.title} to load it.{backup}"
 
 
 def remove(client: Client, path: Path) -> str:
-    backup = _edit(path, lambda text: client.form.remove(text, str(path)))
+    backup = _edit(path, lambda text: client.format.remove(text, str(path)))
     if backup is None:
         return f"{NAME} is not in {path}. Nothing was changed."
     return f"Removed {NAME} from {path}.{backup}"
 
 
 def _edit(path: Path, change: Callable[[str], str]) -> str | None:
-    """A line about the backup, which is empty for a new file; None if there was nothing to change."""
+    """Edits the file. Gives a line about the backup (empty for a new file), or None if nothing changed."""
     try:
-        file = SavedFile(path)
+        file = ConfigFile(path)
         text = change(file.text)
         if text == file.text:
             return None

@@ -9,11 +9,13 @@ from haltpoint.core.errors import BadRequest
 
 NAME = "haltpoint"
 _ADDRESS_KEYS = ("url", "httpUrl", "serverUrl")
-_PASTED = (("^```", "a Markdown code fence"), ("^<{7} ", "a merge conflict"), ("\xa0", "a no-break space"))
+_PASTED = {"^```": "a Markdown code fence", "^<{7} ": "a merge conflict", "\xa0": "a no-break space"}
 
 
 @dataclass(frozen=True)
 class Command:
+    """The command with which a client starts haltpoint."""
+
     program: str
     args: tuple[str, ...]
     """They end with `serve`."""
@@ -22,7 +24,7 @@ class Command:
         return {"command": self.program, "args": list(self.args)}
 
     def changes(self, entry: Mapping[str, Any], source: str) -> dict[str, Any]:
-        """The fields that an existing entry must get. The user's flags after `serve` stay."""
+        """The fields to set in an existing entry. The user's flags after `serve` stay."""
         if any(entry.get(key) for key in _ADDRESS_KEYS):
             raise BadRequest(
                 f"The {NAME} entry in {source} connects to a URL. To replace it, run with --remove first."
@@ -33,25 +35,25 @@ class Command:
         return {key: value for key, value in wanted.items() if entry.get(key) != value}
 
 
-class Form(Protocol):
-    """A kind of file. Each method gives the new text; `source` names the file in errors."""
+class ConfigFormat(Protocol):
+    """A format of configuration file. Each method gives the new text; `source` names the file in errors."""
 
     def add(self, text: str, source: str, command: Command) -> str: ...
 
     def remove(self, text: str, source: str) -> str: ...
 
 
-def misshapen(source: str, what: str, shape: str) -> BadRequest:
+def wrong_shape(source: str, what: str, shape: str) -> BadRequest:
     return BadRequest(f"{source}: {what} must be {shape}. Correct the file.")
 
 
-def unsafe(source: str) -> BadRequest:
+def unsafe_edit(source: str) -> BadRequest:
     return BadRequest(f"An edit to {source} would change other settings. Use --print, and edit it by hand.")
 
 
-def unparsable(text: str, complaint: str) -> BadRequest:
-    """A parser's complaint, with what pasting may have brought in, which parsers don't name."""
-    for pattern, what in _PASTED:
+def parse_error(text: str, complaint: str) -> BadRequest:
+    """An error with the parser's complaint, and any pasting mistake, which parsers do not name."""
+    for pattern, what in _PASTED.items():
         if found := re.search(pattern, text, re.MULTILINE):
             line = text.count("\n", 0, found.start()) + 1
             return BadRequest(f"{complaint} (line {line} has {what}). Correct the file.")

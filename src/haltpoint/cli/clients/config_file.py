@@ -1,6 +1,5 @@
-"""A file as its owner saved it: the encoding, line ends, permissions and links outlast an edit."""
+"""Reading and replacing a user's file, so that its encoding, line ends, permissions and links are kept."""
 
-import codecs
 import contextlib
 import os
 import re
@@ -9,27 +8,17 @@ import tempfile
 from pathlib import Path
 
 from haltpoint.core.errors import BadRequest, Denied, OverLimit
+from haltpoint.core.text import byte_order_mark
 
 MAX_BYTES = 8_000_000
 
-# UTF-32 comes first: its little-endian mark begins with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
 
-
-class SavedFile:
+class ConfigFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._data = _read(path)
         data = self._data or b""
-        self._mark, self._encoding = next(
-            (each for each in _MARKS if data.startswith(each[0])), (b"", "utf-8")
-        )
+        self._mark, self._encoding = byte_order_mark(data)
         try:
             text = data[len(self._mark) :].decode(self._encoding, "surrogateescape")
         except UnicodeDecodeError:
@@ -47,14 +36,14 @@ class SavedFile:
             raise BadRequest(f"{self._path} changed during the edit. Run the command again.")
         if self._data is None:
             real.parent.mkdir(parents=True, exist_ok=True)
-            _replace(real, data, None)
+            _write_atomically(real, data, None)
             return None
         status = real.stat()
         if not (status.st_mode & 0o222 and os.access(real, os.W_OK)):
             raise Denied(f"{self._path} is read-only. Make it writable, or use --print.")
         backup = self._path.with_name(self._path.name + ".haltpoint.bak")
-        _replace(backup, self._data, status)
-        _replace(real, data, status)
+        _write_atomically(backup, self._data, status)
+        _write_atomically(real, data, status)
         return backup
 
 
@@ -71,7 +60,7 @@ def _read(path: Path) -> bytes | None:
     return data
 
 
-def _replace(path: Path, data: bytes, like: os.stat_result | None) -> None:
+def _write_atomically(path: Path, data: bytes, like: os.stat_result | None) -> None:
     # A new file stays private, as mkstemp makes it: such files come to hold keys.
     handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
