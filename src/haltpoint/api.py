@@ -17,7 +17,7 @@ from haltpoint.tools.debug import DEBUG
 from haltpoint.tools.definition import Tool
 from haltpoint.tools.dispatch import call_tool
 from haltpoint.tools.evidence import DIAGNOSE, TRACE_CALL, TRACE_VALUES
-from haltpoint.tools.text import render
+from haltpoint.tools.reply import text_of
 
 __all__ = ["Answer", "Debugger", "HaltpointError", "diagnose", "trace_call", "trace_values"]
 
@@ -49,7 +49,7 @@ class Answer:
     @property
     def text(self) -> str:
         """The reply as an agent reads it."""
-        return render(self.data)
+        return text_of(self.data)
 
     def __str__(self) -> str:
         return self.text
@@ -60,7 +60,7 @@ class Debugger:
 
     def __init__(self, **settings: Any) -> None:
         self._registry = Registry(load_settings(None, settings))
-        # Programs run on between calls, so the sessions need a loop that never rests.
+        # Programs run on between calls, so the sessions need an event loop that always runs.
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="haltpoint", daemon=True)
         self._thread.start()
@@ -102,11 +102,8 @@ class Debugger:
         plain = json.loads(json.dumps({**arguments, "format": "json"}, default=os.fspath))
         data = self._await(call_tool(tool, plain, self._registry, user_name())).data or {}
         if failure := data.get("error"):
-            kind = next(
-                (each for each in HaltpointError.__subclasses__() if each.code == failure["code"]),
-                HaltpointError,
-            )
-            raise kind(failure["message"])
+            kinds = {each.code: each for each in HaltpointError.__subclasses__()}
+            raise kinds.get(failure["code"], HaltpointError)(failure["message"])
         return Answer(data)
 
 

@@ -55,3 +55,5 @@ class Scope(Variable):
 
     hint: str = ""
     """DAP's word for what it holds, such as `locals` or `registers`."""
+    is_local: bool = False
+    """It holds arguments or locals."""

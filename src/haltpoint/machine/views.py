@@ -25,9 +25,12 @@ async def symbol_at(engine: Engine, address: int) -> str:
     return symbol(await engine.call("symbol_at", address=address), address)
 
 
+def printable(data: bytes) -> str:
+    return "".join(chr(byte) if 32 <= byte < 127 else "." for byte in data)
+
+
 def as_bytes(data: bytes) -> Data:
-    text = "".join(chr(byte) if 32 <= byte < 127 else "." for byte in data)
-    return {"hex": data.hex(), "formatted": data.hex(" "), "ascii": text}
+    return {"hex": data.hex(), "formatted": data.hex(" "), "ascii": printable(data)}
 
 
 def parse_bytes(text: str) -> bytes:

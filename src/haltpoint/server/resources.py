@@ -18,11 +18,12 @@ from mcp.server.subscriptions import (
 from mcp.shared.exceptions import MCPError
 
 from haltpoint.core.errors import HaltpointError, NoSession
+from haltpoint.core.results import to_json
 from haltpoint.inside.masking import mask, mask_data
 from haltpoint.server.context import Context, OwnerOf, refuse_cursor
 from haltpoint.session.registry import Registry
 from haltpoint.session.session import Session
-from haltpoint.session.snapshot import status
+from haltpoint.session.snapshot import read_status
 from haltpoint.workspace import files, roots
 
 SESSIONS, LEDGER, OUTPUT = (
@@ -98,7 +99,8 @@ class Resources:
         redact = registry.settings.redact_secrets
         if uri == SESSIONS:
             listed = [
-                {**status(each, each.focus), "target": each.target.label} for each in registry.owned_by(owner)
+                to_json(read_status(each, each.focus)) | {"target": each.target.label}
+                for each in registry.owned_by(owner)
             ]
             return json.dumps({"sessions": mask_data(listed) if redact else listed})
         if uri == LEDGER:

@@ -1,18 +1,20 @@
-"""Reading a stopped process: frames, scopes and values, under numbers that die with the stop."""
+"""Reads the frames, scopes and values of a stopped process, and numbers them for the caller."""
 
 import asyncio
 import contextlib
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 from haltpoint.core.errors import BadRequest, WrongState
+from haltpoint.core.frames import Scope, StackFrame, Thread, Variable
+from haltpoint.core.results import to_json
 from haltpoint.dap.client import Refused
-from haltpoint.dap.types import Body
+from haltpoint.dap.types import Body, read_scope, read_thread, read_variable
 from haltpoint.inside.masking import mask_value
-from haltpoint.session.debuggee import INT32, TOP_FRAMES, Debuggee, View
+from haltpoint.session.debuggee import INT32, TOP_FRAMES, Debuggee
+from haltpoint.session.results import FrameInfo, NamedValue, Place, Value
 from haltpoint.session.session import Session
-
-Data = dict[str, Any]
 
 LISTED_CHARS = 160
 EVALUATED_CHARS = 4000
@@ -21,26 +23,30 @@ _SEARCHED_FRAMES = 64
 _OPTIONAL_CONTEXTS = {"hover": "supportsEvaluateForHovers", "clipboard": "supportsClipboardContext"}
 
 
+def _stale(kind: str, number: object, again: str) -> WrongState:
+    return WrongState(f"{kind} {number} is stale: the program has moved since. Call {again} for a new one.")
+
+
 class Reader:
-    """A process as it stands now. Once the process has been moved, it refuses to read."""
+    """Reads a process at one stop. Once the process has moved, every read raises WrongState."""
 
     def __init__(self, session: Session, debuggee: Debuggee) -> None:
         self.session = session
         self.debuggee = debuggee
-        self.view: View = debuggee.view
+        self.view: Any = debuggee.view
         self._moves = debuggee.moves
 
     async def request(self, command: str, **arguments: object) -> Body:
-        with self._unmoved():
+        with self._same_stop():
             return await self.debuggee.request(command, **arguments)
 
-    async def stack(self, thread_id: int, levels: int = TOP_FRAMES) -> tuple[list[Body], int | None]:
-        with self._unmoved():
-            return await self.debuggee.stack(thread_id, levels)
+    async def stack(self, thread_id: int, levels: int = TOP_FRAMES) -> tuple[list[StackFrame], int | None]:
+        with self._same_stop():
+            return cast(tuple[list[StackFrame], int | None], await self.debuggee.stack(thread_id, levels))
 
     @contextlib.contextmanager
-    def _unmoved(self) -> Iterator[None]:
-        """Adapters use their ids again at the next stop, so an answer that a move overlaps is not ours."""
+    def _same_stop(self) -> Iterator[None]:
+        """Raises WrongState if the process moves, since adapters reuse their ids at the next stop."""
 
         def check() -> None:
             if self.debuggee.moves != self._moves:
@@ -58,169 +64,174 @@ class Reader:
             raise
         check()
 
-    # Numbers
+    # The caller's numbers
 
-    def number(self, kind: str, native: object, body: Body) -> int:
-        """The caller's number for one of the adapter's frames or values. It is never used again."""
-        if (kind, native) not in self.view.numbers:
+    def _number(self, kind: str, adapter_id: int, item: StackFrame | Variable) -> int:
+        """The caller's number for a frame or a value. No later stop reuses it."""
+        if (kind, adapter_id) not in self.view.numbers:
             self.session.last_handle += 1
-            self.view.numbers[kind, native] = self.session.last_handle
-        number = self.view.numbers[kind, native]
-        self.view.handles[number] = (kind, body)
+            self.view.numbers[kind, adapter_id] = self.session.last_handle
+        number: int = self.view.numbers[kind, adapter_id]
+        self.view.handles[number] = (kind, item)
         return number
 
-    def look_up(self, kind: str, number: int) -> Body:
+    def variable(self, variables_ref: int) -> Variable:
+        """The value or scope that the caller knows by that number."""
+        return cast(Variable, self._look_up("variables_ref", variables_ref))
+
+    def _look_up(self, kind: str, number: int) -> object:
         found = self.view.handles.get(number)
         if found and found[0] == kind:
             return found[1]
         again = "stack_trace" if kind == "frame_id" else "variables or evaluate"
         if found:
             raise BadRequest(f"{number} is a {found[0]}, not a {kind}. Call {again} for one.")
-        if other := next(
-            (debuggee for debuggee in self.session.run.debuggees if number in debuggee.view.handles), None
-        ):
-            raise BadRequest(f"{kind} {number} belongs to {other.id}. Pass that as session_id.")
+        for other in self.session.run.debuggees:
+            if number in other.view.handles:
+                raise BadRequest(f"{kind} {number} belongs to {other.id}. Pass that as session_id.")
         if 0 < number <= self.session.last_handle:
-            raise WrongState(
-                f"{kind} {number} is stale: the program has moved since. Call {again} for a new one."
-            )
+            raise _stale(kind, number, again)
         raise BadRequest(f"There is no {kind} {number}. Call {again} for one.")
 
-    def lend(self, kind: str, native: object) -> None:
+    def note_id(self, kind: str, adapter_id: object) -> None:
         """Notes that the caller is given one of the adapter's own ids, which lasts as long as the stop."""
-        self.debuggee.lent[kind, native] = self._moves
+        self.debuggee.lent[kind, adapter_id] = self._moves
 
-    def check_lent(self, kind: str, native: object, again: str) -> None:
-        if (kind, native) not in self.debuggee.lent:  # lldb-dap 21 hangs on a data id that it did not give.
-            raise BadRequest(f"There is no {kind} {str(native)[:100]}. Call {again} for one.")
-        if self.debuggee.lent[kind, native] != self._moves:
-            raise WrongState(
-                f"{kind} {native} is stale: the program has moved since. Call {again} for a new one."
-            )
+    def check_id(self, kind: str, adapter_id: object, again: str) -> None:
+        """Refuses an id that was not given at this stop. lldb-dap 21 hangs on an unknown data id."""
+        if (kind, adapter_id) not in self.debuggee.lent:
+            raise BadRequest(f"There is no {kind} {str(adapter_id)[:100]}. Call {again} for one.")
+        if self.debuggee.lent[kind, adapter_id] != self._moves:
+            raise _stale(kind, adapter_id, again)
 
-    # Frames
+    # Threads and frames
+
+    async def threads(self) -> list[Thread]:
+        return [read_thread(each) for each in await self.debuggee.threads()]
 
     async def thread(self) -> int:
+        """The id of the selected thread. If there is none, it selects the first."""
         if self.view.thread_id is None:
-            self.view.thread_id = next((each["id"] for each in await self.debuggee.threads()), 0)
+            self.view.thread_id = next((each.id for each in await self.threads()), 0)
         return self.view.thread_id or 0
 
-    async def place(self, thread_id: int) -> tuple[list[Body], int]:
+    async def top_frames(self, thread_id: int) -> tuple[list[StackFrame], int]:
         """A thread's top frames, and the index of the one to show."""
-        debuggee = self.debuggee
+        stop, is_machinery = self.debuggee.stop, self.debuggee.adapter.is_machinery
         frames, _ = await self.stack(thread_id)
         is_exact = (
-            debuggee.stop
-            and debuggee.stop.thread_id == thread_id
-            and debuggee.stop.reason not in ("exception", "pause", "signal")
+            stop and stop.thread_id == thread_id and stop.reason not in ("exception", "pause", "signal")
         )
-        if is_exact or not frames or not debuggee.adapter.is_machinery(frames[0]):
+        if is_exact or not frames or not is_machinery(frames[0]):
             return frames, 0
         if len(frames) >= TOP_FRAMES:
             frames, _ = await self.stack(thread_id, _SEARCHED_FRAMES)
-        return frames, next(
-            (n for n, frame in enumerate(frames) if not debuggee.adapter.is_machinery(frame)), 0
-        )
+        return frames, next((n for n, frame in enumerate(frames) if not is_machinery(frame)), 0)
 
-    async def frame(self, frame_id: int | None = None) -> Body:
-        """The DAP frame with that number. None and 0 mean the one that the snapshot shows."""
+    async def frame(self, frame_id: int | None = None) -> StackFrame:
+        """The frame with that number. None and 0 mean the one that the snapshot shows."""
         if frame_id:
-            return self.look_up("frame_id", frame_id)
-        frames, index = await self.place(await self.thread())
+            return cast(StackFrame, self._look_up("frame_id", frame_id))
+        frames, index = await self.top_frames(await self.thread())
         if not frames:
             raise WrongState("This thread has no frames. Call threads, then select_thread.")
         return frames[index]
 
-    def location(self, frame: Body) -> Data:
-        source = frame.get("source") or {}
-        file = self.session.show_path(source["path"]) if source.get("path") else source.get("name")
-        location = {"file": file, "line": frame.get("line") if file else None, "function": frame.get("name")}
-        if not file and frame.get("instructionPointerReference"):
-            location["address"] = frame["instructionPointerReference"]
-        return location
+    def place_of(self, frame: StackFrame) -> Place:
+        file = self.session.show_path(frame.file) if frame.file else frame.source_name
+        return Place(file, frame.line, frame.name) if file else Place(file, None, frame.name, frame.address)
 
-    def describe_frame(self, frame: Body) -> Data:
-        location = self.location(frame)
-        described = {"id": self.number("frame_id", frame.get("id"), frame), "name": location.pop("function")}
-        if reference := (frame.get("source") or {}).get("sourceReference"):
-            described["source_reference"] = reference
-        return {**described, **location}
+    def describe_frame(self, frame: StackFrame, index: int) -> FrameInfo:
+        place = self.place_of(frame)
+        return FrameInfo(
+            id=self._number("frame_id", frame.id, frame),
+            name=frame.name,
+            source_reference=frame.source_reference,
+            file=place.file,
+            line=place.line,
+            address=place.address,
+            index=index,
+        )
 
     # Values
 
-    async def scopes(self, frame: Body) -> list[Body]:
-        if frame["id"] not in self.view.scopes:
-            self.view.scopes[frame["id"]] = (await self.request("scopes", frameId=frame["id"])).get(
-                "scopes"
-            ) or []
-        return self.view.scopes[frame["id"]]
+    async def read_scopes(self, frame: StackFrame) -> list[Scope]:
+        if frame.id not in self.view.scopes:
+            listed = (await self.request("scopes", frameId=frame.id)).get("scopes") or []
+            is_local = self.debuggee.adapter.is_local
+            self.view.scopes[frame.id] = [
+                replace(read_scope(each), is_local=is_local(each)) for each in listed
+            ]
+        return list(self.view.scopes[frame.id])
 
-    async def local_scopes(self, frame: Body) -> list[Body]:
+    async def read_local_scopes(self, frame: StackFrame) -> list[Scope]:
         """The scopes that hold a frame's arguments and locals, innermost first."""
-        scopes = await self.scopes(frame)
-        fallback = [scope for scope in scopes[:1] if scope.get("presentationHint") != "registers"]
-        return [scope for scope in scopes if self.debuggee.adapter.is_local(scope)] or fallback
+        scopes = await self.read_scopes(frame)
+        fallback = [scope for scope in scopes[:1] if scope.hint != "registers"]
+        return [scope for scope in scopes if scope.is_local] or fallback
 
-    async def locals(
-        self, frame: Body, start: int, count: int, in_hex: bool = False
-    ) -> tuple[list[Body], int]:
-        """A page of a frame's locals as DAP variables, and their total."""
-        scopes = await self.local_scopes(frame)
+    async def read_locals(
+        self, frame: StackFrame, start: int, count: int, in_hex: bool = False
+    ) -> tuple[list[Variable], int]:
+        """A page of a frame's locals, and their total."""
+        scopes = await self.read_local_scopes(frame)
         if len(scopes) == 1:
-            return await self.children(scopes[0], start, count, None, in_hex)
+            return await self.read_members(scopes[0], start, count, None, in_hex)
         found: dict[str, Body] = {}
         for variables in await self._variables_of(scopes, in_hex):
             for variable in variables:
                 found.setdefault(variable["name"], variable)
-        return list(found.values())[start : start + count], len(found)
+        return [read_variable(each) for each in list(found.values())[start : start + count]], len(found)
 
-    async def holder(self, name: str, frame: Body) -> Body | None:
+    async def scope_with(self, name: str, frame: StackFrame) -> Scope | None:
         """The scope in which a frame has a local of that name."""
-        scopes = await self.local_scopes(frame)
-        listed = await self._variables_of(scopes, in_hex=False)
-        return next(
-            (s for s, names in zip(scopes, listed, strict=True) if any(v["name"] == name for v in names)),
-            None,
-        )
+        scopes = await self.read_local_scopes(frame)
+        for scope, variables in zip(scopes, await self._variables_of(scopes, in_hex=False), strict=True):
+            if any(each["name"] == name for each in variables):
+                return scope
+        return None
 
-    async def _variables_of(self, scopes: Sequence[Body], in_hex: bool) -> list[list[Body]]:
-        with self._unmoved():
-            return await self.debuggee.connection.variables_of(scopes, self._format(in_hex))
+    async def _variables_of(self, scopes: Sequence[Scope], in_hex: bool) -> list[list[Body]]:
+        asked = [{"variablesReference": scope.reference} for scope in scopes]
+        with self._same_stop():
+            return await self.debuggee.connection.variables_of(asked, self._format(in_hex))
 
-    async def children(
-        self, parent: Body, start: int, count: int, only: str | None = None, in_hex: bool = False
-    ) -> tuple[list[Body], int]:
+    async def read_members(
+        self, parent: Variable, start: int, count: int, only: str | None = None, in_hex: bool = False
+    ) -> tuple[list[Variable], int]:
         """A page of the members of a scope or a value, and their total."""
-        indexed, named = parent.get("indexedVariables") or 0, parent.get("namedVariables") or 0
-        arguments = {"variablesReference": parent["variablesReference"], "format": self._format(in_hex)}
-        if not parent["variablesReference"]:
+        arguments = {"variablesReference": parent.reference, "format": self._format(in_hex)}
+        if not parent.reference:
             return [], 0
-        if self.debuggee.capabilities.get("pagesVariables"):
-            body = await self.request(
-                "variables", **arguments, filter=only, start=min(start, INT32), count=count + 1
-            )
-            page = body.get("variables") or []
-            known = {"indexed": indexed, "named": named}.get(only or "", indexed + named)
-            return page[:count], max(known, start + len(page) if page else 0)
-        if only != "named" and indexed > count and start < indexed:
-            count = min(count, indexed - start)
-            body = await self.request("variables", **arguments, filter="indexed", start=start, count=count)
-            page = body.get("variables") or []
-            # An adapter may ignore the paging.
-            return (page[start : start + count] if len(page) > count else page), indexed
-        page = (await self.request("variables", **arguments, filter=only)).get("variables") or []
-        return page[start : start + count], len(page)
 
-    async def evaluate(
-        self, expression: str, frame: Body, context: str = "watch", in_hex: bool = False
-    ) -> Body:
-        """An expression's value, as a DAP variable."""
+        async def ask(**paging: object) -> list[Body]:
+            return (await self.request("variables", **arguments, **paging)).get("variables") or []
+
+        if self.debuggee.capabilities.get("pagesVariables"):
+            page = await ask(filter=only, start=min(start, INT32), count=count + 1)
+            counts = {"indexed": parent.indexed, "named": parent.named}
+            total = max(counts.get(only or "", sum(counts.values())), start + len(page) if page else 0)
+            page = page[:count]
+        elif only != "named" and parent.indexed > count and start < parent.indexed:
+            total, count = parent.indexed, min(count, parent.indexed - start)
+            page = await ask(filter="indexed", start=start, count=count)
+            if len(page) > count:  # An adapter may ignore the paging.
+                page = page[start : start + count]
+        else:
+            page = await ask(filter=only)
+            total, page = len(page), page[start : start + count]
+        return [read_variable(each) for each in page], total
+
+    async def read_expression(
+        self, expression: str, frame: StackFrame, context: str = "watch", in_hex: bool = False
+    ) -> Variable:
+        """An expression's value, with the expression as its name."""
         if context in _OPTIONAL_CONTEXTS and not self.debuggee.capabilities.get(_OPTIONAL_CONTEXTS[context]):
             context = "watch"
-        asked = {"frameId": frame["id"], "context": context, "format": self._format(in_hex)}
+        asked = {"frameId": frame.id, "context": context, "format": self._format(in_hex)}
         may_call = "(" in expression
         try:
-            body = await self.request("evaluate", expression=expression, **asked)
+            return read_variable(await self.request("evaluate", expression=expression, **asked), expression)
         except Refused:
             if may_call:
                 await self.debuggee.check_place()
@@ -229,21 +240,19 @@ class Reader:
             if may_call:
                 self.debuggee.run.background(self.debuggee.check_place())
             raise
-        return {**body, "name": expression, "value": body.get("result", "")}
 
-    def describe(self, variable: Body, limit: int = LISTED_CHARS) -> Data:
-        name, value = str(variable.get("name", "")), str(variable.get("value", ""))
-        described: Data = {"name": name, "value": self._shorten(name, value, limit)}
-        if variable.get("type"):
-            described["type"] = str(variable["type"])[:LISTED_CHARS]
-        if reference := variable.get("variablesReference"):
-            described["variables_ref"] = self.number("variables_ref", reference, {**variable, "value": ""})
-        return described
+    def describe_value(self, variable: Variable, limit: int = LISTED_CHARS) -> Value:
+        shown = Value(self.shorten(variable.name, variable.value, limit), variable.type[:LISTED_CHARS])
+        if variable.reference:
+            kept = replace(variable, value="")  # The text may be huge.
+            shown.variables_ref = self._number("variables_ref", variable.reference, kept)
+        return shown
 
-    def describe_all(self, variables: Sequence[Body]) -> list[Data]:
-        return [self.describe(each) for each in variables]
+    def describe_all(self, variables: Sequence[Variable]) -> list[NamedValue]:
+        return [NamedValue(each.name, self.describe_value(each)) for each in variables]
 
-    def _shorten(self, name: str, value: str, limit: int) -> str:
+    def shorten(self, name: str, value: str, limit: int = LISTED_CHARS) -> str:
+        """A value's text in about `limit` characters. It is masked before it is cut."""
         size = len(value)
         if size <= limit and "\n" not in value:
             return value
@@ -251,11 +260,8 @@ class Reader:
             value = mask_value(name, value[: limit + _MASKING_MARGIN])
         if limit == LISTED_CHARS:
             value = " ".join(line.strip() for line in value[: limit + _MASKING_MARGIN].splitlines())
-        return (
-            value
-            if len(value) <= limit and size <= limit + _MASKING_MARGIN
-            else f"{value[:limit]}… ({size} chars)"
-        )
+        fits = len(value) <= limit and size <= limit + _MASKING_MARGIN
+        return value if fits else f"{value[:limit]}… ({size} chars)"
 
     def _format(self, in_hex: bool) -> Body | None:
         if in_hex:
@@ -263,3 +269,37 @@ class Reader:
                 "supportsValueFormattingOptions", "show values in hexadecimal. Leave out hex."
             )
         return {"hex": True} if in_hex else None
+
+    # TRANSITIONAL, down to `_as_dap`: the same reads as raw DAP, for evidence/debugged.
+
+    async def scopes(self, frame: Any) -> list[Body]:
+        return [_as_dap(each) for each in await self.read_scopes(frame)]
+
+    async def local_scopes(self, frame: Any) -> list[Body]:
+        return [_as_dap(each) for each in await self.read_local_scopes(frame)]
+
+    async def locals(self, frame: Any, start: int, count: int) -> tuple[list[Body], int]:
+        page, total = await self.read_locals(frame, start, count)
+        return [_as_dap(each) for each in page], total
+
+    async def children(self, parent: Body, start: int, count: int) -> tuple[list[Body], int]:
+        page, total = await self.read_members(read_variable(parent), start, count)
+        return [_as_dap(each) for each in page], total
+
+    async def evaluate(self, expression: str, frame: Any, context: str = "watch") -> Body:
+        return _as_dap(await self.read_expression(expression, frame, context))
+
+    def describe(self, variable: Body, limit: int = LISTED_CHARS) -> Body:
+        return dict(to_json(self.describe_value(read_variable(variable), limit)))
+
+
+def _as_dap(variable: Variable) -> Body:
+    return {
+        "name": variable.name,
+        "value": variable.value,
+        "variablesReference": variable.reference,
+        "indexedVariables": variable.indexed,
+        "namedVariables": variable.named,
+        "presentationHint": getattr(variable, "hint", ""),
+        **({"type": variable.type} if variable.type else {}),
+    }

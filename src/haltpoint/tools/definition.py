@@ -8,16 +8,21 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar, get_type_hints
 
+from haltpoint.core.results import Json
 from haltpoint.core.settings import Settings
 from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.reading import Reader
 from haltpoint.session.registry import Registry
+from haltpoint.session.results import WatchInfo
 from haltpoint.session.session import Session
 from haltpoint.tools.parameters import Bundle, Parameter
 
-Result = dict[str, Any]
-Rest = Callable[[int], Result]
-"""Given how many items or characters of a result's key are shown, the keys that say how to get the rest."""
+Result = Json  # TRANSITIONAL: for modules that still return dicts.
+Rest = Callable[[int], Json | str | None]
+"""Says how to get the rest of a list or text, given how much of it is shown.
+
+It returns the text of `more`, or else the JSON keys to replace.
+"""
 
 _Handler = TypeVar("_Handler", bound=Callable[..., Awaitable[Any]])
 
@@ -34,23 +39,23 @@ class Call:
     used: Session | None = None
     """The session whose snapshot goes with the reply."""
     moved: bool = False
-    """The snapshot is to be a full one."""
-    in_snapshot: Result = field(default_factory=dict)
+    """The program may have moved, so the snapshot is to be a full one."""
+    watches: list[WatchInfo] | None = None
+    """If the action has read them, the snapshot takes these."""
     rest: dict[str, Rest] = field(default_factory=dict)
+    """For each JSON key that has pages, what to say if the reply has to cut it."""
     limit: asyncio.Timeout | None = None
-
     activity: str = "working"
 
     def report(self, activity: str) -> None:
-        """Says what a call without a session is doing."""
+        """Sets the progress message of a call without a session."""
         self.activity = activity
 
     def allow(self, overtime: float) -> None:
         """Lets the handler run this long past the deadline before it is cancelled."""
         if self.limit:
-            self.limit.reschedule(
-                asyncio.get_running_loop().time() + self.deadline - time.monotonic() + overtime
-            )
+            left = self.deadline - time.monotonic()
+            self.limit.reschedule(asyncio.get_running_loop().time() + left + overtime)
 
     @property
     def settings(self) -> Settings:
@@ -74,13 +79,12 @@ class Call:
 
     def able(self, capability: str, lack: str) -> Debuggee:
         """The process in focus, if its adapter has the capability. `lack` completes "ADAPTER cannot …"."""
-        debuggee = self.session.live(lack.partition(".")[0])
+        doing = lack.partition(".")[0]
+        debuggee = self.session.live(doing)
         if not debuggee.capabilities.get(capability):
-            self.session.require_process(lack.partition(".")[0])
+            self.session.require_process(doing)
             if debuggee.capabilities.get("supportsHistory"):
-                lack = (
-                    f"{lack.partition('.')[0]}: a recording only shows what happened. Launch without record."
-                )
+                lack = f"{doing}: a recording only shows what happened. Launch without record."
         debuggee.require(capability, lack)
         return debuggee
 
@@ -158,8 +162,8 @@ class Tool:
             merged |= {name: each for name, each in action.parameters.items() if name not in merged}
         return merged | dict(self.common)
 
-    def schema(self) -> dict[str, Any]:
-        """Flat, with one type for each property, since clients refuse anything richer."""
+    def schema(self) -> Json:
+        """The JSON schema. It is flat, with one type for each property: clients refuse anything richer."""
         properties = {name: each.schema(self.glossary.get(name)) for name, each in self.parameters.items()}
         if action := self.only_action:
             required = [name for name, each in action.parameters.items() if each.required]

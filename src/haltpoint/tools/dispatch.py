@@ -13,13 +13,16 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from haltpoint.core.errors import BadRequest, HaltpointError, Unanswered, did_you_mean
+from haltpoint.core.results import Result
 from haltpoint.core.transport import Transport
 from haltpoint.inside import masking
 from haltpoint.session.registry import Registry
-from haltpoint.session.snapshot import snapshot
-from haltpoint.tools.definition import Action, Call, Result, Tool
+from haltpoint.session.results import ErrorInfo
+from haltpoint.session.snapshot import read_snapshot
+from haltpoint.tools.definition import Action, Call, Tool
 from haltpoint.tools.parameters import Parameter, read_arguments
 from haltpoint.tools.reply import Reply, make_list_reply, make_reply
+from haltpoint.tools.results import Facts, Failure
 
 FORMAT = Parameter("format", Literal["text", "json"], "text")
 TIMEOUT = Parameter("timeout_ms", Annotated[int, Field(ge=0, le=86_400_000)])
@@ -54,15 +57,17 @@ async def call_tool(
             result = _failure(error, call, tool.name if tool.only_action else str(arguments.get("action")))
         if isinstance(result, list):
             return make_list_reply(result, call.rest["items"], registry.settings)
+        snapshot = None
         if call.used and tool.has_snapshots:
             try:
-                is_full = call.moved and "error" not in result
-                state = await snapshot(call.used, is_full, call.deadline + _SNAPSHOT_SECONDS)
-                result["snapshot"] = state | call.in_snapshot
+                is_full = call.moved and not isinstance(result, Failure)
+                snapshot = await read_snapshot(call.used, is_full, call.deadline + _SNAPSHOT_SECONDS)
+                if call.watches is not None:
+                    snapshot.details.watches = call.watches
             except Exception as error:
                 result = _failure(error, call, "snapshot")
         as_json = "format" not in tool.common or str(arguments.get("format")).lower() == "json"
-        reply = make_reply(result, call.rest, as_json, registry.settings)
+        reply = make_reply(result, call.rest, as_json, registry.settings, snapshot)
         return reply if "format" in tool.common else dataclasses.replace(reply, data=None)
     finally:
         if reporter:
@@ -87,7 +92,9 @@ async def _run(tool: Tool, arguments: dict[str, Any], call: Call) -> Any:
             result = await action.run(call, values)
         if call.used and call.moved and call.used.run.failure and not call.used.end_seen:
             raise call.used.run.failure
-        return result
+        if isinstance(result, dict) and not tool.has_snapshots:
+            return Facts(result)
+        return Result() if result is None else result
     except TimeoutError:
         if not limit.expired():
             raise
@@ -106,7 +113,7 @@ def _choose(tool: Tool, name: object) -> Action:
     raise BadRequest(f"There is no action {str(name)[:100]}.{near} The action help lists them all.")
 
 
-def _failure(error: Exception, call: Call, action: str) -> Result:
+def _failure(error: Exception, call: Call, action: str) -> Failure:
     if isinstance(error, OSError) and error.errno == errno.ENAMETOOLONG:
         error = BadRequest(f"The path {str(error.filename)[:100]}… is too long for this system. Check it.")
     if not isinstance(error, HaltpointError):
@@ -115,14 +122,14 @@ def _failure(error: Exception, call: Call, action: str) -> Result:
             f"A bug in haltpoint: {type(error).__name__}: {error}. Try again, or another way."
         )
     session_id = call.used.id if call.used else None
-    failure = {"code": error.code, "message": _without_keys(str(error))}
+    failure = ErrorInfo(error.code, _without_keys(str(error)))
     named = _without_keys(action[:100])
-    call.registry.ledger.record(call.owner, session_id, "request_error", action=named, **failure)
-    return {"error": failure}
+    call.registry.ledger.record(call.owner, session_id, "request_error", action=named, **vars(failure))
+    return Failure(failure)
 
 
 def _without_keys(text: str) -> str:
-    """An error may quote a KD connection string, whose key is hidden whatever `redact_secrets` says."""
+    """The text with the key of any KD connection string hidden, whatever `redact_secrets` says."""
     return _CONNECTION.sub(lambda found: str(Transport(found[0])), text)
 
 

@@ -1,193 +1,192 @@
-"""The answers of the evidence tools, as text."""
+"""Writes the results of the evidence tools as text."""
 
-import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from haltpoint.inside.masking import mask_data
+from haltpoint.core.results import Json
+from haltpoint.evidence.results import (
+    CallTraceResult,
+    Diagnosis,
+    DumpFacts,
+    RunOutcome,
+    ShownFrame,
+    ShownStep,
+    Tally,
+    ValueSummary,
+    ValueTraceResult,
+)
 from haltpoint.process.system import describe_exit
-from haltpoint.tools.definition import Rest, Result
-from haltpoint.tools.text import SECTIONS, Data, place, rows, section, shown_elsewhere, source
+from haltpoint.session.results import NamedValue
+from haltpoint.tools.definition import Rest
+from haltpoint.tools.text import counted, dedented, note_lines, output_lines, place, rows, source_lines, write
 
 _STEP_CHARS, _COMMON_CHARS = 100, 60
 
-shown_elsewhere("kind", "hits", "call", "caller", "arguments", "returned", "raised")
-_stack_trace = SECTIONS["frames"]
+
+@write.register
+def _diagnosis(result: Diagnosis) -> Iterator[str]:
+    yield result.verdict
+    yield from _frames(result.frames)
+    for stack in result.related:
+        yield f"-- {stack.title}"
+        yield from _frames(stack.frames)
+    if result.kind not in ("exit", "crash") and result.run.exit_code is not None:
+        yield describe_exit(result.run.exit_code)
+    yield from _outcome(result.run)
+    if result.dump:
+        yield from _dump(result.dump, has_values=any(each.locals for each in result.frames))
 
 
-@section("verdict")
-def _verdict(text: str, holder: Data) -> Iterator[str]:
-    yield text
+@write.register
+def _value_trace(result: ValueTraceResult) -> Iterator[str]:
+    yield result.verdict
+    for location in result.locations if len(result.locations) > 1 else ():
+        yield f"{location.name}: {location.hits} hits" + (f"; {location.message}" if location.message else "")
+        yield from (f"  {_summary(each)}" for each in result.values if each.location == location.name)
+    yield from (_summary(each) for each in result.values if each.location is None)
+    if (expect := result.expect) and expect.hit is not None:
+        outcome = "is false" if expect.error is None else f"raised {expect.error}"
+        yield f"-- hit {expect.hit}: `{expect.condition}` {outcome}"
+        yield from _frames(expect.frames or ())
+    yield f"ended: {result.ended}"
+    yield from _outcome(result.run)
 
 
-@section("exit_code")
-def _exit_code(code: int | None, holder: Data) -> Iterable[str]:
-    is_said = "ended" in holder or holder.get("kind") in ("exit", "crash")
-    return [] if is_said or code is None else [describe_exit(code)]
+@write.register
+def _call_trace(result: CallTraceResult) -> Iterator[str]:
+    yield result.verdict
+    if traced := result.traced:
+        caller = f", from {_frame_name(traced.caller)}" if traced.caller else ""
+        yield f"{place(traced.function)}, {traced.call}{caller}"
+        yield from _values("arguments", traced.arguments, indent="")
+    yield from _steps(result.steps)
+    yield f"ended: {result.ended}"
+    yield from _outcome(result.run)
 
 
-@section("client")
-def _client(client: Data, holder: Data) -> Iterator[str]:
-    said = client["output"]
-    yield f"client: {describe_exit(client['exit_code'])}" + (f"\n{said}" if said else "")
+def _outcome(run: RunOutcome) -> Iterator[str]:
+    yield from output_lines(run.output)
+    if client := run.client:
+        yield f"client: {describe_exit(client.exit_code)}" + (f"\n{client.output}" if client.output else "")
+    yield from note_lines(run.notes)
 
 
-@section("frames")
-def _frames(frames: list[Data], holder: Data) -> Iterable[str]:
-    return _evidence_frames(frames) if "verdict" in holder else _stack_trace(frames, holder)
+def _values(title: str, values: Sequence[NamedValue] | None, indent: str = "  ") -> list[str]:
+    items = [f"{each.name}{' ' if each.name == '…' else '='}{each.shown.value}" for each in values or ()]
+    return [indent + line for line in rows(title, items)] if items else []
 
 
-def _pairs(title: str, values: Iterable[Data]) -> list[str]:
-    items = [f"{each['name']}{' ' if each['name'] == '…' else '='}{each['value']}" for each in values]
-    return [f"  {line}" for line in rows(title, items)] if items else []
+def _frame_name(frame: ShownFrame) -> str:
+    return f"{frame.name} {place(frame, frame.address)}"
 
 
-def _evidence_frames(frames: list[Data]) -> Iterator[str]:
+def _frames(frames: Iterable[ShownFrame]) -> Iterator[str]:
     for frame in frames:
-        yield f"{frame['name']} {place(frame)}"
-        yield from source(frame.get("source", []), frame)
-        yield from _pairs("never changes" if "changing" in frame else "with", frame.get("locals", ()))
-        yield from _pairs("changes", frame.get("changing", ()))
-        if frame.get("folded"):
-            yield f"… {frame['folded']} frame{'s' * (frame['folded'] > 1)} folded: {frame['folded_kind']}"
+        yield _frame_name(frame)
+        yield from source_lines(frame.source or ())
+        yield from _values("with" if frame.changing is None else "never changes", frame.locals)
+        yield from _values("changes", frame.changing)
+        if frame.folded:
+            yield f"… {counted(frame.folded, 'frame')} folded: {frame.folded_kind}"
 
 
-@section("dump")
-def _dump(dump: Data, holder: Data) -> Iterator[str]:
-    process = f" (pid {dump['process_id']})" if dump["process_id"] else ""
+def _dump(dump: DumpFacts, has_values: bool) -> Iterator[str]:
+    process = f" (pid {dump.process_id})" if dump.process_id else ""
     yield (
-        f"{dump['bitness']}-bit {dump['system']} {dump['kind']} of {dump['program']}{process}; "
-        f"threads: {dump['threads']}, modules: {dump['modules']}"
+        f"{dump.bitness}-bit {dump.system} {dump.kind} of {dump.program}{process}; "
+        f"threads: {dump.threads}, modules: {dump.modules}"
     )
-    if fault := dump["exception"]:
-        parameters = f", parameters {' '.join(fault['parameters'])}" if fault["parameters"] else ""
-        yield f"{fault['name']} in thread {fault['thread']}" + parameters * (dump["system"] != "linux")
-    if found := dict(dump.get("analysis") or {}):
+    if fault := dump.exception:
+        has_parameters = fault["parameters"] and dump.system != "linux"
+        parameters = f", parameters {' '.join(fault['parameters'])}" if has_parameters else ""
+        yield f"{fault['name']} in thread {fault['thread']}{parameters}"
+    if found := dict(dump.analysis or {}):
         arguments = found.pop("arguments", ())
         yield "!analyze: " + "; ".join(f"{name} {text}" for name, text in found.items())
         yield from (f"  parameter {number}: {text}" for number, text in enumerate(arguments, 1))
-    if "rip" in dump:
-        yield f"pc {dump['rip']} {dump['symbol']}: {dump['instruction']}"
+    if dump.rip:
+        yield f"pc {dump.rip} {dump.symbol}: {dump.instruction}"
     # Values say more than registers, where there are any.
-    if fault and "registers" in dump and not any(each.get("locals") for each in holder["frames"]):
-        yield from rows("registers", [f"{name}={value}" for name, value in dump["registers"].items()])
+    if fault and dump.registers is not None and not has_values:
+        yield from rows("registers", [f"{name}={value}" for name, value in dump.registers.items()])
 
 
-@section("related")
-def _related(stacks: list[Data], holder: Data) -> Iterator[str]:
-    for stack in stacks:
-        yield f"-- {stack['title']}"
-        yield from _evidence_frames(stack["frames"])
+def _summary(summary: ValueSummary) -> str:
+    def since(tally: Tally) -> str:
+        return f"×{tally.count} from hit {tally.first_hit}"
+
+    parts = list(_seen_values(summary))
+    if len(summary.types) > 1:
+        types = (f"{str(each.name).removesuffix('Type')} {since(each)}" for each in summary.types)
+        parts.append(f"types {', '.join(types)}")
+    if summary.nan:
+        parts.append(f"NaN {since(summary.nan)}")
+    if summary.errors:
+        parts.append(f"{summary.errors.message} {since(summary.errors)}")
+    if summary.undescribed:
+        parts.append(f"{summary.undescribed} were counted by type only")
+    return f"{summary.name}: {'; '.join(parts)}"
 
 
-@section("locations")
-def _locations(locations: list[Data], holder: Data) -> Iterator[str]:
-    for location in locations if len(locations) > 1 else ():
-        yield f"{location['name']}: {location['hits']} hits" + (
-            f"; {location['message']}" if "message" in location else ""
-        )
-        yield from (
-            f"  {_summary(each)}" for each in holder["values"] if each["location"] == location["name"]
-        )
-
-
-@section("values")
-def _values(summaries: list[Data], holder: Data) -> Iterable[str]:
-    return [_summary(each) for each in summaries if "location" not in each]
-
-
-def _summary(summary: Data) -> str:
-    def since(facts: Data) -> str:
-        return f"×{facts['count']} from hit {facts['first_hit']}"
-
-    parts = []
-    if summary.get("distinct") == 1 and not {"nan", "errors"} & summary.keys():
+def _seen_values(summary: ValueSummary) -> Iterator[str]:
+    first = summary.first or ""
+    if summary.distinct == 1 and not (summary.nan or summary.errors):
         # Values are told apart by their texts, and a text that is cut may hide a difference.
-        always = "alike as far as shown:" if "…" in summary["first"] else "always"
-        parts.append(summary["first"] if summary["count"] == 1 else f"{always} {summary['first']}")
-    elif summary.get("distinct") == 1 and "nan" not in summary:
-        parts.append(f"{summary['first']} ×{summary['commonest'][0]['count']}")
-    elif "all" in summary and "errors" not in summary and sum(map(len, summary["all"])) < 400:
-        parts.append(", ".join(summary["all"]))
-    elif "first" in summary:
-        seen = f" (seen at hit {summary['last_hit']})" if "last_hit" in summary else ""
-        parts.append(f"first {summary['first']}, last {summary['last']}{seen}")
-        parts += [f"range {summary['min']} to {summary['max']}"] if "min" in summary else []
-        parts += ["size {} to {}".format(*summary["sizes"])] if len(set(summary.get("sizes", ()))) > 1 else []
-        parts += [f"{summary['distinct']} distinct"] if "distinct" in summary else []
-        is_long = any(len(each["value"]) > _COMMON_CHARS for each in summary["commonest"])
-        listed = summary["commonest"][: 1 if is_long else None]
-        if common := ", ".join(f"{each['value']} ×{each['count']}" for each in listed):
-            parts.append(f"commonest {common}" + ("" if "distinct" in summary else " (at least)"))
-    if len(summary["types"]) > 1:
-        parts.append(
-            "types "
-            + ", ".join(f"{each['name'].removesuffix('Type')} {since(each)}" for each in summary["types"])
-        )
-    parts += [f"NaN {since(summary['nan'])}"] if "nan" in summary else []
-    parts += [f"{summary['errors']['message']} {since(summary['errors'])}"] if "errors" in summary else []
-    parts += [f"{summary['undescribed']} were counted by type only"] if "undescribed" in summary else []
-    return f"{summary['name']}: {'; '.join(parts)}"
+        always = "alike as far as shown:" if "…" in first else "always"
+        yield first if summary.count == 1 else f"{always} {first}"
+    elif summary.distinct == 1 and not summary.nan:
+        yield f"{first} ×{summary.commonest[0].count}"
+    elif summary.all is not None and not summary.errors and sum(map(len, summary.all)) < 400:
+        yield ", ".join(summary.all)
+    elif summary.first is not None:
+        seen = f" (seen at hit {summary.last_hit})" if summary.last_hit else ""
+        yield f"first {first}, last {summary.last}{seen}"
+        if summary.min is not None:
+            yield f"range {summary.min} to {summary.max}"
+        if len(set(summary.sizes)) > 1:
+            yield "size {} to {}".format(*summary.sizes)
+        if summary.distinct is not None:
+            yield f"{summary.distinct} distinct"
+        is_long = any(len(each.value or "") > _COMMON_CHARS for each in summary.commonest)
+        listed = summary.commonest[: 1 if is_long else None]
+        if common := ", ".join(f"{each.value} ×{each.count}" for each in listed):
+            yield f"commonest {common}" + (" (at least)" if summary.distinct is None else "")
 
 
-@section("expect")
-def _expect(expect: Data, holder: Data) -> Iterator[str]:
-    if "hit" in expect:
-        yield f"-- hit {expect['hit']}: `{expect['condition']}` " + (
-            f"raised {expect['error']}" if "error" in expect else "is false"
-        )
-        yield from _evidence_frames(expect["frames"])
-
-
-@section("function")
-def _function(function: Data, holder: Data) -> Iterator[str]:
-    caller = f", from {holder['caller']['name']} {place(holder['caller'])}" if holder["caller"] else ""
-    yield f"{place(function)}, {holder['call']}{caller}"
-    yield from (line[2:] for line in _pairs("arguments", holder["arguments"]))
-
-
-@section("steps")
-def _steps(steps: list[Data], holder: Data) -> Iterator[str]:
-    texts = textwrap.dedent("\n".join(step.get("text", "").expandtabs(4) for step in steps)).split("\n")
-    for step, text in zip(steps, texts, strict=False):
+def _steps(steps: Sequence[ShownStep]) -> Iterator[str]:
+    for step, text in zip(steps, dedented(step.get("text", "") for step in steps), strict=False):
         if "folded_rounds" in step:
             first, last = step["folded_rounds"]
             yield f"… round{f's {first} to' if last > first else ''} {last} of line {step['line']} folded"
         elif "left_out" in step:
             yield f"… {step['left_out']} steps left out: trace a callee, or use trace_values"
         else:
-            indent = len(text) - len(text.lstrip())
-            code = " " * (indent // 2) + text.strip()[:_STEP_CHARS] + "…" * (len(text.strip()) > _STEP_CHARS)
+            indent, code = " " * ((len(text) - len(text.lstrip())) // 2), text.strip()
+            code = code if len(code) <= _STEP_CHARS else code[:_STEP_CHARS] + "…"
             effects = "  ".join(_effects(step))
-            yield f"{step['line']} {code}" + (f"  => {effects}" if effects else "")
+            yield f"{step['line']} {indent}{code}" + (f"  => {effects}" if effects else "")
 
 
-def _effects(step: Data) -> Iterator[str]:
+def _effects(step: ShownStep) -> Iterator[str]:
     if "round" in step:
         yield f"[round {step['round']}]"
     if step.get("unseen_rounds"):
         yield "[all later rounds]"
     for call in step.get("calls", ()):
-        outcome = (
-            f" raised {call['raised']}"
-            if "raised" in call
-            else f" -> {call['result']}"
-            if "result" in call
-            else ""
-        )
+        returned = f" -> {call['result']}" if "result" in call else ""
+        outcome = f" raised {call['raised']}" if "raised" in call else returned
         yield f"{call['name']}({call['arguments']}){outcome}"
     if "more_calls" in step:
         yield f"… {step['more_calls']} more calls"
     yield from (f"{each['name']}={each['value']}" for each in step.get("changed", ()))
-    yield from (f"{key} {step[key]}" for key in ("yielded", "raised") if key in step)
+    yield from (f"{key} {step.get(key)}" for key in ("yielded", "raised") if key in step)
 
 
-def both_ends(steps: list[Data], redact: bool) -> Rest:
+def both_ends(steps: Sequence[ShownStep], redact: bool = False) -> Rest:
     """Cuts steps from the middle, since a call's end matters as much as its start."""
 
-    def rest(kept: int) -> Result:
+    def rest(kept: int) -> Json:
         head, tail = (kept - 1) // 2, max(kept - 1, 0) - (kept - 1) // 2
         left_out = sum(step.get("left_out", 1) for step in steps[head : len(steps) - tail])
-        shown = [*steps[:head], {"left_out": left_out}, *steps[len(steps) - tail :]]
-        return {"steps": mask_data(shown) if redact else shown}
+        return {"steps": [*steps[:head], {"left_out": left_out}, *steps[len(steps) - tail :]]}
 
     return rest

@@ -1,20 +1,28 @@
-"""The tools for clients that cannot otherwise read the code, or exercise the program."""
+"""The workspace tools, for clients that cannot otherwise read the code or exercise the program."""
 
 import asyncio
 import itertools
 import json
-from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from haltpoint.core.errors import BadRequest
 from haltpoint.process.system import describe_exit
-from haltpoint.tools.definition import Call, Result, Tool
+from haltpoint.tools.definition import Call, Tool
 from haltpoint.tools.dispatch import FORMAT, TIMEOUT
 from haltpoint.tools.parameters import Count, Index, ShownAs, Words
 from haltpoint.tools.reply import MAX_LINES
-from haltpoint.tools.text import Data, plain, section, shown_elsewhere
+from haltpoint.tools.workspace_results import (
+    CommandOutput,
+    FileLine,
+    FileLines,
+    Found,
+    HttpResponse,
+    HttpResult,
+    Match,
+    Rows,
+)
 from haltpoint.workspace import commands, databases, excerpts, files, roots
 
 MAX_FOUND = 200
@@ -91,7 +99,7 @@ async def read_file(
     start_line: Line = 1,
     end_line: Line | None = None,
     start_column: Line = 1,
-) -> Result:
+) -> FileLines:
     """Read some lines of a file under the roots."""
     if end_line is not None and end_line < start_line:
         raise BadRequest(f"end_line {end_line} is before start_line {start_line}. Swap them.")
@@ -109,25 +117,25 @@ async def read_file(
     content = []
     for index, text in enumerate(texts, first):
         column = start_column - 1 if index == first else 0
-        item: Result = {"line": index + 1, "text": text}
+        item = FileLine(index + 1, text)
         if column or len(lines[index]) > width:
-            item["text"] = excerpts.part_of_line(lines, index, column, width, redact)
+            item.text = excerpts.part_of_line(lines, index, column, width, redact)
         if len(lines[index]) > column + width:
-            item["next_column"] = column + width + 1
+            item.next_column = column + width + 1
         content.append(item)
 
-    def rest(count: int) -> Result:
+    def more(count: int) -> str | None:
         left = last - first - count
-        return {"more": f"{left:,} more lines: pass start_line={start_line + count}" if left else None}
+        return f"{left:,} more lines: pass start_line={start_line + count}" if left else None
 
-    call.rest["content"] = rest
-    return {"path": roots.shown(found), "total_lines": len(lines), "content": content, **rest(len(content))}
+    call.rest["content"] = more
+    return FileLines(roots.shown(found), len(lines), content, more(len(content)))
 
 
 @SEARCH_FILES.action(wait_ms=20_000, glob="*.py", text="def fee")
 async def search_files(
     call: Call, path: str | None = None, glob: str | None = None, text: str | None = None, start: Index = 0
-) -> Result:
+) -> Found:
     """Find files by name, or lines by their text."""
     from haltpoint.workspace.search import Search
 
@@ -141,7 +149,7 @@ async def search_files(
         if text is None:
             return [roots.shown(each) for each in itertools.islice(search.files(starts), *page)]
         return [
-            {"file": roots.shown(file), "line": index + 1, "text": search.excerpt(lines, index, column)}
+            Match(roots.shown(file), index + 1, search.excerpt(lines, index, column))
             for file, index, lines, column in itertools.islice(search.lines(starts, text), *page)
         ]
 
@@ -151,20 +159,24 @@ async def search_files(
     finally:
         search.deadline = 0  # Stops the thread of a cancelled call.
 
-    def rest(count: int) -> Result:
-        return {"more": f"there are more: pass start={start + count}" if count < len(found) else None}
+    def more(count: int) -> str | None:
+        return f"there are more: pass start={start + count}" if count < len(found) else None
 
-    key = "files" if text is None else "matches"
-    call.rest[key] = rest
-    result = {key: found[:MAX_FOUND], **rest(MAX_FOUND)}
-    notes = ["Time ran out before the end. Narrow path or glob, or raise timeout_ms."] * search.timed_out
+    notes = (
+        ["Time ran out before the end. Narrow path or glob, or raise timeout_ms."] if search.timed_out else []
+    )
     if skipped := search.skipped:
-        notes.append(f"{len(skipped)} skipped: {', '.join(skipped[:5])}{', …' * (len(skipped) > 5)}")
-    return result | ({"notes": notes} if notes else {})
+        notes.append(f"{len(skipped)} skipped: {', '.join(skipped[:5])}{', …' if len(skipped) > 5 else ''}")
+    call.rest["files"] = call.rest["matches"] = more
+    if text is None:
+        return Found(files=found[:MAX_FOUND], more=more(MAX_FOUND), notes=notes)
+    return Found(matches=found[:MAX_FOUND], more=more(MAX_FOUND), notes=notes)
 
 
 @RUN_COMMAND.action(wait_ms=30_000, command="git", args=["log", "-5", "--oneline"])
-async def run_command(call: Call, command: str, args: Words | None = None, cwd: str | None = None) -> Result:
+async def run_command(
+    call: Call, command: str, args: Words | None = None, cwd: str | None = None
+) -> CommandOutput:
     """Run an allowed program to its end."""
     settings = call.settings
     argv = commands.allowed(settings, command, args or [])
@@ -176,14 +188,13 @@ async def run_command(call: Call, command: str, args: Words | None = None, cwd: 
     ran = await commands.execute(argv, folder, call.deadline)
     output = await asyncio.to_thread(excerpts.masked, ran.output) if settings.redact_secrets else ran.output
     room = max(settings.max_result_chars * 4 // 5, 100)
-    result: Result = {
-        "exit_code": ran.exit_code,
-        "timed_out": ran.exit_code is None,
-        "output": excerpts.both_ends(output, ran.skipped, room, MAX_LINES - 10),
-    }
+    output = excerpts.both_ends(output, ran.skipped, room, MAX_LINES - 10)
+    result = CommandOutput(exit_code=ran.exit_code, timed_out=ran.exit_code is None, output=output)
     if ran.exit_code is None:
-        return {"message": f"Timed out after {call.seconds:g} s, and was ended. Raise timeout_ms.", **result}
-    return result | ({"notes": [describe_exit(ran.exit_code)]} if not 0 <= ran.exit_code < 256 else {})
+        result.message = f"Timed out after {call.seconds:g} s, and was ended. Raise timeout_ms."
+    elif not 0 <= ran.exit_code < 256:
+        result.notes = [describe_exit(ran.exit_code)]
+    return result
 
 
 @QUERY_DATABASE.action(
@@ -191,18 +202,18 @@ async def run_command(call: Call, command: str, args: Words | None = None, cwd: 
 )
 async def query_database(
     call: Call, database: str, sql: str, parameters: Values | None = None, max_rows: Count = 100
-) -> Result:
+) -> Rows:
     """Read rows from a named database."""
     call.allow(databases.GRACE_SECONDS + 5)
-    answer = await databases.query(call.settings, database, sql, parameters, max_rows, call.deadline)
-    further, fetched = answer.pop("further"), len(answer["rows"])
+    table = await databases.query(call.settings, database, sql, parameters, max_rows, call.deadline)
 
-    def rest(count: int) -> Result:
-        step = "raise max_rows, or " * (count == max_rows) + f"use LIMIT with OFFSET {count}"
-        return {"more": f"more rows follow these {count}: {step}" if further or count < fetched else None}
+    def more(count: int) -> str | None:
+        advice = f"{'raise max_rows, or ' if count == max_rows else ''}use LIMIT with OFFSET {count}"
+        has_more = table.has_more or count < len(table.rows)
+        return f"more rows follow these {count}: {advice}" if has_more else None
 
-    call.rest["rows"] = rest
-    return answer | rest(fetched)
+    call.rest["rows"] = more
+    return Rows(table.columns, table.rows, more(len(table.rows)))
 
 
 @HTTP_REQUEST.action(wait_ms=30_000, url="http://localhost:8000/orders/45")
@@ -212,7 +223,7 @@ async def http_request(
     method: str | None = None,
     headers: dict[str, str] | None = None,
     body: Body | None = None,
-) -> Result:
+) -> HttpResult:
     """Send a request, and give its response, or the stop that it led to."""
     from haltpoint.workspace import stops, web
 
@@ -225,65 +236,20 @@ async def http_request(
         call.use(session)
         call.moved = True
         step = f"Call continue with session_id={session.id}; a note in its snapshot then gives the response."
-        return {"pending": True, "message": f"The request is still open. {step}"}
-    result: Result = {}
+        return HttpResult(pending=True, message=f"The request is still open. {step}")
+    result = HttpResult()
     if not finished:
-        result |= {"message": f"Timed out after {call.seconds:g} s. Raise timeout_ms.", "timed_out": True}
+        result.message, result.timed_out = f"Timed out after {call.seconds:g} s. Raise timeout_ms.", True
     if response := exchange.response:
-        result |= {"status": response.status_code, "url": exchange.url if exchange.redirects else None}
         text = exchange.text()
         kept = text[: call.settings.max_result_chars * 2 + 8000]
-        result |= {"headers": dict(response.headers), "body": kept}
+        final_url = exchange.url if exchange.redirects else None
+        result.response = HttpResponse(response.status_code, final_url, dict(response.headers), kept)
         size = "over 1 MB" if exchange.is_cut else f"{len(text):,} chars"
-        call.rest["body"] = lambda count: {
-            "more": f"{count:,} chars shown of {size}: ask the server for less"
-        }
-        result |= call.rest["body"](len(kept)) if exchange.is_cut or kept != text else {}
+
+        def more(count: int) -> str:
+            return f"{count:,} chars shown of {size}: ask the server for less"
+
+        call.rest["body"] = more
+        result.more = more(len(kept)) if exchange.is_cut or kept != text else None
     return result
-
-
-shown_elsewhere("total_lines", "timed_out", "pending", "columns")
-
-
-@section("content")
-def _content(lines: list[Data], holder: Data) -> Iterator[str]:
-    yield f"lines {lines[0]['line']}-{lines[-1]['line']} of {holder['total_lines']}" if lines else "empty"
-    for each in lines:
-        more = (
-            f"… [start_line={each['line']} start_column={each['next_column']}]"
-            if "next_column" in each
-            else ""
-        )
-        yield f"{each['line']:>{len(str(lines[-1]['line']))}} {each['text']}{more}"
-
-
-@section("files")
-def _files(paths: list[str], holder: Data) -> Iterable[str]:
-    return paths or ["no files"]
-
-
-@section("matches")
-def _matches(matches: list[Data], holder: Data) -> Iterable[str]:
-    return [f"{each['file']}:{each['line']}: {each['text']}" for each in matches] or ["no matches"]
-
-
-@section("rows")
-def _rows(rows: list[list[object]], holder: Data) -> Iterator[str]:
-    for row in (holder["columns"], *rows):
-        yield " | ".join(map(_cell, row))
-    yield f"({len(rows)} row{'s' * (len(rows) != 1)})"
-
-
-def _cell(value: object) -> str:
-    is_unclear = isinstance(value, str) and (value in ("", "NULL") or "|" in value or not value.isprintable())
-    return "NULL" if value is None else json.dumps(value, ensure_ascii=False) if is_unclear else plain(value)
-
-
-@section("headers")
-def _headers(headers: Data, holder: Data) -> Iterable[str]:
-    return [f"{name}: {value}" for name, value in headers.items()]
-
-
-@section("body")
-def _body(body: str, holder: Data) -> Iterable[str]:
-    return ["", body] if body else []

@@ -1,4 +1,4 @@
-"""Read-only queries of the named databases. Each runs in a child, which can be ended whatever it is at."""
+"""Read-only queries of the named databases. Each runs in a child process, so that it can be ended."""
 
 import asyncio
 import json
@@ -6,12 +6,11 @@ import re
 import sys
 import time
 from dataclasses import asdict
-from typing import Any
 
 from haltpoint.core.errors import BadRequest, Denied, HaltpointError, NotSupported, OverLimit, did_you_mean
 from haltpoint.core.settings import Settings
 from haltpoint.process.spawn import spawn
-from haltpoint.workspace.sql.query import Parameters, Query
+from haltpoint.workspace.sql.query import Parameters, Query, Table
 
 _ERRORS = {each.code: each for each in (BadRequest, Denied, NotSupported, OverLimit)}
 GRACE_SECONDS = 3.0
@@ -19,8 +18,7 @@ GRACE_SECONDS = 3.0
 
 async def query(
     settings: Settings, name: str, sql: str, parameters: Parameters, max_rows: int, deadline: float
-) -> dict[str, Any]:
-    """`columns`, `rows`, and whether there are `further` rows."""
+) -> Table:
     known = settings.workspace.databases
     source = known.get(name) or next((known[each] for each in known if each.lower() == name.lower()), None)
     if source is None:
@@ -48,7 +46,7 @@ async def query(
         await process.end()
     if not printed.endswith(b"\n"):
         raise HaltpointError("The query's process died, perhaps for want of memory. Ask for less.")
-    answer: dict[str, Any] = json.loads(printed)
+    answer = json.loads(printed)
     if "error" in answer:
         raise _ERRORS.get(answer["error"], HaltpointError)(answer["message"])
-    return answer
+    return Table(**answer)

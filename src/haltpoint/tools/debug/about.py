@@ -2,16 +2,53 @@
 
 import asyncio
 import json
+from collections.abc import Iterator
 from datetime import datetime
 
 from haltpoint.adapters.obtaining import obtain
 from haltpoint.core.errors import BadRequest, did_you_mean
+from haltpoint.core.results import Inline, Json, Partial, Record, Result, from_json
 from haltpoint.session.ledger import KINDS
 from haltpoint.tools.debug.tool import DEBUG
-from haltpoint.tools.definition import Action, Call, Result, Tool
+from haltpoint.tools.definition import Action, Call, Tool
 from haltpoint.tools.parameters import Count
+from haltpoint.tools.results import Message
+from haltpoint.tools.text import (
+    plain,
+    write,
+)
 
 MAX_ENTRIES = 500
+
+
+class LedgerEntry(Record):
+    time: str
+    server_id: str
+    session_id: str | None
+    kind: str
+    details: Inline[Json]
+
+
+class Entries(Partial):
+    entries: list[LedgerEntry]
+
+
+class Help(Result):
+    help: str
+
+
+@write.register
+def _entries(result: Entries) -> Iterator[str]:
+    for each in result.entries:
+        where = f"{each.server_id}/{each.session_id or '-'}"
+        yield f"{each.time[:19]}Z {where} {each.kind} {plain(each.details)}".rstrip()
+    if not result.entries:
+        yield "no entries"
+
+
+@write.register
+def _help(result: Help) -> Iterator[str]:
+    yield result.help
 
 
 @DEBUG.action(ledger_kinds=["exception"], ledger_limit=10)
@@ -20,7 +57,7 @@ async def ledger(
     ledger_kinds: list[str] | None = None,
     ledger_since: str | None = None,
     ledger_limit: Count = 50,
-) -> Result:
+) -> Entries:
     """List the newest events of your sessions, on earlier servers too; with session_id, of that session on
     this server. ledger_since is an ISO 8601 time, and ledger_limit at most 500."""
     ledger_kinds = " ".join(ledger_kinds or ()).replace(",", " ").split()
@@ -33,48 +70,45 @@ async def ledger(
         since = datetime.fromisoformat(ledger_since) if ledger_since else None
     except ValueError:
         raise BadRequest("Cannot read ledger_since. Use ISO 8601, such as 2026-01-31T14:00:00Z.") from None
-    book = call.registry.ledger
+    log = call.registry.ledger
     server_id, _, session_id = (call.session_id or "").rpartition("/")
     entries = await asyncio.to_thread(
-        book.query,
+        log.query,
         call.owner,
         session_id=session_id.partition(".")[0] or None,
-        server_id=server_id or (book.server_id if session_id else None),
+        server_id=server_id or (log.server_id if session_id else None),
         kinds=ledger_kinds,
         since=since,
         limit=min(ledger_limit, MAX_ENTRIES),
     )
-    call.rest["entries"] = lambda n: {
-        "more": f"{len(entries) - n} older entries: narrow ledger_kinds or session_id"
-    }
+    call.rest["entries"] = lambda n: f"{len(entries) - n} older entries: narrow ledger_kinds or session_id"
     listed = [{key: value for key, value in each.items() if key not in ("v", "owner")} for each in entries]
-    capped = ledger_limit > MAX_ENTRIES and len(entries) == MAX_ENTRIES
-    return {"entries": listed, **({"more": f"ledger_limit is at most {MAX_ENTRIES}"} if capped else {})}
+    is_capped = ledger_limit > MAX_ENTRIES and len(entries) == MAX_ENTRIES
+    more = f"ledger_limit is at most {MAX_ENTRIES}" if is_capped else None
+    return Entries([from_json(LedgerEntry, each) for each in listed], more=more)
 
 
 @DEBUG.action(adapter="js-debug")
-async def install_adapter(call: Call, adapter: str) -> Result:
+async def install_adapter(call: Call, adapter: str) -> Message:
     """Install dlv, js-debug, codelldb or netcoredbg into haltpoint's own folder. An install that outlasts
     timeout_ms goes on, and calling again waits for it."""
     job = obtain(adapter, call.settings)
     if isinstance(job, str):
-        return {"message": job, "installed": True}
+        return Message(job, installed=True)
     if message := await job.outcome(call.seconds):
-        return {"message": message, "installed": True}
-    waiting = (
-        f"Still installing {adapter}, in the background: {job.progress}. Call install_adapter again to wait."
-    )
-    return {"message": waiting, "installed": False}
+        return Message(message, installed=True)
+    progress = f"Still installing {adapter}, in the background: {job.progress}."
+    return Message(f"{progress} Call install_adapter again to wait.", installed=False)
 
 
 @DEBUG.action("help", topic="launch")
-async def help_(call: Call, topic: str | None = None) -> Result:
+async def help_(call: Call, topic: str | None = None) -> Help:
     """List the actions, or show one action's parameters with an example."""
     if topic is None:
         lines = [
             f"{name}: {action.help.split('. ')[0].rstrip('.')}" for name, action in DEBUG.actions.items()
         ]
-        return {"help": "\n".join([*lines, "Pass topic for an action's parameters."])}
+        return Help("\n".join([*lines, "Pass topic for an action's parameters."]))
     if topic not in DEBUG.actions:
         raise BadRequest(
             f"There is no action {topic[:100]}.{did_you_mean(topic, DEBUG.actions)} Leave out topic."
@@ -85,7 +119,7 @@ async def help_(call: Call, topic: str | None = None) -> Result:
         f"  also: {', '.join(DEBUG.common)}",
         f"Example: {json.dumps({'action': topic, **action.example})}",
     ]
-    return {"help": "\n".join(lines)}
+    return Help("\n".join(lines))
 
 
 def parameter_lines(tool: Tool, action: Action) -> list[str]:

@@ -1,64 +1,71 @@
-"""The action that asks a recording who changed a value."""
+"""The action that asks a recording where a value changed."""
 
 from collections.abc import Iterator
 
-from haltpoint.tools.debug.tool import DEBUG, callers_fault
-from haltpoint.tools.definition import Call, Result
+from haltpoint.core.results import Inline, Partial, Record
+from haltpoint.dap.types import Body, read_frame
+from haltpoint.session.reading import Reader
+from haltpoint.session.results import (
+    Place,
+)
+from haltpoint.tools.debug.tool import DEBUG, as_bad_request
+from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Count, Index
-from haltpoint.tools.text import Data, place, section
+from haltpoint.tools.text import place, write
 
 _MAX_CHANGES = 200
+
+
+class Change(Record):
+    moment: int
+    place: Inline[Place]
+    old: str | None
+    new: str | None
+    message: str = ""
+
+
+class History(Partial):
+    name: str
+    changes: list[Change]
 
 
 @DEBUG.action(name="cart.discount")
 async def history(
     call: Call, name: str, frame_id: Index | None = None, moment: Index | None = None, count: Count = 25
-) -> Result:
+) -> History:
     """On a recording, list where a variable, attribute or item changed: the latest count changes, or those
     before moment. goto takes each one's moment."""
     call.able("supportsHistory", "tell a value's history. Call launch with record=true, on Python.")
     reader = call.reader("tell a value's history")
     frame = await reader.frame(frame_id)
-    with callers_fault(f"follow {name}"):
+    with as_bad_request(f"follow {name}"):
         body = await reader.request(
-            "history", expression=name, frameId=frame["id"], before=moment, count=min(count, _MAX_CHANGES)
+            "history", expression=name, frameId=frame.id, before=moment, count=min(count, _MAX_CHANGES)
         )
+    changes = [_read_change(reader, name, each) for each in body["changes"]]
 
-    def shown(text: str | None) -> str | None:
-        return text and reader.describe({"name": name, "value": text})["value"]
-
-    def doubts(change: Data) -> Data:
-        said = [] if change["is_exact"] else ["it changed earlier, while it was not recorded"]
-        if rival := change.get("rival"):
-            said.append(f"or by thread {rival['thread']} at {place(reader.location(rival['frame']))}")
-        return {"message": "; ".join(said)} if said else {}
-
-    changes = [
-        {
-            "moment": each["moment"],
-            **reader.location(each["frame"]),
-            "old": shown(each["old"]),
-            "new": shown(each["new"]),
-        }
-        | doubts(each)
-        for each in body["changes"]
-    ]
-
-    def rest(kept: int) -> Result:
+    def more(kept: int) -> str | None:
         has_more = changes and (body["hasEarlier"] or kept < len(changes))
-        return (
-            {"more": f"earlier changes: call history moment={changes[-kept]['moment']}"} if has_more else {}
-        )
+        return f"earlier changes: call history moment={changes[-kept].moment}" if has_more else None
 
-    call.rest["changes"] = rest
-    return {"name": name, "changes": changes, **rest(len(changes))}
+    call.rest["changes"] = more
+    return History(name, changes, more=more(len(changes)))
 
 
-@section("changes")
-def _changes(changes: list[Data], holder: Data) -> Iterator[str]:
-    for each in changes:
-        remark = f" ({each['message']})" if "message" in each else ""
-        values = f"{each['old']} -> {each['new']}" if each["old"] is not None else each["new"]
-        yield f"moment {each['moment']}: {each['function']} {place(each)}  {values}{remark}"
-    if not changes:
-        yield f"{holder['name']} has no recorded value. Check the name; for a library, pass record_packages."
+def _read_change(reader: Reader, name: str, body: Body) -> Change:
+    doubts = [] if body["is_exact"] else ["it changed earlier, while it was not recorded"]
+    if rival := body.get("rival"):
+        where = reader.place_of(read_frame(rival["frame"], 0))
+        doubts.append(f"or by thread {rival['thread']} at {place(where)}")
+    old, new = (text and reader.shorten(name, text) for text in (body["old"], body["new"]))
+    return Change(body["moment"], reader.place_of(read_frame(body["frame"], 0)), old, new, "; ".join(doubts))
+
+
+@write.register
+def _history(result: History) -> Iterator[str]:
+    for each in result.changes:
+        remark = f" ({each.message})" if each.message else ""
+        values = each.new if each.old is None else f"{each.old} -> {each.new}"
+        yield f"moment {each.moment}: {each.place.function} {place(each.place)}  {values}{remark}"
+    if not result.changes:
+        yield f"{result.name} has no recorded value. Check the name; for a library, pass record_packages."

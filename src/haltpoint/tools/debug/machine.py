@@ -1,13 +1,19 @@
 """Actions at machine level, for native programs."""
 
 from haltpoint.core.errors import BadRequest
+from haltpoint.core.results import Result
 from haltpoint.machine import addresses, views
 from haltpoint.machine.engine import Engine, engine_of
+from haltpoint.session.results import NamedValue, Value
 from haltpoint.tools.debug.memory import memory_at
-from haltpoint.tools.debug.tool import DEBUG, paged
-from haltpoint.tools.definition import Call, Result
+from haltpoint.tools.debug.tool import DEBUG, next_page
+from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Count, Index
-from haltpoint.tools.text import Data, rows, section
+from haltpoint.tools.results import Facts, Message
+from haltpoint.tools.text import (
+    rows,
+    write,
+)
 
 
 def _engine(call: Call, doing: str) -> Engine:
@@ -17,13 +23,17 @@ def _engine(call: Call, doing: str) -> Engine:
     return engine
 
 
-@section("registers")
-def _registers(listed: list[Data], holder: Data) -> list[str]:
-    return rows("registers", (f"{each['name']}={each['value']}" for each in listed))
+class Registers(Result):
+    registers: list[NamedValue]
+
+
+@write.register
+def _registers(result: Registers) -> list[str]:
+    return rows("registers", (f"{each.name}={each.shown.value}" for each in result.registers))
 
 
 @DEBUG.action(name="rax", value="0x10")
-async def registers(call: Call, name: str | None = None, value: str | None = None) -> Result:
+async def registers(call: Call, name: str | None = None, value: str | None = None) -> Registers:
     """Show the general registers, or the one named; with value, set it first."""
     engine = _engine(call, "read registers")
     if name is None and value is not None:
@@ -33,30 +43,31 @@ async def registers(call: Call, name: str | None = None, value: str | None = Non
         if name
         else views.registers(await engine.call("registers"))
     )
-    return {"registers": [{"name": each, "value": text} for each, text in found.items()]}
+    return Registers([NamedValue(each, Value(text)) for each, text in found.items()])
 
 
 @DEBUG.action(memory_reference="&total", data="2a 00 00 00")
-async def write_memory(call: Call, memory_reference: str, data: str) -> Result:
+async def write_memory(call: Call, memory_reference: str, data: str) -> Message:
     """Write bytes, given in hexadecimal, at an address or an expression."""
     written, engine = views.parse_bytes(data), _engine(call, "write memory")
     address = int(await memory_at(call.reader("write memory"), memory_reference), 16)
     await views.write(engine, address, written)
-    return {"message": f"Wrote {len(written)} bytes at {address:#x}."}
+    return Message(f"Wrote {len(written)} bytes at {address:#x}.")
 
 
 @DEBUG.action(pattern="libc!*alloc")
-async def symbols(call: Call, pattern: str, start: Index = 0, count: Count = 50) -> Result:
+async def symbols(call: Call, pattern: str, start: Index = 0, count: Count = 50) -> Facts:
     """List the symbols that match name or module!name, with * and ? as wildcards."""
     found = await addresses.find_symbols(_engine(call, "search the symbols"), pattern)
     shown = found[start : start + count]
     listed = [
         {"name": views.symbol(each, each["address"]), "address": hex(each["address"])} for each in shown
     ]
-    return paged(call, "symbols", listed, start, len(found), "symbols", pattern=pattern)
+    more = next_page(call, "symbols", start, len(listed), len(found), pattern=pattern)
+    return Facts({"symbols": listed, "total": len(found)}, more=more)
 
 
 @DEBUG.action(text="info frame")
-async def command(call: Call, text: str) -> Result:
+async def command(call: Call, text: str) -> Message:
     """Run a command of gdb, lldb or DbgEng."""
-    return {"message": (await _engine(call, "run a command").command(text)).rstrip() or "done"}
+    return Message((await _engine(call, "run a command").command(text)).rstrip() or "done")

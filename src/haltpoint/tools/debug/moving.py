@@ -6,9 +6,10 @@ from haltpoint.core.errors import BadRequest, WrongState
 from haltpoint.core.locations import parse_location
 from haltpoint.dap.types import Body
 from haltpoint.session import control
-from haltpoint.tools.debug.tool import DEBUG, callers_fault
-from haltpoint.tools.definition import Call, Result
+from haltpoint.tools.debug.tool import DEBUG, as_bad_request
+from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Count, Id, Index, Text
+from haltpoint.tools.results import Facts
 from haltpoint.tools.targets import only_one
 
 _NO_REVERSE = "run backwards here. Call launch with record=true, or restart with an earlier breakpoint."
@@ -18,12 +19,11 @@ _NO_GOTO = "jump to a line. Call continue with until, or restart."
 @DEBUG.action("continue", until="app.py:30")
 async def continue_(
     call: Call, thread_id: int | None = None, single_thread: bool = False, until: str | None = None
-) -> Result:
+) -> None:
     """Run to the next stop, or to the location until."""
     call.moved = True
     goal = parse_location(until) if until else None
     await control.resume(call.session, call.deadline, "continue", thread_id, single_thread, goal)
-    return {}
 
 
 def _add_step(name: str, command: str, help_line: str) -> None:
@@ -34,7 +34,7 @@ def _add_step(name: str, command: str, help_line: str) -> None:
         just_my_code: bool = True,
         thread_id: int | None = None,
         single_thread: bool = False,
-    ) -> Result:
+    ) -> None:
         call.moved = True
         await control.step(
             call.session,
@@ -46,7 +46,6 @@ def _add_step(name: str, command: str, help_line: str) -> None:
             by_instruction=granularity == "instruction",
             into_libraries=not just_my_code,
         )
-        return {}
 
     step.__doc__ = help_line
     DEBUG.action(name)(step)
@@ -62,7 +61,7 @@ _add_step("step_out", "stepOut", "Run until this function returns.")
 @DEBUG.action()
 async def step_back(
     call: Call, count: Count = 1, thread_id: int | None = None, single_thread: bool = False
-) -> Result:
+) -> None:
     """Go back one line."""
     call.able("supportsStepBack", _NO_REVERSE)
     call.moved = True
@@ -75,24 +74,22 @@ async def step_back(
         single_thread=single_thread,
         into_libraries=True,
     )
-    return {}
 
 
 @DEBUG.action()
 async def reverse_continue(
     call: Call, thread_id: int | None = None, single_thread: bool = False, until: str | None = None
-) -> Result:
+) -> None:
     """Run backwards to the last breakpoint."""
     call.able("supportsStepBack", _NO_REVERSE)
     call.session.halted("run backwards")
     call.moved = True
     goal = parse_location(until) if until else None
     await control.resume(call.session, call.deadline, "reverseContinue", thread_id, single_thread, goal)
-    return {}
 
 
 @DEBUG.action()
-async def pause(call: Call) -> Result:
+async def pause(call: Call) -> None:
     """Stop a running program. If it is blocked in a call, show where every thread waits."""
     session = call.session
     call.moved = True
@@ -104,21 +101,19 @@ async def pause(call: Call) -> Result:
             (each for each in reversed(session.run.debuggees) if each.id == call.session_id), debuggee
         )
         await control.pause(session, call.deadline, named)
-    return {}
 
 
 @DEBUG.action()
-async def wait(call: Call) -> Result:
+async def wait(call: Call) -> None:
     """Wait for the next stop, or the end. A stopped session answers at once."""
     session = call.session
     call.moved = True
     if session.state != "stopped":
         await session.wait(call.deadline)
-    return {}
 
 
 @DEBUG.action(text="yes\n")
-async def send_input(call: Call, text: Text = "", eof: bool = False) -> Result:
+async def send_input(call: Call, text: Text = "", eof: bool = False) -> None:
     """Write text to the program's input as it is, so end a line with a newline; eof closes the input. A
     running program is then waited for."""
     if not (text or eof):
@@ -130,47 +125,47 @@ async def send_input(call: Call, text: Text = "", eof: bool = False) -> Result:
     if session.state != "stopped":
         call.moved = True
         await session.wait(call.deadline)
-    return {}
 
 
 async def _targets(call: Call, line: int | None) -> list[Body]:
     debuggee = call.able("supportsGotoTargetsRequest", _NO_GOTO)
     reader = call.reader("jump")
     frame = await reader.frame()
-    source = dict(frame.get("source") or {})
-    if not source:
+    if not frame.has_source:
         raise WrongState("This frame has no source, so it has no line to jump to. Call step_out.")
-    if source.get("path"):
-        source["path"] = debuggee.paths.there(source["path"])
-    body = await reader.request("gotoTargets", source=source, line=line or frame["line"])
+    source = dict(debuggee.sources.get(frame.source_reference, {}))
+    if frame.source_name:
+        source["name"] = frame.source_name
+    if frame.file:
+        source["path"] = debuggee.paths.there(frame.file)
+    body = await reader.request("gotoTargets", source=source, line=line or frame.line)
     found = list(body.get("targets") or ())
     for each in found:
-        reader.lend("target_id", each["id"])
+        reader.note_id("target_id", each["id"])
     return found
 
 
 @DEBUG.action(target_line=12)
-async def goto_targets(call: Call, target_line: Count | None = None) -> Result:
+async def goto_targets(call: Call, target_line: Count | None = None) -> Facts:
     """List the places on a line of the current file that goto can jump to."""
     found = await _targets(call, target_line)
-    return {
-        "targets": [{"id": each["id"], "line": each.get("line"), "name": each.get("label")} for each in found]
-    }
+    listed = [{"id": each["id"], "line": each.get("line"), "name": each.get("label")} for each in found]
+    return Facts({"targets": listed})
 
 
 @DEBUG.action(target_line=12)
 async def goto(
     call: Call, target_id: Id | None = None, target_line: Count | None = None, moment: Index | None = None
-) -> Result:
+) -> None:
     """Make another line of this function the next to run, skipping or repeating the code between. On a
     recording, go to a moment."""
     if moment is not None:
         only_one({"moment": moment, "target_id": target_id, "target_line": target_line})
         call.able("supportsHistory", "go to a moment. Call launch with record=true, on Python.")
         call.moved = True
-        with callers_fault("go to that moment"):
+        with as_bad_request("go to that moment"):
             await control.jump(call.session, call.deadline, "gotoMoment", {"moment": moment})
-        return {}
+        return
     debuggee = call.able("supportsGotoTargetsRequest", _NO_GOTO)
     if only_one({"target_id": target_id, "target_line": target_line}) == "target_line":
         target_id = next((each["id"] for each in await _targets(call, target_line)), None)
@@ -178,23 +173,21 @@ async def goto(
             raise BadRequest(
                 f"Line {target_line} has no code to jump to. Choose another line of this function."
             )
-    call.reader("jump").check_lent("target_id", target_id, "goto_targets")
+    call.reader("jump").check_id("target_id", target_id, "goto_targets")
     call.moved = True
     await control.jump(
         call.session, call.deadline, "goto", {"threadId": debuggee.view.thread_id, "targetId": target_id}
     )
-    return {}
 
 
 @DEBUG.action(spellings={"restart_frame_id": "frame_id"})
-async def restart_frame(call: Call, frame_id: Index | None = None) -> Result:
+async def restart_frame(call: Call, frame_id: Index | None = None) -> None:
     """Run a frame's function again from its start."""
     call.able(
         "supportsRestartFrame", "restart a frame. Call goto with the function's first line, or restart."
     )
     frame = await call.reader("restart a frame").frame(frame_id)
-    if frame.get("canRestart") is False:
-        raise BadRequest(f"The frame of {frame.get('name')} cannot be restarted. Choose another, or restart.")
+    if not frame.can_restart:
+        raise BadRequest(f"The frame of {frame.name} cannot be restarted. Choose another, or restart.")
     call.moved = True
-    await control.jump(call.session, call.deadline, "restartFrame", {"frameId": frame["id"]})
-    return {}
+    await control.jump(call.session, call.deadline, "restartFrame", {"frameId": frame.id})

@@ -1,43 +1,99 @@
 """Actions that show a program's threads, stacks, source and output."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from haltpoint.core import sources
 from haltpoint.core.errors import BadRequest, NotSupported, WrongState
-from haltpoint.core.sources import source_lines
+from haltpoint.core.results import Partial, Result, to_json
 from haltpoint.session import control, snapshot
 from haltpoint.session.breakpoints import locate
 from haltpoint.session.reading import Reader
+from haltpoint.session.results import (
+    ExceptionInfo,
+    FrameInfo,
+    SourceLine,
+    ThreadInfo,
+)
 from haltpoint.session.stacks import describe_threads, folded_stack
-from haltpoint.tools.debug.tool import DEBUG, callers_fault, paged
-from haltpoint.tools.definition import Call, Result
+from haltpoint.tools.debug.tool import DEBUG, as_bad_request, next_page
+from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Count, Id, Index
+from haltpoint.tools.results import Facts
+from haltpoint.tools.text import exception_lines, frame_lines, more_lines, source_lines, thread_lines, write
 
 _PAGE = 50
 _SOURCE_LINES = 21
 
 
+class Threads(Partial):
+    threads: list[ThreadInfo]
+    total: int
+
+
+class StackTrace(Partial, kw_only=True):
+    exception: ExceptionInfo | None = None
+    frames: list[FrameInfo]
+
+
+class Source(Partial):
+    file: str
+    source: list[SourceLine]
+
+
+class Output(Result):
+    offset: int
+    total: int
+    output: str
+    next_offset: int
+    more: str | None
+
+
+@write.register
+def _threads(result: Threads) -> Iterable[str]:
+    return thread_lines(result.threads)
+
+
+@write.register
+def _stack_trace(result: StackTrace) -> Iterator[str]:
+    if result.exception:
+        yield from exception_lines(result.exception)
+    yield from frame_lines(result.frames)
+
+
+@write.register
+def _source(result: Source) -> Iterable[str]:
+    return [f"file: {result.file}", *source_lines(result.source)]
+
+
+@write.register
+def _output(result: Output) -> Iterator[str]:
+    yield f"output {result.offset}-{result.next_offset} of {result.total}:"
+    if text := result.output.replace("\r\n", "\n").removesuffix("\n"):
+        yield text
+    yield from more_lines(result.more)
+
+
 @DEBUG.action()
-async def threads(call: Call, start: Index = 0, count: Count = _PAGE) -> Result:
+async def threads(call: Call, start: Index = 0, count: Count = _PAGE) -> Threads:
     """List the threads, and where each one is."""
     reader = Reader(call.session, call.session.live("list threads"))
-    found = await reader.debuggee.threads()
+    found = await reader.threads()
     listed = await describe_threads(reader, found[start : start + count], count)
-    return paged(call, "threads", listed, start, len(found), "threads")
+    return Threads(listed, len(found), more=next_page(call, "threads", start, len(listed), len(found)))
 
 
 @DEBUG.action(thread_id=2)
-async def select_thread(call: Call, thread_id: int) -> Result:
+async def select_thread(call: Call, thread_id: int) -> None:
     """Make a thread the one that other actions apply to, and show it."""
     debuggee = call.session.readable("select a thread")
     await control.select_thread(debuggee, thread_id)
     call.moved = True
-    return {}
 
 
 @DEBUG.action(levels=50)
 async def stack_trace(
     call: Call, thread_id: int | None = None, start: Index = 0, levels: Count | None = None
-) -> Result:
+) -> StackTrace:
     """List a thread's frames. Library frames and recursion are folded, unless start is given."""
     reader = call.reader("read the stack")
     chosen = (
@@ -47,12 +103,12 @@ async def stack_trace(
         reader, chosen, start, min(levels or call.settings.max_stack_frames, 1000)
     )
     again = "stack_trace" + ("" if thread_id is None else f" thread_id={thread_id}")
-    call.rest["frames"] = lambda shown: {"more": f"more: call {again} start={frames[shown]['index']}"}
-    return {"frames": frames, **({"more": f"more: call {again} start={following}"} if following else {})}
+    call.rest["frames"] = lambda shown: f"more: call {again} start={frames[shown].index}"
+    return StackTrace(frames=frames, more=f"more: call {again} start={following}" if following else None)
 
 
 @DEBUG.action()
-async def exception_info(call: Call, thread_id: int | None = None) -> Result:
+async def exception_info(call: Call, thread_id: int | None = None) -> StackTrace:
     """Show the exception that stopped a thread, with its causes and frames."""
     debuggee = call.session.halted("show an exception")
     stops = [
@@ -68,7 +124,7 @@ async def exception_info(call: Call, thread_id: int | None = None) -> Result:
     frames, _ = await folded_stack(
         call.reader("show an exception"), stop.thread_id, 0, call.settings.max_stack_frames
     )
-    return {"exception": await snapshot.exception(debuggee, stop, limit=4000), "frames": frames}
+    return StackTrace(exception=await snapshot.read_exception(debuggee, stop, limit=4000), frames=frames)
 
 
 @DEBUG.action(file="app.py", line=30)
@@ -78,23 +134,23 @@ async def source(
     file: str | None = None,
     line: Count | None = None,
     count: Count = _SOURCE_LINES,
-) -> Result:
+) -> Source:
     """Show count lines around a line: of file, of source_reference, or else around the stop."""
     session = call.session
     current = None
     lines: Sequence[str]
     if file and not source_reference:
         path = await locate(session.run.adapter, file, must_exist=True)
-        lines, name = source_lines(path), session.show_path(path)
+        lines, name = sources.source_lines(path), session.show_path(path)
     elif source_reference:
         debuggee, name = session.live("read source"), f"source_reference {source_reference}"
-        with callers_fault(f"read {name}"):
+        with as_bad_request(f"read {name}"):
             lines = await debuggee.source_lines(source_reference)
     else:
         reader = call.reader("show the source around the stop")
         frame = await reader.frame()
-        lines = await snapshot.source_of(session, reader.debuggee, frame.get("source") or {})
-        name, current = reader.location(frame)["file"] or str(frame.get("name")), frame.get("line")
+        lines = await snapshot.source_of(reader, frame)
+        name, current = reader.place_of(frame).file or frame.name, frame.line
     if not lines:
         raise BadRequest(f"There is no source text for {name}. Check path_map, or call disassemble.")
     middle = line or current or 1
@@ -102,14 +158,12 @@ async def source(
         raise BadRequest(f"{name} has {len(lines)} lines, so it has no line {middle}.")
     first = max(1, middle - count // 2)
     shown = snapshot.excerpt(lines, first, first + min(count, 1000) - 1, current)
-    call.rest["source"] = lambda kept: {
-        "more": f"more: call source line={shown[kept]['line'] + _SOURCE_LINES // 2}"
-    }
-    return {"file": name, "source": shown}
+    call.rest["source"] = lambda kept: f"more: call source line={shown[kept].line + _SOURCE_LINES // 2}"
+    return Source(name, shown)
 
 
 @DEBUG.action()
-async def loaded_sources(call: Call, start: Index = 0, count: Count = _PAGE) -> Result:
+async def loaded_sources(call: Call, start: Index = 0, count: Count = _PAGE) -> Facts:
     """List the source files that the program has loaded, the user's first."""
     debuggee = call.able("supportsLoadedSourcesRequest", "list its sources. Call modules.")
     found = [
@@ -123,11 +177,12 @@ async def loaded_sources(call: Call, start: Index = 0, count: Count = _PAGE) -> 
         }
         for each in found[start : start + count]
     ]
-    return paged(call, "sources", listed, start, len(found), "loaded_sources")
+    more = next_page(call, "sources", start, len(listed), len(found), "loaded_sources")
+    return Facts({"sources": listed, "total": len(found)}, more=more)
 
 
 @DEBUG.action()
-async def modules(call: Call, start: Index = 0, count: Count = _PAGE) -> Result:
+async def modules(call: Call, start: Index = 0, count: Count = _PAGE) -> Facts:
     """List the program's modules or libraries."""
     debuggee = call.able("supportsModulesRequest", "list modules. Call loaded_sources or stack_trace.")
     found = (await debuggee.request("modules")).get("modules") or []
@@ -141,11 +196,12 @@ async def modules(call: Call, start: Index = 0, count: Count = _PAGE) -> Result:
         for each in found[start : start + count]
     ]
     listed = [{key: value for key, value in each.items() if value} for each in listed]
-    return paged(call, "modules", listed, start, len(found), "modules")
+    more = next_page(call, "modules", start, len(listed), len(found))
+    return Facts({"modules": listed, "total": len(found)}, more=more)
 
 
 @DEBUG.action(offset=0)
-async def output(call: Call, offset: Index | None = None, max_chars: Count = 4000) -> Result:
+async def output(call: Call, offset: Index | None = None, max_chars: Count = 4000) -> Output:
     """Show what the program printed, from offset, or else the latest part. It works after the end too."""
     kept = call.session.output
     max_chars = min(max_chars, call.settings.max_result_chars)
@@ -154,10 +210,10 @@ async def output(call: Call, offset: Index | None = None, max_chars: Count = 400
         call.session.note(f"The first {kept.start} chars are no longer kept (max_output_chars).")
     total = kept.shown = kept.present
 
-    def rest(shown: int) -> Result:
-        end = min(start + shown, total)
+    def read(chars: int) -> Output:
+        end = min(start + chars, total)
         more = f"{total - end} more chars: call output offset={end}" if end < total else None
-        return {"output": kept.read(start, end), "next_offset": end, "more": more}
+        return Output(start, total, kept.read(start, end), end, more)
 
-    call.rest["output"] = rest
-    return {"offset": start, "total": total, **rest(max_chars)}
+    call.rest["output"] = lambda chars: to_json(read(chars))
+    return read(max_chars)

@@ -1,7 +1,7 @@
 """Actions that choose where a program stops."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -9,35 +9,39 @@ from pydantic import BaseModel, ConfigDict
 from haltpoint.core.conditions import HitCondition
 from haltpoint.core.errors import BadRequest, NotSupported
 from haltpoint.core.locations import Location, parse_location
+from haltpoint.core.results import Result
 from haltpoint.dap.types import Body
 from haltpoint.session.breakpoints import DATA, FUNCTIONS, Breakpoint, Group, locate, resolve
 from haltpoint.session.reading import Reader
-from haltpoint.tools.debug.tool import DEBUG, callers_fault
-from haltpoint.tools.definition import Call, Result
+from haltpoint.session.snapshot import describe_breakpoints
+from haltpoint.tools.debug.tool import DEBUG, as_bad_request
+from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Id, Index, ShownAs, record_from
+from haltpoint.tools.results import Breakpoints, Facts
 from haltpoint.tools.targets import only_one
+from haltpoint.tools.text import write
 
 Access = Literal["read", "write", "readWrite"]
 _NO_DATA = "watch data. Use a breakpoint with a condition, or add_watch."
 
 
-class _Record(BaseModel):
+class _Argument(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     condition: str | None = None
 
 
-class Line(_Record):
+class Line(_Argument):
     line: Id
     hit_condition: str | None = None
     log_message: str | None = None
 
 
-class FilterOption(_Record):
+class FilterOption(_Argument):
     filter_id: str
 
 
-class Watched(_Record):
+class Watched(_Argument):
     data_id: str | None = None
     address: str | None = None
     name: str | None = None
@@ -45,10 +49,18 @@ class Watched(_Record):
     hit_condition: str | None = None
 
 
-async def _replace(call: Call, group: Group, wanted: Sequence[Breakpoint]) -> Result:
-    session = call.session
-    added = await session.change_breakpoints(wanted, replacing=group)
-    return {"breakpoints": [each.describe(session.show_path) for each in added]}
+class Filters(Result):
+    filters: list[str]
+
+
+@write.register
+def _filters(result: Filters) -> Iterator[str]:
+    yield f"filters: {', '.join(result.filters) or 'none'}"
+
+
+async def _replace(call: Call, group: Group, wanted: Sequence[Breakpoint]) -> Breakpoints:
+    added = await call.session.change_breakpoints(wanted, replacing=group)
+    return Breakpoints(describe_breakpoints(call.session, added))
 
 
 @DEBUG.action(file="app.py", lines=[14], condition="total < 0")
@@ -59,7 +71,7 @@ async def set_breakpoints(
     condition: str | None = None,
     hit_condition: str | None = None,
     log_message: str | None = None,
-) -> Result:
+) -> Breakpoints:
     """Replace one file's breakpoints; an empty list clears them. A line may also be an object with line,
     condition, hit_condition and log_message."""
     adapter = call.session.run.adapter
@@ -79,7 +91,7 @@ async def set_breakpoints(
 @DEBUG.action(functions=["Cart.total"])
 async def set_function_breakpoints(
     call: Call, functions: list[str], condition: str | None = None, hit_condition: str | None = None
-) -> Result:
+) -> Breakpoints:
     """Replace the function breakpoints."""
     wanted = []
     for location in map(parse_location, functions):
@@ -95,7 +107,7 @@ async def set_exception_breakpoints(
     call: Call,
     filters: list[str] | None = None,
     filter_options: list[Annotated[FilterOption, record_from("filter_id")]] | None = None,
-) -> Result:
+) -> Filters:
     """Choose which exceptions stop: all, uncaught (the default), an adapter's own filters, or none. Each of
     filter_options has a filter_id and a condition, such as an exception's class."""
     chosen: dict[str, str | None] = dict.fromkeys(filters or ())
@@ -104,37 +116,33 @@ async def set_exception_breakpoints(
             raise BadRequest(f"filter_options has {option.filter_id} twice. Put both in one condition.")
         chosen[option.filter_id] = option.condition
     await call.session.change_filters(chosen)
-    return {
-        "filters": [f"{name} if {condition}" if condition else name for name, condition in chosen.items()]
-    }
+    return Filters([f"{name} if {condition}" if condition else name for name, condition in chosen.items()])
 
 
 async def _data_info(call: Call, name: str, variables_ref: int | None, frame_id: int | None) -> Body:
     call.able("supportsDataBreakpoints", _NO_DATA)
     reader = call.reader("watch data")
     frame = await reader.frame(frame_id)
-    parent = (
-        reader.look_up("variables_ref", variables_ref) if variables_ref else await reader.holder(name, frame)
-    )
-    reference = parent and parent["variablesReference"]
-    with callers_fault(f"watch {name}"):
+    parent = reader.variable(variables_ref) if variables_ref else await reader.scope_with(name, frame)
+    reference = parent and parent.reference
+    with as_bad_request(f"watch {name}"):
         info = await reader.request(
-            "dataBreakpointInfo", name=name, variablesReference=reference, frameId=frame["id"]
+            "dataBreakpointInfo", name=name, variablesReference=reference, frameId=frame.id
         )
     if not info.get("dataId"):
         raise BadRequest(f"{name} cannot be watched: {info.get('description') or 'it has no address'}")
-    reader.lend("data_id", info["dataId"])
+    reader.note_id("data_id", info["dataId"])
     return info
 
 
 @DEBUG.action(name="total")
 async def data_breakpoint_info(
     call: Call, name: str, variables_ref: Index | None = None, frame_id: Index | None = None
-) -> Result:
+) -> Facts:
     """Get the data_id with which a variable can be watched."""
     info = await _data_info(call, name, variables_ref, frame_id)
     access = " ".join(info.get("accessTypes") or ()) or None
-    return {"data_id": info["dataId"], "description": info.get("description"), "access_types": access}
+    return Facts({"data_id": info["dataId"], "description": info.get("description"), "access_types": access})
 
 
 @DEBUG.action(watch_name="total")
@@ -147,18 +155,12 @@ async def set_data_breakpoints(
     condition: str | None = None,
     hit_condition: str | None = None,
     data_breakpoints: list[Watched] | None = None,
-) -> Result:
+) -> Breakpoints:
     """Replace the data breakpoints: stop when one of data_id, address or watch_name is written or read. For
     several, or none, pass data_breakpoints (with name for watch_name)."""
     debuggee = call.able("supportsDataBreakpoints", _NO_DATA)
-    only_one(
-        {
-            "data_id": data_id,
-            "address": address,
-            "watch_name": watch_name,
-            "data_breakpoints": data_breakpoints,
-        }
-    )
+    single = {"data_id": data_id, "address": address, "watch_name": watch_name}
+    only_one({**single, "data_breakpoints": data_breakpoints})
     if data_breakpoints is None:
         data_breakpoints = [Watched(data_id=data_id, address=address, name=watch_name)]
     wanted = []
@@ -176,7 +178,7 @@ async def set_data_breakpoints(
             if not (found := info.get("dataId")):
                 raise BadRequest(f"{each.address} cannot be watched: {info.get('description')}")
         elif not any(found == known.data_id for known in call.session.breakpoints):
-            Reader(call.session, debuggee).check_lent("data_id", found, "data_breakpoint_info")
+            Reader(call.session, debuggee).check_id("data_id", found, "data_breakpoint_info")
         hits = each.hit_condition or hit_condition
         wanted.append(
             Breakpoint(
@@ -192,12 +194,14 @@ async def set_data_breakpoints(
 
 
 @DEBUG.action(add=["app.py:/total += fee/ if fee < 0"], remove=["b1"])
-async def breakpoints(call: Call, add: list[str] | None = None, remove: list[str] | None = None) -> Result:
+async def breakpoints(
+    call: Call, add: list[str] | None = None, remove: list[str] | None = None
+) -> Breakpoints:
     """List the breakpoints, with their hits and why one has not fired; add locations, or remove ids."""
     session = call.session
     wanted = [await resolve(session.run.adapter, parse_location(each)) for each in add or ()]
     await session.change_breakpoints(wanted, [session.breakpoints.get(each) for each in remove or ()])
     ended = session.run.ended and not session.ending and not wanted
-    return {
-        "breakpoints": [each.describe(session.show_path, ended) for each in session.breakpoints if each.id]
-    }
+    return Breakpoints(
+        describe_breakpoints(session, (each for each in session.breakpoints if each.id), ended)
+    )

@@ -1,13 +1,14 @@
-"""The `debug` tool as a model first meets it."""
+"""The definition of the `debug` tool, and what its actions share."""
 
 import contextlib
 from collections.abc import Iterator
 from typing import Any
 
 from haltpoint.core.errors import BadRequest
+from haltpoint.core.results import Json
 from haltpoint.dap.client import Refused
 from haltpoint.tools import targets
-from haltpoint.tools.definition import Call, Rest, Result, Tool
+from haltpoint.tools.definition import Call, Tool
 from haltpoint.tools.dispatch import FORMAT, SESSION, TIMEOUT
 
 DEBUG = Tool(
@@ -43,28 +44,35 @@ DEBUG = Tool(
 
 
 @contextlib.contextmanager
-def callers_fault(doing: str) -> Iterator[None]:
-    """An adapter's refusal of what the caller wrote is about that, not about the adapter."""
+def as_bad_request(doing: str) -> Iterator[None]:
+    """Turns an adapter's refusal of what the caller wrote into a BadRequest."""
     try:
         yield
     except Refused as refusal:
         raise BadRequest(f"Cannot {doing[:200]}: {refusal}") from None
 
 
-def page_hint(action: str, start: int, total: int | None, **arguments: object) -> Rest:
-    """Says how to get what follows a page that began at `start`."""
+def next_page(
+    call: Call, key: str, start: int, shown: int, total: int, action: str = "", **arguments: object
+) -> str | None:
+    """The `more` of one page of the list `key`, which the reply renews if it cuts the page.
+
+    `action` is the one to call again with `arguments`, if its name is not `key`.
+    """
     given = "".join(f" {name}={value}" for name, value in arguments.items() if value is not None)
 
-    def rest(shown: int) -> Result:
-        left = "" if total is None else f"{total - start - shown} "
-        return {"more": f"{left}more: call {action}{given} start={start + shown}"}
+    def more(count: int) -> str:
+        return f"{total - start - count} more: call {action or key}{given} start={start + count}"
 
-    return rest
+    call.rest[key] = more
+    return more(shown) if start + shown < total else None
+
+
+# TRANSITIONAL, to the end: for configs.py.
 
 
 def paged(
     call: Call, key: str, items: list[Any], start: int, total: int, action: str, **arguments: object
-) -> Result:
-    """A result that holds one page of a list."""
-    rest = call.rest[key] = page_hint(action, start, total, **arguments)
-    return {key: items, "total": total, **(rest(len(items)) if start + len(items) < total else {})}
+) -> Json:
+    more = next_page(call, key, start, len(items), total, action, **arguments)
+    return {key: items, "total": total, **({"more": more} if more else {})}

@@ -1,27 +1,99 @@
 """Actions that read and change values."""
 
 import contextlib
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from haltpoint.core.errors import BadRequest, OverLimit
+from haltpoint.core.frames import Variable
+from haltpoint.core.results import Inline, Partial, Result
 from haltpoint.dap.client import Refused
-from haltpoint.dap.types import Body
+from haltpoint.dap.types import read_variable
 from haltpoint.session import snapshot
-from haltpoint.session.reading import EVALUATED_CHARS, Reader
-from haltpoint.tools.debug.tool import DEBUG, callers_fault, paged
-from haltpoint.tools.definition import Call, Result
+from haltpoint.session.reading import EVALUATED_CHARS
+from haltpoint.session.results import (
+    NamedValue,
+    Value,
+    WatchInfo,
+)
+from haltpoint.tools.debug.tool import DEBUG, as_bad_request, next_page
+from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Count, Index, Text
+from haltpoint.tools.results import Message
+from haltpoint.tools.text import (
+    more_lines,
+    rows,
+    value_text,
+    watch_lines,
+    write,
+)
 
 MAX_WATCHES = 50
 _EXPANDED = 20
 
 
+class Scopes(Result):
+    scopes: list[NamedValue]
+
+
+class Variables(Partial):
+    variables: list[NamedValue]
+    total: int
+
+
+class Evaluated(Result, kw_only=True):
+    """The value of an expression, or of a variable that was set."""
+
+    expression: str | None = None
+    name: str | None = None
+    shown: Inline[Value]
+    members: Inline[Variables | None] = None
+
+
+class Completions(Partial):
+    completions: list[NamedValue]
+
+
+class Watches(Result):
+    watches: list[WatchInfo]
+
+
+@write.register
+def _scopes(result: Scopes) -> Iterable[str]:
+    return rows("scopes", (f"{each.name} [ref={each.shown.variables_ref}]" for each in result.scopes))
+
+
+@write.register
+def _variables(result: Variables, indent: str = "") -> Iterable[str]:
+    return [f"{indent}{each.name} = {value_text(each.shown)}" for each in result.variables] or [
+        "no variables"
+    ]
+
+
+@write.register
+def _evaluated(result: Evaluated) -> Iterator[str]:
+    yield f"{result.expression or result.name} = {value_text(result.shown)}"
+    if result.members:
+        yield from _variables(result.members, indent="  ")
+        yield from more_lines(result.members.more)
+
+
+@write.register
+def _completions(result: Completions) -> Iterator[str]:
+    yield f"completions: {', '.join(each.name for each in result.completions) or 'none'}"
+
+
+@write.register
+def _watches(result: Watches) -> Iterable[str]:
+    return watch_lines(result.watches)
+
+
 @DEBUG.action()
-async def scopes(call: Call, frame_id: Index | None = None) -> Result:
+async def scopes(call: Call, frame_id: Index | None = None) -> Scopes:
     """List a frame's scopes, such as its locals and the globals."""
     reader = call.reader("read scopes")
-    described = reader.describe_all(await reader.scopes(await reader.frame(frame_id)))
-    return {"scopes": [{key: value for key, value in each.items() if key != "value"} for each in described]}
+    listed = reader.describe_all(await reader.read_scopes(await reader.frame(frame_id)))
+    return Scopes([NamedValue(each.name, Value(variables_ref=each.shown.variables_ref)) for each in listed])
 
 
 @DEBUG.action(variables_ref=7, start=100, count=20)
@@ -33,20 +105,27 @@ async def variables(
     count: Count | None = None,
     filter: Literal["indexed", "named"] | None = None,
     hex: bool = False,
-) -> Result:
+) -> Variables:
     """List the members of variables_ref, or else a frame's locals."""
     reader = call.reader("read variables")
     count = min(count or call.settings.max_variables, call.settings.max_variables)
     if variables_ref:
-        page, total = await reader.children(
-            reader.look_up("variables_ref", variables_ref), start, count, filter, hex
-        )
+        page, total = await reader.read_members(reader.variable(variables_ref), start, count, filter, hex)
     elif filter == "indexed":
         raise BadRequest("Locals have no indexes. Pass the variables_ref of a list.")
     else:
-        page, total = await reader.locals(await reader.frame(frame_id), start, count, hex)
-    again = {"variables_ref": variables_ref, "frame_id": frame_id, "filter": filter}
-    return paged(call, "variables", reader.describe_all(page), start, total, "variables", **again)
+        page, total = await reader.read_locals(await reader.frame(frame_id), start, count, hex)
+    more = next_page(
+        call,
+        "variables",
+        start,
+        len(page),
+        total,
+        variables_ref=variables_ref,
+        frame_id=frame_id,
+        filter=filter,
+    )
+    return Variables(reader.describe_all(page), total, more=more)
 
 
 @DEBUG.action(expression="order['qty'] * price")
@@ -56,26 +135,21 @@ async def evaluate(
     """Evaluate an expression in a frame. A value that does not show its contents comes with its members."""
     reader = call.reader("evaluate")
     frame = await reader.frame(frame_id)
-    with callers_fault(f"evaluate {expression}"):
-        variable = await reader.evaluate(expression, frame, context, hex)
-    result = _value(reader, variable, "expression")
-    if variable.get("variablesReference") and reader.debuggee.adapter.is_opaque(result["value"]):
+    with as_bad_request(f"evaluate {expression}"):
+        variable = await reader.read_expression(expression, frame, context, hex)
+    shown, members = reader.describe_value(variable, EVALUATED_CHARS), None
+    if variable.reference and reader.debuggee.adapter.is_opaque(shown.value or ""):
         with contextlib.suppress(Refused):
-            page, total = await reader.children(
-                variable, 0, min(_EXPANDED, call.settings.max_variables), None, hex
-            )
-            listed = reader.describe_all(page)
-            result |= paged(
-                call, "variables", listed, 0, total, "variables", variables_ref=result["variables_ref"]
-            )
-    return result
+            count = min(_EXPANDED, call.settings.max_variables)
+            page, total = await reader.read_members(variable, 0, count, None, hex)
+            more = next_page(call, "variables", 0, len(page), total, variables_ref=shown.variables_ref)
+            members = Variables(reader.describe_all(page), total, more=more)
+    return _or_done(Evaluated(expression=expression, shown=shown, members=members))
 
 
-def _value(reader: Reader, variable: Body, key: str) -> Result:
-    described = reader.describe(variable, EVALUATED_CHARS)
-    if not described["value"] and "variables_ref" not in described:
-        return {"message": "done"}
-    return {key: described.pop("name"), **described}
+def _or_done(result: Evaluated) -> Result:
+    """A statement has no value to show."""
+    return result if result.shown.value or result.shown.variables_ref else Message("done")
 
 
 @DEBUG.action(name="total", value="0")
@@ -86,16 +160,19 @@ async def set_variable(
     call.able("supportsSetVariable", "set variables. Call evaluate with an assignment and context=repl.")
     reader = call.reader("set a variable")
     if variables_ref:
-        parent = reader.look_up("variables_ref", variables_ref)
-    elif not (parent := await reader.holder(name, await reader.frame(frame_id)) or {}):
+        parent: Variable | None = reader.variable(variables_ref)
+    else:
+        parent = await reader.scope_with(name, await reader.frame(frame_id))
+    if parent is None:
         raise BadRequest(
             f"This frame has no local {name[:100]}. Call variables to list them, or set_expression."
         )
-    with callers_fault(f"set {name}"):
+    with as_bad_request(f"set {name}"):
         body = await reader.request(
-            "setVariable", variablesReference=parent["variablesReference"], name=name, value=value
+            "setVariable", variablesReference=parent.reference, name=name, value=value
         )
-    return _value(reader, {"value": value, **body, "name": name}, "name")
+    shown = reader.describe_value(read_variable({"value": value, **body}, name), EVALUATED_CHARS)
+    return _or_done(Evaluated(name=name, shown=shown))
 
 
 @DEBUG.action(expression="order['qty']", value="3")
@@ -106,9 +183,10 @@ async def set_expression(
     call.able("supportsSetExpression", "assign to an expression. Call set_variable.")
     reader = call.reader("assign")
     frame = await reader.frame(frame_id)
-    with callers_fault(f"set {expression}"):
-        body = await reader.request("setExpression", expression=expression, value=value, frameId=frame["id"])
-    return _value(reader, {"value": value, **body, "name": expression}, "expression")
+    with as_bad_request(f"set {expression}"):
+        body = await reader.request("setExpression", expression=expression, value=value, frameId=frame.id)
+    shown = reader.describe_value(read_variable({"value": value, **body}, expression), EVALUATED_CHARS)
+    return _or_done(Evaluated(expression=expression, shown=shown))
 
 
 @DEBUG.action(text="order.")
@@ -118,7 +196,7 @@ async def completions(
     column: Count | None = None,
     line: Count | None = None,
     frame_id: Index | None = None,
-) -> Result:
+) -> Completions:
     """List the names that could complete an expression."""
     call.able("supportsCompletionsRequest", "complete names. Call variables.")
     reader = call.reader("complete names")
@@ -127,17 +205,17 @@ async def completions(
     line = min(line or len(lines), len(lines))
     before = lines[line - 1][: column - 1 if column else None]
     column = len(before.encode("utf-16-le", "surrogatepass")) // 2 + 1  # DAP counts UTF-16 units.
-    body = await reader.request("completions", text=text, column=column, line=line, frameId=frame["id"])
+    body = await reader.request("completions", text=text, column=column, line=line, frameId=frame.id)
     names = sorted(
         {each["label"] for each in body.get("targets") or ()}, key=lambda name: (name[:1] == "_", name)
     )
     shown = names[: call.settings.max_variables]
-    more = {"more": f"{len(names) - len(shown)} more: pass a longer text"} if len(names) > len(shown) else {}
-    return {"completions": [{"name": name} for name in shown], **more}
+    more = f"{len(names) - len(shown)} more: pass a longer text" if len(names) > len(shown) else None
+    return Completions([NamedValue(name, Value()) for name in shown], more=more)
 
 
 @DEBUG.action(expression="len(queue)")
-async def add_watch(call: Call, expression: str) -> Result:
+async def add_watch(call: Call, expression: str) -> Watches:
     """Show an expression's value at every stop."""
     session = call.session
     session.run.adapter.check_expression(expression)
@@ -149,7 +227,7 @@ async def add_watch(call: Call, expression: str) -> Result:
 
 
 @DEBUG.action(watch_id="w1")
-async def remove_watch(call: Call, watch_id: str) -> Result:
+async def remove_watch(call: Call, watch_id: str) -> Watches:
     """Remove a watch."""
     watches = call.session.watches
     if watches.pop(watch_id if watch_id in watches else f"w{watch_id}", None) is None:
@@ -160,7 +238,7 @@ async def remove_watch(call: Call, watch_id: str) -> Result:
 
 
 @DEBUG.action()
-async def list_watches(call: Call) -> Result:
+async def list_watches(call: Call) -> Watches:
     """List the watches, with their values if the program is stopped."""
-    listed = call.in_snapshot["watches"] = await snapshot.watches(call.session)
-    return {"watches": listed}
+    call.watches = await snapshot.read_watches(call.session)
+    return Watches(call.watches)

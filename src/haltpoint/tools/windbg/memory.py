@@ -3,9 +3,10 @@
 import re
 
 from haltpoint.core.errors import NotSupported
+from haltpoint.core.results import Json
 from haltpoint.machine import dumps, views
 from haltpoint.machine.engine import Engine
-from haltpoint.tools.definition import Call, Result
+from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Count, Index
 from haltpoint.tools.windbg.tool import Address, address_in, page, session_of, stopped, tool
 
@@ -13,7 +14,7 @@ _STRING_BYTES = 4096
 
 
 @tool("Read bytes.")
-async def read_mem(call: Call, addr: Address, size: Count = 16) -> Result:
+async def read_mem(call: Call, addr: Address, size: Count = 16) -> Json:
     engine, address = await address_in(call, addr)
     # Each byte takes six characters of the reply.
     wanted = (
@@ -31,7 +32,7 @@ async def read_mem(call: Call, addr: Address, size: Count = 16) -> Result:
 
 
 @tool("Write bytes, given in hexadecimal.", changes=True)
-async def write_mem(call: Call, addr: Address, data: str) -> Result:
+async def write_mem(call: Call, addr: Address, data: str) -> Json:
     written = views.parse_bytes(data)
     engine, address = await address_in(call, addr)
     await views.write(engine, address, written)
@@ -45,19 +46,19 @@ async def _words(engine: Engine, address: int, count: int, size: int = 0) -> lis
 
 
 @tool("Read pointers.")
-async def read_ptr(call: Call, addr: Address, count: Count = 1) -> Result:
+async def read_ptr(call: Call, addr: Address, count: Count = 1) -> Json:
     engine, address = await address_in(call, addr)
     return {"addr": hex(address), "values": [hex(word) for word in await _words(engine, address, count)]}
 
 
 @tool("Read the pointer at an address.")
-async def poi(call: Call, addr: Address) -> Result:
+async def poi(call: Call, addr: Address) -> Json:
     engine, address = await address_in(call, addr)
     return {"addr": hex(address), "value": hex((await _words(engine, address, 1))[0])}
 
 
 @tool("Read a string that ends with NUL; wide is UTF-16LE.")
-async def read_str(call: Call, addr: Address, wide: bool = False) -> Result:
+async def read_str(call: Call, addr: Address, wide: bool = False) -> Json:
     engine, address = await address_in(call, addr)
     data = await views.read(engine, address, _STRING_BYTES, whole=False)
     found = re.match(rb"((?:..)*?)\0\0" if wide else rb"(.*?)\0", data, re.DOTALL)
@@ -67,14 +68,14 @@ async def read_str(call: Call, addr: Address, wide: bool = False) -> Result:
 
 
 @tool("Show 32-bit words, as dd does.")
-async def dump_mem(call: Call, addr: Address, count: Count = 8) -> Result:
+async def dump_mem(call: Call, addr: Address, count: Count = 8) -> Json:
     engine, address = await address_in(call, addr)
     words = [f"{word:08x}" for word in await _words(engine, address, count, 4)]
     rows = [f"{address + 4 * at:016x}  {' '.join(words[at : at + 4])}" for at in range(0, count, 4)]
     return {"addr": hex(address), "output": "\n".join(rows)}
 
 
-async def _regions(call: Call) -> list[Result]:
+async def _regions(call: Call) -> list[Json]:
     engine = await stopped(call)
     found = await dumps.regions_of(session_of(call)) or await engine.call("regions")
     if not found:
@@ -86,12 +87,12 @@ async def _regions(call: Call) -> list[Result]:
     return [kind | each for kind, each in zip(kinds, found, strict=True)]
 
 
-def _region(region: Result) -> Result:
+def _region(region: Json) -> Json:
     return {**region, "base": hex(region["base"]), "size": hex(region["size"])}
 
 
 @tool("Describe the region that holds an address.")
-async def mem_info(call: Call, addr: Address) -> Result:
+async def mem_info(call: Call, addr: Address) -> Json:
     _, address = await address_in(call, addr)
     regions = await _regions(call)
     start = max((each["base"] + each["size"] for each in regions if each["base"] <= address), default=0)
@@ -102,31 +103,31 @@ async def mem_info(call: Call, addr: Address) -> Result:
 
 
 @tool("List the memory regions.")
-async def mem_list(call: Call, start: Index = 0, count: Count = 200) -> list[Result]:
+async def mem_list(call: Call, start: Index = 0, count: Count = 200) -> list[Json]:
     return page(call, [_region(each) for each in await _regions(call)], start, count)
 
 
 @tool("Read the general registers.")
-async def get_regs(call: Call) -> Result:
+async def get_regs(call: Call) -> Json:
     return dict(views.registers(await (await stopped(call)).call("registers")))
 
 
 @tool("Read one register.")
-async def get_reg(call: Call, name: str) -> Result:
+async def get_reg(call: Call, name: str) -> Json:
     return {"name": name, "value": await views.register(await stopped(call), name)}
 
 
 @tool("Set a register. value is decimal unless it starts with 0x.", changes=True)
-async def set_reg(call: Call, name: str, value: str) -> Result:
+async def set_reg(call: Call, name: str, value: str) -> Json:
     return {"status": "set", "name": name, "value": await views.register(await stopped(call), name, value)}
 
 
 @tool("Give the program counter, with its symbol and instruction.")
-async def get_pc(call: Call) -> Result:
+async def get_pc(call: Call) -> Json:
     where = await views.step(await stopped(call))
     return {"value": where.pop("rip"), **where}
 
 
 @tool("Give the stack pointer.")
-async def get_sp(call: Call) -> Result:
+async def get_sp(call: Call) -> Json:
     return {"value": await views.register(await stopped(call), "sp")}

@@ -3,11 +3,12 @@
 import time
 
 from haltpoint.core.errors import OverLimit, Unanswered, WrongState
+from haltpoint.core.results import Json
 from haltpoint.machine import running, views
 from haltpoint.machine.engine import Engine, engine_of
 from haltpoint.session import snapshot
 from haltpoint.session.session import Session
-from haltpoint.tools.definition import Call, Result
+from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Count, Index
 from haltpoint.tools.windbg.tool import Address, address_in, live, session_of, stopped, tool
 
@@ -20,7 +21,7 @@ def _wait_for(call: Call, timeout: int) -> None:
     call.allow(4)
 
 
-async def _why(session: Session, engine: Engine) -> Result:
+async def _why(session: Session, engine: Engine) -> Json:
     """Why the target has stopped, or ended."""
     found = {"output": session.output.tail(1000, session.output.shown)[1], "notes": session.notes}
     news = {key: value for key, value in found.items() if value}
@@ -35,7 +36,7 @@ async def _why(session: Session, engine: Engine) -> Result:
             "message": "It runs on. Call go to wait more.",
             **news,
         }
-    why: Result = {"status": "break", "reason": stop.reason, **news}
+    why: Json = {"status": "break", "reason": stop.reason, **news}
     if point := await engine.call("take_stopper"):
         why |= {
             "reason": "breakpoint",
@@ -43,12 +44,12 @@ async def _why(session: Session, engine: Engine) -> Result:
             **({"message": point["error"]} if point["error"] else {}),
         }
     elif stop.reason == "exception":
-        why["exception"] = await snapshot.exception(engine.debuggee, stop)
+        why["exception"] = await snapshot.read_exception(engine.debuggee, stop)
     return why
 
 
 @tool("Run until a breakpoint with action=break, an exception, the end or the timeout.", changes=True)
-async def go(call: Call, timeout: Index = 30_000) -> Result:
+async def go(call: Call, timeout: Index = 30_000) -> Json:
     session, engine = session_of(call), live(call)
     _wait_for(call, timeout)
     session.input_noticed = True
@@ -58,7 +59,7 @@ async def go(call: Call, timeout: Index = 30_000) -> Result:
     first, total = engine.captures.reported, engine.captures.count()
     engine.captures.reported = total
 
-    def rest(shown: int) -> Result:
+    def rest(shown: int) -> Json:
         left = total - first - shown
         return {"more": f"{left} more: call get_captures start={first + shown}"} if left else {}
 
@@ -68,7 +69,7 @@ async def go(call: Call, timeout: Index = 30_000) -> Result:
     return {**why, **place, "new_captures": total - first, "captures": shown, **rest(len(shown))}
 
 
-async def _arrival(call: Call, engine: Engine) -> Result:
+async def _arrival(call: Call, engine: Engine) -> Json:
     session = session_of(call)
     if session.run.ended:
         raise WrongState(f"The target ended on the way ({session.outcome}).")
@@ -79,7 +80,7 @@ async def _arrival(call: Call, engine: Engine) -> Result:
     return {**await views.step(engine), **{key: value for key, value in why.items() if key not in expected}}
 
 
-async def _step(call: Call, command: str, count: int, timeout: int) -> Result:
+async def _step(call: Call, command: str, count: int, timeout: int) -> Json:
     engine = await stopped(call)
     _wait_for(call, timeout)
     await running.step(session_of(call), call.deadline, command, count)
@@ -87,22 +88,22 @@ async def _step(call: Call, command: str, count: int, timeout: int) -> Result:
 
 
 @tool("Run one instruction, entering calls.", changes=True)
-async def step_into(call: Call, count: Count = 1, timeout: Index = 30_000) -> Result:
+async def step_into(call: Call, count: Count = 1, timeout: Index = 30_000) -> Json:
     return await _step(call, "stepIn", count, timeout)
 
 
 @tool("Run one instruction, passing over calls.", changes=True)
-async def step_over(call: Call, count: Count = 1, timeout: Index = 30_000) -> Result:
+async def step_over(call: Call, count: Count = 1, timeout: Index = 30_000) -> Json:
     return await _step(call, "next", count, timeout)
 
 
 @tool("Run until this function returns.", changes=True)
-async def step_out(call: Call, timeout: Index = 30_000) -> Result:
+async def step_out(call: Call, timeout: Index = 30_000) -> Json:
     return await _step(call, "stepOut", 1, timeout)
 
 
 @tool("Run until an address is reached.", changes=True)
-async def goto(call: Call, expr: Address, timeout: Index = 30_000) -> Result:
+async def goto(call: Call, expr: Address, timeout: Index = 30_000) -> Json:
     engine, address = await address_in(call, expr)
     _wait_for(call, timeout)
     await running.run_to(session_of(call), engine, address, call.deadline)
@@ -113,11 +114,11 @@ async def goto(call: Call, expr: Address, timeout: Index = 30_000) -> Result:
 
 
 @tool("Step by instruction, and list each one as it was before it ran.", changes=True)
-async def trace(call: Call, count: Count = 10, timeout: Index = 30_000) -> Result:
+async def trace(call: Call, count: Count = 10, timeout: Index = 30_000) -> Json:
     if count > MAX_TRACE:
         raise OverLimit(f"A trace takes at most {MAX_TRACE} steps. Use bp with capture, or goto.")
     await stopped(call)
-    session, taken = session_of(call), list[Result]()
+    session, taken = session_of(call), list[Json]()
     _wait_for(call, timeout)
     while len(taken) < count and session.state == "stopped" and time.monotonic() < call.deadline:
         taken.append(await views.step(engine_of(session)))

@@ -3,9 +3,10 @@
 from typing import Any, Literal
 
 from haltpoint.core.errors import BadRequest
+from haltpoint.core.results import Json
 from haltpoint.machine import addresses, running, views
 from haltpoint.machine.engine import engine_of
-from haltpoint.tools.definition import Call, Result
+from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Count, Index
 from haltpoint.tools.windbg.tool import Address, live, page, session_of, stopped, tool
 
@@ -32,7 +33,7 @@ async def bp(
     oneshot: bool = False,
     passcount: Index | None = None,
     condition: str | None = None,
-) -> Result:
+) -> Json:
     number, address = await _add(
         call, expr, capture=capture, action=action, oneshot=oneshot, passcount=passcount, condition=condition
     )
@@ -48,7 +49,7 @@ async def hw_bp(
     capture: bool = True,
     action: Action = "go",
     oneshot: bool = False,
-) -> Result:
+) -> Json:
     if size not in (1, 2, 4, 8):
         raise BadRequest("size must be 1, 2, 4 or 8.")
     size = 1 if access == "e" else size
@@ -62,7 +63,7 @@ async def hw_bp(
 
 
 @tool("List the breakpoints.")
-async def list_bps(call: Call, start: Index = 0, count: Count = 100) -> list[Result]:
+async def list_bps(call: Call, start: Index = 0, count: Count = 100) -> list[Json]:
     engine = live(call)
     async with running.held(session_of(call)):
         found = [each for each in await engine.call("list_points") if not each.get("is_hidden")]
@@ -78,7 +79,7 @@ async def list_bps(call: Call, start: Index = 0, count: Count = 100) -> list[Res
     return page(call, listed, start, count)
 
 
-async def _change(call: Call, number: int, enabled: bool | None, status: str) -> Result:
+async def _change(call: Call, number: int, enabled: bool | None, status: str) -> Json:
     engine = live(call)
     async with running.held(session_of(call)):
         await engine.call("change_point", "change it", number=number, enabled=enabled)
@@ -86,26 +87,26 @@ async def _change(call: Call, number: int, enabled: bool | None, status: str) ->
 
 
 @tool("Remove a breakpoint.", changes=True)
-async def remove_bp(call: Call, id: Index) -> Result:
+async def remove_bp(call: Call, id: Index) -> Json:
     return await _change(call, id, None, "removed")
 
 
 @tool("Enable a breakpoint.", changes=True)
-async def enable_bp(call: Call, id: Index) -> Result:
+async def enable_bp(call: Call, id: Index) -> Json:
     return await _change(call, id, True, "enabled")
 
 
 @tool("Disable a breakpoint.", changes=True)
-async def disable_bp(call: Call, id: Index) -> Result:
+async def disable_bp(call: Call, id: Index) -> Json:
     return await _change(call, id, False, "disabled")
 
 
 @tool("Give a page of the captures, also after the target has ended. count is how many are held.")
-async def get_captures(call: Call, start: Index = 0, count: Count = 20) -> Result:
+async def get_captures(call: Call, start: Index = 0, count: Count = 20) -> Json:
     captures = engine_of(session_of(call)).captures
     total = captures.count()
 
-    def rest(shown: int) -> Result:
+    def rest(shown: int) -> Json:
         left = total - start - shown
         return {"more": f"{left} more: call get_captures start={start + shown}"} if left > 0 else {}
 
@@ -115,7 +116,7 @@ async def get_captures(call: Call, start: Index = 0, count: Count = 20) -> Resul
 
 
 @tool("Forget the captures.", changes=True)
-async def clear_captures(call: Call) -> Result:
+async def clear_captures(call: Call) -> Json:
     session = session_of(call)
     engine = engine_of(session)
     if session.run.ended:
@@ -127,7 +128,7 @@ async def clear_captures(call: Call) -> Result:
 
 
 @tool("Capture the registers, next instructions and stack now.")
-async def capture_state(call: Call) -> Result:
+async def capture_state(call: Call) -> Json:
     engine = await stopped(call)
     now = views.capture(await engine.call("capture_now"))
     try:

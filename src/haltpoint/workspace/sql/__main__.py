@@ -3,13 +3,12 @@
 import json
 import re
 import sys
-from typing import Any
 
 from haltpoint.core.errors import BadRequest, HaltpointError, NotSupported
-from haltpoint.workspace.sql.query import Query
+from haltpoint.workspace.sql.query import Query, Table
 
 
-def _answer(query: Query) -> dict[str, Any]:
+def _answer(query: Query) -> Table:
     if re.match(r"\s*(postgres(ql)?(\+\w+)?://|\w+\s*=)", query.source):
         try:
             from haltpoint.workspace.sql import postgres
@@ -28,7 +27,7 @@ def _answer(query: Query) -> dict[str, Any]:
 def main() -> None:
     try:
         try:
-            answer = _answer(Query(**json.load(sys.stdin)))
+            answer = vars(_answer(Query(**json.load(sys.stdin))))
         except UnicodeError:
             raise BadRequest("The query or its answer holds text that cannot be encoded. Check it.") from None
     except HaltpointError as error:

@@ -12,7 +12,7 @@ from psycopg.types.string import TextLoader
 
 from haltpoint.core.errors import BadRequest, HaltpointError
 from haltpoint.inside.masking import MASK
-from haltpoint.workspace.sql.query import Query, read_only
+from haltpoint.workspace.sql.query import Query, Table, read_only
 
 _NATIVE = ("bool", "int2", "int4", "int8", "float4", "float8", "bytea")
 _LIMIT_TIME = "SELECT pg_catalog.set_config('statement_timeout', %s, true)"
@@ -26,7 +26,7 @@ _IS_UNCHANGED = """SELECT pg_catalog.current_setting('transaction_read_only') = 
     AND pg_catalog.txid_current_if_assigned() IS NULL"""
 
 
-def run(query: Query) -> dict[str, Any]:
+def run(query: Query) -> Table:
     # Closing, unlike the connection's own `with`, commits nothing.
     with contextlib.closing(_connect(query)) as connection:
         try:
@@ -71,7 +71,7 @@ def _connect(query: Query) -> psycopg.Connection[Any]:
     return connection
 
 
-def _fetch(connection: psycopg.Connection[Any], query: Query) -> dict[str, Any]:
+def _fetch(connection: psycopg.Connection[Any], query: Query) -> Table:
     # Both ways use the extended protocol, in which the server takes a single statement. A cursor can be
     # declared only for a query, which shuts out COPY, DO, CALL, SET and COMMIT.
     sql, parameters = query.sql.encode(), query.parameters or None

@@ -14,6 +14,13 @@ _CELL_CHARS = 2000
 
 
 @dataclass(frozen=True)
+class Table:
+    columns: list[str]
+    rows: list[list[object]]
+    has_more: bool
+
+
+@dataclass(frozen=True)
 class Query:
     source: str
     sql: str
@@ -26,15 +33,15 @@ class Query:
     def too_slow(self) -> OverLimit:
         return OverLimit(f"The query was stopped after {self.seconds:.1f} s. Narrow it, or raise timeout_ms.")
 
-    def answer(self, columns: list[str], found: Iterable[Sequence[object]]) -> dict[str, Any]:
+    def answer(self, columns: list[str], found: Iterable[Sequence[object]]) -> Table:
         rows: list[list[object]] = []
         room = self.max_chars
         for row in found:
             if len(rows) == self.max_rows or room < 0:
-                return {"columns": columns, "rows": rows, "further": True}
+                return Table(columns, rows, has_more=True)
             rows.append([self._cell(name, value) for name, value in zip(columns, row, strict=True)])
             room -= sum(len(str(each)) for each in rows[-1])
-        return {"columns": columns, "rows": rows, "further": False}
+        return Table(columns, rows, has_more=False)
 
     def _cell(self, column: str, value: object) -> object:
         if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):

@@ -5,10 +5,9 @@ import os
 import sqlite3
 import time
 from pathlib import Path
-from typing import Any
 
 from haltpoint.core.errors import BadRequest, HaltpointError, OverLimit
-from haltpoint.workspace.sql.query import Query, read_only
+from haltpoint.workspace.sql.query import Query, Table, read_only
 
 MAX_MEMORY_BYTES = 256 * 1024 * 1024
 
@@ -27,7 +26,7 @@ _REPORTING = """application_id auto_vacuum collation_list compile_options data_v
     query_only schema_version user_version"""
 
 
-def run(query: Query) -> dict[str, Any]:
+def run(query: Query) -> Table:
     path = Path(os.path.abspath(os.path.expanduser(query.source.removeprefix("sqlite:///"))))
     if not os.path.isfile(path):
         where = "" if "@" in query.source or "=" in query.source else f" {path}"

@@ -1,0 +1,164 @@
+"""What the evidence tools return."""
+
+from collections.abc import Sequence
+from typing import NotRequired
+
+from haltpoint.core.results import Inline, Json, Record, Result
+from haltpoint.evidence.shapes import Step
+from haltpoint.session.results import NamedValue, SourceLine
+
+
+class ShownFrame(Record):
+    name: str
+    file: str | None
+    line: int | None
+    library: str | None = None
+    address: str | None = None
+    locals: list[NamedValue] | None = None
+    changing: list[NamedValue] | None = None
+    """In a loop that was sampled: these changed, and `locals` did not."""
+    folded: int = 0
+    folded_kind: str = ""
+    source: list[SourceLine] | None = None
+
+
+class ShownStack(Record):
+    title: str
+    frames: list[ShownFrame]
+
+
+class ShownStep(Step):
+    text: NotRequired[str]
+
+
+class ClientOutcome(Record):
+    exit_code: int
+    output: str
+
+
+class RunOutcome(Record):
+    exit_code: int | None
+    output: str
+    client: ClientOutcome | None = None
+    notes: Sequence[str] = ()
+
+
+class DumpFacts(Record):
+    kind: str
+    system: str
+    bitness: int
+    program: str
+    process_id: int | None
+    threads: int
+    modules: int
+    exception: Json | None
+    """From `Fault.describe`."""
+    analysis: Json | None = None
+    """What DbgEng's `!analyze` found."""
+    without_symbols: list[str] | None = None
+    rip: str | None = None
+    instruction: str | None = None
+    symbol: str | None = None
+    registers: dict[str, str] | None = None
+
+
+class Diagnosis(Result, kw_only=True):
+    verdict: str
+    kind: str
+    frames: list[ShownFrame]
+    related: Sequence[ShownStack] = ()
+    run: Inline[RunOutcome]
+    dump: DumpFacts | None = None
+
+    @property
+    def shows_fault(self) -> bool:
+        return self.kind != "exit" or bool(self.run.exit_code)
+
+
+class TraceResult(Result, kw_only=True):
+    """How a traced run ended."""
+
+    ended: str
+    kind: str
+    run: Inline[RunOutcome]
+
+    @property
+    def shows_fault(self) -> bool:
+        return self.kind != "exit" or bool(self.run.exit_code)
+
+
+class Tally(Record, kw_only=True):
+    """How often something was seen: a value, a type, NaN or an error."""
+
+    name: str | None = None
+    value: str | None = None
+    count: int
+    first_hit: int | None = None
+    message: str | None = None
+
+
+class ValueSummary(Record, kw_only=True):
+    """One expression over all hits. `inside.probe.summary` gathers it."""
+
+    name: str
+    count: int
+    first: str | None = None
+    last: str | None = None
+    last_hit: int | None = None
+    all: list[str] | None = None
+    min: str | None = None
+    max: str | None = None
+    sizes: Sequence[int] = ()
+    distinct: int | None = None
+    commonest: list[Tally]
+    types: list[Tally]
+    nan: Tally | None = None
+    errors: Tally | None = None
+    undescribed: int = 0
+    none: Tally | None = None
+    location: str | None = None
+    """Set if the trace has several."""
+
+
+class LocationHits(Record):
+    name: str
+    hits: int
+    message: str | None = None
+
+
+class Expectation(Record):
+    """How often `expect` failed, and where it first did."""
+
+    condition: str
+    failures: int
+    hit: int | None = None
+    frames: list[ShownFrame] | None = None
+    error: str | None = None
+
+
+class ValueTraceResult(TraceResult):
+    verdict: str
+    hits: int
+    locations: list[LocationHits]
+    values: list[ValueSummary]
+    expect: Expectation | None = None
+
+    @property
+    def shows_fault(self) -> bool:
+        return super().shows_fault or bool(self.expect and self.expect.failures)
+
+
+class TracedCall(Record):
+    function: ShownFrame
+    call: str
+    """Which of the calls it is."""
+    caller: ShownFrame | None
+    arguments: list[NamedValue]
+
+
+class CallTraceResult(TraceResult, kw_only=True):
+    verdict: str
+    traced: Inline[TracedCall | None] = None
+    steps: list[ShownStep]
+    returned: str | None = None
+    raised: str | None = None
