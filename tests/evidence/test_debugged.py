@@ -261,3 +261,34 @@ async def test_a_call_goes_on_after_catching_a_callee_s_exception(agent):
 async def test_an_async_call_is_followed_across_its_awaits(agent):
     answer = await agent("@trace_call", **target(JS, "life"), function="later")
     assert answer["returned"] == "a Promise of 9"
+
+
+async def test_a_keyword_of_another_language_is_a_variable(agent, write):
+    KNOWN[C].require()
+    program = write(
+        "names.c",
+        "int main(void) {\n  int range = 7, match = 3, new = 4;\n  return range - match - new;\n}\n",
+    )
+    answer = await agent("@trace_values", program=program, at=f"{program}:3")
+    assert [named(answer["values"], each)["first"] for each in ("range", "match", "new")] == ["7", "3", "4"]
+
+
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        ("regex.js", 'return /[{(]/.test("(") ? n * 2 : 0;'),
+        ("callback.js", "[1].forEach((each) => {\n    n += 21 * each;\n  });\n  return n;"),
+        ("declares.ts", "const twice: number = n * 2;\n  return twice;"),
+        ("returns.ts", "return n * 2;"),
+        ("loops.ts", "for (let i = 0; i < 1; i++) n *= 2;\n  return n;"),
+        (
+            "tries.ts",
+            "try {\n    /* é😀 */ const [twice] = [n * 2];\n    n = twice;\n  } catch {}\n  return n;",
+        ),
+    ],
+)
+async def test_the_function_that_opens_a_script_is_traced(agent, write, name, body):
+    KNOWN[JS].require()
+    program = write(name, f"function double(n) {{\n  {body}\n}}\nconsole.log(double(21));\n")
+    answer = await agent("@trace_call", program=program, function="double")
+    assert (values(answer["arguments"]), answer["returned"]) == ({"n": "21"}, "42")

@@ -49,7 +49,7 @@ class Follower:
         self._stack, _ = await self._debuggee.stack(self._thread, _LEVELS)
         self._entry, self._depth = self._stack[0], len(self._stack)
         self._code, line = outline(frames.file_of(self._entry)), self._entry.get("line") or 0
-        self._function = self._code.function_at(line) or Function(line - 1, self._code.length)
+        self._function = frames.function_of(self._entry) or Function(line - 1, self._code.length)
         self._language = frames.language(self._entry)
         self._is_js, self._is_scripted = self._language == "js", self._language in ("js", "ruby")
         self._suspends = self._is_js and (self._function.is_async or self._function.is_generator)

@@ -51,7 +51,8 @@ def statement_of(frame: Body) -> Code:
 
 
 def function_of(frame: Body) -> Function | None:
-    return outline(file_of(frame)).function_at(frame.get("line") or 0)
+    column = frame.get("column") if language(frame) == "js" else None  # Only js-debug's is exact.
+    return outline(file_of(frame)).function_at(frame.get("line") or 0, column)
 
 
 def named(frame: Body) -> Frame:

@@ -80,9 +80,20 @@ def _named(name: str, condition: str | None) -> Breakpoint:
 
 def _at_start(definition: Definition, condition: str | None) -> Breakpoint:
     file, function = definition.file, definition.function
-    line, column = function.body if language_of(str(file)) == "js" else (function.first, None)
+    line, column = _js_entry(definition) if language_of(str(file)) == "js" else (function.first, None)
     location = Location(file=str(file), line=line, condition=condition)
     return Breakpoint(location=location, file=file, line=line, asked_line=line, column=column)
+
+
+def _js_entry(definition: Definition) -> tuple[int, int]:
+    """The line and the column for a breakpoint at a function's start.
+
+    js-debug reads a script's source map while it pauses at the first code, which may be within a function.
+    It then stays there only for a breakpoint that has the very same column.
+    """
+    code, function = outline(str(definition.file)), definition.function
+    may_be_first = not code.is_module() and function.first <= (code.first_statement() or code.length)
+    return function.first_stop if may_be_first and function.first_stop else function.body
 
 
 async def _holding(adapter: Adapter, written: str) -> Definition:

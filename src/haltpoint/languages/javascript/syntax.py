@@ -13,6 +13,7 @@ _NAMING = (
     "public_field_definition",
 )
 _VARIABLES = ("lexical_declaration", "variable_declaration")
+_OPENING = ("statement_block", "try_statement", "for_statement", "for_in_statement", "variable_declarator")
 _NO_CODE = ("import_statement", "function_signature", "empty_statement", "hash_bang_line", "module")
 
 
@@ -68,6 +69,14 @@ class _JavaScript(Grammar):
         if function.child("async", "*") or not function.child("statement_block"):
             return False
         return not any(each.type in self.returns and each.named for each in self._own_nodes(function))
+
+    def first_stop(self, body: Node) -> Node | None:
+        """V8 stops at the start of a statement, but at the value of a variable that is declared."""
+        node: Node | None = body
+        while node and (node.type in _OPENING or node.type in _VARIABLES):
+            parts = (each for each in node.named if self.runs_on_load(each))
+            node = node.child("initializer", "right", "value") or next(parts, None)
+        return None if node is None or node.type in self.functions else node
 
     def test_title(self, function: Node) -> str | None:
         is_test = {"test", "it"}.intersection(_callee(function.parent.parent)[-2:])

@@ -12,6 +12,7 @@ from haltpoint.languages.syntax.tree import Mention, Node, Path
 _MAX_NODES, _MAX_PATH_TOKENS, _PATTERN_DEPTH = 50_000, 60, 8
 _ACCESSORS = (".", "?.", "->", "&.")
 _ASSIGNMENTS = {"++", "--", *(f"{each}=" for each in (*"+-*/%|&^:", "", "**", "<<", ">>", "||", "&&", "??"))}
+_OUTSIDE_PATTERN = ("value", "right", "size", "body", "parameters")
 _TYPE_ARGUMENTS = ("type_arguments", "type_argument_list", "template_argument_list")
 
 
@@ -117,7 +118,7 @@ class Code:
 
     def _is_declared(self, token: Node) -> bool:
         around = islice(token.lineage(), _PATTERN_DEPTH)
-        pattern = takewhile(lambda node: node.field not in ("value", "right", "size", "body"), around)
+        pattern = takewhile(lambda node: node.field not in _OUTSIDE_PATTERN, around)
         return any((node.parent.type, node.field) in self._grammar.declarations for node in pattern)
 
 

@@ -69,6 +69,10 @@ class Grammar:
         """Whether it returns its result as C would, which is how native debuggers read one."""
         return True
 
+    def first_stop(self, body: Node) -> Node | None:
+        """Exactly where in a function's body the runtime first stops, if that is known."""
+        return None
+
     def test_title(self, function: Node) -> str | None:
         """The title under which a function is given to a test runner."""
         return None

@@ -21,6 +21,8 @@ class Function:
     last: int
     body: tuple[int, int] = (0, 0)
     """The line and the column at which its body begins. Columns count UTF-16 units from 1, as in DAP."""
+    first_stop: tuple[int, int] | None = None
+    """The line and the column at which the runtime first stops in it, if that is known."""
     name: str = ""
     owners: tuple[str, ...] = ()
     parameters: frozenset[str] = frozenset()
@@ -155,9 +157,11 @@ class Outline:
 
     # Functions
 
-    def function_at(self, line: int) -> Function | None:
-        """The innermost function that holds a line. Of those that begin on one line, the first."""
-        around = filter(self.grammar.is_function, self.lines(line).nodes)
+    def function_at(self, line: int, column: int | None = None) -> Function | None:
+        """The innermost function that holds a line, and begins before `column`. In a tie, the first."""
+        around = list(filter(self.grammar.is_function, self.lines(line).nodes))
+        if column:
+            around = [each for each in around if self._position(each) < (line, column)]
         node = max(around, key=lambda each: each.first, default=None)
         return self._function(node) if node else None
 
@@ -184,14 +188,14 @@ class Outline:
         name = grammar.name(node)
         owners = [each for each in node.lineage() if each.type in grammar.owners]
         qualifiers = [part for each in reversed(owners) for part in grammar.name(each)]
-        start = body.start + (self._source[body.start] == ord("{"))
-        indent = self._source[self._starts[body.first - 1] : start].decode(errors="replace")
+        stop, (line, column) = grammar.first_stop(body), self._position(body)
         results = [each for result in node.children if result.field == "result" for each in result.named]
         modifiers = [each for each in node.children if each.type.endswith(("modifier", "modifiers"))]
         return Function(
             first=(name or [node])[-1].first,
             last=node.last,
-            body=(body.first, len(indent.encode("utf-16-le")) // 2 + 1),
+            body=(line, column + 1 if body.child("{") else column),
+            first_stop=self._position(stop) if stop else None,
             name=name[-1].text if name else "",
             owners=tuple(each.text for each in (*qualifiers, *name[:-1])),
             parameters=frozenset().union(*(Code.of(grammar, e).names for e in grammar.parameters(node))),
@@ -203,6 +207,10 @@ class Outline:
             test_title=grammar.test_title(node),
             final_values=tuple(self._final_values(body)),
         )
+
+    def _position(self, node: Node) -> tuple[int, int]:
+        before = self._source[self._starts[node.first - 1] : node.start].decode(errors="replace")
+        return node.first, len(before.encode("utf-16-le")) // 2 + 1
 
     def _final_values(self, body: Node) -> Iterator[Code]:
         pending = [body]

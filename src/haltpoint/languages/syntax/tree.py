@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import tree_sitter
 
 _PARSE_SECONDS = 2.0
-_CHUNK_BYTES = 4096
+_CHUNK_BYTES = 256  # The time is checked once for each.
 
 Path = tuple[str, ...]
 """A name, then members and indexes as they are written: `("p", "->items", "[i]")`."""
