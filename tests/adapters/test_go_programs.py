@@ -15,7 +15,7 @@ pytestmark = pytest.mark.anyio
 
 
 async def test_failing_subtest_stops_once_at_its_assertion(agent, write, tmp_path):
-    needs.program("dlv")
+    needs.debugger("dlv")
     write("go.mod", "module sums\ngo 1.21\n")
     file = write(
         "calc/calc_test.go",
@@ -96,7 +96,7 @@ async def test_a_pause_that_loses_the_running_frame_is_taken_again(torn_pauses, 
 
 
 async def test_the_filter_all_stops_at_a_panic_that_is_recovered(agent, write):
-    needs.program("dlv")
+    needs.debugger("dlv")
     source = write(
         "main.go",
         """

@@ -14,10 +14,10 @@ import pytest
 from filelock import FileLock
 
 from haltpoint.adapters import archives, install
-from haltpoint.adapters.catalog import BUILT_IN
 from haltpoint.adapters.releases import RELEASES
 from haltpoint.core.errors import AdapterFailed
 from haltpoint.process.system import WINDOWS
+from tests.support import needs
 from tests.support.agent import connected
 
 pytestmark = [pytest.mark.anyio, pytest.mark.skipif(WINDOWS, reason="needs modes, links and scripts")]
@@ -108,7 +108,7 @@ async def test_an_installed_adapter_is_found_and_not_fetched_again(agent, maker,
     entry, path = RELEASES[name].entry, os.environ["PATH"]
     maker.offer(zipped((entry, b"", 0o100755)) if name == "codelldb" else tar((entry, b"")))
     assert (await agent("install_adapter", adapter=name))["installed"]
-    assert BUILT_IN[name].find()[-1] == str(home / "adapters" / name / entry)
+    assert needs.adapter_class(name).find()[-1] == str(home / "adapters" / name / entry)
     assert "already installed" in await agent.text("install_adapter", adapter=name)
     assert (maker.downloads, left_in(home), os.environ["PATH"]) == (1, [name], path)
 
@@ -154,7 +154,7 @@ async def test_a_bad_release_leaves_the_old_one_in_place(agent, maker, home, off
     await agent("install_adapter", adapter="netcoredbg")
     maker.offer(**offered, version="2.0")
     assert cause in await agent.fails("adapter_failed", "install_adapter", adapter="netcoredbg")
-    assert (left_in(home), bool(BUILT_IN["netcoredbg"].find())) == (["netcoredbg"], True)
+    assert (left_in(home), bool(needs.adapter_class("netcoredbg").find())) == (["netcoredbg"], True)
     maker.offer(GOOD, version="2.0")
     assert "Installed netcoredbg 2.0" in await agent.text("install_adapter", adapter="netcoredbg")
 
@@ -168,14 +168,14 @@ async def test_a_cut_or_oversized_download_installs_nothing(agent, maker, home):
 async def test_what_cannot_be_installed_says_why(agent, maker, monkeypatch):
     assert "ships with haltpoint" in await agent.text("install_adapter", adapter="python")
     assert "Did you mean codelldb?" in await agent.fails("bad_request", "install_adapter", adapter="codeldb")
-    monkeypatch.setattr(BUILT_IN["rdbg"], "find", lambda: None)
+    monkeypatch.setattr(needs.adapter_class("rdbg"), "find", lambda: None)
     assert "gem install debug" in await agent.fails("not_supported", "install_adapter", adapter="rdbg")
     maker.offer(GOOD, platform="plan9-mips")
     assert "plan9-mips" in await agent.fails("not_supported", "install_adapter", adapter="netcoredbg")
 
 
 async def test_a_launch_installs_only_if_allowed(maker, write):
-    if BUILT_IN["netcoredbg"].find():
+    if needs.adapter_class("netcoredbg").find():
         pytest.skip("netcoredbg is installed")
     maker.offer(tar((ENTRY, b"#!/bin/sh\necho I was installed >&2\n")))
     target = {"program": write("app", ""), "adapter": "netcoredbg"}

@@ -7,7 +7,6 @@ import sys
 
 import pytest
 
-from haltpoint.adapters.codelldb import CodeLldb
 from haltpoint.dap.transports import free_port
 from tests.support import needs
 from tests.support.agent import PROGRAMS, answers, at, connected, line_of, named, running, values
@@ -34,7 +33,8 @@ def built(tmp_path_factory):
 
 @pytest.fixture(params=DEBUGGERS, ids=lambda each: each.command or each.adapter)
 async def debugger(request, home):
-    request.param.require()
+    needs.debugger(request.param.adapter, command=request.param.command)
+    needs.program("cc")
     async with connected(**request.param.settings) as agent:
         agent.adapter = request.param.adapter
         agent.launch = lambda program, **more: agent.snap(
@@ -121,6 +121,7 @@ async def test_address_can_be_watched(debugger, built):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="attaching is run on Linux only")
 async def test_detaching_with_a_watchpoint_leaves_the_program_unharmed(debugger, built):
+    needs.attaching()
     echo = PROGRAMS / "c" / "echo.c"
     async with running(built("cc", echo, "-g")) as process:
         await debugger("attach", process_id=process.pid, adapter=debugger.adapter)
@@ -139,7 +140,7 @@ async def test_attach_to_a_stub(debugger, built):
     program = built("cc", shop, "-g")
     if debugger.adapter == "gdb":
         pytest.skip("gdb does not understand lldb-server, and gdbserver listens on every interface")
-    server = await asyncio.create_subprocess_exec(needs.program("lldb-server"), "g", address, program)
+    server = await asyncio.create_subprocess_exec(needs.lldb_server(), "g", address, program)
     try:
         await listening(server.pid)
         how = {"connect": address, "program": program, "adapter": debugger.adapter}
@@ -153,11 +154,10 @@ async def test_attach_to_a_stub(debugger, built):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="lldb-server is run on Linux only")
 async def test_a_stub_can_be_left_at_its_first_stop(agent, built):
-    if not CodeLldb.find():
-        needs.missing("codelldb")
+    needs.debugger("codelldb")
     shop, address = PROGRAMS / "c" / "shop.c", f"127.0.0.1:{free_port()}"
     program = built("cc", shop, "-g")
-    server = await asyncio.create_subprocess_exec(needs.program("lldb-server"), "g", address, program)
+    server = await asyncio.create_subprocess_exec(needs.lldb_server(), "g", address, program)
     try:
         await listening(server.pid)
         how = {"connect": address, "program": program, "adapter": "codelldb", "stop_on_entry": True}
@@ -179,7 +179,7 @@ async def test_a_stub_that_does_not_listen_is_named(debugger, built):
 
 
 async def test_binary_without_debug_information_says_so(agent, built):
-    DEBUGGERS[0].require()
+    needs.native_debugger()
     stop = await agent.snap("launch", program=built("cc", PROGRAMS / "c" / "shop.c", "-O0"))
     assert stop["location"]["function"] == "main"
     assert "no debug information" in stop["notes"][0]
@@ -187,6 +187,7 @@ async def test_binary_without_debug_information_says_so(agent, built):
 
 async def test_cargo_binaries_and_tests(agent, write, tmp_path):
     needs.program("cargo")
+    needs.rust_debugger()
     write("Cargo.toml", '[package]\nname = "sums"\nversion = "0.1.0"\nedition = "2021"\n')
     main = write(
         "src/main.rs",
@@ -215,7 +216,7 @@ async def test_cargo_binaries_and_tests(agent, write, tmp_path):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the stand-in compiler is a shell script")
 async def test_slow_build_shows_its_progress(agent, write, tmp_path):
-    DEBUGGERS[0].require()
+    needs.native_debugger()
     compiler = write("slow-cc", "#!/bin/sh\necho halfway\nexec sleep 600\n")
     compiler.chmod(0o755)
     reply = await agent.snap("launch", program=write("a.c", ""), env={"CC": compiler}, timeout_ms=0)
@@ -251,8 +252,8 @@ async def test_a_program_runs_as_it_would_alone(debugger, write, monkeypatch):
 
 async def test_a_file_s_tests_run_as_under_cargo(agent, write, tmp_path):
     needs.program("cargo")
-    if not CodeLldb.find():
-        needs.missing("codelldb")
+    needs.program("rustc")
+    needs.debugger("codelldb")
     write("Cargo.toml", '[package]\nname = "sums"\nversion = "0.1.0"\n')
     write(
         "src/lib.rs",

@@ -10,14 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from haltpoint.adapters.netcoredbg import Netcoredbg
 from haltpoint.process.system import WINDOWS
 from tests.support import fake, needs
 from tests.support.agent import PROGRAMS, answers, at, connected, line_of, running, values
 
 pytestmark = pytest.mark.anyio
 
-real = pytest.mark.skipif(not Netcoredbg.find(), reason="netcoredbg is not installed")
+real = pytest.mark.usefixtures("netcoredbg")
 posix = pytest.mark.skipif(WINDOWS, reason="Windows has no console to give")
 
 # Keeps its command line, which the fake would take for an address.
@@ -58,6 +57,11 @@ async def run_as_netcoredbg_would(agent):
     )
     output, _ = await process.communicate()
     return process.returncode, output.decode()
+
+
+@pytest.fixture
+def netcoredbg():
+    needs.debugger("netcoredbg")
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 from haltpoint.adapters import node
-from haltpoint.adapters.js_debug import JsDebug
 from haltpoint.dap.transports import free_port
 from tests.support import needs
 from tests.support.agent import PROGRAMS, answers, at, line_of, running, values
@@ -16,7 +15,7 @@ pytestmark = pytest.mark.anyio
 
 @pytest.fixture(autouse=True)
 def js_debug():
-    return JsDebug.find() or needs.missing("js-debug")
+    needs.debugger("js-debug")
 
 
 async def test_typescript_modules_with_async_code(agent, write):

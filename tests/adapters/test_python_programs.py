@@ -248,7 +248,7 @@ async def test_recursion_is_folded(agent, write):
 
 @pytest.mark.skipif(not LINUX, reason="attaching by id is run on Linux only")
 async def test_attach_by_process_id_twice_and_leave_it_running(agent):
-    needs.program("gdb")
+    needs.attaching_to_python()
     async with running(sys.executable, ECHO) as process:
         for number in ("1", "2"):
             assert (await agent.snap("attach", process_id=process.pid))["state"] == "running"

@@ -24,8 +24,8 @@ def ruby(request, monkeypatch):
     if request.param == "current":
         folder = os.path.dirname(needs.variable("HALTPOINT_TEST_NEW_RUBY", "a current Ruby"))
         monkeypatch.setenv("PATH", folder, prepend=os.pathsep)
-    if not Rdbg.find():
-        needs.missing("rdbg")
+    else:
+        needs.debugger("rdbg")
     return needs.program("ruby")
 
 

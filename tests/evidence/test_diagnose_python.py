@@ -256,7 +256,7 @@ async def test_hostile_values_and_secrets_do_no_harm(diagnose):
 
 @pytest.mark.skipif(not LINUX, reason="entering by id is run on Linux only")
 async def test_running_process_is_examined_and_left_unharmed(agent):
-    needs.program("gdb")
+    needs.attaching_to_python()
     async with running(sys.executable, PROGRAMS / "python" / "echo.py") as process:
         assert (await agent("@diagnose", process_id=process.pid))["kind"] == "waiting for input"
         assert await answers(process) == "14"

@@ -4,7 +4,6 @@ import unittest
 
 import pytest
 
-from haltpoint.adapters.catalog import BUILT_IN
 from haltpoint.inside import preview
 from haltpoint.process.run import run
 from tests.support import needs
@@ -13,14 +12,8 @@ from tests.support.agent import line_of, values
 pytestmark = pytest.mark.anyio
 
 
-def require(adapter, tool):
-    needs.program(tool)
-    if not BUILT_IN[adapter].find():
-        needs.missing(adapter)
-
-
 async def test_a_node_callback_s_end_is_seen(agent, write, tmp_path):
-    require("js-debug", "node")
+    needs.debugger("js-debug")
     write("node_modules/each/index.js", "exports.run = (f) => {\n  f(2);\n};\nexports.log = (x) => {};\n")
     program = write(
         "app.js",
@@ -41,7 +34,7 @@ async def test_a_node_callback_s_end_is_seen(agent, write, tmp_path):
 
 
 async def test_a_ruby_callback_is_not_given_its_library_s_result(agent, write, tmp_path):
-    require("rdbg", "ruby")
+    needs.debugger("rdbg")
     program = write(
         "app.rb",
         """
@@ -61,7 +54,7 @@ async def test_a_ruby_callback_is_not_given_its_library_s_result(agent, write, t
 
 
 async def test_a_googletest_failure_and_its_struct_are_shown(agent, write, tmp_path):
-    require("lldb-dap", "c++")
+    needs.debugger("lldb-dap")
     source = write(
         "sums.cpp",
         r"""

@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from haltpoint.adapters.catalog import BUILT_IN
 from haltpoint.core.target import Target
 from haltpoint.evidence.debugged import printed
 from haltpoint.evidence.shapes import is_users
@@ -29,8 +28,7 @@ def served(tmp_path):
     needs.socket_owners()
 
     def arguments(adapter, *paths):
-        if not BUILT_IN[adapter].find():
-            needs.missing(adapter)
+        needs.debugger(adapter)
         client = shlex.join(
             map(str, [sys.executable, PYTHON.with_name("client.py"), tmp_path / "port", *paths])
         )
@@ -68,7 +66,7 @@ async def test_a_server_that_answers_has_nothing_wrong(agent, served):
 @pytest.mark.skipif(sys.platform != "linux", reason="attaching by process id is not run for this")
 @pytest.mark.parametrize("args", [[], ["with a request"]])
 async def test_a_server_is_idle_only_with_no_connection(agent, write, args):
-    needs.program("gdb")
+    needs.attaching_to_python()
     program = write(
         "idle.py",
         """

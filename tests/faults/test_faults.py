@@ -9,6 +9,7 @@ from benchmarks.faults_harness.cases import HARMS, STATES, VICTIMS, chosen, ever
 from benchmarks.faults_harness.disks import DiskCase, run_on_disk
 from benchmarks.faults_harness.subjects import SUBJECTS
 from benchmarks.faults_harness.trial import UNTIMED, Bench
+from tests.support import needs
 
 pytestmark = pytest.mark.anyio
 
@@ -28,7 +29,18 @@ def few():
         yield next(name for name in names if name in CASES)
 
 
+def require(adapter, is_attached=False):
+    """The harness only looks for its programs, and would not notice that one is too old or broken."""
+    if adapter != "replay":
+        needs.debugger(adapter)
+    for compiler in SUBJECTS[adapter].compiler[:1]:
+        needs.program(compiler)
+    if is_attached:
+        needs.attaching()
+
+
 async def run(name, folder, prelude="", limits=UNTIMED):
+    require(CASES[name].adapter, CASES[name].mode == "attached")
     async with Bench(folder, prelude) as bench:
         return await bench.run(CASES[name], SEED, limits)
 
@@ -64,6 +76,7 @@ async def test_every_promise_holds_through_a_fault(name, folder):
     ids=lambda case: case.name,
 )
 async def test_debugging_goes_on_and_the_ledger_is_kept_on_a_bad_disk(case, folder):
+    require(case.adapter)
     assert (await run_on_disk(case, folder)).failures == {}
 
 

@@ -19,8 +19,7 @@ def cores(tmp_path_factory):
 
 @pytest.fixture(params=ENGINES)
 def engine(request):
-    needs.program(ENGINES[request.param])
-    return request.param
+    return needs.engine(request.param)
 
 
 async def test_diagnose_gives_the_signal_source_values_and_other_threads(agent, cores, engine):

@@ -20,7 +20,7 @@ SYM_KEY = "/test_app.pdb/5A9832E5287241C1838ED98914E9B7FF1/test_app.sym"
 
 @pytest.fixture(scope="session")
 def made(tmp_path_factory):
-    needs.program("lldb-dap")
+    needs.debugger("lldb-dap")
     return dumps.once(tmp_path_factory, "minidumps", dumps.make_minidumps)
 
 
@@ -129,7 +129,10 @@ async def test_symbols_that_crash_the_engine_are_left_out(made, write, fatal):
             engine.stdin.write(data)
         """,
     )
-    adapter = {"command": sys.executable, "args": [str(relay), needs.program("lldb-dap"), fatal]}
+    adapter = {
+        "command": sys.executable,
+        "args": [str(relay), needs.program("lldb-dap", "lldb-dap-19"), fatal],
+    }
     async with connected(adapters={"lldb-dap": adapter}) as agent:
         stop = await agent.snap("attach", dump=made / "dumps/pdb.dmp", symbol_paths=[made / "pdb"])
         if fatal != "attach":
@@ -163,7 +166,7 @@ async def test_a_stalled_server_costs_only_its_deadline(made):
 
 @pytest.mark.parametrize("engine", dumps.ENGINES)
 async def test_debuginfod_is_used_only_when_configured(agent, cores, engine, monkeypatch):
-    needs.program(dumps.ENGINES[engine])
+    needs.engine(engine)
     given = {"path": cores / "dumps/shipped.core", "engine": engine}
     with serving(
         {"executable": cores / "moved/renamed", "debuginfo": cores / "symbols/shipped.debug"}

@@ -207,6 +207,7 @@ async def test_timeout_leaves_it_running_and_a_question_breaks_in(w, built, engi
 
 
 async def test_detaching_with_breakpoints_set_does_no_harm(w, built, engine):
+    needs.attaching()
     async with running(built["echo"]) as process:
         assert any(each["pid"] == process.pid for each in await w.list_processes())
         assert (await w.attach(pid=process.pid, engine=engine))["pid"] == process.pid
@@ -267,6 +268,7 @@ async def test_a_stripped_32_bit_program(w, engine, write, tmp_path):
 
 
 async def test_attach_by_name(w, built, engine, tmp_path):
+    needs.attaching()
     program = shutil.copy(built["echo"], tmp_path / f"echo{os.getpid()}{EXE}")
     async with running(program) as process:
         assert (await w.attach(name=program.name, engine=engine))["pid"] == process.pid

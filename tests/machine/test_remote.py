@@ -94,7 +94,7 @@ async def test_a_kernel_is_never_left_frozen(w, kernel, engine, leaving):
 
 
 async def test_gdb_points_to_lldb_for_lldb_server(w, built):
-    needs.program("gdb")
+    needs.debugger("gdb")
     async with stubs.lldb_server(built["machine"]) as address:
         asked = {"options": address, "path": built["machine"], "engine": "gdb"}
         assert "connect with lldb" in await w.fails("adapter_failed", "connect", **asked)
@@ -122,6 +122,7 @@ async def test_a_kdnet_key_is_in_no_reply_or_ledger_entry(w, home, form):
 
 
 async def test_a_windows_program_under_wine(w, tmp_path):
+    needs.native_debugger()
     program = tmp_path / "windows.exe"
     compiler = needs.program("x86_64-w64-mingw32-gcc")
     subprocess.run([compiler, "-gdwarf-4", PROGRAMS / "c/windows.c", "-o", program], check=True)

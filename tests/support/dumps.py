@@ -45,18 +45,8 @@ def dump_core(folder, name, *argv):
     if made := [*folder.glob("core"), *folder.glob("core.[0-9]*")]:
         made[0].rename(folder / name)
     else:
-        run(
-            folder,
-            needs.program("gdb"),
-            "-batch",
-            "-nx",
-            "-ex",
-            "run",
-            "-ex",
-            f"gcore {name}",
-            "--args",
-            *argv,
-        )
+        gdb = needs.program("gdb", any_version=True)
+        run(folder, gdb, "-batch", "-nx", "-ex", "run", "-ex", f"gcore {name}", "--args", *argv)
     return folder / name
 
 
@@ -79,6 +69,7 @@ def make_cores(folder):
 def make_minidumps(folder):
     gcc, clang = needs.program("x86_64-w64-mingw32-gcc"), needs.program("clang-19")
     wine = needs.program("wine")
+    needs.program("ld.lld-19")
     for name in ("dwarf", "pdb", "dumps"):
         (folder / name).mkdir()
     run(folder, gcc, "-gdwarf-4", WINDOWS, "-o", "dwarf/app.exe", "-ldbghelp")
@@ -103,7 +94,7 @@ def make_minidumps(folder):
 def public(name):
     if not PUBLIC.is_dir():
         pytest.skip("the folder of public minidumps is absent")
-    needs.program("lldb-dap")
+    needs.debugger("lldb-dap")
     return PUBLIC / name
 
 

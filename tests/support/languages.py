@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -10,7 +9,6 @@ from dataclasses import dataclass, field
 import psutil
 import pytest
 
-from haltpoint.adapters.catalog import BUILT_IN
 from tests.support import needs
 from tests.support.agent import PROGRAMS, at
 
@@ -55,11 +53,8 @@ class Language:
         return at(self.source(name), mark)
 
     def require(self):
-        if not self.in_registries and not BUILT_IN[self.adapter].find():
-            pytest.skip(f"{self.adapter} is not installed")
+        needs.debugger(self.adapter, command=self.command)
         needs.program(self.tool)
-        if not (shutil.which(self.command) if self.command else BUILT_IN[self.adapter].find()):
-            needs.missing(self.command or self.adapter)
 
     @property
     def settings(self):
@@ -69,6 +64,8 @@ class Language:
         """The command line of an echo program that can be attached to."""
         if not self.attach or sys.platform != "linux":
             pytest.skip("attaching by process id is not run for this")
+        if self.adapter != "js-debug":  # Node is asked with a signal.
+            needs.attaching()
         built = folder / "echo"
         words = [word.format(source=self.source("echo"), built=built) for word in self.attach]
         if str(built) not in words:

@@ -61,13 +61,17 @@ async def _on_streams(*argv, **options):
 
 
 def gdbserver(program=None, pid=None):
+    if pid:
+        needs.attaching()
     target = ["--attach", "-", str(pid)] if pid else ["-", program]
     return _on_streams(needs.program("gdbserver"), "--once", *target)
 
 
 @contextlib.asynccontextmanager
 async def lldb_server(program=None, pid=None):
-    argv = [needs.program("lldb-server"), "gdbserver", "--pipe", "1", "127.0.0.1:0"]
+    if pid:
+        needs.attaching()
+    argv = [needs.lldb_server(), "gdbserver", "--pipe", "1", "127.0.0.1:0"]
     target = ["--attach", str(pid)] if pid else ["--", program]
     process = await asyncio.create_subprocess_exec(*argv, *target, stdout=subprocess.PIPE)
     try:

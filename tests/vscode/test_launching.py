@@ -202,7 +202,7 @@ async def test_an_attach_entry_attaches(agent, project, action):
 
 @posix
 async def test_c_is_built_by_its_task_with_input_from_a_file(agent, project, write):
-    needs.program("gdb")
+    needs.debugger("gdb")
     write("main.c", '#include <stdio.h>\nint main(void) {\n  int n;\n  scanf("%d", &n);\n  return n;\n}\n')
     write("in.txt", "7\n")
     program = "${fileDirname}/${fileBasenameNoExtension}"
@@ -226,7 +226,7 @@ async def test_c_is_built_by_its_task_with_input_from_a_file(agent, project, wri
 @posix
 async def test_a_cargo_block_builds_the_program(agent, project, write):
     needs.program("cargo")
-    needs.program("codelldb", "lldb-dap", "gdb")
+    needs.rust_debugger()
     write("Cargo.toml", '[package]\nname = "my-app"\nversion = "0.1.0"\nedition = "2021"\n')
     write("src/main.rs", 'fn main() {\n    let n = std::env::args().count();\n    println!("{n}");\n}\n')
     write("src/bin/other.rs", "fn main() {}\n")
@@ -239,7 +239,7 @@ async def test_a_cargo_block_builds_the_program(agent, project, write):
 @posix
 async def test_node_runs_through_npm_after_a_detected_task(agent, project, write):
     needs.program("npm")
-    needs.program("js-debug-adapter", "js-debug-dap", "js-debug")
+    needs.debugger("js-debug")
     write("package.json", '{"scripts": {"build": "echo N=4 > .env", "start": "node app.js"}}')
     write("app.js", "function main() {\n  const n = process.env.N;\n  return n;\n}\nmain();\n")
     entry = {"type": "node", "runtimeExecutable": "npm", "runtimeArgs": ["start"], "envFile": ".env"}
@@ -250,7 +250,7 @@ async def test_node_runs_through_npm_after_a_detected_task(agent, project, write
 
 @posix
 async def test_go_is_built_with_the_entrys_flags(agent, project, write):
-    needs.program("dlv")
+    needs.debugger("dlv")
     write("go.mod", "module app\n\ngo 1.20\n")
     write("cmd/main.go", "package main\n\nvar word string\n\nfunc main() {\n\tprintln(word)\n}\n")
     flags = "-ldflags='-X main.word=set'"
