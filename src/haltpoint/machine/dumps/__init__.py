@@ -46,7 +46,7 @@ def doubt_about(session: Session, addresses: Sequence[int]) -> str | None:
 
 
 async def engine_findings(session: Session, seconds: float) -> dict[str, Any]:
-    """What an engine that analyses dumps makes of this one, and the modules that lack symbols."""
+    """The engine's own analysis of the dump, if it has one, and the modules that lack symbols."""
     engine, opening = engine_of(session), opening_of(session)
     assert opening
     if not engine.offers("analysis"):
@@ -64,7 +64,7 @@ async def engine_findings(session: Session, seconds: float) -> dict[str, Any]:
 
 
 async def from_minidump(dump: Dump, read: Callable[[Minidump], _Read]) -> _Read:
-    """What is too large to keep, read from the file again."""
+    """The result of `read` on the minidump's file, for the records that are too large to keep in `Dump`."""
 
     def work() -> _Read:
         with explained(dump.path), minidumps.opened(dump.path) as file:

@@ -1,6 +1,6 @@
 """The few header fields that tell which build a file is.
 
-lief would read a whole core into memory, and importing it alone takes 50 MB, so opening a dump does without.
+lief would read a whole core into memory, and importing it alone takes 50 MB, so opening a dump avoids it.
 """
 
 import contextlib
@@ -16,7 +16,8 @@ from haltpoint.machine.dumps.model import Damaged, Module, file_name, require_at
 Read = Callable[[int, int], bytes]
 """Gives the bytes at an offset, or as many of them as there are."""
 
-ELF = b"\x7fELF"
+ELF, PE, MACH_O = b"\x7fELF", b"MZ", (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+PDB, BREAKPAD = b"Microsoft C/C++ MSF", b"MODULE "
 LOAD, NOTE = 1, 4
 MAX_SEGMENTS = 1_000_000
 _SEARCHED_NOTES = 16
@@ -28,8 +29,7 @@ class Segment(NamedTuple):
     kind: int
     offset: int
     address: int
-    stored: int
-    size: int
+    file_size: int
 
 
 class Elf:
@@ -56,12 +56,12 @@ class Elf:
         table = self.read(self._table, count * size)
         if len(table) < count * size:
             raise Damaged("truncated: its table of segments is cut short")
-        layout = "I4xWW8xWW" if self.bits == 64 else "IWW4xWW"
+        layout = "I4xWW8xW" if self.bits == 64 else "IWW4xW"
         return [Segment(*self.unpack(layout, table, at)) for at in range(0, len(table), size)]
 
     def notes(self, segment: Segment) -> Iterator[tuple[bytes, int, int, int]]:
-        """The owner, type, offset and size of each."""
-        at, end = segment.offset, segment.offset + segment.stored
+        """The owner, type, offset and size of each note in a segment."""
+        at, end = segment.offset, segment.offset + segment.file_size
         while at + 12 <= end and len(start := self.read(at, 20)) >= 12:
             name_size, size, kind = self.unpack("III", start)
             body = at + 12 + (name_size + 3 & ~3)
@@ -87,7 +87,7 @@ def build_id(read: Read) -> str:
     with contextlib.suppress(Damaged, struct.error):
         if read(0, 4) == ELF:
             elf = Elf(read)
-            small = [e for e in elf.segments() if e.kind == NOTE and e.stored < _MAX_NOTE_BYTES]
+            small = [e for e in elf.segments() if e.kind == NOTE and e.file_size < _MAX_NOTE_BYTES]
             for segment in small[:_SEARCHED_NOTES]:
                 for owner, kind, offset, size in elf.notes(segment):
                     if (owner, kind) == (b"GNU", _BUILD_ID):
@@ -96,11 +96,11 @@ def build_id(read: Read) -> str:
 
 
 def debug_id(guid: bytes, age: int = 0) -> str:
-    """As symbol stores spell it. Breakpad makes one from the start of a build id."""
+    """A GUID and age as symbol stores spell them. Breakpad takes the start of a build id as the GUID."""
     return f"{uuid.UUID(bytes_le=guid[:16].ljust(16, bytes(1))).hex}{age:x}".upper()
 
 
-def with_code_view(module: Module, image: Path) -> Module:
+def with_pdb_id(module: Module, image: Path) -> Module:
     """The module with the name and id of its PDB as its PE file gives them. Wine's dumps leave them out."""
     with contextlib.suppress(OSError, struct.error), open(image, "rb") as file:
         read = reader(file)
@@ -108,9 +108,9 @@ def with_code_view(module: Module, image: Path) -> Module:
         count, size, magic = struct.unpack("<6xH12xH2xH", read(start, 26))
         address, length = struct.unpack("<II", read(start + (184 if magic == 0x20B else 168), 8))
         for span, base, offset in struct.iter_unpack("<8xII4xI16x", read(start + 24 + size, 40 * count)):
-            entries = (
-                read(offset + address - base, min(length, 28 * 32)) if 0 <= address - base < span else b""
-            )
+            if not 0 <= address - base < span:
+                continue
+            entries = read(offset + address - base, min(length, 28 * 32))
             for kind, stored, at in struct.iter_unpack("<12xII4xI", entries):
                 record = read(at, min(stored, 4096)) if kind == _CODE_VIEW else b""
                 if record.startswith(b"RSDS"):
@@ -126,8 +126,9 @@ def pdb_of(record: bytes) -> tuple[str, str]:
 
 
 def is_image(path: Path) -> bool:
+    """Whether a file is in the format of executables and libraries: ELF, PE or Mach-O."""
     with contextlib.suppress(OSError), open(path, "rb") as file:
-        return file.read(4).startswith((ELF, b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"))
+        return file.read(4).startswith((ELF, PE, *MACH_O))
     return False
 
 
@@ -138,27 +139,26 @@ def belongs(path: Path, module: Module) -> bool:
         start = read(0, 200)
         if start.startswith(ELF):
             found = build_id(read)
-            if module.build_id:
-                # For a file without a build id, Breakpad records 16 bytes made from its code.
-                return (
-                    module.build_id in (found, found.ljust(32, "0")) if found else len(module.build_id) == 32
-                )
+            if module.build_id and found:
+                return module.build_id in (found, found.ljust(32, "0"))
+            if module.build_id:  # For a file without one, Breakpad records 16 bytes made from its code.
+                return len(module.build_id) == 32
             is_same = not (found and module.debug_id) or debug_id(bytes.fromhex(found)) == module.debug_id
             return is_same and not module.timestamp
-        if start.startswith(b"MZ"):
+        if start.startswith(PE):
             header = read(struct.unpack_from("<I", start, 0x3C)[0], 84)
             timestamp, size = struct.unpack("<8xI68xI", header)
             return size == module.size and module.timestamp in (0, timestamp)
-        if start.startswith(b"MODULE "):
+        if start.startswith(BREAKPAD):
             return bool(module.debug_id) and module.debug_id.encode() in start.upper().split()[3:4]
-        if module.debug_id and start.startswith(b"Microsoft C/C++ MSF"):
-            return _holds(read, uuid.UUID(module.debug_id[:32]).bytes_le)
+        if module.debug_id and start.startswith(PDB):
+            return _contains(read, uuid.UUID(module.debug_id[:32]).bytes_le)
         if module.debug_id and is_image(path):  # Mach-O
-            return _holds(read, uuid.UUID(module.debug_id[:32]).bytes)
+            return _contains(read, uuid.UUID(module.debug_id[:32]).bytes)
     return False
 
 
-def _holds(read: Read, wanted: bytes) -> bool:
+def _contains(read: Read, wanted: bytes) -> bool:
     offset, step = 0, 1 << 20
     while chunk := read(offset, step + len(wanted)):
         if wanted in chunk:

@@ -22,21 +22,21 @@ _LINUX_MAPS = 0x47670009
 MAX_STREAMS, MAX_STREAM_BYTES, MAX_MODULES, MAX_RECORDS = 4096, 64 << 20, 10_000, 1_000_000
 _MAX_TEXT_BYTES = 4096
 _SYSTEMS = {0x8101: "macos", 0x8102: "macos", 0x8201: "linux", 0x8203: "linux"}
-_NARROW = (0, 1, 3, 5, 10, 0x8001)
+_32_BIT_PROCESSORS = (0, 1, 3, 5, 10, 0x8001)
 
 
 class Minidump:
     def __init__(self, read: Read, length: int) -> None:
         self._read, self._length = read, length
-        self._require(32)
+        self._require_length(32)
         count, start = struct.unpack("<II", read(8, 8))
         require_at_most(MAX_STREAMS, count, "streams")
-        self._require(start + 12 * count)
+        self._require_length(start + 12 * count)
         listed = struct.iter_unpack("<III", read(start, 12 * count))
         self._streams = {kind: (offset, size) for kind, size, offset in listed if kind and size}
-        self._require(max((offset + size for offset, size in self._streams.values()), default=0))
+        self._require_length(max((offset + size for offset, size in self._streams.values()), default=0))
 
-    def _require(self, needed: int) -> None:
+    def _require_length(self, needed: int) -> None:
         if needed > self._length:
             raise Damaged(f"truncated: it has {self._length} bytes, and needs at least {needed}")
 
@@ -46,7 +46,7 @@ class Minidump:
         return self._read(offset, size)
 
     def _records(self, kind: int, size: int) -> list[bytes]:
-        """Those of a stream that is a count and a list. Some writers pad the count to 8 bytes."""
+        """The records of a stream that is a count and a list. Some writers pad the count to 8 bytes."""
         data = self._stream(kind)
         count = int.from_bytes(data[:4], "little")
         return _split(data, 8 if len(data) == 8 + count * size else 4, size, count) if data else []
@@ -56,21 +56,22 @@ class Minidump:
         return self._read(offset + 4, min(size, _MAX_TEXT_BYTES)).decode("utf-16-le", "replace").rstrip("\0")
 
     def summary(self, path: Path) -> Dump:
+        """The threads, modules and fault. Raises Damaged if anything that they refer to is cut off."""
         from minidump.streams.ThreadListStream import MINIDUMP_THREAD
 
         if _SYSTEM not in self._streams or _THREADS not in self._streams:
             raise Damaged("damaged: it has no threads, or does not say which system it is from")
         processor, platform = struct.unpack_from("<H18xI", self._stream(_SYSTEM))
         system = _SYSTEMS.get(platform, "windows" if platform < 0x8000 else "other")
-        dump = Dump(path, "minidump", system, 32 if processor in _NARROW else 64)
+        dump = Dump(path, "minidump", system, 32 if processor in _32_BIT_PROCESSORS else 64)
         mask = (1 << dump.bits) - 1  # 32-bit addresses may be sign-extended.
         for record in self._records(_THREADS, 48):
             thread = MINIDUMP_THREAD.parse(io.BytesIO(record))
             dump.threads[thread.ThreadId] = thread.Teb & mask if system == "windows" else 0
-            self._require(thread.ThreadContext.Rva + thread.ThreadContext.DataSize)
+            self._require_length(thread.ThreadContext.Rva + thread.ThreadContext.DataSize)
         if not dump.threads:
             raise Damaged("damaged: it has no threads")
-        self._require(max((offset + size for _, size, offset in self._memory()), default=0))
+        self._require_length(max((offset + size for _, size, offset in self._memory()), default=0))
         records = self._records(_MODULES, 108)
         require_at_most(MAX_MODULES, len(records), "modules")
         modules = [self._module(record, mask) for record in records]
@@ -84,17 +85,15 @@ class Minidump:
         from minidump.streams.ModuleListStream import MINIDUMP_MODULE
 
         raw = MINIDUMP_MODULE.parse(io.BytesIO(record))
-        self._require(max(raw.ModuleNameRva + 4, raw.CvRecord.Rva + raw.CvRecord.DataSize))
+        self._require_length(max(raw.ModuleNameRva + 4, raw.CvRecord.Rva + raw.CvRecord.DataSize))
         code_view = self._read(raw.CvRecord.Rva, min(raw.CvRecord.DataSize, _MAX_TEXT_BYTES))
         build = key = debug_file = ""
         if code_view.startswith(b"RSDS") and any(code_view[4:20]):
             key, debug_file = pdb_of(code_view)
         elif code_view.startswith(b"LEpB") and any(code_view[4:]):
             build, key = code_view[4:].hex(), debug_id(code_view[4:])
-        path = self._text(raw.ModuleNameRva)
-        return Module(
-            path, raw.BaseOfImage & mask, raw.SizeOfImage, build, raw.TimeDateStamp, debug_file, key
-        )
+        path, base = self._text(raw.ModuleNameRva), raw.BaseOfImage & mask
+        return Module(path, base, raw.SizeOfImage, build, raw.TimeDateStamp, debug_file, key)
 
     def _fault(self, system: str, mask: int) -> faults.Fault | None:
         from minidump.streams.ExceptionStream import MINIDUMP_EXCEPTION_STREAM
@@ -102,7 +101,7 @@ class Minidump:
         if not (data := self._stream(_EXCEPTION)):
             return None
         stream = MINIDUMP_EXCEPTION_STREAM.parse(io.BytesIO(data))
-        self._require(stream.ThreadContext.Rva + stream.ThreadContext.DataSize)
+        self._require_length(stream.ThreadContext.Rva + stream.ThreadContext.DataSize)
         record, thread = stream.ExceptionRecord, stream.ThreadId
         code, address = record.ExceptionCode_raw, record.ExceptionAddress & mask
         if system == "linux":

@@ -10,25 +10,16 @@ from haltpoint.bridges.cdb.machine import PROCESSOR
 from haltpoint.core import faults
 from haltpoint.core.errors import BadRequest
 from haltpoint.machine.dumps import cores
-from haltpoint.machine.dumps.headers import ELF, Elf, reader
+from haltpoint.machine.dumps.headers import BREAKPAD, ELF, MACH_O, PDB, PE, Elf, reader
 from haltpoint.machine.dumps.minidumps import Minidump
 from haltpoint.machine.dumps.model import Damaged, Dump
 
-_PROGRAM = "a program or library, not a dump. Pass it as program, with its core or minidump"
-_SYMBOLS = "a symbol file, not a dump. Pass it in symbol_paths"
-_MISTAKES = {
-    (ELF, b"MZ"): _PROGRAM,
-    (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"): "a Mach-O file. Only ELF cores and minidumps can be opened",
-    (b"Microsoft C/C++ MSF", b"MODULE "): _SYMBOLS,
-    (
-        b"\x1f\x8b",
-        b"\x28\xb5\x2f\xfd",
-        b"\xfd7zXZ",
-        b"\x04\x22\x4d\x18",
-        b"BZh",
-        b"7z\xbc",
-        b"MSCF",
-    ): ("compressed. Unpack it first; for systemd's cores, use `coredumpctl dump -o FILE`"),
+_COMPRESSED = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"\x04\x22\x4d\x18", b"BZh", b"7z\xbc", b"MSCF")
+_OTHER_FORMATS = {
+    (ELF, PE): "a program or library, not a dump. Pass it as program, with its core or minidump",
+    MACH_O: "a Mach-O file. Only ELF cores and minidumps can be opened",
+    (PDB, BREAKPAD): "a symbol file, not a dump. Pass it in symbol_paths",
+    _COMPRESSED: "compressed. Unpack it first; for systemd's cores, use `coredumpctl dump -o FILE`",
     (b"PK\3\4",): "a zip. Unpack a dump first. A recording opens with attach, if it is whole",
     (b"ProblemType:",): "an Apport report. Take its CoreDump out with apport-unpack",
     (b"KDUMP", b"makedumpfile"): "a dump of a Linux kernel. Open it with crash or drgn",
@@ -49,6 +40,7 @@ def explained(path: Path) -> Iterator[None]:
 
 
 def read_dump(path: Path) -> Dump:
+    """What a dump's own records say. Raises BadRequest for any other file."""
     if os.path.exists(path) and not os.path.isfile(path):
         raise BadRequest(f"{path} is not a file. Pass a core file or a minidump.")
     with explained(path), open(path, "rb") as file:
@@ -60,7 +52,7 @@ def read_dump(path: Path) -> Dump:
             return cores.read_core(path, elf, length)
         if start[:8] in _KERNEL_HEADERS:
             return _kernel_dump(path, start)
-    known = (what for marks, what in _MISTAKES.items() if start.startswith(marks))
+    known = (what for marks, what in _OTHER_FORMATS.items() if start.startswith(marks))
     unknown = "not a dump. Pass an ELF core file or a minidump" if start else "empty. Make another dump"
     raise BadRequest(f"{path.name} is {next(known, unknown)}.")
 

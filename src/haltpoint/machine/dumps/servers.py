@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     import httpx2
 
 MAX_BYTES = 4 << 30
-_MISS_SECONDS = 3600
-_AT_ONCE = 6
+_REMEMBER_MISS_SECONDS = 3600
+_DOWNLOADS_PER_SERVER = 6
 
 
 @dataclass(frozen=True)
@@ -36,14 +36,15 @@ class Server:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class FileRequest:
     module: Module
     keys: Sequence[str]
     """The places under a server's root where the file may be, the best first."""
-    found: Callable[[Path], None]
+    on_found: Callable[[Path], None]
 
 
 def symbol_keys(module: Module) -> list[str]:
+    """The paths under which a store may keep a module's symbols."""
     name, key = module.debug_file or module.name, module.debug_id
     keys = [f"buildid/{module.build_id}/debuginfo"] if module.build_id else []
     if key and name.lower().endswith(".pdb"):
@@ -52,13 +53,14 @@ def symbol_keys(module: Module) -> list[str]:
 
 
 def image_keys(module: Module) -> list[str]:
+    """The paths under which a store may keep a module's executable."""
     if module.build_id:
         return [f"buildid/{module.build_id}/executable"]
     return [f"{module.name}/{module.timestamp:08X}{module.size:x}/{module.name}"] if module.timestamp else []
 
 
-async def fetch(servers: Sequence[Server], wanted: Sequence[Wanted], seconds: float) -> list[str]:
-    """Hands over each file as it arrives. The result says what went wrong."""
+async def fetch(servers: Sequence[Server], wanted: Sequence[FileRequest], seconds: float) -> list[str]:
+    """Calls `on_found` for each file as it arrives, and returns a note for each server that failed."""
     missing = [each for each in wanted if not await asyncio.to_thread(_from_cache, servers, each)]
     if not any(each.keys for each in missing):
         return []
@@ -66,24 +68,24 @@ async def fetch(servers: Sequence[Server], wanted: Sequence[Wanted], seconds: fl
 
     problems: dict[str, str] = {}
     waiting: list[Server] = []
-    turns = {server: asyncio.Semaphore(_AT_ONCE) for server in servers}
-    settled: set[int] = set()
+    slots = {server: asyncio.Semaphore(_DOWNLOADS_PER_SERVER) for server in servers}
+    fetched: set[int] = set()
 
     async def ask(client: "httpx2.AsyncClient", server: Server, index: int) -> None:
         each = missing[index]
         waiting.append(server)
-        async with turns[server]:
+        async with slots[server]:
             for key in each.keys:
-                if index in settled or server.host in problems:
+                if index in fetched or server.host in problems:
                     break
                 try:
                     path = await _download(client, server, key, each.module)
                 except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
                     problems[server.host] = f"failed: {str(error).rstrip('.') or type(error).__name__}"
                     break
-                if path and index not in settled:
-                    settled.add(index)
-                    each.found(path)
+                if path and index not in fetched:
+                    fetched.add(index)
+                    each.on_found(path)
         waiting.remove(server)
 
     try:
@@ -104,10 +106,10 @@ def _cached(server: Server, key: str) -> Path:
     return (server.cache or cache_folder() / "symbols") / key
 
 
-def _from_cache(servers: Sequence[Server], wanted: Wanted) -> bool:
+def _from_cache(servers: Sequence[Server], wanted: FileRequest) -> bool:
     for path in (_cached(server, key) for key in wanted.keys for server in servers):
         if belongs(path, wanted.module):
-            wanted.found(path)
+            wanted.on_found(path)
             return True
     return False
 
@@ -116,7 +118,7 @@ async def _download(client: "httpx2.AsyncClient", server: Server, key: str, modu
     url, path = f"{server.url.rstrip('/')}/{quote(key, errors='replace')}", _cached(server, key)
     miss = cache_folder() / "symbols" / "missing" / hashlib.sha256(url.encode()).hexdigest()[:32]
     with contextlib.suppress(OSError):
-        if time.time() - miss.stat().st_mtime < _MISS_SECONDS:
+        if time.time() - miss.stat().st_mtime < _REMEMBER_MISS_SECONDS:
             return None
     async with client.stream("GET", url) as response:
         if response.status_code == 404:

@@ -14,9 +14,9 @@ from urllib.parse import urlsplit
 
 from haltpoint.core.errors import BadRequest
 from haltpoint.machine.dumps import servers
-from haltpoint.machine.dumps.headers import belongs, is_image, reader, with_code_view
+from haltpoint.machine.dumps.headers import PE, belongs, is_image, reader, with_pdb_id
 from haltpoint.machine.dumps.model import Dump, Module
-from haltpoint.machine.dumps.servers import Server, Wanted
+from haltpoint.machine.dumps.servers import FileRequest, Server
 
 _MAX_FILES = 20_000
 _SYSTEM_DEBUG = Path("/usr/lib/debug")
@@ -46,7 +46,7 @@ class Places:
         cache = None
         for part in filter(None, entry.split("*")[1:] if is_store else [entry]):
             if "://" in part:
-                self.servers.append(Server(_checked(part), cache))
+                self.servers.append(Server(_checked_url(part), cache))
                 continue
             path = Path(os.path.abspath(cwd / os.path.expanduser(part)))
             if os.path.isdir(path):
@@ -60,7 +60,7 @@ class Places:
                 cache = cache or path
 
 
-def _checked(url: str) -> str:
+def _checked_url(url: str) -> str:
     with contextlib.suppress(ValueError):
         if (parts := urlsplit(url)).scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return url
@@ -69,7 +69,7 @@ def _checked(url: str) -> str:
 
 @dataclass
 class Files:
-    """Those of one module."""
+    """The files found for one module."""
 
     image: Path | None = None
     symbols: Path | None = None
@@ -84,52 +84,55 @@ class Files:
 
 
 def _has_dwarf(path: Path) -> bool:
-    """Linkers put the names of sections last."""
+    """Whether an executable has DWARF, going by its sections' names, which linkers put last."""
     with contextlib.suppress(OSError), open(path, "rb") as file:
         read, length = reader(file), file.seek(0, 2)
-        if read(0, 2) == b"MZ":  # A long name, as DWARF's are, is an offset into the strings.
+        if read(0, 2) == PE:  # A long name, as DWARF's are, is an offset into the strings.
             return len(re.findall(rb"/\d{1,7}\0", read(0, 4096))) > 2
         return any(b"debug_info\0" in read(at, _NAMES_BYTES) for at in (max(length - _NAMES_BYTES, 0), 0))
     return False
 
 
 class Search:
+    """Fills in `files` for each module of a dump: from this machine first, then from servers."""
+
     def __init__(self, dump: Dump, program: Path | None, places: Places, cwd: Path) -> None:
         self.dump, self.program, self.places = dump, program, places
         self.files = {module: Files() for module in dump.modules}
         self.notes = [f"There is no {path}, which the setting symbol_paths names." for path in places.absent]
-        self._near = list(dict.fromkeys([*([program.parent] if program else []), dump.path.parent, cwd]))
+        nearby = [program.parent, dump.path.parent, cwd] if program else [dump.path.parent, cwd]
+        self._nearby_folders = list(dict.fromkeys(nearby))
         self._by_name: dict[str, list[Path]] = {}
 
     async def run(self, seconds: float) -> None:
-        await asyncio.to_thread(self._search_here)
+        await asyncio.to_thread(self._search_local_files)
         if not self.places.servers:
             return
         deadline = time.monotonic() + seconds
-        before = set(self._wanted())
-        problems = await servers.fetch(self.places.servers, list(self._wanted().values()), seconds)
+        before = set(self._requests())
+        problems = await servers.fetch(self.places.servers, list(self._requests().values()), seconds)
         # An executable that has just come may be the first to tell which PDB is its own.
-        more = [each for keys, each in self._wanted().items() if keys not in before]
+        more = [each for keys, each in self._requests().items() if keys not in before]
         if more and not problems:
             problems = await servers.fetch(self.places.servers, more, deadline - time.monotonic())
         self.notes += problems
 
-    def _wanted(self) -> dict[tuple[str, ...], Wanted]:
+    def _requests(self) -> dict[tuple[str, ...], FileRequest]:
         wanted = []
         for module, files in self.files.items():
-            known = self._identified(module)
+            known = self._with_pdb_id(module)
             files.wants_pdb = known.debug_file.lower().endswith(".pdb")
             if not files.has_symbols:
                 found = functools.partial(setattr, files, "symbols")
-                wanted.append(Wanted(known, servers.symbol_keys(known), found))
+                wanted.append(FileRequest(known, servers.symbol_keys(known), found))
             if not files.image:
                 found = functools.partial(setattr, files, "image")
-                wanted.append(Wanted(module, servers.image_keys(module), found))
+                wanted.append(FileRequest(module, servers.image_keys(module), found))
         return {tuple(each.keys): each for each in wanted}
 
-    def _search_here(self) -> None:
+    def _search_local_files(self) -> None:
         walks = [self._walk(folder, is_deep=True) for folder in self.places.folders]
-        walks += [self._walk(folder, is_deep=False) for folder in self._near]
+        walks += [self._walk(folder, is_deep=False) for folder in self._nearby_folders]
         for path in itertools.chain(self.places.files, *walks):
             self._by_name.setdefault(path.name.lower(), []).append(path)
         given = [*([self.program] if self.program else []), *self.places.files]
@@ -138,13 +141,13 @@ class Search:
             is_identified = index == 0 or module.build_id or module.timestamp
             images = [each for each in given if is_identified and each.suffix not in (".debug", ".dbg")]
             versions = [e for e in self._by_name if module.build_id and e.startswith(f"{module.name}.")]
-            fuller = [each for each in versions if each[-1].isdigit()]  # libz.so.1.3, for libz.so.1
-            named = self._candidates([module.name, *fuller], servers.image_keys(module))
+            versions = [each for each in versions if each[-1].isdigit()]  # libz.so.1.3, for libz.so.1
+            named = self._candidates([module.name, *versions], servers.image_keys(module))
             if os.path.isabs(module.path) and not module.path.startswith(("//", "\\\\")):
                 named.append(Path(module.path))
             named = [each for each in named if os.path.isfile(each)]
             files.image = next((e for e in (*images, *named) if is_image(e) and belongs(e, module)), None)
-            known = self._identified(module)
+            known = self._with_pdb_id(module)
             debug = [each for each in self._symbol_files(known, index == 0) if each != files.image]
             files.wants_pdb = known.debug_file.lower().endswith(".pdb")
             if files.has_symbols:
@@ -158,13 +161,13 @@ class Search:
         self.notes += [
             f"{path.name} matches no module of the dump, so it is not used."
             for path in self.places.files
-            if path not in used and not any(belongs(path, self._identified(e)) for e in self.files)
+            if path not in used and not any(belongs(path, self._with_pdb_id(e)) for e in self.files)
         ]
 
-    def _identified(self, module: Module) -> Module:
+    def _with_pdb_id(self, module: Module) -> Module:
         image = self.files[module].image
-        is_unknown = image and self.dump.system == "windows" and not module.debug_id
-        return with_code_view(module, image) if image and is_unknown else module
+        lacks_id = self.dump.system == "windows" and not module.debug_id
+        return with_pdb_id(module, image) if image and lacks_id else module
 
     def _symbol_files(self, module: Module, is_main: bool) -> list[Path]:
         stems = dict.fromkeys(
