@@ -1,6 +1,8 @@
 """Values, exceptions, watchpoints and builds of C, C++ and Rust, on each debugger that takes them."""
 
 import asyncio
+import itertools
+import platform
 import socket
 import subprocess
 import sys
@@ -8,13 +10,14 @@ import sys
 import pytest
 
 from haltpoint.dap.transports import free_port
-from tests.support import needs
+from tests.support import needs, stubs
 from tests.support.agent import PROGRAMS, answers, at, connected, line_of, named, running, values
 from tests.support.languages import LANGUAGES, listening
 
 pytestmark = pytest.mark.anyio
 
 CPP, RUST = PROGRAMS / "cpp" / "values.cpp", PROGRAMS / "rust" / "values.rs"
+COUNTER = "rip" if platform.machine() in ("x86_64", "AMD64") else "pc"
 DEBUGGERS = list({each.command or each.adapter: each for each in LANGUAGES if each.is_native}.values())
 
 
@@ -108,6 +111,36 @@ async def test_exit_code_of_a_program_that_ends_before_every_thread_is_resumed(d
     await debugger.launch(built("cc", source, "-g", "-pthread"), breakpoints=at(source, "leaving"))
     ended = await debugger.snap("continue")
     assert (ended["state"], ended.get("exit_code"), ended.get("notes")) == ("terminated", 42, None)
+
+
+async def test_a_call_is_stepped_by_instruction_and_shows_its_result(debugger, built):
+    shop = PROGRAMS / "c" / "shop.c"
+    program = built("cc", shop, "-g")
+    answer = await debugger("@trace_call", program=program, adapter=debugger.adapter, function="checkout")
+    assert [call["result"] for step in answer["steps"] for call in step.get("calls", [])] == ["0", "-10"]
+    await debugger.launch(program, breakpoints=at(shop, "fee"))
+    counters = [int(values((await debugger("registers"))["registers"])[COUNTER], 16)]
+    for action in ("step_in", "step_over"):
+        assert (await debugger.snap(action, granularity="instruction"))["stop_reason"] == "step"
+        counters.append(int(values((await debugger("registers"))["registers"])[COUNTER], 16))
+    assert all(0 < after - before < 16 for before, after in itertools.pairwise(counters))
+
+
+async def test_an_overflowed_stack_is_read_in_time(debugger, built):
+    faults = PROGRAMS / "c" / "faults.c"
+    stop = await debugger.launch(built("cc", faults, "-g", "-pthread"), args="overflow", stop_on_entry=False)
+    assert (stop["exception"]["type"], stop["location"]["file"].endswith("faults.c")) == ("SIGSEGV", True)
+    assert stop["frames"][-1]["folded_kind"] == "recursive"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="gdbserver is run on Linux only")
+async def test_breakpoints_are_hit_through_gdbserver(debugger, built):
+    shop = PROGRAMS / "c" / "shop.c"
+    program = built("cc", shop, "-g")
+    async with stubs.gdbserver(program) as address:
+        how = {"connect": address, "program": program, "adapter": debugger.adapter}
+        assert values(await debugger.snap("attach", **how, breakpoints=at(shop, "fee")))["rate"] == "2"
+        assert (await debugger.snap("continue"))["location"]["line"] == line_of(shop, "fee")
 
 
 async def test_address_can_be_watched(debugger, built):

@@ -5,11 +5,12 @@ import contextlib
 import ctypes
 import functools
 import re
+import signal
 import time
 from abc import abstractmethod
 
-from haltpoint.adapters.native import NativeConnection, loader, stub_address
-from haltpoint.core.errors import BadRequest, HaltpointError
+from haltpoint.adapters.native import NativeConnection, loader, short_name, stub_address
+from haltpoint.core.errors import BadRequest, HaltpointError, NotSupported
 from haltpoint.core.target import Target
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
@@ -23,6 +24,18 @@ PASS_SIGNALS = "process handle -s false -n false -p true SIGPIPE SIGUSR1 SIGUSR2
 """Programs handle these in their ordinary work, and lldb would stop for each."""
 _STARTED = re.compile(r"(?:Launched|Attached to) process (\d+)")
 """What CodeLLDB says in place of a `process` event."""
+_INSTRUCTION_STEPS = {"stepIn": "thread step-inst", "next": "thread step-inst-over"}
+_LOCALS, _RESULT = 1, "(Return Value)"
+"""lldb-dap's reference for the locals of the last `scopes`, and its name for a function's result."""
+_IS_BEFORE_20 = "lldb.debugger.GetVersionString().startswith('lldb version 1')"
+_SWBREAK = (
+    "process plugin packet send"
+    " qSupported:xmlRegisters=i386,arm,mips,arc;multiprocess+;fork-events+;vfork-events+;swbreak+"
+)
+"""lldb's greeting to a stub, with `swbreak`, which lldb 19 leaves out.
+
+Without it gdbserver reports a hit one byte past the breakpoint, and the program resumes in mid-instruction.
+"""
 _DYING_SECONDS = 1.0
 _ASK_PERSONALITY, _ADDR_NO_RANDOMIZE = 0xFFFFFFFF, 0x40000
 
@@ -71,6 +84,7 @@ def connecting(target: Target) -> list[str]:
     return [
         "script lldb.debugger.SetAsync(False)",
         f"gdb-remote {stub_address(target)}",
+        f"script {_IS_BEFORE_20} and lldb.debugger.HandleCommand({_SWBREAK!r})",
         "script lldb.debugger.SetAsync(True)",
     ]
 
@@ -80,6 +94,10 @@ class LldbConnection(NativeConnection):
     _stops_on_throw = False
     _has_listed_threads = False
     _is_watching = False
+    _is_old = True
+    """This is lldb-dap 18 or 19, which do not offer a stepping granularity."""
+    _has_stepped_out = False
+    _scopes_frame: int | None = None
 
     @functools.cached_property
     def _lost(self) -> asyncio.Event:
@@ -93,6 +111,56 @@ class LldbConnection(NativeConnection):
             if stub and re.search("attach commands|Failed to connect", str(refusal)):
                 raise Refused("attach", f"The gdb stub at {stub[1]}: could not connect.") from None
             raise
+
+    def learn(self, capabilities: Body) -> None:
+        if capabilities.get("supportsSteppingGranularity"):
+            self._is_old = False
+        super().learn({**capabilities, "supportsSteppingGranularity": True})
+
+    async def step(self, command: str, arguments: Body, into_libraries: bool) -> None:
+        """lldb-dap 19 ignores the granularity, so lldb's own commands step by instruction there."""
+        self._has_stepped_out = command == "stepOut"
+        is_by_instruction = arguments.get("granularity") == "instruction" and command in _INSTRUCTION_STEPS
+        if is_by_instruction and self._is_old:
+            for text in (f"thread select -t {arguments['threadId']:d}", _INSTRUCTION_STEPS[command]):
+                if error := re.search(r"(?m)^error: (.*)", await self.run_command(text)):
+                    raise Refused(command, error[1])
+        else:
+            await super().step(command, arguments, into_libraries)
+
+    async def do_continue(self, arguments: Body) -> Body:
+        self._has_stepped_out = False
+        return await self.client.request("continue", arguments)
+
+    async def do_stackTrace(self, arguments: Body) -> Body:
+        """lldb-dap 19 counts every frame for any page, which takes ten seconds after a stack overflow."""
+        if self._is_old and self._signal == signal.SIGSEGV and arguments.get("levels"):
+            page = {"start": arguments.get("startFrame", 0), "count": arguments["levels"]}
+            with contextlib.suppress(NotSupported):  # lldb has no Python.
+                if frames := await self.call("deep_stack", thread=arguments["threadId"], **page):
+                    return {"stackFrames": [{**each, "name": short_name(each["name"])} for each in frames]}
+        return await super().do_stackTrace(arguments)
+
+    async def do_scopes(self, arguments: Body) -> Body:
+        self._scopes_frame = arguments["frameId"]
+        return await self.client.request("scopes", arguments)
+
+    async def do_variables(self, arguments: Body) -> Body:
+        """Lists a function's result among the locals after a step out, as lldb-dap 21 does by itself."""
+        body = await self.client.request("variables", arguments)
+        listed = body.get("variables") or []
+        is_locals = arguments["variablesReference"] == _LOCALS and not arguments.get("start")
+        if is_locals and self._has_stepped_out and all(each["name"] != _RESULT for each in listed):
+            with contextlib.suppress(HaltpointError):
+                if name := await self.call("returned_value", self._scopes_frame):
+                    asked = {
+                        "expression": name,
+                        "frameId": self._scopes_frame,
+                        "format": arguments.get("format"),
+                    }
+                    result = await self.evaluate(asked)
+                    return {"variables": [{**result, "name": _RESULT, "value": result["result"]}, *listed]}
+        return body
 
     async def do_threads(self, arguments: Body) -> Body:
         if not self._has_listed_threads:  # lldb 21 first answers with the threads as they were at the start.

@@ -13,15 +13,19 @@ _offered: dict[str, Callable[..., Any]] = {}
 
 
 def offer(function: _Function) -> _Function:
+    """Lets the server call the function by its name."""
     _offered[function.__name__] = function
     return function
 
 
 def answer(encoded: str) -> str:
-    """Runs a call. It comes in hexadecimal, so that no debugger reads anything into the user's text."""
+    """The reply to a call. The call is in hexadecimal, so that no debugger interprets the user's text."""
     name, arguments = json.loads(bytes.fromhex(encoded.strip()))
     try:
-        reply = {"result": _offered[name](**arguments)}
+        result = _offered[name](**arguments)
+        if isinstance(result, list):  # A NamedTuple would become an array.
+            result = [each._asdict() if hasattr(each, "_asdict") else each for each in result]
+        reply = {"result": result}
     except KeyboardInterrupt:
         reply = {"error": "interrupted"}
     except Exception as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import sys
@@ -10,28 +11,24 @@ from typing import Any
 
 import gdb
 
-from . import points
+from . import in_gdb, points
 from .calls import offer
+from .in_gdb import run
+from .points import Module, Region, Symbol
 
 points.engine = sys.modules[__name__]
+top_frame, write_register = gdb.newest_frame, in_gdb.write_register
 _DEBUG_REGISTERS = 4
-_general: dict[str, list[Any]] = {}
-_hardware: list[Any] = []
+_MINIMAL_SYMBOL = re.compile(r"(?m)^\[ *\d+\] (\w) (0x\w+) (\S+) section \S+(?:  (.+))?")
+_general_registers: dict[str, list[Any]] = {}
+_hardware_points: list[Any] = []
 
 
-def _run(command: str) -> str:
-    return str(gdb.execute(command, to_string=True))
-
-
-_run("set backtrace past-main on")  # or main would have no return address
+run("set backtrace past-main on")  # or main would have no return address
 
 
 def _unsigned(value: Any) -> int:
     return int(value) & ((1 << 8 * int(value.type.sizeof)) - 1)
-
-
-def top_frame() -> Any:
-    return gdb.newest_frame()
 
 
 @offer
@@ -45,17 +42,19 @@ def select_thread(thread: int) -> None:
 def info() -> dict[str, Any]:
     inferior = gdb.selected_inferior()
     name = inferior.architecture().name()
-    entry = re.search(r"Entry point: (0x\w+)", _run("info files"))
+    entry = re.search(r"Entry point: (0x\w+)", run("info files"))
     bits = 64 if "64" in name else 8 * gdb.lookup_type("void").pointer().sizeof
     return {"bits": bits, "pid": inferior.pid, "entry": int(entry[1], 16) if entry else None}
 
 
 def general_registers(frame: Any) -> dict[str, int]:
     architecture = frame.architecture()
-    if architecture.name() not in _general:
+    if architecture.name() not in _general_registers:
         listed = architecture.registers("general")
-        _general[architecture.name()] = [each for each in listed if _is_scalar(frame, each)]
-    return {each.name: _unsigned(frame.read_register(each)) for each in _general[architecture.name()]}
+        _general_registers[architecture.name()] = [each for each in listed if _is_scalar(frame, each)]
+    return {
+        each.name: _unsigned(frame.read_register(each)) for each in _general_registers[architecture.name()]
+    }
 
 
 def _is_scalar(frame: Any, register: Any) -> bool:
@@ -63,11 +62,6 @@ def _is_scalar(frame: Any, register: Any) -> bool:
         return _unsigned(frame.read_register(register)) >= 0 and not re.fullmatch(r"k\d|pkru", register.name)
     except (gdb.error, ValueError):
         return False
-
-
-@offer
-def registers() -> dict[str, int]:
-    return general_registers(top_frame())
 
 
 def _register(name: str) -> Any:
@@ -83,21 +77,13 @@ def register(name: str) -> int:
     return int.from_bytes(value.bytes, "little") if value.type.sizeof > 8 else _unsigned(value)
 
 
-@offer
-def set_register(name: str, value: int) -> None:
-    size = _register(name).type.sizeof
-    if size > 8 or not -(1 << 8 * size - 1) <= value < 1 << 8 * size:
-        raise ValueError(f"{name} holds {8 * size} bits" + (", and cannot be set whole" if size > 8 else ""))
-    top_frame().select()
-    with gdb.with_parameter("language", "c"):
-        _run(
-            f"set var ${name} = {value & ((1 << 8 * size) - 1):#x}"
-        )  # The name has proved to be a register's.
+def register_size(name: str) -> int:
+    return int(_register(name).type.sizeof)
 
 
 @offer
 def read(address: int, count: int) -> str:
-    """As much as can be read from the address on."""
+    """The bytes at an address, in hexadecimal, as far as they can be read."""
     inferior = gdb.selected_inferior()
     try:
         return bytes(inferior.read_memory(address, count)).hex()
@@ -132,114 +118,97 @@ def _is_x86() -> bool:
 @offer
 def symbol_at(address: int) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    named = re.match(r"(.+?)(?: \+ (\d+))? in section \S+(?: of (.+))?", _run(f"info symbol {address:#x}"))
-    owner = next((each for each in _modules() if each["base"] <= address < each["base"] + each["size"]), None)
+    named = re.match(r"(.+?)(?: \+ (\d+))? in section \S+(?: of (.+))?", run(f"info symbol {address:#x}"))
+    owner = next((each for each in _cached_modules() if 0 <= address - each.base < each.size), None)
     if named:
         found.update(name=named[1], offset=int(named[2] or 0))
     if owner:
-        found.update(module=owner["name"], offset=found.get("offset", address - owner["base"]))
+        found.update(module=owner.name, offset=found.get("offset", address - owner.base))
     line = gdb.find_pc_line(address)
-    return (
-        {**found, "file": line.symtab.fullname(), "line": line.line} if line.symtab and line.line else found
-    )
+    if line.symtab and line.line:
+        found.update(file=line.symtab.fullname(), line=line.line)
+    return found
 
 
-_known_modules: list[dict[str, Any]] = []
-gdb.events.new_objfile.connect(lambda event: _known_modules.clear())
-
-
-def _modules() -> list[dict[str, Any]]:
-    return _known_modules or modules()
-
-
-@offer
-def modules() -> list[dict[str, Any]]:
-    spans: dict[str, list[int]] = {}
+@functools.cache
+def _cached_modules() -> list[Module]:
+    # The addresses at which each file's sections and mappings start and end.
+    edges: dict[str, list[int]] = {}
     main = gdb.current_progspace().filename
-    for start, end, path in re.findall(r"(?m)^\s+(0x\w+) - (0x\w+) is \S+(?: in (.+))?$", _run("info files")):
+    for start, end, path in re.findall(r"(?m)^\s+(0x\w+) - (0x\w+) is \S+(?: in (.+))?$", run("info files")):
         if path or main:
-            spans.setdefault(path or main, []).extend((int(start, 16), int(end, 16)))
-    if gdb.selected_inferior().connection and gdb.selected_inferior().connection.type == "core":
-        spans.pop(main, None)  # Its sections are listed among the core's own.
-        spans = {main: [], **spans} if main else spans
-    mapped = _mappings()
-    listed = []
-    for path, edges in spans.items():
-        real = os.path.realpath(path)
-        edges = [
-            edge
-            for each in mapped
-            if each["name"] in (path, real)
-            for edge in (each["base"], each["base"] + each["size"])
-        ] + edges
-        if edges:
-            base = min(edges) & ~0xFFF
-            base -= 0x1000 * path.lower().endswith((".exe", ".dll"))  # A PE file's headers are in no section.
+            edges.setdefault(path or main, []).extend((int(start, 16), int(end, 16)))
+    connection = gdb.selected_inferior().connection
+    if main and connection and connection.type == "core":
+        edges.pop(main, None)  # Its sections are listed among the core's own.
+        edges = {main: [], **edges}
+    mapped, listed = _mappings(), []
+    for path, own in edges.items():
+        names = (path, os.path.realpath(path))
+        own += [edge for each in mapped if each.name in names for edge in (each.base, each.base + each.size)]
+        if own:
+            base = min(own) & ~0xFFF
+            if path.lower().endswith((".exe", ".dll")):
+                base -= 0x1000  # A PE file's headers are in no section.
             name = "[vdso]" if path.startswith("system-supplied") else re.split(r"[\\/]", path)[-1]
-            listed.append({"name": name, "path": path, "base": base, "size": max(edges) - base})
-    _known_modules[:] = listed
+            listed.append(Module(name, path, base, max(own) - base))
     return listed
 
 
-def _mappings() -> list[dict[str, Any]]:
+@offer
+def modules() -> list[Module]:
+    _cached_modules.cache_clear()
+    return _cached_modules()
+
+
+def _mappings() -> list[Region]:
     try:
-        text = _run("info proc mappings")
+        text = run("info proc mappings")
     except gdb.error:
         return []
     rows = re.findall(r"(?m)^\s*(0x\w+) +(0x\w+) +0x\w+ +0x\w+ *([-rwxps]{4})? *(.*?) *$", text)
-    return [
-        {"base": int(a, 16), "size": int(b, 16) - int(a, 16), "protection": how[:3], "name": name}
-        for a, b, how, name in rows
-    ]
+    return [Region(int(a, 16), int(b, 16) - int(a, 16), access[:3], name) for a, b, access, name in rows]
 
 
 @offer
-def regions() -> list[dict[str, Any]]:
-    found = _mappings()
-    loads = re.findall(r"(0x\w+)->(0x\w+) at 0x\w+: load\w+ (.*)", _run("maint info sections"))
-    known = {each["base"]: each for each in found}
-    for start, end, flags in loads:  # of a core
+def regions() -> list[Region]:
+    known = {each.base: each for each in _mappings()}
+    in_core = re.findall(r"(0x\w+)->(0x\w+) at 0x\w+: load\w+ (.*)", run("maint info sections"))
+    for start, end, flags in in_core:
         protection = f"r{'-' if 'READONLY' in flags else 'w'}{'x' if 'CODE' in flags else '-'}"
-        region = {"base": int(start, 16), "size": int(end, 16) - int(start, 16), "name": ""}
-        known.setdefault(int(start, 16), region)["protection"] = protection
-    return sorted(known.values(), key=lambda each: each["base"])
+        base = int(start, 16)
+        known[base] = known.get(base, Region(base, int(end, 16) - base, "", ""))._replace(
+            protection=protection
+        )
+    return sorted(known.values())
 
 
-_table: list[tuple[str, int, str, str]] = []
-gdb.events.new_objfile.connect(lambda event: _table.clear())
-
-
-def _symbol_table() -> list[tuple[str, int, str, str]]:
-    """Every name, address, module and mangled name. gdb's own searches leave out aliases, such as malloc."""
-    if _table:
-        return _table
+@functools.cache
+def _symbol_table() -> list[tuple[Symbol, str]]:
+    """Every symbol, with its mangled name. gdb's own searches leave out aliases, such as malloc."""
     owners = {each.filename: (each.owner or each).filename for each in gdb.objfiles()}
-    loaded = {os.path.realpath(each["path"]): each for each in _modules()}
-    for part in _run("maint print msymbols").split("Object file ")[1:]:
+    loaded = {os.path.realpath(each.path): each for each in _cached_modules()}
+    table = []
+    for part in run("maint print msymbols").split("Object file ")[1:]:
         path = part.partition(":\n")[0]
         module = loaded.get(os.path.realpath(owners.get(path, path)))
-        for kind, digits, name, demangled in re.findall(
-            r"(?m)^\[ *\d+\] (\w) (0x\w+) (\S+) section \S+(?:  (.+))?", part
-        ):
+        for kind, digits, name, demangled in _MINIMAL_SYMBOL.findall(part):
             if module and kind in "TtDdBbG" and "@" not in name.replace("@@", ""):
                 address = int(digits, 16)
-                address += (
-                    0 if module["base"] <= address < module["base"] + module["size"] else module["base"]
-                )
+                if not 0 <= address - module.base < module.size:
+                    address += module.base
                 plain = demangled.partition("  ")[0] if name.startswith(("_Z", "_R")) and demangled else name
-                _table.append((plain.partition("@@")[0], address, module["name"], name))
-    return _table
+                table.append((Symbol(plain.partition("@@")[0], address, module.name), name))
+    return table
 
 
-@offer
-def symbols(pattern: str, within: list[str] | None = None) -> list[dict[str, Any]]:
-    """Those whose name matches a pattern with * and ?, with or without its parameters.
+gdb.events.new_objfile.connect(lambda event: _cached_modules.cache_clear())
+gdb.events.new_objfile.connect(lambda event: _symbol_table.cache_clear())
 
-    The caller wants only those of the modules `within`, but may be given more.
-    """
+
+def find_symbols(pattern: str, within: list[str] | None) -> list[Symbol]:
     matches = points.matcher(pattern)
-    found = [each[:3] for each in _symbol_table() if matches(each[0]) or each[3] == pattern]
-    return [dict(zip(("name", "address", "module"), each)) for each in dict.fromkeys(found)]
+    return [symbol for symbol, mangled in _symbol_table() if matches(symbol.name) or mangled == pattern]
 
 
 @offer
@@ -255,6 +224,7 @@ def threads() -> list[dict[str, Any]]:
 
 
 def frames_from(frame: Any, count: int) -> list[tuple[int, int]]:
+    """The pc and sp of a frame and its callers, without the inlined ones."""
     found: list[tuple[int, int]] = []
     with contextlib.suppress(gdb.error):
         while frame is not None and len(found) < count:
@@ -264,7 +234,7 @@ def frames_from(frame: Any, count: int) -> list[tuple[int, int]]:
     return found
 
 
-def holds(condition: str, frame: Any) -> bool:
+def is_true(condition: str, frame: Any) -> bool:
     return bool(gdb.parse_and_eval(points.with_dollars(condition)))
 
 
@@ -272,27 +242,24 @@ class _Point(gdb.Breakpoint):  # type: ignore[misc]
     owner: points.Point
 
     def stop(self) -> bool:
-        return self.owner.stops(gdb.newest_frame())
+        return self.owner.should_stop(gdb.newest_frame())
 
 
 def make_point(owner: points.Point, address: int, access: str | None, size: int) -> Any:
-    _hardware[:] = [each for each in _hardware if each.is_valid()]
+    _hardware_points[:] = [each for each in _hardware_points if each.is_valid()]
     is_native = gdb.selected_inferior().connection.type == "native"
     # gdb would accept one too many, and then refuse to run.
-    if access and is_native and _is_x86() and len(_hardware) >= _DEBUG_REGISTERS:
+    if access and is_native and _is_x86() and len(_hardware_points) >= _DEBUG_REGISTERS:
         raise ValueError(f"all {_DEBUG_REGISTERS} hardware breakpoints are in use")
     with gdb.with_parameter("language", "c"):
         if access in ("w", "r"):
-            kind = {1: "char", 2: "short", 4: "int", 8: "long long"}[size]
-            made = _Point(
-                f"{{{kind}}} {address:#x}",
-                gdb.BP_WATCHPOINT,
-                gdb.WP_WRITE if access == "w" else gdb.WP_ACCESS,
-            )
+            kind = gdb.WP_WRITE if access == "w" else gdb.WP_ACCESS
+            made = _Point(in_gdb.memory_expression(address, size), gdb.BP_WATCHPOINT, kind)
         else:
             made = _Point(f"*{address:#x}", gdb.BP_HARDWARE_BREAKPOINT if access else gdb.BP_BREAKPOINT)
     made.owner = owner
-    _hardware.extend([made] if access else [])
+    if access:
+        _hardware_points.append(made)
     return made
 
 
@@ -303,6 +270,6 @@ def change_point(native: Any, enabled: bool | None) -> None:
         native.enabled = enabled
 
 
-def retire(native: Any) -> None:
-    """A breakpoint may not be deleted from its own `stop`."""
+def remove_from_callback(native: Any) -> None:
+    """Deletes a breakpoint later, since gdb forbids that within its own `stop`."""
     gdb.post_event(lambda: native.is_valid() and native.delete())

@@ -11,8 +11,8 @@ from gdb.dap import evaluate, varref
 from . import in_gdb, passes
 
 passes.engine = sys.modules[__name__]
-frame = gdb.selected_frame
-_sites: list[passes.Site] = []
+current_frame = gdb.selected_frame
+_lines: list[passes.TracedLine] = []
 
 
 def _value(code: str) -> Any:
@@ -20,11 +20,12 @@ def _value(code: str) -> Any:
         return gdb.parse_and_eval(code)
 
 
-def holds(code: str, frame: Any) -> bool:
+def is_true(code: str, frame: Any) -> bool:
     return bool(_value(code))
 
 
 def show(code: str, frame: Any) -> list[str]:
+    """The type and text of a value, as gdb's DAP gives them."""
     kept = len(varref.all_variables)
     try:
         shown = evaluate.EvaluateResult(_value(code)).to_object()
@@ -35,14 +36,14 @@ def show(code: str, frame: Any) -> list[str]:
 
 class _Pass(gdb.Function):  # type: ignore[misc]
     def invoke(self, index: Any) -> bool:
-        return _sites[int(index)].stops(None)
+        return _lines[int(index)].should_stop(None)
 
 
 _Pass("_haltpoint_pass")
 
 
-def take_over(site: passes.Site) -> None:
-    number = int(in_gdb._last_stop["bkptno"])
+def record_at_this_breakpoint(line: passes.TracedLine) -> None:
+    number = int(in_gdb.last_stop["bkptno"])
     point = next(each for each in gdb.breakpoints() if each.number == number)
-    point.condition = f"$_haltpoint_pass({len(_sites)})"
-    _sites.append(site)
+    point.condition = f"$_haltpoint_pass({len(_lines)})"
+    _lines.append(line)

@@ -1,4 +1,4 @@
-"""Amends how gdb's DAP shows values. It leans on internals, whose names gdb 16 gave an underscore."""
+"""Amends how gdb's DAP shows values. It depends on internals, whose names gdb 16 gave an underscore."""
 
 from __future__ import annotations
 
@@ -13,15 +13,15 @@ _MAX_WALKED = 2000
 _MAX_ITEMS = 200_000_000  # gdb allocates a slot for each, and an uninitialised vector can claim any number.
 
 
-def _spelled(reference: Any, name: str) -> str:
+def _attribute_name(reference: Any, name: str) -> str:
     return f"_{name}" if hasattr(reference, f"_{name}") else name
 
 
-def part(reference: Any, name: str) -> Any:
-    return getattr(reference, _spelled(reference, name), None)
+def _attribute(reference: Any, name: str) -> Any:
+    return getattr(reference, _attribute_name(reference, name), None)
 
 
-def _points_to_record(value: Any) -> bool:
+def _points_to_struct(value: Any) -> bool:
     kind = value.type.strip_typedefs()
     is_pointer = kind.code == gdb.TYPE_CODE_PTR
     return is_pointer and kind.target().strip_typedefs().code == gdb.TYPE_CODE_STRUCT and int(value) != 0
@@ -29,7 +29,7 @@ def _points_to_record(value: Any) -> bool:
 
 def _summary(value: Any) -> str:
     text = value.format_string(max_elements=24, max_depth=3, repeat_threshold=10)
-    if _points_to_record(value):
+    if _points_to_struct(value):
         text += f" {_summary(value.dereference())}"
     text = re.sub(r"std::vector of length (\d+), capacity -?\d+", r"vector(size=\1)", text)
     text = re.sub(r"\b(Option|Result)<[^()]*?>::(?=Some|None|Ok|Err)", "", text)
@@ -41,7 +41,7 @@ def _contiguous(value: Any, printer: Any) -> tuple[Any, int] | None:
     printer = getattr(printer, "_wrapped", printer)
     with contextlib.suppress(gdb.error, TypeError):
         if type(printer).__name__ in ("StdVecProvider", "StdSliceProvider"):
-            return part(printer, "data_ptr"), int(part(printer, "length"))
+            return _attribute(printer, "data_ptr"), int(_attribute(printer, "length"))
         if type(printer).__name__ == "StdVectorPrinter":
             start, finish = value["_M_impl"]["_M_start"], value["_M_impl"]["_M_finish"]
             if start.type.strip_typedefs().code == gdb.TYPE_CODE_PTR:
@@ -49,7 +49,7 @@ def _contiguous(value: Any, printer: Any) -> tuple[Any, int] | None:
     return None
 
 
-def _walk(printer: Any) -> list[Any]:
+def _list_children(printer: Any) -> list[Any]:
     children = iter(printer.children())
     if getattr(printer, "display_hint", str)() == "map":
         pairs = zip(children, children)
@@ -65,30 +65,26 @@ def _key(key: Any) -> str:
 
 
 class _Item(gdb.Function):  # type: ignore[misc]
-    def invoke(self, holder: Any, index: Any) -> Any:
-        while holder.type.strip_typedefs().code == gdb.TYPE_CODE_PTR:
-            holder = holder.dereference()
-        items = _contiguous(holder, gdb.default_visualizer(holder))
+    def invoke(self, container: Any, index: Any) -> Any:
+        while container.type.strip_typedefs().code == gdb.TYPE_CODE_PTR:
+            container = container.dereference()
+        items = _contiguous(container, gdb.default_visualizer(container))
         if items and not 0 <= int(index) < items[1]:
             raise gdb.GdbError(f"the length is {items[1]} but the index is {int(index)}")
-        return (items[0] if items else holder)[int(index)]
+        return (items[0] if items else container)[int(index)]
 
 
 def summarise_values() -> None:
-    """gdb gives a structure no text, lists every item of a vector, and fails a whole scope for one value."""
+    """Gives structures a text, lists vectors by page, and keeps one bad value from failing a whole scope."""
     from gdb.dap import scopes, varref
 
     _Item("_haltpoint_item")
     reference = varref.VariableReference
-    describe, update, fetch = (
-        reference.to_object,
-        reference._update_value,
-        varref.BaseReference.fetch_children,
-    )
-    count, fetch_one = reference.child_count, reference.fetch_one_child
+    describe, update, count = reference.to_object, reference._update_value, reference.child_count
+    fetch, fetch_one = varref.BaseReference.fetch_children, reference.fetch_one_child
 
     def to_object(self: Any) -> Any:
-        value, key = part(self, "value"), part(self, "result_name")
+        value, key = _attribute(self, "value"), _attribute(self, "result_name")
         try:
             described = describe(self)
             if self.has_children():
@@ -99,15 +95,15 @@ def summarise_values() -> None:
 
     def follow_pointer(self: Any) -> None:
         update(self)
-        value, self.walked, self.items = part(self, "value"), None, None
+        value, self.walked, self.items = _attribute(self, "value"), None, None
         with contextlib.suppress(gdb.error):
-            if _points_to_record(value):
+            if _points_to_struct(value):
                 value = value.dereference()
-                setattr(self, _spelled(self, "printer"), gdb.printing.make_visualizer(value))
-            self.items = _contiguous(value, part(self, "printer"))
+                setattr(self, _attribute_name(self, "printer"), gdb.printing.make_visualizer(value))
+            self.items = _contiguous(value, _attribute(self, "printer"))
 
     def child_count(self: Any) -> Any:
-        printer = part(self, "printer")
+        printer = _attribute(self, "printer")
         if self.items:
             if not 0 <= self.items[1] <= _MAX_ITEMS:
                 raise ValueError(f"it claims {self.items[1]} items")
@@ -115,7 +111,7 @@ def summarise_values() -> None:
         if not self.has_children() or hasattr(printer, "child"):
             return count(self)
         if self.walked is None:
-            self.walked = _walk(printer)
+            self.walked = _list_children(printer)
         return len(self.walked)
 
     def fetch_one_child(self: Any, index: int) -> Any:
@@ -139,12 +135,12 @@ def member(number: int, name: str) -> Any:
     """The value with that name in one of DAP's scopes or values."""
     from gdb.dap import varref
 
-    holder = varref.find_variable(number)
+    container = varref.find_variable(number)
     index = re.fullmatch(r"\[?(\d+)\]?", name)
-    if index and getattr(holder, "items", None):
-        return holder.items[0][int(index[1])]
-    for position in range(min(holder.child_count() or 0, _MAX_WALKED)):
-        known, value = holder.fetch_one_child(position)
+    if index and getattr(container, "items", None):
+        return container.items[0][int(index[1])]
+    for position in range(min(container.child_count() or 0, _MAX_WALKED)):
+        known, value = container.fetch_one_child(position)
         if str(known) in (name, index and index[1]):
             return value
     raise ValueError("there is no such member")

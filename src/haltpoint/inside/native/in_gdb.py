@@ -35,9 +35,9 @@ _SETTINGS = (
     "skip -gfi /usr/include/c++/*/bits/*",
 )
 
-_last_stop: dict[str, Any] = {}
+last_stop: dict[str, Any] = {}
+"""gdb's details of the last stop, with the keys of its machine interface."""
 _watchpoints: list[Any] = []
-_calls_in_progress = [0]
 
 
 class _Command(gdb.Command):  # type: ignore[misc]
@@ -45,25 +45,43 @@ class _Command(gdb.Command):  # type: ignore[misc]
         gdb.write(answer(argument) + "\n")
 
 
+def run(command: str) -> str:
+    """The output of one of gdb's commands."""
+    return str(gdb.execute(command, to_string=True))
+
+
+def write_register(name: str, value: int) -> None:
+    """Sets a register of the newest frame. The name goes into a command, so it must be a known one."""
+    gdb.newest_frame().select()
+    with gdb.with_parameter("language", "c"):
+        run(f"set var ${name} = {value:#x}")
+
+
+def memory_expression(address: int, size: int) -> str:
+    """Those bytes as a C expression, for a watchpoint."""
+    kind = {1: "char", 2: "short", 4: "int", 8: "long long"}.get(size, f"char[{size}]")
+    return f"{{{kind}}} {address:#x}"
+
+
 def install() -> None:
     _Command("haltpoint", gdb.COMMAND_USER)
     for setting in _SETTINGS:
         with contextlib.suppress(gdb.error):
-            gdb.execute(setting, to_string=True)
+            run(setting)
     gdb.events.stop.connect(_remember_stop)
     gdb.events.new_objfile.connect(_load_library_printers)
     for amend in (summarise_values, _keep_references_across_calls, _notice_failed_moves):
-        with contextlib.suppress(ImportError, AttributeError):  # They lean on gdb's internals.
+        with contextlib.suppress(ImportError, AttributeError):  # They depend on gdb's internals.
             amend()
 
 
 def _remember_stop(event: Any) -> None:
-    _last_stop.clear()
-    _last_stop.update(getattr(event, "details", {}))
+    last_stop.clear()
+    last_stop.update(getattr(event, "details", {}))
 
 
 def _load_library_printers(event: Any) -> None:
-    """A gdb from another source than the compiler's does not find libstdc++'s printers by itself."""
+    """Loads libstdc++'s printers, which a gdb from another source than the compiler's does not find."""
     library = event.new_objfile
     if "libstdc++" in (library.filename or "") and not library.pretty_printers:
         sys.path += [folder for folder in glob.glob("/usr/share/gcc*/python") if folder not in sys.path]
@@ -72,23 +90,26 @@ def _load_library_printers(event: Any) -> None:
 
 
 def _keep_references_across_calls() -> None:
-    """Calling a function would make gdb give the numbers of frames and values to other things."""
+    """Keeps the ids of frames and values valid across a function call, after which gdb would reuse them."""
     from gdb.dap import frames, scopes, varref
 
-    def count(event: Any) -> None:
-        _calls_in_progress[0] = isinstance(event, gdb.InferiorCallPreEvent)
+    is_calling = False
+
+    def note_call(event: Any) -> None:
+        nonlocal is_calling
+        is_calling = isinstance(event, gdb.InferiorCallPreEvent)
 
     def unless_calling(forget: Callable[[Any], None]) -> Callable[[Any], None]:
-        return lambda event: None if _calls_in_progress[0] else forget(event)
+        return lambda event: None if is_calling else forget(event)
 
     for forget in (frames._clear_frame_ids, scopes.clear_scopes, varref.clear_vars):
         gdb.events.cont.disconnect(forget)
         gdb.events.cont.connect(unless_calling(forget))
-    gdb.events.inferior_call.connect(count)
+    gdb.events.inferior_call.connect(note_call)
 
 
 def _notice_failed_moves() -> None:
-    """After a move that it aborts, as when a breakpoint cannot be inserted, gdb's DAP thinks that it runs."""
+    """Corrects gdb's DAP, which thinks that the program runs after a move has failed to start it."""
     from gdb.dap import events
 
     execute = events.exec_and_log
@@ -96,7 +117,7 @@ def _notice_failed_moves() -> None:
     def checked(*arguments: Any, **options: Any) -> Any:
         try:
             return execute(*arguments, **options)
-        except Exception:
+        except Exception:  # as when a breakpoint cannot be inserted
             thread = gdb.selected_thread()
             events.inferior_running = bool(thread and thread.is_running())
             raise
@@ -116,34 +137,34 @@ def load_program(path: str, rust_scripts: str | None) -> None:
     if rust_scripts:
         sys.path.append(rust_scripts)
         gdb.execute(f"add-auto-load-safe-path {_escaped(rust_scripts)}")
-        gdb.execute(f"directory {_escaped(rust_scripts)}", to_string=True)
-    gdb.execute(f"file {_escaped(path)}", to_string=True)
+        run(f"directory {_escaped(rust_scripts)}")
+    run(f"file {_escaped(path)}")
 
 
 @offer
 def load_core(path: str, folder: str) -> int:
-    """The number of the thread that took the signal. `folder` is a `Postmortem`'s."""
+    """Opens a core, and gives the thread that took the signal. `folder` has its libraries and symbols."""
     debug_folders = os.pathsep.join([folder, str(gdb.parameter("debug-file-directory"))])
     gdb.set_parameter("debug-file-directory", debug_folders)
     gdb.set_parameter("solib-search-path", os.path.join(folder, "images"))
     if program := gdb.current_progspace().filename:
         load_program(program, None)  # Its separate symbols can be found only now.
     is_quoted = int(gdb.VERSION.partition(".")[0]) >= 16
-    gdb.execute(f"core-file {_escaped(path) if is_quoted else path}", to_string=True)
+    run(f"core-file {_escaped(path) if is_quoted else path}")
     return int(gdb.selected_thread().global_num)
 
 
 @offer
 def signal() -> dict[str, Any] | None:
     """The signal behind the last stop."""
-    if "signal-name" not in _last_stop:
+    if "signal-name" not in last_stop:
         return None
-    meaning = _last_stop.get("signal-meaning", "")
-    if _last_stop["signal-name"] in ("SIGSEGV", "SIGBUS"):
+    meaning = last_stop.get("signal-meaning", "")
+    if last_stop["signal-name"] in ("SIGSEGV", "SIGBUS"):
         with contextlib.suppress(gdb.error):
             address = int(gdb.parse_and_eval("$_siginfo")["_sifields"]["_sigfault"]["si_addr"])
             meaning += f" (fault address: {address:#x})"
-    return {"exceptionId": _last_stop["signal-name"], "description": meaning}
+    return {"exceptionId": last_stop["signal-name"], "description": meaning}
 
 
 @offer
@@ -157,7 +178,7 @@ def thrown() -> dict[str, str]:
         return str(gdb.Value(address).cast(gdb.lookup_type("char").pointer()).string(errors="replace"))
 
     def symbol(address: int) -> str:
-        return str(gdb.execute(f"info symbol {address:#x}", to_string=True)).partition(" in section ")[0]
+        return run(f"info symbol {address:#x}").partition(" in section ")[0]
 
     for names in (("$_probe_arg0", "$_probe_arg1"), ("$rdi", "$rsi"), ("$x0", "$x1")):
         with contextlib.suppress(gdb.error):
@@ -176,7 +197,7 @@ def whole_paths(name: str) -> list[str]:
 
 @offer
 def locate(name: str, holder: int | None) -> list[int]:
-    """The address and size of an expression's value, or of a member of one of DAP's values."""
+    """The address and size of an expression's value, or of a member of the DAP variable `holder`."""
     value = member(holder, name) if holder else gdb.parse_and_eval(name)
     if value.address is None:
         raise ValueError("it is not in memory")
@@ -195,9 +216,8 @@ def watch(wanted: list[dict[str, Any]]) -> list[dict[str, Any]]:
     for each in wanted:
         address, size = (int(part, 16) for part in each["dataId"].split("/"))
         kind = {"read": gdb.WP_READ, "readWrite": gdb.WP_ACCESS}.get(each.get("accessType", ""), gdb.WP_WRITE)
-        form = {1: "char", 2: "short", 4: "int", 8: "long long"}.get(size, f"char[{size}]")
         with gdb.with_parameter("language", "c"):
-            made = gdb.Breakpoint(f"{{{form}}} {address:#x}", gdb.BP_WATCHPOINT, kind)
+            made = gdb.Breakpoint(memory_expression(address, size), gdb.BP_WATCHPOINT, kind)
         _watchpoints.append(made)
         made.condition = each.get("condition")
         answers.append({"id": made.number, "verified": True})
@@ -208,9 +228,9 @@ def watch(wanted: list[dict[str, Any]]) -> list[dict[str, Any]]:
 def last_change() -> dict[str, Any]:
     """The watchpoint behind the last stop, and its values."""
     point: dict[str, Any] = next(
-        (_last_stop[key] for key in ("wpt", "hw-rwpt", "hw-awpt") if key in _last_stop), {}
+        (last_stop[key] for key in ("wpt", "hw-rwpt", "hw-awpt") if key in last_stop), {}
     )
-    return {"id": int(point.get("number", -1)), **_last_stop.get("value", {})}
+    return {"id": int(point.get("number", -1)), **last_stop.get("value", {})}
 
 
 @offer
@@ -224,6 +244,4 @@ def move_to_line(line: int) -> None:
     address = min((entry.pc for entry in entries if block.start <= entry.pc < block.end), default=None)
     if address is None:
         raise ValueError(f"line {line} has no code in this function")
-    frame.select()
-    with gdb.with_parameter("language", "c"):
-        gdb.execute(f"set var $pc = {address:#x}")
+    write_register("pc", address)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import re
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import lldb
@@ -13,6 +14,7 @@ from .calls import answer, offer
 from .throws import describe
 
 _SHOWN_ITEMS = 12
+_DEEP_STACK = 2000
 _STANDARD = r"^std::(__[a-z0-9]+::)?"
 _RUST = r"^(alloc|std|core)::([a-z_]+::)+"
 # lldb's own summary of each of these is only its size.
@@ -27,20 +29,33 @@ context: Any = None
 """The thread and frame of the call in progress."""
 
 
+def run(command: str, may_fail: bool = False) -> None:
+    result = lldb.SBCommandReturnObject()
+    debugger.GetCommandInterpreter().HandleCommand(command, result)
+    if not (may_fail or result.Succeeded()):
+        raise RuntimeError(result.GetError().strip().removeprefix("error: "))
+
+
+def import_as(name: str, module: str) -> Any:
+    """One of our modules, under a name by which lldb can find the callbacks in it."""
+    sys.modules[name] = sys.modules[module]
+    run(f"script import {name}", may_fail=True)
+    return sys.modules[module]
+
+
 def install(owner: Any) -> None:
     global debugger
     debugger = owner
-    # lldb looks functions up by a name that its own interpreter session can see.
-    sys.modules["haltpoint_lldb"] = sys.modules[__name__]
-    for command in (
-        "script import haltpoint_lldb",
-        "settings set stop-disassembly-display never",  # or a call that never returns hides its line
-        "command script add -f haltpoint_lldb.command haltpoint",
-        "settings set symbols.enable-external-lookup false" if sys.platform == "linux" else "version",
-    ):
-        debugger.GetCommandInterpreter().HandleCommand(command, lldb.SBCommandReturnObject())
+    import_as("haltpoint_lldb", __name__)
+    run("command script add -f haltpoint_lldb.command haltpoint", may_fail=True)
+    # Otherwise a call that never returns hides its line.
+    run("settings set stop-disassembly-display never", may_fail=True)
+    if sys.platform == "linux":
+        run("settings set symbols.enable-external-lookup false", may_fail=True)
     category = debugger.CreateCategory("haltpoint")
-    summary = lldb.SBTypeSummary.CreateWithFunctionName("haltpoint_lldb.items", lldb.eTypeOptionCascade)
+    summary = lldb.SBTypeSummary.CreateWithFunctionName(
+        "haltpoint_lldb.container_summary", lldb.eTypeOptionCascade
+    )
     for pattern in _CONTAINERS:
         category.AddTypeSummary(lldb.SBTypeNameSpecifier(pattern, True), summary)
     variant = lldb.SBTypeSummary.CreateWithFunctionName("haltpoint_lldb.variant", lldb.eTypeOptionCascade)
@@ -54,15 +69,13 @@ def command(owner: Any, argument: str, where: Any, result: Any, names: Any) -> N
     result.AppendMessage(answer(argument))
 
 
-def items(value: Any, names: Any) -> str:
+def container_summary(value: Any, names: Any) -> str:
     value.SetPreferSyntheticValue(True)
     if not value.IsSynthetic():
         return "{…}"
     count = value.GetNumChildren(_SHOWN_ITEMS + 1)
-    shown = [_brief(value.GetChildAtIndex(index)) for index in range(min(count, _SHOWN_ITEMS))]
-    return (
-        f"[{', '.join(shown)}]" if count <= _SHOWN_ITEMS else f"size={_size(value)} [{', '.join(shown)}, …]"
-    )
+    shown = ", ".join(_brief(value.GetChildAtIndex(index)) for index in range(min(count, _SHOWN_ITEMS)))
+    return f"[{shown}]" if count <= _SHOWN_ITEMS else f"size={_size(value)} [{shown}, …]"
 
 
 def _size(value: Any) -> str:
@@ -73,7 +86,7 @@ def _size(value: Any) -> str:
 
 
 def variant(value: Any, names: Any) -> str:
-    """A Rust Option or Result."""
+    """The summary of a Rust Option or Result."""
     cases = list(value.GetNonSyntheticValue().GetChildMemberWithName("$variants$"))
     tags = [case.GetChildMemberWithName("$discr$") for case in cases]
     tag = next((each.GetValueAsUnsigned() for each in tags if each.IsValid()), None)
@@ -95,11 +108,15 @@ def _brief(value: Any, depth: int = 2) -> str:
     text = value.GetSummary() or value.GetValue()
     if text or not depth:
         return str(text or "…")[:80]
-    members = [value.GetChildAtIndex(index) for index in range(value.GetNumChildren(5))]
+    members = children(value, 5)
     if [member.GetName() for member in members] in (["first", "second"], ["0", "1"], ["__0", "__1"]):
         return f"({_brief(members[0], depth)}, {_brief(members[1], depth)})"
     parts = [f"{member.GetName()}:{_brief(member, depth - 1)}" for member in members[:4]]
-    return "{" + ", ".join(parts + ["…"] * (len(members) > 4)) + "}"
+    return "{" + ", ".join([*parts, "…"] if len(members) > 4 else parts) + "}"
+
+
+def children(value: Any, most: int) -> list[Any]:
+    return [value.GetChildAtIndex(index) for index in range(value.GetNumChildren(most))]
 
 
 def process() -> Any:
@@ -109,6 +126,14 @@ def process() -> Any:
 def check(error: Any) -> None:
     if error.Fail():
         raise RuntimeError(error.GetCString())
+
+
+def checked(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The result of one of lldb's functions that take an SBError last. A failure is raised."""
+    error = lldb.SBError()
+    result = function(*arguments, error)
+    check(error)
+    return result
 
 
 @offer
@@ -122,22 +147,44 @@ def read_memory(address: int, count: int) -> str:
 
 @offer
 def write_memory(address: int, data: str) -> int:
-    error = lldb.SBError()
-    written = process().WriteMemory(address, base64.b64decode(data), error)
-    check(error)
-    return int(written)
+    return int(checked(process().WriteMemory, address, base64.b64decode(data)))
+
+
+@offer
+def returned_value() -> str | None:
+    """An expression for the result of the function that has just returned to this frame."""
+    value = context.GetThread().GetStopReturnValue()
+    return value.Persist().GetName() if value.IsValid() and not context.GetFrame().GetFrameID() else None
+
+
+@offer
+def deep_stack(thread: int, start: int, count: int) -> list[dict[str, Any]]:
+    """A page of a very deep stack, as DAP frames with lldb-dap's ids. Empty for a stack of ordinary depth."""
+    owner = process().GetThreadByID(thread)
+    listed: list[dict[str, Any]] = []
+    for index in range(start, start + count) if owner.GetFrameAtIndex(_DEEP_STACK).IsValid() else ():
+        frame = owner.GetFrameAtIndex(index)
+        if not frame.IsValid():
+            break
+        place, name = frame.GetLineEntry(), frame.GetDisplayFunctionName() or "??"
+        shown = {"id": owner.GetIndexID() << 19 | index, "name": name, "line": 0, "column": 0}
+        if place.IsValid() and place.GetLine():
+            source = {"name": place.GetFileSpec().GetFilename(), "path": place.GetFileSpec().fullpath}
+            shown.update(source=source, line=place.GetLine(), column=place.GetColumn())
+        listed.append({**shown, "instructionPointerReference": f"0x{frame.GetPC():X}"})
+    return listed
 
 
 @offer
 def complete_variable(text: str) -> list[str]:
-    holder, joint, start = re.findall(r"(?:([\w.\[\]>-]+)(\.|->))?(\w*)$", text)[0]
+    parent, joint, start = re.findall(r"(?:([\w.\[\]>-]+)(\.|->))?(\w*)$", text)[0]
     frame = context.GetFrame()
-    if holder:
-        value = frame.GetValueForVariablePath(holder).GetNonSyntheticValue()
-        found = [value.GetChildAtIndex(index) for index in range(value.GetNumChildren(500))]
+    if parent:
+        value = frame.GetValueForVariablePath(parent).GetNonSyntheticValue()
+        found = children(value, 500)
     else:
         found = list(frame.GetVariables(True, True, True, True))
-    return [holder + joint + each.GetName() for each in found if (each.GetName() or "?").startswith(start)]
+    return [parent + joint + each.GetName() for each in found if (each.GetName() or "?").startswith(start)]
 
 
 @offer

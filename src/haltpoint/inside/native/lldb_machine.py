@@ -3,34 +3,25 @@
 from __future__ import annotations
 
 import re
-import sys
 from typing import Any
 
 import lldb
 
 from . import in_lldb, points
 from .calls import offer
-from .in_lldb import check, process
+from .in_lldb import check, checked, process, run
+from .points import Module, Region, Symbol
 
-points.engine = sys.modules["haltpoint_machine"] = sys.modules[__name__]
+points.engine = in_lldb.import_as("haltpoint_machine", __name__)
 _NO_ADDRESS = lldb.LLDB_INVALID_ADDRESS
-_owners: dict[tuple[bool, int], points.Point] = {}
-_general: list[str] = []
-
-
-def _run(command: str) -> str:
-    result = lldb.SBCommandReturnObject()
-    in_lldb.debugger.GetCommandInterpreter().HandleCommand(command, result)
-    if not result.Succeeded():
-        raise RuntimeError(result.GetError().strip().removeprefix("error: "))
-    return str(result.GetOutput())
+_NARROW = re.compile(r"[re]?flags|[c-gs]s|cpsr")
+_breakpoints: dict[int, points.Point] = {}
+_watchpoints: dict[int, points.Point] = {}
+_general_names: list[str] = []
 
 
 def _target() -> Any:
     return in_lldb.debugger.GetSelectedTarget()
-
-
-_run("script import haltpoint_machine")
 
 
 def top_frame() -> Any:
@@ -54,21 +45,12 @@ def info() -> dict[str, Any]:
 
 
 def general_registers(frame: Any) -> dict[str, int]:
-    if not _general:
+    if not _general_names:
         listed = [each for each in frame.GetRegisters().GetValueAtIndex(0) if each.GetValue()]
-        width, is_wide = _target().GetAddressByteSize(), re.compile(r"[re]?flags|[c-gs]s|cpsr")
-        # The others are parts of these.
-        _general.extend(
-            each.GetName()
-            for each in listed
-            if each.GetByteSize() == width or is_wide.fullmatch(each.GetName())
-        )
-    return {name: frame.FindRegister(name).GetValueAsUnsigned() for name in _general}
-
-
-@offer
-def registers() -> dict[str, int]:
-    return general_registers(top_frame())
+        for each in listed:  # The other narrow registers are parts of wide ones.
+            if each.GetByteSize() == _target().GetAddressByteSize() or _NARROW.fullmatch(each.GetName()):
+                _general_names.append(each.GetName())
+    return {name: frame.FindRegister(name).GetValueAsUnsigned() for name in _general_names}
 
 
 def _register(name: str) -> Any:
@@ -89,22 +71,21 @@ def register(name: str) -> int:
     return int.from_bytes(data, "little")
 
 
-@offer
-def set_register(name: str, value: int) -> None:
-    found, error = _register(name), lldb.SBError()
-    size = found.GetByteSize()
-    if size > 8 or not -(1 << 8 * size - 1) <= value < 1 << 8 * size:
-        raise ValueError(f"{name} holds {8 * size} bits" + (", and cannot be set whole" if size > 8 else ""))
-    if found.GetValueAsUnsigned() != value and name == "pc":
+def register_size(name: str) -> int:
+    return int(_register(name).GetByteSize())
+
+
+def write_register(name: str, value: int) -> None:
+    found = _register(name)
+    if name == "pc" and found.GetValueAsUnsigned() != value:
         top_frame().SetPC(value)
     else:
-        found.SetValueFromCString(hex(value & ((1 << 8 * size) - 1)), error)
-    check(error)
+        checked(found.SetValueFromCString, hex(value))
 
 
 @offer
 def read(address: int, count: int) -> str:
-    """As much as can be read from the address on."""
+    """The bytes at an address, in hexadecimal, as far as they can be read."""
     error = lldb.SBError()
     data = process().ReadMemory(address, count, error)
     if not data:  # A dump leaves out what its modules' files hold.
@@ -116,9 +97,7 @@ def read(address: int, count: int) -> str:
 
 @offer
 def write(address: int, data: str) -> None:
-    error = lldb.SBError()
-    process().WriteMemory(address, bytes.fromhex(data), error)
-    check(error)
+    checked(process().WriteMemory, address, bytes.fromhex(data))
 
 
 @offer
@@ -127,10 +106,9 @@ def disassemble(address: int, count: int) -> list[dict[str, Any]]:
     flavour = ["intel"] if re.match(r"x86|i\d86", target.GetTriple() or "") else []
     listed = []
     for each in target.ReadInstructions(target.ResolveLoadAddress(address), count, *flavour):
-        comment = each.GetComment(target)
-        text = f"{each.GetMnemonic(target)} {each.GetOperands(target)}".strip() + (
-            f" <{comment}>" if comment else ""
-        )
+        text = f"{each.GetMnemonic(target)} {each.GetOperands(target)}".strip()
+        if comment := each.GetComment(target):
+            text += f" <{comment}>"
         listed.append({"address": address, "size": each.GetByteSize(), "text": text})
         address += each.GetByteSize()
     return listed
@@ -146,17 +124,15 @@ def symbol_at(address: int) -> dict[str, Any]:
         found.update(module=module.GetFileSpec().GetFilename(), offset=address - _span(module)[0])
     for owner in (place.GetSymbol(), place.GetFunction()):
         if owner.IsValid() and owner.GetName() and not owner.GetName().startswith("___lldb_unnamed"):
-            found.update(
-                name=owner.GetName(), offset=address - owner.GetStartAddress().GetLoadAddress(target)
-            )
-    return (
-        {**found, "file": line.GetFileSpec().fullpath, "line": line.GetLine()}
-        if line.IsValid() and line.GetLine()
-        else found
-    )
+            start = owner.GetStartAddress().GetLoadAddress(target)
+            found.update(name=owner.GetName(), offset=address - start)
+    if line.IsValid() and line.GetLine():
+        found.update(file=line.GetFileSpec().fullpath, line=line.GetLine())
+    return found
 
 
 def _span(module: Any) -> tuple[int, int]:
+    """A module's base address and size."""
     target = _target()
     loaded = [(each.GetLoadAddress(target), each.GetByteSize()) for each in module.section_iter()]
     loaded = [pair for pair in loaded if pair[0] != _NO_ADDRESS and pair[1]]
@@ -166,61 +142,47 @@ def _span(module: Any) -> tuple[int, int]:
 
 
 @offer
-def modules() -> list[dict[str, Any]]:
+def modules() -> list[Module]:
     listed = []
     for module in _target().module_iter():
         base, size = _span(module)
         file = module.GetFileSpec()
         if size:
-            listed.append({"name": file.GetFilename(), "path": file.fullpath, "base": base, "size": size})
+            listed.append(Module(file.GetFilename(), file.fullpath, base, size))
     return listed
 
 
 @offer
-def regions() -> list[dict[str, Any]]:
+def regions() -> list[Region]:
     found, region, listed = process().GetMemoryRegions(), lldb.SBMemoryRegionInfo(), []
     for index in range(found.GetSize()):
         found.GetMemoryRegionAtIndex(index, region)
         allowed = (region.IsReadable(), region.IsWritable(), region.IsExecutable())
         protection = "".join(letter if can else "-" for letter, can in zip("rwx", allowed))
-        size = region.GetRegionEnd() - region.GetRegionBase()
-        listed.append(
-            {
-                "base": region.GetRegionBase(),
-                "size": size,
-                "protection": protection,
-                "name": region.GetName() or "",
-            }
-        )
+        base = region.GetRegionBase()
+        listed.append(Region(base, region.GetRegionEnd() - base, protection, region.GetName() or ""))
     return listed
 
 
-@offer
-def symbols(pattern: str, within: list[str] | None = None) -> list[dict[str, Any]]:
-    """Those whose name matches a pattern with * and ?, with or without its parameters.
-
-    The caller wants only those of the modules `within`, but may be given more.
-    """
+def find_symbols(pattern: str, within: list[str] | None) -> list[Symbol]:
     target, is_match = _target(), points.matcher(pattern)
     is_plain = not set(pattern) & set("*?(") and "::" not in pattern
     listed = []
     for module in target.module_iter():
-        if within is not None and module.GetFileSpec().GetFilename() not in within:
+        module_name = module.GetFileSpec().GetFilename()
+        if within is not None and module_name not in within:
             continue
         owners = list(module) if not is_plain else [each.GetSymbol() for each in module.FindSymbols(pattern)]
-        named = [
-            (each.GetName(), each.GetStartAddress())
-            for each in owners
-            if each.GetType() != lldb.eSymbolTypeTrampoline
-        ]
+        owners = [each for each in owners if each.GetType() != lldb.eSymbolTypeTrampoline]
+        named = [(each.GetName(), each.GetStartAddress()) for each in owners]
         if not set(pattern) & set("*?"):  # A PDB's function is not in the symbol table.
             functions = [each.GetFunction() for each in module.FindFunctions(pattern)]
             named += [(pattern, each.GetStartAddress()) for each in functions if each.IsValid()]
             named += [(pattern, each.GetAddress()) for each in module.FindGlobalVariables(target, pattern, 4)]
         for name, place in named:
             if name and is_match(name) and place.GetLoadAddress(target) != _NO_ADDRESS:
-                listed.append((name, place.GetLoadAddress(target), module.GetFileSpec().GetFilename()))
-    return [dict(zip(("name", "address", "module"), each)) for each in dict.fromkeys(listed)]
+                listed.append(Symbol(name, place.GetLoadAddress(target), module_name))
+    return listed
 
 
 @offer
@@ -232,6 +194,7 @@ def threads() -> list[dict[str, Any]]:
 
 
 def frames_from(frame: Any, count: int) -> list[tuple[int, int]]:
+    """The pc and sp of a frame and its callers, without the inlined ones."""
     found: list[tuple[int, int]] = []
     thread, index = frame.GetThread(), 0
     while frame.IsValid() and len(found) < count:
@@ -242,24 +205,22 @@ def frames_from(frame: Any, count: int) -> list[tuple[int, int]]:
     return found
 
 
-def holds(condition: str, frame: Any) -> bool:
+def is_true(condition: str, frame: Any) -> bool:
     # Compiling an expression takes many times as long as a capture, so a register's comparison is done here.
     simple = re.fullmatch(r"\s*[@$](\w+)\s*([=!]=)\s*(0x[0-9a-fA-F]+|[1-9]\d*|0)\s*", condition)
-    if simple and frame.FindRegister(simple[1]).IsValid():
-        return bool(
-            (frame.FindRegister(simple[1]).GetValueAsUnsigned() == int(simple[3], 0)) == (simple[2] == "==")
-        )
+    if simple and (found := frame.FindRegister(simple[1])).IsValid():
+        return bool(found.GetValueAsUnsigned() == int(simple[3], 0)) == (simple[2] == "==")
     value = frame.EvaluateExpression(f"(bool)({points.with_dollars(condition)})")
     check(value.GetError())
     return bool(value.GetValueAsUnsigned())
 
 
 def on_breakpoint(frame: Any, location: Any, names: Any) -> bool:
-    return _owners[False, location.GetBreakpoint().GetID()].stops(frame)
+    return _breakpoints[location.GetBreakpoint().GetID()].should_stop(frame)
 
 
 def on_watchpoint(frame: Any, watchpoint: Any, names: Any) -> bool:
-    return _owners[True, watchpoint.GetID()].stops(frame)
+    return _watchpoints[watchpoint.GetID()].should_stop(frame)
 
 
 def make_point(owner: points.Point, address: int, access: str | None, size: int) -> Any:
@@ -268,9 +229,10 @@ def make_point(owner: points.Point, address: int, access: str | None, size: int)
         made = target.WatchAddress(address, size, access == "r", True, error)
         if error.Fail():
             raise ValueError(f"all hardware breakpoints may be in use ({error.GetCString()})")
-        _run(f"watchpoint command add -F haltpoint_machine.on_watchpoint {made.GetID()}")
+        run(f"watchpoint command add -F haltpoint_machine.on_watchpoint {made.GetID()}")
+        _watchpoints[made.GetID()] = owner
     else:
-        _run(f"breakpoint set {'-H' if access else ''} -a {address:#x}")
+        run(f"breakpoint set {'-H' if access else ''} -a {address:#x}")
         made = target.GetBreakpointAtIndex(target.GetNumBreakpoints() - 1)
         if not made.GetNumResolvedLocations():
             target.BreakpointDelete(made.GetID())
@@ -279,7 +241,7 @@ def make_point(owner: points.Point, address: int, access: str | None, size: int)
             owner.error = "lldb has no hardware breakpoint for this, so it is a software one; gdb may have"
             return make_point(owner, address, None, size)
         made.SetScriptCallbackFunction("haltpoint_machine.on_breakpoint")
-    _owners[access in ("w", "r"), made.GetID()] = owner
+        _breakpoints[made.GetID()] = owner
     return made
 
 
@@ -292,5 +254,5 @@ def change_point(native: Any, enabled: bool | None) -> None:
         _target().BreakpointDelete(native.GetID())
 
 
-def retire(native: Any) -> None:
+def remove_from_callback(native: Any) -> None:
     native.SetEnabled(False)

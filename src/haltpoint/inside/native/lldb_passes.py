@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 import lldb
 
 from . import in_lldb, passes
 
-passes.engine = sys.modules["haltpoint_passes"] = sys.modules[__name__]
-in_lldb.debugger.GetCommandInterpreter().HandleCommand(
-    "script import haltpoint_passes", lldb.SBCommandReturnObject()
-)
+passes.engine = in_lldb.import_as("haltpoint_passes", __name__)
 _SUMMARY_CHARS = 32
-_sites: dict[int, passes.Site] = {}
+_lines: dict[int, passes.TracedLine] = {}
 _options = lldb.SBExpressionOptions()
 _options.SetAllowJIT(False)  # An overloaded operator is a call.
 _options.SetSuppressPersistentResult(True)
 
 
-def frame() -> Any:
+def current_frame() -> Any:
     return in_lldb.context.GetFrame()
 
 
@@ -32,12 +28,12 @@ def _value(code: str, frame: Any) -> Any:
     return value
 
 
-def holds(code: str, frame: Any) -> bool:
+def is_true(code: str, frame: Any) -> bool:
     return bool(_value(code, frame).GetValueAsUnsigned())
 
 
 def show(code: str, frame: Any) -> list[str]:
-    """As lldb-dap does."""
+    """The type and text of a value, as lldb-dap gives them."""
     value = _value(code, frame)
     kind = value.GetType().GetDisplayTypeName() or ""
     text = " ".join(filter(None, (value.GetValue(), value.GetSummary() or _members(value))))
@@ -60,18 +56,18 @@ def _members(value: Any) -> str:
 
 def on_pass(frame: Any, location: Any, names: Any) -> bool:
     point = location.GetBreakpoint()
-    site = _sites[point.GetID()]
-    stops = site.stops(frame)
-    if site.turned_away == passes.COUNTED_PASSES and not point.GetCondition():
-        point.SetCondition(site.when)  # lldb compiles a condition only once.
-        site.write(None)
+    line = _lines[point.GetID()]
+    stops = line.should_stop(frame)
+    if line.filtered_out == passes.COUNTED_PASSES and not point.GetCondition():
+        point.SetCondition(line.when)  # lldb compiles a condition only once.
+        line.write(None)
     return stops
 
 
-def take_over(site: passes.Site) -> None:
-    thread = frame().GetThread()
+def record_at_this_breakpoint(line: passes.TracedLine) -> None:
+    thread = current_frame().GetThread()
     point = thread.GetProcess().GetTarget().FindBreakpointByID(thread.GetStopReasonDataAtIndex(0))
     if thread.GetStopReason() != lldb.eStopReasonBreakpoint or not point.IsValid():
         raise LookupError("the thread is at no breakpoint")
-    _sites[point.GetID()] = site
+    _lines[point.GetID()] = line
     point.SetScriptCallbackFunction("haltpoint_passes.on_pass")

@@ -1,17 +1,19 @@
-"""Breakpoints that count, capture and carry on inside the engine, with no word to the server.
+"""The machine-level operations that are the same in gdb and lldb, above all breakpoints.
 
-Captures go to a file as lines of JSON, so that they outlast the program and the engine.
+A breakpoint counts, captures and continues inside the debugger, without a message to the server. Captures go
+to a file as lines of JSON, so that they outlast the program and the debugger.
 """
 
 from __future__ import annotations
 
 import fnmatch
+import functools
 import json
 import os
 import re
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from .calls import offer
 
@@ -21,7 +23,29 @@ engine: Any = None
 """The module that knows the debugger: `gdb_machine` or `lldb_machine`."""
 
 
+class Module(NamedTuple):
+    name: str
+    path: str
+    base: int
+    size: int
+
+
+class Region(NamedTuple):
+    base: int
+    size: int
+    protection: str
+    name: str
+
+
+class Symbol(NamedTuple):
+    name: str
+    address: int
+    module: str
+
+
 class Point:
+    """A breakpoint or watchpoint. `wanted` is the JSON with which the server asked for it."""
+
     def __init__(self, wanted: dict[str, Any]) -> None:
         self.wanted = wanted
         self.native: Any = None
@@ -29,28 +53,32 @@ class Point:
         self.passes = self.hits = 0
         self.error = ""
 
-    def stops(self, frame: Any) -> bool:
-        """Called on each pass."""
+    def should_stop(self, frame: Any) -> bool:
+        """Counts and captures one pass, and tells whether the program must stop for it."""
+        global _stopper
         wanted = self.wanted
         if not self.enabled:
             return False
         try:
-            if wanted.get("condition") and not engine.holds(wanted["condition"], frame):
+            if wanted.get("condition") and not engine.is_true(wanted["condition"], frame):
                 return False
         except Exception as error:
-            self.error = f"the condition failed: {error}"
-            return _store.fired(self, stops=True)
+            self.error, _stopper = f"the condition failed: {error}", self
+            return True
         self.passes += 1
         if self.passes < (wanted.get("passcount") or 1):
             return False
         self.hits += 1
         if wanted.get("capture"):
-            _store.file.add(wanted, lambda: _store.state(frame))
+            _captures.add(wanted, lambda: _capture(frame))
         if wanted.get("oneshot"):
             self.enabled = False
             _points.pop(wanted["id"], None)
-            engine.retire(self.native)
-        return _store.fired(self, stops=wanted["action"] == "break")
+            engine.remove_from_callback(self.native)
+        if wanted["action"] != "break":
+            return False
+        _stopper = self
+        return True
 
 
 class CaptureFile:
@@ -68,7 +96,7 @@ class CaptureFile:
         self._captures, self._tally = os.open(captures, flags, 0o600), os.open(dropped, flags, 0o600)
         self._count = self._dropped = 0
 
-    def add(self, wanted: dict[str, Any], state: Callable[[], dict[str, Any]]) -> None:
+    def add(self, wanted: Mapping[str, Any], state: Callable[[], Mapping[str, Any]]) -> None:
         if self._count >= MAX_CAPTURES:
             self.drop()
             return
@@ -82,35 +110,9 @@ class CaptureFile:
         os.write(self._tally, b"%20d" % self._dropped)
 
 
-class _Store:
-    def __init__(self) -> None:
-        self.file = CaptureFile()
-        self.stopper: Point | None = None
-        self.symbols: dict[int, dict[str, Any]] = {}
-        self.instructions: dict[int, str] = {}
-
-    def state(self, frame: Any) -> dict[str, Any]:
-        stack = engine.frames_from(frame, 10)
-        pc, sp = stack[0][:2]
-        if pc not in self.instructions:
-            self.instructions[pc] = next((each["text"] for each in engine.disassemble(pc, 1)), "?")
-        return {
-            "timestamp": time.time(),
-            "registers": engine.general_registers(frame),
-            "instruction": self.instructions[pc],
-            "stack": [{"pc": at, "sp": top, **self.symbol(at)} for at, top in stack],
-            "stack_bytes": _readable(sp, 64),
-            "code_bytes": _readable(pc, 32),
-        }
-
-    def symbol(self, address: int) -> dict[str, Any]:
-        if address not in self.symbols:
-            self.symbols[address] = engine.symbol_at(address)
-        return self.symbols[address]
-
-    def fired(self, point: Point, stops: bool) -> bool:
-        self.stopper = point if stops else self.stopper
-        return stops
+_points: dict[int, Point] = {}
+_captures = CaptureFile()
+_stopper: Point | None = None
 
 
 def with_dollars(condition: str) -> str:
@@ -135,6 +137,25 @@ def matcher(pattern: str) -> Callable[[str], bool]:
 
 
 @offer
+def symbols(pattern: str, within: list[str] | None = None) -> list[Symbol]:
+    """The symbols that match a pattern. Those of other modules than `within` may be among them."""
+    return list(dict.fromkeys(engine.find_symbols(pattern, within)))
+
+
+@offer
+def registers() -> Any:
+    return engine.general_registers(engine.top_frame())
+
+
+@offer
+def set_register(name: str, value: int) -> None:
+    bits = 8 * engine.register_size(name)
+    if bits > 64 or not -(1 << bits - 1) <= value < 1 << bits:
+        raise ValueError(f"{name} holds {bits} bits" + (", and cannot be set whole" if bits > 64 else ""))
+    engine.write_register(name, value & ((1 << bits) - 1))
+
+
+@offer
 def stack(count: int) -> list[dict[str, Any]]:
     listed = []
     for index, (pc, sp) in enumerate(engine.frames_from(engine.top_frame(), count)):
@@ -144,43 +165,65 @@ def stack(count: int) -> list[dict[str, Any]]:
     return listed
 
 
-def _readable(address: int, count: int) -> str:
+def _capture(frame: Any) -> dict[str, Any]:
+    frames = engine.frames_from(frame, 10)
+    pc, sp = frames[0]
+    return {
+        "timestamp": time.time(),
+        "registers": engine.general_registers(frame),
+        "instruction": _cached_instruction(pc),
+        "stack": [{"pc": at, "sp": top, **_cached_symbol(at)} for at, top in frames],
+        "stack_bytes": _read_or_nothing(sp, 64),
+        "code_bytes": _read_or_nothing(pc, 32),
+    }
+
+
+@functools.cache
+def _cached_instruction(address: int) -> str:
+    return next((each["text"] for each in engine.disassemble(address, 1)), "?")
+
+
+@functools.cache
+def _cached_symbol(address: int) -> Any:
+    return engine.symbol_at(address)
+
+
+def _clear_caches() -> None:
+    _cached_instruction.cache_clear()
+    _cached_symbol.cache_clear()
+
+
+def _read_or_nothing(address: int, count: int) -> str:
     try:
         return str(engine.read(address, count))
     except Exception:
         return ""
 
 
-_store = _Store()
-_points: dict[int, Point] = {}
-
-
 @offer
 def open_captures(captures: str, dropped: str) -> None:
-    """Begins the files anew."""
-    _store.file.open(captures, dropped)
+    """Starts both files empty."""
+    _captures.open(captures, dropped)
 
 
 @offer
 def capture_now() -> dict[str, Any]:
-    _store.symbols.clear()
-    _store.instructions.clear()
-    return _store.state(engine.top_frame())
+    _clear_caches()
+    return _capture(engine.top_frame())
 
 
 @offer
 def add_point(wanted: dict[str, Any]) -> None:
-    """`access` is None for a software breakpoint, or else e, w or r."""
+    """Sets a breakpoint. `access` is None for a software one, or else e, w or r."""
     point = Point(wanted)
     point.native = engine.make_point(point, wanted["address"], wanted.get("access"), wanted.get("size", 1))
     _points[wanted["id"]] = point
-    _store.symbols.clear()
-    _store.instructions.clear()
+    _clear_caches()
 
 
 @offer
 def change_point(number: int, enabled: bool | None) -> None:
-    """None removes it."""
+    """Enables or disables a breakpoint, or with None removes it."""
     if number not in _points:
         raise ValueError(f"there is no breakpoint {number}")
     point = _points[number]
@@ -204,5 +247,6 @@ def list_points() -> list[dict[str, Any]]:
 @offer
 def take_stopper() -> dict[str, Any] | None:
     """The breakpoint that has stopped the program since this was last asked."""
-    point, _store.stopper = _store.stopper, None
-    return point and {"id": point.wanted["id"], "error": point.error}  # type: ignore[return-value]
+    global _stopper
+    point, _stopper = _stopper, None
+    return {"id": point.wanted["id"], "error": point.error} if point else None
