@@ -23,7 +23,7 @@ def fold(
     shown: list[tuple[int, int, str]] = []
     index = 0
     while index < len(frames):
-        period, repeats = _cycle(keys, index)
+        period, repeats = _repetition(keys, index)
         end = index
         while end < len(frames) and is_library(frames[end]):
             end += 1
@@ -45,7 +45,8 @@ def fold(
     return shown
 
 
-def _cycle(keys: Sequence[object], start: int) -> tuple[int, int]:
+def _repetition(keys: Sequence[object], start: int) -> tuple[int, int]:
+    """The length of the run of frames that repeats from `start`, and how often it does."""
     for period in range(1, _LONGEST_CYCLE + 1):
         unit, repeats = keys[start : start + period], 1
         while keys[start + period * repeats : start + period * (repeats + 1)] == unit:

@@ -1,4 +1,4 @@
-"""The parts that a preview is made of, for the values whose make-up is known without running their code."""
+"""Breaks a value into the text or the items of its preview, without running its code."""
 
 from __future__ import annotations
 
@@ -6,16 +6,13 @@ from collections.abc import Callable, Iterable
 from gc import get_referents
 from itertools import islice
 from types import FunctionType, MethodType
+from typing import Any
 
 from .guarded import attributes, bases, full_name, lookup, namespace, type_name
 
-TYPE_CHECKING = False  # Importing typing would slow the start of the debugged program.
-if TYPE_CHECKING:
-    from typing import Any
-
 _MAX_INT_BITS = 14_000  # Just under the 4,300 digits that Python turns into text.
-_ALIKE = ("int", "float", "str", "bytes", "bool", "NoneType")
-SAFE = frozenset(
+_LITERAL_NAMES = ("int", "float", "str", "bytes", "bool", "NoneType")
+SAFE_TO_REPR = frozenset(
     {f"builtins.{name}" for name in ("bool", "NoneType", "complex", "range", "ellipsis")}
     | {f"datetime.{name}" for name in ("date", "timedelta", "timezone")}
     | {
@@ -26,6 +23,7 @@ SAFE = frozenset(
     }
     | {"decimal.Decimal", "fractions.Fraction", "uuid.UUID", "re.Pattern"}
 )
+_HARMLESS_LIBRARIES = ("pandas", "torch", "ipaddress", "pathlib", "threading", "os", "argparse")
 BRACKETS = {
     "builtins.list": ("[", "]"),
     "builtins.tuple": ("(", ")"),
@@ -41,10 +39,10 @@ BRACKETS = {
     "collections.OrderedDict": ("{", "}"),
     "collections.Counter": ("{", "}"),
 }
-_TEST_CASE = frozenset(
+_TEST_CASE_INTERNALS = frozenset(
     {"_testMethodName", "_outcome", "_testMethodDoc", "_cleanups", "_subtest", "_type_equality_funcs"}
 )
-_NAMED = {
+_CALLABLE_KINDS = {
     "builtins.function": "function",
     "builtins.builtin_function_or_method": "function",
     "builtins.generator": "generator",
@@ -63,6 +61,7 @@ class Text:
         return self.quote(self.text) if self.size == len(self.text) else None
 
     def cut(self, room: int) -> str:
+        """The text shortened to about `room` characters, with its full size after it."""
         note = f" ({self.size} {self.unit})" if self.unit else ""
         keep = min(len(self.text), max(room - len(note) - len(self.quote(self.text[:0])) - 1, 4))
         while keep > 4 and (excess := len(self.quote(self.text[:keep])) + 1 + len(note) - room) > 0:
@@ -73,25 +72,17 @@ class Text:
 
 
 class Group:
-    """A rendering made of items: (key, value) pairs, joined by `sign` unless that is empty."""
+    """A rendering made of items: (key, value) pairs, joined by `joiner` unless that is empty."""
 
-    def __init__(self, opening: str, items: list[Any], closing: str, sign: str = "", size: int = 0) -> None:
-        self.opening, self.items, self.closing, self.sign = opening, items, closing, sign
+    def __init__(self, opening: str, items: list[Any], closing: str, joiner: str = "", size: int = 0) -> None:
+        self.opening, self.items, self.closing, self.joiner = opening, items, closing, joiner
         self.size = max(size, len(items))
-        self.cut_ends = (opening, closing)
+        self.cut_ends = (opening, closing)  # used in their place when items are left out
 
 
-def is_sealed(owner: str) -> bool:
-    """Whether the class's `__repr__` is a library's that is known to change nothing."""
-    return owner.partition(".")[0] in (
-        "pandas",
-        "torch",
-        "ipaddress",
-        "pathlib",
-        "threading",
-        "os",
-        "argparse",
-    )
+def has_harmless_repr(class_name: str) -> bool:
+    """Whether the class is from a library whose `__repr__` methods are known to change nothing."""
+    return class_name.partition(".")[0] in _HARMLESS_LIBRARIES
 
 
 def label(text: str) -> Text:
@@ -112,17 +103,18 @@ def is_plain_time(value: Any) -> bool:
     return value.tzinfo is None or full_name(type(value.tzinfo)) in ("datetime.timezone", "zoneinfo.ZoneInfo")
 
 
-def _are_plain(values: Iterable[object]) -> bool:
-    return all(full_name(type(value)).removeprefix("builtins.") in _ALIKE for value in values)
+def _are_literals(values: Iterable[object]) -> bool:
+    return all(full_name(type(value)).removeprefix("builtins.") in _LITERAL_NAMES for value in values)
 
 
 def container(value: Any, base: Any, count: int) -> Group:
+    """The first `count` items, read through `base`, the class in `BRACKETS` that the value inherits from."""
     cls, kind = type(value), type_name(base)
     opening, closing = BRACKETS[full_name(base)]
     if issubclass(base, dict):
         size, items = dict.__len__(value), list(islice(dict.items(value), count))
         # Walking an OrderedDict hashes its keys, which would run the code of a key that has any.
-        if kind == "OrderedDict" and _are_plain(list(islice(dict.keys(value), 1000))):
+        if kind == "OrderedDict" and _are_literals(list(islice(dict.keys(value), 1000))):
             items = list(islice(base.items(value), count))
         elif kind == "Counter" and size == len(items) and all(type(item) is int for _, item in items):
             items.sort(key=lambda pair: -pair[1])
@@ -148,7 +140,8 @@ def container(value: Any, base: Any, count: int) -> Group:
     return group
 
 
-def record(value: object, count: int, note: str = "") -> Text | Group:
+def by_attributes(value: object, count: int, note: str = "") -> Text | Group:
+    """An object as `Class(name=value, ...)`, with `note` after it."""
     cls = type(value)
     if base := next((each for each in bases(cls) if full_name(each) in BRACKETS), None):
         group = container(value, base, count)  # Its attributes alone would make it look empty.
@@ -157,22 +150,21 @@ def record(value: object, count: int, note: str = "") -> Text | Group:
             return group
     hidden = {name for name, field in _fields(cls).items() if not field.repr}
     if "unittest.case.TestCase" in map(full_name, bases(cls)):
-        hidden |= _TEST_CASE
-    held = attributes(value, count + len(hidden))
-    items = [(as_written(cls, name), item) for name, item in held if name not in hidden]
+        hidden |= _TEST_CASE_INTERNALS
+    stored = attributes(value, count + len(hidden))
+    items = [(unmangled(cls, name), item) for name, item in stored if name not in hidden]
     holds_attributes = any(lookup(cls, name)[1] is not None for name in ("__dict__", "__slots__"))
     if not items and (not holds_attributes or lookup(cls, "__next__")[1]):
         return label(f"<{type_name(cls)}>{note}")
     return Group(f"{type_name(cls)}(", items, f"){note}", "=")
 
 
-def as_written(cls: type, name: str) -> str:
-    """A private attribute's name, without the class's that Python has put before it."""
+def unmangled(cls: type, name: str) -> str:
+    """An attribute's name as the source has it: `__size` for `_Cache__size`."""
     owner, private, rest = name[1:].partition("__")
-    is_mangled = (
-        private and name[0] == "_" and any(type_name(each).lstrip("_") == owner for each in bases(cls))
-    )
-    return private + rest if is_mangled else name
+    if private and name[0] == "_" and any(type_name(each).lstrip("_") == owner for each in bases(cls)):
+        return private + rest
+    return name
 
 
 def _fields(cls: type) -> dict[str, Any]:
@@ -190,11 +182,11 @@ def _callable_name(value: Any) -> str | None:
         return f"<class '{name if module == 'builtins' else f'{module}.{name}'}'>"
     if cls is MethodType and type(value.__func__) is FunctionType:
         return f"<method {value.__func__.__qualname__.rpartition('<locals>.')[2]}>"
-    kind = _NAMED.get(full_name(cls))
+    kind = _CALLABLE_KINDS.get(full_name(cls))
     return f"<{kind} {value.__name__}>" if kind else None
 
 
-def known_form(value: Any, owner: type, method: Any, count: int) -> Text | Group | None:
+def standard_form(value: Any, owner: type, method: Any, count: int) -> Text | Group | None:
     """The form of a value whose `__repr__` comes from the standard library, and need not be run."""
     cls, kind = type(value), full_name(owner)
     opening = f"{type_name(cls)}("
@@ -212,19 +204,20 @@ def known_form(value: Any, owner: type, method: Any, count: int) -> Text | Group
         return None
     module = method.__globals__.get("__name__")
     if module == "enum":
-        held = dict(attributes(value))
-        if type(held.get("_name_")) is str:
-            return Group(f"<{type_name(cls)}.{held['_name_']}: ", [("", held["_value_"])], ">")
+        stored = dict(attributes(value))
+        if type(stored.get("_name_")) is str:
+            return Group(f"<{type_name(cls)}.{stored['_name_']}: ", [("", stored["_value_"])], ">")
     if module == "collections" and issubclass(owner, tuple):
         return Group(opening, list(zip(namespace(owner)["_fields"], tuple.__iter__(value))), ")", "=")
     inner = method.__dict__.get("__wrapped__")
     generated = type(inner) is FunctionType and inner.__qualname__.startswith("__create_fn__")
     if generated and "__dataclass_fields__" in namespace(owner):
-        held = dict(attributes(value, 1000))
+        stored = dict(attributes(value, 1000))
         names = [name for name, field in _fields(owner).items() if field.repr]
         for name in names:
             default = lookup(cls, name)
-            if name not in held and default[0] is not object and _are_plain(default[1:]):
-                held[name] = default[1]
-        return Group(opening, [(name, held[name]) for name in names if name in held], ")", "=", len(names))
+            if name not in stored and default[0] is not object and _are_literals(default[1:]):
+                stored[name] = default[1]
+        items = [(name, stored[name]) for name in names if name in stored]
+        return Group(opening, items, ")", "=", len(names))
     return None

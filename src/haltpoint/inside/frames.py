@@ -45,10 +45,10 @@ def callers(frame: FrameType | None) -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def entries(traceback: TracebackType | None) -> Iterator[TracebackType]:
-    """A traceback's entries, ending with the one that raised."""
+def walk_traceback(traceback: TracebackType | None) -> Iterator[tuple[FrameType, int]]:
+    """Each frame of a traceback and its line, ending with the one that raised."""
     while traceback is not None:
-        yield traceback
+        yield traceback.tb_frame, traceback.tb_lineno
         traceback = traceback.tb_next
 
 
@@ -76,14 +76,14 @@ def is_named(frame: FrameType, name: str) -> bool:
     *qualifiers, function = name.split(".")
     if function != frame.f_code.co_name:
         return False
-    enclosing = iter([*qualified_name(frame).split(".")[:-1]])
+    enclosing = iter(qualified_name(frame).split(".")[:-1])
     if qualifiers[:1] == ["__main__"] and frame.f_globals.get("__name__") == "__main__":
         del qualifiers[0]
     return all(qualifier in enclosing for qualifier in qualifiers)
 
 
-def worth_showing(names: Any, is_module: bool) -> list[tuple[str, object]]:
-    """A namespace's items, less Python's own, and at module level less imports and definitions."""
+def shown_variables(names: Any, is_module: bool) -> list[tuple[str, object]]:
+    """A namespace's items, without Python's own, and in a module without imports and definitions."""
     return [
         (name, value)
         for name, value in list(names.items())
@@ -95,6 +95,7 @@ def worth_showing(names: Any, is_module: bool) -> list[tuple[str, object]]:
 
 
 def is_definition(value: object) -> bool:
+    """Whether the value is a module, function, class or the like, and not data."""
     kind = type(value)
     return (
         issubclass(kind, (ModuleType, FunctionType, type))
@@ -103,14 +104,14 @@ def is_definition(value: object) -> bool:
     )
 
 
-def as_in_class(expression: str, frame: FrameType) -> str:
-    """An expression with its private names, such as `self.__items`, spelt as the frame's class has them."""
+def mangle_private_names(expression: str, frame: FrameType) -> str:
+    """The expression with names such as `self.__items` spelt as in the frame's class."""
     if not re.search(r"\b__\w*(?<!__)\b", expression):
         return expression
     import ast
 
-    classes = _nodes_around(frame, frame.f_lineno, ast.ClassDef)
-    if not classes:
+    owner = _innermost_node(frame, frame.f_lineno, "ClassDef")
+    if owner is None:
         return expression
     try:
         tree = ast.parse(expression.strip())
@@ -120,7 +121,7 @@ def as_in_class(expression: str, frame: FrameType) -> str:
         field = "attr" if isinstance(node, ast.Attribute) else "id"
         name = getattr(node, field, "")
         if name.startswith("__") and not name.endswith("__"):
-            setattr(node, field, f"_{classes[-1].name.lstrip('_')}{name}")
+            setattr(node, field, f"_{owner.name.lstrip('_')}{name}")
     return ast.unparse(tree)
 
 
@@ -132,38 +133,30 @@ def evaluate(code: CodeType, frame: FrameType, extra: dict[str, object] | None =
     return eval(code, frame.f_globals, frame.f_locals)
 
 
-def unbound_by_unwinding(frame: FrameType, error: BaseException | None) -> dict[str, object]:
-    """The `e` of `except ... as e` as it was when `error` left the frame: Python has deleted it since."""
+def deleted_except_variable(frame: FrameType, error: BaseException | None) -> dict[str, object]:
+    """The `e` of `except ... as e` by its name, if Python deleted it as `error` left the frame."""
     seen = set()
     while error is not None and id(error) not in seen:
         seen.add(id(error))
         handled = error.__context__
         if handled and handled.__traceback__ and handled.__traceback__.tb_frame is frame:
-            lines = [entry.tb_lineno for entry in entries(error.__traceback__) if entry.tb_frame is frame]
-            name = _handler_name(frame, lines[-1]) if lines else None
+            lines = [line for each, line in walk_traceback(error.__traceback__) if each is frame]
+            handler = _innermost_node(frame, lines[-1], "ExceptHandler") if lines else None
+            name = handler and handler.name
             if name and name not in frame.f_locals:
                 return {name: handled}
         error = handled
     return {}
 
 
-def _handler_name(frame: FrameType, line: int) -> str | None:
-    import ast
-
-    around = _nodes_around(frame, line, ast.ExceptHandler)
-    return around[-1].name if around else None
-
-
-def _nodes_around(frame: FrameType, line: int, kind: Any) -> list[Any]:
-    """The syntax nodes of one kind that hold a line of the frame's file, the innermost last."""
+def _innermost_node(frame: FrameType, line: int, kind: str) -> Any:
+    """The innermost syntax node of a kind around a line of the frame's file, or None."""
     import ast
     import linecache
 
     try:
         tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals)))
     except (SyntaxError, ValueError, RecursionError):
-        return []
-    nodes: list[Any] = [node for node in ast.walk(tree) if isinstance(node, kind)]
-    return sorted(
-        (each for each in nodes if each.lineno <= line <= each.end_lineno), key=lambda each: each.lineno
-    )
+        return None
+    nodes: list[Any] = [node for node in ast.walk(tree) if type(node).__name__ == kind]
+    return next((node for node in reversed(nodes) if node.lineno <= line <= node.end_lineno), None)

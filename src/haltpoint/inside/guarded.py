@@ -1,4 +1,4 @@
-"""Ways to look at the debugged program's objects that neither change it nor hang it."""
+"""Reads the debugged program's objects without changing the program or hanging it."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextvars import copy_context
 from itertools import islice
 from types import GetSetDescriptorType, MemberDescriptorType
-
-TYPE_CHECKING = False  # Importing typing would slow the start of the debugged program.
-if TYPE_CHECKING:
-    from typing import Any
+from typing import Any
 
 REPR_SECONDS = 0.5
+LITERALS = (int, float, str, bytes, bool, type(None))
+BUILTIN_DESCRIPTORS = (GetSetDescriptorType, MemberDescriptorType)
+"""Those of slots and of `__dict__`. Reading through them runs none of the program's code."""
 
 # A metaclass can intercept `cls.__name__` and its like, but not the descriptors of `type` itself.
 type_name: Callable[[type], str] = type.__dict__["__name__"].__get__
@@ -21,7 +21,7 @@ namespace: Callable[[type], Mapping[str, Any]] = type.__dict__["__dict__"].__get
 _module: Callable[[type], object] = type.__dict__["__module__"].__get__
 
 # Keyed by id, since hashing a class runs its metaclass. Holding the class keeps the id taken.
-_hung: dict[int, type] = {}
+_hung: dict[tuple[int, object], type] = {}
 
 
 class ReprFailed(Exception):
@@ -81,56 +81,68 @@ def start_thread(work: Callable[[], None]) -> None:
     _thread.start_new_thread(work, ())
 
 
-def guarded_repr(value: object) -> str:
-    """`repr(value)`, computed in a helper thread. Raises `ReprFailed` if it raises or takes too long."""
-    if id(type(value)) in _hung:
-        raise ReprFailed("repr hangs")
-    call = _Call(value)
+def guarded_repr(value: object, convert: Callable[[object], str] = repr) -> str:
+    """`convert(value)`, computed in a helper thread. Raises `ReprFailed` if it raises or takes too long."""
+    key = (id(type(value)), convert)
+    if key in _hung:
+        raise ReprFailed(f"{convert.__name__} hangs")
+    call = _ReprCall(value, convert)
     try:
         start_thread(call.run)
     except RuntimeError:
-        raise ReprFailed("repr not run") from None
+        raise ReprFailed(call.failure) from None
     if not call.done.acquire(timeout=REPR_SECONDS) and call.abandon():
-        _hung[id(type(value))] = type(value)
-        raise ReprFailed("repr hangs")
+        _hung[key] = type(value)
+        raise ReprFailed(f"{convert.__name__} hangs")
     if call.text is None:
         raise ReprFailed(call.failure)
     return call.text
 
 
-class _Call:
+def exception_text(error: BaseException) -> str:
+    """`Type: message`, then each of the exception's notes on a line."""
+    try:
+        message = guarded_repr(error, str)[:20_000]
+    except ReprFailed as failure:
+        message = f"<{failure}>"
+    if type(notes := vars(error).get("__notes__")) is list:
+        message = "\n".join([message, *(note for note in notes if type(note) is str)])
+    return f"{type_name(type(error))}: {message}" if message else type_name(type(error))
+
+
+class _ReprCall:
     """One call of `repr`, shared between the thread that makes it and the one that waits."""
 
-    def __init__(self, value: object) -> None:
+    def __init__(self, value: object, convert: Callable[[object], str]) -> None:
         self.text: str | None = None
-        self.failure = "repr not run"
+        self.failure = f"{convert.__name__} not run"
         self.done = _thread.allocate_lock()
         self.done.acquire()
-        self._value = value
+        self._value, self._convert = value, convert
         self._context = copy_context()
-        # Thread ids are reused, so the helper may not leave while it is being interrupted.
-        self._leaving = _thread.allocate_lock()
+        # Thread ids are reused, so the helper may not exit while it is being interrupted.
+        self._exit_lock = _thread.allocate_lock()
         self._thread_id: int | None = None
         self._abandoned = False
 
     def run(self) -> None:
         try:
             try:
-                with self._leaving:
+                with self._exit_lock:
                     if self._abandoned:
                         return
                     self._thread_id = _thread.get_ident()
-                self.text = str.__str__(self._context.run(repr, self._value))
+                self.text = str.__str__(self._context.run(self._convert, self._value))
             finally:
-                with self._leaving:
+                with self._exit_lock:
                     self._thread_id = self._value = None
         except BaseException as error:
-            self.failure = f"repr raised {type_name(type(error))}"
+            self.failure = f"{self._convert.__name__} raised {type_name(type(error))}"
         self.done.release()
 
     def abandon(self) -> bool:
-        """Whether the call was still running. If so, it is interrupted at its next bytecode."""
-        with self._leaving:
+        """Interrupts the call at its next bytecode. Returns False if it was not running."""
+        with self._exit_lock:
             self._abandoned = True
             if self._thread_id is None:
                 return False

@@ -1,4 +1,4 @@
-"""Credentials found by their shape or by the name beside them, and replaced with `MASK`.
+"""Finds credentials by their shape or by the name beside them, and replaces them with `MASK`.
 
 Every pattern has bounded repeats or cannot fail after an unbounded one, which keeps the time linear.
 """
@@ -8,10 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-
-TYPE_CHECKING = False  # Importing typing would slow the start of the debugged program.
-if TYPE_CHECKING:
-    from typing import Any
+from typing import Any
 
 MASK = "[masked]"
 MAX_DEPTH = 250
@@ -82,7 +79,7 @@ def spans(text: str) -> list[tuple[int, int]]:
 
 def mask(text: str) -> str:
     """The text with each secret replaced by `MASK`."""
-    # A mask changes what stands beside its neighbours, which can bring one more secret to light.
+    # A mask changes what stands beside its neighbours, which can reveal one more secret.
     for _ in range(4):
         found = spans(text)
         if not found:
@@ -171,6 +168,7 @@ def _re(pattern: str) -> re.Pattern[str]:
 
 
 def _strength(name: str) -> int:
+    """How surely a name holds a secret: not at all, only if the value looks random, or always."""
     return _expression_strength(name[-200:])
 
 

@@ -8,11 +8,10 @@ from collections.abc import Iterator
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
-from .guarded import attributes
+from .guarded import LITERALS, attributes
 from .preview import preview
 
 _COLLECTIONS: tuple[Any, ...] = (dict, list, tuple, deque, set, frozenset)
-_LITERALS = (str, bytes, int, float, bool, type(None))
 
 
 class Member(NamedTuple):
@@ -32,13 +31,13 @@ def size_of(value: object) -> int | None:
 
 
 def has_members(value: object) -> bool:
-    if type(value) in _LITERALS or issubclass(type(value), (FunctionType, MethodType, ModuleType, type)):
+    if type(value) in LITERALS or issubclass(type(value), (FunctionType, MethodType, ModuleType, type)):
         return False
     return bool(size_of(value) or attributes(value))
 
 
 def members(value: object, expression: str, start: int, count: int | None, only: str) -> list[Member]:
-    """Items, then attributes. `only` is `indexed` for the first, `named` for the second, or empty."""
+    """A page of the items, then the attributes. `only` is `indexed` for items, `named` for attributes."""
     end = None if count is None else start + count
     size = 0 if only == "named" else size_of(value) or 0
     found = list(_items(value, expression, start, end)) if size else []
@@ -52,7 +51,7 @@ def _items(value: Any, expression: str, start: int, end: int | None) -> Iterator
     base = _base(value)
     if base is dict:
         for key, item in list(itertools.islice(dict.items(value), start, end)):
-            reachable = expression and type(key) in _LITERALS
+            reachable = expression and type(key) in LITERALS
             yield Member(preview(key, 60), item, f"{expression}[{key!r}]" if reachable else "")
         return
     reachable = expression and base not in (set, frozenset)

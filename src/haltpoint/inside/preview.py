@@ -10,18 +10,15 @@ import re
 import time
 from collections.abc import Callable
 from types import FunctionType
+from typing import Any
 
 from . import forms, masking
 from .forms import Group, Text
 from .guarded import REPR_SECONDS, ReprFailed, full_name, guarded_repr, lookup, type_name
 
-TYPE_CHECKING = False  # Importing typing would slow the start of the debugged program.
-if TYPE_CHECKING:
-    from typing import Any
-
 redact = True
 run_reprs = True
-"""False while the program has yet to go on, since a `__repr__` written in Python might change its course."""
+"""Whether a `__repr__` written in Python may be run. It could change what the program goes on to do."""
 
 _MAX_DEPTH = 50
 _LOOKAHEAD = 1024  # How far past a cut to look for the rest of a secret.
@@ -52,8 +49,8 @@ class _Writer:
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._count = limit // 3 + 2  # An item and its comma take three characters at least.
-        self._open: list[int] = []
+        self._max_items = limit // 3 + 2  # An item and its comma take three characters at least.
+        self._enclosing_ids: list[int] = []
         self._forms: dict[tuple[int, str], tuple[object, Text | Group]] = {}
         self._reprs: dict[int, str | ReprFailed] = {}
         self._repr_seconds = 0.0
@@ -70,8 +67,8 @@ class _Writer:
         opening, closing = form.cut_ends
         room -= len(opening) + len(closing)
         parts: list[str] = []
-        if id(value) not in self._open and len(self._open) < _MAX_DEPTH:
-            self._open.append(id(value))
+        if id(value) not in self._enclosing_ids and len(self._enclosing_ids) < _MAX_DEPTH:
+            self._enclosing_ids.append(id(value))
             for index in range(len(form.items)):
                 left = form.size - index
                 free = room - (3 if left > 1 else 0)
@@ -80,20 +77,20 @@ class _Writer:
                     break
                 parts.append(part)
                 room -= len(part) + 2
-            self._open.pop()
+            self._enclosing_ids.pop()
         return opening + ", ".join(parts if len(parts) == form.size else [*parts, "…"]) + closing
 
     def _fit_item(self, group: Group, index: int, name: str, room: int, left: int) -> str | None:
         key, item = group.items[index]
-        label = key + "=" if group.sign == "=" else ""
-        if group.sign == ": ":
+        label = key + "=" if group.joiner == "=" else ""
+        if group.joiner == ": ":
             label = self.fit(key, max(room // 2, min(room, 24)), "") + ": "
         name = _item_name(group, index, name)
         room -= len(label)
         text = self._whole(item, room, name)
-        if text is None and room > 0 and (group.sign or index == 0 or left < 3):
+        if text is None and room > 0 and (group.joiner or index == 0 or left < 3):
             # One long field must leave room for those after it.
-            share = max(room // min(left, 3), min(room, 26)) if group.sign or left < 4 else room
+            share = max(room // min(left, 3), min(room, 26)) if group.joiner or left < 4 else room
             text = self.fit(item, share, name)
         return label + text if text is not None and len(text) <= room else None
 
@@ -105,24 +102,24 @@ class _Writer:
             text: str | None = repr(value)
         elif isinstance(form := self._form(value, name), Text):
             text = form.whole()
-        elif id(value) in self._open:
+        elif id(value) in self._enclosing_ids:
             text = f"{form.opening}…{form.closing.lstrip(',')}"
-        elif form.size > len(form.items) or len(self._open) >= _MAX_DEPTH:
+        elif form.size > len(form.items) or len(self._enclosing_ids) >= _MAX_DEPTH:
             text = None
         else:
-            self._open.append(id(value))
+            self._enclosing_ids.append(id(value))
             text = self._whole_group(form, room, name)
-            self._open.pop()
+            self._enclosing_ids.pop()
         return text if text is not None and len(text) <= room else None
 
     def _whole_group(self, group: Group, room: int, name: str) -> str | None:
         room -= len(group.opening) + len(group.closing)
         parts = []
         for index, (key, item) in enumerate(group.items):
-            label = self._whole(key, room, "") if group.sign == ": " else key
+            label = self._whole(key, room, "") if group.joiner == ": " else key
             if label is None:
                 return None
-            label += group.sign
+            label += group.joiner
             text = self._whole(item, room - len(label), _item_name(group, index, name))
             if text is None:
                 return None
@@ -151,14 +148,15 @@ class _Writer:
         if owner is float:
             return forms.label(float.__repr__(value))
         if kind in forms.BRACKETS:
-            return forms.container(value, owner, self._count)
+            return forms.container(value, owner, self._max_items)
         if owner is object or kind == "types.SimpleNamespace":
-            return forms.record(value, self._count)
-        if full_name(cls) in forms.SAFE or forms.is_plain_time(value):
-            return self._foreign_text(repr(value), name)
-        known = forms.known_form(value, owner, method, self._count)
-        if known is None and not run_reprs and type(method) is FunctionType and not forms.is_sealed(kind):
-            return forms.record(value, self._count)
+            return forms.by_attributes(value, self._max_items)
+        if full_name(cls) in forms.SAFE_TO_REPR or forms.is_plain_time(value):
+            return self._repr_text(repr(value), name)
+        known = forms.standard_form(value, owner, method, self._max_items)
+        may_run = run_reprs or type(method) is not FunctionType or forms.has_harmless_repr(kind)
+        if known is None and not may_run:
+            return forms.by_attributes(value, self._max_items)
         return known or self._by_repr(value, name)
 
     def _string(self, value: Any, base: Any, name: str) -> Text:
@@ -181,7 +179,8 @@ class _Writer:
         complete = size <= self._limit + _LOOKAHEAD and len(text) <= self._limit
         return Text(text, len(text) if complete else size, unit, quote)
 
-    def _foreign_text(self, text: str, name: str) -> Text:
+    def _repr_text(self, text: str, name: str) -> Text:
+        """The text of a `repr`: masked, on one line, and without addresses."""
         size = len(text)
         text = self._masked(text[: self._limit + _LOOKAHEAD], size)
         if redact and name and text.endswith(("'", '"', ")")):
@@ -205,13 +204,13 @@ class _Writer:
             self._repr_seconds += time.monotonic() - started
         result = self._reprs[id(value)]
         if isinstance(result, str):
-            return self._foreign_text(result, name)
-        return forms.record(value, self._count, f" <{result}>")
+            return self._repr_text(result, name)
+        return forms.by_attributes(value, self._max_items, f" <{result}>")
 
 
 def _item_name(group: Group, index: int, name: str) -> str:
     """The name that decides whether an item is masked: its key, the flag before it, or the group's."""
-    if group.sign:
+    if group.joiner:
         return _as_name(group.items[index][0]) or ""
     before = _as_name(group.items[index - 1][1]) if index else None
     if before is not None and group.size == 2 and group.opening == "(" and " " not in before[-60:]:

@@ -1,4 +1,4 @@
-"""Runs one pytest or unittest id, and hands over each failure before the test is torn down."""
+"""Runs one pytest or unittest id, and reports each failure before the test is torn down."""
 
 from __future__ import annotations
 
@@ -9,16 +9,12 @@ import sys
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
+OnFailure = Callable[[BaseException, str], None]
+
 __unittest = True  # keeps our frames out of its tracebacks
 
 
-def run_test(
-    test: str,
-    args: list[str],
-    on_failure: Callable[[BaseException, str], None],
-    options: list[str],
-    is_runner: bool,
-) -> None:
+def run_test(test: str, args: list[str], on_failure: OnFailure, options: list[str], is_runner: bool) -> None:
     """Exits with the runner's code. A path means pytest, where it is installed; a dotted name, unittest.
 
     With `is_runner`, `test` names the runner instead. `options` are for pytest.
@@ -53,7 +49,8 @@ def _run_unittest(args: list[str]) -> None:
     importlib.import_module("unittest").main(module=None)
 
 
-def watch_unittest(case_module: Any, report: Callable[[BaseException, str], None]) -> None:
+def watch_unittest(case_module: Any, report: OnFailure) -> None:
+    """Has `unittest.case` call `report` with each failure and its test's id."""
     # Every part of a case runs inside this context: set-up, the test, each subtest, tear-down.
     outcome = case_module._Outcome
     run_part = outcome.testPartExecutor
@@ -64,17 +61,15 @@ def watch_unittest(case_module: Any, report: Callable[[BaseException, str], None
             try:
                 yield
             except Exception as error:
-                is_control_flow = (
-                    isinstance(error, case_module.SkipTest) or type(error).__name__ == "_ShouldStop"
-                )
-                if not (is_control_flow or self.expecting_failure):
+                is_skip = isinstance(error, case_module.SkipTest) or type(error).__name__ == "_ShouldStop"
+                if not (is_skip or self.expecting_failure):
                     report(error, case.id())
                 raise
 
     outcome.testPartExecutor = watched_part
 
 
-def _run_pytest(args: list[str], report: Callable[[BaseException, str], None]) -> None:
+def _run_pytest(args: list[str], report: OnFailure) -> None:
     pytest = importlib.import_module("pytest")
 
     class Plugin:

@@ -47,7 +47,7 @@ class Tally:
         self.reached += 1
         if self.condition:
             try:
-                self.code = self.code or _compile(frames.as_in_class(self.condition, frame))
+                self.code = self.code or _compile(frames.mangle_private_names(self.condition, frame))
                 if not frames.evaluate(self.code, frame):
                     return False
             except Exception as error:

@@ -43,10 +43,7 @@ def _code_for_child(_: Any, host: str, port: int, code: str | bytes, *rest: Any)
     text = os.fsdecode(code)
     if text.startswith((_RUN_BOOT, boot.RESOURCE_TRACKER)):
         return code
-    names = {
-        "__name__": "__main__",
-        "__file__": boot.SCRIPT,
-        "WORDS": [_child_config("code"), "--file", text],
-    }
+    words = [_child_config("code"), "--file", text]
+    names = {"__name__": "__main__", "__file__": boot.SCRIPT, "WORDS": words}
     wrapped = f"{_RUN_BOOT}{names!a})"
     return wrapped if isinstance(code, str) else os.fsencode(wrapped)

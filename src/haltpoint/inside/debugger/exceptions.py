@@ -21,11 +21,8 @@ def stop_at_failure(error: BaseException, test: str) -> None:
     debugger = pydevd.get_global_debugger()
     if debugger is None or not _breakpoint_for(type(error), debugger.break_on_uncaught_exceptions):
         return
-    visible = [
-        entry.tb_frame
-        for entry in frames.entries(error.__traceback__)
-        if debugger.get_file_type(entry.tb_frame) != debugger.PYDEV_FILE
-    ]
+    passed = [frame for frame, _ in frames.walk_traceback(error.__traceback__)]
+    visible = [frame for frame in passed if debugger.get_file_type(frame) != debugger.PYDEV_FILE]
     if test:
         visible = [frame for frame in visible if not frames.is_test_runner(frame)]
     if visible:
@@ -50,8 +47,8 @@ def _stop_once(original: Any, debugger: Any, thread: Any, frame: FrameType, by_i
 def _frames_of_cause(original: Any, traceback: Any, frame: Any, kind: Any, error: Any, seen: Any) -> Any:
     """Leaves out a cause that `from None` hides, or that pydevd itself raised when the stack ran out."""
     is_suppressed = getattr(error, "__suppress_context__", False) and error.__cause__ is None
-    raised_in = frames.entries(getattr(getattr(error, "__context__", None), "__traceback__", None))
-    is_suppressed |= any("pydevd" in each.tb_frame.f_code.co_filename for each in list(raised_in)[:1])
+    context = getattr(getattr(error, "__context__", None), "__traceback__", None)
+    is_suppressed |= context is not None and "pydevd" in context.tb_frame.f_code.co_filename
     return None if is_suppressed else original(traceback, frame, kind, error, seen)
 
 
@@ -60,7 +57,7 @@ def _should_skip(original: Any, debugger: Any, breakpoint: Any, traceback: Trace
     """Whether not to stop here. With `raised`, pydevd stops in every frame passed, and during imports."""
     if traceback is None or not breakpoint.notify_on_handled_exceptions:
         return original(debugger, breakpoint, traceback)
-    inner_frames = (entry.tb_frame for entry in frames.entries(traceback.tb_next))
+    inner_frames = (frame for frame, _ in frames.walk_traceback(traceback.tb_next))
     return not _is_worth_stopping_in(traceback.tb_frame) or any(map(_is_worth_stopping_in, inner_frames))
 
 

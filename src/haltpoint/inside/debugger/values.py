@@ -144,10 +144,10 @@ def _members(container: Container, start: int = 0, count: int | None = None, onl
     if only == "indexed":
         return []
     if container.scope == "globals":
-        shown = frames.worth_showing(frame.f_globals, is_module=True)
+        shown = frames.shown_variables(frame.f_globals, is_module=True)
     else:
-        names = {**frame.f_locals, **frames.unbound_by_unwinding(frame, container.where.error)}
-        shown = frames.worth_showing(names, is_module=frame.f_code.co_name == "<module>")
+        names = {**frame.f_locals, **frames.deleted_except_variable(frame, container.where.error)}
+        shown = frames.shown_variables(names, is_module=frame.f_code.co_name == "<module>")
     return [Member(name, value, name) for name, value in shown[start:][:count]]
 
 
@@ -166,14 +166,14 @@ def _variables(container: Container, arguments: Message) -> Message:
 
 
 def _value_of(expression: str, where: FrameRef) -> Member:
-    source = frames.as_in_class(expression, where.frame).strip()
+    source = frames.mangle_private_names(expression, where.frame).strip()
     code = compile(source, "<expression>", "eval", dont_inherit=True)
-    value = frames.evaluate(code, where.frame, frames.unbound_by_unwinding(where.frame, where.error))
+    value = frames.evaluate(code, where.frame, frames.deleted_except_variable(where.frame, where.error))
     return Member(expression, value, expression if expression.isidentifier() else f"({expression})")
 
 
 def _execute(statement: str, where: FrameRef) -> None:
-    source = frames.as_in_class(statement, where.frame)
+    source = frames.mangle_private_names(statement, where.frame)
     pydevd_vars.evaluate_expression(pydevd.get_global_debugger(), where.frame, source, is_exec=True)
 
 

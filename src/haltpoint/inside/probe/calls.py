@@ -10,8 +10,7 @@ from typing import Any
 
 from . import syntax
 from .following import Follower
-from .imports import Rewriter
-from .sites import Site, defines, module_name, rank
+from .sites import Site, Trace, defines, functions_named, most_likely_meant
 from .stacks import Data
 
 
@@ -28,51 +27,35 @@ class CallSite(Site):
     def matched(self) -> None:
         self.hits += 1
         if self.hits == self.trace.call:
-            self.follower = Follower(sys._getframe(1), self.outline, self.trace.seconds, self.trace.on_news)
+            self.follower = Follower(sys._getframe(1), self.outline, self.trace.seconds, self.trace.send_now)
+
+    @property
+    def progress(self) -> int:
+        return self.passes + (self.follower.progress if self.follower else 0)
 
     def report(self) -> Data:
-        report = {
-            "name": self.name,
-            "file": self.file,
-            "line": self.line,
-            "calls": self.passes,
-            "matches": self.hits,
-        }
+        report = {"name": self.name, "file": self.file, "line": self.line}
+        report |= {"calls": self.passes, "matches": self.hits}
         if self.when_error:
             report["when_error"] = self.when_error
-        return {**report, **(self.follower.report() if self.follower else {})}
+        return report | (self.follower.report() if self.follower else {})
 
 
-class CallTrace(Rewriter):
-    def __init__(self, question: Data, on_news: Callable[[], None]) -> None:
+class CallTrace(Trace[CallSite]):
+    def __init__(self, question: Data, send_now: Callable[[], None]) -> None:
+        super().__init__(question["when"], send_now)
         self.function: str = question["function"]
-        self.when: str | None = question["when"]
         self.call: int = question["call"]
         self.seconds: float = question["seconds"]
-        self.on_news = on_news
-        self._sites: dict[tuple[str, int], CallSite] = {}
 
     def wants(self, path: str, code: CodeType | None) -> bool:
         return defines(code, path, self.function)
 
     def rewrite(self, tree: ast.Module, path: str, module: str) -> None:
-        for name, function in list(syntax.functions(tree, module_name(module, path))):
-            if syntax.is_named(name, self.function):
-                key = (path, function.lineno)
-                site = self._sites[key] = self._sites.get(key) or CallSite(self, name, path, function)
-                start = site.code(self.when, "SITE.matched()", function.lineno)
-                function.body.insert(syntax.first_runnable(function.body), start)
-
-    def reset(self) -> None:
-        for site in self._sites.values():
-            site.reset()
-
-    @property
-    def progress(self) -> int:
-        sites = list(self._sites.values())
-        return sum(1 + site.passes + (site.follower.progress if site.follower else 0) for site in sites)
+        for name, function in functions_named(self.function, tree, path, module):
+            key = (path, function.lineno)
+            site = self.sites[key] = self.sites.get(key) or CallSite(self, name, path, function)
+            syntax.insert_first(function, site.guarded(self.when, "SITE.matched()", function.lineno))
 
     def report(self) -> Data:
-        sites = list(self._sites.values())
-        best = min((rank(site.file) for site in sites), default=0)
-        return {"lives": [site.report() for site in sites if rank(site.file) == best][:200]}
+        return {"lives": [site.report() for site in most_likely_meant(list(self.sites.values()))[:200]]}

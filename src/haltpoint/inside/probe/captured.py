@@ -1,48 +1,48 @@
-"""Values kept as they were at one moment, cheaply, and put into words only if they are shown."""
+"""Copies of values as they were at one moment. Most are turned into text only if they are shown."""
 
 from __future__ import annotations
 
 from collections import deque
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..guarded import type_name
+from ..guarded import LITERALS, type_name
 from ..preview import preview
 
 LIMIT = 80
-SCALARS = frozenset({int, float, bool, type(None), str, bytes, complex})
+SCALARS = frozenset({*LITERALS, complex})
 SEQUENCES = frozenset({list, tuple, set, frozenset, deque})
-_SMALL = 16
-_HEAD, _TAIL = 4, 3
+_MAX_FLAT_ITEMS = 16
+_HEAD, _TAIL = 4, 3  # items kept from each end of a longer list
 _SHORT_TEXT = 200
 
 
-class Shown(tuple):  # type: ignore[type-arg]
+class Shown(NamedTuple):
     """A value known by its type's name, its text and its size, if it has one."""
 
-    __slots__ = ()
-
-    def __new__(cls, kind: str, text: str, size: int | None = None) -> Shown:
-        return tuple.__new__(cls, (kind, text, size))
+    kind: str
+    text: str
+    size: int | None = None
 
 
 class Flat(tuple):  # type: ignore[type-arg]
-    """A container of scalars: its type, its items (or those at its ends) and its size."""
+    """A container of scalars: its type, its items (or those at its ends) and its size.
+
+    One is made at each hit, and a NamedTuple takes longer to make.
+    """
 
     __slots__ = ()
 
 
-def cheaply(value: Any) -> object:
-    """The value, a `Flat`, or else `NotImplemented`."""
+def capture_cheaply(value: Any) -> object:
+    """A scalar itself, or a `Flat`. `NotImplemented` if the value would need a preview."""
     kind = type(value)
     if kind in SCALARS:
-        return (
-            value if (kind is not str and kind is not bytes) or len(value) <= _SHORT_TEXT else NotImplemented
-        )
-    if kind is dict and len(value) <= _SMALL:
+        return NotImplemented if (kind is str or kind is bytes) and len(value) > _SHORT_TEXT else value
+    if kind is dict and len(value) <= _MAX_FLAT_ITEMS:
         if SCALARS.issuperset(map(type, value.values())) and SCALARS.issuperset(map(type, value)):
             return Flat((dict, tuple(value.items()), len(value)))
-    elif kind in SEQUENCES and len(value) <= _SMALL:
+    elif kind in SEQUENCES and len(value) <= _MAX_FLAT_ITEMS:
         if SCALARS.issuperset(map(type, value)):
             return Flat((kind, tuple(value), len(value)))
     elif kind is list or kind is tuple:
@@ -53,9 +53,10 @@ def cheaply(value: Any) -> object:
 
 
 def capture(value: Any, name: str = "", limit: int = LIMIT) -> object:
-    kept = cheaply(value)
-    if kept is not NotImplemented:
-        return kept
+    """A scalar, a `Flat` or a `Shown`, which later changes to the value do not affect."""
+    captured = capture_cheaply(value)
+    if captured is not NotImplemented:
+        return captured
     kind = type(value)
     size = len(value) if kind in SEQUENCES or kind in (dict, str, bytes) else None
     text = preview(value, limit, name)
@@ -67,20 +68,22 @@ def capture(value: Any, name: str = "", limit: int = LIMIT) -> object:
     return Shown(type_name(kind), text, size)
 
 
-def kind_of(kept: Any) -> str:
-    return str(kept[0] if type(kept) is Shown else type_name(kept[0] if type(kept) is Flat else type(kept)))
+def kind_of(captured: Any) -> str:
+    if type(captured) is Shown:
+        return captured.kind
+    return type_name(captured[0] if type(captured) is Flat else type(captured))
 
 
-def size_of(kept: Any) -> int | None:
-    return kept[2] if type(kept) in (Shown, Flat) else None
+def size_of(captured: Any) -> int | None:
+    return captured[2] if type(captured) in (Shown, Flat) else None
 
 
-def words(kept: Any, name: str = "", limit: int = LIMIT) -> str:
-    if type(kept) is Shown:
-        return str(kept[1])
-    if type(kept) is not Flat:
-        return preview(kept, limit, name)
-    kind, items, size = kept
+def text_of(captured: Any, name: str = "", limit: int = LIMIT) -> str:
+    if type(captured) is Shown:
+        return captured.text
+    if type(captured) is not Flat:
+        return preview(captured, limit, name)
+    kind, items, size = captured
     if len(items) == size:
         return preview(kind(items), limit, name)
     texts = [preview(item, limit // 4, name) for item in items]

@@ -16,7 +16,7 @@ from typing import Any
 _TICK_SECONDS = 0.25
 
 busy: set[int] = set()
-"""The threads that are at the probe's own work, and so pass its sites unseen."""
+"""The ids of the threads that are running the probe's code. Their passes through sites are not counted."""
 
 
 class Channel:
@@ -36,6 +36,8 @@ class Channel:
             _thread.start_new_thread(self._listen, (self._socket,))
 
     def follow_forks(self, in_child: Callable[[], None]) -> None:
+        """Gives each forked child a connection of its own, after calling `in_child` there."""
+
         def reopen() -> None:
             self._socket.close()
             busy.clear()
@@ -43,7 +45,7 @@ class Channel:
             self._open(is_child=True)
 
         if hasattr(os, "register_at_fork"):
-            os.register_at_fork(before=_excuse_our_thread, after_in_child=reopen)
+            os.register_at_fork(before=_silence_fork_warning, after_in_child=reopen)
 
     def send(self, **message: Any) -> None:
         line = json.dumps(message).encode() + b"\n"
@@ -63,8 +65,8 @@ class Channel:
         busy.discard(_thread.get_ident())
 
 
-def _excuse_our_thread() -> None:
-    """Python warns of a fork among threads, which here would be our doing."""
+def _silence_fork_warning() -> None:
+    """Python warns of a fork in a process with threads, even if the only other thread is ours."""
     threading = sys.modules.get("threading")
     if sys.version_info >= (3, 12) and (threading is None or threading.active_count() == 1):
         warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)

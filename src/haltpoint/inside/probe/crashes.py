@@ -14,13 +14,13 @@ from . import stacks
 _SIGNALS = ("SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGABRT")
 _FLAGS = 0x4 | 0x08000000 | 0x40000000  # SA_SIGINFO, SA_ONSTACK, SA_NODEFER
 _STACK_BYTES = 1 << 20
-_PATIENCE_SECONDS = 3
+_TIMEOUT_SECONDS = 3
 _COUNTER_OFFSETS = {"x86_64": 168, "aarch64": 440}  # of the program counter in a ucontext_t
-_kept: list[object] = []
+_kept_alive: list[object] = []
 
 
-def install(send: Callable[..., None], last_words: Callable[[], None]) -> None:
-    """`faulthandler` must be on already: it gets the signal next, and also if describing it crashes."""
+def install(send: Callable[..., None], send_trace: Callable[[], None]) -> None:
+    """Handles crash signals. Enable `faulthandler` first: it gets the signal next, or if we crash too."""
     if sys.platform != "linux":
         return
     offset = _COUNTER_OFFSETS.get(os.uname().machine)
@@ -36,7 +36,7 @@ def install(send: Callable[..., None], last_words: Callable[[], None]) -> None:
     def handle(number: int, info: int, context: int) -> None:
         for name, action in earlier.items():
             libc.sigaction(getattr(_signal, name), action, None)
-        libc.alarm(_PATIENCE_SECONDS)  # The crash may have left a lock held that we need.
+        libc.alarm(_TIMEOUT_SECONDS)  # The crash may have left a lock held that we need.
         title = next(name for name in _SIGNALS if getattr(_signal, name) == number)
         is_fault = ctypes.c_int.from_address(info + 8).value > 0
         if is_fault:
@@ -44,14 +44,9 @@ def install(send: Callable[..., None], last_words: Callable[[], None]) -> None:
         try:
             send(crash={"title": title, "frames": [], "signal": number})
             native = _native_frames(ctypes, libc, ctypes.c_size_t.from_address(context + offset).value)
-            send(
-                crash={
-                    "title": title,
-                    "frames": native + stacks.describe(stacks.live(sys._getframe())),
-                    "signal": number,
-                }
-            )
-            last_words()
+            python = stacks.describe(stacks.live(sys._getframe()))
+            send(crash={"title": title, "frames": native + python, "signal": number})
+            send_trace()
         finally:
             libc.alarm(0)
             if not is_fault:  # A fault comes again by itself.
@@ -59,8 +54,8 @@ def install(send: Callable[..., None], last_words: Callable[[], None]) -> None:
 
     handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(handle)
     stack = ctypes.create_string_buffer(_STACK_BYTES)
-    _kept.extend((handler, stack))
-    for each in _kept:  # They must outlast the interpreter's shutdown.
+    _kept_alive.extend((handler, stack))
+    for each in _kept_alive:  # They must outlast the interpreter's shutdown.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(each))
     libc.sigaltstack(struct.pack("PiN", ctypes.addressof(stack), 0, _STACK_BYTES), None)
     action = struct.pack("P128xiP", ctypes.cast(handler, ctypes.c_void_p).value, _FLAGS, 0)
@@ -68,22 +63,21 @@ def install(send: Callable[..., None], last_words: Callable[[], None]) -> None:
         libc.sigaction(getattr(_signal, name), action, earlier[name])
 
 
-def _native_frames(ctypes: Any, libc: Any, counter: int) -> list[dict[str, Any]]:
-    """From the crash up to the interpreter. The server turns their addresses into lines."""
+def _native_frames(ctypes: Any, libc: Any, counter: int) -> list[stacks.Data]:
+    """The frames from the crash up to the interpreter. The server turns their addresses into lines."""
     addresses = (ctypes.c_size_t * 96)()
     found = list(addresses[: libc.backtrace(addresses, len(addresses))]) if hasattr(libc, "backtrace") else []
     described = []
     for address in found[found.index(counter) :][:12] if counter in found else [counter]:
+        frame = {"name": "?", "file": None, "line": None}
         info = (ctypes.c_size_t * 4)()
         if not libc.dladdr(ctypes.c_size_t(address), info):
-            described.append({"name": "?", "file": None, "line": None, "address": hex(address)})
+            described.append({**frame, "address": hex(address)})
             continue
         library = os.fsdecode(ctypes.string_at(info[0]))
         if described and os.path.basename(library).startswith(("python", "libpython", "libffi", "_ctypes")):
             break
         name = ctypes.string_at(info[2]).decode(errors="replace") if info[2] else "?"
         within = address - info[1] - (address != counter)
-        described.append(
-            {"name": name, "file": None, "line": None, "library": library, "address": hex(within)}
-        )
+        described.append({**frame, "name": name, "library": library, "address": hex(within)})
     return described

@@ -15,13 +15,12 @@ from types import FrameType
 from typing import Any
 
 from .. import frames
-from ..forms import as_written
-from ..guarded import attributes, type_name
+from ..forms import unmangled
+from ..guarded import attributes, exception_text, type_name
 from . import stacks
-from .captured import SCALARS, SEQUENCES, capture, words
+from .captured import SCALARS, SEQUENCES, capture, text_of
 from .changes import fingerprint, is_same, is_same_value
 from .channel import busy
-from .failures import headline
 from .peeking import Unreadable, peek
 from .rounds import Rounds
 from .stacks import Data
@@ -49,15 +48,12 @@ def _outcome(frame: FrameType, is_unwinding: bool) -> str:
 
 def _arguments(frame: FrameType) -> list[tuple[str, Any]]:
     code, values = frame.f_code, frame.f_locals
-    count = (
-        code.co_argcount
-        + code.co_kwonlyargcount
-        + sum(bool(code.co_flags & flag) for flag in _STAR_ARGUMENTS)
-    )
-    return [(name, values[name]) for name in code.co_varnames[:count] if name in values]
+    starred = sum(bool(code.co_flags & flag) for flag in _STAR_ARGUMENTS)
+    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred]
+    return [(name, values[name]) for name in names if name in values]
 
 
-def _passed(frame: FrameType) -> list[tuple[str, str, Any]]:
+def _call_arguments(frame: FrameType) -> list[tuple[str, str, Any]]:
     """A callee's first arguments as a call would spell them: each a label, a name and a value."""
     code = frame.f_code
     plain = code.co_argcount + code.co_kwonlyargcount
@@ -75,46 +71,63 @@ def _passed(frame: FrameType) -> list[tuple[str, str, Any]]:
     return [*passed, *keywords][:_MAX_PASSED]
 
 
+class _Callee:
+    """A call that the followed frame makes."""
+
+    def __init__(self, frame: FrameType) -> None:
+        self.name = stacks.name_of(frame).removesuffix(".__init__")
+        passed = _call_arguments(frame)
+        self.arguments = [(label, name, capture(value, name, _CALLEE_CHARS)) for label, name, value in passed]
+        self.last_error, self.has_raised, self.result = "?", False, _UNSET
+
+    def report(self) -> Data:
+        texts = [label + text_of(captured, name, _CALLEE_CHARS) for label, name, captured in self.arguments]
+        report = {"name": self.name, "arguments": ", ".join(texts)}
+        if self.has_raised:
+            report["raised"] = self.last_error
+        elif self.result is not _UNSET:
+            report["result"] = text_of(self.result, "", 2 * _CALLEE_CHARS)
+        return report
+
+
 class Follower:
+    """Records the steps of a frame that has just begun. It follows lines for a share of `seconds` only."""
+
     def __init__(
-        self, frame: FrameType, outline: Outline, seconds: float, on_news: Callable[[], None]
+        self, frame: FrameType, outline: Outline, seconds: float, send_now: Callable[[], None]
     ) -> None:
         self._frame: FrameType | None = frame
         self._outline = outline
-        self._on_news = on_news
+        self._send_now = send_now
         self._deadline = time.monotonic() + seconds * _TIME_SHARE
+        self._values = dict(frame.f_locals)
         inputs = _arguments(frame)
         # A closure's variables are as much its input as its arguments are.
-        shared = [
-            (name, frame.f_locals.get(name, _UNSET)) for name in frame.f_code.co_freevars[:_MAX_CHANGES]
-        ]
+        shared = [(name, self._values.get(name, _UNSET)) for name in frame.f_code.co_freevars[:_MAX_CHANGES]]
         inputs += [pair for pair in shared if pair[1] is not _UNSET and not frames.is_definition(pair[1])]
-        said = [
-            {"name": name, "value": words(capture(value, name, 120), name, 120)} for name, value in inputs
-        ]
-        self._life: Data = {"arguments": said}
+        arguments = [{"name": name, "value": _text(value, name, 120)} for name, value in inputs]
+        self._report: Data = {"arguments": arguments}
         for place in stacks.live(frame.f_back)[:1]:
-            self._life["caller"] = stacks.named(place)
-        self._rounds = Rounds(outline.loops)
-        self._values = dict(frame.f_locals)
+            self._report["caller"] = stacks.named(place)
+        self._rounds = Rounds(outline.loop_ends)
         self._watched: dict[str, list[Any]] = {}
-        self._callees: dict[FrameType, Data] = {}
+        self._callees: dict[FrameType, _Callee] = {}
         self._error: BaseException | None = None
         self._is_unwinding = False
         self._step: Data = {}
         self._begin_step(frame, outline.first_line)
-        self._earlier = sys.gettrace()
+        self._earlier_tracer = sys.gettrace()
         frame.f_trace = self._on_event
         sys.settrace(self._on_call)
-        self._on_news()
+        self._send_now()
 
     @property
     def progress(self) -> int:
-        return self._rounds.count + len(self._life)
+        return self._rounds.count + len(self._report)
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         if self._frame is None:
-            sys.settrace(self._earlier)
+            sys.settrace(self._earlier_tracer)
         elif frame is self._frame:  # resumed
             return self._on_event
         elif frame in self._callees:
@@ -124,10 +137,7 @@ class Follower:
             if len(calls) >= _MAX_CALLS:
                 self._step["more_calls"] = self._step.get("more_calls", 0) + 1
                 return None
-            given = [
-                (label, name, capture(value, name, _CALLEE_CHARS)) for label, name, value in _passed(frame)
-            ]
-            calls.append({"name": stacks.name_of(frame).removesuffix(".__init__"), "arguments": given})
+            calls.append(_Callee(frame))
             self._callees[frame] = calls[-1]
             frame.f_trace_lines = False
             return self._on_callee_event
@@ -141,19 +151,19 @@ class Follower:
             return False
         is_implied = code.co_name.endswith(("comp>", "<genexpr>")) or code.co_filename.startswith("<frozen")
         # To its user, a library's descriptor or proxy is a plain attribute.
-        is_implied |= code.co_name in _LOOKUPS and stacks.is_library(frame)
+        is_implied |= code.co_name in _LOOKUPS and frames.is_library(code.co_filename)
         return not (is_implied or frames.is_ours(code.co_filename))
 
     def _on_callee_event(self, frame: FrameType, event: str, argument: Any) -> Any:
         call = self._callees.get(frame)
         if call is not None and event == "exception":
-            call["error"] = type_name(argument[0])
+            call.last_error = type_name(argument[0])
         elif call is not None and event == "return":
             outcome = _outcome(frame, False)
             if outcome == "raised":
-                call["raised"] = call.get("error", "?")
+                call.has_raised = True
             elif outcome != "awaits" and not (argument is None and frame.f_code.co_name == "__init__"):
-                call["result"] = capture(argument, "", 2 * _CALLEE_CHARS)
+                call.result = capture(argument, "", 2 * _CALLEE_CHARS)
             if outcome != "awaits":
                 del self._callees[frame]
         return self._on_callee_event
@@ -166,11 +176,10 @@ class Follower:
             self._on_line(frame)
         elif event == "exception":
             # The end of a loop or of an await is a StopIteration to the interpreter.
-            if argument[2] is not None and not (
-                argument[0] in (StopIteration, StopAsyncIteration) and self._error is None
-            ):
+            is_loop_end = argument[0] in (StopIteration, StopAsyncIteration) and self._error is None
+            if argument[2] is not None and not is_loop_end:
                 self._error, self._is_unwinding = argument[1], True
-                self._step["raised"] = headline(argument[1])[:_RESULT_CHARS]
+                self._step["raised"] = exception_text(argument[1])[:_RESULT_CHARS]
         elif event == "return":
             self._on_return(frame, argument)
         return self._on_event
@@ -178,44 +187,42 @@ class Follower:
     def _on_line(self, frame: FrameType) -> None:
         outline, last = self._outline, self._step["line"]
         line = outline.starts.get(frame.f_lineno, frame.f_lineno)
-        leaves_with = line < last <= outline.withs.get(line, 0)
+        leaves_with = line < last <= outline.with_ends.get(line, 0)
         if line == last or line == outline.head_line or leaves_with:
             return
         self._end_step(frame)
         self._begin_step(frame, line)
         if self._rounds.count % 256 == 0 and time.monotonic() > self._deadline:
             frame.f_trace_lines = False
-            self._life["unfollowed"] = True
+            self._report["unfollowed"] = True
         elif self._rounds.count < 20:  # What is not sent is lost if the program is killed.
-            self._on_news()
+            self._send_now()
 
     def _on_return(self, frame: FrameType, value: Any) -> None:
         outcome = _outcome(frame, self._is_unwinding)
         self._is_unwinding = False
         if outcome == "yielded":
-            self._step.setdefault(
-                "yielded",
-                capture(_unwrapped(value)),
-            )
-            self._life["suspended"] = True
+            self._step.setdefault("yielded", capture(_unwrapped(value)))
+            self._report["suspended"] = True
         elif outcome != "awaits":
             self._end_step(frame)
-            self._life.pop("suspended", None)
+            self._report.pop("suspended", None)
             if outcome == "returned":
-                self._life["returned"] = words(capture(value, "", _RESULT_CHARS), "", _RESULT_CHARS)
+                self._report["returned"] = _text(value, "", _RESULT_CHARS)
             else:
-                self._life["raised"] = headline(self._error)[: 2 * _RESULT_CHARS] if self._error else "?"
+                text = exception_text(self._error) if self._error else "?"
+                self._report["raised"] = text[: 2 * _RESULT_CHARS]
             self._frame = self._error = None
             self._values, self._watched, self._callees = {}, {}, {}  # or they would outlive the call
-            sys.settrace(self._earlier)
-            self._on_news()
+            sys.settrace(self._earlier_tracer)
+            self._send_now()
 
     def _begin_step(self, frame: FrameType, line: int) -> None:
         self._step = {"line": line}
         self._rounds.add(self._step)
-        self._watched = {name: fingerprint(value) for name, value in self._mentioned(frame, line)}
+        self._watched = {name: fingerprint(value) for name, value in self._mutable_values(frame, line)}
 
-    def _mentioned(self, frame: FrameType, line: int) -> Iterator[tuple[str, Any]]:
+    def _mutable_values(self, frame: FrameType, line: int) -> Iterator[tuple[str, Any]]:
         """What a line could change in place: the values that it names, an object's by attribute."""
         values = self._values
         for name in self._outline.names.get(line, ()):
@@ -226,9 +233,8 @@ class Follower:
                     yield name, value
             elif value is not _UNSET and not frames.is_definition(value):
                 held = attributes(value, _MAX_ATTRIBUTES)
-                yield from [(f"{name}.{as_written(kind, key)}", each) for key, each in held] or [
-                    (name, value)
-                ]
+                named = [(f"{name}.{unmangled(kind, key)}", each) for key, each in held]
+                yield from named or [(name, value)]
 
     def _end_step(self, frame: FrameType) -> None:
         before, line = self._values, self._step["line"]
@@ -236,34 +242,26 @@ class Follower:
         changed = {
             name: value for name, value in now.items() if not is_same_value(before.get(name, _UNSET), value)
         }
-        for item in self._outline.items.get(line, ()):
+        scopes = (now, frame.f_globals)
+        for item in self._outline.assigned_items.get(line, ()):
             with contextlib.suppress(Unreadable):
-                scopes = (now, frame.f_globals)
-                holder = ast.unparse(item.value)
-                changed[
-                    f"{holder}[{peek(item.slice, scopes)!r:.40}]"
-                    if type(peek(item.slice, scopes)) in SCALARS
-                    else ""
-                ] = peek(item, scopes)
-                self._watched[holder] = fingerprint(peek(item.value, scopes))
-        for name, value in self._mentioned(frame, line):
-            is_new = name not in self._watched
-            if name.partition(".")[0] not in changed and (
-                is_new or not is_same(self._watched[name], fingerprint(value))
-            ):
+                container, key, value = ast.unparse(item.value), peek(item.slice, scopes), peek(item, scopes)
+                if type(key) in SCALARS:
+                    changed[f"{container}[{key!r:.40}]"] = value
+                self._watched[container] = fingerprint(peek(item.value, scopes))
+        for name, value in self._mutable_values(frame, line):
+            if name.partition(".")[0] in changed:
+                continue
+            if name not in self._watched or not is_same(self._watched[name], fingerprint(value)):
                 changed[name] = value
-        shown = [
-            (name, capture(value, name)) for name, value in changed.items() if name[:1] not in ("", "@", ".")
-        ]
+        # pytest keeps `@py_assert1`, and comprehensions `.0`.
+        shown = [(name, capture(each, name)) for name, each in changed.items() if name[:1] not in "@."]
         if shown:
             self._step["changed"] = shown[:_MAX_CHANGES]
 
     def report(self) -> Data:
-        return {
-            **self._life,
-            "steps": [_in_words(step) for step in self._rounds.steps()],
-            "lines_run": self._rounds.count,
-        }
+        steps = [_step_report(step) for step in self._rounds.steps()]
+        return {**self._report, "steps": steps, "lines_run": self._rounds.count}
 
 
 def _unwrapped(yielded: Any) -> Any:
@@ -271,26 +269,17 @@ def _unwrapped(yielded: Any) -> Any:
     return gc.get_referents(yielded)[0] if is_wrapped else yielded
 
 
-def _in_words(step: Data) -> Data:
-    said = dict(step)
+def _text(value: object, name: str, limit: int) -> str:
+    return text_of(capture(value, name, limit), name, limit)
+
+
+def _step_report(step: Data) -> Data:
+    """The step with its captured values turned into text."""
+    report = dict(step)
     if "changed" in step:
-        said["changed"] = [{"name": name, "value": words(kept, name)} for name, kept in step["changed"]]
+        report["changed"] = [{"name": name, "value": text_of(each, name)} for name, each in step["changed"]]
     if "yielded" in step:
-        said["yielded"] = words(step["yielded"])
+        report["yielded"] = text_of(step["yielded"])
     if "calls" in step:
-        said["calls"] = [_call_in_words(call) for call in step["calls"]]
-    return said
-
-
-def _call_in_words(call: Data) -> Data:
-    said = {
-        "name": call["name"],
-        "arguments": ", ".join(
-            label + words(kept, name, _CALLEE_CHARS) for label, name, kept in call["arguments"]
-        ),
-    }
-    if "raised" in call:
-        said["raised"] = call["raised"]
-    elif "result" in call:
-        said["result"] = words(call["result"], "", 2 * _CALLEE_CHARS)
-    return said
+        report["calls"] = [call.report() for call in step["calls"]]
+    return report

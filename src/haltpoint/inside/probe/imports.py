@@ -1,4 +1,4 @@
-"""Gets at code as it is loaded, to rewrite it or to amend a module, leaving `.pyc` files as they would be."""
+"""Rewrites code as it is loaded, and acts on modules once they are imported. No `.pyc` file is changed."""
 
 from __future__ import annotations
 
@@ -24,13 +24,15 @@ class Rewriter:
         raise NotImplementedError
 
 
-_rewriters: list[Rewriter] = []
-_amendments: dict[str, Callable[[Any], None]] = {}
+_rewriter = Rewriter()
+_after_import: dict[str, Callable[[Any], None]] = {}
 problems: list[str] = []
 
 
 def install(rewriter: Rewriter) -> None:
-    _rewriters.append(rewriter)
+    """Has `rewriter` see all the code that is loaded from now on."""
+    global _rewriter
+    _rewriter = rewriter
     # Not `source_to_code`, whose result is written to the `.pyc` file.
     load = SourceFileLoader.get_code
 
@@ -41,22 +43,23 @@ def install(rewriter: Rewriter) -> None:
             error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
             raise
         code = code and rewritten(code, name)
-        if code and name in _amendments and name in sys.modules:
+        if code and name in _after_import and name in sys.modules:
             exec(code, vars(sys.modules[name]))
-            _amendments.pop(name)(sys.modules[name])
+            _after_import.pop(name)(sys.modules[name])
             return compile("", code.co_filename, "exec")
         return code
 
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
-    after_import("_pytest.assertion.rewrite", _share_with_pytest)
-    after_import("runpy", _share_with_runpy)
+    after_import("_pytest.assertion.rewrite", _hook_pytest)
+    after_import("runpy", _hook_runpy)
 
 
-def after_import(name: str, amend: Callable[[Any], None]) -> None:
+def after_import(name: str, action: Callable[[Any], None]) -> None:
+    """Calls `action` with a module: now if it is loaded, or else as soon as it is."""
     if name in sys.modules or name == "runpy":  # which is frozen, and so has no such loader
-        amend(sys.modules.get(name) or __import__(name))
+        action(sys.modules.get(name) or __import__(name))
     else:
-        _amendments[name] = amend
+        _after_import[name] = action
 
 
 def codes_in(code: CodeType) -> Iterator[CodeType]:
@@ -67,8 +70,9 @@ def codes_in(code: CodeType) -> Iterator[CodeType]:
 
 
 def rewritten(code: CodeType, module: str) -> CodeType:
+    """The file's code as the rewriter makes it, or `code` itself if it is not wanted."""
     path = code.co_filename
-    if is_ours(path) or not any(each.wants(path, code) for each in _rewriters):
+    if is_ours(path) or not _rewriter.wants(path, code):
         return code
     return _compile(path, module) or code
 
@@ -78,8 +82,7 @@ def _compile(path: str, module: str) -> CodeType | None:
         with open(path, "rb") as file, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The first compilation has given them.
             tree = ast.parse(file.read(), path)
-            for each in _rewriters:
-                each.rewrite(tree, path, module)
+            _rewriter.rewrite(tree, path, module)
             return compile(tree, path, "exec", dont_inherit=True)
     except (OSError, SyntaxError, ValueError, RecursionError) as error:
         problems.append(f"{path} could not be probed: {error}")
@@ -102,8 +105,8 @@ def rewrite_loaded(is_wanted: Callable[[str], bool]) -> None:
                     function.__code__ = new
 
 
-def _share_with_runpy(runpy: Any) -> None:
-    """multiprocessing loads the main script of a spawned child this way."""
+def _hook_runpy(runpy: Any) -> None:
+    """Rewrites what runpy loads, such as the main script of a child that multiprocessing spawns."""
     read = runpy._get_code_from_file
 
     def get_code_from_file(*arguments: Any) -> Any:
@@ -115,20 +118,19 @@ def _share_with_runpy(runpy: Any) -> None:
     runpy._get_code_from_file = get_code_from_file
 
 
-def _share_with_pytest(pytest: Any) -> None:
-    """pytest rewrites and caches test modules itself."""
+def _hook_pytest(pytest: Any) -> None:
+    """Rewrites test modules, which pytest loads and caches itself."""
     rewrite_asserts, read, write = pytest.rewrite_asserts, pytest._read_pyc, pytest._write_pyc
     probed: set[str] = set()
 
     def read_pyc(source: Any, *arguments: Any) -> Any:
         code = read(source, *arguments)
-        return None if any(each.wants(os.fspath(source), code) for each in _rewriters) else code
+        return None if _rewriter.wants(os.fspath(source), code) else code
 
     def rewrite(tree: ast.Module, source: bytes, path: str | None = None, *arguments: Any) -> None:
-        if path and any(each.wants(path, None) for each in _rewriters):
+        if path and _rewriter.wants(path, None):
             probed.add(path)
-            for each in _rewriters:
-                each.rewrite(tree, path, os.path.splitext(os.path.basename(path))[0])
+            _rewriter.rewrite(tree, path, os.path.splitext(os.path.basename(path))[0])
         rewrite_asserts(tree, source, path, *arguments)
 
     def write_pyc(state: Any, code: CodeType, *arguments: Any) -> Any:

@@ -9,7 +9,7 @@ import os
 import sys
 from _thread import get_ident
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import boot, preview
 from ..program import Program
@@ -18,13 +18,18 @@ from .channel import Channel, busy
 from .failures import Failures
 from .locks import Acquisitions
 
+if TYPE_CHECKING:
+    from .sites import Trace
+
 
 class Probe:
+    """Answers the server's requests from inside the program."""
+
     def __init__(self, config: dict[str, Any]) -> None:
         preview.redact, preview.run_reprs = config["redact"], False
         self.acquisitions: Acquisitions | None = None
-        self.trace: Any = None
-        self._sent = 0
+        self.trace: Trace[Any] | None = None
+        self._sent_progress = 0
         self.channel = Channel(config, self._on_request)
 
     def _on_request(self, request: str) -> None:
@@ -37,32 +42,35 @@ class Probe:
             self.channel.send(hang=finding)
 
     def send_trace(self) -> None:
-        """Sends what the trace has gathered, if that is more than last time."""
-        if self.trace is None or self._sent == (progress := self.trace.progress + len(imports.problems)):
+        """Sends the trace's report, if it has changed since it was last sent."""
+        if self.trace is None:
+            return
+        progress = self.trace.progress + len(imports.problems)
+        if progress == self._sent_progress:
             return
         is_entering = get_ident() not in busy
         busy.add(get_ident())
         try:
-            self._sent = progress
+            self._sent_progress = progress
             self.channel.send(trace={**self.trace.report(), "problems": imports.problems})
         except RuntimeError:
-            self._sent = -1  # It grew as it was read.
+            self._sent_progress = -1  # It grew as it was read.
         finally:
             if is_entering:
                 busy.discard(get_ident())
 
-    def send_news(self) -> None:
-        self._sent = -1
+    def send_trace_now(self) -> None:
+        self._sent_progress = -1
         self.send_trace()
 
-    def on_nudge(self, number: int, frame: FrameType | None) -> None:
-        """The server's last resort, when our thread gets no turn."""
-        self.send_news()
+    def on_sigurg(self, number: int, frame: FrameType | None) -> None:
+        """Reports from the main thread. The server sends SIGURG when our own thread never gets to run."""
+        self.send_trace_now()
         self.channel.send(hang=hangs.stuck_in_one_call(frame))
 
 
-class _Muted:
-    """A stream that only the program's other threads can write to."""
+class _MutedStream:
+    """A stream that drops what this thread and our helper threads write."""
 
     def __init__(self, stream: Any) -> None:
         self._stream, self._muted = stream, get_ident()
@@ -82,11 +90,11 @@ def attach(config: dict[str, Any]) -> None:
 
 def main(config: dict[str, Any], program: Program) -> None:
     probe = Probe(config)
-    _choose_trace(probe, config)
+    _install_rewriter(probe, config)
     failures = Failures(probe.channel.send)
     failures.install()
     children.install(config)
-    _outlast_endings(probe, config["folder"])
+    _report_on_any_exit(probe, config["folder"])
     program.rewrite, program.pytest_options = imports.rewritten, ["--tb=no", "--no-header", "-rN"]
     if program.kind == "script":
         imports.after_import("unittest.case", lambda case: _watch_tests(case, failures))
@@ -96,9 +104,9 @@ def main(config: dict[str, Any], program: Program) -> None:
         if test:
             failures.report(error, "test", test)
             return
-        # An uncaught exception leaves little for a `__repr__` to spoil but the output.
+        # The program is ending, so a `__repr__` can spoil little but its output.
         streams = sys.stdout, sys.stderr
-        preview.run_reprs, (sys.stdout, sys.stderr) = True, map(_Muted, streams)
+        preview.run_reprs, (sys.stdout, sys.stderr) = True, map(_MutedStream, streams)
         try:
             failures.report(error, "main")
         finally:
@@ -106,9 +114,9 @@ def main(config: dict[str, Any], program: Program) -> None:
 
     try:
         program.run(on_failure)
-    except SystemExit as leaving:
-        if leaving.code not in (None, 0):
-            failures.report(leaving, "exit")
+    except SystemExit as exiting:
+        if exiting.code not in (None, 0):
+            failures.report(exiting, "exit")
         raise
 
 
@@ -116,16 +124,17 @@ def _watch_tests(case: Any, failures: Failures) -> None:
     boot.load("testing").watch_unittest(case, lambda error, test: failures.report(error, "test", test))
 
 
-def _choose_trace(probe: Probe, config: dict[str, Any]) -> None:
+def _install_rewriter(probe: Probe, config: dict[str, Any]) -> None:
+    """Installs the trace that is asked for, or else the recording of who acquires each lock."""
     question = config.get("values") or config.get("call")
     if question is None:
         probe.acquisitions = Acquisitions()
         imports.install(probe.acquisitions)
         return
     kind = boot.load("probe.values").ValueTrace if "values" in config else boot.load("probe.calls").CallTrace
-    probe.trace = kind(question, probe.send_news)
+    probe.trace = kind(question, probe.send_trace_now)
     imports.install(probe.trace)
-    # Python's own functions of some bare name are hardly ever the ones meant, and searching them takes long.
+    # A bare name hardly ever means a function of the standard library, and searching that takes long.
     files = [each["file"] for each in question.get("at", ()) if each["file"]]
     names = [each["function"] or "" for each in question.get("at", [question])]
     modules = {name.partition(".")[0] for name in names if "." in name}
@@ -133,23 +142,23 @@ def _choose_trace(probe: Probe, config: dict[str, Any]) -> None:
     imports.rewrite_loaded(wanted.__contains__)
 
 
-def _outlast_endings(probe: Probe, folder: str) -> None:
-    """Gets the evidence out however the process ends."""
-    leave = os._exit
+def _report_on_any_exit(probe: Probe, folder: str) -> None:
+    """Sends the evidence however the process ends: normally, by `os._exit`, or by a crash."""
+    original_exit = os._exit
 
     def _exit(status: int) -> None:
         try:
             probe.send_trace()
         finally:
-            leave(status)
+            original_exit(status)
 
     os._exit = _exit  # type: ignore[assignment]
     atexit.register(probe.send_trace)
-    probe.channel.follow_forks(lambda: probe.trace and probe.trace.reset())
+    probe.channel.follow_forks(lambda: probe.trace.reset() if probe.trace else None)
     dumps = os.open(os.path.join(folder, "stacks"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     if not faulthandler.is_enabled():
         faulthandler.enable(dumps, all_threads=False)
-    crashes.install(probe.channel.send, probe.send_news)
+    crashes.install(probe.channel.send, probe.send_trace_now)
     if hasattr(faulthandler, "register"):
-        _signal.signal(_signal.SIGURG, probe.on_nudge)
+        _signal.signal(_signal.SIGURG, probe.on_sigurg)
         faulthandler.register(_signal.SIGURG, dumps, all_threads=False, chain=True)

@@ -6,23 +6,22 @@ import ast
 import operator
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
-from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
 from ..frames import is_definition
-from ..guarded import full_name, lookup, namespace
+from ..guarded import BUILTIN_DESCRIPTORS, LITERALS, full_name, lookup, namespace
 
 _INDEXABLE: tuple[Any, ...] = (dict, list, tuple, str, bytes, deque, defaultdict)
-_KEYS = (int, str, bytes, bool, float, type(None))
 _ARITHMETIC: dict[type, Any] = {ast.Add: operator.add, ast.Sub: operator.sub}
-_DESCRIPTORS = ("builtins._tuplegetter", "_collections._tuplegetter", "collections._tuplegetter")
+_NAMEDTUPLE_FIELDS = ("builtins._tuplegetter", "_collections._tuplegetter", "collections._tuplegetter")
 
 
 class Unreadable(Exception):
-    """It has no value, or only the program's code could give one."""
+    """The expression has no value, or only the program's code could compute it."""
 
 
 def attribute(owner: Any, *names: str) -> Any:
+    """`owner.a.b` for the names `a` and `b`. Raises `Unreadable`."""
     for name in names:
         owner = _attribute(owner, name)
     return owner
@@ -30,9 +29,9 @@ def attribute(owner: Any, *names: str) -> Any:
 
 def _attribute(owner: Any, name: str) -> Any:
     is_class = issubclass(type(owner), type)
-    holder, member = lookup(owner if is_class else type(owner), name)
+    defining_class, member = lookup(owner if is_class else type(owner), name)
     kind = type(member)
-    is_plain = kind in (MemberDescriptorType, GetSetDescriptorType) or full_name(kind) in _DESCRIPTORS
+    is_plain = kind in BUILTIN_DESCRIPTORS or full_name(kind) in _NAMEDTUPLE_FIELDS
     if not is_class and is_plain:
         try:
             return member.__get__(owner)
@@ -40,12 +39,12 @@ def _attribute(owner: Any, name: str) -> Any:
             raise Unreadable("unset") from None
     if lookup(kind, "__set__")[1] is None:
         slot: Any = None if is_class else lookup(type(owner), "__dict__")[1]
-        own = slot.__get__(owner) if type(slot) in (GetSetDescriptorType, MemberDescriptorType) else {}
+        own = slot.__get__(owner) if type(slot) in BUILTIN_DESCRIPTORS else {}
         if name.startswith("__") and name not in own:
             name = next((key for key in list(own) if type(key) is str and key.endswith(name)), name)
         if name in own:
             return own[name]
-        if name not in namespace(holder):
+        if name not in namespace(defining_class):
             raise Unreadable("unset")
         if lookup(kind, "__get__")[1] is None:
             return member
@@ -77,7 +76,7 @@ def peek(node: Any, scopes: tuple[Mapping[str, Any], ...]) -> Any:
 def _item(container: Any, key: Any) -> Any:
     kind = type(container)
     try:
-        if kind in _INDEXABLE and type(key) in _KEYS and (not issubclass(kind, dict) or key in container):
+        if kind in _INDEXABLE and type(key) in LITERALS and (not issubclass(kind, dict) or key in container):
             return container[key]
     except (LookupError, TypeError):
         pass

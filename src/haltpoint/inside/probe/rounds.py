@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Union
 
 Step = dict[str, Any]
-"""It has a `line`. Its owner may go on adding to it until the next step comes."""
+"""A step of the JSON report. It has a `line`, and its maker may add to it until the next step comes."""
 _Item = Union[Step, "_Loop"]
 
 _MAX_PATHS = 4
@@ -38,7 +38,7 @@ class _Loop:
         self.items = []
 
     def path(self) -> Iterator[object]:
-        """The lines that ran in it, however often."""
+        """The lines that have run in the loop. Some may come more than once."""
         for items in (*(items for _, items in self.kept), self.items):
             for item in items:
                 yield from item.path() if isinstance(item, _Loop) else (item["line"],)
@@ -61,6 +61,8 @@ class _Loop:
 
 
 class Rounds:
+    """Collects a call's steps, and folds the rounds of its loops."""
+
     def __init__(self, loops: Mapping[int, int]) -> None:
         """`loops` gives the last line of each loop, by its first."""
         self._loops = sorted(loops.items())

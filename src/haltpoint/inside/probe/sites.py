@@ -1,4 +1,4 @@
-"""What the traces share: code that is put into the program, and the object that it calls."""
+"""What `trace_values` and `trace_call` share: the code inserted into the program, and the object it calls."""
 
 from __future__ import annotations
 
@@ -8,13 +8,16 @@ import itertools
 import os
 import sys
 from _thread import get_ident
+from collections.abc import Callable
 from types import CodeType
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from .. import frames
+from ..guarded import exception_text
+from . import syntax
 from .channel import busy
-from .failures import headline
-from .imports import codes_in
+from .imports import Rewriter, codes_in
+from .stacks import Data
 
 # The outer `try` is for the interpreter's last moments, and for a stack that is already full.
 _GUARDED = """
@@ -34,7 +37,7 @@ _numbers = itertools.count()
 
 
 class Site:
-    """One place in the program. Its code reaches it under a name among the builtins."""
+    """One traced place in the program. The inserted code finds it among the builtins, under `key`."""
 
     def __init__(self, file: str, line: int) -> None:
         self.file, self.line = file, line
@@ -46,7 +49,12 @@ class Site:
         self.passes = self.hits = self.when_errors = 0
         self.when_error = ""
 
+    @property
+    def progress(self) -> int:
+        return self.passes
+
     def begin(self) -> bool:
+        """Counts a pass. Returns False, and counts nothing, if the thread is already in the probe's code."""
         thread = get_ident()
         if thread in busy:
             return False
@@ -61,21 +69,19 @@ class Site:
         self.when_errors += 1
         self.when_error = self.when_error or current_error()
 
-    def code(self, when: str | None, body: str, line: int, **expressions: str) -> Any:
-        """The guarded statement. `body` may use SITE, and the keys of `expressions` in their place."""
+    def guarded(self, when: str | None, body: str, line: int, **expressions: str) -> Any:
+        """A statement that runs `body` if `when` holds, and never raises. See `parse` for the rest."""
         text = _GUARDED.replace("BODY", body.strip().replace("\n", "\n" + " " * 16))
         return self.parse(text, line, WHEN=when or "True", **expressions)
 
     def parse(self, text: str, line: int, **expressions: str) -> Any:
+        """The statement in `text`, placed on `line`, with SITE and the keys of `expressions` replaced."""
         replacements = {"SITE": self.key, **expressions}
 
         class Fill(ast.NodeTransformer):
             def visit_Name(self, node: ast.Name) -> Any:
-                return (
-                    ast.parse(replacements[node.id].strip(), mode="eval").body
-                    if node.id in replacements
-                    else node
-                )
+                source = replacements.get(node.id)
+                return node if source is None else ast.parse(source.strip(), mode="eval").body
 
         statement = Fill().visit(ast.parse(text)).body[0]
         for node in ast.walk(statement):
@@ -84,9 +90,32 @@ class Site:
         return statement
 
 
+_Site = TypeVar("_Site", bound=Site)
+
+
+class Trace(Rewriter, Generic[_Site]):
+    """Puts sites into the program, and reports what they saw. `send_now` sends the report to the server."""
+
+    def __init__(self, when: str | None, send_now: Callable[[], None]) -> None:
+        self.when, self.send_now = when, send_now
+        self.sites: dict[tuple[object, ...], _Site] = {}
+
+    def reset(self) -> None:
+        for site in self.sites.values():
+            site.reset()
+
+    @property
+    def progress(self) -> int:
+        """A number that changes whenever the report does."""
+        return sum(1 + site.progress for site in list(self.sites.values()))
+
+    def report(self) -> Data:
+        raise NotImplementedError
+
+
 def current_error() -> str:
     error = sys.exc_info()[1]
-    return "" if error is None else headline(error)[:300]
+    return "" if error is None else exception_text(error)[:300]
 
 
 def defines(code: CodeType | None, path: str, function: str) -> bool:
@@ -101,10 +130,15 @@ def defines(code: CodeType | None, path: str, function: str) -> bool:
         return False
 
 
-def module_name(module: str, path: str) -> str:
-    return os.path.splitext(os.path.basename(path))[0] if module in ("__main__", "__mp_main__") else module
+def functions_named(wanted: str, tree: ast.Module, path: str, module: str) -> list[tuple[str, Any]]:
+    """The functions of a module that go by a name, each with its qualified name."""
+    if module in ("__main__", "__mp_main__"):
+        module = os.path.splitext(os.path.basename(path))[0]
+    return [(name, node) for name, node in syntax.functions(tree, module) if syntax.is_named(name, wanted)]
 
 
-def rank(file: str) -> int:
-    """Of functions with one name, the user's are meant before a package's, and those before Python's."""
-    return 2 if frames.is_standard(file) else int(frames.is_installed(file))
+def most_likely_meant(sites: list[_Site]) -> list[_Site]:
+    """The sites in the user's code; failing those, the ones in packages; failing those, Python's own."""
+    ranks = [2 if frames.is_standard(site.file) else int(frames.is_installed(site.file)) for site in sites]
+    best = min(ranks, default=0)
+    return [site for site, rank in zip(sites, ranks) if rank == best]

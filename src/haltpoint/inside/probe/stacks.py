@@ -1,4 +1,4 @@
-"""Stacks as evidence: the frames that matter, each with the values that its statement uses."""
+"""Describes stacks for the server: the frames worth showing, each with the values that its statement uses."""
 
 from __future__ import annotations
 
@@ -16,22 +16,19 @@ from .peeking import values_of
 Place = tuple[FrameType, int]
 """A frame and its line, which in a traceback is not `f_lineno`."""
 Data = dict[str, Any]
+"""A part of a JSON message for the server."""
 
 _TOP_VALUES, _OTHER_VALUES = 14, 6
 _TOP_CHARS, _OTHER_CHARS = 110, 70
 
 
-def is_library(frame: FrameType) -> bool:
-    file = frame.f_code.co_filename
-    return frames.is_standard(file) or frames.is_installed(file)
-
-
 def live(frame: FrameType | None) -> list[Place]:
+    """The visible part of a running stack, from `frame` outwards."""
     return visible([(each, each.f_lineno) for each in frames.callers(frame)])
 
 
 def visible(places: Sequence[Place]) -> list[Place]:
-    """Less the frames of the probe, of imports, and of test runners."""
+    """The places without those of the probe, of the import system and of test runners."""
 
     def is_hidden(frame: FrameType) -> bool:
         file = frame.f_code.co_filename
@@ -50,7 +47,7 @@ def named(place: Place) -> Data:
 
 
 def statement_at(place: Place) -> Any:
-    """Statements that are joined by semicolons count as one."""
+    """The statement on a place's line, or None. Statements joined by semicolons count as one."""
     tree, line = syntax.tree_of(place[0].f_code.co_filename), place[1]
     *outer, statement = [tree, *syntax.path_to(tree, line)]
     if not outer:
@@ -62,35 +59,34 @@ def statement_at(place: Place) -> Any:
 
 
 def scopes_of(frame: FrameType, error: BaseException | None = None) -> tuple[dict[str, Any], ...]:
-    return {**frame.f_locals, **frames.unbound_by_unwinding(frame, error)}, frame.f_globals
+    return {**frame.f_locals, **frames.deleted_except_variable(frame, error)}, frame.f_globals
 
 
 def describe(
     places: Sequence[Place], limit: int = 7, error: BaseException | None = None, brief: bool = False
 ) -> list[Data]:
     """Up to `limit` of the frames, the innermost first. Unless `brief`, one shows all its locals."""
-    entries = fold(
-        places, lambda place: (place[0].f_code, place[1]), lambda place: is_library(place[0]), top=3
-    )
+    lines = [(frame.f_code, line) for frame, line in places]
+    entries = fold(lines, lambda each: each, lambda each: frames.is_library(each[0].co_filename), top=3)
     if len(entries) > limit:
         head, tail = entries[: limit - limit // 3], entries[len(entries) - limit // 3 :]
         end = tail[0][0] if tail else len(places)
         entries = [*head[:-1], (head[-1][0], end - head[-1][0] - 1, "callers"), *tail]
-    main = next(
-        (index for index, _, _ in entries if not frames.is_standard(places[index][0].f_code.co_filename)), 0
-    )
+    main = next((index for index, _, _ in entries if not frames.is_standard(lines[index][0].co_filename)), 0)
     described = []
     shown: dict[str, object] = {}
     for index, folded, kind in entries:
         place = places[index]
         frame = named(place)
         if index in (0, main) or not frames.is_standard(frame["file"]):
-            frame.update(_detail(place, index == main and not brief, shown, error))
+            frame.update(_lines_and_values(place, index == main and not brief, shown, error))
         described.append({**frame, "folded": folded, "folded_kind": kind} if folded else frame)
     return described
 
 
-def _detail(place: Place, is_main: bool, shown: dict[str, object], error: BaseException | None) -> Data:
+def _lines_and_values(
+    place: Place, is_main: bool, shown: dict[str, object], error: BaseException | None
+) -> Data:
     frame, line = place
     statement, scopes = statement_at(place), scopes_of(frame, error)
     found: dict[str, object] = {}
@@ -101,7 +97,7 @@ def _detail(place: Place, is_main: bool, shown: dict[str, object], error: BaseEx
             detail["first_line"] = detail["last_line"] = line
         found.update(values_of(syntax.used(list(syntax.header(statement))), scopes))
     if is_main or (statement is None and frame.f_locals is not frame.f_globals):
-        others = frames.worth_showing(scopes[0], is_module=True)
+        others = frames.shown_variables(scopes[0], is_module=True)
         found.update(pair for pair in others if pair[0] not in found)
     fresh = [(name, value) for name, value in found.items() if name not in shown or shown[name] is not value]
     count, chars = (_TOP_VALUES, _TOP_CHARS) if is_main else (_OTHER_VALUES, _OTHER_CHARS)

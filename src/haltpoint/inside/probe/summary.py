@@ -1,4 +1,4 @@
-"""Any number of one expression's values, summed up in bounded memory."""
+"""Sums up any number of one expression's values, in bounded memory."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from math import isnan
 from operator import ne
 from typing import Any
 
-from .captured import SCALARS, Flat, Shown, capture, cheaply, kind_of, size_of, words
+from .captured import SCALARS, Flat, Shown, capture, capture_cheaply, kind_of, size_of, text_of
 
 BATCH = 2048
 LISTED = 12
@@ -34,12 +34,12 @@ class Skipped(str):
 
 
 class Summary:
-    """Feed it with `add` (a live value) or `append` (a captured one, `Raised` or `Shown`)."""
+    """One expression's values. `add` takes a live value, and `append` a captured one or a `Raised`."""
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._waiting: list[Any] = []
-        self.append = self._waiting.append
+        self._pending: list[Any] = []
+        self.append = self._pending.append
         self.add = self._make_add()
         self._lock = _thread.RLock()
         self._began, self._spent = time.monotonic(), 0.0
@@ -56,62 +56,62 @@ class Summary:
         self._error = ""
 
     def _make_add(self) -> Callable[[Any], None]:
-        append, slowly = self.append, self._describe
+        append, capture_slowly = self.append, self._capture_if_time
 
         def add(value: Any) -> None:
             kind = type(value)
             if kind is int or kind is float:
                 append(value)
             else:
-                kept = cheaply(value)
-                append(slowly(value) if kept is NotImplemented else kept)
+                captured = capture_cheaply(value)
+                append(capture_slowly(value) if captured is NotImplemented else captured)
 
         return add
 
-    def _describe(self, value: Any) -> object:
+    def _capture_if_time(self, value: Any) -> object:
         now = time.monotonic()
         if self._spent > _FREE_SECONDS + _SHARE * (now - self._began):
             return Skipped(type(value).__name__)
-        kept = capture(value, self.name)
+        captured = capture(value, self.name)
         self._spent += time.monotonic() - now
-        return kept
+        return captured
 
     def digest(self) -> None:
-        """Takes in what has been added. Call it at least once in every BATCH values."""
+        """Counts the values added so far, and drops them. Call it at least once in every BATCH values."""
         with self._lock:
-            batch = self._waiting[:]
-            del self._waiting[: len(batch)]
+            batch = self._pending[:]
+            del self._pending[: len(batch)]
             if not batch:
                 return
             self._listed += batch[: LISTED + 1 - len(self._listed)]
             types = set(map(type, batch))
             if len(types) == 1 and types <= SCALARS:
-                self._take(batch, self._count + 1, self._count + len(batch), kind_of(batch[0]))
+                self._count_run(batch, self._count + 1, self._count + len(batch), kind_of(batch[0]))
             else:
-                self._take_mixed(batch)
+                self._count_mixed(batch)
             self._count += len(batch)
 
-    def _take_mixed(self, batch: list[Any]) -> None:
-        """In runs of one type."""
+    def _count_mixed(self, batch: list[Any]) -> None:
+        """Counts a batch of several types, one run of the same type at a time."""
         kinds = [kind_of(each) if type(each) in (Flat, Shown) else type(each) for each in batch]
         starts = [0, *(index for index, differs in enumerate(map(ne, kinds, kinds[1:]), 1) if differs)]
         for start, end in zip(starts, [*starts[1:], len(batch)]):
             hit, run = self._count + start + 1, batch[start:end]
             if kinds[start] is Raised:
-                self._note("error", len(run), hit)
+                self._count_kind("error", len(run), hit)
                 self._error = self._error or str(run[0])
             elif kinds[start] is Skipped:
                 self._skipped += len(run)
                 for kind, count in Counter(run).items():
-                    self._note(str(kind), count, hit + run.index(kind))
+                    self._count_kind(str(kind), count, hit + run.index(kind))
             else:
-                self._take(run, hit, hit + len(run) - 1, kind_of(run[0]))
+                self._count_run(run, hit, hit + len(run) - 1, kind_of(run[0]))
 
-    def _take(self, run: list[Any], first_hit: int, last_hit: int, kind: str) -> None:
-        self._note(kind, len(run), first_hit)
+    def _count_run(self, run: list[Any], first_hit: int, last_hit: int, kind: str) -> None:
+        self._count_kind(kind, len(run), first_hit)
         self._first, self._last = self._first or (first_hit, run[0]), (last_hit, run[-1])
         if type(run[0]) is float and isnan(sum(run)) and any(map(ne, run, run)):
-            self._note("nan", sum(map(ne, run, run)), first_hit + list(map(ne, run, run)).index(True))
+            self._count_kind("nan", sum(map(ne, run, run)), first_hit + list(map(ne, run, run)).index(True))
             run = [each for each in run if each == each]
         if run and type(run[0]) in (int, float):
             self._range = [min([*self._range, min(run)]), max([*self._range, max(run)])]
@@ -126,7 +126,7 @@ class Summary:
                 repeated = Counter(dict(compress(counts.items(), map((1).__lt__, counts.values()))))
                 self._counts[type(run[0])] = Counter(dict(repeated.most_common(_MAX_DISTINCT // 4)))
 
-    def _note(self, kind: str, count: int, hit: int) -> None:
+    def _count_kind(self, kind: str, count: int, hit: int) -> None:
         if len(self._kinds) >= _MAX_TYPES and kind not in (*self._kinds, "error", "nan", "NoneType"):
             kind = "others"
         self._kinds.setdefault(kind, [0, hit])[0] += count
@@ -141,20 +141,19 @@ class Summary:
             errors, nan = kinds.pop("error", None), kinds.pop("nan", None)
             counted = [pair for counts in self._counts.values() for pair in counts.most_common(LISTED)]
             counted.sort(key=lambda pair: -pair[1])
+            is_exact = self._exact and not self._skipped
             report = {
                 "name": self.name,
                 "count": self._count,
-                "first": self._first and self._words(self._first[1]),
-                "last": self._last and self._words(self._last[1]),
+                "first": self._first and self._text(self._first[1]),
+                "last": self._last and self._text(self._last[1]),
                 "last_hit": self._last[0] if self._last and self._skipped else None,
-                "all": [self._words(each) for each in self._listed] if self._count <= LISTED else None,
-                "min": self._words(self._range[0]) if self._range else None,
-                "max": self._words(self._range[1]) if self._range else None,
+                "all": [self._text(each) for each in self._listed] if self._count <= LISTED else None,
+                "min": self._text(self._range[0]) if self._range else None,
+                "max": self._text(self._range[1]) if self._range else None,
                 "sizes": self._sizes or None,
-                "distinct": sum(map(len, self._counts.values()))
-                if self._exact and not self._skipped
-                else None,
-                "commonest": [{"value": self._words(key), "count": count} for key, count in counted[:LISTED]],
+                "distinct": sum(map(len, self._counts.values())) if is_exact else None,
+                "commonest": [{"value": self._text(key), "count": count} for key, count in counted[:LISTED]],
                 "types": [{"name": kind, **facts} for kind, facts in kinds.items()],
                 "nan": nan,
                 "errors": errors and {**errors, "message": self._error},
@@ -162,5 +161,5 @@ class Summary:
             }
         return {key: value for key, value in report.items() if value is not None}
 
-    def _words(self, kept: Any) -> str:
-        return f"<{kept}>" if type(kept) in (Raised, Skipped) else words(kept, self.name)
+    def _text(self, captured: Any) -> str:
+        return f"<{captured}>" if type(captured) in (Raised, Skipped) else text_of(captured, self.name)

@@ -1,4 +1,4 @@
-"""Finding one's way in a syntax tree."""
+"""Finds statements, functions and names in a Python syntax tree."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import ast
 import functools
 import linecache
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -17,20 +17,18 @@ _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 @functools.lru_cache(maxsize=32)
 def tree_of(file: str) -> ast.Module | None:
+    if not file.endswith((".py", ".pyw")) and "." in file[-8:]:
+        return None
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return (
-                ast.parse("".join(linecache.getlines(file)))
-                if file.endswith((".py", ".pyw")) or "." not in file[-8:]
-                else None
-            )
+            return ast.parse("".join(linecache.getlines(file)))
     except (SyntaxError, ValueError, RecursionError):
         return None
 
 
 def header(statement: ast.AST) -> Iterator[Any]:
-    """The nodes of a statement, less those of the blocks under it."""
+    """The nodes of a statement, without those of the blocks under it."""
     for name, value in ast.iter_fields(statement):
         if name not in _BLOCKS:
             for child in value if isinstance(value, list) else [value]:
@@ -39,16 +37,12 @@ def header(statement: ast.AST) -> Iterator[Any]:
 
 
 def span(statement: Any) -> tuple[int, int]:
-    """The first and last line of a statement, less the blocks under it."""
+    """The first and last line of a statement, without the blocks under it."""
     if not any(hasattr(statement, name) for name in _BLOCKS):
         return statement.lineno, statement.end_lineno
-    lines = [
-        line
-        for node in header(statement)
-        if hasattr(node, "lineno")
-        for line in (node.lineno, node.end_lineno)
-    ]
-    return min([statement.lineno, *lines]), max([statement.lineno, *lines])
+    nodes = [node for node in header(statement) if hasattr(node, "lineno")]
+    lines = [statement.lineno, *(line for node in nodes for line in (node.lineno, node.end_lineno))]
+    return min(lines), max(lines)
 
 
 def blocks(node: Any) -> Iterator[list[Any]]:
@@ -103,13 +97,26 @@ def is_named(qualified: str, wanted: str) -> bool:
 
 
 def first_runnable(block: list[Any]) -> int:
-    """The index past a block's docstring and declarations, before which nothing may go."""
+    """The index after a block's docstring and declarations. No code may be inserted before it."""
     for index, statement in enumerate(block):
         is_text = isinstance(statement, ast.Expr) and isinstance(getattr(statement.value, "value", 0), str)
         is_future = isinstance(statement, ast.ImportFrom) and statement.module == "__future__"
         if not (is_text or is_future or isinstance(statement, (ast.Global, ast.Nonlocal))):
             return index
     return len(block)
+
+
+def names_in(nodes: Iterable[ast.AST]) -> set[str]:
+    return {node.id for node in nodes if isinstance(node, ast.Name)}
+
+
+def parameters(function: Any) -> list[str]:
+    return [node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)]
+
+
+def insert_first(function: Any, statement: ast.stmt) -> None:
+    """Makes a statement the first that the function runs."""
+    function.body.insert(first_runnable(function.body), statement)
 
 
 def used(nodes: list[Any]) -> list[Any]:
@@ -128,36 +135,31 @@ def used(nodes: list[Any]) -> list[Any]:
                 root = root.value
             if isinstance(root, ast.Name):
                 found.append(chain)
-                vars(chain).update({"is_callee": True} if id(chain) in callees else {})
+                if id(chain) in callees:
+                    vars(chain)["is_callee"] = True
     return sorted(found, key=lambda node: (node.lineno, node.col_offset))
 
 
 class Outline:
-    """What following a function needs to know of its source."""
+    """The facts about a function's source that following a call of it needs."""
 
     def __init__(self, function: Any) -> None:
         self.head_line = function.lineno
-        own = list(statements(function))
         self.first_line = function.body[min(first_runnable(function.body), len(function.body) - 1)].lineno
-        self.loops: dict[int, Any] = {
-            each.lineno: each.body[-1].end_lineno for each in own if isinstance(each, LOOPS)
-        }
-        self.withs = {
-            each.lineno: each.end_lineno for each in own if isinstance(each, (ast.With, ast.AsyncWith))
-        }
         self.starts: dict[int, int] = {}
-        """For each line, the line on which its statement starts."""
+        """For each line, the line on which its statement starts. The other fields are keyed by that."""
+        self.loop_ends: dict[int, Any] = {}
+        self.with_ends: dict[int, Any] = {}
         self.names: dict[int, set[str]] = {}
-        self.items: dict[int, list[Any]] = {}
-        """The items, such as `a[i]`, that each statement assigns to."""
-        for statement in own:
+        self.assigned_items: dict[int, list[Any]] = {}
+        for statement in statements(function):
             first, last = span(statement)
             self.starts.update(dict.fromkeys(range(first, last + 1), first))
+            if isinstance(statement, LOOPS):
+                self.loop_ends[first] = statement.body[-1].end_lineno
+            elif isinstance(statement, (ast.With, ast.AsyncWith)):
+                self.with_ends[first] = statement.end_lineno
             nodes = list(header(statement))
-            self.names.setdefault(first, set()).update(
-                node.id for node in nodes if isinstance(node, ast.Name)
-            )
-            stored = [
-                node for node in nodes if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)
-            ]
-            self.items.setdefault(first, []).extend(stored)
+            self.names.setdefault(first, set()).update(names_in(nodes))
+            items = [node for node in nodes if type(node) is ast.Subscript and type(node.ctx) is ast.Store]
+            self.assigned_items.setdefault(first, []).extend(items)

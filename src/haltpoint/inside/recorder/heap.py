@@ -11,68 +11,65 @@ from collections import OrderedDict, deque
 from itertools import chain, starmap
 from json.encoder import encode_basestring_ascii as quoted
 from operator import is_
-from types import GetSetDescriptorType, MemberDescriptorType
+from types import MemberDescriptorType
 from typing import Any
 
 from .. import masking, preview
+from ..forms import SAFE_TO_REPR
 from ..frames import is_definition
-from ..guarded import bases, full_name, lookup, namespace, type_name
+from ..guarded import BUILTIN_DESCRIPTORS, LITERALS, bases, full_name, lookup, namespace, type_name
 
 MAX_ITEMS, MAX_DEPTH, MAX_OBJECTS, MAX_CHARS = 100, 4, 40, 1000
 _MAX_BITS = 4000
 
-_WORDS = {True: "true", False: "false", None: "null"}
-_PLAIN = frozenset({int, float, str, bytes, bool, type(None)})
+_JSON_CONSTANTS = {True: "true", False: "false", None: "null"}
+_LITERALS = frozenset(LITERALS)
 _CONTAINERS = {
     **{f"builtins.{name}": name for name in ("list", "tuple", "set", "frozenset", "dict")},
     **{f"collections.{name}": "dict" for name in ("defaultdict", "OrderedDict", "Counter")},
     "collections.deque": "list",
 }
-_FIXED = {
-    *(f"builtins.{name}" for name in ("complex", "range", "method", "ellipsis")),
-    *(f"datetime.{name}" for name in ("datetime", "date", "time", "timedelta", "timezone")),
-    *("decimal.Decimal", "fractions.Fraction", "uuid.UUID", "re.Pattern"),
-}
+_IMMUTABLE = SAFE_TO_REPR | {"builtins.method", "datetime.datetime", "datetime.time"}
 _HEAP_TYPE = 1 << 9
 _attribute = object.__getattribute__
 _kinds: dict[int, tuple[type, str, tuple[str, ...]]] = {}
 
 
 def _kind_of(value: Any) -> tuple[type, str, tuple[str, ...]]:
-    """How values of a class are recorded, and the attributes that hold their state."""
+    """The value's class, how it is recorded, and the attributes that hold its state."""
     cls = type(value)
     if id(cls) not in _kinds:
-        name, lineage = full_name(cls), [full_name(base) for base in bases(cls)]
+        name, mro = full_name(cls), [full_name(base) for base in bases(cls)]
         slots = [key for base in bases(cls) if "__slots__" in namespace(base) for key in namespace(base)]
-        holders = [key for key in slots if type(lookup(cls, key)[1]) is MemberDescriptorType]
-        if type(lookup(cls, "__dict__")[1]) in (GetSetDescriptorType, MemberDescriptorType):
-            holders.append("__dict__")
+        fields = [key for key in slots if type(lookup(cls, key)[1]) is MemberDescriptorType]
+        if type(lookup(cls, "__dict__")[1]) in BUILTIN_DESCRIPTORS:
+            fields.append("__dict__")
         native = [base for base in bases(cls)[:-1] if not base.__flags__ & _HEAP_TYPE]
         if name in _CONTAINERS:
             kind = _CONTAINERS[name]
-        elif is_definition(value) or name in _FIXED or "enum.Enum" in lineage or name.startswith("pathlib."):
+        elif is_definition(value) or name in _IMMUTABLE or "enum.Enum" in mro or name.startswith("pathlib."):
             kind = "fixed"
         elif issubclass(cls, tuple) and type(lookup(cls, "_fields")[1]) is tuple:
             kind = "namedtuple"
         elif issubclass(cls, BaseException):
-            kind, holders = "object", ["args", *holders]
+            kind, fields = "object", ["args", *fields]
         else:  # The state of a native object is out of sight.
-            kind = "object" if name == "types.SimpleNamespace" or (holders and not native) else "opaque"
-        _kinds[id(cls)] = (cls, kind, tuple(holders))
+            kind = "object" if name == "types.SimpleNamespace" or (fields and not native) else "opaque"
+        _kinds[id(cls)] = (cls, kind, tuple(fields))
     return _kinds[id(cls)]
 
 
 def is_watchable(value: Any) -> bool:
-    return type(value) not in _PLAIN and _kind_of(value)[1] not in ("fixed", "opaque")
+    return type(value) not in _LITERALS and _kind_of(value)[1] not in ("fixed", "opaque")
 
 
 def encode(value: Any, name: str = "") -> str:
-    """`name` decides whether text is a secret."""
+    """A value as the recording's JSON. `name` decides whether text is a secret."""
     cls = type(value)
     if cls is int:
         return repr(value) if value.bit_length() < _MAX_BITS else '["?","int","too large"]'
     if cls is bool or value is None:
-        return _WORDS[value]
+        return _JSON_CONSTANTS[value]
     if cls is float:
         return json.dumps(value)
     if cls is str or cls is bytes:
@@ -82,19 +79,19 @@ def encode(value: Any, name: str = "") -> str:
         if preview.redact and masking.mask_data(text, name) != text:
             return f'["t","masked",{quoted(preview.preview(value, 200, name))}]'
         return quoted(text) if cls is str else f'["b",{quoted(text)}]'
-    kind, called = _kind_of(value)[1], quoted(type_name(cls))
+    kind, label = _kind_of(value)[1], quoted(type_name(cls))
     if kind == "fixed":
-        return f'["t",{called},{quoted(preview.preview(value, 200, name))}]'
-    return f'["?",{called},""]' if kind == "opaque" else f'["#",{id(value) >> 3},{called}]'
+        return f'["t",{label},{quoted(preview.preview(value, 200, name))}]'
+    return f'["?",{label},""]' if kind == "opaque" else f'["#",{id(value) >> 3},{label}]'
 
 
 class _Entry:
     """One watched object, as it was last recorded."""
 
-    __slots__ = ("holders", "keys", "name", "value", "values")
+    __slots__ = ("keys", "name", "value", "values", "view_count")
 
     def __init__(self, value: Any, name: str) -> None:
-        self.value, self.name, self.holders = value, name, 0
+        self.value, self.name, self.view_count = value, name, 0
         self.keys: Any = None
         self.values: Any = None
 
@@ -139,34 +136,35 @@ class View:
         self.root, self.name = root, name
         self.users = 0
         self.entries: dict[int, _Entry] = {}
+        self.clear()
+
+    def clear(self) -> None:
         self.sized: list[Any] = []
         self.iterated: list[Any] = []
         self.attributes: list[tuple[Any, str]] = []
         self.sizes: list[int] = []
         self.parts: list[Any] = []
-        self.held: list[Any] = []
-        self.is_unsettled = False
+        self.contents: list[Any] = []
+        self.has_unset_slot = False
 
     def is_unchanged(self) -> bool:
         try:
             return (
                 list(map(len, self.sized)) == self.sizes
                 and all(map(is_, chain.from_iterable(self.iterated), self.parts))
-                and (not self.attributes or all(map(is_, starmap(_attribute, self.attributes), self.held)))
-                and not self.is_unsettled
+                and (
+                    not self.attributes or all(map(is_, starmap(_attribute, self.attributes), self.contents))
+                )
+                and not self.has_unset_slot
             )
         except (AttributeError, RuntimeError):
             return False
 
-    def clear(self) -> None:
-        self.sized, self.sizes, self.iterated, self.parts, self.attributes, self.held = [], [], [], [], [], []
-        self.is_unsettled = False
-
     def read(self, value: Any) -> tuple[Any, Any]:
-        """An object's keys and values, which it then checks; or None and their number, if too many."""
-        cls, kind, holders = _kind_of(value)
+        """An object's keys and values, for `is_unchanged` too; or None and their number, if too many."""
+        cls, kind, fields = _kind_of(value)
         if kind == "object":
-            return self._read_object(value, holders)
+            return self._read_object(value, fields)
         if kind == "namedtuple":
             return tuple(lookup(cls, "_fields")[1]), tuple(tuple.__iter__(value))
         if kind not in ("tuple", "frozenset"):
@@ -176,7 +174,7 @@ class View:
             return None, len(value)
         if kind in ("tuple", "frozenset"):
             return (), tuple(value)
-        if cls is OrderedDict and not _PLAIN.issuperset(map(type, dict.keys(value))):
+        if cls is OrderedDict and not _LITERALS.issuperset(map(type, dict.keys(value))):
             return None, len(value)  # Walking it would hash its keys.
         views = (value.keys(), value.values()) if kind == "dict" else (value,)
         taken = [tuple(view) for view in views]
@@ -184,20 +182,20 @@ class View:
         self.parts += chain.from_iterable(taken)
         return taken[0] if kind == "dict" else (), taken[-1]
 
-    def _read_object(self, value: Any, holders: tuple[str, ...]) -> tuple[Any, Any]:
+    def _read_object(self, value: Any, fields: tuple[str, ...]) -> tuple[Any, Any]:
         keys: tuple[Any, ...] = ()
         values: tuple[Any, ...] = ()
-        for holder in holders:
+        for field in fields:
             try:
-                held = _attribute(value, holder)
+                content = _attribute(value, field)
             except AttributeError:  # a slot that has yet to be set
-                self.is_unsettled = True
+                self.has_unset_slot = True
                 continue
-            self.attributes.append((value, holder))
-            self.held.append(held)
-            if holder == "__dict__" and type(held) is not dict:
+            self.attributes.append((value, field))
+            self.contents.append(content)
+            if field == "__dict__" and type(content) is not dict:
                 return None, 0
-            more = self.read(held) if holder == "__dict__" else ((holder,), (held,))
+            more = self.read(content) if field == "__dict__" else ((field,), (content,))
             if more[0] is None:
                 return more
             keys, values = keys + more[0], values + more[1]
@@ -205,11 +203,13 @@ class View:
 
 
 class Heap:
+    """All the watched objects. Adds a line to `records` for each change."""
+
     def __init__(self, records: list[str]) -> None:
         self._records = records
         self._views: dict[int, View] = {}
         self._entries: dict[int, _Entry] = {}
-        self._lingering: dict[int, View] = {}
+        self._recent_globals: dict[int, View] = {}
 
     def watch(self, root: Any, name: str, is_global: bool) -> View:
         view = self._views.get(id(root))
@@ -217,16 +217,16 @@ class Heap:
             view = self._views[id(root)] = View(root, name)
             self._read(view)
         view.users += 1
-        if is_global and id(root) not in self._lingering:  # The next call is likely to want it again.
-            self._lingering[id(root)] = view
+        if is_global and id(root) not in self._recent_globals:  # The next call is likely to want it again.
+            self._recent_globals[id(root)] = view
             view.users += 1
-            if len(self._lingering) > 8:
-                self.release(self._lingering.pop(next(iter(self._lingering))))
+            if len(self._recent_globals) > 8:
+                self.release(self._recent_globals.pop(next(iter(self._recent_globals))))
         return view
 
-    def release(self, view: View, for_good: bool = False) -> None:
-        """`for_good` lets go of a global that has been replaced, so that it dies when it should."""
-        view.users -= 1 + (for_good and self._lingering.pop(id(view.root), None) is not None)
+    def release(self, view: View, is_replaced: bool = False) -> None:
+        """Ends one use of a view. A global that `is_replaced` is not kept, so it is freed on time."""
+        view.users -= 1 + (is_replaced and self._recent_globals.pop(id(view.root), None) is not None)
         if not view.users:
             del self._views[id(view.root)]
             self._drop(view.entries)
@@ -250,19 +250,19 @@ class Heap:
                 continue
             entry = self._entries.get(id(value)) or self._entries.setdefault(id(value), _Entry(value, name))
             entries[id(value)] = entry
-            entry.holders += 1
+            entry.view_count += 1
             keys, values = view.read(value)
             entry.update(keys, values, self._records)
-            if keys is not None and depth < MAX_DEPTH and not _PLAIN.issuperset(map(type, keys + values)):
+            if keys is not None and depth < MAX_DEPTH and not _LITERALS.issuperset(map(type, keys + values)):
                 names = [key if type(key) is str else "" for key in keys] or [name] * len(values)
                 named = chain(zip(values, names), ((key, "") for key in keys))
-                waiting += [(each, called, depth + 1) for each, called in named if is_watchable(each)]
+                waiting += [(each, label, depth + 1) for each, label in named if is_watchable(each)]
         view.entries = entries
         self._drop(earlier)
 
     def _drop(self, entries: dict[int, _Entry]) -> None:
         for key, entry in entries.items():
-            entry.holders -= 1
-            if not entry.holders:
+            entry.view_count -= 1
+            if not entry.view_count:
                 del self._entries[key]
                 self._records.append(f"#{key >> 3} null")

@@ -1,4 +1,4 @@
-"""Where records go: compressed chunks on disk, of which the latest are kept.
+"""Writes records to disk in compressed chunks, and deletes the oldest when over the limit.
 
 The chunk being filled is also kept in a mapped file, so that nothing is lost however the program ends.
 """
@@ -16,17 +16,17 @@ CHUNK_BYTES = 96 * 1024
 MAX_PART_BYTES = 64 * 1024 * 1024
 """The largest chunk, or other part of a recording, that a reader takes."""
 _FIRST_TAIL_BYTES = 1024 * 1024
-_MOST_AFTER_STATE = 8 * 1024 * 1024
+_MAX_EXTRA_BYTES = 8 * 1024 * 1024
 
 
-class Tape:
+class ChunkWriter:
     def __init__(self, folder: str, limit: int) -> None:
         self._folder = folder
-        self._room = limit
+        self._disk_bytes_left = limit
         self._kept: deque[tuple[str, int]] = deque()
         self._tail = self._mapped(_FIRST_TAIL_BYTES)
         self._parts: list[bytes] = []
-        self._first = self._left = 0
+        self._first_moment = self._chunk_bytes_left = 0
         self.moment = 0
         """The number of the next moment."""
         self.is_full = True
@@ -37,26 +37,26 @@ class Tape:
             return mmap.mmap(file.fileno(), size)
 
     def begin_chunk(self, state: list[str]) -> None:
+        """Saves the current chunk, and starts the next with the records of the whole state."""
         if self._parts:
-            path, data = (
-                os.path.join(self._folder, f"chunk-{self._first}"),
-                zlib.compress(b"".join(self._parts), 1),
-            )
+            path = os.path.join(self._folder, f"chunk-{self._first_moment}")
+            data = zlib.compress(b"".join(self._parts), 1)
             with open(path + "-new", "wb") as file:
                 file.write(data)
             os.replace(path + "-new", path)
             self._kept.append((path, len(data)))
-            self._room -= len(data)
-        while self._room < 0 and self._kept:
+            self._disk_bytes_left -= len(data)
+        while self._disk_bytes_left < 0 and self._kept:
             path, size = self._kept.popleft()
             os.unlink(path)
-            self._room += size
+            self._disk_bytes_left += size
         used = self._tail.tell()
         self._tail[:used] = bytes(used)
         self._tail.seek(0)
-        self._parts, self._first = [], self.moment
+        self._parts, self._first_moment = [], self.moment
         self._write([f"H{self.moment}", *state])
-        self._left, self.is_full = CHUNK_BYTES + min(len(self._parts[0]), _MOST_AFTER_STATE), False
+        self._chunk_bytes_left = CHUNK_BYTES + min(len(self._parts[0]), _MAX_EXTRA_BYTES)
+        self.is_full = False
 
     def add_moment(self, records: list[str]) -> None:
         self._write(records)
@@ -73,10 +73,10 @@ class Tape:
             self._tail.seek(used)
         self._tail.write(data)
         self._parts.append(data)
-        self._left -= len(data)
-        self.is_full = self._left < 0
+        self._chunk_bytes_left -= len(data)
+        self.is_full = self._chunk_bytes_left < 0
 
-    def note(self, **fact: Any) -> None:
+    def add_fact(self, **fact: Any) -> None:
         """Adds to the facts that hold for the whole recording: its functions, and its failure."""
         with open(os.path.join(self._folder, "facts"), "a", encoding="utf-8") as file:
             file.write(json.dumps(fact) + "\n")

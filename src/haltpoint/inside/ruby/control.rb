@@ -4,19 +4,20 @@
 # A paused thread is in a signal handler, where Ruby allows no Mutex, so each lock here is a Queue.
 module Haltpoint
   class Cancelled < Exception; end
-  class Ending < SystemExit; end
-  class Refusal < StandardError; end
+  class Termination < SystemExit; end
+  class RequestError < StandardError; end
 
   CONFIGURED = Queue.new
-  TURN = Queue.new << true
-  WRITING = Queue.new << true
+  STOP_LOCK = Queue.new << true
+  WRITE_LOCK = Queue.new << true
   ON_STOPPED_THREAD = %w[stackTrace scopes variables evaluate setVariable setExpression completions].freeze
 
   module Server
-    # Junk counts as hanging up. rdbg would print its backtrace in the program's output, or raise it there.
+    # A malformed message counts as a disconnection.
+    # rdbg would print its backtrace in the program's output, or raise it there.
     def recv_request
       while (request = super) && request.fetch("command")
-        return passed = request unless Haltpoint.take(self, request, @q_msg)
+        return passed = request unless Haltpoint.intercept(self, request, @q_msg)
       end
     rescue DEBUGGER__::UI_ServerBase::Terminate
       raise
@@ -24,7 +25,7 @@ module Haltpoint
       @sock.close # rdbg 1.4 leaves a TCP socket open.
       nil
     ensure
-      Haltpoint.leave unless passed
+      Haltpoint.detach unless passed
     end
 
     # rdbg 1.4 kills a stopped program when its client goes away.
@@ -34,20 +35,20 @@ module Haltpoint
 
     def send(**message)
       data = JSON.generate(message.merge(seq: @seq += 1))
-      WRITING.pop
+      WRITE_LOCK.pop
       begin
         @sock&.write("Content-Length: #{data.bytesize}\r\n\r\n#{data}")
       rescue IOError, SystemCallError
         nil # The reader notices too.
       ensure
-        WRITING << true
+        WRITE_LOCK << true
       end
     end
 
     def event(kind, *)
       return super unless Haltpoint.active?
 
-      Haltpoint.announce if kind == :suspended
+      Haltpoint.emit_stopped if kind == :suspended
     end
 
     def puts(*); end
@@ -68,11 +69,11 @@ module Haltpoint
     end
 
     def on_trap(*)
-      Haltpoint.active? ? Haltpoint.paused : super
+      Haltpoint.active? ? Haltpoint.stop_if_pausing : super
     end
 
     def on_breakpoint(*)
-      Haltpoint.active? ? Haltpoint.halt(Stops.frames(Stops.capture), reason: "breakpoint") : super
+      Haltpoint.active? ? Haltpoint.stop_thread(Stops.frames(Stops.capture), reason: "breakpoint") : super
     end
   end
 
@@ -100,7 +101,7 @@ module Haltpoint
       @pid == Process.pid
     end
 
-    def leave
+    def detach
       @pid = nil
       Stops.clear
       CONFIGURED << true
@@ -110,17 +111,17 @@ module Haltpoint
       @server.send(type: "event", event: event, body: body) if active?
     end
 
-    def explain(error)
-      "#{error.class}: #{Values.text(error.message)[0, 2000]}"
+    def error_text(error)
+      "#{error.class}: #{Values.utf8(error.message)[0, 2000]}"
     end
 
     # Threads stop one at a time. The block says whether the stop is still wanted when its turn comes.
-    def halt(stack, error: nil, **stop)
+    def stop_thread(stack, error: nil, **stop)
       return if !active? || @stacks.key?(Thread.current) || (client = DEBUGGER__::ThreadClient.current).management?
 
       begin
         @stacks[Thread.current] = stack
-        turn = TURN.pop
+        turn = STOP_LOCK.pop
         return if !active? || block_given? && !yield
 
         Stops.cancel_step
@@ -128,20 +129,20 @@ module Haltpoint
         client.suspend(:haltpoint, replay_frames: [])
       ensure
         @stacks.delete(Thread.current)
-        TURN << true if turn
+        STOP_LOCK << true if turn
       end
     end
 
-    def paused
-      halt(Stops.frames(Stops.capture), reason: "pause") { @pausing } if @pausing && !@stop
+    def stop_if_pausing
+      stop_thread(Stops.frames(Stops.capture), reason: "pause") { @pausing } if @pausing && !@stop
     end
 
-    def announce
+    def emit_stopped
       emit("stopped", **@stop, allThreadsStopped: true)
     end
 
-    # Whether the request has been dealt with. `commands` is read by rdbg while the program is stopped.
-    def take(server, request, commands)
+    # Answers or queues a request; false leaves it to rdbg. rdbg reads `commands` while the program is stopped.
+    def intercept(server, request, commands)
       return false unless active?
 
       @server, @commands, command = server, commands, request["command"]
@@ -162,12 +163,12 @@ module Haltpoint
       body = public_send("do_#{request['command']}", (request["arguments"] || {}).merge("seq" => request["seq"]))
       @server.send_response(request, **(Hash === body ? body : {}))
     rescue Exception => e # An expression may even call `exit`.
-      raise if Ending === e
+      raise if Termination === e
 
-      @server.send_response(request, success: false, message: Refusal === e ? e.message : explain(e))
+      @server.send_response(request, success: false, message: RequestError === e ? e.message : error_text(e))
     end
 
-    # Moving
+    # Running and stepping
 
     def do_launch(arguments)
       @launched, @arguments = !@stop, arguments
@@ -176,7 +177,7 @@ module Haltpoint
     alias do_attach do_launch
 
     def do_configurationDone(_)
-      return @arguments["stopOnEntry"] ? announce : resume unless @launched
+      return @arguments["stopOnEntry"] ? emit_stopped : resume unless @launched
 
       entry = @arguments["stopOnEntry"] && File.realpath(@arguments["program"])
       if entry
@@ -211,13 +212,13 @@ module Haltpoint
     def do_disconnect(arguments)
       return do_terminate(arguments) if arguments["terminateDebuggee"]
 
-      leave
+      detach
       resume
     end
 
     def do_terminate(_)
       Stops.clear
-      Thread.main.raise(Ending.new(1))
+      Thread.main.raise(Termination.new(1))
       resume
     end
 
@@ -234,34 +235,35 @@ module Haltpoint
       nil
     end
 
-    # Reading
+    # Threads, frames and values
 
     def do_threads(_)
       threads = DEBUGGER__::SESSION.managed_thread_clients.map do |each|
-        { id: each.id, name: Values.text(each.thread.name || (each.thread == Thread.main ? "main" : "thread #{each.id}")) }
+        name = each.thread.name || (each.thread == Thread.main ? "main" : "thread #{each.id}")
+        { id: each.id, name: Values.utf8(name) }
       end
       { threads: threads }
     end
 
     def client_of(arguments)
       DEBUGGER__::SESSION.managed_thread_clients.find { |each| each.id == arguments["threadId"] } or
-        raise Refusal, "That thread has ended."
+        raise RequestError, "That thread has ended."
     end
 
     def stack_of(client)
-      held = client.instance_variable_get(:@target_frames) if client.waiting? || client.thread == Thread.current
-      @stacks[client.thread] || (held&.any? ? Stops.frames(held) : Stops.frames_of_backtrace(client.thread.backtrace))
+      captured = client.instance_variable_get(:@target_frames) if client.waiting? || client.thread == Thread.current
+      @stacks[client.thread] || (captured&.any? ? Stops.frames(captured) : Stops.frames_of_backtrace(client.thread.backtrace))
     end
 
-    def handle(thing)
-      (@handles << thing).size
+    def new_handle(object)
+      (@handles << object).size
     end
 
     def do_stackTrace(arguments)
       stack = stack_of(client_of(arguments))
       frames = stack.drop(arguments["startFrame"] || 0).first(arguments["levels"]&.nonzero? || stack.size).map do |each|
         path = each.path
-        { id: handle(each), name: Values.text(each.name), line: each.line, column: 1, native: each.native,
+        { id: new_handle(each), name: Values.utf8(each.name), line: each.line, column: 1, native: each.native,
           source: path.start_with?("<", "(") ? { name: path } : { path: path },
           presentationHint: each.native || Stops.library?(path) ? "subtle" : "normal" }
       end
@@ -269,36 +271,36 @@ module Haltpoint
     end
 
     def binding_of(arguments)
-      @handles[arguments["frameId"] - 1].binding or raise Refusal, "Ruby keeps no variables for this frame."
+      @handles[arguments["frameId"] - 1].binding or raise RequestError, "Ruby keeps no variables for this frame."
     end
 
     def reference(value, binding)
       size = Values.members(value, binding).count if Values::Locals === value
       size ||= Values.size(value)
-      { variablesReference: size.zero? ? 0 : handle([value, binding]),
-        (Values.listed?(value) ? :indexedVariables : :namedVariables) => size }
+      { variablesReference: size.zero? ? 0 : new_handle([value, binding]),
+        (Values.indexed?(value) ? :indexedVariables : :namedVariables) => size }
     end
 
     def variable(value, binding, room = 100)
-      { value: Values.preview(value, room), type: Values.ask(value, :class).to_s, **reference(value, binding) }
+      { value: Values.preview(value, room), type: Values.kernel_send(value, :class).to_s, **reference(value, binding) }
     end
 
     def do_scopes(arguments)
       frame = @handles[arguments["frameId"] - 1]
       { scopes: [{ name: "Locals", **reference(Values::Locals.new(frame.returned), frame.binding) },
-                 { name: "Globals", variablesReference: handle([Values::GLOBALS, frame.binding]) }] }
+                 { name: "Globals", variablesReference: new_handle([Values::GLOBALS, frame.binding]) }] }
     end
 
     def do_variables(arguments)
       parent, binding = @handles[arguments["variablesReference"] - 1]
-      return { variables: [] } if arguments["filter"] == (Values.listed?(parent) ? "named" : "indexed")
+      return { variables: [] } if arguments["filter"] == (Values.indexed?(parent) ? "named" : "indexed")
 
       page = Values.members(parent, binding).lazy.map { |*member| member }.drop(arguments["start"] || 0)
       page = arguments["count"] ? page.first(arguments["count"]) : page.to_a
-      { variables: page.map { |name, value| { name: Values.text(name), **variable(value, binding) } } }
+      { variables: page.map { |name, value| { name: Values.utf8(name), **variable(value, binding) } } }
     end
 
-    def evaluated(source, binding, arguments)
+    def evaluate(source, binding, arguments)
       loaded = $LOADED_FEATURES.size
       @evaluating = [arguments["seq"], Thread.current]
       binding.eval(source, "(expression)")
@@ -314,16 +316,16 @@ module Haltpoint
 
     def do_evaluate(arguments)
       binding = binding_of(arguments)
-      shown = variable(evaluated(arguments["expression"], binding, arguments), binding, 3800)
+      shown = variable(evaluate(arguments["expression"], binding, arguments), binding, 3800)
       shown.merge(result: shown.delete(:value))
     end
 
     def do_setVariable(arguments)
       parent, binding = @handles[arguments["variablesReference"] - 1]
       _, _, assign = Values.members(parent, binding).find { |name, *| name.to_s == arguments["name"] }
-      raise Refusal, "there is no member of that name to assign to." unless assign
+      raise RequestError, "there is no member of that name to assign to." unless assign
 
-      value = evaluated(arguments["value"], binding, arguments)
+      value = evaluate(arguments["value"], binding, arguments)
       assign.call(value)
       variable(value, binding)
     end
@@ -331,7 +333,7 @@ module Haltpoint
     def do_setExpression(arguments)
       binding, place = binding_of(arguments), arguments["expression"]
       binding.eval(place) if place.match?(/\A\s*\w+\s*\z/) # A misspelt name would become a new local.
-      variable(evaluated("#{place} = (#{arguments['value']}\n)", binding, arguments), binding)
+      variable(evaluate("#{place} = (#{arguments['value']}\n)", binding, arguments), binding)
     end
 
     def do_completions(arguments)
@@ -340,11 +342,11 @@ module Haltpoint
     end
 
     def do_exceptionInfo(_)
-      raise Refusal, "The program has not stopped on an exception." unless @error
+      raise RequestError, "The program has not stopped on an exception." unless @error
 
       causes = Enumerator.produce(@error.cause) { |each| each&.cause }.first(5).compact
-      inner = causes.map { |each| { typeName: each.class.to_s, message: Values.text(each.message)[0, 300] } }
-      { exceptionId: @error.class.to_s, description: Values.text(@error.message), details: { innerException: inner } }
+      inner = causes.map { |each| { typeName: each.class.to_s, message: Values.utf8(each.message)[0, 300] } }
+      { exceptionId: @error.class.to_s, description: Values.utf8(@error.message), details: { innerException: inner } }
     end
   end
 end

@@ -8,9 +8,9 @@ module Haltpoint
     Breakpoint = Struct.new(:id, :condition, :path, :line, :owner, :name, :hooks)
 
     DEBUGGER = [__FILE__, DEBUGGER__.method(:open).source_location[0]]
-               .map { |file| Values.text("#{File.dirname(file)}/") }
+               .map { |file| Values.utf8("#{File.dirname(file)}/") }
     LIBRARIES = [*RbConfig::CONFIG.values_at("rubylibprefix", "rubyarchdir", "vendordir", "sitedir"),
-                 *(Gem.path if defined?(Gem))].grep(/./).map { |folder| Values.text("#{folder}/") } + ["<", "(eval"]
+                 *(Gem.path if defined?(Gem))].grep(/./).map { |folder| Values.utf8("#{folder}/") } + ["<", "(eval"]
     DEPTHS = { call: 1, b_call: 1, c_call: 1, class: 1, return: -1, b_return: -1, c_return: -1, end: -1 }.freeze
     KEPT_EXCEPTIONS = 16
     # Ruby 3.1 frees a method's list of hooks with the last of them, though a thread that is held
@@ -28,9 +28,9 @@ module Haltpoint
         path.start_with?(*LIBRARIES, *DEBUGGER) || path.match?(%r{/vendor/bundle/|/gems/[^/]+-\d+\.\d})
       end
 
-      # Paths are compared as UTF-8, which they are not marked as under the C locale.
+      # The path as UTF-8. Under the C locale, Ruby marks it with another encoding.
       def path_of(code)
-        Values.text(code.absolute_path || code.path)
+        Values.utf8(code.absolute_path || code.path)
       end
 
       def capture
@@ -49,11 +49,11 @@ module Haltpoint
 
       # Frames without locals, for a thread that is blocked or a stack that overflowed.
       def frames_of_backtrace(lines)
-        found = Array(lines).filter_map { |line| Values.text(line).match(/\A(.+?):(\d+):in [`'](.*)'\z/)&.captures }
+        found = Array(lines).filter_map { |line| Values.utf8(line).match(/\A(.+?):(\d+):in [`'](.*)'\z/)&.captures }
         found = found.reject { |path, *| path.start_with?(*DEBUGGER) }
         found.zip(found.drop(1)).map do |(path, line, name), below|
           native = below && below[0, 2] == [path, line] && below[2] != name && !name.start_with?("block ")
-          Frame.new(path.start_with?("<", "(") ? path : Values.text(File.expand_path(path.b)), line.to_i, name, native)
+          Frame.new(path.start_with?("<", "(") ? path : Values.utf8(File.expand_path(path.b)), line.to_i, name, native)
         end
       end
 
@@ -75,10 +75,14 @@ module Haltpoint
 
       # Breakpoints
 
-      # `group` is a file, or :functions.
+      def all_breakpoints
+        @breakpoints.values.flatten(1)
+      end
+
+      # Replaces a group's breakpoints, and describes the new ones. `group` is a file, or :functions.
       def replace(group, wanted)
-        @breakpoints[group]&.each { |old| retire(old.hooks) }
-        path = Values.text(File.exist?(group) ? File.realpath(group) : group) unless group == :functions
+        @breakpoints[group]&.each { |old| remove_hooks(old.hooks) }
+        path = Values.utf8(File.exist?(group) ? File.realpath(group) : group) unless group == :functions
         @breakpoints[group] = wanted.map do |each|
           owner, _, name = each["name"].to_s.rpartition(/[#.]|::/)
           Breakpoint.new(@last_id += 1, each["condition"], path, each["line"], owner, name, {})
@@ -89,15 +93,15 @@ module Haltpoint
         @breakpoints[group].map { |each| describe(each) }
       end
 
-      # A hook does nothing once its breakpoint has none. Where it is unsafe to remove, one stays per place.
-      def retire(hooks)
+      # Emptying `hooks` makes them do nothing. Where removing the last is unsafe, one stays at each place.
+      def remove_hooks(hooks)
         hooks.each do |place, hook|
           hook, @idle_hooks[place] = @idle_hooks[place], hook if FREES_HOOKS_IN_USE
           hook&.disable
         end.clear
       end
 
-      def hook(breakpoint, iseq, line, *events, &action)
+      def add_hook(breakpoint, iseq, line, *events, &action)
         hooks = breakpoint.hooks
         return if hooks.key?(place = [iseq, line])
 
@@ -105,7 +109,7 @@ module Haltpoint
         hooks[place].enable(target: iseq, target_line: line)
       end
 
-      def bind_loaded(breakpoints = @breakpoints.values.flatten(1).select { |each| each.hooks.empty? })
+      def bind_loaded(breakpoints = all_breakpoints.select { |each| each.hooks.empty? })
         return if breakpoints.empty?
 
         code = []
@@ -114,13 +118,13 @@ module Haltpoint
       end
 
       def loaded(root)
-        wanted = @breakpoints.values.flatten(1).select { |each| each.path.nil? || each.path == path_of(root) }
-        code = family(root) unless wanted.empty?
+        wanted = all_breakpoints.select { |each| each.path.nil? || each.path == path_of(root) }
+        code = with_nested(root) unless wanted.empty?
         wanted.each { |each| Haltpoint.emit("breakpoint", reason: "changed", breakpoint: describe(each)) if bind(each, code) }
       end
 
-      def family(iseq, found = [])
-        iseq.each_child { |child| family(child, found) }
+      def with_nested(iseq, found = [])
+        iseq.each_child { |child| with_nested(child, found) }
         found << iseq
       end
 
@@ -131,8 +135,8 @@ module Haltpoint
       def describe(breakpoint)
         return { id: breakpoint.id, verified: true, line: breakpoint.line } if breakpoint.hooks.any?
 
-        lack = breakpoint.path ? "no code at or after this line" : "no method of that name"
-        { id: breakpoint.id, verified: false, message: "Ruby has loaded #{lack}" }
+        missing = breakpoint.path ? "no code at or after this line" : "no method of that name"
+        { id: breakpoint.id, verified: false, message: "Ruby has loaded #{missing}" }
       end
 
       def bind(breakpoint, code)
@@ -145,9 +149,9 @@ module Haltpoint
 
         breakpoint.line = line
         # A hook on some code covers the code nested in it.
-        holders = code.select { |iseq| lines(iseq).include?(line) }
-        (holders - holders.flat_map { |iseq| family(iseq)[0..-2] }).each do |iseq|
-          hook(breakpoint, iseq, line, :line) { |point| reached(breakpoint, point) }
+        containing = code.select { |iseq| lines(iseq).include?(line) }
+        (containing - containing.flat_map { |iseq| with_nested(iseq)[0..-2] }).each do |iseq|
+          add_hook(breakpoint, iseq, line, :line) { |point| reached(breakpoint, point) }
         end
       end
 
@@ -159,29 +163,29 @@ module Haltpoint
         named = code.select { |iseq| iseq.label == breakpoint.name && method?(iseq) }
         named.reject! { |iseq| library?(path_of(iseq)) } if breakpoint.owner.empty?
         named.each do |iseq|
-          hook(breakpoint, iseq, nil, :call, :line, :return) do |point|
+          add_hook(breakpoint, iseq, nil, :call, :line, :return) do |point|
             entered = Thread.current[:haltpoint_entered].equal?(breakpoint)
-            Thread.current[:haltpoint_entered] = (breakpoint if point.event == :call && owns?(breakpoint.owner, point.self))
+            Thread.current[:haltpoint_entered] = (breakpoint if point.event == :call && receiver_is?(breakpoint.owner, point.self))
             reached(breakpoint, point) if entered
           end
         end.any?
       end
 
-      def owns?(name, receiver)
-        name.empty? || [*(receiver.ancestors if Module === receiver), *Values.ask(receiver, :class).ancestors]
+      def receiver_is?(name, receiver)
+        name.empty? || [*(receiver.ancestors if Module === receiver), *Values.kernel_send(receiver, :class).ancestors]
           .any? { |kind| "::#{kind.name}".end_with?("::#{name.delete_prefix('::')}") }
       end
 
       def reached(breakpoint, point)
-        return if Thread.current[:haltpoint_stepped] || !holds?(breakpoint, point)
+        return if Thread.current[:haltpoint_stepped] || !condition_met?(breakpoint, point)
 
-        Haltpoint.halt(frames(capture), reason: "breakpoint", hitBreakpointIds: [breakpoint.id]) { breakpoint.hooks.any? }
+        Haltpoint.stop_thread(frames(capture), reason: "breakpoint", hitBreakpointIds: [breakpoint.id]) { breakpoint.hooks.any? }
       end
 
-      def holds?(breakpoint, point)
+      def condition_met?(breakpoint, point)
         breakpoint.condition.nil? || point.binding.eval(breakpoint.condition)
       rescue StandardError, ScriptError => e
-        problem = "The condition `#{breakpoint.condition}` failed: #{Haltpoint.explain(e)}"
+        problem = "The condition `#{breakpoint.condition}` failed: #{Haltpoint.error_text(e)}"
         Haltpoint.emit("output", category: "important", output: problem)
         true
       end
@@ -191,7 +195,7 @@ module Haltpoint
       # `filters` maps "raised" and "uncaught" to the names of classes; to none, for every class.
       def catch_exceptions(filters)
         @filters = filters
-        @raising ||= TracePoint.new(:raise) { |point| raised(point.raised_exception, Values.text(point.path)) }
+        @raising ||= TracePoint.new(:raise) { |point| raised(point.raised_exception, Values.utf8(point.path)) }
         @raising.disable
         filters.empty? ? @raised.clear : @raising.enable
       end
@@ -203,20 +207,20 @@ module Haltpoint
         captured = @raised[error] = capture
         @raised.shift while @raised.size > KEPT_EXCEPTIONS
         # RubyGems raises and rescues in the course of a `require` that succeeds.
-        halt_for(error, "raised") { frames(captured) } unless library?(path) && path.match?(/rubygems|bundler/)
+        stop_for_exception(error, "raised") { frames(captured) } unless library?(path) && path.match?(/rubygems|bundler/)
       end
 
       def exiting(error)
         cancel_step
-        halt_for(error, "uncaught") { @raised[error] ? frames(@raised[error]) : frames_of_backtrace(error.backtrace) }
+        stop_for_exception(error, "uncaught") { @raised[error] ? frames(@raised[error]) : frames_of_backtrace(error.backtrace) }
       end
 
-      def halt_for(error, filter)
+      def stop_for_exception(error, filter)
         return if error.nil? || SystemExit === error || SignalException === error
-        return unless (names = @filters[filter]) && (names.empty? || names.any? { |name| owns?(name, error) })
+        return unless (names = @filters[filter]) && (names.empty? || names.any? { |name| receiver_is?(name, error) })
 
         stack = yield
-        Haltpoint.halt(stack, reason: "exception", text: error.class.to_s, error: error) if stack.any?
+        Haltpoint.stop_thread(stack, reason: "exception", text: error.class.to_s, error: error) if stack.any?
       end
 
       # Steps
@@ -234,7 +238,7 @@ module Haltpoint
         unwinding = false
         wanted = ->(path) { anywhere ? !path.start_with?("<", "(eval") : !library?(path) }
         @step = TracePoint.new(:line, :raise, *DEPTHS.keys) do |point|
-          path = Values.text(point.path)
+          path = Values.utf8(point.path)
           next if path.start_with?(*DEBUGGER)
 
           if point.event == :raise
@@ -260,19 +264,19 @@ module Haltpoint
         return [] unless frame&.iseq
 
         following = lines(frame.iseq).select { |line| line > frame.line }.min || Float::INFINITY
-        blocks = family(frame.iseq)[0..-2].select { |iseq| iseq.label.start_with?("block") }
+        blocks = with_nested(frame.iseq)[0..-2].select { |iseq| iseq.label.start_with?("block") }
         blocks.flat_map { |iseq| lines(iseq) }.select { |line| line > frame.line && line < following }
       end
 
       # A breakpoint's hook runs after a step's. It must not stop the thread a second time on this line.
       def stepped(point, reason = "step")
         stack = frames(capture)
-        here = @breakpoints.values.flatten(1).select do |each|
-          next each.path == stack[0].path && each.line == point.lineno && holds?(each, point) if each.path
+        here = all_breakpoints.select do |each|
+          next each.path == stack[0].path && each.line == point.lineno && condition_met?(each, point) if each.path
 
-          Thread.current[:haltpoint_entered].equal?(each) && holds?(each, point)
+          Thread.current[:haltpoint_entered].equal?(each) && condition_met?(each, point)
         end
-        Haltpoint.halt(stack, reason: here.any? ? "breakpoint" : reason, hitBreakpointIds: here.map(&:id))
+        Haltpoint.stop_thread(stack, reason: here.any? ? "breakpoint" : reason, hitBreakpointIds: here.map(&:id))
         Thread.current[:haltpoint_stepped] = true
         TracePoint.new(:line) do |once|
           Thread.current[:haltpoint_stepped] = nil
@@ -285,7 +289,7 @@ module Haltpoint
         return if stack.empty? || stack[0].native || !wanted.call(stack[0].path)
 
         stack[0].returned = [point.return_value]
-        Haltpoint.halt(stack, reason: "step")
+        Haltpoint.stop_thread(stack, reason: "step")
       end
     end
   end

@@ -10,12 +10,12 @@ module Haltpoint
 
     module_function
 
-    # Works on a BasicObject too, and on objects that redefine these names.
-    def ask(object, name, *arguments)
+    # Calls Kernel's own method, even on a BasicObject or an object that redefines it.
+    def kernel_send(object, name, *arguments)
       KERNEL[name].bind_call(object, *arguments)
     end
 
-    def text(string)
+    def utf8(string)
       string = string.to_s
       return string if string.ascii_only?
 
@@ -26,8 +26,8 @@ module Haltpoint
     def preview(value, room, outer = [])
       return "…" if outer.size > 3 && size(value).positive? || outer.any? { |each| each.equal?(value) }
 
-      opening, closing, label = frame_of(value)
-      return plain(value, [room, 300].max) unless opening
+      opening, closing, label = brackets_of(value)
+      return inspected(value, [room, 300].max) unless opening
 
       parts = []
       members(value).each do |name, member|
@@ -38,20 +38,20 @@ module Haltpoint
       end
       "#{parts.empty? ? opening.strip : opening}#{parts.join(', ')}#{closing}"
     rescue StandardError, ScriptError, SystemStackError => e
-      "#<#{ask(value, :class)}: inspect raised #{e.class}>"
+      "#<#{kernel_send(value, :class)}: inspect raised #{e.class}>"
     end
 
-    def plain(value, room)
-      return "#{text(value[0, room].inspect)}… (#{value.size} chars)" if String === value && value.size > room
+    def inspected(value, room)
+      return "#{utf8(value[0, room].inspect)}… (#{value.size} chars)" if String === value && value.size > room
 
-      shown = text(value.inspect)
+      shown = utf8(value.inspect)
       shown.size > room + 2 && !(String === value) ? "#{shown[0, room]}…" : shown
     end
 
     # The brackets of a value that is shown by its members, and what follows each member's name.
-    def frame_of(value)
-      kind = ask(value, :class)
-      owner = Kernel === value ? ask(value, :method, :inspect).owner : Kernel
+    def brackets_of(value)
+      kind = kernel_send(value, :class)
+      owner = Kernel === value ? kernel_send(value, :method, :inspect).owner : Kernel
       return ["[", "]"] if owner == Array
       return ["{", "}", "=>"] if owner == Hash
       return ["#<#{kind} {", "}>"] if owner.name == "Set"
@@ -59,12 +59,12 @@ module Haltpoint
       ["#<#{kind.name || 'struct'} ", ">", "="] if [Kernel, Struct].include?(owner)
     end
 
-    def listed?(value)
+    def indexed?(value)
       Array === value || defined?(::Set) && ::Set === value
     end
 
     def size(value)
-      listed?(value) || Hash === value ? value.size : members(value).count
+      indexed?(value) || Hash === value ? value.size : members(value).count
     end
 
     # Each member's name and value, and a way to assign to it.
@@ -75,15 +75,16 @@ module Haltpoint
         locals(value, binding) { |*member| yield(*member) }
       elsif GLOBALS.equal?(value)
         (global_variables.grep(/\A\$[a-z_]\w/i) - %i[$FILENAME]).sort.each { |name| yield name, eval(name.to_s) }
-      elsif listed?(value)
+      elsif indexed?(value)
         value.each_with_index { |item, index| yield index, item, ->(new) { value[index] = new } }
       elsif Hash === value
         value.each_pair { |key, item| yield preview(key, 80), item, ->(new) { value[key] = new } }
       elsif Struct === value || defined?(::Data) && ::Data === value
         value.to_h.each { |name, item| yield name, item, ->(new) { value[name] = new } }
       else
-        ask(value, :instance_variables).each do |name|
-          yield name, ask(value, :instance_variable_get, name), ->(new) { ask(value, :instance_variable_set, name, new) }
+        kernel_send(value, :instance_variables).each do |name|
+          assign = ->(new) { kernel_send(value, :instance_variable_set, name, new) }
+          yield name, kernel_send(value, :instance_variable_get, name), assign
         end
       end
     end
