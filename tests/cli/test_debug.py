@@ -12,9 +12,9 @@ import sys
 import psutil
 import pytest
 
-from haltpoint.cli.background import Background
+from haltpoint.cli.background import BackgroundServer
 from haltpoint.cli.debug import parse
-from haltpoint.cli.forwarding import TOKEN_BYTES, greet, meeting_place
+from haltpoint.cli.forwarding import TOKEN_BYTES, connect_with_tokens, server_address
 from haltpoint.core.errors import BadRequest
 from haltpoint.process.system import WINDOWS
 from tests.support.agent import PROGRAMS, gone, line_of
@@ -86,7 +86,7 @@ def test_server_with_no_session_leaves():
     script = "from haltpoint.cli import background as b; b.IDLE_SECONDS = 0.01; b.asyncio.run(b._main())"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60, check=True)
     assert done.stdout.strip() == b"ready"
-    assert not os.path.exists(meeting_place())
+    assert not os.path.exists(server_address())
 
 
 @pytest.mark.skipif(WINDOWS, reason="needs a pty")
@@ -118,9 +118,9 @@ def test_closed_pipe_is_no_error(server):
 @pytest.mark.anyio
 async def test_loopback_server_hears_only_a_caller_with_its_token(tmp_path):
     place = tmp_path / "place"
-    async with await Background().listen_on_loopback(place) as server:
+    async with await BackgroundServer().listen_on_loopback(place) as server:
         with socket.socket() as caller:
-            await asyncio.to_thread(greet, caller, str(place))
+            await asyncio.to_thread(connect_with_tokens, caller, str(place))
         reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
         writer.write(bytes(TOKEN_BYTES))
 
@@ -138,7 +138,7 @@ async def test_caller_leaves_a_program_that_has_taken_a_dead_servers_port(tmp_pa
     async with await asyncio.start_server(answer, "127.0.0.1", 0) as other:
         place.write_bytes(b"t" * 2 * TOKEN_BYTES + b"%d" % other.sockets[0].getsockname()[1])
         with socket.socket() as caller, pytest.raises(ConnectionError, match="another program"):
-            await asyncio.to_thread(greet, caller, str(place))
+            await asyncio.to_thread(connect_with_tokens, caller, str(place))
         writers[0].close()
 
 

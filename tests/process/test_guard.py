@@ -91,10 +91,8 @@ def test_killing_the_owner_ends_the_guard_the_child_and_a_daemon_in_a_new_sessio
 @pytest.mark.parametrize(
     ("latest", "heard"), [([b"clear\n", b"disconnect\n"], "clear\ndisconnect\n"), ([], "")]
 )
-def test_only_the_latest_farewell_reaches_the_child(tmp_path, latest, heard):
-    action = (
-        f"for messages in ([b'old\\n'], {latest!r}): process.set_detach_requests(messages, *process.descriptors())"
-    )
+def test_only_the_latest_detach_requests_reach_the_child(tmp_path, latest, heard):
+    action = f"for m in ([b'old\\n'], {latest!r}): process.set_detach_requests(m, *process.descriptors())"
     with owner_of(recorder(tmp_path / "heard"), action) as (owner, tree):
         owner.kill()
 
@@ -102,7 +100,7 @@ def test_only_the_latest_farewell_reaches_the_child(tmp_path, latest, heard):
     assert (tmp_path / "heard").read_text(encoding="utf-8") == heard
 
 
-def test_farewell_goes_over_a_socket_and_a_child_that_ignores_it_is_killed():
+def test_detach_requests_go_over_a_socket_and_a_child_that_ignores_them_is_killed():
     ours, theirs = socket.socketpair()
     fd = theirs.fileno()
     action = f"process.set_detach_requests([b'bye'], {fd}, {fd})"

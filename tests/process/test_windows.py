@@ -51,7 +51,7 @@ time.sleep(100)
 @pytest.mark.parametrize(
     ("latest", "heard"), [([b"clear\n", b"disconnect\n"], "clear\ndisconnect\n"), ([], "")]
 )
-async def test_latest_farewell_reaches_the_child_before_it_is_killed(tmp_path, latest, heard):
+async def test_latest_detach_requests_reach_the_child_before_it_is_killed(tmp_path, latest, heard):
     child = f"""
 import os, sys, time
 with open({str(tmp_path / "heard")!r}, "w") as file:
@@ -61,7 +61,7 @@ with open({str(tmp_path / "heard")!r}, "w") as file:
         print("ok")
 time.sleep(100)
 """
-    action = f"for each in ([b'old\\n'], {latest!r}): process.set_detach_requests(each, *process.descriptors())"
+    action = f"for m in ([b'old\\n'], {latest!r}): process.set_detach_requests(m, *process.descriptors())"
     async with owner_of(child, action) as owner:
         owner.kill()
 
@@ -69,7 +69,7 @@ time.sleep(100)
     assert (tmp_path / "heard").read_text(encoding="utf-8") == heard
 
 
-async def test_farewell_goes_over_a_socket():
+async def test_detach_requests_go_over_a_socket():
     callers = asyncio.Queue()
     async with await asyncio.start_server(lambda *ends: callers.put_nowait(ends), "127.0.0.1", 0) as server:
         action = (

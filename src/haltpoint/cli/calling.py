@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from haltpoint.cli import options
-from haltpoint.cli.painting import show
+from haltpoint.cli.painting import BOLD, GREEN, RED, show
 from haltpoint.core.settings import load_settings
 from haltpoint.process.system import on_shutdown_signal, user_name
 from haltpoint.session.registry import Registry
@@ -23,19 +23,16 @@ FOUND_A_FAULT, FAILED, INTERRUPTED = 1, 2, 130
 
 
 def command_for(tool: Tool) -> click.Command:
-    """`haltpoint NAME [PROGRAM] [OPTIONS] [-- ARGS]`."""
+    """The command `haltpoint NAME [PROGRAM] [OPTIONS] [-- ARGS]`, which calls the tool once."""
 
     def run(words: tuple[str, ...], config: Path | None, **given: Any) -> None:
-        arguments = {
-            name: plain_value(tool.parameters[name], value)
-            for name, value in given.items()
-            if value not in (None, ())
-        }
+        arguments = arguments_from(given, tool.parameters)
         rest = list(words)
         if rest and not options.names_target(arguments):
             arguments["program"] = rest.pop(0)
         reply = asyncio.run(_call(tool, arguments | ({"args": rest} if rest else {}), config))
-        show(reply.text, reply.is_error, is_json=reply.data is not None)
+        headline = RED if reply.tells_of_fault else GREEN if tool.name == "diagnose" else BOLD
+        show(reply.text, reply.is_error, reply.data is not None, headline)
         sys.exit(FAILED if reply.is_error else FOUND_A_FAULT if reply.tells_of_fault else 0)
 
     flags = [
@@ -63,18 +60,23 @@ def option_for(parameter: Parameter, meaning: str | None, may_require: bool = Tr
     )
 
 
-def plain_value(parameter: Parameter, value: Any) -> Any:
-    """An object is given as KEY=VALUE pairs, or as JSON."""
-    if parameter.schema()["type"] != "object":
-        return (value[0] if len(value) == 1 else list(value)) if isinstance(value, tuple) else value
-    if all("=" in pair and not pair.startswith("{") for pair in value):
+def arguments_from(given: Mapping[str, Any], parameters: Mapping[str, Parameter]) -> dict[str, Any]:
+    """A tool's arguments, from the options that click has parsed."""
+    return {name: _argument(parameters[name], each) for name, each in given.items() if each not in (None, ())}
+
+
+def _argument(parameter: Parameter, value: Any) -> Any:
+    if not isinstance(value, tuple):
+        return value
+    # An object is given as KEY=VALUE pairs, or as JSON.
+    if parameter.schema()["type"] == "object" and all("=" in pair and pair[0] != "{" for pair in value):
         return dict(pair.split("=", 1) for pair in value)
     return value[0] if len(value) == 1 else list(value)
 
 
 async def _call(tool: Tool, arguments: Mapping[str, Any], config: Path | None) -> Reply:
     registry = Registry(load_settings(config))
-    async with _status() as on_progress:
+    async with _progress_line() as on_progress:
         call = asyncio.create_task(call_tool(tool, arguments, registry, user_name(), on_progress))
         on_shutdown_signal(call.cancel)
         try:
@@ -86,8 +88,8 @@ async def _call(tool: Tool, arguments: Mapping[str, Any], config: Path | None) -
 
 
 @contextlib.asynccontextmanager
-async def _status() -> AsyncIterator[OnProgress | None]:
-    """One line of progress, on a terminal only."""
+async def _progress_line() -> AsyncIterator[OnProgress | None]:
+    """A function that shows progress on one line; None if stderr is not a terminal."""
 
     async def report(seconds: float, doing: str) -> None:
         click.echo(f"\r\x1b[K{click.style(f'{seconds:.0f} s: {doing[:70]}', dim=True)}", nl=False, err=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from haltpoint.cli.calling import option_for, plain_value
+from haltpoint.cli.calling import arguments_from, option_for
 from haltpoint.cli.options import names_target
 from haltpoint.core.errors import BadRequest, did_you_mean
 from haltpoint.tools.debug import DEBUG
@@ -15,7 +15,7 @@ from haltpoint.tools.definition import Action
 _HELP = """Drive a debugger. Sessions last between commands, in a background server that starts by itself.
 
 Exit codes: 0 done, 2 bad request, 3 no session, 4 wrong state, 5 not supported, 6 any other failure."""
-_FIRST_WORDS = {
+_OPTIONAL_POSITIONAL = {
     "launch": "program",
     "help": "topic",
     "send_input": "text",
@@ -24,10 +24,10 @@ _FIRST_WORDS = {
 }
 
 
-def _loose(action: Action) -> list[str]:
+def _positional(action: Action) -> list[str]:
     """The parameters that may be given without their flags."""
     required = [name for name, each in action.parameters.items() if each.required]
-    return required or ([_FIRST_WORDS[action.name]] if action.name in _FIRST_WORDS else [])
+    return required or ([_OPTIONAL_POSITIONAL[action.name]] if action.name in _OPTIONAL_POSITIONAL else [])
 
 
 def _command(action: Action) -> click.Command:
@@ -36,7 +36,7 @@ def _command(action: Action) -> click.Command:
         option_for(each, DEBUG.glossary.get(name), may_require=False) for name, each in parameters.items()
     ]
     words = click.Argument(
-        ["words"], nargs=-1, metavar=" ".join(f"[{name.upper()}]" for name in _loose(action))
+        ["words"], nargs=-1, metavar=" ".join(f"[{name.upper()}]" for name in _positional(action))
     )
     settings = {
         "token_normalize_func": lambda token: action.spellings.get(token.replace("-", "_"), token).replace(
@@ -66,20 +66,18 @@ def parse(words: Sequence[str]) -> dict[str, Any]:
     action = DEBUG.actions[name]
     parameters = {**action.parameters, **DEBUG.common}
     try:
-        given = _read(action, _with_switches(words[1:], action))
+        given = _parse_options(action, _rewrite_booleans(words[1:], action))
     except click.exceptions.Exit:
         return {"action": "help", "topic": name}
     except click.ClickException as error:
         raise BadRequest(f"{error.format_message()} See `haltpoint debug {name} --help`.") from None
     rest = list(given.pop("words"))
-    arguments = {
-        key: plain_value(parameters[key], value) for key, value in given.items() if value not in (None, ())
-    }
+    arguments = arguments_from(given, parameters)
     if name == "launch" and names_target(arguments):
-        loose = []
+        positional = []
     else:
-        loose = [each for each in _loose(action) if each not in arguments]
-    for key in loose[: len(rest)]:
+        positional = [each for each in _positional(action) if each not in arguments]
+    for key in positional[: len(rest)]:
         is_list = parameters[key].schema()["type"] == "array"
         arguments[key], rest = (rest, []) if is_list else (rest[0], rest[1:])
     if rest and "args" not in parameters:
@@ -89,7 +87,7 @@ def parse(words: Sequence[str]) -> dict[str, Any]:
     return {"action": name, **arguments}
 
 
-def _read(action: Action, words: list[str]) -> dict[str, Any]:
+def _parse_options(action: Action, words: list[str]) -> dict[str, Any]:
     command = _command(action)
     try:
         return command.make_context(action.name, [*words]).params
@@ -104,12 +102,12 @@ def _read(action: Action, words: list[str]) -> dict[str, Any]:
 
 
 def asks_for_json(words: Sequence[str]) -> bool:
-    """For a command line that cannot be parsed."""
+    """Whether the words hold `--format json`, even if they cannot be parsed."""
     return "--format=json" in words or ("--format", "json") in pairwise(words)
 
 
-def _with_switches(words: Sequence[str], action: Action) -> list[str]:
-    """`--flag false` and `--flag=false` as `--no-flag`."""
+def _rewrite_booleans(words: Sequence[str], action: Action) -> list[str]:
+    """The words with `--flag false` and `--flag=false` as `--no-flag`, and likewise `true` as `--flag`."""
     switches = {f"--{name}" for name, each in action.parameters.items() if each.schema()["type"] == "boolean"}
     done: list[str] = []
     for index, word in enumerate(words):

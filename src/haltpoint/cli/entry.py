@@ -1,4 +1,4 @@
-"""Where the `haltpoint` command begins. `haltpoint debug` runs for each step, so it skips the framework."""
+"""The entry point of the `haltpoint` command. `haltpoint debug` runs for each step, so it skips click."""
 
 import sys
 

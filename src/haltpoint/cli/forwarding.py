@@ -14,14 +14,14 @@ from haltpoint import __version__
 
 TOKEN_BYTES = 32
 BAD_REQUEST, NO_SERVER, INTERRUPTED = 2, 6, 130
-GREETING_SECONDS = 10.0
+HANDSHAKE_SECONDS = 10.0
 # With no console at all, the interpreter behind a virtual environment's launcher would open a window.
 _DETACHED = 0x08000200  # CREATE_NO_WINDOW and CREATE_NEW_PROCESS_GROUP
 _OUT_OF_JOB = 0x01000000  # CREATE_BREAKAWAY_FROM_JOB
 
 
-def meeting_place() -> str:
-    """A path, in a folder private to the user, for the server of this installation and HALTPOINT_HOME."""
+def server_address() -> str:
+    """The path of the server's socket, in a private folder. Each installation and HALTPOINT_HOME has one."""
     home = os.environ.get("HALTPOINT_HOME")
     identity = f"{home and os.path.abspath(os.path.expanduser(home))} {sys.prefix} {__version__}"
     name = f"{binascii.crc32(os.fsencode(identity)):08x}"
@@ -44,29 +44,29 @@ def pack(*message: object) -> bytes:
     return len(data).to_bytes(4, "big") + data
 
 
-def connect(place: str) -> "_socket.socket":
+def connect(address: str) -> "_socket.socket":
     if sys.platform == "win32":
-        connection, reach = _socket.socket(), greet
+        connection, establish = _socket.socket(), connect_with_tokens
     else:
-        connection, reach = _socket.socket(_socket.AF_UNIX), _socket.socket.connect
+        connection, establish = _socket.socket(_socket.AF_UNIX), _socket.socket.connect
     try:
-        reach(connection, place)
+        establish(connection, address)
     except OSError:
         connection.close()
         raise
     return connection
 
 
-def greet(connection: "_socket.socket", place: str) -> None:
-    """Without Unix sockets, the file at `place` holds our token, the server's, and a loopback port.
+def connect_with_tokens(connection: "_socket.socket", address: str) -> None:
+    """Connects over TCP, for Windows. The file at `address` holds our token, the server's, and a port.
 
     A killed server's port can be taken by anyone, who must not be sent the caller's environment.
     """
-    with open(place, "rb") as file:
+    with open(address, "rb") as file:
         ours, theirs, port = file.read(TOKEN_BYTES), file.read(TOKEN_BYTES), file.read(5)
     if not (port.isdigit() and int(port) < 65536):
-        raise ConnectionError(f"{place} names no port")
-    connection.settimeout(GREETING_SECONDS)
+        raise ConnectionError(f"{address} names no port")
+    connection.settimeout(HANDSHAKE_SECONDS)
     connection.connect(("127.0.0.1", int(port)))
     connection.sendall(ours)
     if _receive(connection, TOKEN_BYTES) != theirs:
@@ -74,11 +74,11 @@ def greet(connection: "_socket.socket", place: str) -> None:
     connection.settimeout(None)
 
 
-def _start_server(place: str) -> None:
+def _start_server(address: str) -> None:
     import subprocess
 
     command = [sys.executable, "-P", "-m", "haltpoint.cli.background"]
-    with open(f"{place}.log", "ab") as log:
+    with open(f"{address}.log", "ab") as log:
 
         def start(flags: int) -> "subprocess.Popen[bytes]":
             return subprocess.Popen(
@@ -96,10 +96,10 @@ def _start_server(place: str) -> None:
             server = start(_DETACHED)
     assert server.stdout
     with server.stdout:
-        said = server.stdout.readline().decode(errors="replace").strip()
+        report = server.stdout.readline().decode(errors="replace").strip()
     server.returncode = 0  # It outlives us.
-    if said != "ready":
-        raise OSError(said or f"it ended at once; see {place}.log")
+    if report != "ready":
+        raise OSError(report or f"it ended at once; see {address}.log")
 
 
 def _receive(connection: "_socket.socket", count: int) -> bytes:
@@ -112,23 +112,23 @@ def _receive(connection: "_socket.socket", count: int) -> bytes:
     return data
 
 
-def _status(text: str) -> None:
-    """Replaces the progress line, which only a terminal has."""
+def _show_progress(text: str) -> None:
+    """Replaces the progress line, on a terminal only."""
     if sys.stderr.isatty():
         shown = "".join(filter(str.isprintable, text[:70]))
         print(f"\r\x1b[K{shown}", end="\r", file=sys.stderr, flush=True)
 
 
-def _ask(words: list[str], folder: str) -> tuple[int, str, bool]:
-    """The exit code, the reply, and whether that is JSON."""
-    place = meeting_place()
+def _call_server(words: list[str], folder: str) -> tuple[int, str, bool]:
+    """The exit code, the reply, and whether that is JSON. Starts the server if there is none."""
+    address = server_address()
     try:
-        connection = connect(place)
+        connection = connect(address)
     except OSError:
         if words == ["quit"]:
             return 0, "No background server is running.", False
-        _start_server(place)
-        connection = connect(place)
+        _start_server(address)
+        connection = connect(address)
     try:
         connection.sendall(pack(words, folder, dict(os.environ)))
         while True:
@@ -137,10 +137,10 @@ def _ask(words: list[str], folder: str) -> tuple[int, str, bool]:
             if message[0] is not None:
                 code, text, is_json = message
                 return code, text, is_json
-            _status(message[1])
+            _show_progress(message[1])
     finally:
         connection.close()
-        _status("")
+        _show_progress("")
 
 
 def _print(text: str, is_error: bool, is_json: bool) -> None:
@@ -158,14 +158,14 @@ def _print(text: str, is_error: bool, is_json: bool) -> None:
 
 
 def forward(words: list[str]) -> int:
-    """The command's exit code."""
+    """Runs the command on the server, prints its reply, and gives the exit code."""
     try:
         folder = os.getcwd()
     except FileNotFoundError:
         print("haltpoint: the current folder has been removed. Change to another.", file=sys.stderr)
         return BAD_REQUEST
     try:
-        code, text, is_json = _ask(words, folder)
+        code, text, is_json = _call_server(words, folder)
     except OSError as error:
         print(f"haltpoint: cannot use the background server: {str(error).rstrip('.')}.", file=sys.stderr)
         return NO_SERVER

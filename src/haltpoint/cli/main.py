@@ -14,19 +14,21 @@ from haltpoint.cli.record import record
 from haltpoint.cli.setup import setup
 from haltpoint.core.errors import HaltpointError
 
-_ONE_CALL = ("diagnose", "trace-values", "trace-call")
+_TOOL_COMMANDS = ("diagnose", "trace-values", "trace-call")
 
 
 class _Commands(click.Group):
+    """Adds the commands that are built from tool definitions, which load only when asked for."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*_ONE_CALL, "debug", *super().list_commands(ctx)]
+        return [*_TOOL_COMMANDS, "debug", *super().list_commands(ctx)]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name == "debug":  # For help and completion: `entry` runs it.
             from haltpoint.cli.debug import group
 
             return group()
-        if cmd_name not in _ONE_CALL:
+        if cmd_name not in _TOOL_COMMANDS:
             return super().get_command(ctx, cmd_name)
         from haltpoint.cli.calling import command_for
         from haltpoint.tools.toolsets import tools_of

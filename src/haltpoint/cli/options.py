@@ -1,4 +1,4 @@
-"""What several commands take alike."""
+"""Options and arguments that several commands share."""
 
 from pathlib import Path
 from typing import Any
@@ -12,5 +12,5 @@ program_and_args = click.argument("words", nargs=-1, metavar="[PROGRAM] [-- ARGS
 
 
 def names_target(arguments: dict[str, Any]) -> bool:
-    """Whether flags have said what to run, so that the first loose word is no program."""
+    """Whether flags already say what to run, so that the first positional word is not the program."""
     return any(arguments.get(name) for name in ("program", "module", "test", "launch_config"))

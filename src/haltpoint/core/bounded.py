@@ -1,4 +1,4 @@
-"""JSON from other programs, within limits on what it may cost to hold and to walk."""
+"""Parsing JSON from other programs, with limits on its depth and its number of values."""
 
 import json
 import re
@@ -14,8 +14,8 @@ _STRING = re.compile(r'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
 
 
 def loads(text: str) -> Any:
-    """Raises `ValueError` if it is not JSON, or an `OverLimit` whose text can follow a noun."""
-    if len(text) > MAX_VALUES and _marks(text) > MAX_VALUES and _has_too_many(text):
+    """The text's value. Raises `ValueError` if it is not JSON, or `OverLimit`, worded to follow a noun."""
+    if len(text) > MAX_VALUES and _count_punctuation(text) > MAX_VALUES and _has_too_many(text):
         raise OverLimit(f"of more than {MAX_VALUES:,} values")
     try:
         value = json.loads(text, strict=False)
@@ -28,7 +28,7 @@ def loads(text: str) -> Any:
 
 
 def depth(value: Any) -> int:
-    """How many lists and dicts lie within each other, at most."""
+    """How deeply lists and dicts are nested in the value."""
     count, level = 0, [value]
     while containers := [item for item in level if isinstance(item, dict | list)]:
         count += 1
@@ -38,11 +38,11 @@ def depth(value: Any) -> int:
     return count
 
 
-def _marks(text: str) -> int:
+def _count_punctuation(text: str) -> int:
     return sum(map(text.count, ",:[{"))
 
 
 def _has_too_many(text: str) -> bool:
-    """Counts again, without what is inside strings."""
+    """Whether there are too many values, when punctuation inside strings is not counted."""
     bare, strings = _STRING.subn("", text, count=MAX_VALUES + 1)
-    return max(strings, _marks(bare)) > MAX_VALUES
+    return max(strings, _count_punctuation(bare)) > MAX_VALUES

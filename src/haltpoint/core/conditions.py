@@ -23,7 +23,7 @@ _TESTS: dict[str, Callable[[int, int], bool]] = {
 
 @dataclass(frozen=True)
 class HitCondition:
-    """Which passes fire, among those where the breakpoint's condition holds."""
+    """Which hits stop the program, counting only those where the breakpoint's condition holds."""
 
     sign: str
     number: int

@@ -1,4 +1,4 @@
-"""Exceptions and signals, in words. The numbers are the debugged system's, whatever system reads them."""
+"""Names and descriptions of exceptions and signals. The numbers are the debugged system's, not ours."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -97,7 +97,7 @@ _SIGNALS = {
     25: ("SIGXFSZ", "file size limit exceeded"),
     31: ("SIGSYS", "bad system call"),
 }
-"""Those of Linux that dump core."""
+"""The Linux signals that dump core."""
 _CAUSES = {
     (7, 1): "misaligned address",
     (7, 2): "no such address, as past the end of a mapped file",
@@ -122,6 +122,8 @@ _MACH = {
 
 @dataclass(frozen=True)
 class Fault:
+    """The exception, signal or bugcheck that a dump records."""
+
     code: int
     name: str
     description: str
@@ -142,7 +144,7 @@ class Fault:
 
 
 def windows_words(code: int) -> str | None:
-    """What an exception code means, which is also the exit code of a process that it ended."""
+    """The description of a Windows exception code, which is also the exit code of a process that it ends."""
     return _WINDOWS[code][1] if code in _WINDOWS else None
 
 
@@ -164,7 +166,7 @@ def of_windows(code: int, thread: int, address: int, parameters: Sequence[int]) 
 
 
 def of_linux(number: int, cause: int, thread: int, address: int) -> Fault | None:
-    """`cause` is the signal's `si_code`. Any other signal only stopped the process for the dump."""
+    """The fault for a signal and its `si_code`; None for one that only stopped the process for the dump."""
     if number not in _SIGNALS:
         return None
     name, words = _SIGNALS[number]

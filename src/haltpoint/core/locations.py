@@ -51,7 +51,7 @@ def parse_location(written: str) -> Location:
 
 
 def find_text(lines: Sequence[str], text: str, file: str) -> int:
-    """The number of the one line that holds `text`. A whole line beats a part, and code beats a comment."""
+    """The number of the one line that holds `text`, preferring whole lines to parts, and code to comments."""
     wanted = text.strip()
     found = [number for number, line in enumerate(lines, 1) if wanted in line]
     code = [number for number in found if not lines[number - 1].lstrip().startswith(("#", "//"))]
@@ -78,7 +78,7 @@ def parse_address(written: str) -> tuple[str, int]:
 
 
 def _is_host(host: str) -> bool:
-    """For a name that it cannot encode, the socket module raises something other than `OSError`."""
+    """Whether the socket module can encode the name. If not, it raises something other than `OSError`."""
     try:
         return bool(re.fullmatch(rb"[!-~]+", host.encode("idna")))
     except UnicodeError:

@@ -1,4 +1,4 @@
-"""Windows' numbers for a region of memory, in words."""
+"""Names for the states, types and protections of Windows' memory regions."""
 
 STATES = {0x1000: "committed", 0x2000: "reserved", 0x10000: "free"}
 TYPES = {0x20000: "private", 0x40000: "mapped", 0x1000000: "image"}
@@ -8,4 +8,5 @@ _GUARD = 0x100
 
 
 def protection(flags: int) -> str:
-    return _PROTECTIONS.get(flags & 0xFF, "---") + " guard" * bool(flags & _GUARD)
+    access = _PROTECTIONS.get(flags & 0xFF, "---")
+    return f"{access} guard" if flags & _GUARD else access

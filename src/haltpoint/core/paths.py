@@ -1,21 +1,23 @@
-"""Paths as a debugger on another machine, or in a container, knows them."""
+"""Translating paths between this machine and a remote machine or container."""
 
 from collections.abc import Iterable, Mapping
 
 
 class PathMap:
     def __init__(self, folders: Mapping[str, str]) -> None:
-        """`folders` maps a folder here to its name over there."""
+        """`folders` maps each local folder to its remote one."""
         self._pairs = list(folders.items())
 
     def there(self, path: str) -> str:
-        return _moved(path, self._pairs)
+        """The remote path for a local one."""
+        return _translate(path, self._pairs)
 
     def here(self, path: str) -> str:
-        return _moved(path, [(there, here) for here, there in self._pairs])
+        """The local path for a remote one."""
+        return _translate(path, [(there, here) for here, there in self._pairs])
 
 
-def _moved(path: str, pairs: Iterable[tuple[str, str]]) -> str:
+def _translate(path: str, pairs: Iterable[tuple[str, str]]) -> str:
     plain = path.replace("\\", "/")
     for old, new in sorted(pairs, key=lambda pair: -len(pair[0])):
         prefix = old.replace("\\", "/").rstrip("/")

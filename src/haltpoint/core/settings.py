@@ -40,11 +40,11 @@ def _no_boolean(value: object) -> object:
     return value
 
 
-def _listed(value: object) -> object:
+def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-def _spelled(value: object) -> object:
+def _as_text(value: object) -> object:
     return str(value).lower() if isinstance(value, int) else value
 
 
@@ -56,8 +56,8 @@ def _extension(text: str) -> str:
 
 
 _Number = Annotated[int, BeforeValidator(_no_boolean)]
-_Word = Annotated[str, BeforeValidator(_spelled)]
-_Token = Annotated[str, BeforeValidator(_spelled), Field(pattern=r"^[!-~]+$")]
+_Text = Annotated[str, BeforeValidator(_as_text)]
+_Token = Annotated[str, BeforeValidator(_as_text), Field(pattern=r"^[!-~]+$")]
 _Extension = Annotated[str, AfterValidator(_extension)]
 
 
@@ -69,17 +69,17 @@ class AdapterSettings(_Table):
     """A debug adapter of the user's own, or changes to the built-in one of the same name."""
 
     command: str | None = Field(default=None, min_length=1, description="The adapter's executable.")
-    args: list[_Word] = Field(default=[], description="Its arguments.")
-    env: dict[str, _Word] = Field(default={}, description="Variables added to its environment.")
+    args: list[_Text] = Field(default=[], description="Its arguments.")
+    env: dict[str, _Text] = Field(default={}, description="Variables added to its environment.")
     cwd: str | None = Field(default=None, description="Its working folder.")
     transport: Literal["stdio", "tcp"] | None = Field(default=None, description="How it speaks DAP.")
     connect_host: str = Field(default="127.0.0.1", min_length=1, description="Its host, for tcp.")
     connect_port: _Number | None = Field(default=None, ge=1, le=65535, description="Its port, for tcp.")
-    extensions: Annotated[list[_Extension], BeforeValidator(_listed)] = Field(
+    extensions: Annotated[list[_Extension], BeforeValidator(_as_list)] = Field(
         default=[], description="The file extensions that choose this adapter."
     )
     launch_args: dict[str, Any] = Field(default={}, description="Added to each launch request.")
-    exception_filter_map: dict[str, Annotated[list[str], BeforeValidator(_listed)]] = Field(
+    exception_filter_map: dict[str, Annotated[list[str], BeforeValidator(_as_list)]] = Field(
         default={}, description="The adapter's own exception filters, for each name that a caller may use."
     )
 
@@ -175,7 +175,7 @@ class Settings(_Table):
     max_requests_per_minute: _Number = Field(
         default=1200, ge=1, description="For HTTP: the limit for each owner."
     )
-    symbol_paths: Annotated[list[str], BeforeValidator(_listed)] = Field(
+    symbol_paths: Annotated[list[str], BeforeValidator(_as_list)] = Field(
         default=[], description="Files, folders and servers that hold symbols, for dumps and DbgEng."
     )
     symbol_timeout_ms: _Number = Field(
@@ -195,12 +195,12 @@ class Settings(_Table):
 def load_settings(config: Path | None = None, flags: Mapping[str, Any] = {}) -> Settings:
     """The settings in force: `flags` (None means not given), then variables, then the file."""
     path = config or config_file()
-    values = _layer({}, _read_file(path, required=config is not None), str(path))
+    values = _overlay({}, _read_file(path, required=config is not None), str(path))
     for variable in sorted(os.environ):
         if variable.startswith(_PREFIX) and os.environ[variable]:
-            values = _layer(values, _read_variable(variable, values.get("adapters", {})), variable)
+            values = _overlay(values, _read_variable(variable, values.get("adapters", {})), variable)
     given = {key: value for key, value in flags.items() if value is not None}
-    return Settings.model_validate(_layer(values, given, "Command line"))
+    return Settings.model_validate(_overlay(values, given, "Command line"))
 
 
 def _read_file(path: Path, *, required: bool) -> dict[str, Any]:
@@ -260,9 +260,11 @@ def _read_variable(variable: str, adapters: Mapping[str, Any]) -> dict[str, Any]
     if field == "workspace":
         keys = [key.lower() for key in keys]
     if len(keys) > 1:
-        keys[1] = next((name for name in adapters if _plain(name) == _plain(keys[1])), keys[1].lower())
+        keys[1] = next(
+            (name for name in adapters if _normalized(name) == _normalized(keys[1])), keys[1].lower()
+        )
     value: Any = os.environ[variable]
-    is_text = len(keys) == 4 and _plain(keys[2]) == "env"
+    is_text = len(keys) == 4 and _normalized(keys[2]) == "env"
     if value.startswith(("[", "{")) and not is_text:
         try:
             value = json.loads(value)
@@ -273,20 +275,20 @@ def _read_variable(variable: str, adapters: Mapping[str, Any]) -> dict[str, Any]
     return {field: value}
 
 
-def _layer(below: dict[str, Any], given: Mapping[str, Any], source: str) -> dict[str, Any]:
+def _overlay(below: dict[str, Any], given: Mapping[str, Any], source: str) -> dict[str, Any]:
     """`below`, overlaid with one source. Each source is checked alone, so that an error can name it."""
     if bounded.depth(dict(given)) > MAX_DEPTH:
         raise _too_deep(source)
-    values = _respell(Settings, given, source)
+    values = _with_field_names(Settings, given, source)
     if isinstance(values.get("adapters"), dict):
         values["adapters"] = {
-            name: _respell(AdapterSettings, table, source, f"adapters.{name}.")
+            name: _with_field_names(AdapterSettings, table, source, f"adapters.{name}.")
             if isinstance(table, dict)
             else table
             for name, table in values["adapters"].items()
         }
     if isinstance(values.get("workspace"), dict):
-        values["workspace"] = _respell(WorkspaceSettings, values["workspace"], source, "workspace.")
+        values["workspace"] = _with_field_names(WorkspaceSettings, values["workspace"], source, "workspace.")
     try:
         checked = Settings.model_validate(values)
     except ValidationError as error:
@@ -299,20 +301,18 @@ def _problems(error: ValidationError) -> Iterator[str]:
         key = ".".join(map(str, problem["loc"]))
         given = problem["input"]
         # A table or a long text in the wrong place may hold a credential.
-        shown = (
-            f"is {given!r}"
-            if len(repr(given)) <= 20 and not re.search(r"\.env|^token", key)
-            else "has a bad value"
-        )
-        if key.startswith("workspace.databases"):
-            shown = "has a bad value"
+        may_be_secret = len(repr(given)) > 20 or re.search(r"\.env|^token|^workspace\.databases", key)
+        shown = "has a bad value" if may_be_secret else f"is {given!r}"
         if problem["type"] in ("dict_type", "model_type"):
             yield f"{key} {shown}. It should be a table: put its keys under a [{key}] line."
         else:
             yield f"{key} {shown}. {problem['msg'].removeprefix('Value error, ').replace('Input', 'It', 1)}."
 
 
-def _respell(model: type[_Table], given: Mapping[str, Any], source: str, parent: str = "") -> dict[str, Any]:
+def _with_field_names(
+    model: type[_Table], given: Mapping[str, Any], source: str, parent: str = ""
+) -> dict[str, Any]:
+    """The table with each key in its standard spelling. Raises for one that is unknown or repeated."""
     values: dict[str, Any] = {}
     for key, value in given.items():
         field = _field_name(model, key)
@@ -330,10 +330,10 @@ def _respell(model: type[_Table], given: Mapping[str, Any], source: str, parent:
 
 
 def _field_name(model: type[_Table], key: str) -> str | None:
-    return next((field for field in model.model_fields if _plain(field) == _plain(key)), None)
+    return next((field for field in model.model_fields if _normalized(field) == _normalized(key)), None)
 
 
-def _plain(key: str) -> str:
+def _normalized(key: str) -> str:
     return key.replace("_", "").replace("-", "").lower()
 
 

@@ -1,4 +1,4 @@
-"""Text from files that people save, whichever editor or shell wrote them."""
+"""Decoding text files, whichever editor or shell wrote them."""
 
 import codecs
 import re
@@ -9,7 +9,7 @@ from haltpoint.core.errors import OverLimit
 MAX_BYTES = 4 * 1024 * 1024
 
 UNUSABLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
-"""What no path or argument can hold. The other surrogates stand for bytes, in a name that is not UTF-8."""
+"""Characters that no path or argument can hold. The other surrogates stand for non-UTF-8 bytes."""
 
 # UTF-32 comes first: its little-endian mark begins with that of UTF-16.
 _MARKS = (

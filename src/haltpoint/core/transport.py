@@ -13,20 +13,20 @@ _SECRET = re.compile(r"(?i)\b((?:key|password)=)([^,]+)")
 
 @dataclass(frozen=True)
 class Transport:
-    """The way to a kernel, or to a process server."""
+    """The connection string of a kernel or a process server. `str` gives it with its secrets masked."""
 
     text: str = field(repr=False)
 
     @classmethod
     def parse(cls, written: str, kind: str) -> "Transport | None":
-        """None if it has no options, as an address has none. `kind` is `kernel` or `user`."""
+        """The checked string; None if it has no `=`, and so is a plain address. `kind` is kernel or user."""
         if "=" not in written:
             return None
         if len(written) > MAX_CHARS:
             raise OverLimit(f"A connection string may have {MAX_CHARS} characters. Shorten it.")
         text = ",".join(part.strip() for part in written.split(","))
         name, _, options = text.partition(":")
-        # Whatever read it next might quote it, and a misspelt key would not be known for one.
+        # Refused here, since a later error might quote it, and a misspelt `key=` would not be masked.
         if name.lower() not in _KINDS[kind] or (name.lower() == "net" and not _SECRET.search(options)):
             raise BadRequest(f"Cannot read the connection string. Use {FORMS[kind]} or gdb:host:port.")
         # The debugger splits its own command line, where a space could start an option.

@@ -1,4 +1,4 @@
-"""One conversation with an adapter: requests out; responses, events and reverse requests in."""
+"""A DAP client: it sends requests to one adapter, and reads responses, events and reverse requests."""
 
 import asyncio
 import itertools
@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 
 _CHUNK_BYTES = 1 << 16
 _EVENTS_PER_TURN = 100
-_NOISE_SHOWN = 500
+_NOISE_CHARS = 500
 
 
 class Refused(AdapterFailed):
@@ -28,18 +28,18 @@ class Refused(AdapterFailed):
 
 
 class Disconnected(AdapterFailed):
-    """The conversation ended before a request was answered."""
+    """The connection ended before a request was answered."""
 
 
 class Client:
-    """Reads from its channel from construction until `close`, or until the adapter leaves.
+    """Reads from its channel from construction until `close`, or until the adapter disconnects.
 
     The owner may set these at any time:
 
     - `on_event` is called with each event's name and body, in order of arrival.
     - `on_request` answers each reverse request, in a task of its own.
     - `on_close` is called once.
-    - `can_cancel` has the adapter told of each request that is given up.
+    - `can_cancel` sends the adapter a `cancel` for each request whose future is cancelled.
     """
 
     def __init__(self, channel: Channel, *, timeout: float) -> None:
@@ -51,19 +51,19 @@ class Client:
         self.can_cancel = False
         self.closed = False
         self.problem: str | None = None
-        """Why the conversation ended, unless we ended it."""
+        """Why the connection ended, unless we ended it."""
         self._numbers = itertools.count(1)
         self._decoder = Decoder()
         self._pending: dict[int, tuple[str, asyncio.Future[Body]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._start(self._read())
+        self._start_task(self._read())
 
     def send(self, command: str, arguments: Body | None = None) -> asyncio.Future[Body]:
-        """The future body of the response to a request, which is written at once and has no deadline."""
+        """Writes a request at once, and gives the future body of its response. There is no deadline."""
         future: asyncio.Future[Body] = asyncio.get_running_loop().create_future()
         seq = next(self._numbers)
         data = _request(seq, command, arguments)
-        future.add_done_callback(lambda _: self._settle(seq, future))
+        future.add_done_callback(lambda _: self._on_request_done(seq, future))
         if self.closed:
             future.set_exception(self._disconnected(command))
         else:
@@ -85,16 +85,16 @@ class Client:
             ) from None
 
     def encoded(self, command: str, arguments: Body | None = None) -> bytes:
-        """A framed request with a number of its own, for someone else to send."""
+        """The bytes of a request, with a sequence number of its own, for someone else to send."""
         return _request(next(self._numbers), command, arguments)
 
     async def close(self) -> None:
-        """End the conversation. Pending requests raise Disconnected."""
-        self._shut(None)
+        """Ends the connection. Pending requests raise Disconnected."""
+        self._disconnect(None)
         if others := self._tasks - {asyncio.current_task()}:
             await asyncio.wait(others)
 
-    def _start(self, work: Awaitable[None]) -> None:
+    def _start_task(self, work: Awaitable[None]) -> None:
         task = asyncio.ensure_future(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -104,7 +104,7 @@ class Client:
         if not self.channel.writer.is_closing():
             self.channel.writer.write(data)
 
-    def _settle(self, seq: int, future: asyncio.Future[Body]) -> None:
+    def _on_request_done(self, seq: int, future: asyncio.Future[Body]) -> None:
         command, _ = self._pending.pop(seq, (None, None))
         if not future.cancelled():
             future.exception()  # Marks it as seen: whoever sent the request need not await it.
@@ -122,8 +122,8 @@ class Client:
         except OSError as error:
             problem = f"The connection to the adapter failed: {error}."
         finally:
-            noise = self._decoder.noise.strip()[-_NOISE_SHOWN:]
-            self._shut(f"{problem} It also wrote: {noise}" if noise else problem)
+            noise = self._decoder.noise.strip()[-_NOISE_CHARS:]
+            self._disconnect(f"{problem} It also wrote: {noise}" if noise else problem)
 
     async def _dispatch(self, messages: list[Body]) -> None:
         for count, message in enumerate(messages, 1):
@@ -131,9 +131,9 @@ class Client:
             if kind == "response":
                 self._resolve(message)
             elif kind == "event" and isinstance(event := message.get("event"), str):
-                _call(self.on_event, event, _object(message.get("body")))
+                _call_logging_errors(self.on_event, event, _as_object(message.get("body")))
             elif kind == "request" and isinstance(message.get("command"), str):
-                self._start(self._answer(message))
+                self._start_task(self._answer(message))
             else:
                 _log.warning("Ignored a malformed message with the keys %.200s", list(message))
             # After a response, so that whoever awaits it runs before the events that follow it.
@@ -149,7 +149,7 @@ class Client:
         if future.done():
             return
         if response.get("success"):
-            future.set_result(_object(response.get("body")))
+            future.set_result(_as_object(response.get("body")))
         else:
             future.set_exception(Refused(command, _failure_text(command, response)))
 
@@ -161,14 +161,14 @@ class Client:
             return encode({"seq": next(self._numbers), **heading, **outcome})
 
         try:
-            body = await self.on_request(command, _object(request.get("arguments")))
+            body = await self.on_request(command, _as_object(request.get("arguments")))
             self._write(response(success=True, body=body))
         except Exception as error:
             if not isinstance(error, HaltpointError):
                 _log.exception("Could not answer the adapter's %s request", command)
             self._write(response(success=False, message=str(error) or type(error).__name__))
 
-    def _shut(self, problem: str | None) -> None:
+    def _disconnect(self, problem: str | None) -> None:
         if self.closed:
             return
         self.closed, self.problem = True, problem
@@ -179,7 +179,7 @@ class Client:
         for command, future in pending.values():
             if not future.done():
                 future.set_exception(self._disconnected(command))
-        _call(self.on_close)
+        _call_logging_errors(self.on_close)
 
     def _disconnected(self, command: str) -> Disconnected:
         return Disconnected(f"No answer to {command}. {self.problem or 'The session has ended.'}")
@@ -194,22 +194,22 @@ async def _decline(command: str, arguments: Body) -> Body:
     raise NotSupported(f"This client does not handle {command}.")
 
 
-def _call(callback: Callable[..., None], *arguments: Any) -> None:
+def _call_logging_errors(callback: Callable[..., None], *arguments: Any) -> None:
     try:
         callback(*arguments)
     except Exception:
         _log.exception("A handler failed on %s", arguments[0] if arguments else "closing")
 
 
-def _object(value: Any) -> Body:
+def _as_object(value: Any) -> Body:
     return value if isinstance(value, dict) else {}
 
 
 def _failure_text(command: str, response: Body) -> str:
-    error = _object(_object(response.get("body")).get("error"))
-    template, variables = error.get("format"), _object(error.get("variables"))
+    error = _as_object(_as_object(response.get("body")).get("error"))
+    template, variables = error.get("format"), _as_object(error.get("variables"))
     if isinstance(template, str) and template.strip():
-        return re.sub(r"\{([^{}]+)\}", lambda hole: str(variables.get(hole[1], hole[0])), template).strip()
+        return re.sub(r"\{([^{}]+)\}", lambda found: str(variables.get(found[1], found[0])), template).strip()
     message = response.get("message")
     if isinstance(message, str) and message.strip():
         return message.strip()

@@ -12,7 +12,7 @@ MAX_HEADER_BYTES = 8192
 MAX_BODY_BYTES = 64 * 1024 * 1024
 MAX_NOISE_BYTES = 4096
 
-_TYPE_BYTES = 215
+_CONTENT_TYPE_BYTES = 215
 _MARKER = b"content-length:"
 _START = re.compile(_MARKER, re.IGNORECASE)
 _LENGTH = re.compile(_MARKER + rb"([^\r\n]*)", re.IGNORECASE)
@@ -22,7 +22,7 @@ _ESCAPES = {0xDC00 + byte: rf"\\x{byte:02x}" for byte in range(0x80, 0x100)}
 
 
 class FramingError(AdapterFailed):
-    """The stream cannot be followed any further. `messages` are the whole ones just before the fault."""
+    """The stream is corrupt, and no more can be read. `messages` are the whole ones just before that."""
 
     def __init__(self, fault: str) -> None:
         super().__init__(f"The adapter sent {fault}.")
@@ -45,7 +45,7 @@ class Decoder:
 
     @property
     def noise(self) -> str:
-        """The end of the text that was no message: stray prints, and bodies that are no JSON object."""
+        """The latest text that was not a message: stray prints, and bodies that are no JSON object."""
         in_message = self._length is not None or _START.match(self._buffer)
         noise = self._noise if in_message else self._noise + self._buffer
         return noise[-MAX_NOISE_BYTES:].decode("utf-8", "backslashreplace")
@@ -59,7 +59,7 @@ class Decoder:
                 if isinstance(message := _parse(body), dict):
                     messages.append(message)
                 else:
-                    self._note(body)
+                    self._keep_noise(body)
         except FramingError as error:
             error.messages = messages
             raise
@@ -77,11 +77,11 @@ class Decoder:
         start = _START.search(self._buffer)
         if not start:
             # The end of the buffer may be the beginning of a header.
-            self._note(self._take(max(0, len(self._buffer) - len(_MARKER))))
+            self._keep_noise(self._take(max(0, len(self._buffer) - len(_MARKER))))
             return None
         if start.start():
-            self._note(self._take(start.start()))
-            if kind := _CONTENT_TYPE.search(self._noise, max(len(self._noise) - _TYPE_BYTES, 0)):
+            self._keep_noise(self._take(start.start()))
+            if kind := _CONTENT_TYPE.search(self._noise, max(len(self._noise) - _CONTENT_TYPE_BYTES, 0)):
                 self._noise = self._noise[: kind.start()]
         end = _BLANK_LINE.search(self._buffer, 0, MAX_HEADER_BYTES)
         if not end:
@@ -101,7 +101,7 @@ class Decoder:
         del self._buffer[:count]
         return taken
 
-    def _note(self, noise: bytearray) -> None:
+    def _keep_noise(self, noise: bytearray) -> None:
         self._noise = (self._noise + noise[-MAX_NOISE_BYTES:])[-MAX_NOISE_BYTES:]
 
 

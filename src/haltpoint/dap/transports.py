@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from haltpoint.process.spawn import Process
+from haltpoint.process.base import STREAM_LIMIT, Process
 
 LOOPBACK = "127.0.0.1"
 
 _ATTEMPT_SECONDS = 10.0
-_BUFFER_BYTES = 1 << 20
 _QUICKACK = getattr(socket, "TCP_QUICKACK", None)
 
 
@@ -33,7 +32,7 @@ class Channel:
         return fd, fd
 
     def close(self) -> None:
-        """Close our end at once. What a stalled peer has not taken is dropped, or it would stay open."""
+        """Closes our end at once. Unsent data is dropped, since a stalled peer would keep it open."""
         if self.writer.transport.get_write_buffer_size():
             self.writer.transport.abort()
         else:
@@ -48,7 +47,7 @@ class Listener:
         self.port: int = server.sockets[0].getsockname()[1]
 
     def close(self) -> None:
-        """Accept no more. Channels already handed out stay open."""
+        """Stops accepting connections. Channels already handed out stay open."""
         self._server.close()
 
 
@@ -62,7 +61,7 @@ async def connect(
 ) -> Channel:
     """A channel to a TCP port. Refusals are retried for `patience` seconds, as long as `alive()`."""
     loop = asyncio.get_running_loop()
-    return await _dial(lambda make: loop.create_connection(make, host, port), patience, alive)
+    return await _connect_with_retries(lambda make: loop.create_connection(make, host, port), patience, alive)
 
 
 async def connect_unix(
@@ -70,7 +69,9 @@ async def connect_unix(
 ) -> Channel:
     """A channel to a Unix socket, which may take `patience` seconds to appear, as long as `alive()`."""
     loop = asyncio.get_running_loop()
-    return await _dial(lambda make: loop.create_unix_connection(make, str(path)), patience, alive)
+    return await _connect_with_retries(
+        lambda make: loop.create_unix_connection(make, str(path)), patience, alive
+    )
 
 
 async def listen(on_channel: Callable[[Channel], None]) -> Listener:
@@ -88,7 +89,7 @@ def free_port() -> int:
 
 class _Protocol(asyncio.StreamReaderProtocol):
     def __init__(self, on_channel: Callable[[Channel], None]) -> None:
-        self._reader = asyncio.StreamReader(_BUFFER_BYTES)
+        self._reader = asyncio.StreamReader(STREAM_LIMIT)
         self._on_channel = on_channel
         self._tcp: socket.socket | None = None
         super().__init__(self._reader)
@@ -100,11 +101,8 @@ class _Protocol(asyncio.StreamReaderProtocol):
         if connection.family in (socket.AF_INET, socket.AF_INET6):
             self._tcp = connection
         self._enable(socket.TCP_NODELAY)
-        self._on_channel(
-            Channel(
-                self._reader, asyncio.StreamWriter(transport, self, self._reader, asyncio.get_running_loop())
-            )
-        )
+        writer = asyncio.StreamWriter(transport, self, self._reader, asyncio.get_running_loop())
+        self._on_channel(Channel(self._reader, writer))
 
     def data_received(self, data: bytes) -> None:
         # A peer that sends header and body apart holds the body until the header is acknowledged,
@@ -122,7 +120,7 @@ class _Protocol(asyncio.StreamReaderProtocol):
                 self._tcp.setsockopt(socket.IPPROTO_TCP, option, 1)
 
 
-async def _dial(
+async def _connect_with_retries(
     attempt: Callable[[Callable[[], _Protocol]], Awaitable[Any]],
     patience: float,
     alive: Callable[[], bool] | None,

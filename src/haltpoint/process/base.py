@@ -1,10 +1,11 @@
-"""What every platform's child process offers, and the order in which it ends."""
+"""The interface of a child process on every platform, and the steps by which it ends."""
 
 import asyncio
-import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Literal
+
+from haltpoint.core.waiting import first_of
 
 Output = Literal["separate", "merged", "terminal"]
 
@@ -12,9 +13,9 @@ Output = Literal["separate", "merged", "terminal"]
 STREAM_LIMIT = 1 << 20
 
 # A process in uninterruptible sleep, or held by a tracer, can outlast being killed.
-KILL_PATIENCE = 2.0
-# Longer than the guard or the keeper takes over a parting.
-_PART_PATIENCE = 25.0
+KILL_SECONDS = 2.0
+# Longer than the guard or the keeper takes to detach a debugger and end it.
+_DETACH_SECONDS = 25.0
 
 
 class Process(ABC):
@@ -38,64 +39,65 @@ class Process(ABC):
         return self.returncode
 
     async def wait_tree(self) -> None:
-        """Return once the child and all its descendants have ended."""
+        """Returns once the child and all its descendants have ended."""
         await self._tree_ended.wait()
 
     async def end(self, grace: float = 0) -> None:
-        """End the whole tree, after asking it to and waiting up to `grace` seconds.
+        """Kills the whole tree, after asking it to end and waiting up to `grace` seconds.
 
-        Cancelling cuts the grace short and nothing else. Output already written stays readable. A
-        released tree is left alone.
+        Cancelling only shortens the grace. Output already written stays readable. A released tree is
+        left alone.
         """
         if self._released:
             return
         try:
             if grace > 0 and not self._tree_ended.is_set():
                 self._terminate()
-                await self._wait_tree_for(grace)
+                await first_of(self._tree_ended.wait(), seconds=grace)
         finally:
             if not self._released:
-                await self._finish(self._kill, KILL_PATIENCE)
+                await self._end_with(self._kill, KILL_SECONDS)
 
     async def part(self) -> None:
-        """End the tree as the server's death would: after its farewell, or after its work if it is spared.
+        """Sends the detach requests, gives a spared child time to finish, and then kills the tree.
 
-        Cancelling changes nothing.
+        The same happens if the server dies. Cancelling does not stop it.
         """
         if not self._released:
-            await self._finish(self._part, _PART_PATIENCE)
+            await self._end_with(self._detach, _DETACH_SECONDS)
 
     async def release(self) -> None:
-        """Let the tree outlive us. Its stdin closes, and its further output is discarded."""
+        """Lets the tree outlive us. Its stdin closes, and its further output is discarded."""
         if not self._released:
             self._released = True
-            self._let_go()
+            self._release()
             await asyncio.sleep(0)  # Transports close their descriptors on the loop's next turn.
 
     @abstractmethod
     def set_detach_requests(self, messages: Sequence[bytes], read_fd: int, write_fd: int) -> None:
-        """Replace the messages that are written to `write_fd` if the server dies; none clears them."""
+        """Sets the messages that are written to `write_fd` on `part`, or if the server dies."""
 
     @abstractmethod
     def spare(self) -> None:
-        """Give the child time to finish on `part`, and where the platform allows, if the server dies."""
+        """Gives the child time to finish on `part` and, where the platform allows, if the server dies."""
 
     @abstractmethod
     def wake(self) -> None:
-        """Have any of the tree that a signal has frozen carry on."""
+        """Continues any process in the tree that a signal has stopped."""
 
-    @abstractmethod
     def reads_stdin(self, any_thread: bool = False) -> bool:
         """Whether a main thread in the tree, or any thread, waits for our input. Only Linux can tell."""
+        return False
 
     @abstractmethod
     def descriptors(self) -> tuple[int, int]:
         """Our ends of the child's stdout and stdin; -1 for one that is closed."""
 
-    async def _finish(self, begin: Callable[[], None], patience: float) -> None:
+    async def _end_with(self, begin: Callable[[], None], seconds: float) -> None:
+        """Calls `begin` and waits for the tree to end, by force after `seconds`. Cancellation waits too."""
         begin()
         cancelled = None
-        overdue = asyncio.get_running_loop().call_later(patience, self._give_up)
+        overdue = asyncio.get_running_loop().call_later(seconds, self._force_end)
         while not self._tree_ended.is_set():
             try:
                 await self._tree_ended.wait()
@@ -107,36 +109,31 @@ class Process(ABC):
         if cancelled:
             raise cancelled
 
-    async def _wait_tree_for(self, seconds: float) -> None:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._tree_ended.wait()
-
-    def _note_exit(self, code: int) -> None:
+    def _set_exit_code(self, code: int) -> None:
         if self.returncode is None:
             self.returncode = code
             self._exited.set()
 
     @abstractmethod
     def _terminate(self) -> None:
-        """Ask the tree to end."""
+        """Asks the tree to end."""
 
     @abstractmethod
-    def _part(self) -> None:
-        """Start the farewell, which ends in killing the tree."""
+    def _detach(self) -> None:
+        """Starts sending the detach requests, after which the tree is killed."""
 
     @abstractmethod
     def _kill(self) -> None:
-        """Start killing the tree."""
+        """Starts killing the tree."""
 
     @abstractmethod
-    def _give_up(self) -> None:
-        """Make a last attempt on a tree that outlasted `_kill`, and declare it ended."""
+    def _force_end(self) -> None:
+        """Makes a last attempt on a tree that outlasted `_kill`, and marks it as ended."""
 
     @abstractmethod
     def _close_streams(self) -> None:
-        """Close our ends of the child's streams, keeping what it wrote."""
+        """Closes our ends of the child's streams, keeping what it wrote."""
 
     @abstractmethod
-    def _let_go(self) -> None:
-        """Stop tying the tree's life to ours."""
+    def _release(self) -> None:
+        """Stops the tree from being killed when we end."""

@@ -2,7 +2,7 @@
 
 import os
 
-from haltpoint.process.guard import read_proc, threads
+from haltpoint.process.guard import read_proc, stat_fields, threads
 
 # The numbers of read and readv.
 _READ_CALLS = {
@@ -23,7 +23,7 @@ def _reads(thread: str, inode: int) -> bool:
     if len(call) < 2 or call[0] not in _READ_CALLS:
         return False
     # A thread that a debugger has stopped still shows the call that it was in.
-    if not read_proc(f"{thread}/stat").rpartition(b")")[2].startswith(b" S"):
+    if stat_fields(thread)[:1] != [b"S"]:
         return False
     try:
         return os.stat(f"/proc/{thread}/fd/{int(call[1], 16)}").st_ino == inode

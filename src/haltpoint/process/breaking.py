@@ -1,4 +1,4 @@
-"""A console debugger on pipes, which can be broken into as if from its keyboard."""
+"""Starting a console debugger on pipes, and interrupting it as Ctrl+Break would."""
 
 import ctypes
 import locale
@@ -28,7 +28,7 @@ def interrupt(process: "subprocess.Popen[bytes]") -> None:
 def settle_code_page() -> str:
     """The encoding of a child's text. Only for a process with a console of its own, which this changes.
 
-    On Windows a child may write in the console's code page or in the system's, so the two are made one.
+    On Windows a child may write in the console's code page or the system's, so both get the system's.
     """
     if sys.platform == "win32":
         kernel = ctypes.WinDLL("kernel32")

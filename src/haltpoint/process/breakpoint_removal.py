@@ -1,4 +1,4 @@
-"""Undoing what a native debugger that died has left in a program. Only on Linux, and breakpoints on x86."""
+"""Removing the breakpoints that a dead native debugger left in a program. Only on Linux, for x86."""
 
 import contextlib
 import os
@@ -18,7 +18,7 @@ _PATCHED = re.compile(
 
 
 def remove_breakpoints(process_id: int) -> None:
-    """Takes the breakpoints out of a process that no debugger holds, and lets it run."""
+    """Takes the breakpoints out of a process that has no debugger attached, and lets it run."""
     if sys.platform != "linux" or b"TracerPid:\t0\n" not in read_proc(f"{process_id}/status"):
         return
     if platform.machine() in ("x86_64", "i686"):

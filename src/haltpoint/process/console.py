@@ -1,4 +1,4 @@
-"""Input and output, by path, for a program that a debugger starts. Windows has no such thing."""
+"""Standard streams that have paths, for a program that a debugger starts. Not on Windows."""
 
 import asyncio
 import contextlib
@@ -7,18 +7,20 @@ import sys
 from io import FileIO
 from pathlib import Path
 
+from haltpoint.process.base import STREAM_LIMIT
+
 AVAILABLE = sys.platform != "win32"
 
 
 class Console:
-    """A named pipe, or a file of given text, to read from; and a terminal to write to."""
+    """The program's input, a named pipe or a file of given text; and its output, a terminal."""
 
     stdin: asyncio.StreamWriter | None = None
 
     def __init__(self, folder: Path) -> None:
         self.input_path = str(folder / "stdin")
         self.output_path = ""
-        self.stdout = asyncio.StreamReader(1 << 20)
+        self.stdout = asyncio.StreamReader(STREAM_LIMIT)
         self._closing = contextlib.ExitStack()
 
     async def open(self, text: str | None) -> None:
@@ -26,13 +28,11 @@ class Console:
             raise NotImplementedError
         from haltpoint.process import pipes
 
-        loop = asyncio.get_running_loop()
         if text is None:
             os.mkfifo(self.input_path, 0o600)
             # Opened for reading too, so that neither this nor the program's open waits for the other.
             file = self._closing.enter_context(FileIO(self.input_path, "r+"))
-            self.stdin = await pipes.fifo_writer(file)
-            self._closing.callback(pipes.abort, self.stdin.transport)
+            self.stdin = await pipes.connect_writer(file, self._closing)
         else:
             Path(self.input_path).write_bytes(text.encode("utf-8", "replace"))
         ours, theirs = pipes.terminal()
@@ -40,8 +40,7 @@ class Console:
         self._closing.callback(os.close, theirs)
         output = self._closing.enter_context(FileIO(ours, "r"))
         self.output_path = os.ttyname(theirs)
-        transport, _ = await loop.connect_read_pipe(lambda: pipes.Protocol(self.stdout), output)
-        self._closing.callback(pipes.finish_reading, transport, self.stdout, output)
+        await pipes.connect_reader(output, self.stdout, self._closing)
 
     def is_awaited(self, process_id: int, any_thread: bool) -> bool:
         """Whether the process waits for input. Only Linux can tell."""
@@ -52,5 +51,5 @@ class Console:
         return reads_pipe(process_id, os.stat(self.input_path).st_ino, any_thread)
 
     def close(self) -> None:
-        """What the program wrote stays readable."""
+        """Closes both. What the program wrote stays readable."""
         self._closing.close()

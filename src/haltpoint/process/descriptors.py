@@ -20,7 +20,7 @@ _KINDS = {
 
 
 def descriptors_of(process_id: int) -> list[dict[str, Any]]:
-    """Without /proc, only files and sockets can be listed."""
+    """Each open descriptor, as `get_handles` lists it. Without /proc, only files and sockets."""
     found: dict[int, tuple[str, str]] = {}
     folder = f"/proc/{process_id}/fd"
     try:

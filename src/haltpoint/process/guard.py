@@ -5,7 +5,7 @@ launch, so it imports only the interpreter's C modules: `socket` and `signal` wo
 
 The server sends `start` (argv, cwd, env; with the child's three streams and the read ends of its
 output), then any of `detach_requests` (messages; with two descriptors), `spare`, `wake`, `terminate`, and
-last `part`, `kill` or `release`. The server's death counts as `part`.
+last `detach`, `kill` or `release`. The server's death counts as `detach`.
 The guard sends `started` (pid) or `failed` (errno, name), then `exited` (code), then `empty`, and exits.
 """
 
@@ -27,8 +27,8 @@ HEADER_BYTES = 4
 MAX_DESCRIPTORS = 5
 
 REPLY_SECONDS = 0.3
-FAREWELL_SECONDS = 1.0
-# A debugger that is killed while it has its hands in a program takes the program with it.
+DETACH_SECONDS = 1.0
+# Killing a debugger that is still attached kills its program too, so it gets this long to detach.
 FINISH_SECONDS = 4.0
 SPARED_SECONDS = 20.0
 IDLE_SECONDS = 0.7
@@ -61,6 +61,11 @@ def read_proc(path: str) -> bytes:
         return b""
 
 
+def stat_fields(task: int | str) -> list[bytes]:
+    """The fields of /proc/TASK/stat after the name, so the state comes first; empty if the task has gone."""
+    return read_proc(f"{task}/stat").rpartition(b")")[2].split()
+
+
 def threads(pid: int) -> list[str]:
     """The ids of a Linux process's threads; empty if it has gone."""
     try:
@@ -77,7 +82,7 @@ def _scan_children() -> "Callable[[int], list[int]]":
     table: dict[int, list[int]] = {}
     if os.path.exists("/proc/self/stat"):
         for name in filter(str.isdigit, os.listdir("/proc")):
-            if fields := read_proc(f"{name}/stat").rpartition(b")")[2].split():
+            if fields := stat_fields(name):
                 table.setdefault(int(fields[1]), []).append(int(name))
     else:
         import subprocess
@@ -89,7 +94,7 @@ def _scan_children() -> "Callable[[int], list[int]]":
 
 
 def _attempt(action: "Callable[..., object]", *arguments: object) -> bool:
-    """Whether a system call succeeded. Its object may vanish at any moment, which is no error here."""
+    """Makes a system call, and gives whether it succeeded. Its process may vanish at any moment."""
     try:
         action(*arguments)
     except OSError:
@@ -97,13 +102,13 @@ def _attempt(action: "Callable[..., object]", *arguments: object) -> bool:
     return True
 
 
-def _work_done() -> list[list[bytes]]:
+def _cpu_times() -> list[list[bytes]]:
     """The processor time of each of our descendants, where Linux tells it."""
-    return [read_proc(f"{pid}/stat").rpartition(b")")[2].split()[11:13] for pid in descendants(os.getpid())]
+    return [stat_fields(pid)[11:13] for pid in descendants(os.getpid())]
 
 
-def _hang_up(fd: int) -> None:
-    """Let the reader see the end. A socket has other descriptors, so closing one is not enough."""
+def _close_for_writing(fd: int) -> None:
+    """Gives the reader end of file. A socket has other descriptors, so closing one is not enough."""
     try:
         _socket.socket(fileno=fd).shutdown(_socket.SHUT_WR)
     except OSError as error:
@@ -112,7 +117,7 @@ def _hang_up(fd: int) -> None:
 
 
 def _adopt_orphans() -> bool:
-    """Whether descendants that lose their parent now become our children."""
+    """Makes descendants that lose their parent our children. False where the system cannot."""
     if sys.platform != "linux":
         return False
     try:
@@ -123,11 +128,11 @@ def _adopt_orphans() -> bool:
     return bool(ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, on, unused, unused, unused) == 0)
 
 
-def _become(
+def _exec_program(
     argv: list[bytes], cwd: bytes | None, env: dict[bytes, bytes], streams: list[int], failures: int
 ) -> "NoReturn":
-    """Turn a fresh fork into the program, or write to `failures` why that is impossible."""
-    culprit = cwd
+    """Replaces this forked process with the program, or writes the error to `failures`."""
+    failed_path = cwd
     try:
         os.setsid()
         for number in _signal.valid_signals() - {_signal.SIGKILL, _signal.SIGSTOP}:
@@ -136,10 +141,10 @@ def _become(
             os.dup2(fd, number)
         if cwd is not None:
             os.chdir(cwd)
-        culprit = argv[0]
+        failed_path = argv[0]
         os.execvpe(argv[0], argv, env)
     except Exception as error:
-        os.write(failures, pack("failed", getattr(error, "errno", errno.EINVAL), culprit))
+        os.write(failures, pack("failed", getattr(error, "errno", errno.EINVAL), failed_path))
     finally:
         os._exit(127)
 
@@ -147,12 +152,12 @@ def _become(
 class Guard:
     def __init__(self) -> None:
         self.server = _socket.socket(fileno=0)
-        self.adopts = _adopt_orphans()
+        self.adopts_orphans = _adopt_orphans()
         self.child = 0
         self.child_alive = False
         self.outputs: list[int] = []
         self.detach_requests: list[bytes] = []
-        self.farewell_fds: list[int] = []
+        self.detach_fds: list[int] = []
         self.spared = False
 
         self.wakeup, alarm = os.pipe()
@@ -172,17 +177,17 @@ class Guard:
         self.kill()
 
     def start(self) -> bool:
-        """Whether the program is running. The server is told either way."""
+        """Starts the program and reports to the server. False if it could not start."""
         (_, argv, cwd, env), fds = self.receive()
         streams, self.outputs = fds[:3], fds[3:]
         failures, child_end = os.pipe()
         try:
             self.child = os.fork()
         except OSError as error:
-            self.tell("failed", error.errno, argv[0])
+            self.send("failed", error.errno, argv[0])
             return False
         if self.child == 0:
-            _become(argv, cwd, env, streams, child_end)
+            _exec_program(argv, cwd, env, streams, child_end)
         for fd in (*streams, child_end):
             os.close(fd)
         with open(failures, "rb") as file:
@@ -192,27 +197,27 @@ class Guard:
             _attempt(self.server.sendall, failure)
             return False
         self.child_alive = True
-        self.tell("started", self.child)
+        self.send("started", self.child)
         os.chdir("/")
         return True
 
     def serve(self) -> bool:
-        """Whether the tree was released, once there is nothing more to obey."""
+        """Obeys the server until its last command, or the tree's end. True if the tree was released."""
         while self.reap():
             if not self.wait(watch=self.server.fileno()):
                 continue
             try:
                 (command, *arguments), fds = self.receive()
             except (EOFError, OSError):
-                command = "part"
-            if command == "farewell":
+                command = "detach"
+            if command == "detach_requests":
                 self.set_detach_requests(arguments, fds)
             elif command == "spare":
                 self.spared = True
             elif command == "wake":
                 self.signal_tree(_signal.SIGCONT)
-            elif command == "part":
-                self.part()
+            elif command == "detach":
+                self.detach()
                 break
             else:
                 self.set_detach_requests([], [])  # Its descriptors would hold the child's stdin open.
@@ -222,43 +227,43 @@ class Guard:
         return False
 
     def set_detach_requests(self, messages: list[bytes], fds: list[int]) -> None:
-        for fd in self.farewell_fds:
+        for fd in self.detach_fds:
             os.close(fd)
-        self.detach_requests, self.farewell_fds = messages, fds
+        self.detach_requests, self.detach_fds = messages, fds
 
-    def part(self) -> None:
-        """Say the farewell, and give the child its time to finish."""
-        if not (self.farewell_fds or self.spared):
+    def detach(self) -> None:
+        """Sends the detach requests, and gives the child time to finish."""
+        if not (self.detach_fds or self.spared):
             return
         self.signal_tree(_signal.SIGCONT)
         unread = list(self.outputs)
-        if self.farewell_fds:
-            replies, requests = self.farewell_fds
-            # The replies may arrive on the child's stdout, which must then not be drained unseen.
+        if self.detach_fds:
+            replies, requests = self.detach_fds
+            # The replies may arrive on the child's stdout, which then must not be discarded yet.
             unread = [fd for fd in unread if not os.path.sameopenfile(fd, replies)]
-            _attempt(self.say_farewell, replies, requests, unread)
-            _attempt(_hang_up, requests)
+            _attempt(self.send_detach_requests, replies, requests, unread)
+            _attempt(_close_for_writing, requests)
             unread.append(replies)
         deadline = time.monotonic() + (SPARED_SECONDS if self.spared else FINISH_SECONDS)
-        # A gdb that is deaf to its input may let go on SIGTERM. Others die of it, so it is kept for the idle.
+        # A gdb that ignores its input may detach on SIGTERM. Others die of it, so only an idle child gets it.
         signals = [] if self.spared else [_signal.SIGTERM, _signal.SIGKILL]
         while self.child_alive and (left := deadline - time.monotonic()) > 0:
-            worked = _work_done()
-            self.await_child(min(left, IDLE_SECONDS), unread)
-            if self.child_alive and signals and worked == _work_done():
+            cpu_times = _cpu_times()
+            self.wait_for_child(min(left, IDLE_SECONDS), unread)
+            if self.child_alive and signals and cpu_times == _cpu_times():
                 _attempt(os.kill, self.child, signals.pop(0))
 
-    def await_child(self, seconds: float, drain: list[int]) -> None:
+    def wait_for_child(self, seconds: float, drain: list[int]) -> None:
         deadline = time.monotonic() + seconds
         while self.reap() and self.child_alive and (left := deadline - time.monotonic()) > 0:
             self.wait(drain=drain, seconds=left)
 
-    def say_farewell(self, replies: int, requests: int, others: list[int]) -> None:
+    def send_detach_requests(self, replies: int, requests: int, others: list[int]) -> None:
         os.set_blocking(replies, False)
         os.set_blocking(requests, False)
-        patience = min(REPLY_SECONDS, FAREWELL_SECONDS / len(self.detach_requests))
+        seconds_each = min(REPLY_SECONDS, DETACH_SECONDS / len(self.detach_requests))
         for message in self.detach_requests:
-            deadline = time.monotonic() + patience
+            deadline = time.monotonic() + seconds_each
             _attempt(os.read, replies, 1 << 20)
             while message and (left := deadline - time.monotonic()) > 0:
                 if select.select([], [requests], [], left)[1]:
@@ -275,11 +280,11 @@ class Guard:
                 return
             self.signal_tree(_signal.SIGKILL)
             self.wait(seconds=0.02)
-        self.tell("empty")
+        self.send("empty")
 
     def signal_tree(self, *numbers: int) -> None:
         pids = descendants(os.getpid())
-        if not self.adopts:
+        if not self.adopts_orphans:
             pids = [-self.child, *(pid for pid in pids if not self.in_child_group(pid))]
         for number in numbers:
             for pid in pids:
@@ -292,21 +297,24 @@ class Guard:
             return False
 
     def reap(self) -> bool:
-        """Whether any of the tree is left, after collecting what has ended."""
+        """Collects the processes that have ended, and gives whether any are left."""
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if ended[0] == self.child and self.child_alive:
                     self.child_alive = False
-                    self.tell("exited", os.waitstatus_to_exitcode(ended[1]))
+                    self.send("exited", os.waitstatus_to_exitcode(ended[1]))
         except ChildProcessError:
-            return not self.adopts and _attempt(os.killpg, self.child, 0)
+            return not self.adopts_orphans and _attempt(os.killpg, self.child, 0)
         return True
 
     def wait(
         self, watch: int | None = None, drain: list[int] | None = None, seconds: float | None = None
     ) -> bool:
-        """Whether `watch` is readable, after any event. Discards what `drain` holds, and prunes it."""
-        if seconds is None and not (self.adopts or self.child_alive):
+        """Waits for any event, and gives whether `watch` is readable.
+
+        Input on the descriptors in `drain` is discarded, and those that end are taken out of the list.
+        """
+        if seconds is None and not (self.adopts_orphans or self.child_alive):
             seconds = 0.1  # Nothing announces the end of a process group.
         drain = drain or []
         watched = [] if watch is None else [watch]
@@ -345,7 +353,7 @@ class Guard:
                 fds.extend(memoryview(packed).cast("i"))
         return data
 
-    def tell(self, *message: "Any") -> None:
+    def send(self, *message: "Any") -> None:
         _attempt(self.server.sendall, pack(*message))
 
 

@@ -1,12 +1,12 @@
-"""The keeper: what a Windows process tree needs done once the server has died or let it go.
+"""The keeper: a process that looks after a Windows process tree once the server has died or released it.
 
 It runs as `python -I -S keeper.py`, and inherits the handles that its arguments name. Its stdin is a pipe
 from the server, and it starts work when that closes.
 
-    drain OUTPUT...                          reads a released tree's output, so that its writes do not fail
-    farewell CHILD REQUESTS REPLIES OTHER... writes the last messages that it was given, one JSON list a line
+    drain OUTPUT...                        reads a released tree's output, so that its writes do not fail
+    detach CHILD REQUESTS REPLIES OTHER... writes the last messages that it was given, one JSON list a line
 
-For a farewell it also inherits the tree's job, so the system kills the tree only when the keeper exits.
+To detach, it also inherits the tree's job, so the system kills the tree only when the keeper exits.
 """
 
 import _winapi
@@ -24,7 +24,7 @@ FINISH_SECONDS = 3.0
 _PENDING = 997  # ERROR_IO_PENDING
 
 
-def drain(handle: int, heard: threading.Event) -> None:
+def drain(handle: int, has_read: threading.Event) -> None:
     kernel, file = ctypes.WinDLL("kernel32", use_last_error=True), ctypes.c_void_p(handle)
     data, count = ctypes.create_string_buffer(1 << 16), ctypes.c_ulong()
     # An OVERLAPPED. The event's low bit keeps these reads from being reported to the server's loop.
@@ -34,14 +34,14 @@ def drain(handle: int, heard: threading.Event) -> None:
     while kernel.ReadFile(file, data, len(data), None, state) or ctypes.get_last_error() == _PENDING:
         if not (kernel.GetOverlappedResult(file, state, ctypes.byref(count), True) and count.value):
             return
-        heard.set()
+        has_read.set()
 
 
-def say_farewell(messages: list[str], child: int, requests: int, replies: int, *others: int) -> None:
+def send_detach_requests(messages: list[str], child: int, requests: int, replies: int, *others: int) -> None:
     answered = threading.Event()
     for handle in (replies, *others):
-        heard = answered if handle == replies else threading.Event()
-        threading.Thread(target=drain, args=(handle, heard), daemon=True).start()
+        has_read = answered if handle == replies else threading.Event()
+        threading.Thread(target=drain, args=(handle, has_read), daemon=True).start()
     with contextlib.suppress(OSError):
         for message in messages:
             answered.clear()
@@ -53,12 +53,12 @@ def say_farewell(messages: list[str], child: int, requests: int, replies: int, *
     _winapi.WaitForSingleObject(child, int(FINISH_SECONDS * 1000))
 
 
-def main(duty: str, handles: list[int]) -> None:
+def main(mode: str, handles: list[int]) -> None:
     latest = b"[]"
     for line in sys.stdin.buffer:
         latest = line if line.endswith(b"\n") else latest
-    if duty == "farewell":
-        say_farewell(json.loads(latest), *handles)
+    if mode == "detach":
+        send_detach_requests(json.loads(latest), *handles)
         return
     for handle in handles:
         threading.Thread(target=drain, args=(handle, threading.Event())).start()

@@ -14,7 +14,7 @@ from haltpoint.process.base import STREAM_LIMIT, Output
 _TERMINAL_ROWS, _TERMINAL_COLUMNS = 50, 500
 
 
-class Protocol(asyncio.StreamReaderProtocol):
+class _Protocol(asyncio.StreamReaderProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         # A terminal reports its end as EIO, and a child may well leave its input unread.
         super().connection_lost(None)
@@ -28,43 +28,33 @@ class Pipes:
     def __init__(self) -> None:
         self.stdout = asyncio.StreamReader(STREAM_LIMIT)
         self.stderr = asyncio.StreamReader(STREAM_LIMIT)
-        self._input: FileIO | None = None
         self._outputs: list[FileIO] = []
-        self._writing: asyncio.WriteTransport | None = None
-        self._reading: list[tuple[asyncio.ReadTransport, asyncio.StreamReader, FileIO]] = []
+        self._closing = contextlib.ExitStack()
 
     @contextlib.contextmanager
     def open(self, output: Output) -> Iterator[list[int]]:
-        """The child's stdin, stdout and stderr, then our ends of its output. The child's close on exit."""
+        """The child's stdin, stdout and stderr, which last for the block, and then our ends of its output."""
         with contextlib.ExitStack() as child_ends:
             stdin, ours = os.pipe()
             child_ends.callback(os.close, stdin)
-            self._input = FileIO(ours, "w")
+            self._input = self._closing.enter_context(FileIO(ours, "w"))
             written = []
             for _ in range(2 if output == "separate" else 1):
                 ours, theirs = terminal() if output == "terminal" else os.pipe()
                 child_ends.callback(os.close, theirs)
-                self._outputs.append(FileIO(ours, "r"))
+                self._outputs.append(self._closing.enter_context(FileIO(ours, "r")))
                 written.append(theirs)
             yield [stdin, written[0], written[-1], *(file.fileno() for file in self._outputs)]
 
     async def connect(self) -> None:
-        loop = asyncio.get_running_loop()
-        protocol = Protocol(asyncio.StreamReader())
-        self._writing, _ = await loop.connect_write_pipe(lambda: protocol, self._input)
-        self.stdin = asyncio.StreamWriter(self._writing, protocol, None, loop)
+        self.stdin = await connect_writer(self._input, self._closing)
         for file, reader in zip(self._outputs, (self.stdout, self.stderr), strict=False):
-            await self._connect_output(file, reader)
+            await connect_reader(file, reader, self._closing)
         if len(self._outputs) == 1:
             self.stderr.feed_eof()
 
-    async def _connect_output(self, file: FileIO, reader: asyncio.StreamReader) -> None:
-        transport, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: Protocol(reader), file)
-        self._reading.append((transport, reader, file))
-
     def descriptors(self) -> tuple[int, int]:
         """Our ends of stdout and stdin; -1 for one that is closed."""
-        assert self._input
         stdout, stdin = (-1 if file.closed else file.fileno() for file in (self._outputs[0], self._input))
         return stdout, stdin
 
@@ -76,42 +66,40 @@ class Pipes:
         return None if any(fcntl.ioctl(fd, termios.FIONREAD, bytes(4))) else os.fstat(fd).st_ino
 
     def close(self) -> None:
-        """Close our ends, after moving what the child wrote into the readers."""
-        if self._writing:
-            abort(self._writing)
-        for reading in self._reading:
-            finish_reading(*reading)
-        for unused in (self._input, *self._outputs):
-            if unused:
-                unused.close()
+        """Closes our ends, after moving what the child wrote into the readers."""
+        self._closing.close()
 
 
-def abort(transport: asyncio.WriteTransport) -> None:
-    if not transport.is_closing() or transport.get_write_buffer_size():
-        transport.abort()
-
-
-async def fifo_writer(file: FileIO) -> asyncio.StreamWriter:
-    """A writer to a named pipe that is open for reading too."""
-    loop, protocol = asyncio.get_running_loop(), Protocol(asyncio.StreamReader())
+async def connect_writer(file: FileIO, closing: contextlib.ExitStack) -> asyncio.StreamWriter:
+    """A writer to a pipe. When `closing` closes, what has not been written is dropped."""
+    loop, protocol = asyncio.get_running_loop(), _Protocol(asyncio.StreamReader())
     transport, _ = await loop.connect_write_pipe(lambda: protocol, file)
-    loop._remove_reader(file.fileno())  # type: ignore[attr-defined]  # asyncio would take our own unread text for the pipe's closing
+    if file.readable():  # asyncio would take our own unread text for the pipe's closing.
+        loop._remove_reader(file.fileno())  # type: ignore[attr-defined]
+
+    @closing.callback
+    def abort() -> None:
+        if not transport.is_closing() or transport.get_write_buffer_size():
+            transport.abort()
+
     return asyncio.StreamWriter(transport, protocol, None, loop)
 
 
-def finish_reading(transport: asyncio.ReadTransport, reader: asyncio.StreamReader, file: FileIO) -> None:
-    if not transport.is_closing():
-        reader.feed_data(_remainder(file))
+async def connect_reader(file: FileIO, reader: asyncio.StreamReader, closing: contextlib.ExitStack) -> None:
+    """Feeds `reader` from a pipe or terminal. When `closing` closes, it gets what is still unread there."""
+    transport, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: _Protocol(reader), file)
+
+    @closing.callback
+    def finish() -> None:
+        if transport.is_closing():
+            return
+        rest = b""
+        # A released child may go on writing for ever. No pipe holds more than the limit.
+        with contextlib.suppress(OSError):
+            while len(rest) < STREAM_LIMIT and (part := file.read(1 << 16)):
+                rest += part
+        reader.feed_data(rest)
         transport.close()
-
-
-def _remainder(file: FileIO) -> bytes:
-    data = bytearray()
-    # A released child may go on writing for ever. No pipe holds more than the limit.
-    with contextlib.suppress(OSError):
-        while len(data) < STREAM_LIMIT and (part := file.read(1 << 16)):
-            data += part
-    return bytes(data)
 
 
 def terminal() -> tuple[int, int]:

@@ -15,14 +15,14 @@ import psutil
 from haltpoint.process import guard
 from haltpoint.process.base import Output, Process
 from haltpoint.process.blocked import reads_pipe
-from haltpoint.process.link import Link
+from haltpoint.process.guard_connection import GuardConnection
 from haltpoint.process.pipes import Pipes
 from haltpoint.process.system import LINUX
 
 
 async def start(argv: Sequence[str], cwd: str | None, env: Mapping[str, str], output: Output) -> Process:
     """A running child, under a guard of its own."""
-    process = _Guarded()
+    process = _GuardedProcess()
     try:
         await process.start(argv, cwd, env, output)
     except BaseException:
@@ -31,14 +31,14 @@ async def start(argv: Sequence[str], cwd: str | None, env: Mapping[str, str], ou
     return process
 
 
-class _Guarded(Process):
+class _GuardedProcess(Process):
     def __init__(self) -> None:
         super().__init__()
         self.pid = 0
         self._pipes = Pipes()
         self._answered = asyncio.Event()
         self._failure = OSError("The process guard ended before it started the program.")
-        self._emptied = False
+        self._tree_is_empty = False
         ours, theirs = socket.socketpair()
         with theirs:
             try:
@@ -52,7 +52,7 @@ class _Guarded(Process):
             except BaseException:
                 ours.close()
                 raise
-        self._link = Link(ours, self._hear, self._guard_gone)
+        self._connection = GuardConnection(ours, self._on_message, self._on_guard_exit)
 
     async def start(
         self, argv: Sequence[str], cwd: str | None, env: Mapping[str, str], output: Output
@@ -60,7 +60,7 @@ class _Guarded(Process):
         # As bytes, since the guard's idea of the file system's encoding may differ from ours.
         encode = os.fsencode
         with self._pipes.open(output) as fds:
-            self._link.send(
+            self._connection.send(
                 "start",
                 [encode(word) for word in argv],
                 None if cwd is None else encode(cwd),
@@ -75,18 +75,18 @@ class _Guarded(Process):
 
     def set_detach_requests(self, messages: Sequence[bytes], read_fd: int, write_fd: int) -> None:
         if messages and min(read_fd, write_fd) >= 0:
-            self._link.send("farewell", *messages, fds=(read_fd, write_fd))
+            self._connection.send("detach_requests", *messages, fds=(read_fd, write_fd))
         else:
-            self._link.send("farewell")
+            self._connection.send("detach_requests")
 
     def spare(self) -> None:
-        self._link.send("spare")
+        self._connection.send("spare")
 
     def wake(self) -> None:
-        self._link.send("wake")
+        self._connection.send("wake")
 
     def reads_stdin(self, any_thread: bool = False) -> bool:
-        if not LINUX or self._link.closed or (inode := self._pipes.empty_stdin()) is None:
+        if not LINUX or self._connection.closed or (inode := self._pipes.empty_stdin()) is None:
             return False
         return any(reads_pipe(pid, inode, any_thread) for pid in guard.descendants(self._guard.pid))
 
@@ -94,54 +94,54 @@ class _Guarded(Process):
         return self._pipes.descriptors()
 
     def _terminate(self) -> None:
-        self._link.send("terminate")
+        self._connection.send("terminate")
         self.stdin.close()
 
-    def _part(self) -> None:
-        self._link.send("part")
+    def _detach(self) -> None:
+        self._connection.send("detach")
         self.stdin.close()
 
     def _kill(self) -> None:
-        self._link.send("kill")
+        self._connection.send("kill")
 
-    def _give_up(self) -> None:
-        if not self._link.closed:
+    def _force_end(self) -> None:
+        if not self._connection.closed:
             _kill_all(guard.descendants(self._guard.pid))
-            self._link.close()
+            self._connection.close()
 
     def _close_streams(self) -> None:
         self._pipes.close()
 
-    def _let_go(self) -> None:
-        self._link.send("release")
+    def _release(self) -> None:
+        self._connection.send("release")
         self._pipes.close()
-        if not self._link.closed:
-            # The guard may outlive the event loop, and must be heard and reaped all the same.
-            self._link.listen_in_thread(afterwards=self._guard.wait)
+        if not self._connection.closed:
+            # The guard may outlive the event loop, and must still be read from and reaped.
+            self._connection.listen_in_thread(afterwards=self._guard.wait)
 
-    def _hear(self, news: str, *details: Any) -> None:
-        if news == "started":
+    def _on_message(self, kind: str, *details: Any) -> None:
+        if kind == "started":
             (self.pid,) = details
-        elif news == "failed":
+        elif kind == "failed":
             number, name = details
             self._failure = OSError(number, os.strerror(number), os.fsdecode(name))
-        elif news == "exited":
-            self._note_exit(*details)
-        elif news == "empty":
-            self._emptied = True
+        elif kind == "exited":
+            self._set_exit_code(*details)
+        elif kind == "empty":
+            self._tree_is_empty = True
         self._answered.set()
 
-    def _guard_gone(self) -> None:
-        if self.pid and not (self._emptied or self._released):
+    def _on_guard_exit(self) -> None:
+        if self.pid and not (self._tree_is_empty or self._released):
             self._kill_unguarded()
         self._guard.kill()
         self._guard.wait()
-        self._note_exit(-signal.SIGKILL)
+        self._set_exit_code(-signal.SIGKILL)
         self._answered.set()
         self._tree_ended.set()
 
     def _kill_unguarded(self) -> None:
-        """Kill what can still be traced to the child: its process session, and all below that."""
+        """Kills the child's process session and all below it. With no guard, no more can be found."""
         if self.returncode is not None and psutil.pid_exists(self.pid):
             return  # The id was reused, which shows that the child's session was empty.
         killed: set[int] = set()

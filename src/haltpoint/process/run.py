@@ -38,7 +38,7 @@ async def run(
     process = await spawn(argv, cwd=cwd, env=env, output="merged" if merge else "separate")
     if spared:
         process.spare()
-    stdout, stderr = _Capture(max_bytes, on_line), _Capture(max_bytes, on_line)
+    stdout, stderr = _OutputBuffer(max_bytes, on_line), _OutputBuffer(max_bytes, on_line)
     tasks = [
         asyncio.create_task(work)
         for work in (stdout.read(process.stdout), stderr.read(process.stderr), _end_after_exit(process))
@@ -59,11 +59,11 @@ async def _end_after_exit(process: Process) -> None:
     await process.end()
 
 
-class _Capture:
+class _OutputBuffer:
     def __init__(self, limit: int, on_line: Callable[[str], None] | None) -> None:
         self._limit = limit
         self._on_line = on_line
-        self._kept = bytearray()
+        self._head = bytearray()
         self._tail = bytearray()
         self._omitted = 0
         self._line = b""
@@ -71,24 +71,24 @@ class _Capture:
     async def read(self, stream: asyncio.StreamReader) -> None:
         while data := await stream.read(_CHUNK):
             self._keep(data)
-            self._announce(data)
+            self._report_lines(data)
             await asyncio.sleep(0)  # Reading what is already buffered never yields.
         if self._line:
-            self._announce(b"\n")
+            self._report_lines(b"\n")
 
     def text(self) -> str:
         gap = f"\n[{self._omitted} bytes left out]\n".encode("ascii") if self._omitted else b""
-        return _decode(bytes(self._kept + gap + self._tail))
+        return _decode(bytes(self._head + gap + self._tail))
 
     def _keep(self, data: bytes) -> None:
-        room = self._limit // 2 - len(self._kept)
-        self._kept += data[:room]
+        room = self._limit // 2 - len(self._head)
+        self._head += data[:room]
         self._tail += data[room:]
-        if (excess := len(self._kept) + len(self._tail) - self._limit) > 0:
+        if (excess := len(self._head) + len(self._tail) - self._limit) > 0:
             del self._tail[:excess]
             self._omitted += excess
 
-    def _announce(self, data: bytes) -> None:
+    def _report_lines(self, data: bytes) -> None:
         if not self._on_line:
             return
         *lines, self._line = re.split(rb"\r?\n", self._line + data)

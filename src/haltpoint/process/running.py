@@ -1,4 +1,4 @@
-"""Processes that someone else started."""
+"""Finding and signalling processes that someone else started."""
 
 import contextlib
 import os
@@ -15,7 +15,7 @@ def find_process(process_id: int | None, name: str | None = None) -> int:
     """The id of the one live process with that id, or with that executable's or script's name."""
     ours = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
     if process_id is None:
-        process_id = _named(name or "", ours)
+        process_id = _find_by_name(name or "", ours)
     if process_id == os.getpid():
         raise Denied(f"Process {process_id} is haltpoint itself. Pass the program's id.")
     try:
@@ -28,7 +28,7 @@ def find_process(process_id: int | None, name: str | None = None) -> int:
     raise BadRequest(f"There is no process {process_id}. It may have ended: check its id.")
 
 
-def _named(name: str, excluded: set[int]) -> int:
+def _find_by_name(name: str, excluded: set[int]) -> int:
     wanted = name.lower().removesuffix(".exe")
     found = {}
     for process in psutil.process_iter(["name", "cmdline", "status"]):
@@ -60,7 +60,7 @@ def executable_of(process_id: int) -> Path | None:
 
 
 def is_frozen(process_id: int) -> bool:
-    """Whether a signal has stopped it, as opposed to a debugger."""
+    """Whether a signal has stopped the process, as opposed to a debugger."""
     try:
         return psutil.Process(process_id).status() == psutil.STATUS_STOPPED
     except psutil.Error:
@@ -68,7 +68,7 @@ def is_frozen(process_id: int) -> bool:
 
 
 def nudge(process_id: int) -> None:
-    """Sends SIGURG, where there is such a thing. A process that does not expect it ignores it."""
+    """Sends SIGURG, which a process ignores unless it has a handler. Does nothing on Windows."""
     if sys.platform != "win32":
         with contextlib.suppress(OSError):
             os.kill(process_id, signal.SIGURG)

@@ -1,4 +1,4 @@
-"""Private temporary folders: made where there is room, and swept away after a server that was killed."""
+"""Private temporary folders. Those that a killed server left behind are removed by the next."""
 
 import contextlib
 import functools
@@ -23,10 +23,10 @@ class Scratch:
     def __init__(self) -> None:
         self._lock: int | None = None
         problem = ""
-        for place in _places():
+        for place in _candidates():
             try:
                 place.mkdir(mode=0o700, parents=True, exist_ok=True)
-                _sweep(place)
+                _remove_abandoned(place)
                 self._make_in(place)
             except OSError as error:
                 problem = problem or f"{place}: {error.strerror}"
@@ -42,7 +42,7 @@ class Scratch:
 
     def _make_in(self, place: Path) -> None:
         self.path = Path(tempfile.mkdtemp(prefix="haltpoint-", dir=place))
-        # Only a folder that is already locked takes the name that `_sweep` looks for.
+        # Only a folder that is already locked takes the name that `_remove_abandoned` looks for.
         with contextlib.suppress(OSError):
             self._lock = _lock(self.path)
             self.path = self.path.rename(place / self.path.name.replace("haltpoint-", _PREFIX, 1))
@@ -66,8 +66,8 @@ def usual_place() -> Path | None:
         return None
 
 
-def _places() -> Iterator[Path]:
-    """Those with room, then the rest: a socket or a named pipe needs none."""
+def _candidates() -> Iterator[Path]:
+    """The folders to try: those with room first, then all, since a socket or a named pipe needs none."""
     usual = usual_place()
     # Memory comes last, since programs often may not be run from there.
     others = [
@@ -97,7 +97,7 @@ def _lock(folder: Path) -> int:
 
 
 @functools.cache
-def _sweep(place: Path) -> None:
+def _remove_abandoned(place: Path) -> None:
     for folder in place.glob(f"{_PREFIX}*"):
         with contextlib.suppress(OSError):
             fd = _lock(folder)

@@ -1,4 +1,4 @@
-"""Removing the delay from a loopback socket that belongs to a program which we debug."""
+"""Turning off Nagle's algorithm on the sockets of a program that we debug."""
 
 import contextlib
 import ctypes

@@ -1,4 +1,4 @@
-"""The facts that differ between platforms."""
+"""What differs between platforms: finding programs, splitting command lines, signals and exit codes."""
 
 import asyncio
 import getpass
@@ -97,7 +97,7 @@ def _split_windows(text: str) -> list[str]:
         doubled, just_closed = just_closed and token == '"', False
         if token.endswith('"'):
             pairs, escaped = divmod(len(token) - 1, 2)
-            word.append("\\" * pairs + '"' * (escaped or doubled))
+            word.append("\\" * pairs + ('"' if escaped or doubled else ""))
             if not escaped:
                 just_closed, quoted = quoted, not quoted
         elif quoted or token not in " \t\r\n":
@@ -142,7 +142,7 @@ def user_name() -> str:
 
 
 def on_shutdown_signal(callback: Callable[[], object]) -> None:
-    """Have the running loop call `callback` whenever this process is told to end. Main thread only."""
+    """Has the running loop call `callback` whenever this process is told to end. Main thread only."""
     loop = asyncio.get_running_loop()
     for name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK"):
         if number := getattr(signal, name, None):
@@ -166,7 +166,7 @@ def which(name: str, path: str) -> str | None:
 
 
 def program_name(path: str) -> str:
-    """What a program is called, however its file is spelled."""
+    """A program's name without its folder; on Windows also in lower case, and without .exe or the like."""
     name = os.path.basename(path)
     if WINDOWS:
         stem, ending = os.path.splitext(name.lower())

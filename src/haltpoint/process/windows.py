@@ -29,13 +29,13 @@ _ASSIGN_AND_WAIT = 0x100101  # SYNCHRONIZE, PROCESS_SET_QUOTA and PROCESS_TERMIN
 _COMPLETION_PORT, _EXTENDED_LIMITS = 7, 9
 _KILL_ON_CLOSE = 0x2000
 _NO_PROCESS_LEFT = 4
-_PARTING_SECONDS = 5.0
+_DETACH_SECONDS = 5.0
 _KEEPER = os.path.join(os.path.dirname(__file__), "keeper.py")
 _FOREVER = wintypes.DWORD(0xFFFFFFFF)
 
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
-for _maker in (_kernel.CreateJobObjectW, _kernel.CreateIoCompletionPort, _kernel.OpenProcess):
-    _maker.restype = wintypes.HANDLE
+for _function in (_kernel.CreateJobObjectW, _kernel.CreateIoCompletionPort, _kernel.OpenProcess):
+    _function.restype = wintypes.HANDLE
 
 
 def _checked(result: int | None) -> wintypes.HANDLE:
@@ -53,9 +53,9 @@ async def start(
     # Names have no case here. Without SYSTEMROOT, a program can open no socket.
     pairs = [("SYSTEMROOT", os.path.dirname(system_folder())), *env.items()]
     variables = {name.upper(): (name, value) for name, value in pairs}
-    program = _program(argv[0], cwd, variables.get("PATH", ("", ""))[1])
+    program = _find_executable(argv[0], cwd, variables.get("PATH", ("", ""))[1])
     line = command_line([program, *argv[1:]])
-    process = _InJob()
+    process = _JobProcess()
     try:
         await process.start(line, cwd, dict(variables.values()), output, suspended)
     except BaseException as error:
@@ -66,8 +66,8 @@ async def start(
     return process
 
 
-def _program(name: str, cwd: str | None, path: str) -> str:
-    """Windows itself would add only .exe, and would look in our folder and on our PATH."""
+def _find_executable(name: str, cwd: str | None, path: str) -> str:
+    """The program's whole path. Windows would add only .exe, and look in our folder and on our PATH."""
     if os.path.dirname(name):
         given = os.path.abspath(os.path.join(cwd or "", name))
         found = which(given, "") or (given if os.path.isfile(given) else None)
@@ -96,20 +96,20 @@ class _Streams(asyncio.subprocess.SubprocessStreamProtocol):
 
 
 class _Keeper:
-    """A running `keeper.py`, with copies of the handles."""
+    """A running `keeper.py`. It gets copies of the handles, and the `named` ones as its arguments."""
 
-    def __init__(self, duty: str, named: Sequence[int], held: Sequence[int] = ()) -> None:
+    def __init__(self, mode: str, named: Sequence[int], inherited: Sequence[int] = ()) -> None:
         self.named = named
         us, copies = _winapi.GetCurrentProcess(), dict[int, int]()
         try:
-            for handle in {*named, *held}:
+            for handle in {*named, *inherited}:
                 copies[handle] = _winapi.DuplicateHandle(
                     us, handle, us, 0, True, _winapi.DUPLICATE_SAME_ACCESS
                 )
             # A virtual environment's python.exe is only a launcher.
             python = getattr(sys, "_base_executable", sys.executable)
             self._process = subprocess.Popen(
-                [python, "-I", "-S", _KEEPER, duty, *(str(copies[handle]) for handle in named)],
+                [python, "-I", "-S", _KEEPER, mode, *(str(copies[handle]) for handle in named)],
                 bufsize=0,
                 cwd=system_folder(),
                 stdin=subprocess.PIPE,
@@ -122,27 +122,27 @@ class _Keeper:
             for copy in copies.values():
                 _winapi.CloseHandle(copy)
 
-    def tell(self, messages: Sequence[bytes]) -> None:
+    def send(self, messages: Sequence[bytes]) -> None:
         assert self._process.stdin
         with suppress(OSError):
             self._process.stdin.write(json.dumps([each.hex() for each in messages]).encode() + b"\n")
 
-    def leave(self) -> None:
+    def release(self) -> None:
         assert self._process.stdin
         self._process.stdin.close()
         self._process.returncode = 0  # It may outlive us.
 
-    def dismiss(self) -> None:
+    def kill(self) -> None:
         with self._process:
             self._process.kill()
 
 
-class _InJob(Process):
+class _JobProcess(Process):
     def __init__(self) -> None:
         super().__init__()
         self._loop = asyncio.get_running_loop()
         self._transport: Any = None
-        self._streams = _Streams(self._note_exit)
+        self._streams = _Streams(self._set_exit_code)
         self._keeper: _Keeper | None = None
         self._spared = False
         self._child: wintypes.HANDLE | None = None
@@ -179,7 +179,7 @@ class _InJob(Process):
         _checked(_kernel.AssignProcessToJobObject(self._job, self._child))
         if not suspended:
             psutil.Process(self.pid).resume()
-        threading.Thread(target=self._watch, name="job-watcher", daemon=True).start()
+        threading.Thread(target=self._wait_for_empty_job, name="job-watcher", daemon=True).start()
 
     def abandon_start(self) -> None:
         if self._transport:
@@ -194,19 +194,16 @@ class _InJob(Process):
         named = [self._child.value or 0, write_fd, read_fd, *others]
         is_wanted = bool(messages) and -1 not in named
         if self._keeper and not (is_wanted and self._keeper.named == named):
-            self._dismiss_keeper()
+            self._kill_keeper()
         if is_wanted:
-            self._keeper = self._keeper or _Keeper("farewell", named, [self._job.value or 0])
-            self._keeper.tell(messages)
+            self._keeper = self._keeper or _Keeper("detach", named, [self._job.value or 0])
+            self._keeper.send(messages)
 
     def spare(self) -> None:
         self._spared = True
 
     def wake(self) -> None:
         pass
-
-    def reads_stdin(self, any_thread: bool = False) -> bool:
-        return False
 
     def descriptors(self) -> tuple[int, int]:
         return self._handle(1), self._handle(0)
@@ -218,60 +215,60 @@ class _InJob(Process):
     def _outputs(self) -> list[int]:
         return [handle for handle in map(self._handle, (1, 2)) if handle != -1]
 
-    def _dismiss_keeper(self) -> None:
+    def _kill_keeper(self) -> None:
         if self._keeper:
-            self._keeper.dismiss()
+            self._keeper.kill()
             self._keeper = None
 
-    def _watch(self) -> None:
-        news, key, detail = wintypes.DWORD(), ctypes.c_void_p(), ctypes.c_void_p()
-        while news.value != _NO_PROCESS_LEFT:
+    def _wait_for_empty_job(self) -> None:
+        message, key, detail = wintypes.DWORD(), ctypes.c_void_p(), ctypes.c_void_p()
+        while message.value != _NO_PROCESS_LEFT:
             if not _kernel.GetQueuedCompletionStatus(
-                self._port, *map(ctypes.byref, (news, key, detail)), _FOREVER
+                self._port, *map(ctypes.byref, (message, key, detail)), _FOREVER
             ):
                 break
         _kernel.CloseHandle(self._port)
         with suppress(RuntimeError):
-            self._loop.call_soon_threadsafe(self._job_emptied)
+            self._loop.call_soon_threadsafe(self._on_job_empty)
 
-    def _job_emptied(self) -> None:
+    def _on_job_empty(self) -> None:
         self._close_job()
         self._last_exit = self._loop.create_task(self._exited.wait())
         self._last_exit.add_done_callback(lambda _: self._tree_ended.set())
 
     def _terminate(self) -> None:
-        self._dismiss_keeper()  # It holds stdin open too.
+        self._kill_keeper()  # It holds stdin open too.
         self.stdin.close()  # The nearest thing to SIGTERM for a program with no window.
 
-    def _part(self) -> None:
+    def _detach(self) -> None:
         if self._tree_ended.is_set() or not (self._keeper or self._spared):
             self._kill()
             return
         if self._keeper:
-            self._keeper.leave()
+            self._keeper.release()
             self._keeper = None
         self.stdin.close()
-        self._parting = self._loop.create_task(first_of(self._exited.wait(), seconds=_PARTING_SECONDS))
-        self._parting.add_done_callback(lambda _: self._kill())
+        self._detaching = self._loop.create_task(first_of(self._exited.wait(), seconds=_DETACH_SECONDS))
+        self._detaching.add_done_callback(lambda _: self._kill())
 
     def _kill(self) -> None:
         if self._job:
             _kernel.TerminateJobObject(self._job, 1)
 
-    def _give_up(self) -> None:
+    def _force_end(self) -> None:
         self._close_job()
-        self._note_exit(1)
+        self._set_exit_code(1)
         self._tree_ended.set()
 
     def _close_streams(self) -> None:
         # The output pipes close themselves at their end, and closing them sooner would lose data.
         self.stdin.close()
 
-    def _let_go(self) -> None:
-        self._dismiss_keeper()
+    def _release(self) -> None:
+        self._kill_keeper()
         if self._job:
             self._set_limits(0)
-            _Keeper("drain", self._outputs()).leave()
+            _Keeper("drain", self._outputs()).release()
         for pipe in filter(None, map(self._transport.get_pipe_transport, range(3))):
             pipe.close()
         # When these are collected, the transport would kill the child, and Popen would warn of it.
@@ -286,7 +283,7 @@ class _InJob(Process):
         _checked(_kernel.SetInformationJobObject(self._job, kind, data, len(data)))
 
     def _close_job(self) -> None:
-        self._dismiss_keeper()
+        self._kill_keeper()
         for handle in filter(None, (self._job, self._child)):
             _kernel.CloseHandle(handle)
         self._job = self._child = None

@@ -12,7 +12,7 @@ from haltpoint.vscode.words import as_text, local_path, word
 
 
 class Fields:
-    """Each key can be taken once, so that what is left is what nobody understood."""
+    """The keys of an entry or task. Reading one removes it, so `left` ends up with the unknown ones."""
 
     def __init__(self, written: Mapping[str, Any], variables: Variables) -> None:
         self.left = {key: value for key, value in written.items() if value is not None}
@@ -24,13 +24,13 @@ class Fields:
             self.left.pop(key, None)
 
     def take(self, *keys: str) -> Any:
-        """The value of the first of several spellings that is there."""
+        """Removes the keys, which are spellings of one, and gives the expanded value of the first present."""
         value = next((self.left[key] for key in keys if key in self.left), None)
         self.drop(*keys)
         return self.variables.expand(value)
 
     def text(self, *keys: str) -> str:
-        """Empty if the key is absent."""
+        """The value as text; empty if the key is absent."""
         value = self.take(*keys)
         return "" if value is None else word(value, keys[0])
 
@@ -69,7 +69,7 @@ class Fields:
         return items
 
     def environment(self, key: str) -> dict[str, str | None]:
-        """From an object, or a list of `NAME=value` or of `{name, value}`. None removes a variable."""
+        """Variables, from an object or a list of `NAME=value` or `{name, value}`. None unsets one."""
         pairs: list[tuple[Any, Any]] = []
         for item in listed(self.take(key)):
             if isinstance(item, str):

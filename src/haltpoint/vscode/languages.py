@@ -1,4 +1,4 @@
-"""The keys of the entry types for Python, Go, Node, .NET and Ruby."""
+"""Reading the launch.json entries for Python, Go, Node, .NET and Ruby."""
 
 import contextlib
 import os
@@ -19,7 +19,7 @@ def python(fields: Fields, draft: Draft) -> None:
     fields.drop("redirectOutput", "debugOptions", "logToFile", "autoStartBrowser", "showReturnValue")
     if fields.flag("sudo"):
         raise NotSupported("sudo needs a terminal for its password. Start the program yourself, and attach.")
-    runtime, *flags = fields.texts("python") or fields.texts("pythonPath") or [_chosen_python(fields)]
+    runtime, *flags = fields.texts("python") or fields.texts("pythonPath") or [_configured_python(fields)]
     draft.runtime = _runtime(runtime, draft.cwd, fields.root)
     if flags := [*flags, *fields.words("pythonArgs")]:
         draft.adapter_args["pythonArgs"] = flags
@@ -46,14 +46,14 @@ def python(fields: Fields, draft: Draft) -> None:
 
 
 def _setting(fields: Fields, name: str) -> str:
-    """A setting that the entry does not ask for, so that a broken settings.json must not stop it."""
+    """A text in settings.json; empty if that file is broken, since the entry does not depend on it."""
     with contextlib.suppress(BadRequest):
         value = fields.variables.project.setting(name)
         return value if isinstance(value, str) else ""
     return ""
 
 
-def _chosen_python(fields: Fields) -> str:
+def _configured_python(fields: Fields) -> str:
     """The interpreter in the project's settings, if this machine has it."""
     written = fields.variables.expand(_setting(fields, "python.defaultInterpreterPath"))
     path = fields.root / path_text(written)
@@ -61,7 +61,7 @@ def _chosen_python(fields: Fields) -> str:
 
 
 def _runtime(written: str, cwd: Path, root: Path) -> str | None:
-    """A command's name as it is, and a path made absolute."""
+    """The runtime to start: a bare name as it is, or a path made absolute."""
     if not re.search(r"[/\\]", written):
         return written or None
     near = local_path(written, cwd)
@@ -173,7 +173,7 @@ def ruby(fields: Fields, draft: Draft) -> None:
 
 
 def other(fields: Fields, draft: Draft) -> None:
-    """A type that the settings declare as an adapter."""
+    """Reads an entry whose type is an adapter declared in the settings."""
     draft.take_program(fields)
     if draft.attaching and "port" in fields.left:
         draft.listen_at(fields.take("host"), fields.take("port"))

@@ -9,8 +9,8 @@ from haltpoint.vscode.project import listed, table
 
 MAX_PATTERN_CHARS = 1000
 
-# For the matchers that VS Code and common extensions define: the line that ends a round, and an error's.
-_KNOWN = {
+# For the matchers that VS Code and common extensions define: patterns for a build's end, and for an error.
+_BUILT_IN = {
     r"tsc?(go)?-watch": (r"Watching for file changes", r"\berror TS\d+"),
     r"esbuild.*-watch": (r"build finished", r"\[ERROR\]"),
     r".*webpack.*-watch": (r"(?i)\bcompiled\b.*(success|error|warning)", r"^ERROR in "),
@@ -26,20 +26,22 @@ class Matcher(NamedTuple):
 
 
 def matcher_for(written: Any) -> Matcher:
-    """From a task's `problemMatcher`: a name, an object, or a list of them."""
+    """The patterns of a task's `problemMatcher`, which is a name, an object, or a list of them."""
     matcher = Matcher([], [])
     for each in listed(written):
         name = str(table(each).get("base") if isinstance(each, dict) else each).lstrip("$")[:100]
-        end, error = next((pair for key, pair in _KNOWN.items() if re.fullmatch(key, name)), (None, None))
+        end, error = next((pair for key, pair in _BUILT_IN.items() if re.fullmatch(key, name)), (None, None))
         own = table(table(each).get("background") or table(each).get("watching")).get("endsPattern")
         end = table(own).get("regexp", own) or end
-        matcher.ends.extend([_compiled(str(end))] if end else [])
-        matcher.errors.extend([re.compile(error)] if error else [])
+        if end:
+            matcher.ends.append(_compile_javascript(str(end)))
+        if error:
+            matcher.errors.append(re.compile(error))
     return matcher
 
 
-def _compiled(pattern: str) -> re.Pattern[str]:
-    """A JavaScript regular expression."""
+def _compile_javascript(pattern: str) -> re.Pattern[str]:
+    """A JavaScript regular expression, compiled for Python."""
     if len(pattern) > MAX_PATTERN_CHARS:
         raise OverLimit(f"its endsPattern has over {MAX_PATTERN_CHARS:,} characters. Simplify it.")
     ours = re.sub(r"\(\?<(?=\w)", "(?P<", pattern).replace("[^]", r"[\s\S]")

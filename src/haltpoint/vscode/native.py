@@ -1,4 +1,4 @@
-"""The keys of the entry types for C, C++ and Rust. Each may run on any of three debuggers."""
+"""Reading the launch.json entries for C, C++ and Rust. Each may run on any of three debuggers."""
 
 import json
 import re
@@ -51,8 +51,10 @@ def cpptools(fields: Fields, draft: Draft) -> None:
     ]
     commands = [pair for pair in commands if pair[0] not in ("", "-enable-pretty-printing")]
     if draft.adapter == "gdb" and for_gdb:
-        _add(draft, [line for text, lenient in commands for line in _gdb_command(text, lenient, draft)])
-    elif any(not lenient for _, lenient in commands):
+        _add_init_commands(
+            draft, [line for text, may_fail in commands for line in _gdb_command(text, may_fail, draft)]
+        )
+    elif any(not may_fail for _, may_fail in commands):
         draft.notes.append(f"setupCommands are not run on {draft.adapter}.")
     sources = fields.table("sourceFileMap").items()
     _map_sources(
@@ -61,7 +63,7 @@ def cpptools(fields: Fields, draft: Draft) -> None:
 
 
 def _gdb_command(text: str, may_fail: object, draft: Draft) -> list[str]:
-    """The console's spelling of a command, which cpptools takes in gdb's machine interface too."""
+    """A setup command as gdb's console takes it; cpptools also allows gdb's machine interface."""
     name, _, rest = text.partition(" ")
     if name == "-interpreter-exec" and rest.startswith("console "):
         text = " ".join(split_arguments(rest)[1:])
@@ -75,7 +77,7 @@ def _gdb_command(text: str, may_fail: object, draft: Draft) -> list[str]:
 
 
 def lldb(fields: Fields, draft: Draft) -> None:
-    """CodeLLDB's entries and lldb-dap's, which share most keys."""
+    """Reads an entry for CodeLLDB or lldb-dap, which share most keys."""
     _refuse_dumps(fields, "coreFile")
     if draft.adapter != "codelldb":
         fields.drop("sourceLanguages", "expressions")
@@ -129,7 +131,7 @@ def _take_cargo(fields: Fields, draft: Draft) -> None:
 
 
 def _take_custom_commands(fields: Fields, draft: Draft) -> None:
-    """Reads the program and its start from the commands that would create them."""
+    """Takes the program, its arguments or its stub from targetCreateCommands and processCreateCommands."""
     for line in fields.texts("targetCreateCommands"):
         words = split_arguments(line)
         if any(each in ("-c", "--core") for each in words):
@@ -137,7 +139,7 @@ def _take_custom_commands(fields: Fields, draft: Draft) -> None:
         if words[:-1] in (["target", "create"], ["file"]):
             draft.program = local_path(words[-1], fields.root)
         elif draft.adapter in _LLDBS:
-            _add(draft, [line])
+            _add_init_commands(draft, [line])
     for line in fields.texts("processCreateCommands"):
         if found := re.fullmatch(r"gdb-remote\s+(\S+)", line.strip()):
             draft.listen_at(*found[1].rpartition(":")[::2])
@@ -160,18 +162,18 @@ def _take_stdio(fields: Fields, draft: Draft) -> None:
 
 
 def _map_sources(draft: Draft, pairs: list[tuple[str, object]], root: Path) -> None:
-    """Unlike `path_map`, these move only the sources: the program and its folder are here."""
+    """Maps the folders that sources were built in to local ones. Unlike `path_map`, only for sources."""
     moved = [(str(built), str(local_path(here, root))) for built, here in pairs if isinstance(here, str)]
     if moved and draft.adapter == "gdb":
         quoted = ([json.dumps(path, ensure_ascii=False) for path in pair] for pair in moved)
-        _add(draft, [f"set substitute-path {built} {here}" for built, here in quoted])
+        _add_init_commands(draft, [f"set substitute-path {built} {here}" for built, here in quoted])
     elif moved:
         draft.adapter_args["sourceMap"] = (
             dict(moved) if draft.adapter == "codelldb" else list(map(list, moved))
         )
 
 
-def _add(draft: Draft, commands: list[str]) -> None:
+def _add_init_commands(draft: Draft, commands: list[str]) -> None:
     if commands:
         draft.adapter_args.setdefault("initCommands", []).extend(commands)
 

@@ -19,7 +19,7 @@ PLATFORMS = ("windows", "osx", "linux")
 
 @dataclass(frozen=True)
 class Entry:
-    """A configuration or a compound as written, under a name that no other has."""
+    """A configuration or a compound as written, with its name made unique."""
 
     name: str
     written: Any
@@ -47,8 +47,8 @@ class Project:
         return read_object(self.folder / ".vscode" / "tasks.json")
 
     @cached_property
-    def _settings(self) -> "_Setting":
-        return _Setting().including(read_object(self.folder / ".vscode" / "settings.json"))
+    def _settings(self) -> "_SettingTree":
+        return _SettingTree().add(read_object(self.folder / ".vscode" / "settings.json"))
 
     def setting(self, name: str) -> Any:
         """A value in settings.json, whose dotted name may be spread over nested objects."""
@@ -85,7 +85,7 @@ class Project:
         return list(found.values())
 
     def configuration(self, name: str) -> Entry | None:
-        """The entry that a compound means by a name."""
+        """The configuration that a compound refers to by this name, if any."""
         return self._configurations.get(name) or self._configurations.get(loosely(name))
 
     @cached_property
@@ -126,16 +126,17 @@ def read_object(path: Path) -> Data:
 
 
 def loosely(name: str) -> str:
-    """A name, less what a reader cannot see or would not mind: case, spacing and the form of accents."""
+    """A name normalised for comparison, ignoring case, spacing and the Unicode form of accents."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def listed(value: Any) -> list[Any]:
-    """A list, where one value stands for a list of one."""
+    """The value as a list: None gives an empty one, and a single value a list of one."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def table(value: Any) -> Data:
+    """The value if it is an object, else an empty one."""
     return value if isinstance(value, dict) else {}
 
 
@@ -144,15 +145,15 @@ def _inputs(file: Data) -> dict[str, Data]:
     return {each["id"]: each for each in declared if isinstance(each.get("id"), str)}
 
 
-class _Setting(dict[str, "_Setting"]):
-    """A setting, and those under it, by the next part of their dotted names."""
+class _SettingTree(dict[str, "_SettingTree"]):
+    """A tree of settings, keyed by the parts of their dotted names."""
 
     value: Any = None
 
-    def including(self, written: Data) -> "_Setting":
+    def add(self, written: Data) -> "_SettingTree":
         for key, value in written.items():
             found = self
             for part in key.split("."):
-                found = found.setdefault(part, _Setting())
-            found.including(table(value)).value = value
+                found = found.setdefault(part, _SettingTree())
+            found.add(table(value)).value = value
         return self

@@ -22,7 +22,7 @@ MAX_DEPENDENCIES = 500
 MAX_TASKS = 5000
 
 _LOCK_FILES = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
-_OWN_COMMAND = (None, "shell", "process")
+_TYPES_WITH_COMMAND = (None, "shell", "process")
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,14 @@ class Task:
 
 
 class Planner:
-    """Reads tasks.json for one entry."""
+    """Resolves the tasks that one entry refers to, from tasks.json."""
 
     def __init__(self, variables: Variables) -> None:
         self._variables = variables
         self._project = variables.project
         self._planned: dict[str, Task] = {}
-        self._path: list[str] = []
-        self._followed = 0
+        self._ancestors: list[str] = []
+        self._lookups = 0
         self._read_object = cache(read_object)
 
     def plan(self, reference: Any) -> Task | None:
@@ -61,16 +61,16 @@ class Planner:
     def _plan(self, reference: Any) -> Task:
         written = self._find(reference)
         label = _labels(written)[0]
-        if label in self._path:
-            circle = " > ".join([*self._path[self._path.index(label) :], label])
-            raise BadRequest(f"tasks depend on each other in a cycle: {circle}. Correct dependsOn.")
-        if len(self._path) >= MAX_DEPTH:
+        if label in self._ancestors:
+            cycle = " > ".join([*self._ancestors[self._ancestors.index(label) :], label])
+            raise BadRequest(f"tasks depend on each other in a cycle: {cycle}. Correct dependsOn.")
+        if len(self._ancestors) >= MAX_DEPTH:
             raise OverLimit(f"dependsOn goes over {MAX_DEPTH} tasks deep. Flatten it.")
         if label not in self._planned:
             written = self._with_defaults(written, label)
-            self._path.append(label)
+            self._ancestors.append(label)
             needs = [self._plan(each) for each in listed(written.get("dependsOn"))]
-            self._path.pop()
+            self._ancestors.pop()
             try:
                 self._planned[label] = self._task(label, written, needs)
             except HaltpointError as error:
@@ -78,40 +78,42 @@ class Planner:
         return self._planned[label]
 
     @cached_property
-    def _known(self) -> list[Data]:
-        known = [*listed(self._defaults().get("tasks")), *listed(self._project.tasks.get("tasks"))]
-        if len(known) > MAX_TASKS:
+    def _declared(self) -> list[Data]:
+        declared = [*listed(self._platform_block().get("tasks")), *listed(self._project.tasks.get("tasks"))]
+        if len(declared) > MAX_TASKS:
             raise OverLimit(f"tasks.json has over {MAX_TASKS:,} tasks. Remove some.")
-        return [each for each in known if isinstance(each, dict)]
+        return [each for each in declared if isinstance(each, dict)]
 
     @cached_property
     def _by_label(self) -> dict[str, Data]:
-        """The first task with each label, which is also there in its loose form."""
-        exact = {label: each for each in reversed(self._known) for label in _labels(each)}
+        """The first task with each label, under both the exact label and its normalised form."""
+        exact = {label: each for each in reversed(self._declared) for label in _labels(each)}
         return {loosely(label): each for label, each in exact.items()} | exact
 
     @cached_property
-    def _file(self) -> Data:
-        """What tasks.json says for all its tasks."""
-        return _overlaid(self._project.tasks, self._defaults())
+    def _file_defaults(self) -> Data:
+        """The top-level keys of tasks.json, which all its tasks inherit."""
+        return _merged(self._project.tasks, self._platform_block())
 
     def _find(self, reference: Any) -> Data:
-        known = self._known
-        self._followed += 1
-        if self._followed > MAX_DEPENDENCIES:
+        declared = self._declared
+        self._lookups += 1
+        if self._lookups > MAX_DEPENDENCIES:
             raise OverLimit(f"its tasks have over {MAX_DEPENDENCIES} dependencies. Simplify dependsOn.")
         if isinstance(reference, dict):
             if "type" in reference:
-                same = (each for each in known if all(each.get(key) == reference[key] for key in reference))
+                same = (
+                    each for each in declared if all(each.get(key) == reference[key] for key in reference)
+                )
                 return next(same, reference)
             reference = reference.get("task") or reference.get("label")
         label = word(reference, "a task's name")
         if label == "${defaultBuildTask}":
-            return _default_build(known)
+            return _default_build(declared)
         label = self._variables.expand(label)
         found = self._by_label.get(label) or self._by_label.get(loosely(label)) or self._detected(label)
         if found is None:
-            names = [_labels(each)[0] for each in known[:500]]
+            names = [_labels(each)[0] for each in declared[:500]]
             step = did_you_mean(label, names) or " Add it, or correct the name."
             where = "tasks.json has" if self._project.tasks else "tasks.json is missing or empty, so there is"
             raise BadRequest(f'{where} no task "{label[:100]}".{step}')
@@ -134,19 +136,19 @@ class Planner:
             return {"label": label, "type": kind, "command": first, "args": rest}
         return {"type": source, "task": name} if source in ("gulp", "grunt") and name else None
 
-    def _defaults(self) -> Data:
+    def _platform_block(self) -> Data:
         """The file's block for this system."""
         return table(self._project.tasks.get(PLATFORM))
 
     def _with_defaults(self, written: Data, label: str) -> Data:
-        file = self._file
-        task = _overlaid(written, table(written.get(PLATFORM)))
-        task = _overlaid({"options": file.get("options")}, task)
-        if task.get("type") and loosely(str(task["type"])) not in _OWN_COMMAND:
+        file = self._file_defaults
+        task = _merged(written, table(written.get(PLATFORM)))
+        task = _merged({"options": file.get("options")}, task)
+        if task.get("type") and loosely(str(task["type"])) not in _TYPES_WITH_COMMAND:
             return task
         is_shell = task.get("isShellCommand", file.get("isShellCommand"))
         inherited = {key: file.get(key) for key in ("type", "isBackground", "problemMatcher")}
-        task = _overlaid(inherited | ({"type": "shell"} if is_shell else {}), task)
+        task = _merged(inherited | ({"type": "shell"} if is_shell else {}), task)
         if "command" not in task and "dependsOn" not in task and "command" in file:
             # The first format of the file has one command, which takes each task's name.
             is_named = "taskName" in task and not task.get("suppressTaskName", file.get("suppressTaskName"))
@@ -163,7 +165,7 @@ class Planner:
         watches = kind == "typescript" and written.get("option") == "watch"
         command, args = written.get("command"), listed(written.get("args"))
         if kind not in ("", "shell", "process", "cppbuild"):
-            argv = self._provided(kind, fields, cwd)
+            argv = self._extension_command(kind, fields, cwd)
         elif not command:
             if not needs and "dependsOn" not in written:
                 raise BadRequest(f"it has no command for {PLATFORM}. Add one.")
@@ -179,7 +181,7 @@ class Planner:
         background = matcher_for(matchers) if is_background and argv else None
         return Task(label, argv, cwd, env, needs, written.get("dependsOrder") == "sequence", background)
 
-    def _provided(self, kind: str, fields: Fields, cwd: Path) -> list[str]:
+    def _extension_command(self, kind: str, fields: Fields, cwd: Path) -> list[str]:
         """The command of a task whose type an extension provides."""
         if kind == "npm":
             script, manager = fields.text("script"), self._package_manager(cwd)
@@ -225,14 +227,14 @@ class Planner:
 
 
 def node_tool(name: str, start: Path) -> str:
-    """The project's own copy of a command, if it has one."""
-    file = name + ".cmd" * WINDOWS
+    """The command's path in the nearest node_modules/.bin; else just its name."""
+    file = f"{name}.cmd" if WINDOWS else name
     own = (folder / "node_modules" / ".bin" / file for folder in (start, *start.parents))
     return str(next((each for each in own if os.path.isfile(each)), name))
 
 
 def _labels(task: Data) -> list[str]:
-    """The names that a task answers to, its own first."""
+    """The names by which a task can be referred to, its own label first."""
     kind = task.get("type")
     names = [task.get(key) for key in ("label", "taskName", "identifier")]
     if kind == "npm":
@@ -241,15 +243,15 @@ def _labels(task: Data) -> list[str]:
         names += [f"{plain} - {place}", f"{plain} - {place}/", plain] if place else [plain]
     elif kind == "typescript":
         names.append(f"tsc: {task.get('option') or 'build'} - {task.get('tsconfig')}")
-    elif kind not in _OWN_COMMAND:
+    elif kind not in _TYPES_WITH_COMMAND:
         action = task.get("command") or task.get("subcommand") or task.get("task")
         names += [f"{kind}: {action}", *([f"rust: cargo {action}"] if kind == "cargo" else [])]
         names += [f"{'C/C++' if kind == 'cppbuild' else kind}: {names[0]}"] if names[0] else []
     return [str(name) for name in names if name] or [str(task.get("command"))]
 
 
-def _default_build(known: list[Data]) -> Data:
-    builds = [each for each in known if table(each.get("group")).get("kind", each.get("group")) == "build"]
+def _default_build(declared: list[Data]) -> Data:
+    builds = [each for each in declared if table(each.get("group")).get("kind", each.get("group")) == "build"]
     chosen = [each for each in builds if table(each.get("group")).get("isDefault")] or builds
     if len(chosen) != 1:
         raise BadRequest(
@@ -259,8 +261,8 @@ def _default_build(known: list[Data]) -> Data:
     return chosen[0]
 
 
-def _overlaid(under: Data, over: Data) -> Data:
-    """`over`'s keys win, but `options` and its `env` are merged."""
+def _merged(under: Data, over: Data) -> Data:
+    """Both objects' keys. Those of `over` win, except that `options` and its `env` are merged in turn."""
     merged = {key: value for each in (under, over) for key, value in each.items() if value is not None}
     below, above = table(under.get("options")), table(over.get("options"))
     env = table(below.get("env")) | table(above.get("env"))

@@ -16,10 +16,10 @@ from haltpoint.vscode.project import Project, listed, table
 from haltpoint.vscode.words import as_text, path_text, word
 
 MAX_CHARS = 1_000_000
-"""Of all the text that is read and inserted. Tasks may each inherit the same text."""
+"""The limit on all the text that is read and inserted for one entry. Text counts each time it is used."""
 MAX_DEPTH = 10
 MAX_LOOKUPS = 10_000
-_MAX_ASKED = 20
+_MAX_REPORTED = 20
 
 _VARIABLE = re.compile(r"\$\{([^{}$]*+)\}")
 _WINDOWS_SPECIAL = re.compile("[\"'`$%!^&|<>(){};#\r\n\u2018-\u201e]")
@@ -31,14 +31,14 @@ _INTERPRETERS = (
     "config:python.interpreterPath",
 )
 _INTERPRETER_SETTING = "config:python.defaultInterpreterPath"
-_EDITOR = {
+_EDITOR_SAMPLES = {
     "lineNumber": "1",
     "columnNumber": "1",
     "selectedText": "TEXT",
     "execPath": "PATH",
     "execInstallFolder": "PATH",
 }
-_OF_FILE: dict[str, Callable[[Path, Path], object]] = {
+_FILE_VARIABLES: dict[str, Callable[[Path, Path], object]] = {
     "file": lambda file, root: file,
     "fileBasename": lambda file, root: file.name,
     "fileBasenameNoExtension": lambda file, root: file.stem,
@@ -63,22 +63,23 @@ class Variables:
         self._inputs = inputs
         self._cwd = cwd
         self._missing: dict[str, tuple[str, str]] = {}
-        self._open: list[str] = []
-        self._known: dict[tuple[str, bool], object] = {}
+        self._expanding: list[str] = []
+        self._cache: dict[tuple[str, bool], object] = {}
         self._lookups = self._chars = 0
 
     def check(self) -> None:
         """Raises if anything expanded so far lacked a value."""
         if self._missing:
-            first = list(self._missing.items())[:_MAX_ASKED]
+            first = list(self._missing.items())[:_MAX_REPORTED]
             causes = "; ".join(cause[:400] for _, (cause, _) in first)
-            causes += f"; and {len(self._missing) - len(first):,} more" * (len(self._missing) > len(first))
+            if more := len(self._missing) - len(first):
+                causes += f"; and {more:,} more"
             example = {key[:200]: sample for key, (_, sample) in first}
             raise BadRequest(f"{causes}. Pass inputs={json.dumps(example, ensure_ascii=False)}.")
 
     def expand(self, value: Any) -> Any:
         """The value, with the variables in all its strings and keys replaced. Unknown ones stay."""
-        self._count(value)
+        self._count_chars(value)
         if isinstance(value, str):
             return _VARIABLE.sub(self._replace, value)
         if isinstance(value, dict):
@@ -86,9 +87,9 @@ class Variables:
         return [self.expand(item) for item in value] if isinstance(value, list) else value
 
     def expand_line(self, line: str) -> str:
-        """A POSIX command line in which paths and the caller's inputs stay text, whatever they hold."""
+        """An expanded POSIX command line, with paths and inputs quoted so that no shell acts on them."""
         quote = ""
-        self._count(line)
+        self._count_chars(line)
 
         def replace(found: re.Match[str]) -> str:
             nonlocal quote
@@ -100,8 +101,8 @@ class Variables:
             kind, _, name = found[1].partition(":")
             value = self._replace(found)
             is_given = kind in ("input", "command") and not self._inputs.keys().isdisjoint((name, found[1]))
-            is_projects = kind in ("env", "config", "input") and found[1] not in _INTERPRETERS
-            if value == found[0] or (is_projects and not is_given):
+            is_from_project = kind in ("env", "config", "input") and found[1] not in _INTERPRETERS
+            if value == found[0] or (is_from_project and not is_given):
                 return value
             if quote:
                 return value.replace("'", "'\\''") if quote == "'" else re.sub(r'([\\"$`])', r"\\\1", value)
@@ -115,7 +116,7 @@ class Variables:
     def windows_words(self, line: str) -> list[str]:
         """The words of a Windows command line, in which a path stays whole, whatever it holds."""
         paths: dict[str, str] = {}
-        self._count(line)
+        self._count_chars(line)
 
         def replace(found: re.Match[str]) -> str:
             value = self._replace(found)
@@ -129,8 +130,8 @@ class Variables:
         return [re.sub("\0[0-9]+\0", lambda mark: paths.get(mark[0], mark[0]), each) for each in words]
 
     def expand_windows_line(self, text: str) -> str:
-        """A line for cmd.exe or PowerShell. Neither has quoting that is safe at every place in one."""
-        self._count(text)
+        """An expanded line for cmd.exe or PowerShell. No quoting is safe there, so inputs are checked."""
+        self._count_chars(text)
 
         def replace(found: re.Match[str]) -> str:
             value = self._replace(found)
@@ -145,30 +146,30 @@ class Variables:
 
     def process(self, cause: str) -> str:
         """The id or name that stands in for the process picker."""
-        return self._ask(("process_id",), cause, "PID")
+        return self._require_input(("process_id",), cause, "PID")
 
     def _replace(self, found: re.Match[str]) -> str:
         key = (word(found[1], "a variable's name"), self.in_tasks)
-        if key not in self._known:
-            self._known[key] = self._value(found[1])
-        text = found[0] if self._known[key] is None else str(self._known[key])
+        if key not in self._cache:
+            self._cache[key] = self._value(found[1])
+        text = found[0] if self._cache[key] is None else str(self._cache[key])
         self._lookups += 1
         if self._lookups > MAX_LOOKUPS:
             raise OverLimit(f"it expands over {MAX_LOOKUPS:,} variables. Simplify it.")
-        self._count(text)
+        self._count_chars(text)
         return text
 
-    def _count(self, value: object) -> None:
+    def _count_chars(self, value: object) -> None:
         self._chars += len(value) if value and isinstance(value, str) else 1
         if self._chars > MAX_CHARS:
             raise OverLimit(f"it expands to over {MAX_CHARS:,} characters. Simplify it.")
 
     def _value(self, variable: str) -> object:
         kind, _, name = variable.partition(":")
-        if kind in _OF_FILE:
-            file = self._ask(("file",), f"${{{kind}}} needs the editor's open file", "PATH")
+        if kind in _FILE_VARIABLES:
+            file = self._require_input(("file",), f"${{{kind}}} needs the editor's open file", "PATH")
             root = self._folder(variable, name if kind.startswith("relative") else "")
-            return _OF_FILE[kind](Path(os.path.abspath(self._cwd / path_text(file))), Path(root))
+            return _FILE_VARIABLES[kind](Path(os.path.abspath(self._cwd / path_text(file))), Path(root))
         if kind in ("workspaceFolder", "workspaceRoot", "cwd"):
             return self._folder(variable, name)
         if kind in ("workspaceFolderBasename", "workspaceRootFolderName"):
@@ -177,8 +178,8 @@ class Variables:
             if not (name := variable[4:]):
                 raise BadRequest(f"${{{variable}}} names no variable. Write ${{env:NAME}}.")
             return "" if name.startswith("HALTPOINT_TOKEN") else os.environ.get(name, "")
-        if kind in _EDITOR:
-            return self._ask((kind,), f"${{{kind}}} needs an editor", _EDITOR[kind])
+        if kind in _EDITOR_SAMPLES:
+            return self._require_input((kind,), f"${{{kind}}} needs an editor", _EDITOR_SAMPLES[kind])
         if kind == "input" and name:
             return self._input(name)
         if kind in ("config", "dbgconfig", "command", "extensionInstallFolder") and name:
@@ -192,7 +193,9 @@ class Variables:
         near = next((each for each in (root / name, root.parent / name) if os.path.isdir(each)), None)
         if near and name not in self._inputs:
             return str(near)
-        given = self._ask((name, variable), f"${{{variable}}} is another folder of the workspace", "PATH")
+        given = self._require_input(
+            (name, variable), f"${{{variable}}} is another folder of the workspace", "PATH"
+        )
         return os.path.abspath(self._cwd / given)
 
     def _from_editor(self, variable: str, kind: str, name: str) -> str:
@@ -203,13 +206,13 @@ class Variables:
             if kind in ("config", "dbgconfig"):
                 value = self.project.setting(name if kind == "config" else f"lldb.dbgconfig.{name}")
                 if isinstance(value, dict):
-                    return self._ask(keys, f"${{{variable}}} is an object, not text", "VALUE")
+                    return self._require_input(keys, f"${{{variable}}} is an object, not text", "VALUE")
                 if value is not None:  # VS Code prints a list as JavaScript does.
-                    return self._inner(variable, ",".join(map(as_text, listed(value))))
+                    return self._expand_definition(variable, ",".join(map(as_text, listed(value))))
             if variable in (*_INTERPRETERS, _INTERPRETER_SETTING):
                 return str(find_python(Target(cwd=self.project.folder)))
         cause = "is not set in .vscode/settings.json" if "config" in kind else "needs an editor"
-        return self._ask(keys, f"${{{variable}}} {cause}", "VALUE")
+        return self._require_input(keys, f"${{{variable}}} {cause}", "VALUE")
 
     def _input(self, name: str) -> str:
         declared = self.project.input(name, in_tasks=self.in_tasks)
@@ -222,26 +225,28 @@ class Variables:
             given = self._inputs[name]
             return given if given in options.values() else options.get(given, given)
         if declared.get("default") is not None:
-            return self._inner(f"input:{name}", as_text(declared["default"]))
+            return self._expand_definition(f"input:{name}", as_text(declared["default"]))
         if _PROCESS_PICKER.search(str(declared.get("command"))):
             return self.process(f"${{input:{name}}} needs a process")
         about = ", ".join(list(options.values())[:8]) or str(declared.get("description") or "")
         cause = "has no default" if declared else "is not declared under inputs"
         cause = "needs an editor" if declared.get("type") == "command" else cause
-        return self._ask((name,), f"${{input:{name}}} {cause}" + f" ({about[:200]})" * bool(about), "VALUE")
+        cause += f" ({about[:200]})" if about else ""
+        return self._require_input((name,), f"${{input:{name}}} {cause}", "VALUE")
 
-    def _inner(self, variable: str, text: str) -> str:
-        if variable in self._open:
+    def _expand_definition(self, variable: str, text: str) -> str:
+        if variable in self._expanding:
             raise BadRequest(f"${{{variable}}} is defined by itself. Give it a plain value.")
-        if len(self._open) >= MAX_DEPTH:
+        if len(self._expanding) >= MAX_DEPTH:
             raise OverLimit(f"variables are defined by others over {MAX_DEPTH} deep. Give one a plain value.")
-        self._open.append(variable)
+        self._expanding.append(variable)
         try:
             return str(self.expand(text))
         finally:
-            self._open.pop()
+            self._expanding.pop()
 
-    def _ask(self, keys: tuple[str, ...], cause: str, sample: str) -> str:
+    def _require_input(self, keys: tuple[str, ...], cause: str, sample: str) -> str:
+        """The caller's input under one of the keys. If there is none, notes that and gives `sample`."""
         for key in keys:
             if key in self._inputs:
                 self.used.add(key)
@@ -251,5 +256,5 @@ class Variables:
 
 
 def _relative(path: Path, root: Path) -> str:
-    """On another drive it stays absolute, as in VS Code."""
+    """The path relative to the root; absolute on another drive, as in VS Code."""
     return os.path.relpath(path, root) if path.drive.lower() == root.drive.lower() else str(path)

@@ -1,4 +1,4 @@
-"""A value in an entry, as the word or the path that the system takes."""
+"""Turning JSON values from an entry into arguments and paths."""
 
 import json
 import os
@@ -21,7 +21,7 @@ def as_text(value: Any) -> str:
 
 
 def word(value: Any, key: str) -> str:
-    """`key` names the value in errors."""
+    """The value as one argument. Raises for a list, an object or a NUL; `key` names the value in errors."""
     if isinstance(value, dict | list | None):
         raise BadRequest(f"{key} holds {as_text(value)[:50]} where text belongs. Correct it.")
     if found := UNUSABLE.search(text := as_text(value)):
@@ -31,7 +31,7 @@ def word(value: Any, key: str) -> str:
 
 
 def path_text(written: str) -> str:
-    """A path that the system can be asked about, with `~` expanded."""
+    """The path with `~` expanded, after checking its length and characters."""
     if len(written) > MAX_PATH_CHARS:
         raise OverLimit(f"a path has over {MAX_PATH_CHARS:,} characters. Correct it.")
     return os.path.expanduser(word(written, "a path"))

@@ -13,7 +13,7 @@ from typing import Any
 from haltpoint.process.guard import HEADER_BYTES, pack
 
 
-class Link:
+class GuardConnection:
     """Messages and descriptors to and from a guard. Nothing here blocks."""
 
     def __init__(
@@ -30,7 +30,7 @@ class Link:
         self._loop.add_reader(connection, self._read)
 
     def send(self, *message: Any, fds: Sequence[int] = ()) -> None:
-        """Queue a message, with copies of `fds`. A guard that has gone needs none."""
+        """Queues a message, with copies of `fds`. Does nothing once the guard has gone."""
         if not self.closed:
             self._outbox.append((pack(*message), [os.dup(fd) for fd in fds]))
             self._write()
@@ -45,7 +45,7 @@ class Link:
         self._on_close()
 
     def listen_in_thread(self, afterwards: Callable[[], object]) -> None:
-        """Send no more, and hand the socket to a thread that reports to the loop while there is one."""
+        """Stops sending, and reads on in a thread, which may outlive the event loop."""
         self.closed = True
         self._loop.remove_reader(self._socket)
         unsent = b"".join(data for data, _ in self._outbox)
