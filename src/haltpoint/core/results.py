@@ -6,7 +6,7 @@ written, even as null. One with a default is left out when it is None, or when i
 
 import dataclasses
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar, cast, dataclass_transform, get_args
 
 Json = dict[str, Any]
@@ -62,6 +62,10 @@ def _record_in(hint: object) -> type[Record] | None:
 
 class Result(Record):
     """What an action returns. This class itself means "done"."""
+
+    def lines(self) -> Iterable[str]:
+        """Its text, without `Partial.more` and the snapshot."""
+        return ()
 
     @property
     def shows_fault(self) -> bool:

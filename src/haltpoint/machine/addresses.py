@@ -3,19 +3,19 @@
 import fnmatch
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from haltpoint.core.errors import BadRequest, OverLimit
+from haltpoint.core.results import Json
 from haltpoint.machine.engine import Engine
 
 MAX_CHARS = 1000
 _FORMS = "Use hexadecimal, symbol, module!symbol or @register, optionally with +0x10."
 _NUMBER = r"(?:0[xX])?[0-9a-fA-F]{1,16}(?:`[0-9a-fA-F]{8})?|0n[0-9]{1,20}"
-_COUNTERS = {"rip": "pc", "eip": "pc", "ip": "pc", "rsp": "sp", "esp": "sp"}
+_REGISTER_ALIASES = {"rip": "pc", "eip": "pc", "ip": "pc", "rsp": "sp", "esp": "sp"}
 
 
 @dataclass(frozen=True)
-class Written:
+class AddressExpression:
     base: str
     offset: int
 
@@ -24,7 +24,7 @@ class Written:
         return _number(self.base) if re.fullmatch(_NUMBER, self.base) else None
 
 
-def parse_address(text: str) -> Written:
+def parse_address(text: str) -> AddressExpression:
     _check_length(text)
     parts, offset = re.split(r"([-+])", text.strip()), 0
     while len(parts) > 1 and (parts[0] or len(parts) > 3) and re.fullmatch(_NUMBER, parts[-1].strip()):
@@ -33,7 +33,7 @@ def parse_address(text: str) -> Written:
     base = "".join(parts).rstrip()
     if not base or re.search(r"[\x00-\x1f;\"]", base):
         raise BadRequest(f"Cannot read the address {text[:100]!r}. {_FORMS}")
-    return Written(base, offset)
+    return AddressExpression(base, offset)
 
 
 def _check_length(text: str) -> None:
@@ -49,20 +49,15 @@ def register_name(written: str) -> str:
     name = written.strip().lstrip("@$").lower()
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,30}", name):
         raise BadRequest(f"There is no register {written[:50]!r}. List them to see their names.")
-    return _COUNTERS.get(name, name)
+    return _REGISTER_ALIASES.get(name, name)
 
 
 def is_module(name: str, wanted: str) -> bool:
-    """Module names ignore case and extension."""
+    """Whether a module has the wanted name, ignoring case and extension."""
     name, wanted = name.lower(), wanted.lower()
-    forms: tuple[str, ...] = (
-        name,
-        name.rpartition(".")[0],
-        _library(name),
-        name.partition(".")[0],
-    )
+    stem = name.rpartition(".")[0]
     # DbgEng writes a hyphen or a space as an underscore.
-    forms = (*forms, re.sub(r"\W", "_", forms[1]))
+    forms = (name, stem, _library(name), name.partition(".")[0], re.sub(r"\W", "_", stem))
     return any(form and fnmatch.fnmatchcase(form, wanted) for form in forms)
 
 
@@ -74,7 +69,7 @@ def _library(name: str) -> str:
     return plain if is_library else name
 
 
-async def find_symbols(engine: Engine, pattern: str) -> list[dict[str, Any]]:
+async def find_symbols(engine: Engine, pattern: str) -> list[Json]:
     """The symbols that match `name` or `module!name`, with * and ? as wildcards; the program's first."""
     _check_length(pattern)
     module, _, name = pattern.strip().rpartition("!")
@@ -96,7 +91,7 @@ async def resolve(engine: Engine, given: int | str) -> int:
     return address
 
 
-async def _base(engine: Engine, written: Written) -> int:
+async def _base(engine: Engine, written: AddressExpression) -> int:
     base = written.base
     if base[0] in "@$":
         return int(await engine.call("register", f"read {base}", name=register_name(base)))

@@ -6,7 +6,7 @@ lief reads them in a process of its own: it takes 50 MB to import, and a damaged
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ _MAX_BYTES = 64 << 20
 
 
 class Binary(NamedTuple):
-    """Every address is an offset from where the file is loaded."""
+    """What a binary holds. Every address is an offset from where the file is loaded."""
 
     entry: int | None
     sections: list[tuple[str, int, int]]
@@ -48,7 +48,7 @@ async def read_binary(path: Path) -> Binary:
     return _recent[key]
 
 
-def _of_pe(file: Any) -> Binary:
+def _read_pe(file: Any) -> Binary:
     table = file.get_export()
     exports: list[tuple[int | None, str]] = []
     for each in table.entries if table else ():
@@ -58,18 +58,16 @@ def _of_pe(file: Any) -> Binary:
             exports.append((None, f"{name} -> {forward.library}!{forward.function}"))
         elif each.address:
             exports.append((each.address, name))
-    imports = [
-        (each.iat_address, f"{library.name}!{f'#{each.ordinal}' if each.is_ordinal else each.name}")
-        for library in file.imports
-        for each in library.entries
-    ]
-    imports += [
-        (None, f"{library.name}!{f'#{each.ordinal}' if each.is_ordinal else each.name} (delayed)")
-        for library in file.delay_imports
-        for each in library.entries
-    ]
+    imports = [(each.iat_address, name) for each, name in _pe_imports(file.imports)]
+    imports += [(None, f"{name} (delayed)") for _, name in _pe_imports(file.delay_imports)]
     sections = [(_pe_name(each), each.virtual_address, each.virtual_size) for each in file.sections]
     return Binary(file.optional_header.addressof_entrypoint or None, sections, exports, imports)
+
+
+def _pe_imports(libraries: Any) -> Iterator[tuple[Any, str]]:
+    for library in libraries:
+        for each in library.entries:
+            yield each, f"{library.name}!{f'#{each.ordinal}' if each.is_ordinal else each.name}"
 
 
 def _pe_name(section: Any) -> str:
@@ -77,7 +75,7 @@ def _pe_name(section: Any) -> str:
     return str(long.string if long else section.name)
 
 
-def _of_elf(file: Any) -> Binary:
+def _read_elf(file: Any) -> Binary:
     base = file.imagebase
     slots = {each.symbol.name: each.address - base for each in file.relocations if each.has_symbol}
     named = [each for each in file.dynamic_symbols if each.name]
@@ -93,7 +91,7 @@ def _of_elf(file: Any) -> Binary:
     )
 
 
-def _of_mach(file: Any) -> Binary:
+def _read_mach(file: Any) -> Binary:
     base = file.imagebase
     slots = {each.symbol.name: each.address - base for each in file.bindings if each.has_symbol}
     return Binary(
@@ -110,9 +108,9 @@ def _main(path: str) -> None:
     lief.logging.disable()
     file = lief.parse(path)
     readers: dict[type, Callable[[Any], Binary]] = {
-        lief.PE.Binary: _of_pe,
-        lief.ELF.Binary: _of_elf,
-        lief.MachO.Binary: _of_mach,
+        lief.PE.Binary: _read_pe,
+        lief.ELF.Binary: _read_elf,
+        lief.MachO.Binary: _read_mach,
     }
     if type(file) not in readers:
         sys.exit("it is no PE, ELF or Mach-O file")

@@ -4,13 +4,13 @@ import json
 import weakref
 from array import array
 from pathlib import Path
-from typing import Any
 
+from haltpoint.core.results import Json
 from haltpoint.process.scratch import Scratch
 
 
 class Captures:
-    """Its files last as long as it does, and so outlive the program."""
+    """The file of captures. It lasts as long as this object, and so outlives the program."""
 
     def __init__(self) -> None:
         self._folder: Path | None = None
@@ -22,8 +22,8 @@ class Captures:
     def is_open(self) -> bool:
         return self._folder is not None
 
-    def begin(self) -> dict[str, str]:
-        """Empties it. The result is for the engine's `open_captures`."""
+    def reset(self) -> dict[str, str]:
+        """Empties the files, and returns the arguments for the engine's `open_captures`."""
         if self._folder is None:
             scratch = Scratch()
             self._folder = scratch.path
@@ -46,12 +46,11 @@ class Captures:
     def dropped(self) -> int:
         return int((self._folder / "dropped").read_bytes() or 0) if self._folder else 0
 
-    def page(self, start: int, count: int) -> list[dict[str, Any]]:
+    def page(self, start: int, count: int) -> list[Json]:
         end = min(start + count, self.count())
         if self._folder is None or start >= end:
             return []
         with open(self._folder / "captures", "rb") as file:
             file.seek(self._starts[start])
-            return [
-                json.loads(line) for line in file.read(self._starts[end] - self._starts[start]).splitlines()
-            ]
+            data = file.read(self._starts[end] - self._starts[start])
+        return [json.loads(line) for line in data.splitlines()]

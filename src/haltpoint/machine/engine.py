@@ -1,4 +1,4 @@
-"""The one way into a native debugger's machine level.
+"""Machine-level access to a native debugger.
 
 An engine is a `NativeConnection` whose `call` offers these operations, on the selected thread:
 
@@ -40,7 +40,7 @@ class Engine:
         self.point_numbers = itertools.count()
         self._is_loaded = False
         self._selected: tuple[View, int | None] | None = None
-        self._was_commanded = False
+        self._ran_command = False
 
     @property
     def debuggee(self) -> Debuggee:
@@ -59,28 +59,27 @@ class Engine:
         return extra in self.connection.extras
 
     async def _prepare(self, keeps_context: bool = False) -> None:
-        """With `keeps_context`, a thread that the caller's own command has selected stays selected."""
+        """Loads our script and selects the thread. `keeps_context` keeps one that a command selected."""
         debuggee, connection = self.debuggee, self.connection
-        if self._was_commanded and not keeps_context:
-            self._selected, self._was_commanded = None, False
+        if self._ran_command and not keeps_context:
+            self._selected, self._ran_command = None, False
         if not self._is_loaded:
             await connection.load_machine()
             self._is_loaded = True
         thread = debuggee.view.thread_id
-        if debuggee.stop and not (
-            self._selected and self._selected[0] is debuggee.view and self._selected[1] == thread
-        ):
+        is_selected = self._selected and self._selected[0] is debuggee.view and self._selected[1] == thread
+        if debuggee.stop and not is_selected:
             await connection.call("select_thread", thread=thread)
             self._selected = (debuggee.view, thread)
 
     async def call(self, operation: str, doing: str = "", **arguments: Any) -> Any:
-        """`doing` completes "Cannot …", should the engine refuse."""
+        """The result of an operation. `doing` completes "Cannot …", should the engine refuse."""
         try:
             with self.debuggee.run.session.pending.reading():
                 await self._prepare()
                 return await self.connection.call(operation, **arguments)
         except Refused as refusal:
-            raise _explained(refusal, f"Cannot {doing or operation}") from None
+            raise _as_error(refusal, f"Cannot {doing or operation}") from None
 
     async def command(self, text: str) -> str:
         """The output of a command in the engine's own language."""
@@ -88,12 +87,12 @@ class Engine:
         try:
             with contextlib.suppress(NotSupported):  # Commands need no scripting.
                 await self._prepare(keeps_context=True)
-            self._was_commanded = True
+            self._ran_command = True
             output = await self.connection.run_command(text)
         except Refused as refusal:
-            raise _explained(refusal, f"{self.name} says") from None
+            raise _as_error(refusal, f"{self.name} says") from None
         finally:
-            self.changed()
+            self.forget_reads()
         # It may have moved the target. Any answer comes after the events that say so.
         with contextlib.suppress(HaltpointError):
             await debuggee.threads()
@@ -103,13 +102,13 @@ class Engine:
             debuggee.stop.seen = True
         return output
 
-    def changed(self) -> None:
-        """Registers or memory have been written, so what the session has read is out of date."""
+    def forget_reads(self) -> None:
+        """Drops what the session has read, after registers or memory have been written."""
         if debuggee := self._debuggee():
             debuggee.view.forget_reads()
 
 
-def _explained(refusal: Refused, lead: str) -> HaltpointError:
+def _as_error(refusal: Refused, lead: str) -> HaltpointError:
     if str(refusal) == "notStopped":
         return WrongState(f"{lead}: another call has resumed the target. Call again.")
     return BadRequest(f"{lead}: {str(refusal).strip().rstrip('.')}.")

@@ -22,7 +22,7 @@ async def add_point(engine: Engine, address: int, expr: str, **options: Any) -> 
     if options.get("capture") and not engine.captures.is_open:
         if debuggee.adapter.is_remote:
             raise NotSupported("A debugger on another machine cannot capture. Pass capture=false.")
-        await engine.call("open_captures", **engine.captures.begin())
+        await engine.call("open_captures", **engine.captures.reset())
     if not options.get("access") and debuggee.adapter.target.stub != "kernel":
         await views.read(engine, address, 1)  # gdb would accept it, and then refuse to run.
     number = next(engine.point_numbers)
@@ -68,7 +68,7 @@ async def run_to(session: Session, engine: Engine, address: int, deadline: float
 
 
 async def step(session: Session, deadline: float, command: str, count: int) -> None:
-    """By instruction, except out of a function."""
+    """Steps by instruction, or out of the function."""
     debuggee = session.halted("step")
     if debuggee.stop:
         debuggee.stop.seen = True

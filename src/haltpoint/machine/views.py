@@ -1,20 +1,19 @@
-"""What the engine reports, in the forms that callers get."""
+"""Reads and writes memory and registers, and puts the engine's JSON in the forms that callers get."""
 
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
 
 from haltpoint.adapters.native import short_name
 from haltpoint.core.errors import BadRequest, OverLimit, WrongState
+from haltpoint.core.results import Json
 from haltpoint.machine.addresses import register_name
 from haltpoint.machine.engine import Engine
 
-Data = dict[str, Any]
 MAX_BYTES = 65536
 
 
-def symbol(found: Data, address: int) -> str:
+def symbol(found: Json, address: int) -> str:
     """`module!name+0x2a`, or as much of that as is known."""
     module = re.sub(r"(?i)\.(exe|dll|sys|elf|ko|dylib|so[.\d]*)$", "", found.get("module") or "")
     name = "!".join(filter(None, (module, found.get("name") and short_name(found["name"]))))
@@ -29,7 +28,7 @@ def printable(data: bytes) -> str:
     return "".join(chr(byte) if 32 <= byte < 127 else "." for byte in data)
 
 
-def as_bytes(data: bytes) -> Data:
+def as_bytes(data: bytes) -> Json:
     return {"hex": data.hex(), "formatted": data.hex(" "), "ascii": printable(data)}
 
 
@@ -45,7 +44,7 @@ def parse_bytes(text: str) -> bytes:
 
 
 async def read(engine: Engine, address: int, count: int, whole: bool = True) -> bytes:
-    """Unless `whole`, it may stop short at the end of readable memory."""
+    """The bytes at an address. Unless `whole`, it may stop short at the end of readable memory."""
     if count > MAX_BYTES:
         raise OverLimit(f"At most {MAX_BYTES} bytes can be read at once.")
     data = bytes.fromhex(await engine.call("read", f"read {address:#x}", address=address, count=count))
@@ -57,15 +56,15 @@ async def read(engine: Engine, address: int, count: int, whole: bool = True) -> 
 async def write(engine: Engine, address: int, data: bytes) -> None:
     _require_live(engine)
     await engine.call("write", f"write {address:#x}", address=address, data=data.hex())
-    engine.changed()
+    engine.forget_reads()
 
 
 async def counter(engine: Engine) -> int:
     return int(await engine.call("register", "read the program counter", name="pc"))
 
 
-async def step(engine: Engine) -> Data:
-    """Where the thread stands."""
+async def step(engine: Engine) -> Json:
+    """The program counter, with its instruction and symbol."""
     address = await counter(engine)
     try:
         instruction = (await engine.call("disassemble", address=address, count=1))[0]["text"]
@@ -81,8 +80,8 @@ async def listing(engine: Engine, address: int, count: int) -> str:
     return "\n".join(f"{each['address']:#x}  {each['text']}" for each in found)
 
 
-def frames(stack: Sequence[Data]) -> list[Data]:
-    callers: list[Data | None] = [*stack[1:], None]
+def frames(stack: Sequence[Json]) -> list[Json]:
+    callers: list[Json | None] = [*stack[1:], None]
     return [
         {
             "frame": index,
@@ -101,7 +100,7 @@ def registers(values: dict[str, int]) -> dict[str, str]:
     return {name: hex(value) for name, value in values.items()}
 
 
-def capture(raw: Data) -> Data:
+def capture(raw: Json) -> Json:
     top = raw["stack"][0]
     memory = {"stack_at_rsp": raw["stack_bytes"], "code_at_rip": raw["code_bytes"]}
     return {
@@ -127,7 +126,7 @@ async def register(engine: Engine, name: str, value: str | None = None) -> str:
         await engine.call(
             "set_register", f"set {name}", name=known, value=int(value, 16 if "x" in value.lower() else 10)
         )
-        engine.changed()
+        engine.forget_reads()
     return hex(await engine.call("register", f"read {name}", name=known))
 
 

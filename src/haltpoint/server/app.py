@@ -25,7 +25,7 @@ INSTRUCTIONS = (
 
 
 def _annotations(tool: Tool) -> types.ToolAnnotations:
-    """A tool that runs a program can do whatever the program does."""
+    """Marks each tool that is not read-only as destructive: it can do whatever the program does."""
     return types.ToolAnnotations(
         read_only_hint=tool.read_only, destructive_hint=None if tool.read_only else True
     )

@@ -12,6 +12,6 @@ OwnerOf = Callable[[Context], str]
 
 
 def refuse_cursor(parameters: object) -> None:
-    """Every list fits on one page, so no cursor is one of ours."""
+    """Refuses any cursor, since every list fits on one page."""
     if getattr(parameters, "cursor", None):
         raise MCPError(INVALID_PARAMS, "This list has only one page. Leave out cursor.")

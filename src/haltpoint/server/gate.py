@@ -1,4 +1,4 @@
-"""What every HTTP request passes before MCP sees it: Host and Origin, a bearer token, and a rate limit."""
+"""Checks each HTTP request before MCP sees it: Host and Origin, a bearer token, and a rate limit."""
 
 import secrets
 import time
@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 
 
-class _Allowance:
+class _RateLimit:
     """A minute's worth of requests, refilled evenly."""
 
     def __init__(self, per_minute: int) -> None:
@@ -38,8 +38,8 @@ class Gate:
         self._app = app
         self._tokens = tokens
         self._hosts = {name.lower().strip("[]") for name in (*LOOPBACK_NAMES, *hosts)}
-        # Strangers share one allowance, so they can neither guess quickly nor use up an owner's.
-        self._allowances = {owner: _Allowance(per_minute) for owner in (*tokens, None)}
+        # Requests with no valid token share one limit, so they cannot guess fast or use up an owner's.
+        self._limits = {owner: _RateLimit(per_minute) for owner in (*tokens, None)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -49,16 +49,16 @@ class Gate:
 
     def _refusal(self, scope: Scope) -> JSONResponse | None:
         headers = Headers(scope=scope)
-        if not self._is_ours(f"//{headers.get('host', '')}"):
+        if not self._is_allowed_host(f"//{headers.get('host', '')}"):
             return _refuse(421, "The Host header names another machine. To allow a name, pass --allow-host.")
-        if "origin" in headers and not self._is_ours(headers["origin"]):
+        if "origin" in headers and not self._is_allowed_host(headers["origin"]):
             return _refuse(403, "Pages from that Origin may not call this server. See --allow-host.")
         scheme, _, given = headers.get("authorization", "").partition(" ")
         owner = None
         for name, token in self._tokens.items():
             if secrets.compare_digest(given.strip().encode(), token.encode()) and scheme.lower() == "bearer":
                 owner = name
-        if not self._allowances[owner].take():
+        if not self._limits[owner].take():
             return _refuse(429, "Too many requests (max_requests_per_minute).", {"Retry-After": "1"})
         if owner is None:
             return _refuse(
@@ -68,7 +68,7 @@ class Gate:
         scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=owner, scopes=[]))
         return None
 
-    def _is_ours(self, url: str) -> bool:
+    def _is_allowed_host(self, url: str) -> bool:
         try:
             parts = urlsplit(url)
         except ValueError:

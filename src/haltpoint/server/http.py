@@ -33,7 +33,7 @@ class _Uvicorn(uvicorn.Server):
 
 
 def _owner(context: Context) -> str:
-    """Apart from system users, whose names own the ledger's entries from stdio."""
+    """The token's owner, with a prefix: system users' names own the ledger's entries from stdio."""
     assert context.request is not None
     return f"token:{context.request.user.username}"
 
@@ -92,16 +92,16 @@ async def serve_http(
             timeout_graceful_shutdown=_LAST_REPLIES_SECONDS,
         )
     )
-    told = asyncio.Event()
-    on_shutdown_signal(told.set)
+    stopping = asyncio.Event()
+    on_shutdown_signal(stopping.set)
     async with streamable.run():
         serving = asyncio.create_task(web.serve([listener]))
-        serving.add_done_callback(lambda _: told.set())
+        serving.add_done_callback(lambda _: stopping.set())
         if host not in LOOPBACK_NAMES:
             print("haltpoint: there is no TLS, and whoever has a token can run code here.", file=sys.stderr)
         address = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         print(f"haltpoint: serving http://{address}/mcp", file=sys.stderr, flush=True)
-        await told.wait()
+        await stopping.wait()
         await registry.close()  # Calls that wait on a session now answer that it has ended.
         web.should_exit = True
         await serving

@@ -57,7 +57,7 @@ class Resources:
         self._owner_of = owner_of
         self._subscriptions: dict[tuple[object, ...], asyncio.Task[None]] = {}
         self._listeners: dict[InMemorySubscriptionBus, tuple[str, tuple[str, ...]]] = {}
-        """The owner of each, and the sessions that it last heard of."""
+        """The owner of each, and the sessions that it was last told of."""
 
     async def list(self, context: Context, parameters: object) -> types.ListResourcesResult:
         refuse_cursor(parameters)
@@ -190,7 +190,7 @@ class Resources:
         return tuple(each.id for each in self._registry.owned_by(owner))
 
     async def announce_changes(self) -> None:
-        """Tells each listener whose sessions, and so whose list of resources, have changed."""
+        """Notifies each listener whose list of sessions, and so of resources, has changed."""
         for bus, (owner, known) in [*self._listeners.items()]:
             if bus in self._listeners and (now := self._session_ids(owner)) != known:
                 self._listeners[bus] = owner, now

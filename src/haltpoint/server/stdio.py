@@ -1,4 +1,4 @@
-"""Serving one client on the standard streams, however it treats them."""
+"""Serves one client on the standard streams, even one that floods them or stops reading."""
 
 import asyncio
 import contextlib
@@ -26,7 +26,7 @@ from haltpoint.tools.definition import Tool
 
 MAX_LINE_BYTES = 16 * 1024 * 1024
 
-_LAST_WORDS_SECONDS = 0.5
+_FLUSH_SECONDS = 0.5
 _LOG_BACKLOG = 1000
 _EDGE_BYTES = 500
 _ID = rb'"id"\s*:\s*(-?[1-9]\d{0,17}|0|"[\w.:-]*")\s*'
@@ -40,23 +40,23 @@ async def serve_stdio(settings: Settings, tools: Mapping[str, Tool]) -> NoReturn
     """Serves until the input ends or a signal comes, ends every session, and exits the process."""
     registry, owner = Registry(settings), user_name()
     server = create_server(registry, tools, lambda context: owner)
-    over, log = asyncio.Event(), _Log()
+    finished, log = asyncio.Event(), _Log()
 
     def input_ended() -> None:
         # The SDK goes on until its last replies are written, which a client that reads no more prevents.
-        asyncio.get_running_loop().call_later(_LAST_WORDS_SECONDS, over.set)
+        asyncio.get_running_loop().call_later(_FLUSH_SECONDS, finished.set)
 
-    async def converse() -> None:
+    async def serve() -> None:
         lines = _lines(lambda error: writer.send(SessionMessage(error)), input_ended)
         async with stdio_server(stdin=cast(Any, lines)) as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())
 
-    on_shutdown_signal(over.set)
-    conversation = asyncio.create_task(converse())
-    conversation.add_done_callback(lambda _: over.set())
-    await over.wait()
+    on_shutdown_signal(finished.set)
+    serving = asyncio.create_task(serve())
+    serving.add_done_callback(lambda _: finished.set())
+    await finished.wait()
     await registry.close()
-    failure = conversation.exception() if conversation.done() else None
+    failure = serving.exception() if serving.done() else None
     if isinstance(failure, ExceptionGroup):
         failure = failure.split(OSError)[1]  # The client has gone.
     if failure:
@@ -69,7 +69,7 @@ async def _lines(
     refuse: Callable[[types.JSONRPCError], Awaitable[None]], on_end: Callable[[], None]
 ) -> AsyncIterator[str]:
     """The client's messages. The SDK's own reader would hold a line of any length."""
-    loop, thread, stdin = asyncio.get_running_loop(), ThreadPoolExecutor(1), _claim_stdin()
+    loop, thread, stdin = asyncio.get_running_loop(), ThreadPoolExecutor(1), _private_stdin()
     while line := await loop.run_in_executor(thread, _read_line, stdin):
         if isinstance(line, str):
             yield line
@@ -79,7 +79,7 @@ async def _lines(
     on_end()
 
 
-def _claim_stdin() -> BinaryIO:
+def _private_stdin() -> BinaryIO:
     """The input, on a descriptor that no child inherits."""
     stdin = os.fdopen(os.dup(0), "rb", closefd=False)
     with open(os.devnull, "rb") as nothing:
@@ -104,7 +104,7 @@ def _read_line(stdin: BinaryIO) -> str | types.JSONRPCError:
 
 
 class _Log(QueueHandler):
-    """Has a thread write the log, so that a client that leaves stderr unread holds up nothing else."""
+    """Writes the log from a thread, so that a client that does not read stderr blocks nothing else."""
 
     def __init__(self) -> None:
         self._backlog: queue.Queue[logging.LogRecord] = queue.Queue()
@@ -126,4 +126,4 @@ class _Log(QueueHandler):
     def finish(self) -> None:
         stopping = threading.Thread(target=self._writer.stop, daemon=True)
         stopping.start()
-        stopping.join(_LAST_WORDS_SECONDS)
+        stopping.join(_FLUSH_SECONDS)

@@ -1,4 +1,4 @@
-"""An action is one function: its signature gives the parameters, and its docstring the help."""
+"""Tools, actions and calls. An action is a function, whose signature gives its parameters."""
 
 import asyncio
 import inspect
@@ -73,6 +73,21 @@ class Call:
         self.used = session
         session.calls += 1
         return session
+
+    def next_page(
+        self, key: str, start: int, shown: int, total: int, action: str = "", **arguments: object
+    ) -> str | None:
+        """The `more` of one page of the list `key`, which the reply renews if it cuts the page.
+
+        `action` is the one to call again with `arguments`, if its name is not `key`.
+        """
+        given = "".join(f" {name}={value}" for name, value in arguments.items() if value is not None)
+
+        def more(count: int) -> str:
+            return f"{total - start - count} more: call {action or key}{given} start={start + count}"
+
+        self.rest[key] = more
+        return more(shown) if start + shown < total else None
 
     def reader(self, doing: str) -> Reader:
         return Reader(self.session, self.session.readable(doing))

@@ -1,4 +1,4 @@
-"""Parameters: their schemas, and the reading of arguments as clients really send them."""
+"""Parameters: their schemas, and reading arguments in the loose forms that clients send."""
 
 import inspect
 import json
@@ -21,8 +21,9 @@ Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Index = Annotated[int, Field(ge=0, le=2**53)]
 Id = Annotated[int, Field(ge=-INT32 - 1, le=INT32)]
 Offset = Annotated[int, Field(ge=-(2**53) + 1, le=2**53 - 1)]
-Text = Annotated[str, "may be empty"]
-Words = Annotated[list[str], "one string is split as a shell would"]
+_MAY_BE_EMPTY, _SPLIT_AS_SHELL = object(), object()
+Text = Annotated[str, _MAY_BE_EMPTY]
+Words = Annotated[list[str], _SPLIT_AS_SHELL]
 
 _TYPES = {str: "string", int: "integer", bool: "boolean", list: "array", dict: "object"}
 _EXPECTED = {
@@ -78,7 +79,7 @@ class Parameter:
 
     def is_absent(self, value: object) -> bool:
         if value == "":
-            return "may be empty" not in _marks(self.annotation)
+            return _MAY_BE_EMPTY not in _metadata(self.annotation)
         return value is None or (value == "null" and self.schema()["type"] != "string")
 
     def read(self, value: Any) -> Any:
@@ -87,12 +88,8 @@ class Parameter:
         except ValidationError as error:
             problem = error.errors()[0]
             place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
-            reason = (
-                problem["msg"]
-                .removeprefix("Value error, ")
-                .partition(", unable")[0]
-                .replace("Input", "it", 1)
-            )
+            message = problem["msg"].removeprefix("Value error, ").partition(", unable")[0]
+            reason = message.replace("Input", "it", 1)
         except (ValueError, RecursionError):
             place, reason = "", f"it should be {_EXPECTED.get(self.schema()['type'], 'text')}"
         raise BadRequest(f"Cannot use {self.name}{place} in {repr(value)[:80]}: {reason}.")
@@ -140,7 +137,7 @@ def _bare(annotation: Any) -> Any:
     return annotation
 
 
-def _marks(annotation: Any) -> list[object]:
+def _metadata(annotation: Any) -> list[object]:
     marks: list[object] = []
     while get_origin(annotation) in (Annotated, Union, types.UnionType):
         annotation, *more = get_args(annotation)
@@ -149,7 +146,7 @@ def _marks(annotation: Any) -> list[object]:
 
 
 def _schema(annotation: Any) -> dict[str, Any]:
-    if shown := next((mark for mark in _marks(annotation) if isinstance(mark, ShownAs)), None):
+    if shown := next((mark for mark in _metadata(annotation) if isinstance(mark, ShownAs)), None):
         return {"type": shown.type}
     kind = _bare(annotation)
     if get_origin(kind) is Literal:
@@ -171,7 +168,7 @@ def _coerce(value: Any, annotation: Any) -> Any:
                 raise
     if wanted == "array":
         item = get_args(kind)[0]
-        if isinstance(value, str) and "one string is split as a shell would" in _marks(annotation):
+        if isinstance(value, str) and _SPLIT_AS_SHELL in _metadata(annotation):
             value = split_arguments(value)
         elif isinstance(value, str) and _schema(item)["type"] == "integer":
             value = value.replace(",", " ").split()

@@ -1,4 +1,4 @@
-"""Writes results as text. Each type of result registers its own writer with `write`."""
+"""The text of the parts that results are made of: frames, values, source and so on."""
 
 import json
 import textwrap
@@ -17,7 +17,6 @@ from haltpoint.session.results import (
     Value,
     WatchInfo,
 )
-from haltpoint.tools.results import Breakpoints, Configs, Facts, Message, Sessions
 
 _SOURCE_CHARS = 200
 _ROW_CHARS = 160
@@ -30,65 +29,8 @@ class _Located(Protocol):
 
 @singledispatch
 def write(result: Result) -> Iterable[str]:
-    """The lines of a result, without its `more` and the snapshot."""
-    return ()
-
-
-@write.register
-def _message(result: Message) -> Iterator[str]:
-    yield result.message
-    if result.installed is not None:
-        yield f"installed: {plain(result.installed)}"
-
-
-@write.register
-def _facts(result: Facts) -> Iterator[str]:
-    for name, value in result.facts.items():
-        title = name.replace("_", " ")
-        if isinstance(value, list):
-            yield from titled(title, [plain(item) for item in value])
-        elif value is not None and name != "total":  # `more` says how many are left.
-            yield f"{title}: {plain(value)}"
-
-
-@write.register
-def _breakpoints(result: Breakpoints) -> Iterator[str]:
-    if result.breakpoints is not None:
-        yield from breakpoint_lines("breakpoints", result.breakpoints)
-    if result.capabilities:
-        yield f"can: {' '.join(result.capabilities)}"
-
-
-@write.register
-def _sessions(result: Sessions) -> Iterator[str]:
-    for session in result.sessions:
-        yield f"{heading(session.status)} - {session.target}"
-        yield from (f"  {heading(child.status)} - pid {child.process_id}" for child in session.children)
-        if session.status.capabilities:
-            yield f"  can: {' '.join(session.status.capabilities)}"
-    if not result.sessions:
-        yield "no sessions"
-    yield from (f"not started: {each.name}: {each.reason}" for each in result.not_started)
-
-
-@write.register
-def _configs(result: Configs) -> Iterator[str]:
-    first_with: dict[str, str] = {}
-    for each in result.configs:
-        line = f'"{each.name}" ({" ".join(filter(None, [each.type, each.request]))}): '
-        if each.runnable:
-            what = " + ".join(each.configurations or ()) or each.target
-            line += f"ready: {what}" if what else "ready"
-            line += f" on {each.adapter}" if each.adapter else ""
-            line += f', after task "{each.task}"' if each.task else ""
-            yield line + (f". Left out: {each.reason}" if each.reason else "")
-        else:
-            reason = each.reason or ""
-            same = first_with.setdefault(reason, each.name)
-            is_repeat = same != each.name and len(reason) > 2 * len(same) + 20
-            yield line + "cannot run: " + (f'as for "{same}"' if is_repeat else reason)
-    if not result.configs:
-        yield result.message or "no entries"
+    """The lines of a result. The results of lower layers, which know no text, register a function here."""
+    return result.lines()
 
 
 def plain(value: object) -> str:

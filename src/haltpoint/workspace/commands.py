@@ -28,7 +28,7 @@ class Outcome:
 
 
 def allowed(settings: Settings, command: str, args: list[str]) -> list[str]:
-    """The words to run. The program is always the one that the settings name, wherever the call runs."""
+    """The command line to run, if it is allowed. Its program is the one in the settings, whatever the cwd."""
     listed = settings.workspace.commands
     entry, words = _entry(listed, command), []
     if entry is None and len(split := split_arguments(command)) > 1:
@@ -59,7 +59,7 @@ def _locate(entry: str) -> Path | None:
 
 
 async def execute(argv: list[str], cwd: Path, deadline: float) -> Outcome:
-    """Runs it with no input, and ends whatever is left of it."""
+    """Runs a command with no input, then ends any process that it has left."""
     env = {name: value for name, value in os.environ.items() if not name.upper().startswith(_PRIVATE)}
     try:
         process = await spawn(argv, cwd=cwd, env=_DEFAULTS | env, output="merged")

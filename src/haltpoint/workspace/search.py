@@ -18,7 +18,7 @@ from haltpoint.workspace.roots import is_within, shown
 
 MAX_GLOB_CHARS, MAX_ALTERNATIVES = 500, 64
 _SHOWN_CHARS = 200
-_NEVER = (".git", ".hg", ".svn")
+_ALWAYS_SKIPPED = (".git", ".hg", ".svn")
 _END = "\x01"
 _MAX_STARS = 6  # pathspec's expressions backtrack, in time that is exponential in this.
 
@@ -33,10 +33,10 @@ class Search:
     redact: bool = True
     timed_out: bool = False
     skipped: list[str] = field(default_factory=list)
-    """What could not be looked into."""
+    """The paths that could not be searched, each with the reason."""
 
     def files(self, starts: list[Path]) -> Iterator[Path]:
-        """The files whose names match, in a steady order."""
+        """The files whose names match, always in the same order."""
         patterns = [_segments(each) for each in _alternatives(self.glob)] if self.glob else [["**"]]
         for start in starts:
             if not os.path.exists(start):
@@ -59,7 +59,7 @@ class Search:
             folded = fold(content)
             at, counted, index = folded.find(text), 0, 0
             lines = files.lines_of(content) if at >= 0 else []
-            while at >= 0 and not self._is_late():
+            while at >= 0 and not self._is_out_of_time():
                 index, counted = index + folded.count("\n", counted, at), at
                 yield path, index, lines, at - folded.rfind("\n", 0, at) - 1
                 end = folded.find("\n", at)
@@ -69,11 +69,11 @@ class Search:
         length = len(lines[index])
         start = max(column - _SHOWN_CHARS // 4, 0) if length > _SHOWN_CHARS else 0
         part = excerpts.part_of_line(lines, index, start, _SHOWN_CHARS, self.redact).strip()
-        return "…" * (start > 0) + part + "…" * (start + _SHOWN_CHARS < length)
+        return ("…" if start else "") + part + ("…" if start + _SHOWN_CHARS < length else "")
 
     def _walk(self, start: Path) -> Iterator[Path]:
         pending = [(start, self._rules_above(start))]
-        while pending and not self._is_late():
+        while pending and not self._is_out_of_time():
             folder, rules = pending.pop()
             try:
                 with os.scandir(folder) as listing:
@@ -81,12 +81,12 @@ class Search:
             except OSError:
                 self._skip(folder, "unreadable")
                 continue
-            rules, below = self._with_own(rules, folder), []
+            rules, below = self._add_rules_of(rules, folder), []
             for entry in entries:
-                if self._is_late():
+                if self._is_out_of_time():
                     return
                 path, is_folder = Path(entry.path), entry.is_dir(follow_symlinks=False)
-                if entry.name in _NEVER or _is_ignored(rules, path, is_folder):
+                if entry.name in _ALWAYS_SKIPPED or _is_ignored(rules, path, is_folder):
                     continue
                 if is_folder:
                     # A Windows junction passes for a plain folder.
@@ -101,12 +101,12 @@ class Search:
         rules: Rules = ()
         chain = [each for each in (*reversed(start.parents), start) if is_within(each, self.roots)]
         for folder in chain[:-1]:
-            rules = self._with_own(rules, folder)
+            rules = self._add_rules_of(rules, folder)
             if _is_ignored(rules, chain[chain.index(folder) + 1], True):
                 rules = ()
         return rules
 
-    def _with_own(self, rules: Rules, folder: Path) -> Rules:
+    def _add_rules_of(self, rules: Rules, folder: Path) -> Rules:
         lines: list[str] = []
         for path in (folder / ".git/info/exclude", folder / ".gitignore"):
             if os.path.isfile(path) and self._is_open(path):
@@ -127,7 +127,7 @@ class Search:
     def _is_open(self, path: Path) -> bool:
         return is_within(Path(os.path.realpath(path)), self.roots)
 
-    def _is_late(self) -> bool:
+    def _is_out_of_time(self) -> bool:
         self.timed_out = time.monotonic() > self.deadline
         return self.timed_out
 
@@ -141,7 +141,7 @@ def _exact(line: str) -> str:
     Otherwise pathspec lets a rule for a folder overrule one for its content, as git does not.
     """
     rule = line if line.endswith("\\ ") else line.rstrip(" ")
-    sign, body = "!" * rule.startswith("!"), rule.removeprefix("!").removesuffix("/")
+    sign, body = "!" if rule.startswith("!") else "", rule.removeprefix("!").removesuffix("/")
     if not body or rule.startswith("#") or body.endswith("\\"):
         return ""
     body = re.sub(r"/\*\*$", "/**/*", body) if "/" in body else f"**/{body}"

@@ -18,15 +18,15 @@ _waiting: dict[asyncio.Task[None], Session] = {}
 
 
 async def send(exchange: Exchange, sessions: list[Session], deadline: float) -> tuple[bool, Session | None]:
-    """Whether the request finished and, if not, the stopped session for which it goes on waiting."""
+    """Sends a request. Returns whether it finished and, if not, the stopped session that it waits for."""
     if sum(each in sessions for each in _waiting.values()) >= MAX_WAITING:
         raise OverLimit(f"{MAX_WAITING} requests are waiting for your sessions. Call continue or disconnect.")
     earlier = [debuggee.stop for session in sessions for debuggee in session.run.debuggees if debuggee.stop]
-    request, held = asyncio.create_task(exchange.run()), None
+    request, stopped = asyncio.create_task(exchange.run()), None
     try:
-        while not request.done() and not (held := _newly_stopped(sessions, earlier)):
+        while not request.done() and not (stopped := _newly_stopped(sessions, earlier)):
             if (left := deadline - time.monotonic()) <= 0:
-                held = next((each for each in sessions if each.state == "stopped"), None)
+                stopped = next((each for each in sessions if each.state == "stopped"), None)
                 break
             await first_of(
                 asyncio.wait([request]), *(each.next_change(left) for each in sessions), seconds=left
@@ -34,13 +34,13 @@ async def send(exchange: Exchange, sessions: list[Session], deadline: float) -> 
         if request.done():
             request.result()
             return True, None
-        if held:
-            task = asyncio.create_task(_see_through(request, exchange, held))
-            _waiting[task] = held
+        if stopped:
+            task = asyncio.create_task(_finish_in_background(request, exchange, stopped))
+            _waiting[task] = stopped
             task.add_done_callback(_waiting.pop)
-        return False, held
+        return False, stopped
     finally:
-        if not held:
+        if not stopped:
             request.cancel()
 
 
@@ -53,13 +53,13 @@ def _newly_stopped(sessions: list[Session], earlier: Sequence[object]) -> Sessio
     return None
 
 
-async def _see_through(request: asyncio.Task[None], exchange: Exchange, session: Session) -> None:
+async def _finish_in_background(request: asyncio.Task[None], exchange: Exchange, session: Session) -> None:
     """Keeps the request open while the program lives, and leaves its outcome in the session's notes."""
 
     async def ended() -> None:
         while not session.run.ended:
             await session.next_change(BACKGROUND_SECONDS)
-        await asyncio.sleep(1)  # Its last words may still be on their way.
+        await asyncio.sleep(1)  # The response may still be on its way.
 
     try:
         await first_of(asyncio.wait([request]), ended(), seconds=BACKGROUND_SECONDS)

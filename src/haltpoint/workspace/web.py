@@ -18,7 +18,7 @@ MAX_BODY_BYTES = 1024 * 1024
 
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _PORTS = {"http": 80, "https": 443}
-_FOR_ANY_ORIGIN = ("host", "accept", "accept-encoding", "user-agent", "content-type", "content-length")
+_CROSS_ORIGIN_HEADERS = ("host", "accept", "accept-encoding", "user-agent", "content-type", "content-length")
 
 
 @dataclass
@@ -49,8 +49,8 @@ class Exchange:
     async def run(self) -> None:
         """Sends it, and follows redirects. The caller bounds the time."""
         try:
-            async with httpx2.AsyncClient(trust_env=False, timeout=None, verify=_trust()) as client:
-                while following := await self._hop(client):
+            async with httpx2.AsyncClient(trust_env=False, timeout=None, verify=_ssl_context()) as client:
+                while following := await self._send_once(client):
                     self._follow(following)
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError, zlib.error) as error:
             reason = str(error).rstrip(".")[:300] or type(error).__name__
@@ -58,7 +58,7 @@ class Exchange:
                 f"The request to {self.url[:200]} failed: {reason}. Check the address, and the server."
             ) from None
 
-    async def _hop(self, client: httpx2.AsyncClient) -> httpx2.Request | None:
+    async def _send_once(self, client: httpx2.AsyncClient) -> httpx2.Request | None:
         response = await client.send(self.request, stream=True, follow_redirects=False)
         try:
             if response.next_request is None:
@@ -71,9 +71,9 @@ class Exchange:
     def _follow(self, following: httpx2.Request) -> None:
         if self.redirects == MAX_REDIRECTS:
             raise OverLimit(f"{self.url[:200]} still redirects after {MAX_REDIRECTS} hops. Look for a loop.")
-        _check(self.hosts, following.url, "The request was redirected, but ")
+        _check_host(self.hosts, following.url, "The request was redirected, but ")
         if (following.url.scheme, following.url.netloc) != (self.request.url.scheme, self.request.url.netloc):
-            for name in set(following.headers) - set(_FOR_ANY_ORIGIN):
+            for name in set(following.headers) - set(_CROSS_ORIGIN_HEADERS):
                 del following.headers[name]
         self.request, self.redirects = following, self.redirects + 1
 
@@ -107,16 +107,16 @@ def prepare(
         sent[name.lower()] = value.strip()
     try:
         address = httpx2.URL(url.strip())
-        _check(hosts, address)
+        _check_host(hosts, address)
         if "host" in sent:
-            _check(hosts, httpx2.URL(f"{address.scheme}://{sent['host']}"), "The Host header's ")
+            _check_host(hosts, httpx2.URL(f"{address.scheme}://{sent['host']}"), "The Host header's ")
         encoded = [(name.encode(), value.encode()) for name, value in sent.items()]
         return Exchange(hosts, httpx2.Request(method.upper(), address, headers=encoded, content=body))
     except (httpx2.InvalidURL, ValueError) as error:
         raise BadRequest(f"Cannot make the request: {str(error)[:200]}. Check url and headers.") from None
 
 
-def _check(hosts: list[str], url: httpx2.URL, lead: str = "") -> None:
+def _check_host(hosts: list[str], url: httpx2.URL, lead: str = "") -> None:
     port = _PORTS.get(url.scheme) if url.port is None else url.port
     if url.scheme not in _PORTS or not url.raw_host or not 0 < (port or 0) < 65536:
         raise BadRequest(f"{lead}url must be http:// or https://, a host and perhaps a port up to 65535.")
@@ -133,5 +133,5 @@ def _check(hosts: list[str], url: httpx2.URL, lead: str = "") -> None:
 
 
 @cache
-def _trust() -> ssl.SSLContext:
+def _ssl_context() -> ssl.SSLContext:
     return httpx2.create_ssl_context()

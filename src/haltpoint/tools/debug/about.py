@@ -15,7 +15,6 @@ from haltpoint.tools.parameters import Count
 from haltpoint.tools.results import Message
 from haltpoint.tools.text import (
     plain,
-    write,
 )
 
 MAX_ENTRIES = 500
@@ -32,23 +31,19 @@ class LedgerEntry(Record):
 class Entries(Partial):
     entries: list[LedgerEntry]
 
+    def lines(self) -> Iterator[str]:
+        for each in self.entries:
+            where = f"{each.server_id}/{each.session_id or '-'}"
+            yield f"{each.time[:19]}Z {where} {each.kind} {plain(each.details)}".rstrip()
+        if not self.entries:
+            yield "no entries"
+
 
 class Help(Result):
     help: str
 
-
-@write.register
-def _entries(result: Entries) -> Iterator[str]:
-    for each in result.entries:
-        where = f"{each.server_id}/{each.session_id or '-'}"
-        yield f"{each.time[:19]}Z {where} {each.kind} {plain(each.details)}".rstrip()
-    if not result.entries:
-        yield "no entries"
-
-
-@write.register
-def _help(result: Help) -> Iterator[str]:
-    yield result.help
+    def lines(self) -> Iterator[str]:
+        yield self.help
 
 
 @DEBUG.action(ledger_kinds=["exception"], ledger_limit=10)

@@ -11,7 +11,7 @@ from haltpoint.session.results import (
 from haltpoint.tools.debug.tool import DEBUG, as_bad_request
 from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Count, Index
-from haltpoint.tools.text import place, write
+from haltpoint.tools.text import place
 
 _MAX_CHANGES = 200
 
@@ -27,6 +27,14 @@ class Change(Record):
 class History(Partial):
     name: str
     changes: list[Change]
+
+    def lines(self) -> Iterator[str]:
+        for each in self.changes:
+            remark = f" ({each.message})" if each.message else ""
+            values = each.new if each.old is None else f"{each.old} -> {each.new}"
+            yield f"moment {each.moment}: {each.place.function} {place(each.place)}  {values}{remark}"
+        if not self.changes:
+            yield f"{self.name} has no recorded value. Check the name; for a library, pass record_packages."
 
 
 @DEBUG.action(name="cart.discount")
@@ -59,13 +67,3 @@ def _read_change(reader: Reader, name: str, body: Body) -> Change:
         doubts.append(f"or by thread {rival['thread']} at {place(where)}")
     old, new = (text and reader.shorten(name, text) for text in (body["old"], body["new"]))
     return Change(body["moment"], reader.place_of(read_frame(body["frame"], 0)), old, new, "; ".join(doubts))
-
-
-@write.register
-def _history(result: History) -> Iterator[str]:
-    for each in result.changes:
-        remark = f" ({each.message})" if each.message else ""
-        values = each.new if each.old is None else f"{each.old} -> {each.new}"
-        yield f"moment {each.moment}: {each.place.function} {place(each.place)}  {values}{remark}"
-    if not result.changes:
-        yield f"{result.name} has no recorded value. Check the name; for a library, pass record_packages."

@@ -6,13 +6,12 @@ from haltpoint.machine import addresses, views
 from haltpoint.machine.engine import Engine, engine_of
 from haltpoint.session.results import NamedValue, Value
 from haltpoint.tools.debug.memory import memory_at
-from haltpoint.tools.debug.tool import DEBUG, next_page
+from haltpoint.tools.debug.tool import DEBUG
 from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Count, Index
 from haltpoint.tools.results import Facts, Message
 from haltpoint.tools.text import (
     rows,
-    write,
 )
 
 
@@ -26,10 +25,8 @@ def _engine(call: Call, doing: str) -> Engine:
 class Registers(Result):
     registers: list[NamedValue]
 
-
-@write.register
-def _registers(result: Registers) -> list[str]:
-    return rows("registers", (f"{each.name}={each.shown.value}" for each in result.registers))
+    def lines(self) -> list[str]:
+        return rows("registers", (f"{each.name}={each.shown.value}" for each in self.registers))
 
 
 @DEBUG.action(name="rax", value="0x10")
@@ -63,7 +60,7 @@ async def symbols(call: Call, pattern: str, start: Index = 0, count: Count = 50)
     listed = [
         {"name": views.symbol(each, each["address"]), "address": hex(each["address"])} for each in shown
     ]
-    more = next_page(call, "symbols", start, len(listed), len(found), pattern=pattern)
+    more = call.next_page("symbols", start, len(listed), len(found), pattern=pattern)
     return Facts({"symbols": listed, "total": len(found)}, more=more)
 
 

@@ -15,9 +15,6 @@ from haltpoint.session.reading import Reader
 from haltpoint.tools.debug.tool import DEBUG, as_bad_request
 from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Count, Offset
-from haltpoint.tools.text import (
-    write,
-)
 
 MAX_SKIPPED = 10_000
 _ADDRESS = re.compile(r"0[xX][0-9a-fA-F]+")
@@ -28,6 +25,14 @@ class Memory(Partial):
     data: str
     """In hexadecimal."""
     unreadable_bytes: int | None
+
+    def lines(self) -> Iterator[str]:
+        data, start = bytes.fromhex(self.data), int(self.address, 0)
+        for at in range(0, len(data), 16):
+            row = data[at : at + 16]
+            yield f"{start + at:#x}  {row.hex(' '):47}  {views.printable(row)}"
+        if self.unreadable_bytes:
+            yield f"… the next {self.unreadable_bytes} bytes cannot be read"
 
 
 class Instruction(Record):
@@ -41,25 +46,13 @@ class Instruction(Record):
 class Instructions(Partial):
     instructions: list[Instruction]
 
-
-@write.register
-def _hex_dump(result: Memory) -> Iterator[str]:
-    data, start = bytes.fromhex(result.data), int(result.address, 0)
-    for at in range(0, len(data), 16):
-        row = data[at : at + 16]
-        yield f"{start + at:#x}  {row.hex(' '):47}  {views.printable(row)}"
-    if result.unreadable_bytes:
-        yield f"… the next {result.unreadable_bytes} bytes cannot be read"
-
-
-@write.register
-def _instructions(result: Instructions) -> Iterator[str]:
-    symbol = line = None
-    for each in result.instructions:
-        if each.symbol not in (None, symbol):
-            yield f"{(symbol := each.symbol)}:"
-        comment = f"  ; line {(line := each.line)}" if each.line not in (None, line) else ""
-        yield f"{'>' if each.current else ' '} {each.address}  {each.instruction}{comment}"
+    def lines(self) -> Iterator[str]:
+        symbol = line = None
+        for each in self.instructions:
+            if each.symbol not in (None, symbol):
+                yield f"{(symbol := each.symbol)}:"
+            comment = f"  ; line {(line := each.line)}" if each.line not in (None, line) else ""
+            yield f"{'>' if each.current else ' '} {each.address}  {each.instruction}{comment}"
 
 
 async def memory_at(reader: Reader, written: str) -> str:

@@ -127,7 +127,7 @@ async def send_input(call: Call, text: Text = "", eof: bool = False) -> None:
         await session.wait(call.deadline)
 
 
-async def _targets(call: Call, line: int | None) -> list[Body]:
+async def _goto_targets(call: Call, line: int | None) -> list[Body]:
     debuggee = call.able("supportsGotoTargetsRequest", _NO_GOTO)
     reader = call.reader("jump")
     frame = await reader.frame()
@@ -148,7 +148,7 @@ async def _targets(call: Call, line: int | None) -> list[Body]:
 @DEBUG.action(target_line=12)
 async def goto_targets(call: Call, target_line: Count | None = None) -> Facts:
     """List the places on a line of the current file that goto can jump to."""
-    found = await _targets(call, target_line)
+    found = await _goto_targets(call, target_line)
     listed = [{"id": each["id"], "line": each.get("line"), "name": each.get("label")} for each in found]
     return Facts({"targets": listed})
 
@@ -168,7 +168,7 @@ async def goto(
         return
     debuggee = call.able("supportsGotoTargetsRequest", _NO_GOTO)
     if only_one({"target_id": target_id, "target_line": target_line}) == "target_line":
-        target_id = next((each["id"] for each in await _targets(call, target_line)), None)
+        target_id = next((each["id"] for each in await _goto_targets(call, target_line)), None)
         if target_id is None:
             raise BadRequest(
                 f"Line {target_line} has no code to jump to. Choose another line of this function."

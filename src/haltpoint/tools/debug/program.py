@@ -15,11 +15,11 @@ from haltpoint.session.results import (
     ThreadInfo,
 )
 from haltpoint.session.stacks import describe_threads, folded_stack
-from haltpoint.tools.debug.tool import DEBUG, as_bad_request, next_page
+from haltpoint.tools.debug.tool import DEBUG, as_bad_request
 from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Count, Id, Index
 from haltpoint.tools.results import Facts
-from haltpoint.tools.text import exception_lines, frame_lines, more_lines, source_lines, thread_lines, write
+from haltpoint.tools.text import exception_lines, frame_lines, more_lines, source_lines, thread_lines
 
 _PAGE = 50
 _SOURCE_LINES = 21
@@ -29,15 +29,26 @@ class Threads(Partial):
     threads: list[ThreadInfo]
     total: int
 
+    def lines(self) -> Iterable[str]:
+        return thread_lines(self.threads)
+
 
 class StackTrace(Partial, kw_only=True):
     exception: ExceptionInfo | None = None
     frames: list[FrameInfo]
 
+    def lines(self) -> Iterator[str]:
+        if self.exception:
+            yield from exception_lines(self.exception)
+        yield from frame_lines(self.frames)
+
 
 class Source(Partial):
     file: str
     source: list[SourceLine]
+
+    def lines(self) -> Iterable[str]:
+        return [f"file: {self.file}", *source_lines(self.source)]
 
 
 class Output(Result):
@@ -47,30 +58,11 @@ class Output(Result):
     next_offset: int
     more: str | None
 
-
-@write.register
-def _threads(result: Threads) -> Iterable[str]:
-    return thread_lines(result.threads)
-
-
-@write.register
-def _stack_trace(result: StackTrace) -> Iterator[str]:
-    if result.exception:
-        yield from exception_lines(result.exception)
-    yield from frame_lines(result.frames)
-
-
-@write.register
-def _source(result: Source) -> Iterable[str]:
-    return [f"file: {result.file}", *source_lines(result.source)]
-
-
-@write.register
-def _output(result: Output) -> Iterator[str]:
-    yield f"output {result.offset}-{result.next_offset} of {result.total}:"
-    if text := result.output.replace("\r\n", "\n").removesuffix("\n"):
-        yield text
-    yield from more_lines(result.more)
+    def lines(self) -> Iterator[str]:
+        yield f"output {self.offset}-{self.next_offset} of {self.total}:"
+        if text := self.output.replace("\r\n", "\n").removesuffix("\n"):
+            yield text
+        yield from more_lines(self.more)
 
 
 @DEBUG.action()
@@ -79,7 +71,7 @@ async def threads(call: Call, start: Index = 0, count: Count = _PAGE) -> Threads
     reader = Reader(call.session, call.session.live("list threads"))
     found = await reader.threads()
     listed = await describe_threads(reader, found[start : start + count], count)
-    return Threads(listed, len(found), more=next_page(call, "threads", start, len(listed), len(found)))
+    return Threads(listed, len(found), more=call.next_page("threads", start, len(listed), len(found)))
 
 
 @DEBUG.action(thread_id=2)
@@ -177,7 +169,7 @@ async def loaded_sources(call: Call, start: Index = 0, count: Count = _PAGE) -> 
         }
         for each in found[start : start + count]
     ]
-    more = next_page(call, "sources", start, len(listed), len(found), "loaded_sources")
+    more = call.next_page("sources", start, len(listed), len(found), "loaded_sources")
     return Facts({"sources": listed, "total": len(found)}, more=more)
 
 
@@ -196,7 +188,7 @@ async def modules(call: Call, start: Index = 0, count: Count = _PAGE) -> Facts:
         for each in found[start : start + count]
     ]
     listed = [{key: value for key, value in each.items() if value} for each in listed]
-    more = next_page(call, "modules", start, len(listed), len(found))
+    more = call.next_page("modules", start, len(listed), len(found))
     return Facts({"modules": listed, "total": len(found)}, more=more)
 
 

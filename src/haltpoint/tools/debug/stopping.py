@@ -19,7 +19,6 @@ from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Id, Index, ShownAs, record_from
 from haltpoint.tools.results import Breakpoints, Facts
 from haltpoint.tools.targets import only_one
-from haltpoint.tools.text import write
 
 Access = Literal["read", "write", "readWrite"]
 _NO_DATA = "watch data. Use a breakpoint with a condition, or add_watch."
@@ -52,10 +51,8 @@ class Watched(_Argument):
 class Filters(Result):
     filters: list[str]
 
-
-@write.register
-def _filters(result: Filters) -> Iterator[str]:
-    yield f"filters: {', '.join(result.filters) or 'none'}"
+    def lines(self) -> Iterator[str]:
+        yield f"filters: {', '.join(self.filters) or 'none'}"
 
 
 async def _replace(call: Call, group: Group, wanted: Sequence[Breakpoint]) -> Breakpoints:

@@ -52,27 +52,11 @@ def as_bad_request(doing: str) -> Iterator[None]:
         raise BadRequest(f"Cannot {doing[:200]}: {refusal}") from None
 
 
-def next_page(
-    call: Call, key: str, start: int, shown: int, total: int, action: str = "", **arguments: object
-) -> str | None:
-    """The `more` of one page of the list `key`, which the reply renews if it cuts the page.
-
-    `action` is the one to call again with `arguments`, if its name is not `key`.
-    """
-    given = "".join(f" {name}={value}" for name, value in arguments.items() if value is not None)
-
-    def more(count: int) -> str:
-        return f"{total - start - count} more: call {action or key}{given} start={start + count}"
-
-    call.rest[key] = more
-    return more(shown) if start + shown < total else None
-
-
 # TRANSITIONAL, to the end: for configs.py.
 
 
 def paged(
     call: Call, key: str, items: list[Any], start: int, total: int, action: str, **arguments: object
 ) -> Json:
-    more = next_page(call, key, start, len(items), total, action, **arguments)
+    more = call.next_page(key, start, len(items), total, action, **arguments)
     return {key: items, "total": total, **({"more": more} if more else {})}

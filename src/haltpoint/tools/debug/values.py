@@ -6,7 +6,7 @@ from typing import Literal
 
 from haltpoint.core.errors import BadRequest, OverLimit
 from haltpoint.core.frames import Variable
-from haltpoint.core.results import Inline, Partial, Result
+from haltpoint.core.results import Inline, Json, Partial, Result
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import read_variable
 from haltpoint.session import snapshot
@@ -16,7 +16,7 @@ from haltpoint.session.results import (
     Value,
     WatchInfo,
 )
-from haltpoint.tools.debug.tool import DEBUG, as_bad_request, next_page
+from haltpoint.tools.debug.tool import DEBUG, as_bad_request
 from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Count, Index, Text
 from haltpoint.tools.results import Message
@@ -25,7 +25,6 @@ from haltpoint.tools.text import (
     rows,
     value_text,
     watch_lines,
-    write,
 )
 
 MAX_WATCHES = 50
@@ -35,10 +34,18 @@ _EXPANDED = 20
 class Scopes(Result):
     scopes: list[NamedValue]
 
+    def lines(self) -> Iterable[str]:
+        return rows("scopes", (f"{each.name} [ref={each.shown.variables_ref}]" for each in self.scopes))
+
 
 class Variables(Partial):
     variables: list[NamedValue]
     total: int
+
+    def lines(self, indent: str = "") -> Iterable[str]:
+        return [f"{indent}{each.name} = {value_text(each.shown)}" for each in self.variables] or [
+            "no variables"
+        ]
 
 
 class Evaluated(Result, kw_only=True):
@@ -49,43 +56,25 @@ class Evaluated(Result, kw_only=True):
     shown: Inline[Value]
     members: Inline[Variables | None] = None
 
+    def lines(self) -> Iterator[str]:
+        yield f"{self.expression or self.name} = {value_text(self.shown)}"
+        if self.members:
+            yield from self.members.lines(indent="  ")
+            yield from more_lines(self.members.more)
+
 
 class Completions(Partial):
     completions: list[NamedValue]
+
+    def lines(self) -> Iterator[str]:
+        yield f"completions: {', '.join(each.name for each in self.completions) or 'none'}"
 
 
 class Watches(Result):
     watches: list[WatchInfo]
 
-
-@write.register
-def _scopes(result: Scopes) -> Iterable[str]:
-    return rows("scopes", (f"{each.name} [ref={each.shown.variables_ref}]" for each in result.scopes))
-
-
-@write.register
-def _variables(result: Variables, indent: str = "") -> Iterable[str]:
-    return [f"{indent}{each.name} = {value_text(each.shown)}" for each in result.variables] or [
-        "no variables"
-    ]
-
-
-@write.register
-def _evaluated(result: Evaluated) -> Iterator[str]:
-    yield f"{result.expression or result.name} = {value_text(result.shown)}"
-    if result.members:
-        yield from _variables(result.members, indent="  ")
-        yield from more_lines(result.members.more)
-
-
-@write.register
-def _completions(result: Completions) -> Iterator[str]:
-    yield f"completions: {', '.join(each.name for each in result.completions) or 'none'}"
-
-
-@write.register
-def _watches(result: Watches) -> Iterable[str]:
-    return watch_lines(result.watches)
+    def lines(self) -> Iterable[str]:
+        return watch_lines(self.watches)
 
 
 @DEBUG.action()
@@ -115,16 +104,8 @@ async def variables(
         raise BadRequest("Locals have no indexes. Pass the variables_ref of a list.")
     else:
         page, total = await reader.read_locals(await reader.frame(frame_id), start, count, hex)
-    more = next_page(
-        call,
-        "variables",
-        start,
-        len(page),
-        total,
-        variables_ref=variables_ref,
-        frame_id=frame_id,
-        filter=filter,
-    )
+    again: Json = {"variables_ref": variables_ref, "frame_id": frame_id, "filter": filter}
+    more = call.next_page("variables", start, len(page), total, **again)
     return Variables(reader.describe_all(page), total, more=more)
 
 
@@ -142,7 +123,7 @@ async def evaluate(
         with contextlib.suppress(Refused):
             count = min(_EXPANDED, call.settings.max_variables)
             page, total = await reader.read_members(variable, 0, count, None, hex)
-            more = next_page(call, "variables", 0, len(page), total, variables_ref=shown.variables_ref)
+            more = call.next_page("variables", 0, len(page), total, variables_ref=shown.variables_ref)
             members = Variables(reader.describe_all(page), total, more=more)
     return _or_done(Evaluated(expression=expression, shown=shown, members=members))
 

@@ -23,12 +23,8 @@ async def read_mem(call: Call, addr: Address, size: Count = 16) -> Json:
     data = await views.read(engine, address, wanted, whole=False)
     end = address + len(data)
     more = f"call again with addr={end:#x}" if len(data) == wanted else f"{end:#x} cannot be read"
-    return {
-        "addr": hex(address),
-        "size": len(data),
-        **views.as_bytes(data),
-        **({"more": more} if len(data) < size else {}),
-    }
+    result = {"addr": hex(address), "size": len(data), **views.as_bytes(data)}
+    return result | ({"more": more} if len(data) < size else {})
 
 
 @tool("Write bytes, given in hexadecimal.", changes=True)
@@ -80,11 +76,10 @@ async def _regions(call: Call) -> list[Json]:
     found = await dumps.regions_of(session_of(call)) or await engine.call("regions")
     if not found:
         raise NotSupported("This target does not tell its memory map. Call list_modules.")
-    kinds = [
-        {"type": "mapped" if each["name"].startswith("/") else "private", "state": "committed"}
+    return [
+        {"type": "mapped" if each["name"].startswith("/") else "private", "state": "committed"} | each
         for each in found
     ]
-    return [kind | each for kind, each in zip(kinds, found, strict=True)]
 
 
 def _region(region: Json) -> Json:

@@ -5,6 +5,7 @@ import time
 from haltpoint.core.errors import OverLimit, Unanswered, WrongState
 from haltpoint.core.results import Json
 from haltpoint.machine import running, views
+from haltpoint.machine.captures import Captures
 from haltpoint.machine.engine import Engine, engine_of
 from haltpoint.session import snapshot
 from haltpoint.session.session import Session
@@ -16,33 +17,27 @@ MAX_TRACE = 10_000
 _SHOWN_CAPTURES = 3
 
 
-def _wait_for(call: Call, timeout: int) -> None:
+def _set_timeout(call: Call, timeout: int) -> None:
     call.seconds = timeout / 1000
     call.allow(4)
 
 
-async def _why(session: Session, engine: Engine) -> Json:
-    """Why the target has stopped, or ended."""
+async def _stop_reason(session: Session, engine: Engine) -> Json:
+    """Why the target has stopped or ended, with the output and notes that no reply has shown yet."""
     found = {"output": session.output.tail(1000, session.output.shown)[1], "notes": session.notes}
-    news = {key: value for key, value in found.items() if value}
+    unseen = {key: value for key, value in found.items() if value}
     session.output.shown, session.notes = session.output.end, []
     if session.run.ended:
-        return {"status": "exited", "reason": session.outcome, "exit_code": session.run.exit_code, **news}
+        return {"status": "exited", "reason": session.outcome, "exit_code": session.run.exit_code, **unseen}
     stop = engine.debuggee.stop
     if stop is None:
-        return {
-            "status": "timeout",
-            "reason": "timeout",
-            "message": "It runs on. Call go to wait more.",
-            **news,
-        }
-    why: Json = {"status": "break", "reason": stop.reason, **news}
+        message = "It runs on. Call go to wait more."
+        return {"status": "timeout", "reason": "timeout", "message": message, **unseen}
+    why: Json = {"status": "break", "reason": stop.reason, **unseen}
     if point := await engine.call("take_stopper"):
-        why |= {
-            "reason": "breakpoint",
-            "bp_id": point["id"],
-            **({"message": point["error"]} if point["error"] else {}),
-        }
+        why |= {"reason": "breakpoint", "bp_id": point["id"]}
+        if point["error"]:
+            why["message"] = point["error"]
     elif stop.reason == "exception":
         why["exception"] = await snapshot.read_exception(engine.debuggee, stop)
     return why
@@ -51,40 +46,40 @@ async def _why(session: Session, engine: Engine) -> Json:
 @tool("Run until a breakpoint with action=break, an exception, the end or the timeout.", changes=True)
 async def go(call: Call, timeout: Index = 30_000) -> Json:
     session, engine = session_of(call), live(call)
-    _wait_for(call, timeout)
+    _set_timeout(call, timeout)
     session.input_noticed = True
     await running.go(session, call.deadline)
-    why = await _why(session, engine)
+    why = await _stop_reason(session, engine)
     where = await views.step(engine) if session.state == "stopped" else {}
     first, total = engine.captures.reported, engine.captures.count()
     engine.captures.reported = total
-
-    def rest(shown: int) -> Json:
-        left = total - first - shown
-        return {"more": f"{left} more: call get_captures start={first + shown}"} if left else {}
-
-    call.rest["captures"] = rest
-    shown = [views.capture(each) for each in engine.captures.page(first, _SHOWN_CAPTURES)]
+    captures = captures_page(call, engine.captures, first, _SHOWN_CAPTURES, total)
     place = {"rip": where.get("rip"), "symbol": where.get("symbol")}
-    return {**why, **place, "new_captures": total - first, "captures": shown, **rest(len(shown))}
+    return {**why, **place, "new_captures": total - first, **captures}
 
 
-async def _arrival(call: Call, engine: Engine) -> Json:
+def captures_page(call: Call, captures: Captures, start: int, count: int, total: int) -> Json:
+    listed = [views.capture(each) for each in captures.page(start, count)]
+    more = call.next_page("captures", start, len(listed), total, "get_captures")
+    return {"captures": listed, **({"more": more} if more else {})}
+
+
+async def _place_after_step(call: Call, engine: Engine) -> Json:
     session = session_of(call)
     if session.run.ended:
         raise WrongState(f"The target ended on the way ({session.outcome}).")
     if session.state != "stopped":
         raise Unanswered("The target has not got there yet, and runs on. Call go to wait more.")
-    why = await _why(session, engine)
+    why = await _stop_reason(session, engine)
     expected = ("status", "reason") if why["reason"] == "step" else ("status",)
     return {**await views.step(engine), **{key: value for key, value in why.items() if key not in expected}}
 
 
 async def _step(call: Call, command: str, count: int, timeout: int) -> Json:
     engine = await stopped(call)
-    _wait_for(call, timeout)
+    _set_timeout(call, timeout)
     await running.step(session_of(call), call.deadline, command, count)
-    return await _arrival(call, engine)
+    return await _place_after_step(call, engine)
 
 
 @tool("Run one instruction, entering calls.", changes=True)
@@ -105,9 +100,9 @@ async def step_out(call: Call, timeout: Index = 30_000) -> Json:
 @tool("Run until an address is reached.", changes=True)
 async def goto(call: Call, expr: Address, timeout: Index = 30_000) -> Json:
     engine, address = await address_in(call, expr)
-    _wait_for(call, timeout)
+    _set_timeout(call, timeout)
     await running.run_to(session_of(call), engine, address, call.deadline)
-    arrival = await _arrival(call, engine)
+    arrival = await _place_after_step(call, engine)
     if int(arrival["rip"], 16) == address:
         return {"rip": arrival["rip"], "symbol": arrival["symbol"]}
     return {**arrival, "message": f"It stopped before it reached {expr}."}
@@ -119,14 +114,12 @@ async def trace(call: Call, count: Count = 10, timeout: Index = 30_000) -> Json:
         raise OverLimit(f"A trace takes at most {MAX_TRACE} steps. Use bp with capture, or goto.")
     await stopped(call)
     session, taken = session_of(call), list[Json]()
-    _wait_for(call, timeout)
+    _set_timeout(call, timeout)
     while len(taken) < count and session.state == "stopped" and time.monotonic() < call.deadline:
         taken.append(await views.step(engine_of(session)))
         await running.step(session, call.deadline, "stepIn", 1)
         if session.focus and session.focus.stop and session.focus.stop.reason == "exception":
             break
-    short = await _why(session, engine_of(session)) if len(taken) < count else {}
-    call.rest["instructions"] = lambda shown: {
-        "more": f"the last {len(taken) - shown} ran, but are not listed"
-    }
+    short = await _stop_reason(session, engine_of(session)) if len(taken) < count else {}
+    call.rest["instructions"] = lambda shown: f"the last {len(taken) - shown} ran, but are not listed"
     return {"instructions": taken, "count": len(taken), **short}

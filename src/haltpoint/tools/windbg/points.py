@@ -8,6 +8,7 @@ from haltpoint.machine import addresses, running, views
 from haltpoint.machine.engine import engine_of
 from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Count, Index
+from haltpoint.tools.windbg.moving import captures_page
 from haltpoint.tools.windbg.tool import Address, live, page, session_of, stopped, tool
 
 Action = Literal["go", "break"]
@@ -105,14 +106,8 @@ async def disable_bp(call: Call, id: Index) -> Json:
 async def get_captures(call: Call, start: Index = 0, count: Count = 20) -> Json:
     captures = engine_of(session_of(call)).captures
     total = captures.count()
-
-    def rest(shown: int) -> Json:
-        left = total - start - shown
-        return {"more": f"{left} more: call get_captures start={start + shown}"} if left > 0 else {}
-
-    call.rest["captures"] = rest
-    listed = [views.capture(each) for each in captures.page(start, min(count, _LONGEST_PAGE))]
-    return {"count": total, "dropped": captures.dropped(), "captures": listed, **rest(len(listed))}
+    listed = captures_page(call, captures, start, min(count, _LONGEST_PAGE), total)
+    return {"count": total, "dropped": captures.dropped(), **listed}
 
 
 @tool("Forget the captures.", changes=True)
@@ -120,10 +115,10 @@ async def clear_captures(call: Call) -> Json:
     session = session_of(call)
     engine = engine_of(session)
     if session.run.ended:
-        engine.captures.begin()
+        engine.captures.reset()
     elif engine.captures.is_open:
         async with running.held(session):
-            await engine.call("open_captures", **engine.captures.begin())
+            await engine.call("open_captures", **engine.captures.reset())
     return {"status": "cleared"}
 
 

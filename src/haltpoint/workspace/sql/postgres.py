@@ -17,7 +17,7 @@ from haltpoint.workspace.sql.query import Query, Table, read_only
 _NATIVE = ("bool", "int2", "int4", "int8", "float4", "float8", "bytea")
 _LIMIT_TIME = "SELECT pg_catalog.set_config('statement_timeout', %s, true)"
 # A superuser's functions can write files even in a read-only transaction.
-_STEP_DOWN = """
+_DROP_SUPERUSER = """
     SELECT set_config('search_path', array_to_string(
             ARRAY(SELECT quote_ident(each) FROM unnest(current_schemas(false)) each), ','), true),
         set_config('row_security', 'off', true), set_config('role', rolname, true)
@@ -33,13 +33,13 @@ def run(query: Query) -> Table:
             connection.read_only = True
             # After a first query, the server refuses to make the transaction read-write.
             connection.execute(_LIMIT_TIME, [str(max(int(query.seconds * 1000), 1))])
-            connection.execute(_STEP_DOWN)
+            connection.execute(_DROP_SUPERUSER)
             answer = _fetch(connection, query)
             if connection.execute(_IS_UNCHANGED).fetchone() != (True,):
                 raise read_only("the statement tried to write, and was rolled back")
             return answer
         except psycopg.Error as error:
-            raise _explained(error, query) from None
+            raise _as_error(error, query) from None
         except TypeError as error:
             raise BadRequest(f"{error}. Pass a list for $1 or %s, and an object for %(name)s.") from None
 
@@ -87,7 +87,7 @@ def _fetch(connection: psycopg.Connection[Any], query: Query) -> Table:
         return query.answer([column.name for column in cursor.description or ()], cursor)
 
 
-def _explained(error: psycopg.Error, query: Query) -> HaltpointError:
+def _as_error(error: psycopg.Error, query: Query) -> HaltpointError:
     reason = (error.diag.message_primary or str(error))[:500].rstrip(".")
     if isinstance(error, errors.QueryCanceled):
         return query.too_slow()

@@ -57,7 +57,7 @@ def run(query: Query) -> Table:
     except MemoryError:
         raise OverLimit(f"The query needs over {MAX_MEMORY_BYTES >> 20} MB of memory. Narrow it.") from None
     except (sqlite3.Error, OverflowError) as error:
-        raise _explained(error, query, bool(refused)) from None
+        raise _as_error(error, query, bool(refused)) from None
 
 
 def _is_allowed(action: int, first: str, second: str | None) -> bool:
@@ -68,7 +68,7 @@ def _is_allowed(action: int, first: str, second: str | None) -> bool:
     return action not in _REFUSED
 
 
-def _explained(error: Exception, query: Query, was_refused: bool) -> HaltpointError:
+def _as_error(error: Exception, query: Query, was_refused: bool) -> HaltpointError:
     code, reason = getattr(error, "sqlite_errorcode", 0), str(error)[:500].rstrip(".")
     if code == sqlite3.SQLITE_INTERRUPT:
         return query.too_slow()
