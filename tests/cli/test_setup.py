@@ -176,10 +176,27 @@ def test_an_old_entry_changes_only_in_its_command(client, text):
 
 
 @pytest.mark.parametrize(
+    "fields",
+    [
+        "  command: old\n  args: [old]\n",
+        "  args:\n  - old\n  command: old\n",
+        "  args:\n",
+        "",
+    ],
+)
+def test_a_yaml_entry_gets_its_command_and_args_in_one_edit(fields):
+    added = edited("continue", f"mcpServers:\n- name: haltpoint\n{fields}# mine\nrules: [a]\n")
+    assert entry("continue", added) == {"name": "haltpoint", **COMMAND}
+    assert added.endswith("\n# mine\nrules: [a]\n")
+
+
+@pytest.mark.parametrize(
     ("client", "before", "ours", "after"),
     [
         ("cursor", '{"mcpServers": {\n  // one\n', '  "haltpoint": {},\n', '  // two\n  "b": {}\n}}'),
         ("codex", "# one\n", "[mcp_servers.haltpoint]\na = 1\n[mcp_servers.haltpoint.env]\n", "# two\n[b]\n"),
+        ("cursor", '{"mcpServers": {"a": {} /* , */', ', "haltpoint": {}', "}}"),
+        ("continue", "mcpServers: [ # a, b\n", "  {name: haltpoint},\n", "  {name: b}]\n"),
         ("dsh", "- insert:\n  # one\n", DSH_ROW, "  # two\n  - id: b\n"),
     ],
 )

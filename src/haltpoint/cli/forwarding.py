@@ -40,6 +40,7 @@ def server_address() -> str:
 
 
 def pack(*message: object) -> bytes:
+    """One message between a command and the server, with its length in front."""
     data = marshal.dumps(message)  # type: ignore[arg-type]
     return len(data).to_bytes(4, "big") + data
 

@@ -155,6 +155,7 @@ def of_bugcheck(code: int, thread: int, parameters: Sequence[int]) -> Fault:
 
 
 def of_windows(code: int, thread: int, address: int, parameters: Sequence[int]) -> Fault | None:
+    """The fault for an exception record; None if a healthy program asked for the dump."""
     if code in _REQUESTED:
         return None
     name, words = _WINDOWS.get(code, ("EXCEPTION", "unhandled exception"))

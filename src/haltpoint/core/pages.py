@@ -8,5 +8,6 @@ _GUARD = 0x100
 
 
 def protection(flags: int) -> str:
+    """PAGE_* flags in the form `rw-`."""
     access = _PROTECTIONS.get(flags & 0xFF, "---")
     return f"{access} guard" if flags & _GUARD else access

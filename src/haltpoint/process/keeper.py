@@ -25,6 +25,7 @@ _PENDING = 997  # ERROR_IO_PENDING
 
 
 def drain(handle: int, has_read: threading.Event) -> None:
+    """Reads and discards until the handle closes, and sets `has_read` after each read."""
     kernel, file = ctypes.WinDLL("kernel32", use_last_error=True), ctypes.c_void_p(handle)
     data, count = ctypes.create_string_buffer(1 << 16), ctypes.c_ulong()
     # An OVERLAPPED. The event's low bit keeps these reads from being reported to the server's loop.

@@ -25,6 +25,7 @@ _MI_COMMANDS = {
 
 
 def reaches_a_stub(fields: Fields) -> bool:
+    """Whether the entry connects to a gdb stub."""
     commands = " ".join(map(str, listed(fields.left.get("processCreateCommands"))))
     return "gdb-remote" in commands or any(
         map(fields.left.get, ("miDebuggerServerAddress", "gdb-remote-port"))

@@ -96,24 +96,22 @@ class Planner:
         return _merged(self._project.tasks, self._platform_block())
 
     def _find(self, reference: Any) -> Data:
-        declared = self._declared
+        tasks = self._declared
         self._lookups += 1
         if self._lookups > MAX_DEPENDENCIES:
             raise OverLimit(f"its tasks have over {MAX_DEPENDENCIES} dependencies. Simplify dependsOn.")
         if isinstance(reference, dict):
             if "type" in reference:
-                same = (
-                    each for each in declared if all(each.get(key) == reference[key] for key in reference)
-                )
+                same = (task for task in tasks if all(task.get(key) == reference[key] for key in reference))
                 return next(same, reference)
             reference = reference.get("task") or reference.get("label")
         label = word(reference, "a task's name")
         if label == "${defaultBuildTask}":
-            return _default_build(declared)
+            return _default_build(tasks)
         label = self._variables.expand(label)
         found = self._by_label.get(label) or self._by_label.get(loosely(label)) or self._detected(label)
         if found is None:
-            names = [_labels(each)[0] for each in declared[:500]]
+            names = [_labels(each)[0] for each in tasks[:500]]
             step = did_you_mean(label, names) or " Add it, or correct the name."
             where = "tasks.json has" if self._project.tasks else "tasks.json is missing or empty, so there is"
             raise BadRequest(f'{where} no task "{label[:100]}".{step}')

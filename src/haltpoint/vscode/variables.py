@@ -193,10 +193,8 @@ class Variables:
         near = next((each for each in (root / name, root.parent / name) if os.path.isdir(each)), None)
         if near and name not in self._inputs:
             return str(near)
-        given = self._require_input(
-            (name, variable), f"${{{variable}}} is another folder of the workspace", "PATH"
-        )
-        return os.path.abspath(self._cwd / given)
+        cause = f"${{{variable}}} is another folder of the workspace"
+        return os.path.abspath(self._cwd / self._require_input((name, variable), cause, "PATH"))
 
     def _from_editor(self, variable: str, kind: str, name: str) -> str:
         keys = (name, variable)

@@ -48,6 +48,7 @@ def wrong_shape(source: str, what: str, shape: str) -> BadRequest:
 
 
 def unsafe_edit(source: str) -> BadRequest:
+    """The error for an edit that did not read back as expected."""
     return BadRequest(f"An edit to {source} would change other settings. Use --print, and edit it by hand.")
 
 
