@@ -40,7 +40,9 @@ class Record:
     json_keys: ClassVar[set[str]]
 
     def __init_subclass__(cls, kw_only: bool = False) -> None:
-        dataclasses.dataclass(cls, eq=False, kw_only=kw_only)
+        # Generating a docstring, `__eq__` and `__repr__` for every class would slow the start-up.
+        cls.__doc__ = cls.__doc__ or cls.__name__
+        dataclasses.dataclass(cls, eq=False, repr=False, kw_only=kw_only)
         own = [
             _Field(each.name, each.default, _record_in(each.type), _is_inline(each.type))
             for each in dataclasses.fields(cast(Any, cls))
@@ -48,6 +50,9 @@ class Record:
         ]
         cls.json_fields = (*own, *cls.json_fields)
         cls.json_keys = {key for each in cls.json_fields for key in each.json_keys}
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({vars(self)})"
 
 
 def _is_inline(hint: object) -> bool:
