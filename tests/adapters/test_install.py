@@ -104,7 +104,12 @@ def left_in(home):
 
 
 @pytest.mark.parametrize("name", RELEASES)
-async def test_an_installed_adapter_is_found_and_not_fetched_again(agent, maker, home, name):
+async def test_an_installed_adapter_is_found_and_not_fetched_again(
+    agent, maker, home, name, write, monkeypatch
+):
+    node = write("bin/node", "#!/bin/sh\n")  # js-debug is found only together with a Node.
+    node.chmod(0o755)
+    monkeypatch.setenv("PATH", str(node.parent), prepend=os.pathsep)
     entry, path = RELEASES[name].entry, os.environ["PATH"]
     maker.offer(zipped((entry, b"", 0o100755)) if name == "codelldb" else tar((entry, b"")))
     assert (await agent("install_adapter", adapter=name))["installed"]
