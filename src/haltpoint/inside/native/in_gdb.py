@@ -151,6 +151,10 @@ def load_core(path: str, folder: str) -> int:
         load_program(program, None)  # Its separate symbols can be found only now.
     is_quoted = int(gdb.VERSION.partition(".")[0]) >= 16
     run(f"core-file {_escaped(path) if is_quoted else path}")
+    with contextlib.suppress(ImportError):
+        from gdb.dap import events
+
+        events.inferior_running = False  # gdb 16 takes the core's new threads for a running program.
     return int(gdb.selected_thread().global_num)
 
 
