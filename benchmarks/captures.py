@@ -14,12 +14,13 @@ from statistics import median
 from _report import Report, Row, Unavailable
 from _servers import Server, serving
 
-from haltpoint.adapters.catalog import BUILT_IN
+from haltpoint.adapters.registry import ADAPTERS
 from haltpoint.core.locations import parse_location
 from haltpoint.core.settings import Settings
-from haltpoint.core.target import Target
+from haltpoint.core.target import Launch
 from haltpoint.dap.client import Client
 from haltpoint.dap.types import Body
+from haltpoint.plan import resolve
 from haltpoint.session.registry import Registry
 
 SOURCE = Path(__file__).resolve().parent.parent / "tests" / "programs" / "c" / "machine.c"
@@ -56,8 +57,8 @@ async def _capture(client: Client, thread: Body) -> None:
 
 async def _baseline(registry: Registry, program: Path) -> float:
     """haltpoint starts lldb-dap, and then this takes over the conversation."""
-    target = Target(cwd=program.parent, program=program, args=(str(HITS),), adapter="lldb-dap")
-    session = await registry.open("bare", target, [parse_location("add")])
+    target = Launch(cwd=program.parent, program=program, args=(str(HITS),), adapter="lldb-dap")
+    session = await registry.open("bare", resolve(target, registry.settings), [parse_location("add")])
     await session.wait(time.monotonic() + 30)
     debuggee = session.halted("capture")
     client, thread = debuggee.connection.client, {"threadId": debuggee.view.thread_id}
@@ -75,7 +76,7 @@ async def _baseline(registry: Registry, program: Path) -> float:
 
 
 async def measure(rounds: int) -> Report:
-    if not (shutil.which("cc") and BUILT_IN["gdb"].find() and BUILT_IN["lldb-dap"].find()):
+    if not (shutil.which("cc") and ADAPTERS["gdb"].find() and ADAPTERS["lldb-dap"].find()):
         raise Unavailable(
             "It needs cc, gdb and lldb-dap. Run .ci/install-debuggers, and source its env file."
         )

@@ -16,11 +16,12 @@ from typing import NamedTuple
 from _report import Report, Row, Unavailable
 from _servers import Server, haltpoint, line_of, peer_command, serving, tools_folder
 
-from haltpoint.adapters.catalog import BUILT_IN
+from haltpoint.adapters.registry import ADAPTERS
 from haltpoint.core.locations import parse_location
 from haltpoint.core.settings import Settings
-from haltpoint.core.target import Target
-from haltpoint.dap.types import Body
+from haltpoint.core.target import Launch
+from haltpoint.dap.types import Body, read_scope
+from haltpoint.plan import resolve
 from haltpoint.session.registry import Registry
 
 PROGRAMS = Path(__file__).resolve().parent.parent / "tests" / "programs"
@@ -68,8 +69,10 @@ async def _ours(server: Server, case: Case, program: Path) -> list[float]:
 
 async def _bare(registry: Registry, case: Case, program: Path) -> list[float]:
     """haltpoint starts the debugger, and then this takes over the conversation."""
-    target = Target(cwd=program.parent, program=program, adapter=case.adapter)
-    session = await registry.open("bare", target, [parse_location(f"{case.source}:{case.line}")])
+    target = Launch(cwd=program.parent, program=program, adapter=case.adapter)
+    session = await registry.open(
+        "bare", resolve(target, registry.settings), [parse_location(f"{case.source}:{case.line}")]
+    )
     await session.wait(time.monotonic() + 30)
     debuggee = session.halted("step")
     client, thread = debuggee.connection.client, {"threadId": debuggee.view.thread_id}
@@ -82,7 +85,7 @@ async def _bare(registry: Registry, case: Case, program: Path) -> list[float]:
         await asyncio.wait_for(stops.get(), 30)
         frames = (await client.request("stackTrace", {**thread, "startFrame": 0, "levels": 1}))["stackFrames"]
         for scope in (await client.request("scopes", {"frameId": frames[0]["id"]}))["scopes"]:
-            if debuggee.adapter.is_local(scope):
+            if debuggee.connection.is_local_scope(read_scope(scope)):
                 await client.request("variables", {"variablesReference": scope["variablesReference"]})
         times.append((time.perf_counter() - began) * 1000)
     await session.end("measured")
@@ -134,7 +137,7 @@ async def measure(rounds: int) -> Report:
     os.environ["PATH"] = os.pathsep.join(
         [str(tools_folder() / "path"), os.path.dirname(sys.executable), os.environ["PATH"]]
     )
-    if missing := [case.adapter for case in CASES[1:] if not BUILT_IN[case.adapter].find()]:
+    if missing := [case.adapter for case in CASES[1:] if not ADAPTERS[case.adapter].find()]:
         raise Unavailable(f"{', '.join(missing)} is not installed. Run .ci/install-debuggers.")
     rows: list[Row] = []
     notes = []
@@ -142,7 +145,7 @@ async def measure(rounds: int) -> Report:
         folder = os.environ["HALTPOINT_HOME"] = stack.enter_context(tempfile.TemporaryDirectory())
         if sys.platform != "win32":  # The peer knows no versioned name, such as Debian's rdbg3.1.
             Path(folder, "bin").mkdir()
-            Path(folder, "bin", "rdbg").symlink_to((BUILT_IN["rdbg"].find() or [""])[0])
+            Path(folder, "bin", "rdbg").symlink_to((ADAPTERS["rdbg"].find() or [""])[0])
             os.environ["PATH"] += os.pathsep + str(Path(folder, "bin"))
         ours = await stack.enter_async_context(haltpoint())
         peer = await stack.enter_async_context(serving(command))

@@ -439,6 +439,8 @@ def test_commands_and_flags():
         facts = offered[path] = set()
         for each in command.get_params(context):
             names = [*each.opts, *each.secondary_opts] if isinstance(each, click.Option) else ["ARGUMENT"]
+            # click keeps a command's first help option, which another test may have had it make.
+            names = context.help_option_names if "--help" in names else names
             facts |= {f"{name}: {each.type.name}" for name in names}
             facts |= {f"{names[0]} = {choice}" for choice in getattr(each.type, "choices", ())}
             if each.multiple or each.nargs == -1:

@@ -13,7 +13,7 @@ from typing import Any
 
 import psutil
 
-from haltpoint.adapters.catalog import BUILT_IN
+from haltpoint.adapters.registry import ADAPTERS
 
 from .processes import Skipped, is_alive, is_traced, until
 from .server import PATIENCE
@@ -49,7 +49,7 @@ class Subject:
         tool = (*self.runtime, *self.compiler)[0]
         if not shutil.which(tool):
             raise Skipped(f"{tool} is not installed")
-        if not (self.records or BUILT_IN[self.adapter].find()):
+        if not (self.records or ADAPTERS[self.adapter].find()):
             raise Skipped(f"{self.adapter} is not installed")
 
     def program(self, folder: Path) -> Path:

@@ -7,9 +7,10 @@ import sys
 
 import pytest
 
-from haltpoint.adapters import catalog, finding
+from haltpoint.adapters import finding, registry
 from haltpoint.core.settings import Settings
-from haltpoint.core.target import Target
+from haltpoint.core.target import Launch
+from haltpoint.plan import resolve
 from tests.support import needs
 from tests.support.agent import PROGRAMS, at, connected, running, values
 
@@ -33,7 +34,7 @@ def script(write):
 
 
 def only_installed(monkeypatch, *names):
-    for name, kind in catalog.BUILT_IN.items():
+    for name, kind in registry.ADAPTERS.items():
         monkeypatch.setattr(kind, "find", lambda name=name: [name] if name in names else None)
 
 
@@ -55,7 +56,7 @@ def only_installed(monkeypatch, *names):
 def test_adapter_follows_the_content_and_what_is_installed(tmp_path, monkeypatch, content, installed, chosen):
     only_installed(monkeypatch, *installed)
     (tmp_path / "app.exe").write_bytes(content)
-    assert catalog.choose(Target(cwd=tmp_path, program=tmp_path / "app.exe"), Settings()) == chosen
+    assert resolve(Launch(cwd=tmp_path, program=tmp_path / "app.exe"), Settings()).adapter_name == chosen
 
 
 async def test_missing_adapter_fails_before_any_build(agent, write, monkeypatch):
@@ -107,7 +108,8 @@ async def test_adapter_behind_a_prefix(script, tmp_path, monkeypatch, prefix, ru
 
 @pytest.mark.skipif(sys.platform != "linux", reason="attaching is run on Linux only")
 async def test_attach_by_name_chooses_by_the_executable(agent, tmp_path):
-    needs.program("lldb-dap")
+    needs.debugger("lldb-dap")
+    needs.attaching()
     program = tmp_path / f"echo{tmp_path.stat().st_ino}"
     subprocess.run([needs.program("cc"), "-g", PROGRAMS / "c" / "echo.c", "-o", program], check=True)
     async with running(program):

@@ -71,12 +71,12 @@ class TornDelve:
 
     def __init__(self, torn_pauses):
         self.torn_pauses, self.pauses = torn_pauses, 0
-        self.connection = dlv._Connection(self, "launch", {})
+        self.connection = dlv._Connection(self, self, "launch", {})
 
     async def request(self, command, arguments=None):
         if command == "pause":
             self.pauses += 1
-            self.connection.hear("stopped", {"reason": "pause", "threadId": 1})
+            self.connection.on_event("stopped", {"reason": "pause", "threadId": 1})
         torn = ["runtime.sigtramp", "runtime.sigreturn__sigaction", "???"]
         names = [*(torn if self.pauses <= self.torn_pauses else ["main.search"]), "main.main"]
         return {
@@ -89,7 +89,7 @@ class TornDelve:
 async def test_a_pause_that_loses_the_running_frame_is_taken_again(torn_pauses, pauses):
     delve, heard = TornDelve(torn_pauses), []
     async with asyncio.TaskGroup() as tasks:
-        delve.connection.background = tasks.create_task
+        delve.background = tasks.create_task
         delve.connection.emit = lambda event, body: heard.append((event, delve.pauses))
         await delve.connection.request("pause")
     assert heard == [("stopped", pauses)]

@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
-from haltpoint.adapters import dbgeng_tools, health
+from haltpoint.adapters import dbgeng_tools
 from haltpoint.core.errors import AdapterMissing
 from haltpoint.core.settings import Settings
+from haltpoint.languages import health
 from tests.support.windbg import Windbg
 
 

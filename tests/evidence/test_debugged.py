@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from haltpoint.evidence.debugged import hits
+from tests.support import needs
 from tests.support.agent import PROGRAMS, at, gone, line_of, named, running, values
 from tests.support.languages import LANGUAGES
 
@@ -136,6 +137,7 @@ async def test_a_blocked_program_says_what_it_waits_for(agent, key, fault, words
 
 @ON_LINUX
 async def test_a_running_process_is_left_running(agent, tmp_path):
+    needs.attaching()
     source = target(C, "faults")["program"]
     subprocess.run(["cc", "-g", "-pthread", source, "-o", tmp_path / "faults"], check=True)
     async with running(tmp_path / "faults", "spin") as process:
@@ -208,6 +210,7 @@ async def test_a_program_that_outruns_the_reading_of_its_hits_is_still_cut_short
 
 async def test_no_operator_of_the_program_is_called_for_a_value(agent):
     KNOWN[C].require()
+    needs.program("c++")
     source = PROGRAMS / "cpp/faults.cpp"
     answer = await agent("@trace_values", program=source, at=at(source, "take"))
     assert named(answer["values"], "counts[index]")["first"] == "4"
@@ -253,6 +256,7 @@ async def test_a_call_can_end_by_raising(agent, key, fault):
 
 async def test_a_call_goes_on_after_catching_a_callee_s_exception(agent):
     KNOWN[C].require()
+    needs.program("c++")
     answer = await agent("@trace_call", program=PROGRAMS / "cpp/faults.cpp", function="careful")
     assert "sold out" in next(step for step in answer["steps"] if "calls" in step)["calls"][0]["raised"]
     assert answer["returned"] == "-1"

@@ -115,6 +115,14 @@ async def test_syntax_error_shows_its_line(diagnose):
     assert answer["frames"][0]["line"] == 2
 
 
+@pytest.mark.parametrize(
+    ("given", "verdict"), [("3", "exit code 3"), ("'no input'", "exit code 1: no input")]
+)
+async def test_an_exit_gives_its_code_and_its_place(diagnose, given, verdict):
+    answer = await diagnose(f"import sys\nsys.exit({given})\n")
+    assert (answer["verdict"], answer["frames"][0]["line"]) == (verdict, 2)
+
+
 async def test_clean_run_gives_its_exit_code_and_output(diagnose):
     answer = await diagnose("print('fine')")
     assert (answer["verdict"], answer["output"]) == ("exit code 0: no exception or crash", "fine\n")

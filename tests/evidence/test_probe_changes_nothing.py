@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from haltpoint.core.locations import Location
 from haltpoint.core.settings import Settings
-from haltpoint.core.target import Target
+from haltpoint.core.target import Launch
 from haltpoint.evidence import probed
-from haltpoint.evidence.shapes import CallQuestion, Inquiry, ValuesQuestion
+from haltpoint.evidence.questions import CallQuestion, Inquiry, ValuesQuestion
+from haltpoint.plan import resolve
 from haltpoint.process.system import plain_lines
 from tests.support.generated import bodies
 
@@ -49,7 +50,10 @@ STATEMENTS = [
 async def probed_runs(program, lines):
     def inquiry():
         return Inquiry(
-            Target(cwd=program.parent, program=program, args=("x y",)), Settings(), 60, float("inf")
+            resolve(Launch(cwd=program.parent, program=program, args=("x y",)), Settings()),
+            Settings(),
+            60,
+            float("inf"),
         )
 
     places = [Location(file=str(program), line=line) for line in lines]

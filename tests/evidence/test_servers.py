@@ -5,9 +5,12 @@ import sys
 
 import pytest
 
-from haltpoint.core.target import Target
-from haltpoint.evidence.debugged import printed
-from haltpoint.evidence.shapes import is_users
+from haltpoint.core.settings import Settings
+from haltpoint.core.target import Launch
+from haltpoint.evidence import printed
+from haltpoint.evidence.questions import Inquiry
+from haltpoint.languages.rust import Rust
+from haltpoint.plan import resolve
 from tests.support import needs
 from tests.support.agent import PROGRAMS, at, line_of, named, running, values
 
@@ -107,5 +110,7 @@ async def test_a_client_needs_a_program_to_start(agent):
 def test_a_printed_stack_keeps_the_users_lines_and_no_passing_test(write, tmp_path):
     own, other = write("app.js", ""), write("node_modules/router/index.js", "")
     kept = f"TypeError: x\n    at hello ({own}:6:40)\n"
-    text = f"test adds ... ok\n{kept}    at next ({other}:1:2)\n    at run (node:events:1:2)\n"
-    assert printed.without_stacks(text, lambda file: is_users(file, Target(cwd=tmp_path))) == kept
+    text = f"{kept}    at next ({other}:1:2)\n    at run (node:events:1:2)\n"
+    inquiry = Inquiry(resolve(Launch(cwd=tmp_path, program=own), Settings()), Settings(), 1, 1)
+    assert printed.shortened(text, inquiry.plan.language, inquiry.is_users) == kept
+    assert printed.shortened(f"test adds ... ok\n{kept}", Rust, inquiry.is_users) == kept

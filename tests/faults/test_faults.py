@@ -104,7 +104,7 @@ Session.end = lambda *given, **named: asyncio.gather(end(*given, **named), async
     ),
     "left": (
         "debugpy/launched/running/kill/client",
-        "from haltpoint.process.base import Process; Process.end = Process.part = Process.release",
+        "from haltpoint.process.base import Process; Process.end = Process.detach_and_end = Process.release",
     ),
     "attached": (
         "gdb/attached/stopped/kill/client",
@@ -112,7 +112,7 @@ Session.end = lambda *given, **named: asyncio.gather(end(*given, **named), async
 import os
 from haltpoint.session.run import Run
 end = Run.end
-Run.end = lambda run, **named: os.kill(run.target.process_id, 9) or end(run, **named)
+Run.end = lambda run, **named: os.kill(run.plan.target.process_id, 9) or end(run, **named)
 """,
     ),
     "ledger": (

@@ -177,7 +177,7 @@ for line in sys.stdin:
 
 def flooded(size):
     argv = [sys.executable, "-c", _FLOODING_DEBUGGER]
-    debugger = console.Console(argv, os.environ, encoding="ascii", hidden=(), patience=100, wake=lambda: None)
+    debugger = console.Console(argv, os.environ, encoding="ascii", hidden=(), timeout=100, wake=lambda: None)
     try:
         debugger.ask("1")  # It is ready for an interruption.
         return debugger.ask(str(size))

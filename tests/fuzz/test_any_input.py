@@ -105,9 +105,9 @@ def test_the_samples_are_read_before_they_are_damaged(folder):
     for each in ENTRIES:
         assert readers.entry(
             project(folder, {"entry": each, "task": TASKS[0], "inputs": [], "set": {}})
-        ).targets
+        ).plans
     for each in TASKS:
-        assert readers.entry(project(folder, {"entry": {}, "task": each, "inputs": [], "set": {}})).targets
+        assert readers.entry(project(folder, {"entry": {}, "task": each, "inputs": [], "set": {}})).plans
     readers.tour(readers.recording(folder / "good", RECORDS))
     readers.tour(SAVED, "total")
     assert readers.dump(readers.saved(folder / "dump", readers.minidump()))[0].fault.code == 0xC0000005
@@ -169,8 +169,13 @@ def is_usable(text):
 )
 def test_entries_and_tasks(folder, given):
     with read_or_refused():
-        for target in readers.entry(project(folder, given)).targets:
-            assert all(map(is_usable, [*target.args, *target.env, str(target.cwd), str(target.program)]))
+        for target in (each.target for each in readers.entry(project(folder, given)).plans):
+            assert all(
+                map(
+                    is_usable,
+                    [*getattr(target, "args", ()), *target.env, str(target.cwd), str(target.program)],
+                )
+            )
 
 
 @fuzzed

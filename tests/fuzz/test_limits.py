@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from haltpoint.bridges.cdb import lines
+from haltpoint.core import sources
 from haltpoint.inside import masking
+from haltpoint.languages.syntax import code, tree
 from haltpoint.recording import state
 from haltpoint.server import stdio
 from tests.fuzz import limits, readers
@@ -20,6 +22,11 @@ CHECKOUT = Path(__file__).parent.parent.parent
 OTHERS = {
     "An MCP message on stdio": [f"{stdio.MAX_LINE_BYTES >> 20} MB"],
     "A recording's records": [f"{state.MAX_SHOWN_DEPTH}"],
+    "A source file, read for its syntax": [
+        f"{sources.MAX_SOURCE_BYTES >> 20} MB",
+        f"{tree.PARSE_SECONDS:g}",
+        f"{code.MAX_NODES:,}",
+    ],
     "DbgEng": [f"{lines.MAX_LINE_BYTES:,}"],
     "Data to mask": [f"{masking.MAX_DEPTH}"],
 }

@@ -14,7 +14,7 @@ ECHO = (PROGRAMS / "python" / "echo.py").read_text(encoding="utf-8")
 
 
 async def test_attach_amends_a_pydevd_that_fits(agent, write):
-    needs.program("gdb")
+    needs.attaching_to_python()
     program = write("echo.py", "import debugpy.server\n" + ECHO)
     async with running(sys.executable, "-Xfrozen_modules=off", program) as process:
         await agent("attach", process_id=process.pid)
@@ -24,7 +24,7 @@ async def test_attach_amends_a_pydevd_that_fits(agent, write):
 
 
 async def test_attach_refuses_another_release_and_leaves_the_program_running(agent, write):
-    needs.program("gdb")
+    needs.attaching_to_python()
     older = "import debugpy.server, pydevd\ndel pydevd.PyDB.exclude_exception_by_filter\n"
     elsewhere = "pydevd.__file__ = __file__\n"
     async with running(

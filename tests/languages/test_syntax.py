@@ -2,7 +2,7 @@
 
 import pytest
 
-from haltpoint.evidence.debugged.source import outline
+from haltpoint.languages.registry import outline
 from haltpoint.languages.syntax import tree
 
 

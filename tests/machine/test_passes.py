@@ -2,8 +2,7 @@
 
 import pytest
 
-from haltpoint.evidence.debugged import hits
-from haltpoint.evidence.debugged.in_engine import InEngine
+from haltpoint.evidence.debugged import hits, values
 from tests.machine.test_live import ADAPTERS, engine, pytestmark  # noqa: F401
 from tests.support.agent import PROGRAMS, at
 
@@ -26,7 +25,7 @@ async def test_the_engine_gives_what_the_server_would_read(agent, engine, monkey
     asked = {"program": SOURCE, "args": ["30"], "adapter": ADAPTERS[engine], "at": [at(SOURCE, "sum")]}
     fast = await agent("@trace_values", **asked, **question)
     assert len(reads) <= most_reads
-    monkeypatch.setattr(InEngine, "of", lambda adapter: None)
+    monkeypatch.setattr(values, "recorder_for", lambda session: None)
     slow = await agent("@trace_values", **asked, **question)
     assert {**fast, "seconds": 0} == {**slow, "seconds": 0}
     assert fast["hits"] == (15 if "when" in question else 30)

@@ -113,7 +113,7 @@ def test_detach_requests_go_over_a_socket_and_a_child_that_ignores_them_is_kille
         assert all_end(tree)
 
 
-def test_a_spared_child_finishes_its_work_after_the_owners_death(tmp_path):
+def test_a_child_that_may_finish_does_so_after_the_owners_death(tmp_path):
     done = tmp_path / "done"
     child = f"""
 import os, sys, time
@@ -122,7 +122,7 @@ sys.stdin.read()
 time.sleep(0.2)
 open({str(done)!r}, "x")
 """
-    with owner_of(child, "process.spare()") as (owner, tree):
+    with owner_of(child, "process.let_finish()") as (owner, tree):
         owner.kill()
 
         assert all_end(tree)

@@ -92,7 +92,7 @@ async def test_launched_programs_end_with_the_server(how):
 @pytest.mark.skipif(not LINUX, reason="attaching by id is run on Linux only")
 @pytest.mark.parametrize("how", ["eof", "SIGKILL"])
 async def test_attached_program_runs_on_without_its_breakpoint(how):
-    needs.program("gdb")
+    needs.attaching_to_python()
     async with running(sys.executable, ECHO) as process, bare_server() as server:
         await server.debug(action="attach", process_id=process.pid)
         await server.debug(action="breakpoints", add=at(ECHO, "answer"))

@@ -90,7 +90,7 @@ async def test_value_read_across_a_move_is_refused(tmp_path, hold):
 
 
 async def test_step_lets_a_read_under_way_finish(tmp_path, hold, monkeypatch):
-    monkeypatch.setattr("haltpoint.session.pending._LULL_SECONDS", 60)
+    monkeypatch.setattr("haltpoint.session.pending._SETTLE_SECONDS", 60)
     async with faked(tmp_path) as agent:
         await agent("launch", program=agent.program)
         async with hold("evaluate", agent.value("n")) as reading:
@@ -124,7 +124,7 @@ async def test_disconnect_during_a_restart_leaves_nothing_running(tmp_path, hold
 
 
 async def test_restart_during_a_disconnect_is_refused(tmp_path, hold, monkeypatch):
-    monkeypatch.setattr("haltpoint.session.run._GOODBYE_SECONDS", 60)
+    monkeypatch.setattr("haltpoint.session.run._DISCONNECT_SECONDS", 60)
     async with faked(tmp_path) as agent:
         await agent("launch", program=agent.program)
         async with hold("disconnect", agent("disconnect")) as leaving:
@@ -136,8 +136,8 @@ async def test_stop_that_triage_cannot_leave_is_reported(tmp_path):
     async with faked(tmp_path, on={"continue": {"refuse": "cannot insert a watchpoint"}}) as agent:
         await agent("launch", program=agent.program)
         await agent("set_breakpoints", file=agent.program, lines=1, hit_condition="5")
-        session_of(agent).focus.connection.hear("continued", {"threadId": 0})
-        session_of(agent).focus.connection.hear("stopped", {"reason": "breakpoint", "threadId": 0})
+        session_of(agent).focus.connection.on_event("continued", {"threadId": 0})
+        session_of(agent).focus.connection.on_event("stopped", {"reason": "breakpoint", "threadId": 0})
         stop = await agent.snap("wait")
         assert stop["state"] == "stopped"
         assert "cannot insert" in stop["notes"][0]

@@ -19,7 +19,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from haltpoint.adapters.catalog import BUILT_IN
+from haltpoint.adapters import registry
 from haltpoint.tools.windbg.tool import ADAPTERS
 
 OLDEST = {
@@ -58,7 +58,7 @@ _PTRACE_SEIZE = 0x4206
 
 def adapter_class(name):
     """For a test that calls or replaces a built-in adapter's `find`."""
-    return BUILT_IN[name]
+    return registry.ADAPTERS[name]
 
 
 def unusable(reason):

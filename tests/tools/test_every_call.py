@@ -6,10 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from haltpoint.core.errors import HaltpointError
+from haltpoint.core.results import from_json, result_type
 from haltpoint.core.settings import Settings
 from haltpoint.tools.debug import DEBUG
 from haltpoint.tools.parameters import read_arguments
 from haltpoint.tools.reply import MAX_LINES, make_reply
+from haltpoint.tools.results import Message
 from haltpoint.tools.toolsets import TOOLSETS, tools_of
 from tests.support.agent import connected
 
@@ -116,7 +118,12 @@ async def test_help_lists_the_actions_and_explains_one(agent):
 def test_a_reply_fits_its_budget_and_admits_a_cut(sizes, budget, as_json):
     listed = [{"name": f"v{index}", "value": "\udc80é\n" + "x" * size} for index, size in enumerate(sizes)]
     reply = make_reply(
-        {"variables": listed}, {}, as_json, Settings(max_result_chars=budget, redact_secrets=False)
+        from_json(
+            result_type({"variables": listed, "total": 0}), {"variables": listed, "total": len(listed)}
+        ),
+        {},
+        as_json,
+        Settings(max_result_chars=budget, redact_secrets=False),
     )
     assert len(reply.text.encode().decode()) <= budget
     assert reply.text.count("\n") < MAX_LINES
@@ -129,7 +136,7 @@ def test_a_reply_fits_its_budget_and_admits_a_cut(sizes, budget, as_json):
 def test_a_secret_is_masked_before_it_is_cut():
     token = "ghp_" + "a1B2" * 9
     for budget in range(100, 180):
-        result = {"message": "x" * 40 + f" {token} " + "y" * 500}
+        result = Message("x" * 40 + f" {token} " + "y" * 500)
         assert "ghp_" not in make_reply(result, {}, False, Settings(max_result_chars=budget)).text
 
 

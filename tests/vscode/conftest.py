@@ -28,6 +28,6 @@ def target(project):
     settings = Settings(adapters={name: AdapterSettings(command=name) for name in DEBUGGERS})
 
     def resolve(entry, **parameters):
-        return TargetParameters(cwd=str(project(entry)), **parameters).target(settings)
+        return TargetParameters(cwd=str(project(entry)), **parameters).plan(settings).target
 
     return resolve

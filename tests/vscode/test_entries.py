@@ -79,7 +79,7 @@ def test_cppdbg_becomes_gdb(target):
 
     made = target(entry | {"miDebuggerServerAddress": "localhost:1234"})
 
-    assert (made.adapter, made.env, made.connect) == ("gdb", {"A": "1"}, ("localhost", 1234))
+    assert (made.adapter, made.env, made.address) == ("gdb", {"A": "1"}, ("localhost", 1234))
     assert made.adapter_args == {"initCommands": ["set print elements 9"]}
     assert target(entry | {"MIMode": "lldb"}).adapter_args == {}
 
@@ -91,7 +91,7 @@ def test_codelldbs_custom_commands_name_the_program_and_its_start(target, app):
     remote = target(entry | {"processCreateCommands": ["gdb-remote 1234", "continue"]})
 
     assert (launched.program, launched.args) == (app, ("a", "b"))
-    assert (remote.attaching, remote.connect) == (True, ("127.0.0.1", 1234))
+    assert remote.address == ("127.0.0.1", 1234)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_codelldbs_custom_commands_name_the_program_and_its_start(target, app):
 def test_attach_entries_give_an_address_and_a_path_map(target, tmp_path, entry, port):
     made = target(entry | {"request": "attach"})
 
-    assert (made.connect, made.path_map) == (("127.0.0.1", port), {str(tmp_path): "/app"})
+    assert (made.address, made.path_map) == (("127.0.0.1", port), {str(tmp_path): "/app"})
 
 
 def test_a_declared_remote_program_need_not_exist_here(target):

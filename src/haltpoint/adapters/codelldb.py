@@ -6,7 +6,6 @@ import re
 from typing import ClassVar
 
 from haltpoint.adapters import finding
-from haltpoint.adapters.connection import Connection
 from haltpoint.adapters.lldb import (
     PASS_SIGNALS,
     LldbConnection,
@@ -18,19 +17,22 @@ from haltpoint.adapters.lldb import (
     redirections,
 )
 from haltpoint.adapters.native import Native, assignment
-from haltpoint.dap.client import Client, Refused
+from haltpoint.core.target import Attach, Launch
+from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
-from haltpoint.process.spawn import Process
 
 _LONG = 200
 
 
 class _Connection(LldbConnection):
-    amended: ClassVar[Body] = {
+    capability_overrides: ClassVar[Body] = {
         "supportsRestartRequest": False,  # It would not build again.
         "supportsLogPoints": False,  # Their output cannot be told from lldb's own.
         "supportsSetExpression": True,
     }
+
+    def register_expression(self, name: str) -> str:
+        return f"/nat ${name}"
 
     def as_command(self, text: str) -> Body:
         return {"expression": text, "context": "_command"}
@@ -127,16 +129,16 @@ class _StubConnection(_Connection):
         self._is_connecting = False
         stop = self._first_stop
         if stop and (self.arguments.get("stopOnEntry") or stop.get("hitBreakpointIds")):
-            self.hear("stopped", stop)
+            self.on_event("stopped", stop)
         elif stop:
             await self.client.request("continue", {"threadId": stop.get("threadId")})
         return body
 
-    def hear(self, event: str, body: Body) -> None:
+    def on_event(self, event: str, body: Body) -> None:
         if event == "stopped" and self._is_connecting:
             self._first_stop = body
         else:
-            super().hear(event, body)
+            super().on_event(event, body)
 
 
 def _plain(variable: Body) -> Body:
@@ -149,11 +151,11 @@ def _plain(variable: Body) -> Body:
 
 class CodeLldb(Native):
     name = "codelldb"
-    languages = "Rust, C, C++"
     how_to_get = "Call install_adapter with adapter=codelldb, or install lldb-dap or gdb 14 or newer."
     command_pattern = r"codelldb"
     version_flag = ""
     exception_filters: ClassVar = {"all": ["cpp_throw"], "uncaught": []}
+    connection_type = _Connection
 
     @classmethod
     def find(cls) -> list[str] | None:
@@ -164,21 +166,14 @@ class CodeLldb(Native):
         )
         return next(([str(path)] for place in places for path in place), None)
 
-    def conversation(self, client: Client, kind: str, arguments: Body, process: Process | None) -> Connection:
-        connection = _StubConnection if self.target.connect else _Connection
-        return self.fitted(connection(client, kind, arguments, process))
-
     def adapter_environment(self) -> dict[str, str]:
         return {"DEBUGINFOD_URLS": ""}
-
-    def as_register(self, name: str) -> str:
-        return f"/nat ${name}"
 
     def port_arguments(self, port: int) -> list[str]:
         return ["--port", str(port)]
 
-    def finish(self, arguments: Body) -> Body:
-        arguments = super().finish(arguments)
+    def with_overrides(self, arguments: Body) -> Body:
+        arguments = super().with_overrides(arguments)
         return {
             "sourceLanguages": ["rust" if self.is_rust else "cpp"],
             "expressions": "simple" if self.is_rust else "native",
@@ -186,9 +181,8 @@ class CodeLldb(Native):
             "postRunCommands": [our_script(), PASS_SIGNALS, *arguments.get("postRunCommands", ())],
         }
 
-    async def launch_arguments(self) -> Body:
-        target = await self.built()
-        console = await self.host.open_console()
+    async def launch_arguments(self, target: Launch) -> Body:
+        console = await self.open_console()
         settings = [] if self.is_remote else ["inherit-env", *["disable-aslr"] * (not can_fix_addresses())]
         return {
             **self.what_to_launch(target),
@@ -198,10 +192,10 @@ class CodeLldb(Native):
             "preRunCommands": redirections(console) if console else [],
         }
 
-    async def attach_arguments(self) -> Body:
-        target = await self.built()
+    async def attach_arguments(self, target: Attach) -> Body:
         arguments = self.what_to_attach_to(target)
-        if target.connect:
+        if target.address:
+            self.connection_type = _StubConnection
             arguments["targetCreateCommands"] = [f"target create {quoted(str(target.program or ''))}"]
             arguments["processCreateCommands"] = connecting(target)
         return arguments

@@ -1,10 +1,14 @@
-"""One DAP conversation with a debugger, seen through the amendments that it needs."""
+"""One DAP conversation with a debugger, with the corrections that this debugger needs."""
 
 import asyncio
 import os
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from typing import ClassVar
 
+from haltpoint.adapters.host import Host
+from haltpoint.core.errors import NotSupported
+from haltpoint.core.frames import Scope
 from haltpoint.dap.client import Client
 from haltpoint.dap.types import Body
 from haltpoint.process.spawn import Process
@@ -13,31 +17,40 @@ from haltpoint.process.spawn import Process
 class Connection:
     """One DAP conversation, and how to begin it.
 
-    A subclass amends a request by defining `do_COMMAND`, and the events by overriding `hear`.
+    A subclass amends a request by defining `do_COMMAND`, and the events by overriding `on_event`.
     """
 
     in_program = False
     """The debugger lives in the program, so the conversation's end is no failure of the adapter."""
-    stands_in = False
+    replaces_parent = False
     """This child session is the program itself, and its parent only a launcher."""
     only_launches = False
     """The program will appear as a child session."""
     stops_on_attach = True
     """The adapter honours `stopOnEntry` when it attaches."""
-    stops_on_caught = False
-    """Exceptions stop even inside the runtime, where `Adapter.is_noise` must sort them."""
+    inspects_running = False
+    """Stacks and values can be read while a pause has yet to land."""
+    counts_hits = True
+    """Its hit conditions mean what ours do. Otherwise the session counts for it."""
+    records_passes = False
+    """It has `record_passes`."""
     pipelines = False
     """Requests sent together are answered sooner than in turn."""
-    amended: ClassVar[Body] = {}
+    capability_overrides: ClassVar[Body] = {}
     """Corrections to the capabilities that the adapter advertises."""
 
-    def __init__(self, client: Client, kind: str, arguments: Body, process: Process | None = None) -> None:
+    def __init__(
+        self, host: Host, client: Client, kind: str, arguments: Body, process: Process | None = None
+    ) -> None:
+        self.host = host
         self.client = client
         self.kind = kind  # launch or attach
         self.arguments = arguments
         self.process = process
         self.emit: Callable[[str, Body], None] = lambda event, body: None
         self.capabilities: Body = {}
+        self.stack_warning: str | None = None
+        """Set once the debugger has given a stack that it doubts."""
 
     async def request(self, command: str, arguments: Body | None = None) -> Body:
         amend: Callable[[Body], Awaitable[Body]] | None = getattr(self, f"do_{command}", None)
@@ -50,11 +63,9 @@ class Connection:
     async def step(self, command: str, arguments: Body, into_libraries: bool) -> None:
         await self.request(command, arguments)
 
-    async def variables_of(self, scopes: Sequence[Body], value_format: Body | None) -> list[list[Body]]:
+    async def variables_of(self, scopes: Sequence[Scope], value_format: Body | None) -> list[list[Body]]:
         """The variables of each scope."""
-        asked = [
-            {"variablesReference": scope["variablesReference"], "format": value_format} for scope in scopes
-        ]
+        asked = [{"variablesReference": scope.reference, "format": value_format} for scope in scopes]
         if self.pipelines:
             bodies = await asyncio.gather(*(self.request("variables", each) for each in asked))
         else:
@@ -79,24 +90,34 @@ class Connection:
         """The system's id of each thread, which is what a mutex records."""
         return {each: each for each in thread_ids}
 
+    async def record_passes(self, frame_id: int, **site: object) -> None:
+        """Has the debugger itself write the passes of the breakpoint at a frame to a file."""
+        raise NotSupported("This debugger cannot record a breakpoint's passes.")
+
     def is_bound(self, breakpoint: Body) -> bool:
         return bool(breakpoint.get("verified"))
 
-    def hear(self, event: str, body: Body) -> None:
+    def is_local_scope(self, scope: Scope) -> bool:
+        """Whether a scope holds a frame's arguments or locals."""
+        return scope.hint in ("arguments", "locals") or scope.name.lower().startswith(("local", "argument"))
+
+    def is_opaque(self, value: str) -> bool:
+        """Whether the text of a value with members leaves some of them out."""
+        return "…" in value or "..." in value or not re.search(r"[{\[(].*[}\])]|^['\"]", value, re.DOTALL)
+
+    def on_event(self, event: str, body: Body) -> None:
         self.emit(event, body)
 
     def detach_requests(self) -> list[tuple[str, Body]]:
         """The requests that leave an attached program running, with nothing of ours in it."""
         leave: list[tuple[str, Body]] = [("disconnect", {"terminateDebuggee": False})]
-        if self.capabilities.get("supportsDataBreakpoints"):
-            leave.insert(
-                0, ("setDataBreakpoints", {"breakpoints": []})
-            )  # or the program dies of the next trap
+        if self.capabilities.get("supportsDataBreakpoints"):  # One that is left would kill the program.
+            return [("setDataBreakpoints", {"breakpoints": []}), *leave]
         return leave
 
     def offers(self, capability: str) -> bool:
-        """Whether the caller is told of it."""
+        """Whether replies list the capability."""
         return bool(self.capabilities.get(capability))
 
-    def learn(self, capabilities: Body) -> None:
-        self.capabilities.update({**capabilities, **self.amended})
+    def add_capabilities(self, capabilities: Body) -> None:
+        self.capabilities.update({**capabilities, **self.capability_overrides})

@@ -2,22 +2,24 @@
 
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 from haltpoint.adapters import dbgeng_tools
-from haltpoint.adapters.binaries import processor_of
 from haltpoint.adapters.connection import Connection
-from haltpoint.adapters.native import Native, NativeConnection, assignment
+from haltpoint.adapters.native import Native, NativeConnection
 from haltpoint.adapters.postmortem import OnDump
 from haltpoint.core import errors
+from haltpoint.core.binaries import processor_of
 from haltpoint.core.errors import BadRequest, NotSupported
 from haltpoint.core.settings import Settings
-from haltpoint.core.target import Target
-from haltpoint.dap import transports
-from haltpoint.dap.client import Refused
+from haltpoint.core.target import Attach, Dump, Launch, is_kernel, is_served, local_process
+from haltpoint.core.transport import Transport
+from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
 from haltpoint.process.running import executable_of
+from haltpoint.process.spawn import Process
 from haltpoint.process.system import WINDOWS
 
 _FAILURES = {
@@ -33,15 +35,12 @@ class _Connection(NativeConnection):
     async def evaluate(self, arguments: Body) -> Body:
         return await self.client.request("evaluate", arguments)
 
-    async def do_setExpression(self, arguments: Body) -> Body:
-        await self.evaluate(assignment(arguments))
-        body = await self.evaluate(arguments)
-        return {**body, "value": body["result"]}
-
     async def do_stackTrace(self, arguments: Body) -> Body:
         body = await super().do_stackTrace(arguments)
         if guessed := next((each for each in body["stackFrames"] if each.get("isDoubtful")), None):
-            self.emit("output", {"category": "important", "output": _GUESSED.format(name=guessed["name"])})
+            warning = _GUESSED.format(name=guessed["name"])
+            self.stack_warning = self.stack_warning or warning
+            self.emit("output", {"category": "important", "output": warning})
         return body
 
     async def run_command(self, text: str, frame_id: int | None = None) -> str:
@@ -74,74 +73,79 @@ class _DumpConnection(OnDump, _Connection):
 
 class DbgEng(Native):
     name = "dbgeng"
-    languages = "Windows programs, kernels and dumps"
+    aliases = ("cdb", "kd", "windbg")
+    stands_in_for = "gdb"  # Only on Windows does a language list it.
     how_to_get = dbgeng_tools.HOW_TO_GET
     exception_filters: ClassVar = {"all": ["first_chance"], "uncaught": []}
+    connection_type = _Connection
 
     @classmethod
     def is_installed(cls, settings: Settings) -> bool:
         return bool(settings.cdb_path or dbgeng_tools.find_tool("cdb", settings))
 
-    def _tool(self, is_kernel: bool) -> list[str]:
-        target = self.target
+    @property
+    def _is_kernel(self) -> bool:
+        dump = self.target.postmortem if isinstance(self.target, Dump) else None
+        return is_kernel(self.target) or bool(dump and dump.kind == "kernel dump")
+
+    @property
+    def _server(self) -> Transport | None:
+        return self.target.server if isinstance(self.target, Launch | Attach) else None
+
+    async def command(self) -> list[str]:
+        """cdb or kd, in the build for the program's processor."""
         if self.own.command:
-            return self.declared_command()
-        program = target.program or (executable_of(target.process_id) if target.process_id else None)
-        processor = processor_of(program) if program and not (is_kernel or target.transport) else None
-        what = "A kernel" if is_kernel else "A process server" if target.transport else "DbgEng"
-        found = dbgeng_tools.require(self.host.settings, "kd" if is_kernel else "cdb", what, processor)
+            return await super().command()
+        process_id = local_process(self.target)
+        program = self.target.program or (executable_of(process_id) if process_id else None)
+        processor = processor_of(program) if program and not (self._is_kernel or self._server) else None
+        what = "A kernel" if self._is_kernel else "A process server" if self._server else "DbgEng"
+        found = dbgeng_tools.require(self.host.settings, "kd" if self._is_kernel else "cdb", what, processor)
         return [str(found), *self.own.args]
 
     async def connect(self) -> Connection:
         target, settings = self.target, self.host.settings
-        if target.connect:
+        assert isinstance(target, Launch | Attach | Dump)
+        if is_served(target):
             raise NotSupported("DbgEng cannot talk to a gdb stub. Use lldb or gdb.")
-        is_kernel = target.stub == "kernel" or bool(target.postmortem and target.postmortem.is_kernel)
-        tool = self._tool(is_kernel)
-        built = target if target.transport else await self.built()
         # Without -cf, it would run the script ntsd.ini from the program's folder.
-        argv = [*tool, "-lines", "-cf", str(self.host.scratch() / "none"), *await self._opening(built)]
-        symbols = dbgeng_tools.symbol_path(built, settings)
+        tool = [*await self.command(), "-lines", "-cf", str(self.host.scratch() / "none")]
+        symbols = dbgeng_tools.symbol_path(target, settings)
         seconds = settings.request_timeout_ms / 1000
-        postmortem = target.postmortem
+        dump = target.postmortem if isinstance(target, Dump) else None
         arguments = {
-            "argv": argv,
+            "argv": [*tool, *await self._opening(target)],
             "environment": {
                 "_NT_SYMBOL_PATH": symbols,
-                **({"_NT_EXECUTABLE_IMAGE_PATH": symbols} if postmortem else {}),
+                **({"_NT_EXECUTABLE_IMAGE_PATH": symbols} if dump else {}),
             },
-            "hidden": target.transport.secrets if target.transport else [],
+            "hidden": self._server.secrets if self._server else [],
             "commandSeconds": min(max(seconds - 6, seconds / 2), 24),
-            "isKernel": is_kernel,
-            "isDump": bool(postmortem),
-            "faultingThread": postmortem.thread if postmortem and postmortem.exception else None,
-            "attaches": target.attaching,
-            "stopOnEntry": target.attaching and target.stop_on_entry,
+            "isKernel": self._is_kernel,
+            "isDump": bool(dump),
+            "faultingThread": dump.thread if dump and dump.exception else None,
+            "attaches": self.request == "attach",
+            "stopOnEntry": self.request == "attach" and target.stop_on_entry,
         }
         bridge = [sys.executable, "-P", "-m", "haltpoint.bridges.cdb"]
-        env = {**built.environment(), **self.own.env}
-        process = await self.host.start_adapter(bridge, built.cwd, env, speaks_dap=True)
-        client, kind = (
-            self.host.client(transports.over_stdio(process)),
-            "attach" if target.attaching else "launch",
-        )
-        if postmortem:
-            connection = _DumpConnection(client, kind, self.finish(arguments), process)
-            connection.postmortem = postmortem
-            return self.fitted(connection)
-        return self.fitted(_Connection(client, kind, self.finish(arguments), process))
+        if dump:
+            return await _DumpConnection.open(self, dump, bridge, arguments)
+        return self.connection(*await self.start(bridge), self.request, self.with_overrides(arguments))
 
-    async def _opening(self, target: Target) -> list[str]:
+    async def start(self, argv: Sequence[str]) -> tuple[Client, Process | None]:
+        return await self.start_on_pipes(argv, self.target.cwd, {**self.target.environment(), **self.own.env})
+
+    async def _opening(self, target: Launch | Attach | Dump) -> list[str]:
         """The arguments that say what to debug."""
-        if target.dump:
-            return ["-z", _plain(target.dump)]
-        if target.transport and target.stub == "kernel":
-            return ["-bonc", "-k", target.transport.text]
-        server = ["-premote", target.transport.text] if target.transport else []
-        if target.attaching:
+        if isinstance(target, Dump):
+            return ["-z", _plain(target.file)]
+        if target.server and is_kernel(target):
+            return ["-bonc", "-k", target.server.text]
+        server = ["-premote", target.server.text] if target.server else []
+        if isinstance(target, Attach):
             chosen = ["-p", str(target.process_id)] if target.process_id else ["-pn", _plain(target.program)]
             return [*server, "-pd", *chosen]
-        if target.transport or not WINDOWS:
+        if target.server or not WINDOWS:
             # It must not inherit the pipe that carries our commands.
             return [*server, "-hd", "-noinh", _plain(target.program), *target.args]
         # Started by us, it has the session's input and output. cdb lets it go once it has attached.

@@ -8,7 +8,7 @@ from pathlib import Path
 from haltpoint.adapters import finding
 from haltpoint.core.errors import AdapterMissing
 from haltpoint.core.settings import Settings
-from haltpoint.core.target import Target
+from haltpoint.core.target import Attach, Dump, Launch
 from haltpoint.process.system import which
 
 HOW_TO_GET = "Install Debugging Tools for Windows (the Windows SDK or WinDbg), or set cdb_path and kd_path."
@@ -62,11 +62,18 @@ def require(settings: Settings, tool: str, what: str, processor: str | None = No
     raise AdapterMissing(f"{what} needs {tool}.exe, which was not found. {HOW_TO_GET}")
 
 
-def symbol_path(target: Target, settings: Settings) -> str:
+def symbol_path(target: Launch | Attach | Dump, settings: Settings) -> str:
     """It is never empty, since DbgEng would then ask Microsoft's server unbidden."""
-    near = [each.parent for each in (target.program, target.dump) if each and not target.transport]
+    files = (
+        [target.program, target.file]
+        if isinstance(target, Dump)
+        else []
+        if target.server
+        else [target.program]
+    )
+    near = [each.parent for each in files if each]
     parts = [str(each) for each in (*near, target.cwd)]
-    for entry in (*target.symbol_paths, *settings.symbol_paths):
+    for entry in (*(() if isinstance(target, Launch) else target.symbol_paths), *settings.symbol_paths):
         for part in (
             [entry] if os.path.exists(target.cwd / entry) else filter(None, map(str.strip, entry.split(";")))
         ):

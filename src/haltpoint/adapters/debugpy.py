@@ -6,27 +6,21 @@ every process connects straight to us. Attaching to `host:port` talks to a stock
 
 import asyncio
 import contextlib
-import os
 import re
 import secrets
 import sys
-from collections.abc import Sequence
-from pathlib import Path
 from typing import ClassVar
 
-import psutil
-
-from haltpoint.adapters import python_boot, python_source
+from haltpoint.adapters import python_boot
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
-from haltpoint.adapters.python_env import find_python, python_environment
 from haltpoint.core.errors import AdapterFailed, BadRequest, HaltpointError
+from haltpoint.core.target import Attach, Launch
 from haltpoint.core.waiting import first_of
 from haltpoint.dap import transports
 from haltpoint.dap.client import Client
 from haltpoint.dap.types import Body
-from haltpoint.process.run import run
-from haltpoint.process.system import describe_exit, find_program
+from haltpoint.process.system import describe_exit
 
 _OPTIONS = {
     "justMyCode": False,  # or breakpoints and exceptions in packages are ignored
@@ -42,7 +36,11 @@ class _Stock(Connection):
     """debugpy as it is released."""
 
     stops_on_attach = False
-    amended: ClassVar[Body] = {"supportsExceptionFilterOptions": True, "supportTerminateDebuggee": True}
+    inspects_running = True
+    capability_overrides: ClassVar[Body] = {
+        "supportsExceptionFilterOptions": True,
+        "supportTerminateDebuggee": True,
+    }
 
     async def do_configurationDone(self, arguments: Body) -> Body:
         # Otherwise a NameError in a condition is silent.
@@ -96,7 +94,7 @@ class _Stock(Connection):
         body = await self.client.request("variables", arguments)
         return {"variables": [each for each in body["variables"] if each["name"] != "len()"]}
 
-    def hear(self, event: str, body: Body) -> None:
+    def on_event(self, event: str, body: Body) -> None:
         # Our own way of ending a program gracefully makes pydevd complain.
         if not str(body.get("output")).startswith(
             "<class 'KeyboardInterrupt'> raised from within the callback"
@@ -108,14 +106,12 @@ class _Hosted(_Stock):
     """pydevd with our amendments, in the program itself."""
 
     in_program = True
-
-    def __init__(self, client: Client, kind: str, arguments: Body, amendments: Sequence[str]) -> None:
-        super().__init__(client, kind, arguments)
-        self._has_values = "values" in amendments
-
-    def learn(self, capabilities: Body) -> None:
-        ours = {"supportsCancelRequest": self._has_values, "pagesVariables": self._has_values}
-        super().learn({**capabilities, **ours, "supportsTerminateRequest": True})
+    capability_overrides: ClassVar[Body] = {
+        **_Stock.capability_overrides,
+        "supportsCancelRequest": True,
+        "supportsTerminateRequest": True,
+        "pagesVariables": True,
+    }
 
     async def step(self, command: str, arguments: Body, into_libraries: bool) -> None:
         await self.request(command, {**arguments, "intoLibraries": into_libraries})
@@ -123,12 +119,10 @@ class _Hosted(_Stock):
 
 class Debugpy(Adapter):
     name = "debugpy"
-    languages = "Python"
+    recorder = "replay"
     command_pattern = r"debugpy[./]adapter"
     exception_filters: ClassVar = {"all": ["raised", "uncaught"], "uncaught": ["uncaught"]}
-    inspects_running = True
-
-    _folders: Sequence[Path] | None = None
+    connection_type = _Stock
 
     @classmethod
     def find(cls) -> list[str] | None:
@@ -136,12 +130,16 @@ class Debugpy(Adapter):
 
     async def connect(self) -> Connection:
         target = self.target
-        if target.connect or self.own.command or self.own.connect_port:
-            return await self._connect_stock()
+        if isinstance(target, Attach) and target.address:
+            address = dict(zip(("host", "port"), target.address, strict=True))
+            arguments = self.with_overrides({**_OPTIONS, "connect": address})
+            return self.connection(await self.dial(*target.address), None, "attach", arguments)
+        if self.own.command or self.own.connect_port:
+            return await super().connect()
         first: asyncio.Future[Connection] = asyncio.get_running_loop().create_future()
         token = secrets.token_hex(16)
         listener = await transports.listen(
-            lambda channel: self.host.background(self._greet(self.host.client(channel), token, first))
+            lambda channel: self.host.background(self._greet(self.client(channel), token, first))
         )
         self.host.defer(listener.close)
         config = {
@@ -150,16 +148,17 @@ class Debugpy(Adapter):
             "port": listener.port,
             "token": token,
             "redact": self.host.settings.redact_secrets,
-            "children": self.finish({}).get("subProcess", True),
+            "children": self.with_overrides({}).get("subProcess", True),
         }
-        if target.process_id:
+        if isinstance(target, Attach):
             await python_boot.inject(self.host, target, config)
             return await first
+        assert isinstance(target, Launch)
         program = await python_boot.launch(self.host, target, config)
         await first_of(asyncio.shield(first), program.wait())
         if not first.done():
             ending = describe_exit(await program.wait())
-            raise AdapterFailed(f"{find_python(target)} ended before the debugger started: {ending}.")
+            raise AdapterFailed(f"{target.runtime} ended before the debugger started: {ending}.")
         return first.result()
 
     async def _greet(self, client: Client, token: str, first: "asyncio.Future[Connection]") -> None:
@@ -167,60 +166,24 @@ class Debugpy(Adapter):
         with contextlib.suppress(HaltpointError):
             proof = await client.request("pydevdAuthorize")
             if secrets.compare_digest(str(proof.get("clientAccessToken")).encode(), token.encode()):
-                amendments = (await client.request("haltpointHello"))["amendments"]
                 if first.done():
-                    self.host.adopt(_Hosted(client, "attach", self.finish(_OPTIONS), amendments))
+                    self.on_child(_Hosted(self.host, client, "attach", self.with_overrides(_OPTIONS)))
                 else:
-                    kind = "attach" if self.target.attaching else "launch"
-                    options = {**_OPTIONS, "stopOnEntry": self.target.stop_on_entry}
-                    first.set_result(_Hosted(client, kind, self.finish(options), amendments))
+                    options = self.with_overrides({**_OPTIONS, "stopOnEntry": self.target.stop_on_entry})
+                    first.set_result(_Hosted(self.host, client, self.request, options))
                 return
         await client.close()
 
-    async def _connect_stock(self) -> Connection:
-        target = self.target
-        if target.connect:
-            host, port = target.connect
-            arguments = self.finish({**_OPTIONS, "connect": {"host": host, "port": port}})
-            return _Stock(await self.dial(host, port), "attach", arguments)
-        if target.attaching:
-            arguments = {"processId": target.process_id}
-        else:
-            here = {"python": str(find_python(target)), "console": "integratedTerminal"}
-            arguments = await self.launch_arguments() | (
-                {"python": target.runtime} if self.is_remote else here
-            )
-        client, process = await self.start(self.declared_command())
-        kind = "attach" if target.attaching else "launch"
-        return _Stock(client, kind, self.finish({**_OPTIONS, **arguments}), process)
+    async def launch_arguments(self, target: Launch) -> Body:
+        console = {} if self.is_remote else {"console": "integratedTerminal"}
+        return {**_OPTIONS, **await super().launch_arguments(target), "python": target.runtime, **console}
 
-    async def connect_child(self, kind: str, configuration: Body) -> Connection:
-        address = configuration["connect"]
+    async def attach_arguments(self, target: Attach) -> Body:
+        return {**_OPTIONS, "processId": target.process_id}
+
+    async def connect_child(self, request: str, configuration: Body) -> Connection:
+        given = configuration["connect"]
         # The address is as the program sees it, which a forwarded port makes useless.
-        host, port = self.target.connect or (address.get("host", transports.LOOPBACK), address["port"])
-        return _Stock(await self.dial(host, port), kind, configuration)
-
-    async def source_folders(self) -> Sequence[Path]:
-        if self._folders is None:
-            python = find_python(self.target)
-            if self.target.process_id:
-                with contextlib.suppress(psutil.Error, IndexError):
-                    process = psutil.Process(self.target.process_id)
-                    python = find_program(os.path.join(process.cwd(), process.cmdline()[0])) or python
-            listing = [str(python), "-c", "import sys; print(*sys.path, sep='\\n')"]
-            done = await run(listing, cwd=self.target.cwd, env=python_environment(self.target, python))
-            self._folders = [Path(line) for line in done.stdout.splitlines() if os.path.isdir(line)]
-        return self._folders
-
-    def place(self, file: Path, line: int) -> int:
-        # debugpy moves a breakpoint on a blank line backwards, into the function before.
-        return python_source.runnable_line(file, line)
-
-    def check_expression(self, expression: str) -> None:
-        python_source.check_expression(expression)
-
-    def as_condition(self, expression: str) -> str:
-        return f"not not ({expression}\n)"
-
-    def short_path(self, path: str) -> str:
-        return python_source.import_path(path)
+        known = self.target.address if isinstance(self.target, Attach) else None
+        client = await self.dial(*known or (given.get("host", transports.LOOPBACK), given["port"]))
+        return self.connection(client, None, request, configuration)

@@ -3,27 +3,23 @@
 import asyncio
 import base64
 import contextlib
-import functools
 import os
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
 
-from haltpoint.adapters import finding, go_build, go_panics
-from haltpoint.adapters.base import Adapter, Trap
+from haltpoint.adapters import dlv_panics, finding
+from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
-from haltpoint.core.conditions import HitCondition
-from haltpoint.core.errors import BadRequest, HaltpointError
-from haltpoint.dap.client import Client, Refused
+from haltpoint.core.errors import HaltpointError
+from haltpoint.core.target import Attach, Launch, is_served
+from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
-from haltpoint.process.spawn import Process
 
-_INSTALLED = re.compile(r".*[\\/]pkg[\\/]mod[\\/](?!golang\.org[\\/]toolchain)")
-_TEST_FAILED = "testing.(*common).Fail"
 _PANICS = "any-panic"
 _UNCAUGHT = ("unrecovered-panic", "runtime-fatal-throw")
 _EXAMINED_BYTES = 1000
-_MAX_NUDGES, _MAX_CHECKED_THREADS = 10, 32
+_MAX_PAUSE_RETRIES, _MAX_CHECKED_THREADS = 10, 32
 # A member's type is spelt out before each nil and each pointer that is not followed.
 _WORDY = re.compile(
     r'(?P<text>"(?:\\.|[^"\\])*")|(?<=: )\*[\w./]+ (?P<nil>nil)\b|\*?\(\*"[\w./-]+"\)\((?P<at>0x\w+)\)'
@@ -33,7 +29,8 @@ _CHATTER = ("Type 'dlv help'", "Process ", "Detaching", "Building ", "Closing cl
 
 class _Connection(Connection):
     stops_on_attach = False
-    amended: ClassVar[Body] = {
+    counts_hits = False  # Its count starts again whenever a file's breakpoints are sent.
+    capability_overrides: ClassVar[Body] = {
         "supportsRestartRequest": False,  # It would not build again.
         "supportsLogPoints": False,  # Its own add a prefix, and cannot be counted.
         "supportsSetExpression": True,
@@ -42,8 +39,7 @@ class _Connection(Connection):
         "supportsHitConditionalBreakpoints": True,
     }
 
-    background: Callable[[Awaitable[None]], None]
-    _nudges = 0
+    _pause_retries = 0
     _sources: frozenset[str] = frozenset()
     _watched: Sequence[tuple[int, int, int]] = ()
     """The id, address and size of each watchpoint that stops on every write."""
@@ -54,9 +50,9 @@ class _Connection(Connection):
     _filters: list[str] | None = None
     _panic_id: int | None = None
 
-    def learn(self, capabilities: Body) -> None:
+    def add_capabilities(self, capabilities: Body) -> None:
         # It kills a program that it has launched, whatever it is told.
-        super().learn({**capabilities, "supportTerminateDebuggee": self.kind == "attach"})
+        super().add_capabilities({**capabilities, "supportTerminateDebuggee": self.kind == "attach"})
         if filters := capabilities.get("exceptionBreakpointFilters"):
             self.capabilities["exceptionBreakpointFilters"] = [*filters, {"filter": _PANICS}]
 
@@ -73,7 +69,7 @@ class _Connection(Connection):
 
     async def do_setFunctionBreakpoints(self, arguments: Body) -> Body:
         self._functions = arguments["breakpoints"]
-        asked = [*self._functions, *[{"name": go_panics.BEGINS}] * self._stops_on_panics]
+        asked = [*self._functions, *[{"name": dlv_panics.BEGINS}] * self._stops_on_panics]
         body = await self.client.request("setFunctionBreakpoints", {"breakpoints": asked})
         answers = body.get("breakpoints") or []
         self._panic_id = answers.pop().get("id") if self._stops_on_panics and answers else None
@@ -190,18 +186,18 @@ class _Connection(Connection):
             await self.client.request("evaluate", {**asked, "expression": "runtime.divideError"})
         with contextlib.suppress(Refused):
             value = (await self.client.request("evaluate", asked))["result"]
-        return go_panics.message(value, (each["name"] for each in stack))
+        return dlv_panics.message(value, (each["name"] for each in stack))
 
     async def _report_pause(self, stopped: Body) -> None:
         """Go preempts with a signal, and at the handler's start Delve loses the frame that was running."""
         with contextlib.suppress(HaltpointError):
-            if self._nudges < _MAX_NUDGES and await self._has_lost_a_frame():
-                self._nudges += 1
+            if self._pause_retries < _MAX_PAUSE_RETRIES and await self._has_lost_a_frame():
+                self._pause_retries += 1
                 thread = {"threadId": stopped.get("threadId", 1)}
                 await self.client.request("continue", thread)
                 await self.client.request("pause", thread)
                 return
-        self._nudges = 0
+        self._pause_retries = 0
         self.emit("stopped", stopped)
 
     async def _has_lost_a_frame(self) -> bool:
@@ -213,7 +209,7 @@ class _Connection(Connection):
                 return True
         return False
 
-    def hear(self, event: str, body: Body) -> None:
+    def on_event(self, event: str, body: Body) -> None:
         if self._own_step and event in ("stopped", "terminated"):
             self._own_step.set()
             if event == "stopped":
@@ -229,7 +225,7 @@ class _Connection(Connection):
             self.emit("output", {"category": "important", "output": f"A condition failed: {body['text']}"})
             body = {**body, "reason": "breakpoint"}
         if event == "stopped" and self._is_paused:
-            self.background(self._report_pause(body))
+            self.host.background(self._report_pause(body))
         elif event == "output" and body.get("category") == "console":
             text = str(body.get("output"))
             if status := re.match(r"Process \d+ has exited with status (-?\d+)", text):
@@ -242,17 +238,15 @@ class _Connection(Connection):
 
 class Delve(Adapter):
     name = "dlv"
-    languages = "Go"
+    aliases = ("delve",)
     how_to_get = "Call install_adapter with adapter=dlv, which needs Go."
     command_pattern = r"\bdlv\b"
     version_flag = "version"
     transport = "tcp"
+    stepping_notes = ("Step interrupted",)
     needs_source = False
-    reads_input_anywhere = True
+    connection_type = _Connection
     exception_filters: ClassVar = {"all": (*_UNCAUGHT, _PANICS), "uncaught": _UNCAUGHT}
-
-    _entry = "main.main"
-    _is_test = False
 
     @classmethod
     def find(cls) -> list[str] | None:
@@ -260,7 +254,7 @@ class Delve(Adapter):
         return next(([str(path)] for place in places for path in place), None)
 
     async def command(self) -> list[str]:
-        if self.target.connect:
+        if is_served(self.target):
             return []  # A headless dlv speaks DAP itself.
         words = await super().command()
         return words if not words or "dap" in words else [*words, "dap"]
@@ -268,89 +262,23 @@ class Delve(Adapter):
     def port_arguments(self, port: int) -> list[str]:
         return ["--listen", f"127.0.0.1:{port}", "--check-go-version=false"]
 
-    def conversation(self, client: Client, kind: str, arguments: Body, process: Process | None) -> Connection:
-        connection = _Connection(client, kind, arguments, process)
-        connection.background = self.host.background
-        return connection
-
-    def finish(self, arguments: Body) -> Body:
-        merged = {"hideSystemGoroutines": True, "stackTraceDepth": 500, **super().finish(arguments)}
+    def with_overrides(self, arguments: Body) -> Body:
+        merged = {"hideSystemGoroutines": True, "stackTraceDepth": 500, **super().with_overrides(arguments)}
         return {**merged, "mode": arguments["mode"]}
 
-    async def launch_arguments(self) -> Body:
-        target = self.target
-        if target.module or target.runtime:
-            raise BadRequest(
-                "Go takes neither module nor runtime. Pass a file or a package's folder as program."
-            )
-        program, args, cwd = target.program or target.cwd, list(target.args), target.cwd
-        mode = target.adapter_args.get("mode")
-        self._is_test = bool(target.test) or mode == "test" or program.name.endswith("_test.go")
-        if target.test:
-            program, selection, function = go_build.find_test(target.test, target.cwd)
-            self._entry = function or self._entry
-            args = [*selection, *args]
-        is_source = program.suffix == ".go" or program.name == "go.mod" or program.is_dir()
-        if self._is_test and is_source:
-            cwd, args = program if program.is_dir() else program.parent, ["-test.v", *args]
-        if is_source and not self.is_remote:
-            program = await go_build.build(self.host, target, program, self._is_test)
-        arguments = {"mode": "exec", "program": self.there(program), "args": args, "cwd": self.there(cwd)}
-        if console := await self.host.open_console():
-            arguments |= {
-                "stdinFrom": console.input_path,
-                "stdoutTo": console.output_path,
-                "stderrTo": console.output_path,
-            }
-        return {**arguments, "env": dict(target.env), "outputMode": None if console else "remote"}
+    async def launch_arguments(self, target: Launch) -> Body:
+        console = await self.open_console()
+        return {
+            "mode": "exec",
+            "program": self.there(target.program),
+            "args": list(target.args),
+            "cwd": self.there(target.cwd),
+            "env": dict(target.env),
+            "stdinFrom": console and console.input_path,
+            "stdoutTo": console and console.output_path,
+            "stderrTo": console and console.output_path,
+            "outputMode": None if console else "remote",
+        }
 
-    async def attach_arguments(self) -> Body:
-        return (
-            {"mode": "remote"}
-            if self.target.connect
-            else {"mode": "local", "processId": self.target.process_id}
-        )
-
-    def traps(self) -> Sequence[Trap]:
-        entry = (
-            [Trap(self._entry, "entry")] if self.target.stop_on_entry and not self.target.attaching else []
-        )
-        return entry + [Trap(_TEST_FAILED, "exception")] * self._is_test
-
-    def is_trap_stop(self, trap: Trap, frames: Sequence[Body]) -> bool:
-        # A subtest's failure goes on to fail each of its parents.
-        return trap.reason == "entry" or all(each.get("name") != _TEST_FAILED for each in frames[1:2])
-
-    def explain_trap(self, output: str) -> tuple[str, str]:
-        logged = re.findall(r"(?m)^ +\S+\.go:\d+: (.*(?:\n {8}.*)*)", output)
-        return "test failed", logged[-1] if logged else ""
-
-    def hit_condition(self, condition: HitCondition) -> str | None:
-        return None  # Delve's own count starts again whenever a file's breakpoints are sent.
-
-    def is_library(self, frame: Body) -> bool:
-        path = (frame.get("source") or {}).get("path") or "<"
-        is_generated = path.startswith("<") or path.endswith("_testmain.go")
-        return is_generated or bool(_INSTALLED.match(path)) or _is_standard(path)
-
-    def is_machinery(self, frame: Body) -> bool:
-        path = (frame.get("source") or {}).get("path") or ""
-        return self.is_library(frame) and ("testify" in path or not _INSTALLED.match(path))
-
-    def address_expressions(self, expression: str) -> Sequence[str]:
-        return f"uintptr(&*({expression}))", expression, f"uintptr(&({expression}))"
-
-    def short_path(self, path: str) -> str:
-        return (
-            re.sub(r".*?[\\/]src[\\/]", "", path, count=1)
-            if _is_standard(path)
-            else _INSTALLED.sub("", path, count=1)
-        )
-
-
-@functools.lru_cache(maxsize=1024)
-def _is_standard(path: str) -> bool:
-    return any(
-        os.path.isfile(os.path.join(path[: found.end()], "runtime", "runtime2.go"))
-        for found in re.finditer(r"[\\/]src[\\/]", path)
-    )
+    async def attach_arguments(self, target: Attach) -> Body:
+        return {"mode": "remote"} if target.address else {"mode": "local", "processId": target.process_id}

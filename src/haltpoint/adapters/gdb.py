@@ -5,19 +5,16 @@ import functools
 import re
 import shlex
 import subprocess
-from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
 from haltpoint.adapters import finding
-from haltpoint.adapters.base import Trap
 from haltpoint.adapters.connection import Connection
 from haltpoint.adapters.gdb_connection import DumpConnection, GdbConnection, RecordedConnection
 from haltpoint.adapters.gdb_recording import Recorder
 from haltpoint.adapters.native import Native, rust_scripts, stub_address
-from haltpoint.dap.client import Client
+from haltpoint.core.target import Attach, Dump, Launch
 from haltpoint.dap.types import Body
-from haltpoint.process.spawn import Process
 
 OLDEST = 14
 
@@ -42,11 +39,11 @@ def reads_xml(path: str) -> bool:
 
 class Gdb(Native):
     name = "gdb"
-    languages = "C, C++, Rust"
     how_to_get = f"Install gdb {OLDEST} or newer (older ones have no DAP), or lldb-dap."
     command_pattern = r"\bgdb(-\w+)?(\.exe)?( |$)"
     exception_filters: ClassVar = {"all": ["throw"], "uncaught": []}
-    records_passes = True
+    connection_type = GdbConnection
+    finds_main = True
     _recorder: Recorder | None = None
 
     @classmethod
@@ -61,39 +58,31 @@ class Gdb(Native):
         return words if is_complete else [*words, "-q", "-nx", "-i", "dap"]
 
     async def connect(self) -> Connection:
-        if not self.target.record:
+        target = self.target
+        if isinstance(target, Dump) and target.postmortem:
+            arguments = {"program": self.there(target.program), "stopOnEntry": True}
+            return await DumpConnection.open(self, target.postmortem, await self.command(), arguments)
+        if not isinstance(target, Launch) or target.record is None:
             return await super().connect()
-        command = await self.command()
-        self._recorder = Recorder(self)
-        kind, arguments = await self._recorder.request()
-        client, process = await self.start(command)
-        return self.conversation(client, kind, self.finish(arguments), process)
-
-    def cut_short(self) -> bool:
-        return bool(self._recorder and self._recorder.cut_short())
-
-    def conversation(self, client: Client, kind: str, arguments: Body, process: Process | None) -> Connection:
-        connection = (RecordedConnection if self._recorder else GdbConnection)(
-            client, kind, arguments, process
+        self.connection_type, self._recorder = RecordedConnection, Recorder(self, target)
+        request, arguments = await self._recorder.request()
+        return self.connection(
+            *await self.start(await self.command()), request, self.with_overrides(arguments)
         )
-        if self.target.postmortem:
-            connection = DumpConnection(client, kind, arguments, process)
-            connection.postmortem = self.target.postmortem
-        connection.rust_folder = rust_scripts() if self.is_rust and not self.is_remote else None
-        return self.fitted(connection)
+
+    def stop_recording(self) -> bool:
+        return bool(self._recorder and self._recorder.stop())
+
+    def with_overrides(self, arguments: Body) -> Body:
+        scripts = rust_scripts() if self.is_rust and not self.is_remote else None
+        return super().with_overrides({**arguments, "rustScripts": scripts and str(scripts)})
 
     def adapter_environment(self) -> dict[str, str]:
         return {"SHELL": "/bin/sh", "DEBUGINFOD_URLS": ""}
 
-    def traps(self) -> Sequence[Trap]:
-        # gdb knows each language's main.
-        traps = [trap for trap in super().traps() if trap.function != "main"]
-        return traps + [Trap("__rustc::rust_panic", "exception")] * self.is_rust
-
-    async def launch_arguments(self) -> Body:
-        target = await self.built()
+    async def launch_arguments(self, target: Launch) -> Body:
         commands = []
-        if console := await self.host.open_console():
+        if console := await self.open_console():
             streams = f"<{shlex.quote(console.input_path)} >{shlex.quote(console.output_path)} 2>&1"
             commands.append("set exec-wrapper /bin/sh -c " + shlex.quote(f'exec "$0" "$@" {streams}'))
         if self.is_remote:
@@ -105,16 +94,15 @@ class Gdb(Native):
         return {
             **self.what_to_launch(target),
             "env": None if self.is_remote else target.environment(),
-            "stopAtBeginningOfMainSubprogram": target.stop_on_entry and not self.target.test,
+            "stopAtBeginningOfMainSubprogram": target.stop_on_entry and not target.test,
             "initCommands": commands,
             "showsOutput": console is None,
         }
 
-    async def attach_arguments(self) -> Body:
-        target = await self.built()
+    async def attach_arguments(self, target: Attach) -> Body:
         return {
             **self.what_to_attach_to(target),
-            "target": target.connect and f"tcp:{stub_address(target)}",
+            "target": target.address and f"tcp:{stub_address(target)}",
             # gdb would try a closed port for 15 s, and then report a timeout.
-            "initCommands": ["set tcp auto-retry off", "set remotetimeout 10"] if target.connect else [],
+            "initCommands": ["set tcp auto-retry off", "set remotetimeout 10"] if target.address else [],
         }

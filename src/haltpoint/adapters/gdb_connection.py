@@ -5,7 +5,6 @@ import contextlib
 import functools
 import re
 from collections.abc import Awaitable, Sequence
-from pathlib import Path
 from typing import ClassVar
 
 from haltpoint.adapters.gdb_recording import Recorded
@@ -31,7 +30,7 @@ _REASONS = {"signal": "exception", "stopped": "pause", "attach": "pause", "no-hi
 
 
 class GdbConnection(NativeConnection):
-    amended: ClassVar[Body] = {
+    capability_overrides: ClassVar[Body] = {
         "supportsDataBreakpoints": True,
         "supportsDataBreakpointBytes": True,
         "supportsExceptionInfoRequest": True,
@@ -39,7 +38,7 @@ class GdbConnection(NativeConnection):
         "supportsLogPoints": False,  # gdb's ignore their condition.
         "supportsTerminateRequest": False,  # It is no more graceful than disconnecting.
     }
-    rust_folder: Path | None = None
+    records_passes = True
     _evaluating = 0
     _threads: Body | None = None
     _throw_ids: Sequence[int] = ()
@@ -66,8 +65,8 @@ class GdbConnection(NativeConnection):
         await self.run_command(
             f"python {loader(['calls', 'throws', 'gdb_values', 'in_gdb'], 'module.install()')}"
         )
+        scripts = self.arguments.pop("rustScripts", None)
         if program := self.arguments.pop("program", None):
-            scripts = self.rust_folder and str(self.rust_folder)
             await self.call("load_program", path=program, rust_scripts=scripts)
         for command in self.arguments.get("initCommands", ()):
             try:
@@ -177,6 +176,8 @@ class GdbConnection(NativeConnection):
             if len(paths) > 1:
                 choice = f"{name} could be any of {', '.join(paths[:5])}. The breakpoint is on the first."
                 self.emit("output", {"category": "important", "output": choice})
+        if any(each["name"] == "rust_panic" for each in wanted):  # Newer toolchains keep it in a module.
+            wanted.append({"name": "__rustc::rust_panic"})
         return await self.client.request("setFunctionBreakpoints", {"breakpoints": wanted})
 
     async def do_setExceptionBreakpoints(self, arguments: Body) -> Body:
@@ -227,7 +228,7 @@ class GdbConnection(NativeConnection):
     def detach_requests(self) -> list[tuple[str, Body]]:
         return [("disconnect", {"terminateDebuggee": False})]  # gdb removes its own watchpoints.
 
-    def hear(self, event: str, body: Body) -> None:
+    def on_event(self, event: str, body: Body) -> None:
         reason = body.get("reason")
         if self._holding and not self._holding.done() and event in ("stopped", "exited"):
             is_ours = reason in ("pause", "stopped")
@@ -247,7 +248,7 @@ class GdbConnection(NativeConnection):
             ):
                 self.emit(event, body)
         elif event == "exited":
-            self.background(self._report_exit(body))
+            self.host.background(self._report_exit(body))
         elif (
             event == "terminated" or reason == "function call" or (event == "continued" and self._evaluating)
         ):
@@ -262,9 +263,9 @@ class GdbConnection(NativeConnection):
         # gdb gives no reason for the end of a step out of a function that has no debug information.
         reason, self._is_stepping = "step" if reason == "stopped" and self._is_stepping else reason, False
         if is_new and self.kind == "attach" and not self.arguments.get("stopOnEntry"):
-            self.background(self._run_on(body))  # gdb always stops a process that it attaches to.
+            self.host.background(self._run_on(body))  # gdb always stops a process that it attaches to.
         elif reason == "data breakpoint":
-            self.background(self._report_change(body))
+            self.host.background(self._report_change(body))
         elif is_new and self.arguments.get("stopAtBeginningOfMainSubprogram"):
             self.emit("stopped", {**body, "reason": "entry"})
         elif set(body.get("hitBreakpointIds") or ()) & set(self._throw_ids):

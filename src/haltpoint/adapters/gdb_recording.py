@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from haltpoint.adapters.native import Native, NativeConnection, loader
 from haltpoint.core.errors import AdapterFailed, BadRequest, HaltpointError, NotSupported
+from haltpoint.core.target import Launch
 from haltpoint.core.waiting import first_of
 from haltpoint.dap import transports
 from haltpoint.dap.types import Body
@@ -45,15 +46,16 @@ _rr_records: dict[Path, bool] = {}
 class Recorder:
     """Prepares a recorded launch. With rr, that means running the program to its end."""
 
-    def __init__(self, adapter: Native) -> None:
+    def __init__(self, adapter: Native, target: Launch) -> None:
+        self._target = target
         self._adapter = adapter
         self._host = adapter.host
-        self._enough: asyncio.Event | None = None
+        self._stopping: asyncio.Event | None = None
 
     async def request(self) -> tuple[str, Body]:
         """Whether gdb is to launch or attach, and with what arguments."""
-        adapter, target = self._adapter, self._adapter.target
-        if target.record_packages:
+        adapter, target = self._adapter, self._target
+        if target.record:
             raise BadRequest(
                 "record_packages is for Python. A native program is recorded with all its libraries: "
                 "leave it out."
@@ -64,23 +66,19 @@ class Recorder:
         tunables = ":".join(filter(None, [target.environment().get("GLIBC_TUNABLES"), _PLAIN_CPU]))
         # Binding a symbol on its first call saves the registers with xsave.
         env = {**target.env, "GLIBC_TUNABLES": tunables, "LD_BIND_NOW": "1"}
-        adapter.target = dataclasses.replace(target, env=env)
-        try:
-            arguments = await adapter.launch_arguments()
-        finally:
-            adapter.target = target
+        arguments = await adapter.launch_arguments(dataclasses.replace(target, env=env))
         arguments["initCommands"].append("set can-use-hw-watchpoints 0")  # A replay trips no hardware.
         limit = self._host.settings.max_recording_mb * INSTRUCTIONS_PER_MB
         return "launch", {**arguments, **stays, "stopAtBeginningOfMainSubprogram": True, "history": limit}
 
-    def cut_short(self) -> bool:
-        if self._enough:
-            self._enough.set()
-        return self._enough is not None
+    def stop(self) -> bool:
+        if self._stopping:
+            self._stopping.set()
+        return self._stopping is not None
 
     async def _working_rr(self) -> Path | None:
         """rr installs anywhere, but records only where it may read the processor's counters."""
-        rr, target = find_program("rr"), self._adapter.target
+        rr, target = find_program("rr"), self._target
         if rr is None or self._adapter.is_remote:
             return None
         if rr not in _rr_records:
@@ -93,14 +91,14 @@ class Recorder:
         return rr if _rr_records[rr] else None
 
     async def _replay(self, rr: Path) -> Body:
-        host, target = self._host, await self._adapter.built()
+        host, target = self._host, self._target
         trace, env = host.scratch() / "rr-trace", target.environment()
         argv = [str(rr), "record", "-o", str(trace), str(target.program), *target.args]
         program = await host.start_program(argv, target.cwd, env)
         host.progress("recording with rr; pause ends the program and opens what there is")
-        self._enough = asyncio.Event()
-        await first_of(program.wait(), self._enough.wait())
-        self._enough = None
+        self._stopping = asyncio.Event()
+        await first_of(program.wait(), self._stopping.wait())
+        self._stopping = None
         await program.end()
         if not trace.is_dir():
             raise AdapterFailed("rr recorded nothing. Its output says why.")
@@ -137,8 +135,8 @@ class Recorded(NativeConnection):
     def _one_evaluation(self) -> asyncio.Lock:
         return asyncio.Lock()
 
-    def learn(self, capabilities: Body) -> None:
-        super().learn({**capabilities, "supportsStepBack": True})
+    def add_capabilities(self, capabilities: Body) -> None:
+        super().add_capabilities({**capabilities, "supportsStepBack": True})
 
     def offers(self, capability: str) -> bool:
         return super().offers(capability) and (self._is_dropped or capability not in _CHANGES.values())
@@ -196,7 +194,7 @@ class Recorded(NativeConnection):
                 self._move = None
                 raise
 
-    def hear(self, event: str, body: Body) -> None:
+    def on_event(self, event: str, body: Body) -> None:
         if event == "haltpointMoved":
             self._arrive(body)
         elif event == "stopped" and self._move:
@@ -204,13 +202,13 @@ class Recorded(NativeConnection):
         elif event == "continued" and self._move:
             pass
         elif event == "stopped" and not self._has_begun and body.get("reason") != "function call":
-            self.background(self._approach_main(body))
+            self.host.background(self._approach_main(body))
         else:
             if event == "exited":
                 self._has_exited = True
                 if not self._has_begun:
                     self._note("Nothing was recorded: gdb never saw the program reach main.")
-            super().hear(event, body)
+            super().on_event(event, body)
 
     async def _approach_main(self, stop: Body) -> None:
         await self._ready.wait()
@@ -233,7 +231,7 @@ class Recorded(NativeConnection):
 
     def _pass_on(self, stop: Body) -> None:
         self._is_new = False  # gdb's connection has a use for the first stop, which is taken here.
-        super().hear("stopped", stop)
+        super().on_event("stopped", stop)
 
     def _arrive(self, outcome: Body) -> None:
         move, self._move = self._move, None
@@ -246,7 +244,7 @@ class Recorded(NativeConnection):
         if note:
             self._note(note)
         if self._is_rr and stop["reason"] == "signal":
-            self.background(self._tell_end_from_signal(stop))
+            self.host.background(self._tell_end_from_signal(stop))
         elif reason:
             self._pass_on({"threadId": stop["threadId"], "allThreadsStopped": True, "reason": reason})
         else:

@@ -1,4 +1,4 @@
-"""Installing a debugger into haltpoint's own folder. An adapter's folder is either whole or absent."""
+"""Installs a debugger into haltpoint's own folder. An interrupted install leaves nothing there."""
 
 import asyncio
 import contextlib
@@ -35,7 +35,7 @@ _Fill = Callable[[Path, Progress], Awaitable[None]]
 
 
 class Job:
-    """One install. It outlives its callers, and ends with the event loop."""
+    """One install, in the background. It goes on when a caller is cancelled, until the event loop ends."""
 
     def __init__(self, name: str) -> None:
         self.progress = "starting"
@@ -53,7 +53,7 @@ class Job:
 
     @property
     def is_news(self) -> bool:
-        """Whether it is going on, or has ended with no caller told."""
+        """Whether it is still running, or has a result that no caller has received."""
         is_ours = self.task.get_loop() is asyncio.get_running_loop()
         return is_ours and not self._reported and not self.task.cancelled()
 

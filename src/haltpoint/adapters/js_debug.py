@@ -2,16 +2,17 @@
 
 import asyncio
 import contextlib
+import os
 import re
-from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import ClassVar
 
-from haltpoint.adapters import finding, node
-from haltpoint.adapters.base import Adapter, Trap
+from haltpoint.adapters import finding
+from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
-from haltpoint.core.conditions import HitCondition
-from haltpoint.core.errors import BadRequest
+from haltpoint.core.frames import Scope
 from haltpoint.core.sources import source_lines
+from haltpoint.core.target import Attach, Launch
 from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
 from haltpoint.process.sockets import send_without_delay
@@ -23,7 +24,6 @@ _NODE_SAYS = re.compile(
     r"|For help, see: https://nodejs\.org/\S+)\r?\n"
 )
 _NOISE = frozenset({"this", "exports", "require", "module", "__filename", "__dirname", "[[Prototype]]"})
-_FROM_TOP_LEVEL = r"/ModuleJob\.run|at (async )?file:\S+(\s+at process\.processTicks.*)?$/.test(error?.stack)"
 _LONGEST_SOCKET_FOLDER = 71  # With the socket's name, its path may have 104 bytes.
 _RETURNED = "Return value"
 _OPTIONS = {
@@ -41,16 +41,13 @@ _OPTIONS = {
 class _Connection(Connection):
     pipelines = True
     stops_on_attach = False
-    amended: ClassVar[Body] = {
+    counts_hits = False  # It cannot have a hit condition together with a condition.
+    capability_overrides: ClassVar[Body] = {
         "supportsRestartRequest": False,  # It would keep the old process's input and output.
         "supportsTerminateRequest": False,
         "supportsLogPoints": False,  # They would go to the program's console, which it may have replaced.
         "supportsExceptionInfoRequest": True,
     }
-    caught_by_node: str | None = None
-    """A condition on `error`, for those that V8 takes to be caught because Node itself catches them."""
-    on_filters: Callable[[bool], None]
-    """Hears whether the caller wants caught exceptions."""
     _module_scopes: frozenset[int] = frozenset()
     _changed = False
     _scope_frames: dict[int, int] = {}  # noqa: RUF012 (it is replaced, never changed)
@@ -63,21 +60,6 @@ class _Connection(Connection):
             # Node's inspector holds back each reply for 40 ms. None of the program's code has run yet.
             send_without_delay(int(named[1]))
         return await self.client.request("configurationDone")
-
-    async def do_setExceptionBreakpoints(self, arguments: Body) -> Body:
-        self.on_filters(arguments["filters"] != ["uncaught"])
-        self.stops_on_caught = "all" in arguments["filters"]
-        if (
-            self.caught_by_node
-            and arguments["filters"] == ["uncaught"]
-            and not arguments.get("filterOptions")
-        ):
-            arguments = {
-                **arguments,
-                "filterOptions": [{"filterId": "all", "condition": self.caught_by_node}],
-            }
-            self.stops_on_caught = True
-        return await self.client.request("setExceptionBreakpoints", arguments)
 
     async def do_setBreakpoints(self, arguments: Body) -> Body:
         body = await self.client.request("setBreakpoints", arguments)
@@ -161,11 +143,14 @@ class _Connection(Connection):
                 }
         return body
 
+    def is_local_scope(self, scope: Scope) -> bool:
+        return scope.name.startswith(("Local", "Block", "Catch", "With"))
+
     def detach_requests(self) -> list[tuple[str, Body]]:
         # The launcher takes seconds to answer, and has nothing in the program.
         return [] if self.only_launches else super().detach_requests()
 
-    def hear(self, event: str, body: Body) -> None:
+    def on_event(self, event: str, body: Body) -> None:
         if event == "stopped":
             self._changed, self._scope_frames, self._module_scopes = False, {}, frozenset()
         elif event == "breakpoint":
@@ -200,16 +185,16 @@ def _tidy(variable: Body, key: str) -> Body:
 
 class JsDebug(Adapter):
     name = "js-debug"
-    languages = "JavaScript, TypeScript"
+    aliases = ("pwa-node",)
     how_to_get = "Call install_adapter with adapter=js-debug. It needs Node."
     command_pattern = r"(dap|vs)DebugServer|js-debug"
     version_flag = ""
     transport = "tcp"
+    helper_script = "watchdog.js"
     program_output = "merged"  # On a terminal, Node would add colours and wrap lines.
     exception_filters: ClassVar = {"all": ["all", "uncaught"], "uncaught": ["uncaught"]}
 
     _has_program = False
-    _wants_caught = False
 
     @classmethod
     def find(cls) -> list[str] | None:
@@ -223,17 +208,14 @@ class JsDebug(Adapter):
             ([str(path)] for path in finding.on_path("js-debug-adapter", "js-debug-dap", "js-debug")), None
         )
 
-    def conversation(self, client: Client, kind: str, arguments: Body, process: Process | None) -> Connection:
-        connection = _Connection(client, kind, arguments, process)
+    def connection(
+        self, client: Client, process: Process | None, request: str, arguments: Body
+    ) -> Connection:
+        connection = _Connection(self.host, client, request, arguments, process)
         connection.only_launches = "__pendingTargetId" not in arguments
-        connection.stands_in = not connection.only_launches and not self._has_program
-        if self.target.test:
-            connection.caught_by_node = "true"
-        elif self.target.program and node.is_module(self.target.program):
-            connection.caught_by_node = _FROM_TOP_LEVEL
-        connection.on_filters = lambda wanted: setattr(self, "_wants_caught", wanted)
-        connection.is_local = not (self.target.attaching or self.is_remote)
-        self._has_program |= connection.stands_in
+        connection.replaces_parent = not connection.only_launches and not self._has_program
+        connection.is_local = isinstance(self.target, Launch) and not self.is_remote
+        self._has_program |= connection.replaces_parent
         return connection
 
     def adapter_environment(self) -> dict[str, str]:
@@ -241,50 +223,31 @@ class JsDebug(Adapter):
         folder = str(self.host.scratch())
         return {} if self.is_remote or len(folder) > _LONGEST_SOCKET_FOLDER else {"TMPDIR": folder}
 
-    def finish(self, arguments: Body) -> Body:
+    def with_overrides(self, arguments: Body) -> Body:
         # js-debug goes by `request`, not by the command.
-        kind = "attach" if self.target.attaching else "launch"
-        merged = super().finish({**_OPTIONS, "__workspaceFolder": str(self.target.cwd), **arguments})
-        return {**merged, "request": kind}
+        merged = super().with_overrides({**_OPTIONS, "__workspaceFolder": str(self.target.cwd), **arguments})
+        return {**merged, "request": self.request}
 
-    async def launch_arguments(self) -> Body:
-        target = self.target
-        if target.module:
-            raise BadRequest("Node runs no module by name. Pass its file as program.")
-        program, flags = target.program, []
-        if target.test:
-            file, _, name = target.test.partition("::")
-            program = target.cwd / file
-            parts = re.split(r"::| > ", name)
-            flags = [f"--test-name-pattern=^{node.pattern(' '.join(parts))}$"] if name else []
-            if not self.is_remote and not program.is_file():
-                raise BadRequest(f"There is no file {program}. A test id is FILE or FILE::NAME.")
-            if not self.is_remote and not any(parts[-1] in line for line in source_lines(program)):
-                self.host.note(f"{file} does not mention `{parts[-1][:100]}`, so perhaps no test will run.")
-        runtime = node.find_runtime(target) if not self.is_remote else target.runtime
-        if program and not self.is_remote and not target.adapter_args.get("runtimeArgs"):
-            program, loader = await node.runnable(self.host, program, str(runtime), target.environment())
-            flags += loader
-        compiled = node.mapped_files(program) if program else []
+    async def launch_arguments(self, target: Launch) -> Body:
+        compiled = _compiled_files(target.program) if target.program else []
         return {
-            "program": self.there(program),
+            "program": self.there(target.program),
             "args": list(target.args),
             "cwd": self.there(target.cwd),
             "env": dict(target.env),
-            "runtimeExecutable": runtime and str(runtime),
-            "runtimeArgs": flags,
+            "runtimeExecutable": target.runtime,
+            "runtimeArgs": list(target.runtime_args),
             "console": "internalConsole" if self.is_remote else "integratedTerminal",
             # By default only `console` calls are captured, and not what is written to `process.stdout`.
             "outputCapture": "std" if self.is_remote else "console",
-            "stopOnEntry": target.stop_on_entry and not self.traps(),
+            "stopOnEntry": target.stop_on_entry and not target.entry,
             "outFiles": compiled,
             # The pause works for ES modules only, and turns off the search of `outFiles`.
             "pauseForSourceMap": not compiled,
         }
 
-    async def attach_arguments(self) -> Body:
-        target = self.target
-        host, port = target.connect or ("127.0.0.1", await node.open_inspector(self.host, target))
+    async def attach_arguments(self, target: Attach) -> Body:
+        host, port = target.address or (None, None)
         return {
             "address": host,
             "port": port,
@@ -294,37 +257,14 @@ class JsDebug(Adapter):
             "autoAttachChildProcesses": False,
         }
 
-    def traps(self) -> Sequence[Trap]:
-        # js-debug's own entry is the first code in the file, even inside a function, and stays for good.
-        target = self.target
-        program = target.cwd / target.test.partition("::")[0] if target.test else target.program
-        line = program and target.stop_on_entry and not target.attaching and node.first_statement(program)
-        return [Trap("", "entry", (program, line))] if program and line else []
-
     def clean_output(self, text: str) -> str:
         return _NODE_SAYS.sub("", text)
 
-    def hit_condition(self, condition: HitCondition) -> str | None:
-        return None  # js-debug cannot have one together with a condition.
 
-    def as_condition(self, expression: str) -> str:
-        return f"!!({expression}\n)"
-
-    def is_library(self, frame: Body) -> bool:
-        path = (frame.get("source") or {}).get("path")
-        return (
-            not path or "node_modules" in path or path.endswith("bootloader.js") or super().is_library(frame)
-        )
-
-    def is_machinery(self, frame: Body) -> bool:
-        return not (frame.get("source") or {}).get("path")
-
-    def is_noise(self, frames: Sequence[Body]) -> bool:
-        top = next((each.get("source") or {} for each in frames), {})
-        if all(map(self.is_library, frames)) or str(top.get("name")).startswith("node:internal/modules"):
-            return True
-        places = [((each.get("source") or {}).get("path"), each.get("line") or 0) for each in frames]
-        return not self._wants_caught and any(node.is_guarded(path, line) for path, line in places if path)
-
-    def is_local(self, scope: Body) -> bool:
-        return str(scope.get("name")).startswith(("Local", "Block", "Catch", "With"))
+def _compiled_files(program: Path) -> list[str]:
+    """Patterns for the compiled files of a project, if the program is one; searching for them takes time."""
+    if not any("sourceMappingURL=" in line for line in source_lines(program)[-5:]):
+        return []
+    marks = ("tsconfig.json", "package.json")
+    roots = (each for each in program.parents if any(os.path.isfile(each / name) for name in marks))
+    return [f"{next(roots, program.parent).as_posix()}/**/*.(m|c|)js", "!**/node_modules/**"]

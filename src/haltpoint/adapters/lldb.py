@@ -11,7 +11,7 @@ from abc import abstractmethod
 
 from haltpoint.adapters.native import NativeConnection, loader, short_name, stub_address
 from haltpoint.core.errors import BadRequest, HaltpointError, NotSupported
-from haltpoint.core.target import Target
+from haltpoint.core.target import Attach
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
 from haltpoint.process.console import Console
@@ -76,7 +76,7 @@ def redirections(console: Console) -> list[str]:
     return [f"settings set target.{name}-path {quoted(path)}" for name, path in streams.items()]
 
 
-def connecting(target: Target) -> list[str]:
+def connecting(target: Attach) -> list[str]:
     """The commands that connect to a gdb stub, and return only once its first stop is known.
 
     Otherwise the adapter may look before the process exists, or report that stop again once it runs.
@@ -112,10 +112,10 @@ class LldbConnection(NativeConnection):
                 raise Refused("attach", f"The gdb stub at {stub[1]}: could not connect.") from None
             raise
 
-    def learn(self, capabilities: Body) -> None:
+    def add_capabilities(self, capabilities: Body) -> None:
         if capabilities.get("supportsSteppingGranularity"):
             self._is_old = False
-        super().learn({**capabilities, "supportsSteppingGranularity": True})
+        super().add_capabilities({**capabilities, "supportsSteppingGranularity": True})
 
     async def step(self, command: str, arguments: Body, into_libraries: bool) -> None:
         """lldb-dap 19 ignores the granularity, so lldb's own commands step by instruction there."""
@@ -218,7 +218,7 @@ class LldbConnection(NativeConnection):
     def _watch(self, process_id: object) -> None:
         if LINUX and self.is_local and isinstance(process_id, int) and not self._is_watching:
             self._is_watching = True
-            self.background(self._recover_exit(process_id))
+            self.host.background(self._recover_exit(process_id))
 
     async def _recover_exit(self, process_id: int) -> None:
         """lldb-server resumes threads in turn, and lldb gives up if the program ends before the last."""
@@ -236,7 +236,7 @@ class LldbConnection(NativeConnection):
         else:
             self.emit("output", {"category": "important", "output": "lldb lost the program as it ended."})
 
-    def hear(self, event: str, body: Body) -> None:
+    def on_event(self, event: str, body: Body) -> None:
         if event == "stopped":
             text = str(body.get("description") or body.get("text") or "")
             found = re.search(r"signal (SIG\w+)", text)
@@ -249,7 +249,7 @@ class LldbConnection(NativeConnection):
             elif body.get("reason") == "function breakpoint":
                 body = {**body, "reason": "breakpoint"}
             elif body.get("reason") == "breakpoint" and self._stops_on_throw:
-                self.background(self._report_breakpoint(body))  # CodeLLDB calls a throw a breakpoint.
+                self.host.background(self._report_breakpoint(body))  # CodeLLDB calls a throw a breakpoint.
                 return
         elif event == "exited" and body.get("exitCode") == -1 and not WINDOWS:
             if self._is_watching:

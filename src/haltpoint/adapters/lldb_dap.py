@@ -19,13 +19,14 @@ from haltpoint.adapters.lldb import (
 from haltpoint.adapters.native import Native, assignment, loader, rust_scripts
 from haltpoint.adapters.postmortem import OnDump
 from haltpoint.core.errors import BadRequest
-from haltpoint.dap.client import Client, Refused
+from haltpoint.core.target import Attach, Dump, Launch
+from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
-from haltpoint.process.spawn import Process
 
 
 class _Connection(LldbConnection):
-    amended: ClassVar[Body] = {
+    records_passes = True
+    capability_overrides: ClassVar[Body] = {
         "supportsRestartRequest": False,  # It would not build again.
         "supportsLogPoints": False,  # Their output cannot be told from lldb's own.
         "supportsSetExpression": True,
@@ -117,30 +118,34 @@ class _DumpConnection(OnDump, _Connection):
 
 class LldbDap(Native):
     name = "lldb-dap"
-    languages = "C, C++, Rust"
     how_to_get = "Install LLDB 18 or newer (apt install lldb-19, brew install llvm), or gdb 14 or newer."
     command_pattern = r"lldb-(dap|vscode)"
     exception_filters: ClassVar = {"all": ["cpp_throw"], "uncaught": []}
-    records_passes = True
+    connection_type = _Connection
 
     @classmethod
     def find(cls) -> list[str] | None:
         found = next(finding.on_path("lldb-dap", also=["/usr/lib/llvm-*/bin"]), None)
         return [str(found)] if found else None
 
-    def conversation(self, client: Client, kind: str, arguments: Body, process: Process | None) -> Connection:
-        if self.target.postmortem:
-            connection = _DumpConnection(client, kind, arguments, process)
-            connection.postmortem = self.target.postmortem
-            return self.fitted(connection)
-        return self.fitted(_Connection(client, kind, arguments, process))
+    async def connect(self) -> Connection:
+        if not (isinstance(self.target, Dump) and (dump := self.target.postmortem)):
+            return await super().connect()
+        arguments = {
+            "program": self.there(self.target.program),
+            "stopOnEntry": True,
+            "coreFile": str(dump.file),
+            "initCommands": [f"?settings set target.exec-search-paths {quoted(str(dump.folder / 'images'))}"],
+            "postRunCommands": [f"?target symbols add {quoted(str(each))}" for each in dump.symbol_files],
+        }
+        return await _DumpConnection.open(self, dump, await self.command(), arguments)
 
     def adapter_environment(self) -> dict[str, str]:
         # Before 21, lldb reads a PDB without Microsoft's library only if told to.
         return {"DEBUGINFOD_URLS": "", "LLDB_USE_NATIVE_PDB_READER": "1"}
 
-    def finish(self, arguments: Body) -> Body:
-        arguments = super().finish(arguments)
+    def with_overrides(self, arguments: Body) -> Body:
+        arguments = super().with_overrides(arguments)
         scripts = rust_scripts() if self.is_rust and not self.is_remote else None
         ours = [our_script()]
         if scripts:
@@ -155,9 +160,8 @@ class LldbDap(Native):
             "postRunCommands": [f"?{PASS_SIGNALS}", *arguments.get("postRunCommands", ())],
         }
 
-    async def launch_arguments(self) -> Body:
-        target = await self.built()
-        console = await self.host.open_console()
+    async def launch_arguments(self, target: Launch) -> Body:
+        console = await self.open_console()
         arguments = self.what_to_launch(target)
         arguments["env"] = [f"{name}={value}" for name, value in self.variables(target).items()]
         if not (self.is_remote or can_fix_addresses()):
@@ -169,16 +173,9 @@ class LldbDap(Native):
             arguments["runInTerminal"] = True
         return arguments
 
-    async def attach_arguments(self) -> Body:
-        target = await self.built()
+    async def attach_arguments(self, target: Attach) -> Body:
         arguments = self.what_to_attach_to(target)
-        if dump := target.postmortem:
-            images = quoted(str(dump.folder / "images"))
-            arguments["coreFile"] = str(dump.file)
-            arguments["initCommands"] = [f"?settings set target.exec-search-paths {images}"]
-            files = [quoted(str(each)) for each in dump.symbol_files]
-            arguments["postRunCommands"] = [f"?target symbols add {each}" for each in files]
-        if target.connect:
+        if target.address:
             arguments["attachCommands"] = [
                 # With gdbserver's list, lldb finds none of the libraries that are already loaded.
                 "?settings set plugin.process.gdb-remote.use-libraries-svr4 false",

@@ -6,27 +6,27 @@ import shlex
 from pathlib import Path
 from typing import ClassVar
 
-from haltpoint.adapters import dotnet, finding
+from haltpoint.adapters import finding
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
 from haltpoint.core.errors import BadRequest, NotSupported
-from haltpoint.dap.client import Client, Refused
+from haltpoint.core.target import Attach, Launch
+from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
-from haltpoint.process.spawn import Process
 
 _UNHANDLED = "unhandled"
 """Our name for the stop that netcoredbg always makes, and has no filter for."""
 
 
 class _Connection(Connection):
-    amended: ClassVar[Body] = {
+    capability_overrides: ClassVar[Body] = {
         "exceptionBreakpointFilters": [{"filter": name} for name in ("all", "user-unhandled", _UNHANDLED)]
     }
     _wants_exceptions = True
 
-    def learn(self, capabilities: Body) -> None:
+    def add_capabilities(self, capabilities: Body) -> None:
         # It refuses to detach from a program that it has launched.
-        super().learn({**capabilities, "supportTerminateDebuggee": self.kind == "attach"})
+        super().add_capabilities({**capabilities, "supportTerminateDebuggee": self.kind == "attach"})
 
     async def do_setExceptionBreakpoints(self, arguments: Body) -> Body:
         options = arguments.get("filterOptions") or []
@@ -64,7 +64,10 @@ class _Connection(Connection):
             "details": {"innerException": causes},
         }
 
-    def hear(self, event: str, body: Body) -> None:
+    def is_opaque(self, value: str) -> bool:
+        return value.startswith("{")  # It shows an object as its type in braces.
+
+    def on_event(self, event: str, body: Body) -> None:
         if event == "stopped" and body.get("reason") == "exception" and not self._wants_exceptions:
             self.client.send("continue", {"threadId": body.get("threadId")})
         else:
@@ -73,11 +76,11 @@ class _Connection(Connection):
 
 class Netcoredbg(Adapter):
     name = "netcoredbg"
-    languages = ".NET"
+    aliases = ("coreclr",)
     how_to_get = "Call install_adapter with adapter=netcoredbg, or run `haltpoint install netcoredbg`."
     command_pattern = r"\bnetcoredbg\b"
     exception_filters: ClassVar = {"all": ["all"], "uncaught": [_UNHANDLED]}
-    reads_input_anywhere = True
+    connection_type = _Connection
 
     @classmethod
     def find(cls) -> list[str] | None:
@@ -98,44 +101,38 @@ class Netcoredbg(Adapter):
             f"netcoredbg's --server listens on every interface. Leave out adapters.{self.name}.transport."
         )
 
-    def conversation(self, client: Client, kind: str, arguments: Body, process: Process | None) -> Connection:
-        return _Connection(client, kind, arguments, process)
+    async def attach_arguments(self, target: Attach) -> Body:
+        if target.address:
+            raise NotSupported("netcoredbg attaches to a process, not to host:port. Pass process_id.")
+        return {"type": "coreclr", "stopAtEntry": target.stop_on_entry, "processId": target.process_id}
+
+    async def launch_arguments(self, target: Launch) -> Body:
+        return {
+            "type": "coreclr",
+            "stopAtEntry": target.stop_on_entry,
+            "program": self.there(target.program),
+            "args": list(target.args),
+            "cwd": self.there(target.cwd),
+            "env": {name: value for name, value in target.env.items() if value is not None},
+        }
 
     async def connect(self) -> Connection:
-        target = self.target
-        if target.connect:
-            raise NotSupported("netcoredbg attaches to a process, not to host:port. Pass process_id.")
-        if target.test:
-            raise NotSupported("netcoredbg cannot run a test id. Attach to the test host by process_id.")
+        target, arguments = self.target, self.with_overrides(await self.arguments())
         command = await self.command()
-        arguments: Body = {"type": "coreclr", "stopAtEntry": target.stop_on_entry}
-        if target.attaching:
-            arguments["processId"] = target.process_id
-        elif target.program is None:
-            raise BadRequest("Pass program: a .NET project, its folder, a .dll or an app host.")
-        else:
-            env = {name: value for name, value in target.env.items() if value is not None}
-            arguments |= {"args": list(target.args), "cwd": self.there(target.cwd), "env": env}
-            if command and not self.is_remote and "--" not in command:
-                runner = await dotnet.command_for(self.host, target, target.program)
-                arguments["program"] = runner[-1]
-                # By itself it runs `dotnet PROGRAM` from PATH. A command after `--` takes the place of that.
-                command += ["--", *await self._with_input([*runner, *target.args])]
-            elif target.program.suffix.lower() == ".dll":
-                arguments["program"] = self.there(target.program)
-            else:
-                raise BadRequest(f"{self.name} runs elsewhere, so it needs a built .dll as program.")
-        client, process = await self.start(command)
-        return self.conversation(
-            client, "attach" if target.attaching else "launch", self.finish(arguments), process
-        )
+        if isinstance(target, Launch) and command and not self.is_remote and "--" not in command:
+            # By itself it runs `dotnet PROGRAM` from PATH. A command after `--` takes the place of that.
+            argv = [*filter(None, [target.runtime]), str(target.program), *target.args]
+            command += ["--", *await self._with_input(argv)]
+        elif isinstance(target, Launch) and not str(target.program).lower().endswith(".dll"):
+            raise BadRequest(f"{self.name} runs elsewhere, so it needs a built .dll as program.")
+        return self.connection(*await self.start(command), self.request, arguments)
 
     async def _with_input(self, argv: list[str]) -> list[str]:
         """A command that becomes `argv`, reading the session's input: netcoredbg's DAP gives it none.
 
         The words are in a script because netcoredbg joins a command's words and splits them again, badly.
         """
-        console = await self.host.open_console()
+        console = await self.open_console()
         if console is None:
             return argv
         removed = [
@@ -154,9 +151,3 @@ class Netcoredbg(Adapter):
         found = None if "DOTNET_ROOT" in os.environ else next(finding.on_path("dotnet"), None)
         root = found and Path(os.path.realpath(found)).parent
         return {"DOTNET_ROOT": str(root)} if root and os.path.isdir(root / "shared") else {}
-
-    def is_machinery(self, frame: Body) -> bool:
-        return not frame.get("source")
-
-    def is_opaque(self, value: str) -> bool:
-        return value.startswith("{")  # It shows an object as its type in braces.

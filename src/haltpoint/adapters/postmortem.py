@@ -5,15 +5,18 @@ import contextlib
 import functools
 import re
 from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Self
 
-from haltpoint.adapters.native import NativeConnection
+from haltpoint.adapters.native import Native, NativeConnection
 from haltpoint.core.errors import WrongState
-from haltpoint.core.target import Postmortem
+from haltpoint.core.postmortem import Postmortem
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
 
 _TRIED_FRAMES = 40
-_OF_THE_LIVING = (
+_NO_NAME = re.compile(r"\?+|(0x)?[0-9a-fA-F]{8,}|<unknown>")
+_NEED_A_PROCESS = (
     "supportsConditionalBreakpoints",
     "supportsFunctionBreakpoints",
     "supportsDataBreakpoints",
@@ -31,6 +34,14 @@ class OnDump(NativeConnection):
     """Goes before a debugger's own connection among the bases of a class."""
 
     postmortem: Postmortem
+
+    @classmethod
+    async def open(cls, adapter: Native, dump: Postmortem, argv: Sequence[str], arguments: Body) -> Self:
+        """Starts the debugger, and gives the conversation with it."""
+        client, process = await adapter.start(argv)
+        connection = cls(adapter.host, client, "attach", adapter.with_overrides(arguments), process)
+        connection.postmortem, connection.is_rust = dump, adapter.is_rust
+        return connection
 
     @functools.cached_property
     def _configured(self) -> asyncio.Event:
@@ -80,21 +91,18 @@ class OnDump(NativeConnection):
         body = await super().do_stackTrace(arguments)
         for frame in body.get("stackFrames") or ():
             address = int(frame.get("instructionPointerReference") or "0", 16)
-            for name, base, size in self.postmortem.modules:
-                if 0 <= address - base < size and (
-                    frame["name"] == name
-                    or re.fullmatch(r"\?+|(0x)?[0-9a-fA-F]{8,}|<unknown>", frame["name"])
-                ):
-                    frame["name"] = f"{name}+{address - base:#x}"
+            module = self.postmortem.module_at(address)
+            if module and (frame["name"] == module.name or _NO_NAME.fullmatch(frame["name"])):
+                frame["name"] = f"{module.name}+{address - module.base:#x}"
         return body
 
-    def hear(self, event: str, body: Body) -> None:
+    def on_event(self, event: str, body: Body) -> None:
         if event not in ("stopped", "continued", "output"):
-            super().hear(event, body)
+            super().on_event(event, body)
 
-    def learn(self, capabilities: Body) -> None:
-        super().learn(capabilities)
-        self.capabilities.update(dict.fromkeys(_OF_THE_LIVING, False))
+    def add_capabilities(self, capabilities: Body) -> None:
+        super().add_capabilities(capabilities)
+        self.capabilities.update(dict.fromkeys(_NEED_A_PROCESS, False))
 
     def detach_requests(self) -> list[tuple[str, Body]]:
         return []

@@ -7,10 +7,9 @@ import re
 import sys
 from pathlib import Path
 
-from haltpoint.adapters.base import Host
-from haltpoint.adapters.python_env import find_python, python_environment
+from haltpoint.adapters.host import Host
 from haltpoint.core.errors import AdapterFailed, AdapterMissing
-from haltpoint.core.target import Target
+from haltpoint.core.target import Attach, Launch
 from haltpoint.dap.types import Body
 from haltpoint.inside.boot import FOLDER as INSIDE
 from haltpoint.process.run import run
@@ -25,18 +24,15 @@ def pydevd_folder() -> Path:
     return Path(package.origin).parent / "_vendored" / "pydevd"
 
 
-async def launch(host: Host, target: Target, config: Body) -> Process:
+async def launch(host: Host, target: Launch, config: Body) -> Process:
     """The target's process. `config["host"]` names the module of `inside` that runs it."""
-    python = find_python(target)
-    kind, name = ("test", target.test) if target.test else ("module", target.module)
-    if name is None:
-        kind, name = "script", str(target.program)
+    kind, name = ("module", target.module) if target.module else ("script", str(target.program))
     boot = [os.path.join(INSIDE, "boot.py"), json.dumps({**config, "kind": kind}), "--file", name]
-    argv = [str(python), *target.adapter_args.get("pythonArgs", ()), *boot, *target.args]
-    return await host.start_program(argv, target.cwd, python_environment(target, python))
+    argv = [str(target.runtime), *target.adapter_args.get("pythonArgs", ()), *boot, *target.args]
+    return await host.start_program(argv, target.cwd, target.environment())
 
 
-async def inject(host: Host, target: Target, config: Body) -> None:
+async def inject(host: Host, target: Attach, config: Body) -> None:
     """Has the target's process call `attach` in the module that `config["host"]` names."""
     pid, env = target.process_id, target.environment()
     if LINUX:
@@ -58,6 +54,6 @@ async def inject(host: Host, target: Target, config: Body) -> None:
         "attach",
         json.dumps(config),
     ]
-    done = await run(argv, env=env, merge=True, spared=True)
+    done = await run(argv, env=env, merge=True, may_finish=True)
     if done.code or not re.search(r"^\$\d+ = 0$" if LINUX else "", done.stdout, re.MULTILINE):
         raise AdapterFailed(f"Cannot enter process {pid}: {done.stdout.strip()[-600:]}")

@@ -9,21 +9,20 @@ import contextlib
 import os
 import re
 import socket
-from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
 import psutil
 
 from haltpoint.adapters import finding
-from haltpoint.adapters.base import LISTEN_SECONDS, Adapter
+from haltpoint.adapters.base import LISTEN_SECONDS, Adapter, declared_command, with_port
 from haltpoint.adapters.connection import Connection
-from haltpoint.core.errors import AdapterFailed, AdapterMissing, BadRequest, HaltpointError, NotSupported
+from haltpoint.core.errors import AdapterFailed, AdapterMissing, BadRequest, NotSupported
+from haltpoint.core.target import Attach, Launch
 from haltpoint.dap import transports
 from haltpoint.dap.client import Client
 from haltpoint.dap.types import Body
 from haltpoint.inside.boot import FOLDER as INSIDE
-from haltpoint.process.run import run
 from haltpoint.process.spawn import Process
 from haltpoint.process.system import WINDOWS, describe_exit, find_program
 
@@ -35,10 +34,7 @@ _FOLDERS = (
     "/usr/local/opt/ruby/bin",
     "C:/Ruby*/bin",
 )
-_RUNNERS = {".rake": ("-S", "rake", "-f"), ".ru": ("-S", "rackup")}
 _CLASS_NAMES = re.compile(r"[\w:]+(?:\s*,\s*[\w:]+)*")
-_INSTALLED = re.compile(r".*/gems/(?=[\w.-]+-\d[^/]*/)|.*/lib/ruby/\d[\d.]*/")
-_LIST_FOLDERS = "puts Gem.path.map { |each| File.join(each, 'gems') }, RbConfig::CONFIG['rubylibdir']"
 _LONGEST_SOCKET_PATH = 100
 _START_SECONDS = 6 * LISTEN_SECONDS  # A large bundle loads before rdbg does.
 
@@ -47,7 +43,7 @@ class _Amended(Connection):
     """rdbg with `inside/ruby` loaded."""
 
     in_program = True
-    amended: ClassVar[Body] = {
+    capability_overrides: ClassVar[Body] = {
         "supportsStepBack": False,  # It needs a recording that DAP cannot start.
         "supportsSetVariable": True,
         "supportsSetExpression": True,
@@ -68,6 +64,9 @@ class _Amended(Connection):
 
     async def step(self, command: str, arguments: Body, into_libraries: bool) -> None:
         await self.request(command, {**arguments, "intoLibraries": into_libraries})
+
+    def is_opaque(self, value: str) -> bool:
+        return "…" in value or not re.search(r"[\[{=]", value)
 
 
 class _Stock(_Amended):
@@ -92,7 +91,7 @@ class _Stock(_Amended):
         self._is_amended = True
         return capabilities
 
-    def hear(self, event: str, body: Body) -> None:
+    def on_event(self, event: str, body: Body) -> None:
         if self._is_amended or event == "initialized":
             self.emit(event, body)
 
@@ -109,104 +108,57 @@ def _loader() -> str:
 
 class Rdbg(Adapter):
     name = "rdbg"
-    languages = "Ruby"
     how_to_get = "Install Ruby 3.1 or newer, which comes with it, or run `gem install debug`."
     command_pattern = r"\brdbg[\d.]*(\s|$)"
     exception_filters: ClassVar = {"all": ["raised", "uncaught"], "uncaught": ["uncaught"]}
     transport = "tcp"
-    reads_input_anywhere = True
-
-    _folders: Sequence[Path] | None = None
 
     @classmethod
     def find(cls) -> list[str] | None:
         return next(([str(path)] for path in finding.on_path("rdbg", also=_FOLDERS)), None)
 
     async def connect(self) -> Connection:
-        target, own = self.target, self.own
-        kind = "attach" if target.attaching else "launch"
-        arguments = self.finish(
-            {"program": self.there(self._script()), "stopOnEntry": target.stop_on_entry, "localfs": True}
-        )
-        if target.connect:
-            return _Stock(await self.dial(*target.connect), kind, arguments)
-        if target.process_id:
-            return _Stock(await self._reach(_address_of(target.process_id)), kind, arguments)
-        if own.command or own.connect_port:
-            return _Stock(await self._start_declared(), kind, arguments)
-        return _Amended(await self._launch(arguments), kind, arguments)
+        target = self.target
+        basics = {"program": self.there(target.program), "stopOnEntry": target.stop_on_entry, "localfs": True}
+        arguments = self.with_overrides(basics)
+        if isinstance(target, Attach) and target.address:
+            client = await self.dial(*target.address)
+        elif isinstance(target, Attach):
+            client = await self._reach(_address_of(target.process_id or 0))
+        elif not isinstance(target, Launch):
+            raise NotSupported("rdbg cannot open a dump. Leave out adapter.")
+        elif self.own.command or self.own.connect_port:
+            client = await self._start_declared(target)
+        else:
+            return _Amended(self.host, await self._launch(target), self.request, arguments)
+        return _Stock(self.host, client, self.request, arguments)
 
-    def _script(self) -> Path | None:
-        test = self.target.test
-        return self.target.cwd / re.sub(r"::.*|:\d+$", "", test) if test else self.target.program
-
-    def _program_words(self) -> list[str]:
+    def _program_words(self, target: Launch) -> list[str]:
         """What follows `ruby` on the command line."""
-        target, script = self.target, self._script()
-        if script is None or (not self.is_remote and not script.is_file()):
+        if target.program is None:
             raise BadRequest("Pass a Ruby file as program, or a test such as test/cart_test.rb::test_total.")
-        path = str(self.there(script))
-        if not target.test:
-            return [*_RUNNERS.get(script.suffix, ()), path, *target.args]
-        name, line = target.test.partition("::")[2], re.search(r":\d+$", target.test)
-        if script.name.endswith("_spec.rb"):
-            chosen = [path, "-e", name] if name else [path + (line[0] if line else "")]
-            return ["-S", "rspec", *chosen, *target.args]
-        if line:
-            raise BadRequest(f"Name the test in place of its line, as in {script.name}::test_total.")
-        return ["-Ilib", "-Itest", path, *(["-n", name] if name else []), *target.args]
+        return [*target.runtime_args, str(self.there(target.program)), *target.args]
 
-    async def _launch(self, arguments: Body) -> Client:
-        words, ruby = self._program_words(), await self._ruby()
+    async def _launch(self, target: Launch) -> Client:
+        words = self._program_words(target)
+        ruby = target.runtime or ruby_for(Path((await self.command())[0]), target.env.get("PATH"))
         path = str(self.host.scratch() / "rdbg")
         by_port = WINDOWS or len(os.fsencode(path)) > _LONGEST_SOCKET_PATH
         address = transports.free_port() if by_port else path
-        env = {**self.target.environment(self.own.env), "HALTPOINT_RDBG": str(address)}
-        gemfile = self._gemfile(env, arguments.get("useBundler"))
-        if gemfile:
+        env = {**target.environment(self.own.env), "HALTPOINT_RDBG": str(address)}
+        if gemfile := _gemfile(target, env, self.with_overrides({}).get("useBundler")):
             env["HALTPOINT_GEMFILE"] = str(gemfile)
-        program = await self.host.start_program(
-            [ruby, "-r", str(_RUBY / "boot.rb"), *words], self.target.cwd, env
-        )
+        program = await self.host.start_program([ruby, "-r", str(_RUBY / "boot.rb"), *words], target.cwd, env)
         hint = ' To run without its Gemfile, pass adapter_args={"useBundler": false}.' if gemfile else ""
         return await self._reach(address, program, hint)
 
-    async def _ruby(self) -> str:
-        if runtime := self.target.runtime:
-            found = find_program(str(self.target.cwd / os.path.expanduser(runtime)), runtime)
-            if found is None:
-                raise BadRequest(f"The runtime {runtime} is not an executable. Pass the path of a ruby.")
-            return str(found)
-        rdbg = Path((await self.command())[0])
-        # The ruby that owns this rdbg: on macOS, the first on PATH may be the system's, which has none.
-        beside = str(rdbg.with_name(rdbg.name.lower().removesuffix(".bat").replace("rdbg", "ruby")))
-        path = self.target.env.get("PATH")
-        own = [os.path.join(folder, "ruby") for folder in (path or "").split(os.pathsep) if folder]
-        found = find_program(*own, beside, "ruby")
-        if found is None:
-            raise AdapterMissing(f"There is no ruby for {rdbg}. Pass one as runtime.")
-        return str(found)
-
-    def _gemfile(self, env: dict[str, str], wanted: object) -> Path | None:
-        """The bundle to run in. Unless asked, only a locked one, since Bundler would write the lock."""
-        if wanted is False:
-            return None
-        if env.get("BUNDLE_GEMFILE"):
-            return self.target.cwd / env["BUNDLE_GEMFILE"]
-        script, cwd = self._script(), self.target.cwd
-        for folder in (*(script.parents if script else ()), cwd, *cwd.parents):
-            for gemfile, lock in (("Gemfile", "Gemfile.lock"), ("gems.rb", "gems.locked")):
-                if os.path.isfile(folder / gemfile):
-                    return folder / gemfile if wanted or os.path.isfile(folder / lock) else None
-        return None
-
-    async def _start_declared(self) -> Client:
+    async def _start_declared(self, target: Launch) -> Client:
         """Runs the settings' rdbg command, which may say for itself what to run and where to listen."""
-        command, own = self.declared_command(), self.own
+        command, own = declared_command(self.name, self.own), self.own
         if not command:
             return await self.dial(own.connect_host, own.connect_port or 0)
         port = own.connect_port or transports.free_port()
-        argv = [re.sub(r"\$?\{port\}", str(port), word) for word in command]
+        argv = with_port(command, port)
         if not any(word.startswith(("--open", "-O")) for word in argv):
             argv.append("--open")
         if not any(word.startswith("--port") for word in argv):
@@ -214,9 +166,9 @@ class Rdbg(Adapter):
         if "--" not in argv:
             is_here = Path(argv[0]).name.startswith("rdbg") and not self.is_remote
             runs_ruby = is_here and not {"-c", "--command"} & set(argv)
-            argv += ["--", *["-r", str(_RUBY / "opening.rb")] * runs_ruby, *self._program_words()]
-        env = self.target.environment({"RUBY_DEBUG_LOG_LEVEL": "ERROR", **own.env})
-        folder = Path(own.cwd).expanduser() if own.cwd else self.target.cwd
+            argv += ["--", *["-r", str(_RUBY / "opening.rb")] * runs_ruby, *self._program_words(target)]
+        env = target.environment({"RUBY_DEBUG_LOG_LEVEL": "ERROR", **own.env})
+        folder = Path(own.cwd).expanduser() if own.cwd else target.cwd
         return await self.dial(own.connect_host, port, await self.host.start_program(argv, folder, env))
 
     async def _reach(self, address: str | int, program: Process | None = None, hint: str = "") -> Client:
@@ -236,29 +188,33 @@ class Rdbg(Adapter):
                 ending = describe_exit(program.returncode)
                 raise AdapterFailed(f"Ruby ended before the debugger started: {ending}.{hint}") from None
             raise AdapterFailed(f"Cannot reach rdbg at {address}: {error.strerror or error}.") from None
-        return self.host.client(channel)
+        return self.client(channel)
 
-    async def source_folders(self) -> Sequence[Path]:
-        if self._folders is None:
-            self._folders = []
-            with contextlib.suppress(HaltpointError, OSError):
-                listing = [await self._ruby(), "-e", _LIST_FOLDERS]
-                done = await run(listing, cwd=self.target.cwd, env=self.target.environment())
-                self._folders = [Path(line) for line in done.stdout.splitlines() if os.path.isdir(line)]
-        return self._folders
 
-    def short_path(self, path: str) -> str:
-        is_within = Path(path).is_relative_to(self.target.project or self.target.cwd)
-        return path if is_within or self.is_remote else _INSTALLED.sub("", path, count=1)
+def ruby_for(rdbg: Path, path: str | None) -> str:
+    """The ruby on the caller's own PATH, else the one that owns this rdbg.
 
-    def as_condition(self, expression: str) -> str:
-        return f"!!({expression}\n)"
+    On macOS, the first on our PATH may be the system's, which has none.
+    """
+    beside = str(rdbg.with_name(rdbg.name.lower().removesuffix(".bat").replace("rdbg", "ruby")))
+    own = [os.path.join(folder, "ruby") for folder in (path or "").split(os.pathsep) if folder]
+    found = find_program(*own, beside, "ruby")
+    if found is None:
+        raise AdapterMissing(f"There is no ruby for {rdbg}. Pass one as runtime.")
+    return str(found)
 
-    def is_machinery(self, frame: Body) -> bool:
-        return bool(frame.get("native")) or not frame["source"].get("path")
 
-    def is_opaque(self, value: str) -> bool:
-        return "…" in value or not re.search(r"[\[{=]", value)
+def _gemfile(target: Launch, env: dict[str, str], wanted: object) -> Path | None:
+    """The bundle that boot.rb is to load. Unless asked, only a locked one: Bundler would write the lock."""
+    if wanted is False:
+        return None
+    if env.get("BUNDLE_GEMFILE"):
+        return target.cwd / env["BUNDLE_GEMFILE"]
+    for folder in (*(target.program.parents if target.program else ()), target.cwd, *target.cwd.parents):
+        for gemfile, lock in (("Gemfile", "Gemfile.lock"), ("gems.rb", "gems.locked")):
+            if os.path.isfile(folder / gemfile):
+                return folder / gemfile if wanted or os.path.isfile(folder / lock) else None
+    return None
 
 
 def _address_of(pid: int) -> str | int:

@@ -19,9 +19,11 @@ from haltpoint.core.settings import load_settings
 from haltpoint.core.waiting import first_of
 from haltpoint.process.system import on_shutdown_signal, user_name
 from haltpoint.session.registry import Registry
+from haltpoint.session.results import ErrorInfo
 from haltpoint.tools.debug import DEBUG
 from haltpoint.tools.dispatch import OnProgress, call_tool
 from haltpoint.tools.reply import Reply, make_reply
+from haltpoint.tools.results import Failure
 
 EXIT_CODES = {None: 0, "bad_request": 2, "no_session": 3, "wrong_state": 4, "not_supported": 5}
 OTHER_FAILURE = 6
@@ -113,7 +115,7 @@ class BackgroundServer:
         except HaltpointError as error:
             is_json = debug.asks_for_json(words)
             return make_reply(
-                {"error": {"code": error.code, "message": str(error)}}, {}, is_json, self._registry.settings
+                Failure(ErrorInfo(error.code, str(error))), {}, is_json, self._registry.settings
             )
         if "cwd" in DEBUG.actions[arguments["action"]].parameters:
             # What starts now runs as if from the caller's shell.

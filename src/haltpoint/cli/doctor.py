@@ -10,7 +10,7 @@ import click
 from haltpoint.cli import options
 
 if TYPE_CHECKING:
-    from haltpoint.adapters.health import Finding
+    from haltpoint.languages.health import Health
 
 _HEADINGS = ("Language", "Debugger", "Status", "Version", "Command")
 _COLOURS = {"ok": "green", "missing": "yellow", "broken": "red", "unchecked": "cyan"}
@@ -26,9 +26,9 @@ def doctor(config: Path | None, form: str) -> None:
     import json
 
     from haltpoint import __version__
-    from haltpoint.adapters.health import examine
     from haltpoint.core.folders import adapters_folder, config_file
     from haltpoint.core.settings import load_settings
+    from haltpoint.languages.health import examine
 
     findings = asyncio.run(examine(load_settings(config)))
     settings_file = config or config_file()
@@ -49,18 +49,18 @@ def doctor(config: Path | None, form: str) -> None:
         click.echo("\n".join(["", *fixes]))
 
 
-def _cells(finding: "Finding") -> tuple[str, ...]:
+def _cells(finding: "Health") -> tuple[str, ...]:
     return finding.language, finding.adapter, finding.status, finding.version or "-", finding.command or "-"
 
 
-def _show_plain(findings: Sequence["Finding"]) -> None:
+def _show_plain(findings: Sequence["Health"]) -> None:
     rows = [_HEADINGS, *map(_cells, findings)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
-def _show_table(findings: Sequence["Finding"]) -> None:
+def _show_table(findings: Sequence["Health"]) -> None:
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text

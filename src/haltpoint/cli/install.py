@@ -24,8 +24,8 @@ def install(adapter: str, config: Path | None) -> None:
 
 
 async def _install(adapter: str, config: Path | None) -> str:
-    from haltpoint.adapters.obtaining import obtain
     from haltpoint.core.settings import load_settings
+    from haltpoint.languages.obtaining import obtain
 
     job = obtain(adapter, load_settings(config))
     if isinstance(job, str):

@@ -27,9 +27,7 @@ def record(
 
     It exits as the program did. Ctrl+C ends the program and saves what there is."""
     import asyncio
-    import dataclasses
 
-    from haltpoint.adapters import catalog
     from haltpoint.core.errors import BadRequest
     from haltpoint.core.settings import load_settings
     from haltpoint.process.system import on_shutdown_signal, user_name
@@ -38,11 +36,9 @@ def record(
 
     settings, rest = load_settings(config), list(words)
     program = rest.pop(0) if rest and not options.names_target(given) else None
-    target = TargetParameters(program=program, args=rest, **given).target(settings)  # type: ignore[arg-type]
-    target = dataclasses.replace(
-        target, record=True, record_packages=packages, adapter_args={"saveTo": str(output.absolute())}
-    )
-    if catalog.choose(target, settings) != "replay":
+    saving = {"saveTo": str(output.absolute())}
+    plan = TargetParameters(program=program, args=rest, adapter_args=saving, **given).plan(settings, packages)  # type: ignore[arg-type]
+    if plan.adapter_name != "replay":
         raise BadRequest("Only a Python program's recording can be saved.")
     if not output.absolute().parent.is_dir():
         raise BadRequest(f"There is no folder {output.absolute().parent}. Make it first.")
@@ -50,8 +46,8 @@ def record(
     async def run() -> int:
         registry = Registry(settings)
         try:
-            session = await registry.open(user_name(), target)
-            on_shutdown_signal(session.run.adapter.cut_short)
+            session = await registry.open(user_name(), plan)
+            on_shutdown_signal(lambda: session.run.adapter.stop_recording())
             printed = 0
             while True:
                 is_over = session.state != "starting"
@@ -64,7 +60,7 @@ def record(
                 await session.next_change(0.2)
             if session.run.failure:
                 raise session.run.failure
-            code = await session.run.program.wait() if session.run.program else 0
+            code = await session.run.resources.program.wait() if session.run.resources.program else 0
             return 128 - code if code < 0 else code
         finally:
             await registry.close()

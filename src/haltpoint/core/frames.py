@@ -1,7 +1,6 @@
 """The threads, frames and variables of a stopped process, whichever debugger reported them."""
 
 from dataclasses import dataclass
-from typing import Any
 
 
 @dataclass(frozen=True)
@@ -11,7 +10,7 @@ class Thread:
 
 
 @dataclass(eq=False, kw_only=True)
-class StackFrame(dict[str, Any]):
+class StackFrame:
     id: int
     """The adapter's, which lasts until the process moves."""
     thread_id: int
@@ -20,6 +19,7 @@ class StackFrame(dict[str, Any]):
     """The path of its source, as this machine knows it."""
     line: int = 0
     """0 if it has none."""
+    column: int | None = None
     address: str | None = None
     """The program counter."""
     source_name: str | None = None
@@ -27,6 +27,8 @@ class StackFrame(dict[str, Any]):
     """Set if only the adapter has the source."""
     is_subtle: bool = False
     """The adapter says that it is not the user's code."""
+    is_native: bool = False
+    """It is a function of the interpreter itself, shown at its caller's line."""
     can_restart: bool = True
 
     @property
@@ -55,5 +57,17 @@ class Scope(Variable):
 
     hint: str = ""
     """DAP's word for what it holds, such as `locals` or `registers`."""
-    is_local: bool = False
-    """It holds arguments or locals."""
+
+
+@dataclass(frozen=True)
+class Thrown:
+    """An exception, a panic or a signal."""
+
+    type: str
+    message: str = ""
+    causes: tuple[str, ...] = ()
+    is_terminating: bool = False
+    """The runtime is aborting the program because nothing caught it."""
+
+    def __str__(self) -> str:
+        return f"{self.type}: {self.message}" if self.message not in ("", self.type) else self.type

@@ -1,105 +1,128 @@
-"""What to run or open."""
+"""What to debug: a program to launch, a process to attach to, or a dump to open."""
 
 import os
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from haltpoint.core.errors import HaltpointError
+from haltpoint.core.locations import Location
+from haltpoint.core.postmortem import Postmortem
 from haltpoint.core.transport import Transport
 
-
-@dataclass(frozen=True, kw_only=True)
-class Postmortem:
-    """A dump, laid out for a debugger."""
-
-    file: Path
-    folder: Path
-    """Holds the modules' files in `images`, and their DWARF files in `.build-id`."""
-    symbol_files: Sequence[Path]
-    modules: Sequence[tuple[str, int, int]]
-    """The name, base and size of each."""
-    exception: tuple[str, str] | None
-    """Its name, and what it means."""
-    thread: int
-    """The system's id of the thread to show."""
-    doubt: Callable[[Sequence[int]], str | None]
-    """Says why a stack with these program counters may be wrong."""
-    is_kernel: bool = False
+Variables = Mapping[str, str | None]
+"""Changes to the environment. None removes a variable."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Target:
-    """A program to launch (`program`, `module` or `test`), or one to attach to (`process_id` or `connect`).
-
-    `cwd` and `program` are absolute. With `attaching`, `program` only names the file behind the process.
-    """
+    """What `Launch`, `Attach` and `Dump` share. Paths are absolute."""
 
     cwd: Path
     program: Path | None = None
-    module: str | None = None
-    test: str | None = None
-    args: tuple[str, ...] = ()
-    env: Mapping[str, str | None] = field(default_factory=dict)  # None removes a variable
-    stdin: str | None = None
+    env: Variables = field(default_factory=dict)
     runtime: str | None = None
-
-    attaching: bool = False
-    process_id: int | None = None
-    connect: tuple[str, int] | None = None
-    stub: str | None = None
-    """Set if `connect` is a gdb stub: `user` or `kernel`, for what it serves. KD counts as `kernel`."""
-    transport: Transport | None = None
-    """A KD connection, or a process server. On one of those, `program` and `process_id` are its own."""
-    dump: Path | None = None
-    symbol_paths: tuple[str, ...] = ()
-    postmortem: Postmortem | None = None
-    """Set by a dump's `before`."""
-    path_map: Mapping[str, str] = field(default_factory=dict)  # a folder here, and its name over there
-
     adapter: str | None = None
+    """The caller's choice, by any of its names."""
     adapter_args: Mapping[str, Any] = field(default_factory=dict)
+    path_map: Mapping[str, str] = field(default_factory=dict)
+    """Each folder here, and its name where the debugger runs."""
     stop_on_entry: bool = False
-    record: bool = False
-    record_packages: tuple[str, ...] = ()
 
-    name: str | None = None
-    """The launch configuration that this came from."""
-    project: Path | None = None
-    """The folder that the caller's paths start from, if not `cwd`."""
-    before: Callable[[Any], Awaitable["Target"]] | None = None
-    """Runs first in each run, given the adapter's `Host`, and gives the target as it then stands."""
-    after: Callable[[Any], Awaitable[None]] | None = None
-    """Runs when the program has ended, given the same `Host`."""
-    retry: Callable[[HaltpointError], bool] | None = None
-    """Says whether a run that has failed should be followed by another."""
+    def environment(self, defaults: Mapping[str, str] | None = None) -> dict[str, str]:
+        return environment(self.env, defaults)
 
     @property
     def label(self) -> str:
         """The target in a few words."""
-        if self.name:
-            return self.name
-        if self.transport:
-            return str(self.transport)
-        if self.connect:
-            return "{}:{}".format(*self.connect)
-        if self.process_id:
-            return f"pid {self.process_id}"
-        return self.test or self.module or relative(self.dump or self.program or self.cwd, self.cwd)
+        return relative(self.program or self.cwd, self.cwd)
 
-    def environment(self, defaults: Mapping[str, str] | None = None) -> dict[str, str]:
-        """The program's whole environment: the server's, then `defaults`, then the target's own."""
-        inherited = {
-            name: value for name, value in os.environ.items() if not name.startswith("HALTPOINT_TOKEN")
-        }
-        # On Windows names have no case, and the inherited ones are in capitals.
-        own = {
-            name.upper() if os.name == "nt" and name.upper() in inherited else name: value
-            for name, value in self.env.items()
-        }
-        merged = {**inherited, **(defaults or {}), **own}
-        return {name: value for name, value in merged.items() if value is not None}
+
+@dataclass(frozen=True, kw_only=True)
+class Launch(Target):
+    """A `program`, `module` or `test` to start."""
+
+    module: str | None = None
+    test: str | None = None
+    args: tuple[str, ...] = ()
+    stdin: str | None = None
+    record: tuple[str, ...] | None = None
+    """Set to record the run: the installed packages to record besides the user's code."""
+    server: Transport | None = None
+    """A Windows process server to run on. `program` is then a path of its machine."""
+    runtime_args: tuple[str, ...] = ()
+    """Set by the runner and the language: the flags that go before the program."""
+    entry: Location | None = None
+    """Set by the runner or the language: where to stop on entry, in place of the debugger's own choice."""
+
+    @property
+    def label(self) -> str:
+        return str(self.server or self.test or self.module or super().label)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attach(Target):
+    """A running process or kernel. `program` only names the file behind it."""
+
+    process_id: int | None = None
+    address: tuple[str, int] | None = None
+    """The host and port of a debug server."""
+    stub: Literal["user", "kernel"] | None = None
+    """Set if `address` is a gdb stub, to what it serves. A KD connection counts as `kernel`."""
+    server: Transport | None = None
+    """A KD connection, or a Windows process server, to which `program` and `process_id` then refer."""
+    symbol_paths: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        if self.server:
+            return str(self.server)
+        return "{}:{}".format(*self.address) if self.address else f"pid {self.process_id}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dump(Target):
+    """A crash dump, or a saved recording."""
+
+    file: Path
+    is_recording: bool = False
+    symbol_paths: tuple[str, ...] = ()
+    postmortem: Postmortem | None = None
+    """Set once a crash dump's files have been found."""
+
+    @property
+    def label(self) -> str:
+        return relative(self.file, self.cwd)
+
+
+def local_process(target: Target) -> int | None:
+    """The id of the process that a target attaches to, unless it is reached through a server."""
+    return target.process_id if isinstance(target, Attach) and not (target.address or target.server) else None
+
+
+def is_served(target: Target) -> bool:
+    """Whether the program is reached through a debug server, and so may be on another machine."""
+    return isinstance(target, Attach) and target.address is not None
+
+
+def is_kernel(target: Target) -> bool:
+    return isinstance(target, Attach) and target.stub == "kernel"
+
+
+def is_crash_dump(target: Target) -> bool:
+    return isinstance(target, Dump) and not target.is_recording
+
+
+def environment(own: Variables | None = None, defaults: Mapping[str, str] | None = None) -> dict[str, str]:
+    """A whole environment for a child: the server's, then `defaults`, then `own`."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("HALTPOINT_TOKEN")}
+    # On Windows names have no case, and the inherited ones are in capitals.
+    spelt = {
+        name.upper() if os.name == "nt" and name.upper() in inherited else name: value
+        for name, value in (own or {}).items()
+    }
+    merged = {**inherited, **(defaults or {}), **spelt}
+    return {name: value for name, value in merged.items() if value is not None}
 
 
 def relative(path: Path | str, folder: Path) -> str:

@@ -1,8 +1,9 @@
 """The bodies of DAP messages, and reading them into our own types. Adapters bend the specification."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from haltpoint.core.frames import Scope, StackFrame, Thread, Variable
+from haltpoint.core.frames import Scope, StackFrame, Thread, Thrown, Variable
 
 Body = dict[str, Any]
 
@@ -14,20 +15,20 @@ def read_thread(body: Body) -> Thread:
 def read_frame(body: Body, thread_id: int) -> StackFrame:
     source = body.get("source") or {}
     hints = {body.get("presentationHint"), source.get("presentationHint")}
-    frame = StackFrame(
+    return StackFrame(
         id=body.get("id", 0),
         thread_id=thread_id,
         name=str(body.get("name") or ""),
         file=source.get("path") or None,
         line=body.get("line") or 0,
+        column=body.get("column"),
         address=body.get("instructionPointerReference") or None,
         source_name=source.get("name"),
         source_reference=source.get("sourceReference") or 0,
         is_subtle=bool(hints & {"subtle", "deemphasize"}),
+        is_native=bool(body.get("native")),
         can_restart=body.get("canRestart") is not False,
     )
-    frame.update(body)
-    return frame
 
 
 def read_variable(body: Body, name: str | None = None) -> Variable:
@@ -43,6 +44,23 @@ def read_variable(body: Body, name: str | None = None) -> Variable:
 
 def read_scope(body: Body) -> Scope:
     return Scope(name=str(body.get("name", "")), hint=body.get("presentationHint") or "", **_members(body))
+
+
+def read_thrown(body: Body) -> Thrown:
+    """Reads the answer to `exceptionInfo`."""
+    details = body.get("details") or {}
+    message = str(body.get("description") or details.get("message") or "").strip()
+    return Thrown(
+        str(body.get("exceptionId") or details.get("typeName") or "exception"),
+        message,
+        (*_causes(details),)[:5],
+    )
+
+
+def _causes(details: Body) -> Iterator[str]:
+    for inner in details.get("innerException") or ():
+        yield ": ".join(filter(None, map(inner.get, ("typeName", "message"))))
+        yield from _causes(inner)
 
 
 def _members(body: Body) -> Body:

@@ -1,42 +1,30 @@
 """Turns evidence into the results of the evidence tools, the same way for every language."""
 
+import dataclasses
 import re
 from collections.abc import Iterable, Sequence
-from typing import cast
 
 from haltpoint.core.errors import BadRequest
-from haltpoint.core.results import Json, from_json, to_json
 from haltpoint.core.sources import source_lines
+from haltpoint.evidence.findings import CallTrace, Evidence, Finding, Site
+from haltpoint.evidence.questions import CallQuestion, Inquiry, ValuesQuestion
 from haltpoint.evidence.results import (
     CallTraceResult,
     ClientOutcome,
     Diagnosis,
     Expectation,
+    Frame,
     LocationHits,
     RunOutcome,
-    ShownFrame,
-    ShownStack,
-    ShownStep,
+    Stack,
+    Step,
     Tally,
     TracedCall,
     ValueSummary,
     ValueTraceResult,
 )
-from haltpoint.evidence.shapes import (
-    HANGS,
-    CallQuestion,
-    CallTrace,
-    Evidence,
-    Finding,
-    Frame,
-    Inquiry,
-    Site,
-    Step,
-    ValuesQuestion,
-)
 from haltpoint.inside.masking import mask_value
 from haltpoint.process.system import describe_exit
-from haltpoint.session.results import NamedValue
 from haltpoint.session.snapshot import excerpt, shorten_message
 
 _OUTPUT_CHARS = 600
@@ -44,75 +32,65 @@ _TITLE_CHARS = 700
 _STATEMENT_LINES = 8
 _RELATED = 8
 _COMMONEST = 3
-# Left out of the output, since the result has the same frames with their values.
-_TRACEBACK = re.compile(
-    r"^(?:Exception in thread .*\n|Process .*:\n)?"
-    r"(?: +\+ Exception Group )?Traceback \(most recent call last\):\n(?: .*\n)*(?:\S.*\n)?"
-    r"(?:\n(?:During handling|The above exception).*\n\n)?",
-    re.MULTILINE,
-)
 
 
-def build_diagnosis(inquiry: Inquiry, evidence: Evidence) -> Diagnosis:
+def diagnosis(inquiry: Inquiry, evidence: Evidence) -> Diagnosis:
     if not evidence.findings:
         kind = "blocked" if evidence.timed_out else "crash" if (evidence.exit_code or 0) < 0 else "exit"
         verdict = _ending(inquiry, evidence) + (": no exception or crash" if kind == "exit" else "")
         return Diagnosis(verdict=verdict, kind=kind, frames=[], run=_outcome(evidence, 2 * _OUTPUT_CHARS))
     first, *others = evidence.findings
-    related = [*first.get("related", ())]
+    related = [*first.related]
     for other in others:
-        related += [
-            {"title": f"also {_verdict(inquiry, other)}", "frames": other["frames"]},
-            *other.get("related", ()),
-        ]
+        related += [Stack(f"also {_verdict(inquiry, other)}", other.frames), *other.related]
     if len(related) > _RELATED:
         evidence.notes.append(f"{len(related) - _RELATED} more threads, tasks or failures are left out.")
     return Diagnosis(
         verdict=_verdict(inquiry, first),
-        kind=first["kind"],
-        frames=_frames(evidence, first["frames"], 1),
+        kind=first.kind,
+        frames=_frames(evidence, first.frames, 1),
         related=[
-            ShownStack(_short(inquiry, each["title"]), _frames(evidence, each["frames"], 0))
+            Stack(_short(inquiry, each.title), _frames(evidence, each.frames, 0))
             for each in related[:_RELATED]
         ],
         run=_outcome(evidence, _OUTPUT_CHARS),
     )
 
 
-def build_value_trace(inquiry: Inquiry, question: ValuesQuestion, evidence: Evidence) -> ValueTraceResult:
+def value_trace(inquiry: Inquiry, question: ValuesQuestion, evidence: Evidence) -> ValueTraceResult:
     sites = evidence.sites
-    hits = sum(site["hits"] for site in sites)
-    locations = [LocationHits(_place(evidence, site), site["hits"], _why_missed(site)) for site in sites]
+    hits = sum(site.hits for site in sites)
+    locations = [LocationHits(_place(evidence, site), site.hits, _why_missed(site)) for site in sites]
     verdict = _counted(hits, "hit")
     if len(sites) == 1:
         verdict += f" at {locations[0].name}" + (f": {why}" if (why := locations[0].message) else "")
     values = [
-        _summary(inquiry, from_json(ValueSummary, summary), location.name if len(sites) > 1 else None)
+        _summary(inquiry, summary, location.name if len(sites) > 1 else None)
         for location, site in zip(locations, sites, strict=True)
-        for summary in site["values"]
-        if summary["count"]
+        for summary in site.values
+        if summary.count
     ]
     expect = None
     if question.expect and hits:
-        failures = sum(site.get("failures", 0) for site in sites)
+        failures = sum(site.failures for site in sites)
         expect = Expectation(question.expect, failures)
         verdict += f"; expect failed {_counted(failures, 'time')}" if failures else "; expect always held"
-        if first := next((site["first_failure"] for site in sites if "first_failure" in site), None):
-            verdict += f", first at hit {first['hit']}"
-            expect.hit, expect.error = first["hit"], first.get("error")
-            expect.frames = _frames(evidence, first["frames"], 1)
+        if first := next((site.first_failure for site in sites if site.first_failure), None):
+            verdict += f", first at hit {first.hit}"
+            expect.hit, expect.error = first.hit, first.error
+            expect.frames = _frames(evidence, first.frames, 1)
     ended, kind, run = _trace_ending(inquiry, evidence)
     return ValueTraceResult(verdict, hits, locations, values, expect, ended=ended, kind=kind, run=run)
 
 
-def build_call_trace(inquiry: Inquiry, question: CallQuestion, evidence: Evidence) -> CallTraceResult:
+def call_trace(inquiry: Inquiry, question: CallQuestion, evidence: Evidence) -> CallTraceResult:
     def result(verdict: str) -> CallTraceResult:
         ended, kind, run = _trace_ending(inquiry, evidence)
         return CallTraceResult(verdict=verdict, steps=[], ended=ended, kind=kind, run=run)
 
     traces = evidence.traces
-    called = [trace for trace in traces if trace["calls"]]
-    matched = [trace for trace in called if trace["matches"]] or called
+    called = [trace for trace in traces if trace.calls]
+    matched = [trace for trace in called if trace.matches] or called
     if len(matched) > 1:
         raise BadRequest(f"{question.function} is ambiguous. Pass one of: {_candidates(evidence, matched)}.")
     if not matched:
@@ -125,30 +103,28 @@ def build_call_trace(inquiry: Inquiry, question: CallQuestion, evidence: Evidenc
     (trace,) = matched
     if others := [each for each in called if each is not trace]:
         evidence.notes.append(f"Others of that name: {_candidates(evidence, others)}.")
-    if "when_error" in trace:
-        evidence.notes.append(f"when raised {trace['when_error']}")
-    calls = _counted(trace["calls"], "call")
+    if trace.when_error:
+        evidence.notes.append(f"when raised {trace.when_error}")
+    calls = _counted(trace.calls, "call")
     asked = f"{'match' if question.when else 'call'} {question.call}"
-    if "arguments" not in trace:
-        tally = f"{calls}, {trace['matches']} matching" if question.when else calls
-        return result(f"{trace['name']} had {tally}, so there is no {asked}")
-    if "returned" in trace:
-        ending = f"returned {trace['returned']}"
-    elif "raised" in trace:
-        ending = f"raised {trace['raised']}"
+    if trace.arguments is None:
+        tally = f"{calls}, {trace.matches} matching" if question.when else calls
+        return result(f"{trace.name} had {tally}, so there is no {asked}")
+    if trace.returned is not None:
+        ending = f"returned {trace.returned}"
+    elif trace.raised is not None:
+        ending = f"raised {trace.raised}"
     else:
-        ending = "was left suspended" if trace.get("suspended") else "had not returned when the run ended"
-    answer = result(f"{trace['name']} {ending}")
+        ending = "was left suspended" if trace.suspended else "had not returned when the run ended"
+    answer = result(f"{trace.name} {ending}")
     answer.traced = TracedCall(
-        function=ShownFrame(
-            trace["name"], trace["file"] and evidence.show_path(trace["file"]), trace["line"]
-        ),
-        call=f"{asked} of {trace['matches']}" + (f" in {calls}" if question.when else ""),
-        caller=_frames(evidence, [trace["caller"]], 0)[0] if "caller" in trace else None,
-        arguments=[from_json(NamedValue, each) for each in trace["arguments"]],
+        function=Frame(trace.name, trace.file and evidence.show_path(trace.file), trace.line),
+        call=f"{asked} of {trace.matches}" + (f" in {calls}" if question.when else ""),
+        caller=_frames(evidence, [trace.caller], 0)[0] if trace.caller else None,
+        arguments=trace.arguments,
     )
-    answer.steps = [_with_text(step, source_lines(trace["file"] or "")) for step in trace.get("steps", ())]
-    answer.returned, answer.raised = trace.get("returned"), trace.get("raised")
+    answer.steps = [_with_text(step, source_lines(trace.file or "")) for step in trace.steps]
+    answer.returned, answer.raised = trace.returned, trace.raised
     return answer
 
 
@@ -158,16 +134,15 @@ def _counted(count: int, noun: str) -> str:
 
 def _candidates(evidence: Evidence, traces: Sequence[CallTrace]) -> str:
     listed = [
-        f"{each['name']} ({evidence.show_path(each['file'] or '?')}:{each['line']}, "
-        f"{_counted(each['calls'], 'call')})"
+        f"{each.name} ({evidence.show_path(each.file or '?')}:{each.line}, {_counted(each.calls, 'call')})"
         for each in traces
     ]
     return ", ".join(listed[:12]) + (f" and {len(listed) - 12} more" if len(listed) > 12 else "")
 
 
 def _verdict(inquiry: Inquiry, finding: Finding) -> str:
-    title = _short(inquiry, finding["title"])
-    return title if finding["kind"] == "exit" else f"{finding['kind']}: {title}"
+    title = _short(inquiry, finding.title)
+    return title if finding.kind == "exit" else f"{finding.kind}: {title}"
 
 
 def _short(inquiry: Inquiry, title: str) -> str:
@@ -187,20 +162,17 @@ def _trace_ending(inquiry: Inquiry, evidence: Evidence) -> tuple[str, str, RunOu
     ended = _ending(inquiry, evidence)
     if evidence.timed_out:
         ended += f", {evidence.server}" if evidence.server else ", so it was ended and this is partial"
-    kind = evidence.findings[0]["kind"] if evidence.findings else "exit"
+    kind = evidence.findings[0].kind if evidence.findings else "exit"
     if kind != "exit" and not (evidence.server and kind == "blocked"):
         finding = evidence.findings[0]
-        top = next((each for each in finding["frames"] if "locals" in each), None)
-        where = f" at {evidence.show_path(top['file'])}:{top['line']}" if top and top["file"] else ""
+        top = finding.top
+        where = f" at {evidence.show_path(top.file)}:{top.line}" if top and top.file else ""
         ended += f"; {_verdict(inquiry, finding).splitlines()[0]}{where}"
     return ended, kind, _outcome(evidence, _OUTPUT_CHARS // 2)
 
 
 def _outcome(evidence: Evidence, chars: int) -> RunOutcome:
-    has_failures = any(each["kind"] not in HANGS for each in evidence.findings)
-    start, text = evidence.output.tail(200_000 if has_failures else chars)
-    if has_failures:
-        text = _TRACEBACK.sub("", text)
+    start, text = evidence.output.tail(2 * chars)  # Blank lines are dropped.
     notes = list(dict.fromkeys(evidence.notes))
     outcome = RunOutcome(evidence.exit_code, _tail(text, chars, is_cut=bool(start)), notes=notes)
     if client := evidence.client:
@@ -215,35 +187,34 @@ def _tail(text: str, chars: int, is_cut: bool = False) -> str:
     return f"…\n{text}" if is_cut else text
 
 
-def _frames(evidence: Evidence, frames: Iterable[Frame], context: int) -> list[ShownFrame]:
+def _frames(evidence: Evidence, frames: Iterable[Frame], context: int) -> list[Frame]:
     """The frames with their source. The first that has any also gets `context` lines before it."""
     shown = []
     for frame in frames:
-        file, line = frame["file"], frame["line"]
-        described = from_json(ShownFrame, frame)
-        described.file = file and evidence.show_path(file)
-        if file and line and "locals" in frame:
-            first = frame.get("first_line", line)
-            first = max(first - (0 if "changing" in frame else 2 * context), line - _STATEMENT_LINES)
-            last = min(frame.get("last_line", line), line + _STATEMENT_LINES)
-            described.source, context = excerpt(source_lines(file), first, last, line), 0
-        shown.append(described)
+        file, line, source = frame.file, frame.line, None
+        if file and line and frame.locals is not None:
+            before = 2 * context if frame.changing is None else 0
+            first = max((frame.first_line or line) - before, line - _STATEMENT_LINES)
+            last = min(frame.last_line or line, line + _STATEMENT_LINES)
+            source, context = excerpt(source_lines(file), first, last, line), 0
+        path = file and evidence.show_path(file)
+        shown.append(dataclasses.replace(frame, file=path, source=source, first_line=None, last_line=None))
     return shown
 
 
 def _place(evidence: Evidence, site: Site) -> str:
-    where = f"{evidence.show_path(site['file'])}:{site['line']}" if site["file"] else ""
-    return f"{site['function']} ({where})" if "function" in site and where else site.get("function", where)
+    where = f"{evidence.show_path(site.file)}:{site.line}" if site.file else ""
+    return f"{site.function} ({where})" if site.function and where else site.function or where
 
 
 def _why_missed(site: Site) -> str | None:
     """Why a location had no hits, or fewer hits than passes."""
-    if "when_error" in site:
-        return f"when raised on {site.get('when_errors', 1)} of {site['passes']} passes: {site['when_error']}"
-    if not site["passes"]:
-        return f"never reached, as {site.get('why_not') or 'the line never ran'}"
-    if filtered := site["passes"] - site["hits"]:
-        share = f"{filtered} other" if site["hits"] else f"all {filtered}"
+    if site.when_error:
+        return f"when raised on {site.when_errors or 1} of {site.passes} passes: {site.when_error}"
+    if not site.passes:
+        return f"never reached, as {site.why_not or 'the line never ran'}"
+    if filtered := site.passes - site.hits:
+        share = f"{filtered} other" if site.hits else f"all {filtered}"
         return f"when was false on {share} passes"
     return None
 
@@ -268,25 +239,8 @@ def _summary(inquiry: Inquiry, summary: ValueSummary, location: str | None) -> V
     return summary
 
 
-def _with_text(step: Step, lines: Sequence[str]) -> ShownStep:
-    shown = cast(ShownStep, step.copy())
+def _with_text(step: Step, lines: Sequence[str]) -> Step:
+    shown = step.copy()
     if not {"folded_rounds", "left_out"} & step.keys() and 0 < step["line"] <= len(lines):
         shown["text"] = lines[step["line"] - 1].rstrip()
     return shown
-
-
-# TRANSITIONAL, to the end: the same as dicts.
-
-Data = Json
-
-
-def diagnosis(inquiry: Inquiry, evidence: Evidence) -> Json:
-    return dict(to_json(build_diagnosis(inquiry, evidence)))
-
-
-def value_trace(inquiry: Inquiry, question: ValuesQuestion, evidence: Evidence) -> Json:
-    return dict(to_json(build_value_trace(inquiry, question, evidence)))
-
-
-def call_trace(inquiry: Inquiry, question: CallQuestion, evidence: Evidence) -> Json:
-    return dict(to_json(build_call_trace(inquiry, question, evidence)))

@@ -4,12 +4,15 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from haltpoint.core.errors import AdapterFailed, BadRequest, HaltpointError, Unanswered
-from haltpoint.dap.types import Body
+from haltpoint.core.errors import AdapterFailed, BadRequest, HaltpointError, NotSupported, Unanswered
+from haltpoint.core.frames import StackFrame
+from haltpoint.core.results import Json, from_json
 from haltpoint.evidence import answers
-from haltpoint.evidence.debugged import failures, frames, waits
-from haltpoint.evidence.debugged.watch import Watch
-from haltpoint.evidence.shapes import Evidence, Finding, Frame, Inquiry, Stack
+from haltpoint.evidence.debugged import failures, frames, threads
+from haltpoint.evidence.debugged.scope import Scope
+from haltpoint.evidence.findings import Evidence
+from haltpoint.evidence.questions import Inquiry
+from haltpoint.evidence.results import Diagnosis, DumpFacts, Frame, Stack
 from haltpoint.machine import dumps, views
 from haltpoint.machine.dumps.opening import Opening
 from haltpoint.machine.engine import engine_of
@@ -21,9 +24,9 @@ _SCANNED_BYTES, _GUESSES = 4096, 10
 _SPARE_SECONDS = 4.0
 
 
-async def diagnosis(inquiry: Inquiry) -> answers.Data:
-    """The target must come from `dumps.prepared`."""
-    session = Watch(inquiry).session
+async def diagnosis(inquiry: Inquiry) -> Diagnosis:
+    """The plan must come from `dumps.plan_for`."""
+    session = Session("", inquiry.plan, inquiry.settings, ledger=None)
     opening = dumps.opening_of(session)
     assert opening
     try:
@@ -51,41 +54,40 @@ async def _await_stop(session: Session, inquiry: Inquiry) -> None:
         await session.next_change(inquiry.latest - time.monotonic())
 
 
-async def _triage(session: Session, opening: Opening, inquiry: Inquiry) -> answers.Data:
+async def _triage(session: Session, opening: Opening, inquiry: Inquiry) -> Diagnosis:
     debuggee, dump = session.halted("read the dump"), opening.dump
     assert debuggee.stop
     reader = Reader(session, debuggee)
     stack, _ = await debuggee.stack(debuggee.stop.thread_id, frames.DEEPEST)
-    finding: Finding
     if dump.fault:
-        finding = (await failures.examine(reader, debuggee.stop)).finding
+        finding, any_waits = (await failures.examine(reader, debuggee.stop)).finding, False
         if dump.system == "windows":
-            place = f", in {stack[frames.first_own(reader, stack)]['name']}" if stack else ""
-            finding |= {"kind": "crash", "title": dump.fault.description + place}
+            place = f", in {stack[frames.first_own(reader, stack)].name}" if stack else ""
+            finding.kind, finding.title = "crash", dump.fault.description + place
     else:
-        threads = await waits.survey(reader)
-        finding, any_waits = await waits.explain(reader, threads), any(each.waits_for for each in threads)
-    has_source = any("locals" in each for each in finding["frames"])
+        found = await threads.survey(reader)
+        finding, any_waits = await threads.explain(reader, found), any(each.wait for each in found)
+    has_source = finding.top is not None
     if not has_source:
-        finding["frames"] = await _plain(reader, stack)
+        finding.frames = await _unfolded(reader, stack)
     if dump.fault or not has_source:
-        finding["related"] = await _other_threads(reader, debuggee.stop.thread_id)
-    addresses = [int(each.get("instructionPointerReference") or "0", 16) for each in stack]
-    doubt = opening.doubt(addresses)
+        finding.related = await _other_threads(reader, debuggee.stop.thread_id)
+    doubt = opening.doubt([int(each.address or "0", 16) for each in stack])
     if doubt and len(stack) < 3 and (guessed := await _scan(session, opening)):
-        title = "possible callers: code addresses on the stack, of which some are stale"
-        finding["related"] = [{"title": title, "frames": guessed}, *finding.get("related", ())]
-    evidence = Evidence(session.output, session.show_path, findings=[finding])
-    said = [each for each in session.notes if each.startswith("The stack is doubtful") and not doubt]
-    evidence.notes = [*opening.warnings(), *filter(None, [doubt]), *said[:1]]
-    answer = answers.diagnosis(inquiry, evidence)
-    if not dump.fault:
-        is_telling = (has_source and any_waits) or finding["kind"] == "deadlock"
-        verdict = f"; {answer['verdict']}" if is_telling else ": it was taken from a running process"
-        answer |= {
-            "verdict": f"no exception in the dump{verdict}",
-            "kind": finding["kind"] if is_telling else "snapshot",
-        }
+        finding.related.insert(
+            0, Stack("possible callers: code addresses on the stack, of which some are stale", guessed)
+        )
+    notes = [*opening.warnings(), *filter(None, [doubt or debuggee.connection.stack_warning])]
+    answer = answers.diagnosis(
+        inquiry, Evidence(session.output, session.show_path, findings=[finding], notes=notes)
+    )
+    if not dump.fault and ((has_source and any_waits) or finding.kind == "deadlock"):
+        answer.verdict = f"no exception in the dump; {answer.verdict}"
+    elif not dump.fault:
+        answer.verdict, answer.kind = (
+            "no exception in the dump: it was taken from a running process",
+            "snapshot",
+        )
     facts = {
         "kind": dump.kind,
         "system": dump.system,
@@ -97,18 +99,17 @@ async def _triage(session: Session, opening: Opening, inquiry: Inquiry) -> answe
         "exception": dump.fault and dump.fault.describe(),
         **await dumps.engine_findings(session, inquiry.latest - time.monotonic() - _SPARE_SECONDS),
     }
-    return {**answer, "dump": facts | await _machine_state(session)}
+    answer.dump = from_json(DumpFacts, facts | await _machine_state(session))
+    return answer
 
 
-async def _plain(reader: Reader, stack: Sequence[Body]) -> list[Frame]:
+async def _unfolded(reader: Reader, stack: Sequence[StackFrame]) -> list[Frame]:
     """With no source here to tell the user's frames from others, none is folded away."""
     shown = [frames.named(each) for each in stack[:_FRAMES]]
-    for frame, described in [pair for pair in zip(stack, shown, strict=False) if pair[1]["line"]][:2]:
-        scope = await frames.Scope.of(reader, frame)
-        if values := await scope.values(None, with_others=True):
-            described["locals"] = values
+    for frame, described in [pair for pair in zip(stack, shown, strict=False) if pair[1].line][:2]:
+        described.locals = await (await Scope.of(reader, frame)).values(None, with_others=True) or None
     if len(stack) > _FRAMES:
-        shown[-1] |= {"folded": len(stack) - _FRAMES, "folded_kind": "callers"}
+        shown[-1].folded, shown[-1].folded_kind = len(stack) - _FRAMES, "callers"
     return shown
 
 
@@ -128,14 +129,14 @@ async def _scan(session: Session, opening: Opening) -> list[Frame]:
         is_code = module and word != module.base and (not code or any(0 <= word - a < n for a, n in code))
         if is_code and len(found) < _GUESSES:
             name = await views.symbol_at(engine, word)
-            found.append({"name": name, "file": None, "line": None, "address": hex(word)})
+            found.append(Frame(name, None, None, address=hex(word)))
     return found
 
 
 async def _other_threads(reader: Reader, shown: int) -> list[Stack]:
     """Those with the same stack are shown once."""
-    groups: dict[tuple[str, ...], tuple[list[int], list[Body]]] = {}
-    others = [each["id"] for each in await reader.debuggee.threads() if each["id"] != shown]
+    groups: dict[tuple[str, ...], tuple[list[int], list[StackFrame]]] = {}
+    others = [each.id for each in await reader.debuggee.threads() if each.id != shown]
     for thread in others[:_MAX_THREADS]:
         try:
             stack, _ = await reader.debuggee.stack(thread, 4 * _OTHER_FRAMES)
@@ -144,25 +145,23 @@ async def _other_threads(reader: Reader, shown: int) -> list[Stack]:
                 raise
             continue
         stack = stack[max(frames.first_own(reader, stack) - 1, 0) :][:_OTHER_FRAMES]
-        groups.setdefault(tuple(each["name"] for each in stack), ([], stack))[0].append(thread)
+        groups.setdefault(tuple(each.name for each in stack), ([], stack))[0].append(thread)
     kept = list(groups.values())[:_OTHER_STACKS]
-    listed: list[Stack] = [
-        {
-            "title": f"thread {ids[0]}" + (f" and {len(ids) - 1} like it" if len(ids) > 1 else ""),
-            "frames": [frames.named(each) for each in stack],
-        }
+    listed = [
+        Stack(
+            f"thread {ids[0]}" + (f" and {len(ids) - 1} like it" if len(ids) > 1 else ""),
+            [*map(frames.named, stack)],
+        )
         for ids, stack in kept
     ]
     if left := len(others) - sum(len(ids) for ids, _ in kept):
-        listed.append({"title": f"{left} more threads: attach with dump, then call threads", "frames": []})
+        listed.append(Stack(f"{left} more threads: attach with dump, then call threads", []))
     return listed
 
 
-async def _machine_state(session: Session) -> answers.Data:
+async def _machine_state(session: Session) -> Json:
     engine = engine_of(session)
     try:
         return {**await views.step(engine), "registers": views.registers(await engine.call("registers"))}
-    except HaltpointError as error:
-        if error.code not in ("bad_request", "not_supported"):
-            raise
+    except (BadRequest, NotSupported):
         return {}

@@ -1,34 +1,63 @@
 """What the evidence tools return."""
 
 from collections.abc import Sequence
-from typing import NotRequired
+from typing import NotRequired, TypedDict
 
 from haltpoint.core.results import Inline, Json, Record, Result
-from haltpoint.evidence.shapes import Step
-from haltpoint.session.results import NamedValue, SourceLine
+from haltpoint.session.results import SourceLine
 
 
-class ShownFrame(Record):
+class Local(Record):
+    name: str
+    value: str
+
+
+class Frame(Record):
     name: str
     file: str | None
     line: int | None
     library: str | None = None
     address: str | None = None
-    locals: list[NamedValue] | None = None
-    changing: list[NamedValue] | None = None
+    locals: list[Local] | None = None
+    """None for a frame that is only named, with no source."""
+    changing: list[Local] | None = None
     """In a loop that was sampled: these changed, and `locals` did not."""
     folded: int = 0
     folded_kind: str = ""
+    first_line: int | None = None
+    last_line: int | None = None
+    """The extent of its statement or loop, which a result has as `source`."""
     source: list[SourceLine] | None = None
 
 
-class ShownStack(Record):
+class Stack(Record):
     title: str
-    frames: list[ShownFrame]
+    frames: list[Frame]
 
 
-class ShownStep(Step):
+class Callee(TypedDict):
+    name: str
+    arguments: str
+    result: NotRequired[str]
+    raised: NotRequired[str]
+
+
+class Step(TypedDict):
+    """One line that ran, or a fold. `inside.probe.rounds` adds `round` and makes the folds."""
+
+    line: int
     text: NotRequired[str]
+    changed: NotRequired[list[dict[str, str]]]
+    calls: NotRequired[list[Callee]]
+    more_calls: NotRequired[int]
+    yielded: NotRequired[str]
+    raised: NotRequired[str]
+    round: NotRequired[int]
+    unseen_rounds: NotRequired[bool]
+    """It stands for the rest of a loop, which ran without being followed."""
+    folded_rounds: NotRequired[list[int]]
+    left_out: NotRequired[int]
+    """It stands for that many steps, in a call too long to keep."""
 
 
 class ClientOutcome(Record):
@@ -65,8 +94,8 @@ class DumpFacts(Record):
 class Diagnosis(Result, kw_only=True):
     verdict: str
     kind: str
-    frames: list[ShownFrame]
-    related: Sequence[ShownStack] = ()
+    frames: list[Frame]
+    related: Sequence[Stack] = ()
     run: Inline[RunOutcome]
     dump: DumpFacts | None = None
 
@@ -132,7 +161,7 @@ class Expectation(Record):
     condition: str
     failures: int
     hit: int | None = None
-    frames: list[ShownFrame] | None = None
+    frames: list[Frame] | None = None
     error: str | None = None
 
 
@@ -149,16 +178,16 @@ class ValueTraceResult(TraceResult):
 
 
 class TracedCall(Record):
-    function: ShownFrame
+    function: Frame
     call: str
     """Which of the calls it is."""
-    caller: ShownFrame | None
-    arguments: list[NamedValue]
+    caller: Frame | None
+    arguments: list[Local]
 
 
 class CallTraceResult(TraceResult, kw_only=True):
     verdict: str
     traced: Inline[TracedCall | None] = None
-    steps: list[ShownStep]
+    steps: list[Step]
     returned: str | None = None
     raised: str | None = None

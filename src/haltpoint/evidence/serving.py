@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import os
 import re
 import time
@@ -11,14 +12,16 @@ from typing import NamedTuple
 import psutil
 
 from haltpoint.core.errors import BadRequest
-from haltpoint.core.target import Target
-from haltpoint.evidence.shapes import HANGS, Evidence, Finding, Frame, Inquiry, is_users
+from haltpoint.core.target import Launch, Target
+from haltpoint.evidence.findings import HANGS, Evidence, Finding
+from haltpoint.evidence.questions import Inquiry
+from haltpoint.evidence.results import Frame, Stack
 from haltpoint.inside.masking import mask
 from haltpoint.process.run import Finished, run
 from haltpoint.process.system import find_program, split_arguments
 
 # Nothing announces that a process listens, or that it has closed a connection.
-LOOK_SECONDS = 0.2
+POLL_SECONDS = 0.2
 _CLIENT_CHARS = 20_000
 _OPERATORS = frozenset({"&&", "||", "|", ";", "&", ">", "<"})
 _LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\]):(\d+)")
@@ -31,7 +34,7 @@ class _Sockets(NamedTuple):
     """A connection to one of them is open."""
 
 
-def _sockets_of(process_id: int | None) -> _Sockets:
+def _sockets_of(process_id: int | None, helper: str | None) -> _Sockets:
     tree = []
     with contextlib.suppress(psutil.Error):
         if process_id:
@@ -42,8 +45,8 @@ def _sockets_of(process_id: int | None) -> _Sockets:
     debuggers: set[object] = set()
     for process in tree:
         with contextlib.suppress(psutil.Error):
-            # A debugger that lives in the program listens too, for us or for js-debug's relay.
-            is_ours = process.pid == os.getpid() or "watchdog.js" in " ".join(process.cmdline())
+            # A debugger that lives in the program listens too, for us or for its own helper.
+            is_ours = process.pid == os.getpid() or (helper and helper in " ".join(process.cmdline()))
             for each in process.net_connections("tcp"):
                 if is_ours:
                     debuggers.add(each.raddr and each.raddr.port)
@@ -69,11 +72,14 @@ def client_command(written: str | None, target: Target) -> list[str]:
     return [str(program), *words[1:]]
 
 
-class Visit:
+class ClientRun:
     """The caller's client, which runs once the program listens."""
 
     def __init__(self, inquiry: Inquiry, process_id: Callable[[], int | None]) -> None:
-        self._inquiry, self._process_id = inquiry, process_id
+        self._inquiry = inquiry
+        self._read_sockets: Callable[[], _Sockets] = lambda: _sockets_of(
+            process_id(), inquiry.plan.adapter.helper_script
+        )
         self._named = {int(port) for port in _LOCAL_PORT.findall(" ".join(inquiry.client))}
         self._has_begun = False
         self._finished: Finished | None = None
@@ -84,12 +90,12 @@ class Visit:
         """For a background task of the run."""
         inquiry = self._inquiry
         while inquiry.client and not self._has_begun:
-            ports = (await asyncio.to_thread(_sockets_of, self._process_id())).ports
+            ports = (await asyncio.to_thread(self._read_sockets)).ports
             self._has_begun = bool(self._named.intersection(ports) if self._named else ports)
             if not self._has_begun:
-                await asyncio.sleep(LOOK_SECONDS / 2)
+                await asyncio.sleep(POLL_SECONDS / 2)
         if inquiry.client:
-            target = inquiry.target
+            target = inquiry.plan.target
             try:
                 finished = await run(inquiry.client, cwd=target.cwd, env=target.environment(), merge=True)
             except OSError as error:
@@ -102,32 +108,32 @@ class Visit:
 
     def is_over(self) -> bool:
         """Whether the client has ended, and the program has had time to finish with its requests."""
-        has_ended = self._finished and time.monotonic() - self._finished_at > LOOK_SECONDS
-        return bool(has_ended) and not _sockets_of(self._process_id()).is_in_use
+        has_ended = self._finished and time.monotonic() - self._finished_at > POLL_SECONDS
+        return bool(has_ended) and not self._read_sockets().is_in_use
 
-    def look(self) -> None:
+    def note_sockets(self) -> None:
         """Notes the sockets of a program that is about to be ended."""
-        self._sockets = _sockets_of(self._process_id())
+        self._sockets = self._read_sockets()
 
     @property
     def went_well(self) -> bool:
         """The program has answered its client, and so does not hang."""
         return bool(self._finished and self._finished.code == 0 and not self._sockets.is_in_use)
 
-    def settle(self, evidence: Evidence) -> None:
+    def add_to(self, evidence: Evidence) -> None:
         """A server that waits for its next request is no hang, and must not hide what went wrong before."""
         evidence.client = self._finished
         ports, is_in_use = self._sockets
         where = f"port{'s' * (len(ports) > 1)} {', '.join(map(str, ports[:5]))}"
-        hangs = [each for each in evidence.findings if each["kind"] in HANGS]
-        others = [each for each in evidence.findings if each["kind"] not in HANGS]
-        is_idle = bool(ports) and not is_in_use and all(each["kind"] == "blocked" for each in hangs)
+        hangs = [each for each in evidence.findings if each.kind in HANGS]
+        others = [each for each in evidence.findings if each.kind not in HANGS]
+        is_idle = bool(ports) and not is_in_use and all(each.kind == "blocked" for each in hangs)
         if evidence.timed_out and (self.went_well or is_idle):
             evidence.timed_out, evidence.findings = not self._finished, others
             evidence.server = f"idle, listening on {where}" if ports else "idle"
             if hangs and not others and not self.went_well:
-                evidence.findings = [_idle(hangs[0], evidence.server, self._inquiry.target)]
-            if not (self._inquiry.client or self._inquiry.target.attaching or others):
+                evidence.findings = [_idle(hangs[0], evidence.server, self._inquiry)]
+            if isinstance(self._inquiry.plan.target, Launch) and not (self._inquiry.client or others):
                 evidence.notes.append("To send it a request, pass client, such as curl with a URL.")
         elif evidence.timed_out and self._finished and not is_in_use:
             evidence.timed_out, evidence.server = False, "stuck"
@@ -139,20 +145,15 @@ class Visit:
             evidence.notes.append("client had not ended.")
 
 
-def _idle(hang: Finding, state: str, target: Target) -> Finding:
+def _idle(hang: Finding, state: str, inquiry: Inquiry) -> Finding:
     """The user's own frames stay, since the port may be beside the point, as one for metrics is."""
 
     def own(frames: Sequence[Frame]) -> list[Frame]:
-        kept = [each for each in frames if is_users(each["file"], target)]
-        return [{**each, "folded": 0} for each in kept]
+        return [
+            dataclasses.replace(each, folded=0, folded_kind="")
+            for each in frames
+            if inquiry.is_users(each.file)
+        ]
 
-    return {
-        "kind": "blocked",
-        "title": f"{state}; {hang['title']}",
-        "frames": own(hang["frames"]),
-        "related": [
-            {"title": each["title"], "frames": frames}
-            for each in hang.get("related", ())
-            if (frames := own(each["frames"]))
-        ],
-    }
+    related = [Stack(each.title, frames) for each in hang.related if (frames := own(each.frames))]
+    return Finding("blocked", f"{state}; {hang.title}", own(hang.frames), related)

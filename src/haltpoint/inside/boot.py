@@ -3,7 +3,7 @@
     python boot.py [--module] CONFIG --file TARGET [ARGS...]
 
 CONFIG is a JSON object. Its `host` names the subpackage that watches the program, and its `kind` says what
-TARGET is: a `script`, `module`, `code` or `test`. pydevd gives `--module` and `--file` to children.
+TARGET is: a `script`, `module` or `code`. pydevd gives `--module` and `--file` to children.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Runs a script, module, piece of code or test exactly as the interpreter itself would."""
+"""Runs a script, a module or a piece of code exactly as the interpreter itself would."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ OnFailure = Callable[[BaseException, str], None]
 
 
 class Program:
-    """What to run. `kind` says what `target` is: a `script`, `module`, `code` or `test`."""
+    """What to run. `kind` says what `target` is: a `script`, `module` or `code`."""
 
     def __init__(self, kind: str, target: str, args: list[str], modules_at_start: set[str]) -> None:
         self.kind, self.target, self.args = kind, target, args
@@ -57,14 +57,14 @@ class Program:
         elif self.kind == "code":
             _set_argv_and_path("-c", "")
             exec(compile(self.target, "<string>", "exec", dont_inherit=True), vars(main))
-        elif self.kind == "module" and self.target not in ("pytest", "unittest"):
+        elif self.target not in ("pytest", "unittest"):
             _set_argv_and_path("-m", os.getcwd())
             _run_module(self.target, alter_argv=True)
         else:
-            from .testing import run_test
+            from .testing import run_tests
 
             _set_argv_and_path(self.target, os.getcwd())
-            run_test(self.target, self.args, on_failure, self.pytest_options, is_runner=self.kind == "module")
+            run_tests(self.target, self.args, on_failure, self.pytest_options)
 
 
 def _set_argv_and_path(argv0: str, first_path: str) -> None:

@@ -1,10 +1,9 @@
-"""Runs one pytest or unittest id, and reports each failure before the test is torn down."""
+"""Runs pytest or unittest, and reports each failure before the test is torn down."""
 
 from __future__ import annotations
 
 import contextlib
-import importlib.util
-import os
+import importlib
 import sys
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
@@ -14,11 +13,8 @@ OnFailure = Callable[[BaseException, str], None]
 __unittest = True  # keeps our frames out of its tracebacks
 
 
-def run_test(test: str, args: list[str], on_failure: OnFailure, options: list[str], is_runner: bool) -> None:
-    """Exits with the runner's code. A path means pytest, where it is installed; a dotted name, unittest.
-
-    With `is_runner`, `test` names the runner instead. `options` are for pytest.
-    """
+def run_tests(runner: str, args: list[str], on_failure: OnFailure, options: list[str]) -> None:
+    """Does what `python -m RUNNER ARGS` does, and exits with its code. `options` are for pytest."""
     seen: list[BaseException] = []
 
     def report(error: BaseException, name: str) -> None:
@@ -28,25 +24,11 @@ def run_test(test: str, args: list[str], on_failure: OnFailure, options: list[st
             on_failure(error, name)
 
     watch_unittest(importlib.import_module("unittest.case"), report)
-    path, *names = test.split("::")
-    is_path = bool(names) or path.endswith(".py") or os.path.exists(path)
-    if is_runner:
-        _run_pytest([*options, *args], report) if test == "pytest" else _run_unittest(args)
-    elif is_path and importlib.util.find_spec("pytest"):
-        _run_pytest([*options, test, *args], report)
-    elif os.path.isdir(path):
-        _run_unittest(["discover", "-s", path, *args])
-    elif is_path:
-        module = os.path.splitext(os.path.relpath(path))[0].replace(os.sep, ".")
-        print(f"pytest is not installed for {sys.executable}, so unittest runs this.", file=sys.stderr)
-        _run_unittest([".".join([module, *names]), *args])
+    if runner == "pytest":
+        _run_pytest([*options, *args], report)
     else:
-        _run_unittest([test, *args])
-
-
-def _run_unittest(args: list[str]) -> None:
-    sys.argv[:] = ["python -m unittest", *args]
-    importlib.import_module("unittest").main(module=None)
+        sys.argv[:] = ["python -m unittest", *args]
+        importlib.import_module("unittest").main(module=None)
 
 
 def watch_unittest(case_module: Any, report: OnFailure) -> None:

@@ -22,9 +22,10 @@ from haltpoint.adapters.native import NativeConnection
 from haltpoint.core.errors import BadRequest, HaltpointError, NotSupported, WrongState
 from haltpoint.dap.client import Refused
 from haltpoint.machine.captures import Captures
-from haltpoint.session.debuggee import Debuggee, View
+from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.run import Run
 from haltpoint.session.session import Session
+from haltpoint.session.stops import View
 
 _MOVE_SECONDS = 1.0
 _ENGINES: weakref.WeakKeyDictionary[Run, "Engine"] = weakref.WeakKeyDictionary()
@@ -75,13 +76,13 @@ class Engine:
     async def call(self, operation: str, doing: str = "", **arguments: Any) -> Any:
         """The result of an operation. `doing` completes "Cannot …", should the engine refuse."""
         try:
-            with self.debuggee.run.session.pending.reading():
+            with self.debuggee.shared.pending.reading():
                 await self._prepare()
                 return await self.connection.call(operation, **arguments)
         except Refused as refusal:
             raise _as_error(refusal, f"Cannot {doing or operation}") from None
 
-    async def command(self, text: str) -> str:
+    async def command(self, session: Session, text: str) -> str:
         """The output of a command in the engine's own language."""
         debuggee = self.debuggee
         try:
@@ -97,7 +98,7 @@ class Engine:
         with contextlib.suppress(HaltpointError):
             await debuggee.threads()
         if debuggee.stop is None:
-            await debuggee.run.session.wait(time.monotonic() + _MOVE_SECONDS)
+            await session.wait(time.monotonic() + _MOVE_SECONDS)
         if debuggee.stop:
             debuggee.stop.seen = True
         return output

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from haltpoint.core.errors import HaltpointError, NotSupported, WrongState
+from haltpoint.core.target import Dump, is_kernel
 from haltpoint.machine import views
 from haltpoint.machine.engine import Engine
 from haltpoint.session import control
@@ -17,13 +18,13 @@ _PAUSE_SECONDS = 3.0
 async def add_point(engine: Engine, address: int, expr: str, **options: Any) -> int:
     """The new breakpoint's number. The options are those of `inside/native/points.py`."""
     debuggee = engine.debuggee
-    if debuggee.adapter.target.dump:
+    if isinstance(debuggee.adapter.target, Dump):
         raise WrongState("A dump cannot run, so it takes no breakpoints.")
     if options.get("capture") and not engine.captures.is_open:
         if debuggee.adapter.is_remote:
             raise NotSupported("A debugger on another machine cannot capture. Pass capture=false.")
         await engine.call("open_captures", **engine.captures.reset())
-    if not options.get("access") and debuggee.adapter.target.stub != "kernel":
+    if not options.get("access") and not is_kernel(debuggee.adapter.target):
         await views.read(engine, address, 1)  # gdb would accept it, and then refuse to run.
     number = next(engine.point_numbers)
     wanted = {"id": number, "expr": expr, "address": address, **options}

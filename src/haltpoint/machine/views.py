@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from haltpoint.adapters.native import short_name
 from haltpoint.core.errors import BadRequest, OverLimit, WrongState
 from haltpoint.core.results import Json
+from haltpoint.core.target import Dump
 from haltpoint.machine.addresses import register_name
 from haltpoint.machine.engine import Engine
 
@@ -131,5 +132,5 @@ async def register(engine: Engine, name: str, value: str | None = None) -> str:
 
 
 def _require_live(engine: Engine) -> None:
-    if engine.debuggee.adapter.target.dump:
+    if isinstance(engine.debuggee.adapter.target, Dump):
         raise WrongState("A dump cannot be changed.")

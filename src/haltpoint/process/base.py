@@ -19,7 +19,7 @@ _DETACH_SECONDS = 25.0
 
 
 class Process(ABC):
-    """A child and all its descendants. Its owner calls `end`, `part` or `release`, even if it has exited."""
+    """A child and all its descendants. Its owner always calls `end`, `detach_and_end` or `release`."""
 
     pid: int
     stdin: asyncio.StreamWriter
@@ -58,8 +58,8 @@ class Process(ABC):
             if not self._released:
                 await self._end_with(self._kill, KILL_SECONDS)
 
-    async def part(self) -> None:
-        """Sends the detach requests, gives a spared child time to finish, and then kills the tree.
+    async def detach_and_end(self) -> None:
+        """Sends the detach requests, waits for the child after `let_finish`, and then kills the tree.
 
         The same happens if the server dies. Cancelling does not stop it.
         """
@@ -75,11 +75,11 @@ class Process(ABC):
 
     @abstractmethod
     def set_detach_requests(self, messages: Sequence[bytes], read_fd: int, write_fd: int) -> None:
-        """Sets the messages that are written to `write_fd` on `part`, or if the server dies."""
+        """Sets the messages that are written to `write_fd` on `detach_and_end`, or if the server dies."""
 
     @abstractmethod
-    def spare(self) -> None:
-        """Gives the child time to finish on `part` and, where the platform allows, if the server dies."""
+    def let_finish(self) -> None:
+        """Gives the child time to finish on `detach_and_end` and, where possible, if the server dies."""
 
     @abstractmethod
     def wake(self) -> None:

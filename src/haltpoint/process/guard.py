@@ -4,8 +4,8 @@ It runs as `python -I -S guard.py`, with a socket to the server as its stdin. It
 launch, so it imports only the interpreter's C modules: `socket` and `signal` would double that time.
 
 The server sends `start` (argv, cwd, env; with the child's three streams and the read ends of its
-output), then any of `detach_requests` (messages; with two descriptors), `spare`, `wake`, `terminate`, and
-last `detach`, `kill` or `release`. The server's death counts as `detach`.
+output), then any of `detach_requests` (messages; with two descriptors), `let_finish`, `wake`, `terminate`,
+and last `detach`, `kill` or `release`. The server's death counts as `detach`.
 The guard sends `started` (pid) or `failed` (errno, name), then `exited` (code), then `empty`, and exits.
 """
 
@@ -30,7 +30,7 @@ REPLY_SECONDS = 0.3
 DETACH_SECONDS = 1.0
 # Killing a debugger that is still attached kills its program too, so it gets this long to detach.
 FINISH_SECONDS = 4.0
-SPARED_SECONDS = 20.0
+LONG_FINISH_SECONDS = 20.0
 IDLE_SECONDS = 0.7
 KILL_SECONDS = 1.0
 
@@ -158,7 +158,7 @@ class Guard:
         self.outputs: list[int] = []
         self.detach_requests: list[bytes] = []
         self.detach_fds: list[int] = []
-        self.spared = False
+        self.may_finish = False
 
         self.wakeup, alarm = os.pipe()
         os.set_blocking(alarm, False)
@@ -212,8 +212,8 @@ class Guard:
                 command = "detach"
             if command == "detach_requests":
                 self.set_detach_requests(arguments, fds)
-            elif command == "spare":
-                self.spared = True
+            elif command == "let_finish":
+                self.may_finish = True
             elif command == "wake":
                 self.signal_tree(_signal.SIGCONT)
             elif command == "detach":
@@ -233,7 +233,7 @@ class Guard:
 
     def detach(self) -> None:
         """Sends the detach requests, and gives the child time to finish."""
-        if not (self.detach_fds or self.spared):
+        if not (self.detach_fds or self.may_finish):
             return
         self.signal_tree(_signal.SIGCONT)
         unread = list(self.outputs)
@@ -244,9 +244,9 @@ class Guard:
             _attempt(self.send_detach_requests, replies, requests, unread)
             _attempt(_close_for_writing, requests)
             unread.append(replies)
-        deadline = time.monotonic() + (SPARED_SECONDS if self.spared else FINISH_SECONDS)
+        deadline = time.monotonic() + (LONG_FINISH_SECONDS if self.may_finish else FINISH_SECONDS)
         # A gdb that ignores its input may detach on SIGTERM. Others die of it, so only an idle child gets it.
-        signals = [] if self.spared else [_signal.SIGTERM, _signal.SIGKILL]
+        signals = [] if self.may_finish else [_signal.SIGTERM, _signal.SIGKILL]
         while self.child_alive and (left := deadline - time.monotonic()) > 0:
             cpu_times = _cpu_times()
             self.wait_for_child(min(left, IDLE_SECONDS), unread)

@@ -79,8 +79,8 @@ class _GuardedProcess(Process):
         else:
             self._connection.send("detach_requests")
 
-    def spare(self) -> None:
-        self._connection.send("spare")
+    def let_finish(self) -> None:
+        self._connection.send("let_finish")
 
     def wake(self) -> None:
         self._connection.send("wake")

@@ -27,17 +27,17 @@ async def run(
     merge: bool = False,
     on_line: Callable[[str], None] | None = None,
     max_bytes: int = 4_000_000,
-    spared: bool = False,
+    may_finish: bool = False,
 ) -> Finished:
     """The command's exit code and output. Whatever it leaves running is ended, as it is on cancellation.
 
     `on_line` gets each line of either stream as it comes, without its ending. A stream that passes
-    `max_bytes` keeps its head and its tail, around a note of how much is left out. A `spared`
+    `max_bytes` keeps its head and its tail, around a note of how much is left out. A `may_finish`
     command does harm if it is cut short, so cancellation and the server's death leave it time to finish.
     """
     process = await spawn(argv, cwd=cwd, env=env, output="merged" if merge else "separate")
-    if spared:
-        process.spare()
+    if may_finish:
+        process.let_finish()
     stdout, stderr = _OutputBuffer(max_bytes, on_line), _OutputBuffer(max_bytes, on_line)
     tasks = [
         asyncio.create_task(work)
@@ -49,7 +49,7 @@ async def run(
     finally:
         for task in tasks:
             task.cancel()
-        await process.part()
+        await process.detach_and_end()
     return Finished(await process.wait(), stdout.text(), stderr.text())
 
 

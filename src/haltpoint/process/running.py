@@ -67,7 +67,7 @@ def is_frozen(process_id: int) -> bool:
         return False
 
 
-def nudge(process_id: int) -> None:
+def send_wakeup_signal(process_id: int) -> None:
     """Sends SIGURG, which a process ignores unless it has a handler. Does nothing on Windows."""
     if sys.platform != "win32":
         with contextlib.suppress(OSError):

@@ -144,7 +144,7 @@ class _JobProcess(Process):
         self._transport: Any = None
         self._streams = _Streams(self._set_exit_code)
         self._keeper: _Keeper | None = None
-        self._spared = False
+        self._may_finish = False
         self._child: wintypes.HANDLE | None = None
         self._job: wintypes.HANDLE | None = _checked(_kernel.CreateJobObjectW(None, None))
         self._port = _checked(_kernel.CreateIoCompletionPort(wintypes.HANDLE(-1), None, None, 1))
@@ -199,8 +199,8 @@ class _JobProcess(Process):
             self._keeper = self._keeper or _Keeper("detach", named, [self._job.value or 0])
             self._keeper.send(messages)
 
-    def spare(self) -> None:
-        self._spared = True
+    def let_finish(self) -> None:
+        self._may_finish = True
 
     def wake(self) -> None:
         pass
@@ -241,7 +241,7 @@ class _JobProcess(Process):
         self.stdin.close()  # The nearest thing to SIGTERM for a program with no window.
 
     def _detach(self) -> None:
-        if self._tree_ended.is_set() or not (self._keeper or self._spared):
+        if self._tree_ended.is_set() or not (self._keeper or self._may_finish):
             self._kill()
             return
         if self._keeper:

@@ -99,7 +99,7 @@ class Resources:
         redact = registry.settings.redact_secrets
         if uri == SESSIONS:
             listed = [
-                to_json(read_status(each, each.focus)) | {"target": each.target.label}
+                to_json(read_status(each, each.focus)) | {"target": each.plan.label}
                 for each in registry.owned_by(owner)
             ]
             return json.dumps({"sessions": mask_data(listed) if redact else listed})
@@ -127,7 +127,7 @@ class Resources:
 
         async def follow(session: Session, seen: int) -> None:
             while session in self._registry.owned_by(owner):
-                await session.output.grown(seen, seconds=60)
+                await session.output.wait_for_more(seen, seconds=60)
                 if session.output.end > seen:
                     seen = session.output.end
                     await notify()

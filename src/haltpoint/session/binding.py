@@ -5,16 +5,19 @@ pass, and `triage` decides.
 """
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
 from haltpoint.core.errors import BadRequest, NotSupported, did_you_mean
+from haltpoint.core.frames import StackFrame
 from haltpoint.core.paths import PathMap
 from haltpoint.core.sources import same_file
 from haltpoint.dap.types import Body
+from haltpoint.languages.base import Language
 from haltpoint.session.breakpoints import DATA, FUNCTIONS, Breakpoint, Breakpoints, Group
+from haltpoint.session.stops import Stop
 
 
 class Bound:
@@ -29,14 +32,20 @@ class Bound:
 
 
 class Binding:
-    def __init__(self, adapter: Adapter, connection: Connection, breakpoints: Breakpoints) -> None:
+    def __init__(
+        self, adapter: Adapter, language: Language, connection: Connection, breakpoints: Breakpoints
+    ) -> None:
         self._adapter = adapter
+        self._language = language
         self._connection = connection
         self._breakpoints = breakpoints
         self._paths = PathMap(adapter.target.path_map)
         self._bound: dict[Group, list[Bound]] = {}
-        self._tallies: dict[Breakpoint, Body] = {}
+        self._tallies: dict[Breakpoint, dict[str, int]] = {}
         self._lock = asyncio.Lock()
+        self._caught_by_runtime = language.caught_by_runtime()
+        self.takes: Callable[[Group], bool] = lambda group: True
+        """Whether a group of breakpoints is for this process."""
 
     @property
     def emulates(self) -> bool:
@@ -58,6 +67,8 @@ class Binding:
                 raise NotSupported(f"{self._adapter.name} has no {lack}.")
 
     async def send(self, group: Group) -> None:
+        if not self.takes(group):
+            return
         async with self._lock:
             places: dict[object, list[Breakpoint]] = {}
             for each in self._breakpoints.within(group):
@@ -91,7 +102,7 @@ class Binding:
             described = {"dataId": first.data_id, "accessType": first.access_type}
         if bound.emulates_condition:
             return described
-        hits = first.hit_condition and self._adapter.hit_condition(first.hit_condition)
+        hits = str(first.hit_condition) if first.hit_condition and self._connection.counts_hits else None
         bound.emulated = bool(
             (first.hit_condition and not (hits and can.get("supportsHitConditionalBreakpoints")))
             or (first.log_message and not (first.file and can.get("supportsLogPoints")))
@@ -123,6 +134,12 @@ class Binding:
                 options += [{"filterId": each, "condition": condition} for each in filters or ()]
             else:
                 plain += filters or ()
+        if (
+            self._caught_by_runtime
+            and self._wants_only_uncaught
+            and (caught := self._filters_for("all", offered))
+        ):
+            options.append({"filterId": caught[0], "condition": self._caught_by_runtime})
         if offered or not can.get("supportsConfigurationDoneRequest"):
             arguments = {"filters": list(dict.fromkeys(plain)), "filterOptions": options or None}
             body = await self._connection.request("setExceptionBreakpoints", arguments)
@@ -130,6 +147,16 @@ class Binding:
             for option, answer in zip(options, answers, strict=False):
                 if not answer.get("verified") and answer.get("reason") != "pending" and answer.get("message"):
                     self._adapter.host.note(f"The filter {option['filterId']}: {answer['message']}")
+
+    @property
+    def _wants_only_uncaught(self) -> bool:
+        return self._breakpoints.filters == {"uncaught": None}
+
+    def passes_over(self, stack: Sequence[StackFrame]) -> bool:
+        """Whether an exception has stopped only because caught ones do, and is none that the caller wants."""
+        wants_caught = ("all", None) in self._breakpoints.filters.items()
+        stops_on_caught = wants_caught or (self._wants_only_uncaught and self._caught_by_runtime)
+        return bool(stops_on_caught) and self._language.is_harmless(stack, wants_caught)
 
     def _filters_for(self, wanted: str, offered: Body) -> list[str] | None:
         mapped = {**self._adapter.exception_filters, **self._adapter.own.exception_filter_map}
@@ -140,7 +167,7 @@ class Binding:
         uncaught = [name for name in offered if "uncaught" in name.lower() or "unhandled" in name.lower()]
         return {"all": list(offered), "uncaught": uncaught[:1]}.get(wanted) or None
 
-    def hear(self, changed: Body, is_removed: bool) -> None:
+    def on_change(self, changed: Body, is_removed: bool) -> None:
         """Takes in the body of a `breakpoint` event."""
         for bound in self._each():
             if bound.id is None or bound.id != changed.get("id"):
@@ -174,26 +201,25 @@ class Binding:
                 progress.matched += gained["matched"]
                 progress.hits += gained["fired"]
 
-    def hit(self, stopped: Body, frame: Body | None) -> list[Bound]:
+    def hit(self, stop: Stop, frame: StackFrame | None) -> list[Bound]:
         """The breakpoints behind a stop: by their ids, or else by where it is."""
-        ids = stopped.get("hitBreakpointIds") or ()
-        is_data = stopped.get("reason") == "data breakpoint"
+        is_data = stop.reason == "data breakpoint"
         # lldb numbers its watchpoints apart from its breakpoints.
         of_kind = [bound for bound in self._each() if bool(bound.members[0].data_id) == is_data]
-        if found := [bound for bound in of_kind if bound.id is not None and bound.id in ids]:
+        if found := [bound for bound in of_kind if bound.id is not None and bound.id in stop.hit_ids]:
             return found
         if is_data:
             watched = self._bound.get(DATA, [])
             return watched if len(watched) == 1 else []
-        if frame is None or "breakpoint" not in str(stopped.get("reason")):
+        if frame is None or "breakpoint" not in stop.reason:
             return []
-        path = (frame.get("source") or {}).get("path") or ""
+        path = frame.file or ""
         at_line = [
             bound
             for group, bounds in self._bound.items()
             for bound in bounds
             if isinstance(group, Path)
-            and bound.members[0].line == frame.get("line")
+            and bound.members[0].line == frame.line
             and (same_file(group, path) or (not group.is_absolute() and Path(path).name == group.name))
         ]
         named = self._bound.get(FUNCTIONS, [])
@@ -212,9 +238,8 @@ def _take_conditions(filters: Sequence[str], offered: Body, capabilities: Body) 
     return bool(filters and is_marked and capabilities.get("supportsExceptionFilterOptions"))
 
 
-def _is_named(frame: Body, function: str) -> bool:
+def _is_named(frame: StackFrame, function: str) -> bool:
     def last(name: str) -> str:
         return name.replace("::", ".").replace("#", ".").rpartition(".")[2]
 
-    name = str(frame.get("name"))
-    return last(function) in (last(name), last(name.partition("(")[0]))
+    return last(function) in (last(frame.name), last(frame.name.partition("(")[0]))

@@ -4,14 +4,13 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
-from haltpoint.adapters.base import Adapter, Trap
-from haltpoint.core.conditions import HitCondition, message_parts
-from haltpoint.core.errors import BadRequest, OverLimit, did_you_mean
-from haltpoint.core.locations import Location, find_text
-from haltpoint.core.sources import find_source, project_files, search_source, source_lines
-from haltpoint.core.target import relative
+from haltpoint.core.conditions import HitCondition
+from haltpoint.core.errors import BadRequest, OverLimit
+from haltpoint.core.locations import Location
+from haltpoint.languages.base import FailureTrap
+from haltpoint.session.results import BreakpointInfo
 
 MAX_BREAKPOINTS = 1000
 
@@ -46,8 +45,8 @@ class Breakpoint:
     access_type: str | None = None
     temporary: bool = False
     """Removed at the next stop."""
-    trap: Trap | None = None
-    """Set if the adapter asked for it, and not the caller."""
+    trap: FailureTrap | Literal["entry"] | None = None
+    """Set if the language or the test runner asked for it, and not the caller."""
     progress: Progress = field(default_factory=Progress)
 
     @property
@@ -79,27 +78,29 @@ class Breakpoint:
             return "the value was never accessed that way"
         return "the line never ran" if self.file else "no function of that name was called"
 
-    def describe(self, show_path: Callable[[Path], str], ended: bool = False) -> dict[str, Any]:
+    def describe(self, show_path: Callable[[Path], str], ended: bool = False) -> BreakpointInfo:
         progress = self.progress
-        unheard = bool(self.log_message) and progress.reached is None  # the adapter logs without telling us
+        is_uncounted = (
+            bool(self.log_message) and progress.reached is None
+        )  # the adapter logs without telling us
         why = "" if progress.verified else progress.message or "not bound yet"
-        if not progress.hits and not unheard and (ended or progress.reached):
+        if not progress.hits and not is_uncounted and (ended or progress.reached):
             why = self.why_not_fired()
-        described = {
-            "id": self.id,
-            "file": self.file and show_path(self.file),
-            "line": self.line,
-            "name" if self.data_id else "function": self.location.function,
-            "access_type": self.access_type,
-            "condition": self.condition,
-            "hit_condition": self.hit_condition and str(self.hit_condition),
-            "log_message": self.log_message,
-            "moved_from": self.asked_line if self.asked_line != self.line else None,
-            "verified": progress.verified,
-            "hits": None if unheard else progress.hits,
-            "message": why or None,
-        }
-        return {key: value for key, value in described.items() if value is not None}
+        return BreakpointInfo(
+            id=self.id,
+            file=show_path(self.file) if self.file else None,
+            line=self.line,
+            name=self.location.function if self.data_id else None,
+            function=None if self.data_id else self.location.function,
+            access_type=self.access_type,
+            condition=self.condition,
+            hit_condition=str(self.hit_condition) if self.hit_condition else None,
+            log_message=self.log_message,
+            moved_from=self.asked_line if self.asked_line != self.line else None,
+            verified=progress.verified,
+            hits=None if is_uncounted else progress.hits,
+            message=why or None,
+        )
 
 
 class Breakpoints:
@@ -140,68 +141,14 @@ class Breakpoints:
         self._all = kept
         return added
 
-    def set_traps(self, traps: Iterable[Trap]) -> None:
-        made = []
-        for trap in traps:
-            file, line = trap.place or (None, None)
-            where = Location(function=None if file else trap.function)
-            made.append(
-                Breakpoint(location=where, file=file, line=line, trap=trap, temporary=trap.reason == "entry")
+    def set_traps(self, entry: Location | None, failures: Iterable[FailureTrap]) -> None:
+        made = [Breakpoint(location=Location(function=each.function), trap=each) for each in failures]
+        if entry:
+            file = Path(entry.file) if entry.file else None
+            made.insert(
+                0, Breakpoint(location=entry, file=file, line=entry.line, trap="entry", temporary=True)
             )
         self.change(made, [each for each in self._all if each.trap])
 
     def restore(self, earlier: Iterable[Breakpoint]) -> None:
         self._all = list(earlier)
-
-
-async def resolve(
-    adapter: Adapter, location: Location, hit_condition: str | None = None, log_message: str | None = None
-) -> Breakpoint:
-    """A breakpoint with its file found and its line chosen. Raises BadRequest if it could never fire."""
-    for expression in (location.condition, *(part for _, part in message_parts(log_message or ""))):
-        if expression:
-            adapter.check_expression(expression)
-    hits = HitCondition.parse(hit_condition) if hit_condition else None
-    made = Breakpoint(location=location, hit_condition=hits, log_message=log_message)
-    if location.file:
-        made.file = await locate(adapter, location.file, must_exist=location.text is not None)
-        place(adapter, made)
-    return made
-
-
-def place(adapter: Adapter, breakpoint: Breakpoint) -> None:
-    """Sets the line from the location and the file as it is now."""
-    assert breakpoint.file
-    lines, location = source_lines(breakpoint.file), breakpoint.location
-    name = location.file or ""
-    line = find_text(lines, location.text, name) if location.text else location.line or 0
-    if line < 1 or (lines and line > len(lines)):
-        span = f"lines 1 to {len(lines)}" if lines else "lines from 1"
-        raise BadRequest(f"{name} has {span}, so it has no line {line}.")
-    breakpoint.line = adapter.place(breakpoint.file, line) if lines else line
-    breakpoint.asked_line = line
-
-
-async def locate(adapter: Adapter, written: str, must_exist: bool = False) -> Path:
-    """The source file that a caller means."""
-    target = adapter.target
-    folders = (
-        target.project,
-        target.cwd,
-        target.program and target.program.parent,
-        *map(Path, target.path_map),
-    )
-    near = [folder for folder in folders if folder]
-    found = (
-        find_source(written, near)
-        or find_source(written, await adapter.source_folders())
-        or search_source(written, near[0])
-    )
-    if found:
-        return found
-    if not must_exist and (target.connect or not adapter.needs_source):
-        return Path(written)
-    suffix = Path(written).suffix
-    names = [relative(path, target.cwd) for path in project_files(target.cwd) if path.suffix == suffix]
-    nearest = did_you_mean(written, names[:2000], cutoff=0.7) or " Check the path, or pass cwd."
-    raise BadRequest(f"There is no file {written[:300]} in {target.cwd}.{nearest}")

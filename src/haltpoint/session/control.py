@@ -5,10 +5,10 @@ import time
 from haltpoint.core.errors import BadRequest, WrongState
 from haltpoint.core.locations import Location
 from haltpoint.dap.types import Body
-from haltpoint.session import breakpoints
-from haltpoint.session.debuggee import Debuggee, Stop
+from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.session import Session
-from haltpoint.session.triage import ALL_FRAMES, Spot, Step
+from haltpoint.session.stops import Position, Step, Stop
+from haltpoint.session.triage import ALL_FRAMES
 
 # A thread that runs any code at all answers a pause well within this time.
 _BLOCKED_AFTER_SECONDS = 0.7
@@ -25,8 +25,8 @@ async def resume(
     session.require_process("continue")
     debuggee = session.live("continue")
     stop = debuggee.stop
-    goal = await breakpoints.resolve(debuggee.adapter, until) if until else None
-    if _has_news(session):
+    goal = await session.sources.breakpoint_at(until) if until else None
+    if _has_unseen_stop(session):
         return await session.wait(deadline)
     if stop is None and (held := next((other for other in session.run.debuggees if other.stop), None)):
         debuggee, stop, thread_id, single_thread = held, held.stop, None, False
@@ -37,7 +37,7 @@ async def resume(
         goal.temporary = True
         await session.change_breakpoints([goal])
     if stop:
-        await session.pending.lull()
+        await session.pending.settle()
     # If another call has moved it meanwhile, where that ends is the answer to this one too.
     if stop and debuggee.stop is stop:
         if debuggee.also_stopped and command == "continue" and not single_thread:
@@ -66,7 +66,7 @@ async def step(
     arguments = await _thread_arguments(debuggee, thread_id, single_thread)
     if debuggee.capabilities.get("supportsSteppingGranularity"):  # Left out, it would mean a statement.
         arguments["granularity"] = "instruction" if by_instruction else "line"
-    if _has_news(session):
+    if _has_unseen_stop(session):
         return await session.wait(deadline)
     await session.drop_temporary_breakpoints()
     for other in debuggee.also_stopped:
@@ -75,10 +75,12 @@ async def step(
         frames, _ = await debuggee.stack(
             arguments["threadId"], ALL_FRAMES if debuggee.binding.emulates else 2
         )
-        anywhere = into_libraries or by_instruction or not frames or debuggee.adapter.is_library(frames[0])
+        anywhere = into_libraries or by_instruction or not frames or debuggee.language.is_library(frames[0])
         depth = len(frames) if debuggee.binding.emulates else None
         await _take_turn(session, debuggee, stop, "step")
-        await debuggee.resume(command, arguments, Step(command, arguments, anywhere, Spot.of(frames), depth))
+        await debuggee.resume(
+            command, arguments, Step(command, arguments, anywhere, Position.of(frames), depth)
+        )
         await session.wait(deadline, stepping=debuggee)
         stop = debuggee.stop
         on_course = session.focus is debuggee and stop and stop.reason == "step"
@@ -93,9 +95,9 @@ async def pause(session: Session, deadline: float, debuggee: Debuggee) -> None:
         return
     session.focus_on(debuggee)
     await debuggee.pause()
-    if debuggee.adapter.inspects_running:
+    if debuggee.connection.inspects_running:
         deadline = min(deadline, time.monotonic() + _BLOCKED_AFTER_SECONDS)
-    session.input_noticed = True
+    session.shown.input_wait = True
     await session.wait(deadline, stepping=debuggee)
 
 
@@ -110,27 +112,27 @@ async def jump(session: Session, deadline: float, command: str, arguments: Body)
 
 def send_input(session: Session, text: str, eof: bool) -> None:
     session.require_process("send input")
-    if session.run.ended or session.run.stdin is None:
+    if session.run.ended or session.run.resources.stdin is None:
         session.live("send input")
-    stdin = session.run.stdin
-    if stdin is None and session.target.stdin is None:
+    stdin = session.run.resources.stdin
+    if stdin is None and session.run.resources.input is None:
         raise WrongState("haltpoint does not hold this program's input: it was started by someone else.")
     if stdin is None or stdin.is_closing():
         raise WrongState("The program's input is closed. Launch it without stdin to send more later.")
     stdin.write(text.encode("utf-8", "replace"))
     if eof:
         stdin.close()
-    session.input_noticed = False
+    session.shown.input_wait = False
 
 
 async def select_thread(debuggee: Debuggee, thread_id: int) -> None:
     view = debuggee.view
-    view.thread_id, view.location = await check_thread(debuggee, thread_id), None
+    view.thread_id, view.shown = await check_thread(debuggee, thread_id), None
 
 
 async def check_thread(debuggee: Debuggee, thread_id: int) -> int:
     if thread_id != debuggee.view.thread_id:
-        known = [thread["id"] for thread in await debuggee.threads()]
+        known = [thread.id for thread in await debuggee.threads()]
         if thread_id not in known:
             raise BadRequest(
                 f"There is no thread {thread_id}. The threads are: {', '.join(map(str, known[:30]))}."
@@ -140,7 +142,7 @@ async def check_thread(debuggee: Debuggee, thread_id: int) -> int:
 
 async def _take_turn(session: Session, debuggee: Debuggee, stop: Stop | None, doing: str) -> None:
     """Returns when the process may be moved from that stop, which must follow with no await between."""
-    await session.pending.lull()
+    await session.pending.settle()
     if debuggee.stop is not stop:
         session.live(doing)
         raise WrongState(
@@ -148,7 +150,7 @@ async def _take_turn(session: Session, debuggee: Debuggee, stop: Stop | None, do
         )
 
 
-def _has_news(session: Session) -> bool:
+def _has_unseen_stop(session: Session) -> bool:
     """Whether the process in focus has stopped unseen, which a resume must not skip."""
     debuggee = session.focus
     if debuggee is None or debuggee.stop is None or debuggee.stop.seen:

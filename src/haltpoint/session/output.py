@@ -22,7 +22,7 @@ class Output:
         self._kept = 0
         self._written = asyncio.Event()
         self.end = 0
-        self.horizon: int | None = None
+        self.replayed_end: int | None = None
         """In a recording, the offset up to which the program had printed at the current moment."""
         self.shown = 0
         """The offset up to which replies have shown it."""
@@ -43,7 +43,7 @@ class Output:
         while self._kept - len(self._chunks[0]) >= self._limit:
             self._kept -= len(self._chunks.popleft())
 
-    async def grown(self, since: int, seconds: float) -> None:
+    async def wait_for_more(self, since: int, seconds: float) -> None:
         """Waits until there is output past an offset, for `seconds` at most."""
         if self.end <= since:
             self._written.clear()
@@ -60,7 +60,7 @@ class Output:
         within = [(max(low - begin, 0), high - begin) for low, high in spans if high > begin]
         return plain_lines(_COLOURS.sub("", masking.cover(text[begin : begin + length], within)))
 
-    def aligned(self, start: int) -> str:
+    def read_in_place(self, start: int) -> str:
         """The text from an offset on, masked without changing its length, so that offsets still hold."""
         text = self._between(start, self.end)
         for low, high in masking.spans(text) if self._redact else ():
@@ -68,17 +68,17 @@ class Output:
         return text
 
     @property
-    def present(self) -> int:
+    def current_end(self) -> int:
         """The offset at which the output ends for the caller, who may have gone back in time."""
-        return self.end if self.horizon is None else min(self.horizon, self.end)
+        return self.end if self.replayed_end is None else min(self.replayed_end, self.end)
 
     def tail(self, chars: int, since: int = 0) -> tuple[int, str]:
         """The offset and text of up to `chars` of the latest output after `since`, cut at a line's start."""
-        start = max(since, self.start, self.present - chars)
+        start = max(since, self.start, self.current_end - chars)
         if start > since:
             line_end = self._between(start, start + 200).rstrip("\n").find("\n")
             start += line_end + 1
-        return start, self.read(start, self.present)
+        return start, self.read(start, self.current_end)
 
     def _between(self, start: int, end: int) -> str:
         parts, position = [], self.end

@@ -1,4 +1,4 @@
-"""The work that calls have under way on a session's debugger."""
+"""The requests that calls have sent to a session's debugger, and that have not finished."""
 
 import asyncio
 import contextlib
@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from haltpoint.dap.client import Disconnected
 
 _Outcome = TypeVar("_Outcome")
-_LULL_SECONDS = 1.0
+_SETTLE_SECONDS = 1.0
 
 
 class PendingRequests:
@@ -43,10 +43,10 @@ class PendingRequests:
             self._reads -= 1
             self._one_done.set()
 
-    async def lull(self) -> None:
-        """Lets other calls finish with a stop before it is left, unless they are slow."""
+    async def settle(self) -> None:
+        """Waits briefly for other calls to finish reading a stop, before the process is moved."""
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_LULL_SECONDS):
+            async with asyncio.timeout(_SETTLE_SECONDS):
                 while self.is_busy:
                     self._one_done.clear()
                     await self._one_done.wait()

@@ -4,17 +4,17 @@ import asyncio
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import cast
 
 from haltpoint.core.errors import BadRequest, WrongState
-from haltpoint.core.frames import Scope, StackFrame, Thread, Variable
-from haltpoint.core.results import to_json
+from haltpoint.core.frames import Scope, StackFrame, Variable
 from haltpoint.dap.client import Refused
-from haltpoint.dap.types import Body, read_scope, read_thread, read_variable
+from haltpoint.dap.types import Body, read_scope, read_variable
 from haltpoint.inside.masking import mask_value
 from haltpoint.session.debuggee import INT32, TOP_FRAMES, Debuggee
 from haltpoint.session.results import FrameInfo, NamedValue, Place, Value
 from haltpoint.session.session import Session
+from haltpoint.session.stops import Stack
 
 LISTED_CHARS = 160
 EVALUATED_CHARS = 4000
@@ -33,16 +33,16 @@ class Reader:
     def __init__(self, session: Session, debuggee: Debuggee) -> None:
         self.session = session
         self.debuggee = debuggee
-        self.view: Any = debuggee.view
+        self.language, self.connection, self.view = debuggee.language, debuggee.connection, debuggee.view
         self._moves = debuggee.moves
 
     async def request(self, command: str, **arguments: object) -> Body:
         with self._same_stop():
             return await self.debuggee.request(command, **arguments)
 
-    async def stack(self, thread_id: int, levels: int = TOP_FRAMES) -> tuple[list[StackFrame], int | None]:
+    async def stack(self, thread_id: int, levels: int = TOP_FRAMES) -> Stack:
         with self._same_stop():
-            return cast(tuple[list[StackFrame], int | None], await self.debuggee.stack(thread_id, levels))
+            return await self.debuggee.stack(thread_id, levels)
 
     @contextlib.contextmanager
     def _same_stop(self) -> Iterator[None]:
@@ -71,7 +71,7 @@ class Reader:
         if (kind, adapter_id) not in self.view.numbers:
             self.session.last_handle += 1
             self.view.numbers[kind, adapter_id] = self.session.last_handle
-        number: int = self.view.numbers[kind, adapter_id]
+        number = self.view.numbers[kind, adapter_id]
         self.view.handles[number] = (kind, item)
         return number
 
@@ -95,38 +95,35 @@ class Reader:
 
     def note_id(self, kind: str, adapter_id: object) -> None:
         """Notes that the caller is given one of the adapter's own ids, which lasts as long as the stop."""
-        self.debuggee.lent[kind, adapter_id] = self._moves
+        self.debuggee.issued_ids[kind, adapter_id] = self._moves
 
     def check_id(self, kind: str, adapter_id: object, again: str) -> None:
         """Refuses an id that was not given at this stop. lldb-dap 21 hangs on an unknown data id."""
-        if (kind, adapter_id) not in self.debuggee.lent:
+        if (kind, adapter_id) not in self.debuggee.issued_ids:
             raise BadRequest(f"There is no {kind} {str(adapter_id)[:100]}. Call {again} for one.")
-        if self.debuggee.lent[kind, adapter_id] != self._moves:
+        if self.debuggee.issued_ids[kind, adapter_id] != self._moves:
             raise _stale(kind, adapter_id, again)
 
     # Threads and frames
 
-    async def threads(self) -> list[Thread]:
-        return [read_thread(each) for each in await self.debuggee.threads()]
-
     async def thread(self) -> int:
         """The id of the selected thread. If there is none, it selects the first."""
         if self.view.thread_id is None:
-            self.view.thread_id = next((each.id for each in await self.threads()), 0)
+            self.view.thread_id = next((each.id for each in await self.debuggee.threads()), 0)
         return self.view.thread_id or 0
 
     async def top_frames(self, thread_id: int) -> tuple[list[StackFrame], int]:
         """A thread's top frames, and the index of the one to show."""
-        stop, is_machinery = self.debuggee.stop, self.debuggee.adapter.is_machinery
+        stop, is_runtime = self.debuggee.stop, self.language.is_runtime
         frames, _ = await self.stack(thread_id)
         is_exact = (
             stop and stop.thread_id == thread_id and stop.reason not in ("exception", "pause", "signal")
         )
-        if is_exact or not frames or not is_machinery(frames[0]):
+        if is_exact or not frames or not is_runtime(frames[0]):
             return frames, 0
         if len(frames) >= TOP_FRAMES:
             frames, _ = await self.stack(thread_id, _SEARCHED_FRAMES)
-        return frames, next((n for n, frame in enumerate(frames) if not is_machinery(frame)), 0)
+        return frames, next((n for n, frame in enumerate(frames) if not is_runtime(frame)), 0)
 
     async def frame(self, frame_id: int | None = None) -> StackFrame:
         """The frame with that number. None and 0 mean the one that the snapshot shows."""
@@ -158,17 +155,14 @@ class Reader:
     async def read_scopes(self, frame: StackFrame) -> list[Scope]:
         if frame.id not in self.view.scopes:
             listed = (await self.request("scopes", frameId=frame.id)).get("scopes") or []
-            is_local = self.debuggee.adapter.is_local
-            self.view.scopes[frame.id] = [
-                replace(read_scope(each), is_local=is_local(each)) for each in listed
-            ]
+            self.view.scopes[frame.id] = [read_scope(each) for each in listed]
         return list(self.view.scopes[frame.id])
 
     async def read_local_scopes(self, frame: StackFrame) -> list[Scope]:
         """The scopes that hold a frame's arguments and locals, innermost first."""
         scopes = await self.read_scopes(frame)
         fallback = [scope for scope in scopes[:1] if scope.hint != "registers"]
-        return [scope for scope in scopes if scope.is_local] or fallback
+        return [scope for scope in scopes if self.connection.is_local_scope(scope)] or fallback
 
     async def read_locals(
         self, frame: StackFrame, start: int, count: int, in_hex: bool = False
@@ -192,9 +186,8 @@ class Reader:
         return None
 
     async def _variables_of(self, scopes: Sequence[Scope], in_hex: bool) -> list[list[Body]]:
-        asked = [{"variablesReference": scope.reference} for scope in scopes]
         with self._same_stop():
-            return await self.debuggee.connection.variables_of(asked, self._format(in_hex))
+            return await self.connection.variables_of(scopes, self._format(in_hex))
 
     async def read_members(
         self, parent: Variable, start: int, count: int, only: str | None = None, in_hex: bool = False
@@ -238,7 +231,7 @@ class Reader:
             raise
         except asyncio.CancelledError:
             if may_call:
-                self.debuggee.run.background(self.debuggee.check_place())
+                self.debuggee.adapter.host.background(self.debuggee.check_place())
             raise
 
     def describe_value(self, variable: Variable, limit: int = LISTED_CHARS) -> Value:
@@ -269,37 +262,3 @@ class Reader:
                 "supportsValueFormattingOptions", "show values in hexadecimal. Leave out hex."
             )
         return {"hex": True} if in_hex else None
-
-    # TRANSITIONAL, down to `_as_dap`: the same reads as raw DAP, for evidence/debugged.
-
-    async def scopes(self, frame: Any) -> list[Body]:
-        return [_as_dap(each) for each in await self.read_scopes(frame)]
-
-    async def local_scopes(self, frame: Any) -> list[Body]:
-        return [_as_dap(each) for each in await self.read_local_scopes(frame)]
-
-    async def locals(self, frame: Any, start: int, count: int) -> tuple[list[Body], int]:
-        page, total = await self.read_locals(frame, start, count)
-        return [_as_dap(each) for each in page], total
-
-    async def children(self, parent: Body, start: int, count: int) -> tuple[list[Body], int]:
-        page, total = await self.read_members(read_variable(parent), start, count)
-        return [_as_dap(each) for each in page], total
-
-    async def evaluate(self, expression: str, frame: Any, context: str = "watch") -> Body:
-        return _as_dap(await self.read_expression(expression, frame, context))
-
-    def describe(self, variable: Body, limit: int = LISTED_CHARS) -> Body:
-        return dict(to_json(self.describe_value(read_variable(variable), limit)))
-
-
-def _as_dap(variable: Variable) -> Body:
-    return {
-        "name": variable.name,
-        "value": variable.value,
-        "variablesReference": variable.reference,
-        "indexedVariables": variable.indexed,
-        "namedVariables": variable.named,
-        "presentationHint": getattr(variable, "hint", ""),
-        **({"type": variable.type} if variable.type else {}),
-    }

@@ -10,7 +10,7 @@ from haltpoint.core.errors import NoSession, OverLimit
 from haltpoint.core.folders import ledger_folder
 from haltpoint.core.locations import Location
 from haltpoint.core.settings import Settings
-from haltpoint.core.target import Target
+from haltpoint.plan import Plan
 from haltpoint.session.ledger import Ledger
 from haltpoint.session.session import Session
 
@@ -31,11 +31,11 @@ class Registry:
     def owned_by(self, owner: str) -> list[Session]:
         return [session for session in self._sessions.values() if session.owner == owner]
 
-    async def open(self, owner: str, target: Target, breakpoints: Sequence[Location] = ()) -> Session:
+    async def open(self, owner: str, plan: Plan, breakpoints: Sequence[Location] = ()) -> Session:
         """A new session, which has begun to start."""
         self.check_room(owner)
-        session = Session("", owner, target, self.settings, self.ledger)
-        await session.prepare(breakpoints)
+        session = Session(owner, plan, self.settings, self.ledger)
+        await session.add_first_breakpoints(breakpoints)
         self.check_room(owner)
         session.id = self._latest[owner] = f"s{next(self._numbers)}"
         self._sessions[session.id] = session

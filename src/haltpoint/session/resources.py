@@ -4,17 +4,13 @@ import asyncio
 import codecs
 import contextlib
 import logging
-from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 
-from haltpoint.adapters.base import Adapter
 from haltpoint.core.errors import AdapterFailed, HaltpointError
 from haltpoint.core.settings import Settings
-from haltpoint.core.target import Target
 from haltpoint.dap.client import Client
 from haltpoint.dap.transports import Channel
-from haltpoint.dap.types import Body
 from haltpoint.process import console
 from haltpoint.process.console import Console
 from haltpoint.process.run import Finished, run
@@ -23,24 +19,31 @@ from haltpoint.process.spawn import Output, Process, spawn
 from haltpoint.process.system import describe_exit
 from haltpoint.session.output import Output as Printed
 
-_LAST_WORDS = 1500
+_DEBUGGER_OUTPUT_CHARS = 1500
 _DRAIN_SECONDS = 1.0
 
 _log = logging.getLogger(__name__)
 
 
-class RunResources(ABC):
-    """The greater part of an adapter's `Host`."""
+class RunResources:
+    """Implements `Host`. Its owner hears of notes, of progress, and of the failures of background tasks."""
 
-    adapter: Adapter
-
-    def __init__(self, settings: Settings, target: Target, printed: Printed) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        printed: Printed,
+        *,
+        note: Callable[[str], None],
+        progress: Callable[[str], None],
+        fail: Callable[[HaltpointError], object],
+    ) -> None:
         self.settings = settings
-        self.target = target
+        self.input: str | None = None
+        """All that the program is to read, if the caller gives it at the start."""
         self.program: Process | None = None
         self.console: Console | None = None
         self._printed = printed
-        self._debugger: Process | None = None
+        self._note, self._progress, self._fail = note, progress, fail
         self._processes: list[Process] = []
         self._programs: list[Process] = []
         self._adapters: list[Process] = []
@@ -49,28 +52,27 @@ class RunResources(ABC):
         self._readers: list[asyncio.Future[None]] = []
         self._cleanups: list[Callable[[], object]] = []
         self._scratch: Path | None = None
-        self._last_words = ""
+        self._debugger_output = ""
         self._released = False
 
-    @abstractmethod
-    def progress(self, text: str) -> None: ...
+    def note(self, text: str) -> None:
+        self._note(text)
 
-    @abstractmethod
-    def failed(self, failure: HaltpointError) -> None:
-        """Hears of a background task's failure."""
+    def progress(self, text: str) -> None:
+        self._progress(text)
 
-    @abstractmethod
-    async def answer(self, command: str, arguments: Body) -> Body:
-        """Answers an adapter's request."""
+    @property
+    def debugger(self) -> Process | None:
+        """The first adapter that was started."""
+        return next(iter(self._adapters), None)
 
     async def start_adapter(
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], *, speaks_dap: bool
     ) -> Process:
         def keep(text: str) -> None:
-            self._last_words = (self._last_words + text)[-_LAST_WORDS:]
+            self._debugger_output = (self._debugger_output + text)[-_DEBUGGER_OUTPUT_CHARS:]
 
         process = await self._spawn(argv, cwd, env, "separate" if speaks_dap else "merged")
-        self._debugger = self._debugger or process
         self._adapters.append(process)
         self._read(process.stderr if speaks_dap else process.stdout, keep)
         return process
@@ -83,14 +85,15 @@ class RunResources(ABC):
         output: Output = "merged",
         *,
         suspended: bool = False,
+        clean: Callable[[str], str] = str,
     ) -> Process:
         process = await self._spawn(argv, cwd, env, output, suspended)
         self._programs.append(process)
-        self._read(process.stdout, self._print)
+        self._read(process.stdout, lambda text: self._printed.write(clean(text)))
         if self.program is None:
             self.program = process
-            if self.target.stdin is not None:
-                process.stdin.write(self.target.stdin.encode("utf-8", "replace"))
+            if self.input is not None:
+                process.stdin.write(self.input.encode("utf-8", "replace"))
                 process.stdin.close()
         return process
 
@@ -116,15 +119,15 @@ class RunResources(ABC):
             raise _cannot_start(argv, error) from None
 
     async def open_console(self) -> Console | None:
-        if console.AVAILABLE and not self.adapter.is_remote:
+        if console.AVAILABLE:
             self.console = Console(self.scratch())
-            await self.console.open(self.target.stdin)
-            self._read(self.console.stdout, self._print)
+            await self.console.open(self.input)
+            self._read(self.console.stdout, self._printed.write)
         return self.console
 
     def printed_so_far(self, since: int | None = None) -> tuple[int, str]:
         printed = self._printed
-        return printed.end, "" if since is None else printed.aligned(max(since, printed.start))
+        return printed.end, "" if since is None else printed.read_in_place(max(since, printed.start))
 
     def scratch(self) -> Path:
         if self._scratch is None:
@@ -135,7 +138,6 @@ class RunResources(ABC):
 
     def client(self, channel: Channel) -> Client:
         client = Client(channel, timeout=self.settings.request_timeout_ms / 1000)
-        client.on_request = self.answer
         self._clients = [*(each for each in self._clients if not each.closed), client]
         return client
 
@@ -154,8 +156,8 @@ class RunResources(ABC):
         holder = self.program or self.console
         return holder.stdin if holder else None
 
-    def input_is_awaited(self, process_id: int | None) -> bool:
-        anywhere = self.adapter.reads_input_anywhere
+    def input_is_awaited(self, process_id: int | None, anywhere: bool) -> bool:
+        """Whether the program is blocked reading its input: on any thread, or else on the main one."""
         if self.program:
             return self.program.reads_stdin(anywhere)
         return bool(self.console and process_id and self.console.is_awaited(process_id, anywhere))
@@ -172,7 +174,9 @@ class RunResources(ABC):
             await self.program.end()
         await asyncio.gather(*(client.close() for client in self._clients))
         kept = (self._programs or self._adapters) if keep else []
-        await asyncio.gather(*(each.release() if each in kept else each.part() for each in self._processes))
+        await asyncio.gather(
+            *(each.release() if each in kept else each.detach_and_end() for each in self._processes)
+        )
         if self.console:
             self.console.close()
         self.cancel_tasks()
@@ -183,21 +187,18 @@ class RunResources(ABC):
             with contextlib.suppress(OSError):
                 self._cleanups.pop()()
 
-    def explain(self, failure: HaltpointError, with_output: bool) -> HaltpointError:
+    def explain(self, failure: HaltpointError, debugger: str, with_output: bool) -> HaltpointError:
         """The failure, with what the debugger and the program last printed."""
         if not isinstance(failure, AdapterFailed):
             return failure
         parts, printed = [str(failure)], ""
-        if self._debugger and (code := self._debugger.returncode) and code != -9:
-            parts[0] += f" ({self.adapter.name}: {describe_exit(code)})"
+        if self.debugger and (code := self.debugger.returncode) and code != -9:
+            parts[0] += f" ({debugger}: {describe_exit(code)})"
         if with_output:
             printed = self._printed.tail(3000, self._printed.shown)[1]
             self._printed.shown = self._printed.end
-        parts += [text.strip() for text in (printed, self._last_words) if text.strip() not in parts[0]]
+        parts += [text.strip() for text in (printed, self._debugger_output) if text.strip() not in parts[0]]
         return AdapterFailed("\n".join(parts))
-
-    def _print(self, text: str) -> None:
-        self._printed.write(self.adapter.clean_output(text))
 
     async def _spawn(
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], output: Output, suspended: bool = False
@@ -223,10 +224,10 @@ class RunResources(ABC):
         self._tasks.discard(task)
         error = None if task.cancelled() else task.exception()
         if isinstance(error, HaltpointError):
-            self.failed(error)
+            self._fail(error)
         elif error:
             _log.error("A session's task failed", exc_info=error)
-            self.failed(AdapterFailed(f"Cannot follow {self.adapter.name}: {type(error).__name__}: {error}"))
+            self._fail(AdapterFailed(f"Cannot follow the debugger: {type(error).__name__}: {error}"))
 
 
 def _cannot_start(argv: Sequence[str], error: OSError) -> AdapterFailed:

@@ -4,129 +4,164 @@ import asyncio
 import contextlib
 import itertools
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from haltpoint.adapters import catalog
+from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
 from haltpoint.core.errors import AdapterFailed, HaltpointError, NotSupported
-from haltpoint.core.target import Target
+from haltpoint.core.target import Launch, is_kernel, local_process
 from haltpoint.core.waiting import first_of
 from haltpoint.dap.client import Refused
-from haltpoint.dap.types import Body
+from haltpoint.languages import registry as languages
+from haltpoint.languages.base import Language
+from haltpoint.plan import Plan
 from haltpoint.process.breakpoint_removal import remove_breakpoints
 from haltpoint.process.exits import unnoticed_exit
 from haltpoint.process.running import is_frozen
+from haltpoint.session.breakpoints import Group
 from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.resources import RunResources
-
-if TYPE_CHECKING:
-    from haltpoint.session.session import Session
+from haltpoint.session.shared import Shared
+from haltpoint.session.states import Lifecycle, RunState
+from haltpoint.session.triage import triage
 
 GRACE_SECONDS = 2.0
 """How long a program may take to end after being asked to."""
 LONGEST_END_SECONDS = 28.0
-_GOODBYE_SECONDS = 1.0
-_LEAVE_SECONDS = 4.0
+_DISCONNECT_SECONDS = 1.0
+_DETACH_SECONDS = 4.0
 _LANDING_SECONDS = 0.25
-_LOOK_SECONDS = 1.0
+_POLL_SECONDS = 1.0
 _AFTER_SECONDS = 20.0
 
 
-class Run(RunResources):
-    def __init__(self, session: "Session", target: Target) -> None:
-        super().__init__(session.settings, target, session.output)
-        self.session = session
-        self.adapter = catalog.create(target, self)
+class Run:
+    triage = staticmethod(triage)
+
+    def __init__(
+        self, plan: Plan, shared: Shared, on_stop: Callable[[Debuggee], None], on_end: Callable[[], None]
+    ) -> None:
+        self.plan = plan
+        """Replaced by the prepared one as the run starts, along with `adapter`."""
+        self.shared = shared
+        self.resources = RunResources(
+            shared.settings,
+            shared.output,
+            note=shared.updates.note,
+            progress=self._progress,
+            fail=lambda failure: self.end(failure=failure),
+        )
+        self.adapter = plan.new_adapter(self.resources)
+        self.lifecycle = Lifecycle(RunState.STARTING)
+        self.activity = f"starting {plan.adapter_name}"
         self.began = time.time()
-        self.edited: set[str] = set()
-        """The source files that the caller knows to have changed since `began`."""
         self.debuggees: list[Debuggee] = []
         self.main: Debuggee | None = None
-        """The link that stands for the program itself."""
-        self.activity = f"starting {self.adapter.name}"
-        self.started = False
-        self.ended = False
+        """The process that stands for the program itself."""
         self.exit_code: int | None = None
         self.failure: HaltpointError | None = None
+        self._id = ""
+        self._on_stop, self._on_end = on_stop, on_end
+        self._is_launched = isinstance(plan.target, Launch)
         self._child_numbers = itertools.count(1)
         self._debuggees_changed = asyncio.Event()
         self._ending: asyncio.Task[None] | None = None
         self._entered: int | None = None
-        """The process on this machine that was running when we began to attach to it."""
-        self._has_left = False
-        """The debugger has let go of the program in good order."""
+        """The running process on this machine that a debugger has attached to, and has yet to leave."""
 
-    def adopt(self, connection: Connection) -> None:
-        # After `exec`, the same process comes back as a new conversation.
-        takes_over = connection.stands_in or not (self.debuggees or self._program_is_over())
-        debuggee = self._debuggee(connection, takes_over)
-        self.background(self._start_child(debuggee))
+    @property
+    def started(self) -> bool:
+        return self.lifecycle.has_reached(RunState.RUNNING)
 
-    def progress(self, text: str) -> None:
-        self.activity = text
-        self.session.changed()
-
-    def note(self, text: str) -> None:
-        self.session.note(text)
+    @property
+    def ended(self) -> bool:
+        return self.lifecycle.is_in(RunState.ENDED)
 
     # Starting
 
-    def start(self) -> None:
-        self.background(self._live())
+    def start(self, session_id: str) -> None:
+        self._id = session_id
+        self.resources.background(self._run())
 
-    async def _live(self) -> None:
-        if self.target.before:
-            self.target = self.adapter.target = await self.target.before(self)
-        process_id = None if self.target.connect or self.adapter.is_remote else self.target.process_id
-        debuggee = self._debuggee(await self.adapter.connect(), is_main=True)
-        if process_id and debuggee.connection.process and not is_frozen(process_id):
+    async def join(self, plan: Plan) -> Debuggee:
+        """Takes on a further process, under its own adapter and in its own language."""
+        plan = await plan.prepare(self.resources)
+        adapter, language = self._new_adapter(plan)
+        debuggee = self._add(adapter, language, await adapter.connect(), is_main=False)
+        await self._start_child(debuggee)
+        return debuggee
+
+    def _new_adapter(self, plan: Plan) -> tuple[Adapter, Language]:
+        def adopt(connection: Connection) -> None:
+            # After `exec`, the same process comes back as a new conversation.
+            takes_over = connection.replaces_parent or not (self.debuggees or self._program_is_over())
+            child = self._add(adapter, language, connection, is_main=takes_over and adapter is self.adapter)
+            self.resources.background(self._start_child(child))
+
+        adapter, language = plan.new_adapter(self.resources), plan.new_language()
+        adapter.on_child = adopt
+        return adapter, language
+
+    def _progress(self, text: str) -> None:
+        self.activity = text
+        self.shared.updates.changed()
+
+    async def _run(self) -> None:
+        resources = self.resources
+        plan = self.plan = await self.plan.prepare(resources)
+        launch = plan.target if isinstance(plan.target, Launch) else None
+        resources.input = launch.stdin if launch else None
+        self.adapter, language = self._new_adapter(plan)
+        debuggee = self._add(self.adapter, language, await self.adapter.connect(), is_main=True)
+        connection, process_id = debuggee.connection, None if plan.is_remote else local_process(plan.target)
+        if process_id and connection.process and not is_frozen(process_id):
             self._entered = process_id
         self.began = time.time()
-        self.session.breakpoints.set_traps(self.adapter.traps())
-        self.progress(f"waiting for {self.adapter.name} to {debuggee.connection.kind}")
+        self._set_traps(launch)
+        self._progress(f"waiting for {plan.adapter_name} to {connection.kind}")
         await debuggee.start()
-        if (
-            self.target.stdin is not None
-            and self.program is None
-            and self.console is None
-            and not debuggee.finished
-        ):
-            raise NotSupported(f"{self.adapter.name} gives the program no input. Leave out stdin.")
-        while self.target.attaching and self.debuggees and not self._is_attached():
-            await self.session.next_change(1)
-        self.started = True
-        if (
-            self.target.attaching
-            and self.target.stop_on_entry
-            and self.main
-            and not debuggee.connection.stops_on_attach
-        ):
+        if resources.input is not None and not (resources.program or resources.console or debuggee.finished):
+            raise NotSupported(f"{plan.adapter_name} gives the program no input. Leave out stdin.")
+        while not launch and self.debuggees and not self._is_attached():
+            await self.shared.updates.next_change(1)
+        self.lifecycle.move(RunState.RUNNING)
+        if not launch and plan.target.stop_on_entry and self.main and not connection.stops_on_attach:
             await self.main.pause()
-        self.session.changed()
-        if debuggee.connection.process and not self.adapter.is_remote:
-            self.background(self._notice_death(debuggee))
-        await self._outlive(debuggee.connection)
+        self.shared.updates.changed()
+        if connection.process and not plan.is_remote:
+            resources.background(self._notice_death(debuggee))
+        await self._until_all_end(connection)
         self.end()
+
+    def _set_traps(self, launch: Launch | None) -> None:
+        entry = launch.entry if launch and launch.stop_on_entry else None
+        if entry and entry.function == "main" and self.adapter.finds_main:
+            entry = None
+        traps = (self.plan.language.failure_trap, self.plan.runner.failure_trap if self.plan.runner else None)
+        self.shared.breakpoints.set_traps(entry, filter(None, traps))
 
     def _is_attached(self) -> bool:
         return bool(self.main and self.main.started and not self.main.connection.only_launches)
 
-    async def _outlive(self, root: Connection) -> None:
+    async def _until_all_end(self, root: Connection) -> None:
         """Returns when nothing is left to debug."""
         while True:
             while self.debuggees:
                 self._debuggees_changed.clear()
                 await self._debuggees_changed.wait()
-            if self.program is None:
+            if self.resources.program is None:
                 return
             self._debuggees_changed.clear()
-            if root.in_program and self.program.returncode is None:
-                await first_of(self.program.wait(), self._debuggees_changed.wait())
+            if root.in_program and self.resources.program.returncode is None:
+                await first_of(self.resources.program.wait(), self._debuggees_changed.wait())
                 continue
             # A child that was started a moment ago has yet to connect.
-            await first_of(self.program.wait_tree(), self._debuggees_changed.wait(), seconds=_GOODBYE_SECONDS)
+            await first_of(
+                self.resources.program.wait_tree(),
+                self._debuggees_changed.wait(),
+                seconds=_DISCONNECT_SECONDS,
+            )
             if not self.debuggees:
                 return
 
@@ -137,142 +172,143 @@ class Run(RunResources):
             process_id = debuggee.process_id or self._entered
             code = unnoticed_exit(process_id) if isinstance(process_id, int) else None
             if code is not None and was_dead:
-                self.exited(debuggee, code)
+                self.on_exit(debuggee, code)
                 debuggee.finish()
             was_dead = code is not None
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
 
     def _program_is_over(self) -> bool:
-        return self.program is None or self.program.returncode is not None
+        return self.resources.program is None or self.resources.program.returncode is not None
 
-    def _debuggee(self, connection: Connection, is_main: bool) -> Debuggee:
-        debuggee = Debuggee(
-            self, connection, self.session.id + ("" if is_main else f".{next(self._child_numbers)}")
-        )
+    def _add(self, adapter: Adapter, language: Language, connection: Connection, is_main: bool) -> Debuggee:
+        name = self._id if is_main else f"{self._id}.{next(self._child_numbers)}"
+        debuggee = Debuggee(name, self, adapter, language, connection)
+        debuggee.binding.takes = lambda group: self._is_for(debuggee, group)
         self.debuggees.append(debuggee)
         self._debuggees_changed.set()
         if is_main:
             self.main = debuggee
         return debuggee
 
+    def _is_for(self, debuggee: Debuggee, group: Group) -> bool:
+        """A file's breakpoints go only to the processes in its language, if the run has any."""
+        language = languages.of_file(group) if isinstance(group, Path) else None
+        able = [each for each in self.debuggees if language in languages.served_by(type(each.adapter))]
+        return debuggee in able or not able
+
     async def _start_child(self, debuggee: Debuggee) -> None:
         try:
             await debuggee.start()
         except HaltpointError as error:
             if not debuggee.finished:
-                self.note(f"Could not debug the child {debuggee.id}: {error}")
+                self.resources.note(f"Could not debug the child {debuggee.id}: {error}")
                 await debuggee.connection.client.close()
-        self.session.changed()
+        self.shared.updates.changed()
 
-    async def answer(self, command: str, arguments: Body) -> Body:
-        if command == "runInTerminal":
-            env = {**self.target.environment(), **(arguments.get("env") or {})}
-            variables = {name: value for name, value in env.items() if value is not None}
-            folder = Path(arguments.get("cwd") or self.target.cwd)
-            return {
-                "processId": (
-                    await self.start_program(
-                        arguments["args"], folder, variables, self.adapter.program_output
-                    )
-                ).pid
-            }
-        if command == "startDebugging":
-            self.adopt(await self.adapter.connect_child(arguments["request"], arguments["configuration"]))
-            return {}
-        raise NotSupported(f"haltpoint does not handle {command}.")
+    # What its processes report
 
-    def prepare_detach(self) -> None:
+    def on_initialized(self, debuggee: Debuggee) -> None:
         """Tells the orphan guard how to leave an attached program unharmed, should we be unable to."""
-        for debuggee in self.debuggees:
-            client, process = debuggee.connection.client, debuggee.connection.process
-            if self.target.attaching and process and not client.closed:
-                messages = [client.encoded(*request) for request in debuggee.connection.detach_requests()]
+        for each in self.debuggees:
+            client, process = each.connection.client, each.connection.process
+            if not self._is_launched and process and not client.closed:
+                messages = [client.encoded(*request) for request in each.connection.detach_requests()]
                 process.set_detach_requests(messages, *client.channel.descriptors())
 
-    # Ending
+    def on_stop(self, debuggee: Debuggee) -> None:
+        self._on_stop(debuggee)
 
-    def exited(self, debuggee: Debuggee, code: object) -> None:
+    def on_exit(self, debuggee: Debuggee, code: object) -> None:
         if debuggee is self.main and isinstance(code, int):
             self.exit_code = code
 
-    def debuggee_finished(self, debuggee: Debuggee, problem: str | None) -> None:
-        is_root = debuggee is self.main or debuggee.id == self.session.id
+    def on_finish(self, debuggee: Debuggee, problem: str | None) -> None:
+        is_root = debuggee is self.main or debuggee.id == self._id
+        is_going_on = self.lifecycle.is_in(RunState.STARTING, RunState.RUNNING)
         self.debuggees.remove(debuggee)
-        if not problem and not self._ending:
-            self._withdraw_detach(debuggee)
+        if not problem and is_going_on:
+            self._note_detached(debuggee)
         self._debuggees_changed.set()
         if problem and is_root and self.started and self.exit_code is None:
-            self.end(failure=AdapterFailed(f"{self.adapter.name} died. {problem}"))
-        elif not debuggee.connection.in_program and not self._ending:
-            self.background(self._disconnect(debuggee, None, _GOODBYE_SECONDS))
-        self.session.changed()
+            self.end(failure=AdapterFailed(f"{debuggee.adapter.name} died. {problem}"))
+        elif not debuggee.connection.in_program and is_going_on:
+            self.resources.background(self._disconnect(debuggee, None, _DISCONNECT_SECONDS))
+        self.shared.updates.changed()
 
-    def failed(self, failure: HaltpointError) -> None:
-        self.end(failure=failure)
+    # Ending
 
     def end(
         self, *, terminate: bool | None = None, graceful: bool = False, failure: HaltpointError | None = None
     ) -> Awaitable[None]:
         """Ends the run; by default a launched program ends too. Cancelling the result changes nothing."""
-        if self._ending is None:
-            kill = not self.target.attaching if terminate is None else terminate
-            kill = kill and self.target.stub != "kernel"  # qemu would quit, and others stay frozen or reboot.
+        if self.lifecycle.move(RunState.ENDING):
+            kill = self._is_launched if terminate is None else terminate
+            kill = kill and not is_kernel(self.plan.target)  # qemu would quit, and others freeze or reboot.
             self._ending = asyncio.create_task(self._end(kill, graceful, failure))
+        assert self._ending
         return asyncio.shield(self._ending)
 
     async def _end(self, kill: bool, graceful: bool, failure: HaltpointError | None) -> None:
         try:
             if graceful and kill:
                 await self._ask_to_terminate()
-            if self._debugger and self.target.attaching:
-                self._debugger.wake()  # Only the debugger can take its breakpoints out of the program.
+            if self.resources.debugger and not self._is_launched:
+                self.resources.debugger.wake()  # Only it can take its breakpoints out of the program.
                 await self._let_steps_land()
-            self.cancel_tasks()
-            if self.exit_code is None and self.program:
-                self.exit_code = self.program.returncode
-            if kill and self.program:
-                await self.program.end()  # A debugger that left first would let it run on for a moment.
+            self.resources.cancel_tasks()
+            if self.exit_code is None and self.resources.program:
+                self.exit_code = self.resources.program.returncode
+            if kill and self.resources.program:
+                await (
+                    self.resources.program.end()
+                )  # A debugger that left first would let it run on for a moment.
             debuggees = [
                 debuggee
                 for debuggee in self.debuggees
-                if not (kill and debuggee.connection.in_program and self.program)
+                if not (kill and debuggee.connection.in_program and self.resources.program)
             ]
             await asyncio.gather(
                 *(
-                    self._disconnect(debuggee, kill, self._patience(debuggee, kill, graceful))
+                    self._disconnect(debuggee, kill, self._seconds_to_disconnect(debuggee, kill, graceful))
                     for debuggee in reversed(debuggees)
                 )
             )
         finally:
-            await self._run_after(kill)
-            await self.release(keep=not kill and not self.target.attaching)
-            if self._entered and not self._has_left:
+            await self._run_after()
+            await self.resources.release(keep=not kill and self._is_launched)
+            if self._entered:
                 await asyncio.to_thread(remove_breakpoints, self._entered)
-            self.failure = failure and self.explain(failure, with_output=not self.started)
-            self.ended = True
-            self.session.run_ended(self)
+            self.failure = failure and self.resources.explain(
+                failure, self.adapter.name, with_output=not self.started
+            )
+            self.lifecycle.move(RunState.ENDED)
+            self._on_end()
 
     async def _let_steps_land(self) -> None:
         """Delve halts with SIGTRAP. If a step lands first, that stays pending and kills the program later."""
         deadline = time.monotonic() + _LANDING_SECONDS
         while any(debuggee.step for debuggee in self.debuggees) and (left := deadline - time.monotonic()) > 0:
-            await self.session.next_change(left)
+            await self.shared.updates.next_change(left)
 
-    def _patience(self, debuggee: Debuggee, kill: bool, graceful: bool) -> float:
+    def _seconds_to_disconnect(self, debuggee: Debuggee, kill: bool, graceful: bool) -> float:
         """How long the adapter may take to answer, before its processes are dealt with."""
         if kill:
-            return _GOODBYE_SECONDS / 2 if graceful and not self.target.attaching else _GOODBYE_SECONDS
-        # The guard says the farewell again, and a debugger in the program takes our hanging up for one.
-        has_another_way = self.target.attaching and (self._debugger or debuggee.connection.in_program)
-        return _GOODBYE_SECONDS if has_another_way else _LEAVE_SECONDS
+            return _DISCONNECT_SECONDS / 2 if graceful and self._is_launched else _DISCONNECT_SECONDS
+        # The guard sends the same requests again, and a debugger in the program leaves on a hang-up.
+        has_another_way = not self._is_launched and (
+            self.resources.debugger or debuggee.connection.in_program
+        )
+        return _DISCONNECT_SECONDS if has_another_way else _DETACH_SECONDS
 
-    async def _run_after(self, kill: bool) -> None:
-        if self.target.after and self.started:
+    async def _run_after(self) -> None:
+        if self.plan.setup and self.started:
             try:
                 async with asyncio.timeout(_AFTER_SECONDS):
-                    await self.target.after(self)
+                    await self.plan.setup.after(self.resources)
             except (HaltpointError, TimeoutError) as error:
-                self.note(str(error) or f"The task after debugging was ended after {_AFTER_SECONDS:g} s.")
+                self.resources.note(
+                    str(error) or f"The task after debugging was ended after {_AFTER_SECONDS:g} s."
+                )
 
     async def _ask_to_terminate(self) -> None:
         asked = [
@@ -286,8 +322,8 @@ class Run(RunResources):
                 while asked and self.debuggees:
                     self._debuggees_changed.clear()
                     await self._debuggees_changed.wait()
-                if asked and self.program:
-                    await self.program.wait()
+                if asked and self.resources.program:
+                    await self.resources.program.wait()
 
     async def _disconnect(self, debuggee: Debuggee, terminate: bool | None, seconds: float) -> None:
         connection = debuggee.connection
@@ -302,13 +338,13 @@ class Run(RunResources):
                             raise
             else:
                 await debuggee.request("disconnect", terminateDebuggee=terminate)
-            self._withdraw_detach(debuggee)
+            self._note_detached(debuggee)
 
-        connection.client.can_cancel = False  # A slow goodbye must go on after we have stopped waiting.
+        connection.client.can_cancel = False  # A slow disconnect must go on after we have stopped waiting.
         await first_of(ask(), seconds=seconds)
         await connection.client.close()
 
-    def _withdraw_detach(self, debuggee: Debuggee) -> None:
+    def _note_detached(self, debuggee: Debuggee) -> None:
         if process := debuggee.connection.process:
             process.set_detach_requests([], -1, -1)
-            self._has_left = True
+            self._entered = None

@@ -1,77 +1,94 @@
-"""A session: what lasts from one run of a target to the next, and the waiting for news of it."""
+"""A session: what lasts from one run of a target to the next, and waiting for it to change."""
 
 import asyncio
 import contextlib
 import itertools
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from haltpoint.core.errors import HaltpointError, NoSession, NotSupported, WrongState
+from haltpoint.core.errors import HaltpointError, NoSession, NotSupported, Unanswered, WrongState
 from haltpoint.core.locations import Location
+from haltpoint.core.results import to_json
 from haltpoint.core.settings import Settings
-from haltpoint.core.target import Target, relative
+from haltpoint.core.target import Launch, is_crash_dump, is_served, local_process
 from haltpoint.dap.client import Disconnected
+from haltpoint.plan import Plan
 from haltpoint.process.system import describe_exit
-from haltpoint.session import breakpoints
-from haltpoint.session.breakpoints import DATA, Breakpoint, Breakpoints, Group, Progress
+from haltpoint.session.breakpoints import DATA, Breakpoint, Group, Progress
 from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.ledger import Ledger
 from haltpoint.session.output import Output
-from haltpoint.session.pending import PendingRequests
+from haltpoint.session.placing import Sources
+from haltpoint.session.results import BreakpointInfo
 from haltpoint.session.run import Run
+from haltpoint.session.shared import Shared
+from haltpoint.session.states import Lifecycle, SessionState
 
-_MAX_NOTES = 20
-_RESTARTED = "restarted"
 # Nothing announces that a program has begun to read its input, so a wait looks at growing intervals.
 _FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 0.05, 1.0
 _STEP_PRECEDENCE_SECONDS = 0.2
 
 
+@dataclass
+class Shown:
+    """What the caller has already been told of the current run."""
+
+    end: bool = False
+    input_wait: bool = False
+    frame: object = None
+    """The identity of the last snapshot's frame."""
+    values: dict[str, int] = field(default_factory=dict)
+    """A hash of each of that frame's values."""
+    edited_files: set[str] = field(default_factory=set)
+
+
 class Session:
-    def __init__(
-        self, session_id: str, owner: str, target: Target, settings: Settings, ledger: Ledger
-    ) -> None:
-        self.id = session_id
+    def __init__(self, owner: str, plan: Plan, settings: Settings, ledger: Ledger | None) -> None:
+        self.id = ""
+        """Given by the registry."""
         self.owner = owner
-        self.target = target
+        self.plan = plan
+        self.target = plan.target
         self.settings = settings
-        self.breakpoints = Breakpoints()
+        self.sources = Sources(plan)
+        self.output = Output(settings.max_output_chars, settings.redact_secrets)
+        self._shared = shared = Shared(settings, self.output)
+        self.breakpoints, self.pending, self.updates = shared.breakpoints, shared.pending, shared.updates
+        self.note, self.next_change = shared.updates.note, shared.updates.next_change
         self.watches: dict[str, str] = {}
         self.watch_numbers = itertools.count(1)
-        self.output = Output(settings.max_output_chars, settings.redact_secrets)
-        self.notes: list[str] = []
         self.last_handle = 0
-        self.last_locals: tuple[object, dict[str, int]] = (None, {})
-        """The frame of the last snapshot, and a hash of each of its values."""
+        self.shown = Shown()
         self.ending = ""
-        """How the caller ended the session, if it was not the program that ended."""
-        self.end_seen = False
-        self.input_noticed = False
+        """Why the run was ended, unless the program ended by itself."""
         self.calls = 0
-        self.pending = PendingRequests()
         self.last_used = time.monotonic()
+        self._lifecycle = Lifecycle(SessionState.OPEN)
         self._ledger = ledger
         self._focus: Debuggee | None = None
-        self._changed = asyncio.Event()
         self._restart: asyncio.Task[None] | None = None
-        self._is_closed = False
         self._changing_breakpoints = asyncio.Lock()
-        self.run = Run(self, target)
+        self.run = self._new_run()
 
     @property
     def state(self) -> str:
+        """The state that the caller is told."""
         if self.run.ended:
-            return "starting" if self._is_restarting and self.ending == _RESTARTED else "terminated"
+            return "starting" if self._lifecycle.is_in(SessionState.RESTARTING) else "terminated"
         debuggee = self.focus
         if debuggee and debuggee.stop:
             return "stopped"
         return "running" if self.run.started else "starting"
 
     @property
-    def _is_restarting(self) -> bool:
-        return self._restart is not None and not self._restart.done()
+    def process_id(self) -> int | None:
+        """The program's, if it is known to be on this machine."""
+        main, program = self.run.main, self.run.resources.program
+        found = local_process(self.target) or (main and main.process_id) or (program and program.pid)
+        return None if self.plan.is_remote or is_served(self.target) else found or None
 
     @property
     def focus(self) -> Debuggee | None:
@@ -102,14 +119,15 @@ class Session:
             raise WrongState(
                 f"Cannot {doing}: session {self.id} has ended ({self.outcome}). Call restart or launch."
             )
-        if self.ending or debuggee is None or not debuggee.configuring:
-            is_starting = self.ending == _RESTARTED or not (self.ending or self.run.started)
+        is_open = self._lifecycle.is_in(SessionState.OPEN)
+        if not (is_open and debuggee and debuggee.takes_breakpoints):
+            is_starting = self._lifecycle.is_in(SessionState.RESTARTING) or (is_open and not self.run.started)
             state = "still starting" if is_starting else "about to end"
             raise WrongState(f"Cannot {doing}: session {self.id} is {state}. Call wait.")
         return debuggee
 
     def require_process(self, doing: str) -> None:
-        if self.target.dump and not self.target.record:
+        if is_crash_dump(self.target):
             raise WrongState(
                 f"Cannot {doing}: session {self.id} is a dump, which cannot run or change. "
                 "Read its stacks, values and memory, or launch the program."
@@ -126,7 +144,7 @@ class Session:
     def readable(self, doing: str) -> Debuggee:
         """The process in focus, which must be stopped, or blocked where it can be read."""
         debuggee = self.live(doing)
-        return debuggee if debuggee.pausing and debuggee.adapter.inspects_running else self.halted(doing)
+        return debuggee if debuggee.is_readable else self.halted(doing)
 
     @property
     def outcome(self) -> str:
@@ -136,57 +154,48 @@ class Session:
         return self.ending or ("exit code unknown" if code is None else describe_exit(code))
 
     def show_path(self, path: Path | str) -> str:
-        """A path as replies print it."""
-        short = self.run.adapter.short_path(str(path))
-        return relative(path, self.target.project or self.target.cwd) if short == str(path) else short
+        return self.sources.show_path(path)
 
-    # News
+    def describe(self, breakpoints: Iterable[Breakpoint], ended: bool = False) -> list[BreakpointInfo]:
+        return [each.describe(self.show_path, ended) for each in breakpoints]
 
-    def note(self, text: str) -> None:
-        text = text.strip()[:1000]
-        if text and text not in self.notes:
-            self.notes = [*self.notes[-_MAX_NOTES + 1 :], text]
+    # Events
 
     def record(self, kind: str, **details: Any) -> None:
-        self._ledger.record(self.owner, self.id, kind, **{k: v for k, v in details.items() if v is not None})
+        if self._ledger:
+            self._ledger.record(
+                self.owner, self.id, kind, **{k: v for k, v in details.items() if v is not None}
+            )
 
-    def changed(self) -> None:
-        self._changed.set()
-        self._changed = asyncio.Event()
-
-    async def next_change(self, seconds: float) -> None:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._changed.wait()
-
-    def stopped(self, debuggee: Debuggee) -> None:
+    def _on_stop(self, debuggee: Debuggee) -> None:
         stop = debuggee.stop
         assert stop
-        self.input_noticed = False
-        self.output.horizon = stop.event.get("outputEnd")
-        ids = [each.id for each in stop.breakpoints if each.id]
-        top: dict[str, Any] = next(iter(debuggee.view.stacks.get(stop.thread_id, {}).get("frames", ())), {})
+        self.shown.input_wait = False
+        self.output.replayed_end = stop.output_end
+        ids, top = [each.id for each in stop.breakpoints if each.id], debuggee.view.top(stop.thread_id)
         self.record(
             "breakpoint_hit" if ids else "exception" if stop.reason == "exception" else "stop",
             reason=stop.reason,
             breakpoints=ids or None,
-            file=(top.get("source") or {}).get("path"),
-            line=top.get("line"),
-            function=top.get("name"),
+            file=top and top.file,
+            line=top and top.line,
+            function=top and top.name,
             thread_id=stop.thread_id,
-            text=": ".join(filter(None, map(stop.event.get, ("text", "description")))) or None,
+            text=": ".join(filter(None, (stop.text, stop.description))) or None,
             child=debuggee.id if debuggee.id != self.id else None,
         )
-        self.changed()
+        self.updates.changed()
 
-    def run_ended(self, run: Run) -> None:
+    def _on_end(self) -> None:
         self.last_used = time.monotonic()
         self.pending.abandon()
-        self.record("session_end", exit_code=run.exit_code, reason=self.outcome)
-        if run.failure and not self.ending and self.target.retry and self.target.retry(run.failure):
-            self.notes, self.run = [], Run(self, self.target)
+        self.record("session_end", exit_code=self.run.exit_code, reason=self.outcome)
+        failure, setup = self.run.failure, self.plan.setup
+        if failure and setup and self._lifecycle.is_in(SessionState.OPEN) and setup.should_retry(failure):
+            self.updates.take_notes()
+            self.run = self._new_run()
             self.start()
-        self.changed()
+        self.updates.changed()
 
     def unseen_stop(self) -> Debuggee | None:
         return next(
@@ -222,12 +231,15 @@ class Session:
 
     def waits_for_input(self) -> bool:
         main = self.run.main
-        return self.state == "running" and self.run.input_is_awaited(main.process_id if main else None)
+        anywhere = self.plan.language.reads_input_anywhere
+        return self.state == "running" and self.run.resources.input_is_awaited(
+            main.process_id if main else None, anywhere
+        )
 
     def _has_begun_to_read(self) -> bool:
-        if self.input_noticed or not self.waits_for_input():
+        if self.shown.input_wait or not self.waits_for_input():
             return False
-        self.input_noticed = True
+        self.shown.input_wait = True
         return True
 
     # Breakpoints
@@ -253,7 +265,8 @@ class Session:
         if add:
             self.require_process("set a breakpoint")
         for debuggee, each in itertools.product(self._configurable(), add):
-            debuggee.binding.check(each)
+            if debuggee.binding.takes(each.group):
+                debuggee.binding.check(each)
         before = list(self.breakpoints)
         added = self.breakpoints.change(add, remove)
         groups = list(dict.fromkeys(each.group for each in (*add, *remove)))
@@ -261,12 +274,12 @@ class Session:
             await self._send(groups)
         except HaltpointError as error:
             self.breakpoints.restore(before)
-            if error.code != "timeout":
+            if not isinstance(error, Unanswered):
                 with contextlib.suppress(HaltpointError):
                     await self._send(groups)
             raise
         if any(each.id for each in (*added, *remove)):
-            listed = [each.describe(self.show_path) for each in added if each.id]
+            listed = to_json(self.describe(each for each in added if each.id))
             self.record(
                 "breakpoints_set", breakpoints=listed, removed=[e.id for e in remove if e not in added]
             )
@@ -295,7 +308,7 @@ class Session:
             await self.change_breakpoints(remove=temporary)
 
     def _configurable(self) -> list[Debuggee]:
-        return [debuggee for debuggee in self.run.debuggees if debuggee.configuring]
+        return [debuggee for debuggee in self.run.debuggees if debuggee.takes_breakpoints]
 
     async def _send(self, groups: Iterable[Group]) -> None:
         for group in groups:
@@ -306,41 +319,43 @@ class Session:
 
     # Starting and ending
 
-    async def prepare(self, locations: Sequence[Location]) -> None:
-        """Checks and adds the first breakpoints, before anything is started."""
-        self.breakpoints.change([await breakpoints.resolve(self.run.adapter, each) for each in locations], ())
+    async def add_first_breakpoints(self, locations: Sequence[Location]) -> None:
+        """Checks and adds them, before anything is started."""
+        self.breakpoints.change([await self.sources.breakpoint_at(each) for each in locations], ())
+
+    def _new_run(self) -> Run:
+        return Run(self.plan, self._shared, self._on_stop, self._on_end)
 
     def start(self) -> None:
-        target = self.target
-        details = {
-            "adapter": self.run.adapter.name,
-            "target": target.label,
-            "args": list(target.args) or None,
-        }
-        self.record("session_start", request="attach" if target.attaching else "launch", **details)
-        if listed := [each.describe(self.show_path) for each in self.breakpoints]:
+        args = self.target.args if isinstance(self.target, Launch) else ()
+        adapter, label = self.run.adapter, self.plan.label
+        self.record(
+            "session_start",
+            request=adapter.request,
+            adapter=adapter.name,
+            target=label,
+            args=list(args) or None,
+        )
+        if listed := to_json(self.describe(self.breakpoints)):
             self.record("breakpoints_set", breakpoints=listed)
-        self.run.start()
+        self.run.start(self.id)
 
     async def restart(self) -> None:
         """A restart goes on if its caller is cancelled, and one asked for meanwhile joins it."""
         self.require_process("restart")
-        if self.target.attaching:
+        if not isinstance(self.target, Launch):
             raise NotSupported("An attached program cannot be restarted. Call disconnect, then launch it.")
-        if self._is_closed:
+        if self._lifecycle.is_in(SessionState.CLOSED):
             raise WrongState(f"Cannot restart: session {self.id} has been disconnected. Call launch.")
         if self._restart is None or self._restart.done():
             self._place_again()
-            debuggee = self.run.main
-            is_able = (
-                debuggee in self.run.debuggees
-                and debuggee
-                and debuggee.capabilities.get("supportsRestartRequest")
-            )
-            if debuggee and is_able and not (self.target.before or self.ending):
-                self._restart = asyncio.create_task(self._restart_in_place(debuggee))
+            main = self.run.main
+            is_able = main and not main.finished and main.capabilities.get("supportsRestartRequest")
+            if main and is_able and self._lifecycle.is_in(SessionState.OPEN) and not self.plan.setup:
+                self._restart = asyncio.create_task(self._restart_in_place(main))
             else:
-                self.ending = _RESTARTED
+                self._lifecycle.move(SessionState.RESTARTING)
+                self.ending = "restarted"
                 self._restart = asyncio.create_task(self._relaunch())
             self._restart.add_done_callback(lambda task: task.cancelled() or task.exception())
         await asyncio.shield(self._restart)
@@ -349,7 +364,7 @@ class Session:
         lasting = [each for each in self.breakpoints if each.id]
         for each in lasting:
             if each.file:
-                breakpoints.place(self.run.adapter, each)
+                self.sources.place(each)
         if watched := self.breakpoints.within(DATA):
             self.note(f"Removed {', '.join(each.id for each in watched)}: addresses change on restart.")
         self.breakpoints.restore(each for each in lasting if each not in watched)
@@ -357,7 +372,7 @@ class Session:
     def _forget_run(self) -> None:
         for each in self.breakpoints:
             each.progress = Progress()
-        self.ending, self.end_seen, self.last_locals = "", False, (None, {})
+        self.ending, self.shown = "", Shown()
 
     async def _restart_in_place(self, debuggee: Debuggee) -> None:
         self._forget_run()
@@ -365,21 +380,26 @@ class Session:
         await debuggee.resume("restart", {})
 
     async def _relaunch(self) -> None:
-        await self.run.end(terminate=True)
-        if self.ending == _RESTARTED:  # Otherwise another call has ended the session meanwhile.
+        try:
+            await self.run.end(terminate=True)
+        finally:
+            is_wanted = self._lifecycle.move(SessionState.OPEN)  # Another call may have ended the session.
+        if is_wanted:
             self._forget_run()
-            self.output.shown, self.output.horizon = self.output.end, None
-            self.run = Run(self, self.target)
+            self.output.shown, self.output.replayed_end = self.output.end, None
+            self.run = self._new_run()
             self.start()
-        self.changed()
+        self.updates.changed()
 
     async def end(self, why: str, *, terminate: bool | None = None, graceful: bool = False) -> None:
-        if self.ending == _RESTARTED or not (self.ending or self.run.ended):
+        if self.state != "terminated" and self._lifecycle.move(SessionState.ENDED):
             self.ending = why
         if not self.run.ended:
             await self.run.end(terminate=terminate, graceful=graceful)
 
     async def close(self, why: str, *, terminate: bool) -> None:
         """Ends the session for good: nothing restarts it."""
-        self._is_closed = True
+        if self.state != "terminated" and self._lifecycle.move(SessionState.ENDED):
+            self.ending = why
+        self._lifecycle.move(SessionState.CLOSED)
         await self.end(why, terminate=terminate)

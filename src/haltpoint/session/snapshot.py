@@ -2,23 +2,21 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 
 from haltpoint.core.errors import HaltpointError
-from haltpoint.core.frames import StackFrame
-from haltpoint.core.results import from_json, to_json
+from haltpoint.core.frames import StackFrame, Thrown
 from haltpoint.core.sources import source_lines
+from haltpoint.dap import types
 from haltpoint.dap.client import Refused
-from haltpoint.dap.types import Body
 from haltpoint.inside.masking import mask
-from haltpoint.session.breakpoints import Breakpoint
-from haltpoint.session.debuggee import Debuggee, Stop
+from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.reading import Reader
 from haltpoint.session.results import (
-    BreakpointInfo,
     ErrorInfo,
     ExceptionInfo,
     FrameInfo,
@@ -31,12 +29,14 @@ from haltpoint.session.results import (
 )
 from haltpoint.session.session import Session
 from haltpoint.session.stacks import describe_threads, folded_stack
+from haltpoint.session.stops import Stop
 
 SECONDS = 4.0
 """How long the details of a stop may take to read."""
 _LEAST_SECONDS = 0.3
 OUTPUT_CHARS = 1500
 SHOWN_LOCALS = 30
+_PRINTED_CHARS = 8000
 _WATCH_SECONDS = 1.0
 _MOVES = ("step", "goto")
 
@@ -70,7 +70,7 @@ def read_status(session: Session, debuggee: Debuggee | None) -> Status:
     asked = debuggee or run.main
     status = Status(
         session_id=debuggee.id if debuggee else session.id,
-        adapter=run.adapter.name,
+        adapter=debuggee.adapter.name if debuggee else run.adapter.name,
         state=state,
         stop_reason=stop.reason if stop else None,
         location=None,
@@ -79,10 +79,10 @@ def read_status(session: Session, debuggee: Debuggee | None) -> Status:
         capabilities=[name for key, name in CAPABILITIES.items() if asked and asked.connection.offers(key)],
     )
     if debuggee and stop:
-        reader = Reader(session, debuggee)
-        status.thread_id, status.moment = reader.view.thread_id, stop.event.get("moment")
-        frames = debuggee.view.stacks.get(status.thread_id or 0, {}).get("frames")
-        status.location = reader.view.location or (reader.place_of(frames[0]) if frames else None)
+        view = debuggee.view
+        status.thread_id, status.moment = view.thread_id, stop.moment
+        if frame := view.shown or view.top(view.thread_id):
+            status.location = Reader(session, debuggee).place_of(frame)
     elif state == "terminated":
         status.detail = session.outcome
     elif state == "starting":
@@ -111,7 +111,7 @@ async def read_snapshot(session: Session, full: bool, deadline: float, retries: 
                 elif is_wanted:
                     await _describe_blocked(reader, details)
                 # An expression that has just run may have stopped again, or made what was read invalid.
-                if stop and await debuggee.has_stopped() and debuggee.view.location is None:
+                if stop and await debuggee.has_stopped() and debuggee.view.shown is None:
                     await _locate(reader, await reader.thread())
         except TimeoutError:
             problem = f"{debuggee.adapter.name} is slow to answer, so some details are missing."
@@ -127,8 +127,8 @@ async def read_snapshot(session: Session, full: bool, deadline: float, retries: 
             if stop and is_wanted:
                 stop.seen = True
     snapshot = Snapshot(read_status(session, debuggee), details)
-    if session.state == "terminated" and (full or not session.end_seen):
-        session.end_seen = True
+    if session.state == "terminated" and (full or not session.shown.end):
+        session.shown.end = True
         _describe_end(session, snapshot)
     snapshot.also_stopped = [each.id for each in session.run.debuggees if each.stop and each is not debuggee]
     _take_output_and_notes(session, snapshot)
@@ -138,25 +138,19 @@ async def read_snapshot(session: Session, full: bool, deadline: float, retries: 
 def _take_output_and_notes(session: Session, snapshot: Snapshot) -> None:
     """Adds those that no reply has shown yet."""
     output = session.output
-    output.shown = min(output.shown, output.present)
+    output.shown = min(output.shown, output.current_end)
     start, snapshot.output = output.tail(OUTPUT_CHARS, output.shown)
     if start > output.shown:
         snapshot.output_skipped = SkippedOutput(start - output.shown, max(output.shown, output.start))
-    output.shown = output.present
-    snapshot.notes, session.notes = session.notes, []
-
-
-def describe_breakpoints(
-    session: Session, breakpoints: Iterable[Breakpoint], ended: bool = False
-) -> list[BreakpointInfo]:
-    return [from_json(BreakpointInfo, each.describe(session.show_path, ended)) for each in breakpoints]
+    output.shown = output.current_end
+    snapshot.notes = session.updates.take_notes()
 
 
 def _describe_end(session: Session, snapshot: Snapshot) -> None:
     if session.run.failure:
         snapshot.error = ErrorInfo(session.run.failure.code, str(session.run.failure))
     elif not session.ending:
-        listed = describe_breakpoints(session, (each for each in session.breakpoints if not each.trap), True)
+        listed = session.describe((each for each in session.breakpoints if not each.trap), ended=True)
         snapshot.never_fired = [each for each in listed if each.hits == 0]
         for each in snapshot.never_fired:
             each.id = each.id or "until"
@@ -164,10 +158,10 @@ def _describe_end(session: Session, snapshot: Snapshot) -> None:
 
 async def _describe_blocked(reader: Reader, details: StopDetails) -> None:
     details.detail = "the pause is pending"
-    if reader.debuggee.adapter.inspects_running:
+    if reader.connection.inspects_running:
         details.detail = "blocked in a call, and will pause when it returns; its frames can be read now"
         await reader.thread()
-        threads = await reader.threads()
+        threads = await reader.debuggee.threads()
         details.threads, details.thread_count = await describe_threads(reader, threads, 20, 6), len(threads)
 
 
@@ -175,7 +169,7 @@ async def _locate(reader: Reader, thread_id: int) -> tuple[list[StackFrame], int
     """`Reader.top_frames`, which also become the location of the stop."""
     frames, index = await reader.top_frames(thread_id)
     if frames and reader.view.thread_id == thread_id:
-        reader.view.location = reader.place_of(frames[index])
+        reader.view.shown = frames[index]
     return frames, index
 
 
@@ -187,7 +181,7 @@ async def _describe_stop(reader: Reader, stop: Stop, details: StopDetails) -> No
     if stop.reason in ("exception", "signal") and thread_id == stop.thread_id:
         details.exception = await read_exception(debuggee, stop)
     elif stop.reason == "data breakpoint":
-        details.detail = stop.event.get("description") or stop.event.get("text") or None
+        details.detail = stop.description or stop.text or None
     frames, index = await _locate(reader, thread_id)
     if not frames:
         return
@@ -197,7 +191,7 @@ async def _describe_stop(reader: Reader, stop: Stop, details: StopDetails) -> No
     is_known = total is not None or all(frame.name != each.name for each in frames[index + 1 :])
     callers = [(each.name, each.line) for each in frames[index + 1 : index + 6]]
     identity = (debuggee.id, thread_id, frame.name, total, callers)
-    same_frame = is_known and not stop.seen and stop.reason in _MOVES and identity == session.last_locals[0]
+    same_frame = is_known and not stop.seen and stop.reason in _MOVES and identity == session.shown.frame
     lines = await source_of(reader, frame)
     before, after = (1, 0) if same_frame else (2, 1)
     has_line = 0 < frame.line <= len(lines)
@@ -208,7 +202,7 @@ async def _describe_stop(reader: Reader, stop: Stop, details: StopDetails) -> No
         details.frames, _ = await folded_stack(reader, thread_id, 0, 8)
     elif not same_frame:
         details.called_from = await _callers(reader, thread_id, frames)
-    if stop.reason not in (*_MOVES, "entry") and len(threads := await reader.threads()) > 1:
+    if stop.reason not in (*_MOVES, "entry") and len(threads := await reader.debuggee.threads()) > 1:
         details.threads, details.thread_count = await describe_threads(reader, threads, 8), len(threads)
 
 
@@ -224,10 +218,10 @@ async def _describe_locals(
         session.note(f"The locals cannot be read: {refusal}")
         return
     unlisted = total - len(variables)
-    variables = [each for each in variables if reader.debuggee.adapter.is_assigned(each.name, frame)]
-    before = session.last_locals[1] if same_frame else {}
+    variables = [each for each in variables if reader.language.is_assigned(each.name, frame)]
+    before = session.shown.values if same_frame else {}
     values = {each.name: hash(each.value) for each in variables}
-    session.last_locals = identity, values
+    session.shown.frame, session.shown.values = identity, values
     wanted = [each for each in variables if before.get(each.name) != values[each.name]]
     shown = wanted[: min(SHOWN_LOCALS, session.settings.max_variables)]
     if len(shown) < len(wanted):
@@ -242,7 +236,7 @@ async def _describe_locals(
 
 async def _callers(reader: Reader, thread_id: int, frames: Sequence[StackFrame]) -> list[FrameInfo]:
     """The nearest callers, and the nearest in the user's code if none of those is."""
-    is_library = reader.debuggee.adapter.is_library
+    is_library = reader.language.is_library
     if all(map(is_library, frames[:4])):
         frames, _ = await reader.stack(thread_id, 200)
     callers = range(1, len(frames))
@@ -256,21 +250,30 @@ async def _callers(reader: Reader, thread_id: int, frames: Sequence[StackFrame])
     return [reader.describe_frame(frames[index], index) for index in chosen]
 
 
-async def read_exception(debuggee: Debuggee, stop: Stop, limit: int = 600) -> ExceptionInfo:
+async def read_thrown(debuggee: Debuggee, stop: Stop, limit: int = 600) -> Thrown:
     """The exception that caused a stop, with up to `limit` characters of its message."""
-    body: Body = {"exceptionId": stop.event.get("text"), "description": stop.event.get("description")}
-    if any(each.trap for each in stop.breakpoints):
-        kind, message = debuggee.adapter.explain_trap(debuggee.run.session.output.tail(4000)[1])
-        body = {"exceptionId": kind, "description": message}
+    output, thrown = (
+        debuggee.shared.output,
+        Thrown(stop.text or "exception", (stop.description or "").strip()),
+    )
+    if trap := stop.failure_trap:
+        thrown = Thrown(
+            trap.type, ["", *re.findall(trap.message, output.tail(_PRINTED_CHARS)[1])][-1].strip()
+        )
     elif debuggee.capabilities.get("supportsExceptionInfoRequest"):
         with contextlib.suppress(Refused):
-            body = await debuggee.request("exceptionInfo", threadId=stop.thread_id) or body
-    body = debuggee.adapter.explain_exception(body, debuggee.run.session.output.tail(4000)[1])
-    more = body.get("details") or {}
-    message = str(body.get("description") or more.get("message") or "").strip()
-    message = shorten_message(message, limit, debuggee.run.settings.redact_secrets)
-    name = body.get("exceptionId") or more.get("typeName") or "exception"
-    return ExceptionInfo(name, message, list(_causes(more))[:5])
+            if body := await debuggee.request("exceptionInfo", threadId=stop.thread_id):
+                thrown = types.read_thrown(body)
+    thrown = debuggee.language.describe_exception(thrown, output.tail(_PRINTED_CHARS)[1])
+    message = shorten_message(thrown.message, limit, debuggee.shared.settings.redact_secrets)
+    return dataclasses.replace(thrown, message=message)
+
+
+async def read_exception(debuggee: Debuggee, stop: Stop, limit: int = 600) -> ExceptionInfo:
+    thrown = await read_thrown(debuggee, stop, limit)
+    return ExceptionInfo(
+        thrown.type, thrown.message or ("uncaught" if thrown.is_terminating else ""), thrown.causes
+    )
 
 
 def shorten_message(text: str, limit: int, redact: bool) -> str:
@@ -279,12 +282,6 @@ def shorten_message(text: str, limit: int, redact: bool) -> str:
         return text
     start = mask(text[: limit + 2000]) if redact else text
     return f"{start[:limit]}… ({len(text)} chars)"
-
-
-def _causes(details: Body) -> Iterator[str]:
-    for inner in details.get("innerException") or ():
-        yield ": ".join(filter(None, map(inner.get, ("typeName", "message"))))
-        yield from _causes(inner)
 
 
 async def read_watches(session: Session) -> list[WatchInfo]:
@@ -314,8 +311,11 @@ async def source_of(reader: Reader, frame: StackFrame) -> Sequence[str]:
     session, path = reader.session, frame.file
     if path and (lines := source_lines(path)):
         with contextlib.suppress(OSError):
-            if session.run.began < os.path.getmtime(path) <= time.time() and path not in session.run.edited:
-                session.run.edited.add(path)
+            if (
+                session.run.began < os.path.getmtime(path) <= time.time()
+                and path not in session.shown.edited_files
+            ):
+                session.shown.edited_files.add(path)
                 session.note(
                     f"{session.show_path(path)} has changed since the start, so its lines may be off."
                 )
@@ -330,14 +330,3 @@ def excerpt(lines: Sequence[str], first: int, last: int, current: int | None) ->
         while numbers and numbers[end] != current and not lines[numbers[end] - 1].strip():
             del numbers[end]
     return [SourceLine(number, lines[number - 1].rstrip(), number == current) for number in numbers]
-
-
-# TRANSITIONAL, to the end: the same as dicts.
-
-
-def status(session: Session, debuggee: Debuggee | None) -> Body:
-    return dict(to_json(read_status(session, debuggee)))
-
-
-async def exception(debuggee: Debuggee, stop: Stop, limit: int = 600) -> Body:
-    return dict(to_json(await read_exception(debuggee, stop, limit)))

@@ -18,9 +18,9 @@ async def folded_stack(
     frames, total = await reader.stack(thread_id, start + ALL_FRAMES)
     rest = frames[start:]
     # Whoever pages into a fold wants to see what it hides.
-    adapter = reader.debuggee.adapter
-    top = 0 if rest and adapter.is_machinery(rest[0]) else 2
-    entries = [(n, 0, "") for n in range(len(rest))] if start else fold(rest, _key, adapter.is_library, top)
+    language = reader.language
+    top = 0 if rest and language.is_runtime(rest[0]) else 2
+    entries = [(n, 0, "") for n in range(len(rest))] if start else fold(rest, _key, language.is_library, top)
     described = []
     for index, folded, what in entries[:levels]:
         described.append(reader.describe_frame(rest[index], start + index))
@@ -45,7 +45,7 @@ async def describe_threads(
     for thread in sorted(threads, key=lambda each: each.id != current)[:limit]:
         entry = ThreadInfo(thread.id, thread.name[:80], current=thread.id == current)
         described.append(entry)
-        if debuggee.stop is None and not (debuggee.pausing and debuggee.adapter.inspects_running):
+        if not debuggee.is_readable:
             continue
         try:
             frames, _ = await reader.stack(thread.id, 64)
@@ -54,7 +54,7 @@ async def describe_threads(
         except (Refused, WrongState):
             continue  # It has just ended, or it runs on.
         if frames:
-            own = next((n for n, frame in enumerate(frames) if not debuggee.adapter.is_library(frame)), 0)
+            own = next((n for n, frame in enumerate(frames) if not debuggee.language.is_library(frame)), 0)
             entry.location = reader.place_of(frames[own])
             # The call that the user's code made says more than the depths of the library.
             called = (frame.name for frame in reversed(frames[:own]))

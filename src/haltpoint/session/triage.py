@@ -4,81 +4,34 @@ This supplies what an adapter lacks: hit conditions, logpoints, several breakpoi
 that stay in the user's code.
 """
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
-
 from haltpoint.core.conditions import message_parts
+from haltpoint.core.frames import StackFrame
 from haltpoint.dap.client import Refused
-from haltpoint.dap.types import Body
 from haltpoint.session.binding import Bound
 from haltpoint.session.breakpoints import Breakpoint
-
-if TYPE_CHECKING:
-    from haltpoint.session.debuggee import Debuggee, Stop
+from haltpoint.session.debuggee import Debuggee
+from haltpoint.session.stops import Position, Step, Stop
 
 ALL_FRAMES = 2000
 _MAX_DETOURS = 200
-_LINE_BYTES = 512
+_FALSE = ("false", "0", "none", "null", "nil", "undefined", "0x0", "")
 
 
-class Spot(NamedTuple):
-    """Where a thread stands."""
-
-    line: tuple[object, ...]
-    address: int
-
-    @classmethod
-    def of(cls, frames: Sequence[Body]) -> "Spot":
-        top, caller = [*frames[:2], {}, {}][:2]
-        counter = str(top.get("instructionPointerReference"))
-        line = (
-            top.get("threadId"),
-            top.get("name"),
-            top.get("line"),
-            caller.get("instructionPointerReference"),
-        )
-        return cls(line, int(counter, 16) if re.fullmatch(r"0[xX][0-9a-fA-F]+", counter) else 0)
-
-    def continues(self, earlier: "Spot | None") -> bool:
-        """Whether this is a later part of the same line: compilers cut one into several."""
-        return (
-            earlier is not None
-            and self.line == earlier.line
-            and 0 < self.address - earlier.address < _LINE_BYTES
-        )
-
-
-@dataclass
-class Step:
-    """A step under way, and where it began."""
-
-    command: str
-    arguments: Body
-    into_libraries: bool
-    origin: Spot
-    depth: int | None  # known only where an emulated breakpoint may interrupt
-    detours: int = 0
-    """How many extra requests the step has needed."""
-    returning: bool = False
-
-
-async def triage(debuggee: "Debuggee", stop: "Stop") -> bool:
+async def triage(debuggee: Debuggee, stop: Stop) -> bool:
     """Whether to report the stop. Fills in its breakpoints."""
     frames, _ = await debuggee.stack(stop.thread_id)
     top = frames[0] if frames else None
-    bounds = debuggee.binding.hit(stop.event, top)
-    spot = Spot.of(frames)
-    is_same_pass = stop.reason != "data breakpoint" and spot.continues(debuggee.last_hit)
+    bounds = debuggee.binding.hit(stop, top)
+    position = Position.of(frames)
+    is_same_pass = stop.reason != "data breakpoint" and position.continues(debuggee.last_hit)
     if bounds:
-        debuggee.last_hit = spot
+        debuggee.last_hit = position
     for bound in () if is_same_pass else bounds:
-        stop.breakpoints += [each for each in bound.members if await _fires(debuggee, bound, each, top or {})]
+        stop.breakpoints += [each for each in bound.members if await _fires(debuggee, bound, each, frames)]
     if stop.breakpoints:
         trap = next((each.trap for each in stop.breakpoints if each.trap), None)
         if trap and not any(each.id for each in stop.breakpoints):
-            stop.reason = trap.reason
+            stop.reason = "entry" if trap == "entry" else "exception"
         elif any(each.data_id for each in stop.breakpoints):
             stop.reason = "data breakpoint"
         return True
@@ -87,12 +40,8 @@ async def triage(debuggee: "Debuggee", stop: "Stop") -> bool:
     if debuggee.pausing:
         stop.reason = "pause" if bounds else stop.reason
         return True
-    if (
-        stop.reason == "exception"
-        and debuggee.connection.stops_on_caught
-        and debuggee.adapter.is_noise(frames)
-    ):
-        await debuggee.resume(debuggee.onward, {"threadId": stop.thread_id})
+    if stop.reason == "exception" and debuggee.binding.passes_over(frames):
+        await debuggee.resume(debuggee.resume_command, {"threadId": stop.thread_id})
         return False
     step = debuggee.step
     if step and top and (bounds or stop.reason == "step") and step.detours < _MAX_DETOURS:
@@ -104,12 +53,12 @@ async def triage(debuggee: "Debuggee", stop: "Stop") -> bool:
         await debuggee.resume(command, step.arguments, None if command == "continue" else step)
         return False
     if bounds:
-        await debuggee.resume(debuggee.onward, {"threadId": stop.thread_id})
+        await debuggee.resume(debuggee.resume_command, {"threadId": stop.thread_id})
     return not bounds
 
 
 async def _detour(
-    debuggee: "Debuggee", step: Step, stop: "Stop", frames: list[Body], interrupted: bool
+    debuggee: Debuggee, step: Step, stop: Stop, frames: list[StackFrame], interrupted: bool
 ) -> str | None:
     """The request that carries a step on to where it should end; None if it is there."""
     was_returning, step.returning = step.returning, True
@@ -117,21 +66,29 @@ async def _detour(
         whole, _ = await debuggee.stack(step.arguments["threadId"], ALL_FRAMES)
         if len(whole) > step.depth - (step.command == "stepOut"):
             return "stepOut"
-    if not step.into_libraries and debuggee.adapter.is_library(frames[0]):
+    if not step.into_libraries and debuggee.language.is_library(frames[0]):
         whole, _ = await debuggee.stack(stop.thread_id, ALL_FRAMES)
-        return "continue" if all(map(debuggee.adapter.is_library, whole)) else "stepOut"
+        return "continue" if all(map(debuggee.language.is_library, whole)) else "stepOut"
     step.returning = False
-    spot = Spot.of(frames)
-    is_unfinished = spot.line == step.origin.line if was_returning else spot.continues(step.origin)
+    position = Position.of(frames)
+    is_unfinished = position.line == step.origin.line if was_returning else position.continues(step.origin)
     by_line = step.command in ("next", "stepIn") and step.arguments.get("granularity") != "instruction"
     return step.command if is_unfinished and by_line else None
 
 
-async def _fires(debuggee: "Debuggee", bound: Bound, breakpoint: Breakpoint, frame: Body) -> bool:
-    if trap := breakpoint.trap:
-        is_wanted = trap.reason != "exception" or bool(debuggee.run.session.breakpoints.filters)
-        frames = (await debuggee.stack(frame["threadId"]))[0] if frame else [frame]
-        return is_wanted and debuggee.adapter.is_trap_stop(trap, frames)
+def is_true(value: str) -> bool:
+    """Whether a debugger's text for the value of a condition means true."""
+    return value.strip().lower() not in _FALSE
+
+
+async def _fires(debuggee: Debuggee, bound: Bound, breakpoint: Breakpoint, frames: list[StackFrame]) -> bool:
+    if breakpoint.trap == "entry":
+        return not (frames and debuggee.language.is_generated(frames[0]))
+    if breakpoint.trap:
+        # A subtest's failure calls the function again, for each of its parents.
+        is_repeat = len(frames) > 1 and frames[1].name == breakpoint.location.function
+        return bool(debuggee.shared.breakpoints.filters) and not is_repeat
+    frame = frames[0] if frames else None
     progress = breakpoint.progress
     progress.verified = True
     if not bound.emulated:
@@ -140,12 +97,12 @@ async def _fires(debuggee: "Debuggee", bound: Bound, breakpoint: Breakpoint, fra
     progress.reached = (progress.reached or 0) + 1
     if bound.emulates_condition and breakpoint.condition:
         try:
-            if not debuggee.adapter.is_true(
-                await _value(debuggee, debuggee.adapter.as_condition(breakpoint.condition), frame)
+            if not is_true(
+                await _value(debuggee, debuggee.language.as_condition(breakpoint.condition), frame)
             ):
                 return False
         except Refused as refusal:
-            debuggee.run.session.note(f"The condition `{breakpoint.condition}` failed: {refusal}")
+            debuggee.shared.updates.note(f"The condition `{breakpoint.condition}` failed: {refusal}")
             progress.hits += 1
             return True
     progress.matched += 1
@@ -160,10 +117,12 @@ async def _fires(debuggee: "Debuggee", bound: Bound, breakpoint: Breakpoint, fra
             line += text + (expression and await _value(debuggee, expression, frame))
         except Refused as refusal:
             line += f"{text}<{refusal}>"
-    debuggee.run.session.output.write(line + "\n")
+    debuggee.shared.output.write(line + "\n")
     return False
 
 
-async def _value(debuggee: "Debuggee", expression: str, frame: Body) -> str:
-    body = await debuggee.request("evaluate", expression=expression, frameId=frame.get("id"), context="watch")
+async def _value(debuggee: Debuggee, expression: str, frame: StackFrame | None) -> str:
+    body = await debuggee.request(
+        "evaluate", expression=expression, frameId=frame and frame.id, context="watch"
+    )
     return str(body.get("result", ""))

@@ -17,7 +17,6 @@ from haltpoint.session.results import WatchInfo
 from haltpoint.session.session import Session
 from haltpoint.tools.parameters import Bundle, Parameter
 
-Result = Json  # TRANSITIONAL: for modules that still return dicts.
 Rest = Callable[[int], Json | str | None]
 """Says how to get the rest of a list or text, given how much of it is shown.
 

@@ -90,9 +90,9 @@ async def _run(tool: Tool, arguments: dict[str, Any], call: Call) -> Any:
             call.limit = limit
             call.allow(_OVERTIME_SECONDS)
             result = await action.run(call, values)
-        if call.used and call.moved and call.used.run.failure and not call.used.end_seen:
+        if call.used and call.moved and call.used.run.failure and not call.used.shown.end:
             raise call.used.run.failure
-        if isinstance(result, dict) and not tool.has_snapshots:
+        if isinstance(result, dict):
             return Facts(result)
         return Result() if result is None else result
     except TimeoutError:

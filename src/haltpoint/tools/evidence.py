@@ -1,22 +1,16 @@
 """The tools that answer a whole question in one call."""
 
-from haltpoint.adapters import catalog
 from haltpoint.core.errors import BadRequest, NotSupported, OverLimit
 from haltpoint.core.locations import parse_location
-from haltpoint.core.target import Target
+from haltpoint.core.target import Attach, Launch, is_served
 from haltpoint.evidence import answers, debugged, dumped, probed, serving
-from haltpoint.evidence.shapes import (
-    START_SECONDS,
-    WRAP_UP_SECONDS,
-    CallQuestion,
-    Gatherer,
-    Inquiry,
-    ValuesQuestion,
-)
+from haltpoint.evidence.questions import START_SECONDS, WRAP_UP_SECONDS, CallQuestion, Inquiry, ValuesQuestion
+from haltpoint.evidence.results import CallTraceResult, Diagnosis, ValueTraceResult
 from haltpoint.machine import dumps
+from haltpoint.plan import Plan
 from haltpoint.process.running import find_process
 from haltpoint.tools import evidence_text, targets
-from haltpoint.tools.definition import Call, Result, Tool
+from haltpoint.tools.definition import Call, Tool
 from haltpoint.tools.dispatch import FORMAT, TIMEOUT
 from haltpoint.tools.parameters import Count, Index
 from haltpoint.tools.targets import TargetParameters, only_one, working_folder
@@ -61,18 +55,20 @@ TRACE_CALL = Tool(
 )
 
 
-def _begin(call: Call, target: Target, client: str | None = None) -> tuple[Gatherer, Inquiry]:
-    if client is not None and (
-        target.attaching or target.dump or targets.is_elsewhere(target, call.settings)
-    ):
+def _inquiry(call: Call, plan: Plan, client: str | None) -> Inquiry:
+    target = plan.target
+    if client is not None and (not isinstance(target, Launch) or target.path_map or plan.is_remote):
         raise NotSupported("client is for a program that this call starts on this machine. Leave it out.")
     extra = max(START_SECONDS - call.seconds, 0)
     call.allow(extra + WRAP_UP_SECONDS + 3)
-    inquiry = Inquiry(target, call.settings, call.seconds, call.deadline + extra, call.report)
-    inquiry.client = serving.client_command(client, target)
-    own = call.settings.adapters.get("debugpy")
-    is_here = not (target.connect or (own and own.is_remote))
-    return probed if is_here and catalog.choose(target, call.settings) == "debugpy" else debugged, inquiry
+    command = serving.client_command(client, target)
+    return Inquiry(plan, call.settings, call.seconds, call.deadline + extra, call.report, command)
+
+
+def _has_collector(plan: Plan) -> bool:
+    """Whether evidence comes from inside the program. An adapter declared under its own name is used."""
+    is_here = not (plan.is_remote or is_served(plan.target))
+    return bool(plan.language.collector) and is_here and plan.adapter_name in plan.language.adapters
 
 
 @DIAGNOSE.action(wait_ms=10_000, program="app.py")
@@ -83,39 +79,30 @@ async def diagnose(
     dump: str | None = None,
     symbol_paths: list[str] | None = None,
     client: str | None = None,
-) -> Result:
+) -> Diagnosis:
     """Run a program, or look into a running one or a dump, and say why it fails or hangs."""
     if dump is not None:
         ways = {"module": what.module, "test": what.test, "launch_config": what.launch_config}
         only_one({"dump": dump, "process_id": process_id, **ways, "args": what.args or None})
-        cwd = working_folder(what.cwd)
-        target = Target(
-            cwd=cwd,
-            dump=targets.existing_file(dump, cwd),
-            program=targets.existing_file(what.program, cwd) if what.program else None,
-            symbol_paths=tuple(symbol_paths or ()),
-            path_map=targets.folder_map(what.path_map, cwd),
-            adapter=what.adapter,
-            adapter_args=what.adapter_args or {},
-        )
-        return await dumped.diagnosis(_begin(call, await dumps.prepared(target, call.settings), client)[1])
+        path_map = targets.folder_map(what.path_map, working_folder(what.cwd))
+        debugger = {"adapter": what.adapter, "adapter_args": what.adapter_args or {}, "path_map": path_map}
+        target = targets.dump_at(dump, what.cwd, what.program, symbol_paths, **debugger)
+        return await dumped.diagnosis(_inquiry(call, await dumps.plan_for(target, call.settings), client))
     if symbol_paths:
         raise BadRequest("symbol_paths is for a dump. Leave it out, or pass dump.")
     if process_id is None:
-        target = what.target(call.settings)
+        plan = what.plan(call.settings)
     else:
         only_one({"process_id": process_id, "module": what.module, "test": what.test, "args": what.args})
         cwd = working_folder(what.cwd)
         program = targets.existing_file(what.program, cwd) if what.program else None
-        target = Target(
-            cwd=cwd,
-            attaching=True,
-            process_id=find_process(process_id),
-            program=program,
-            adapter=what.adapter,
-        )
-    gatherer, inquiry = _begin(call, target, client)
-    return answers.diagnosis(inquiry, await gatherer.diagnose(inquiry))
+        running = Attach(cwd=cwd, process_id=find_process(process_id), program=program, adapter=what.adapter)
+        plan = targets.plan_for(running, None, call.settings)
+    inquiry, gather = (
+        _inquiry(call, plan, client),
+        probed.diagnose if _has_collector(plan) else debugged.diagnose,
+    )
+    return answers.diagnosis(inquiry, await gather(inquiry))
 
 
 @TRACE_VALUES.action(wait_ms=30_000, program="app.py", at=["app.py:14"], expect="fee >= 0")
@@ -127,7 +114,7 @@ async def trace_values(
     when: str | None = None,
     expect: str | None = None,
     client: str | None = None,
-) -> Result:
+) -> ValueTraceResult:
     """Run a program, and sum up the values at some lines."""
     only_one({"at": at or None})
     if len(at) > MAX_LOCATIONS or len(expressions or ()) > MAX_EXPRESSIONS:
@@ -136,8 +123,9 @@ async def trace_values(
         )
     locations = [parse_location(each) for each in dict.fromkeys(at)]
     question = ValuesQuestion(locations, list(dict.fromkeys(expressions or ())), when, expect)
-    gatherer, inquiry = _begin(call, what.target(call.settings), client)
-    return answers.value_trace(inquiry, question, await gatherer.trace_values(inquiry, question))
+    inquiry = _inquiry(call, what.plan(call.settings), client)
+    gather = probed.trace_values if _has_collector(inquiry.plan) else debugged.trace_values
+    return answers.value_trace(inquiry, question, await gather(inquiry, question))
 
 
 @TRACE_CALL.action(wait_ms=30_000, program="app.py", function="Cart.total", when="len(orders) > 2")
@@ -148,10 +136,11 @@ async def trace_call(
     when: str | None = None,
     call: Count = 1,
     client: str | None = None,
-) -> Result:
+) -> CallTraceResult:
     """Run a program, and show the whole life of one call."""
     question = CallQuestion(function.strip().removesuffix("()"), when, call)
-    gatherer, inquiry = _begin(asked, what.target(asked.settings), client)
-    answer = answers.call_trace(inquiry, question, await gatherer.trace_call(inquiry, question))
-    asked.rest["steps"] = evidence_text.both_ends(answer["steps"], asked.settings.redact_secrets)
+    inquiry = _inquiry(asked, what.plan(asked.settings), client)
+    gather = probed.trace_call if _has_collector(inquiry.plan) else debugged.trace_call
+    answer = answers.call_trace(inquiry, question, await gather(inquiry, question))
+    asked.rest["steps"] = evidence_text.both_ends(answer.steps)
     return answer

@@ -7,15 +7,15 @@ from haltpoint.evidence.results import (
     CallTraceResult,
     Diagnosis,
     DumpFacts,
+    Frame,
+    Local,
     RunOutcome,
-    ShownFrame,
-    ShownStep,
+    Step,
     Tally,
     ValueSummary,
     ValueTraceResult,
 )
 from haltpoint.process.system import describe_exit
-from haltpoint.session.results import NamedValue
 from haltpoint.tools.definition import Rest
 from haltpoint.tools.text import counted, dedented, note_lines, output_lines, place, rows, source_lines, write
 
@@ -70,16 +70,16 @@ def _outcome(run: RunOutcome) -> Iterator[str]:
     yield from note_lines(run.notes)
 
 
-def _values(title: str, values: Sequence[NamedValue] | None, indent: str = "  ") -> list[str]:
-    items = [f"{each.name}{' ' if each.name == '…' else '='}{each.shown.value}" for each in values or ()]
+def _values(title: str, values: Sequence[Local] | None, indent: str = "  ") -> list[str]:
+    items = [f"{each.name}{' ' if each.name == '…' else '='}{each.value}" for each in values or ()]
     return [indent + line for line in rows(title, items)] if items else []
 
 
-def _frame_name(frame: ShownFrame) -> str:
+def _frame_name(frame: Frame) -> str:
     return f"{frame.name} {place(frame, frame.address)}"
 
 
-def _frames(frames: Iterable[ShownFrame]) -> Iterator[str]:
+def _frames(frames: Iterable[Frame]) -> Iterator[str]:
     for frame in frames:
         yield _frame_name(frame)
         yield from source_lines(frame.source or ())
@@ -152,7 +152,7 @@ def _seen_values(summary: ValueSummary) -> Iterator[str]:
             yield f"commonest {common}" + (" (at least)" if summary.distinct is None else "")
 
 
-def _steps(steps: Sequence[ShownStep]) -> Iterator[str]:
+def _steps(steps: Sequence[Step]) -> Iterator[str]:
     for step, text in zip(steps, dedented(step.get("text", "") for step in steps), strict=False):
         if "folded_rounds" in step:
             first, last = step["folded_rounds"]
@@ -166,7 +166,7 @@ def _steps(steps: Sequence[ShownStep]) -> Iterator[str]:
             yield f"{step['line']} {indent}{code}" + (f"  => {effects}" if effects else "")
 
 
-def _effects(step: ShownStep) -> Iterator[str]:
+def _effects(step: Step) -> Iterator[str]:
     if "round" in step:
         yield f"[round {step['round']}]"
     if step.get("unseen_rounds"):
@@ -181,7 +181,7 @@ def _effects(step: ShownStep) -> Iterator[str]:
     yield from (f"{key} {step.get(key)}" for key in ("yielded", "raised") if key in step)
 
 
-def both_ends(steps: Sequence[ShownStep], redact: bool = False) -> Rest:
+def both_ends(steps: Sequence[Step]) -> Rest:
     """Cuts steps from the middle, since a call's end matters as much as its start."""
 
     def rest(kept: int) -> Json:

@@ -58,15 +58,13 @@ class Reply:
 
 
 def make_reply(
-    result: Result | Json,
+    result: Result,
     rest: Mapping[str, Rest],
     as_json: bool,
     settings: Settings,
     snapshot: Snapshot | None = None,
 ) -> Reply:
     whole = to_json(result) | ({"snapshot": to_json(snapshot)} if snapshot else {})
-    if isinstance(result, dict):
-        result = from_json(result_type(result) or Facts, result)
     code = result.error.code if isinstance(result, Failure) else None
     budget = settings.max_result_chars
     cutter = _Cutter(whole, rest, as_json, settings.redact_secrets)

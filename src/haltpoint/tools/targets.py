@@ -1,19 +1,19 @@
-"""The parameters that say what to run or attach to, and the Target that they make."""
+"""The parameters that say what to run or attach to, and the plans that they make."""
 
-import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeGuard
 
-from haltpoint.adapters import catalog
+from haltpoint import plan
 from haltpoint.core.errors import BadRequest, HaltpointError, did_you_mean
 from haltpoint.core.settings import Settings
 from haltpoint.core.sources import project_files
-from haltpoint.core.target import Target, relative
+from haltpoint.core.target import Dump, Launch, Target, relative
+from haltpoint.plan import Plan
 from haltpoint.tools.parameters import Bundle, Text, Words
-from haltpoint.vscode.launch import Launch, Overrides, is_remote, resolve
+from haltpoint.vscode.launch import Overrides, Selection, resolve
 from haltpoint.vscode.project import Project
 
 GLOSSARY = {
@@ -41,18 +41,22 @@ class TargetParameters(Bundle):
     inputs: dict[str, str] | None = None
     path_map: dict[str, str] | None = None
 
-    def target(self, settings: Settings) -> Target:
-        """Exactly one target, which does not stop on entry. Its `before`, if any, has yet to run."""
-        launch = self.launch(settings, stop_on_entry=False)
-        if len(launch.targets) > 1 or launch.left_out:
-            names = ", ".join([*(each.label for each in launch.targets), *launch.left_out])
-            raise BadRequest(f'"{launch.compound}" is a compound. Pass one of its entries: {names}.')
-        return launch.targets[0]
+    def plan(self, settings: Settings, record: tuple[str, ...] | None = None) -> Plan:
+        """Exactly one plan, which does not stop on entry."""
+        chosen = self.select(settings, stop_on_entry=False, record=record)
+        if len(chosen.plans) > 1 or chosen.left_out:
+            names = ", ".join([*(each.label for each in chosen.plans), *chosen.left_out])
+            raise BadRequest(f'"{chosen.compound}" is a compound. Pass one of its entries: {names}.')
+        return chosen.plans[0]
 
-    def launch(
-        self, settings: Settings, stop_on_entry: bool | None = None, stops_by_default: bool = False
-    ) -> Launch:
-        """The targets to start: one, or those of a compound. With none named, launch.json's first entry."""
+    def select(
+        self,
+        settings: Settings,
+        stop_on_entry: bool | None = None,
+        stops_by_default: bool = False,
+        record: tuple[str, ...] | None = None,
+    ) -> Selection:
+        """What to start: one plan, or those of a compound. With none named, launch.json's first entry."""
         cwd = working_folder(self.cwd)
         path_map = folder_map(self.path_map, cwd)
         if (
@@ -76,10 +80,11 @@ class TargetParameters(Bundle):
                 path_map=path_map,
                 stop_on_entry=stop_on_entry,
                 stops_by_default=stops_by_default,
+                record=record,
             )
             return from_launch_json(self.launch_config, given, settings)
         no_inputs(self.inputs)
-        target = Target(
+        target = Launch(
             cwd=cwd,
             program=absolute(self.program, cwd) if self.program else None,
             module=self.module,
@@ -91,14 +96,13 @@ class TargetParameters(Bundle):
             path_map=path_map,
             adapter=self.adapter,
             adapter_args=self.adapter_args or {},
+            record=record,
             stop_on_entry=stops_by_default and not self.test if stop_on_entry is None else stop_on_entry,
         )
-        if self.program and not is_elsewhere(target, settings):
-            existing_file(self.program, cwd)
-        return Launch([target])
+        return Selection([plan_for(target, self.program, settings)])
 
 
-def from_launch_json(name: str | None, given: Overrides, settings: Settings) -> Launch:
+def from_launch_json(name: str | None, given: Overrides, settings: Settings) -> Selection:
     """The entry of that name, or the first."""
     project = Project.around(given.cwd)
     if project is None:
@@ -120,13 +124,24 @@ def no_inputs(inputs: Mapping[str, str] | None) -> None:
         raise BadRequest("inputs are for a launch_config. Leave them out; the program's input is stdin.")
 
 
-def is_elsewhere(target: Target, settings: Settings) -> bool:
-    """Whether the program may be on another machine or in a container, and so not here."""
-    if target.path_map:
-        return True
-    with contextlib.suppress(BadRequest):
-        return bool(settings.adapters) and is_remote(catalog.choose(target, settings), settings)
-    return False
+def plan_for(target: Target, program: str | None, settings: Settings) -> Plan:
+    """`program` is as the caller wrote it. It must exist, unless it may be on another machine."""
+    is_here = not target.path_map
+    try:
+        resolved = plan.resolve(target, settings)
+        is_here &= not resolved.is_remote
+        return resolved
+    finally:  # A file that is not there is also why no debugger fits it.
+        if program and is_here:
+            existing_file(program, target.cwd)
+
+
+def dump_at(
+    file: str, cwd: str | None, program: str | None, symbol_paths: Sequence[str] | None, **others: Any
+) -> Dump:
+    folder = working_folder(cwd)
+    found, executable = existing_file(file, folder), existing_file(program, folder) if program else None
+    return Dump(cwd=folder, file=found, program=executable, symbol_paths=tuple(symbol_paths or ()), **others)
 
 
 def folder_map(path_map: Mapping[str, str] | None, cwd: Path) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import json
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import singledispatch
 from typing import Protocol
 
@@ -170,14 +170,3 @@ def _breakpoint(each: BreakpointInfo) -> str:
     )
     where = place(each) if each.file else each.function or each.name
     return " ".join([f"{each.id} {where}", *(form.format(value) for value, form in parts if value)])
-
-
-# TRANSITIONAL, to the end: for modules that still return dicts, which are now written by their type.
-
-from typing import Any  # noqa: E402
-
-Data = dict[str, Any]
-
-
-def section(key: str) -> Callable[[Any], Any]:
-    return lambda function: function

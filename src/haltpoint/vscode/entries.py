@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from haltpoint.adapters import catalog
+from haltpoint.adapters.registry import ALIASES, first_installed
 from haltpoint.core.errors import BadRequest, NotSupported, did_you_mean
 from haltpoint.core.settings import Settings
-from haltpoint.core.target import Target
+from haltpoint.plan import named_adapter
 from haltpoint.vscode import languages, native
 from haltpoint.vscode.draft import Draft
 from haltpoint.vscode.fields import Fields
-from haltpoint.vscode.project import PLATFORM, PLATFORMS, Data, loosely, table
+from haltpoint.vscode.project import PLATFORM, PLATFORMS, Data, folded, table
 from haltpoint.vscode.words import local_path
 
 
@@ -26,7 +26,7 @@ KINDS = {
     **dict.fromkeys(("debugpy", "python"), Kind(languages.python, ("debugpy",))),
     "go": Kind(languages.go, ("dlv",)),
     "cppdbg": Kind(native.cpptools, ("gdb", "lldb-dap", "codelldb"), own=False),
-    "cppvsdbg": Kind(native.cpptools, catalog.ALIASES["cppvsdbg"], own=False),
+    "cppvsdbg": Kind(native.cpptools, ALIASES["cppvsdbg"], own=False),
     "lldb": Kind(native.lldb, ("codelldb", "lldb-dap", "gdb")),
     **dict.fromkeys(("lldb-dap", "lldb-vscode"), Kind(native.lldb, ("lldb-dap", "codelldb", "gdb"))),
     **dict.fromkeys(("coreclr", "dotnet"), Kind(languages.dotnet, ("netcoredbg",))),
@@ -55,7 +55,7 @@ def for_this_system(written: Any) -> Data:
 def read(fields: Fields, settings: Settings, adapter: str | None) -> Draft:
     """`adapter` is the caller's choice, if any."""
     kind = _kind(fields.text("type").strip(), settings, adapter)
-    request = loosely(fields.text("request")) or "launch"
+    request = folded(fields.text("request")) or "launch"
     if request not in ("launch", "attach", "custom"):
         raise BadRequest(f"its request is {request[:50]}. Make it launch or attach.")
     if fields.left.get("pipeTransport"):
@@ -81,8 +81,8 @@ def read(fields: Fields, settings: Settings, adapter: str | None) -> Draft:
 
 
 def _kind(name: str, settings: Settings, adapter: str | None) -> Kind:
-    if loosely(name) in KINDS:
-        return KINDS[loosely(name)]
+    if folded(name) in KINDS:
+        return KINDS[folded(name)]
     if declared := adapter or (name if name in settings.adapters else None):
         return Kind(languages.other, (declared,))
     if not name:
@@ -97,13 +97,13 @@ def _kind(name: str, settings: Settings, adapter: str | None) -> Kind:
 
 def _adapter(kind: Kind, fields: Fields, settings: Settings, chosen: str | None) -> str:
     if chosen:
-        return catalog.choose(Target(cwd=fields.root, adapter=chosen), settings)
+        return named_adapter(chosen, settings)
     names = kind.adapters
     if fields.left.get("MIMode") == "lldb":
-        names = catalog.ALIASES["lldb"]
+        names = ALIASES["lldb"]
     if len(names) > 1 and native.reaches_a_stub(fields):
         names = tuple(name for name in names if name != "codelldb")
-    return catalog.first_installed(names, settings)
+    return first_installed(names, settings)
 
 
 def _pass_on(fields: Fields, draft: Draft, kind: Kind) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from haltpoint.core.errors import BadRequest
 from haltpoint.process.system import WINDOWS, split_arguments
-from haltpoint.vscode.project import Data, listed
+from haltpoint.vscode.project import Data, as_list
 from haltpoint.vscode.variables import Variables
 from haltpoint.vscode.words import as_text, local_path, word
 
@@ -45,7 +45,7 @@ class Fields:
         return local_path(written, base or self.root) if written else None
 
     def texts(self, key: str) -> list[str]:
-        return [word(each, key) for each in listed(self.take(key))]
+        return [word(each, key) for each in as_list(self.take(key))]
 
     def words(self, key: str) -> list[str]:
         """Arguments: a list, or one string that is split as a shell would."""
@@ -63,7 +63,7 @@ class Fields:
         return value or {}
 
     def tables(self, key: str) -> list[Data]:
-        items = listed(self.take(key))
+        items = as_list(self.take(key))
         if not all(isinstance(each, dict) for each in items):
             raise BadRequest(f"{key} is not a list of objects. Write each item in braces.")
         return items
@@ -71,7 +71,7 @@ class Fields:
     def environment(self, key: str) -> dict[str, str | None]:
         """Variables, from an object or a list of `NAME=value` or `{name, value}`. None unsets one."""
         pairs: list[tuple[Any, Any]] = []
-        for item in listed(self.take(key)):
+        for item in as_list(self.take(key)):
             if isinstance(item, str):
                 pairs.append(item.partition("=")[::2])
             elif not isinstance(item, dict):

@@ -1,20 +1,23 @@
-"""An entry of launch.json and the call's own parameters, turned into the Targets to start."""
+"""An entry of launch.json and the call's own parameters, turned into the plans to start."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from haltpoint.adapters import catalog, install
+from haltpoint import plan
+from haltpoint.adapters import install, registry
 from haltpoint.core.errors import AdapterMissing, BadRequest, HaltpointError, OverLimit
 from haltpoint.core.settings import Settings
-from haltpoint.core.target import Target
+from haltpoint.core.target import Attach, Launch
+from haltpoint.plan import Plan
 from haltpoint.vscode import entries
 from haltpoint.vscode.draft import Draft
 from haltpoint.vscode.fields import Fields
-from haltpoint.vscode.project import Data, Entry, Project, listed, table
+from haltpoint.vscode.project import Data, Entry, Project, as_list, table
 from haltpoint.vscode.runner import Shared
-from haltpoint.vscode.start import Start
+from haltpoint.vscode.start import EntrySetup
 from haltpoint.vscode.tasks import Planner
 from haltpoint.vscode.variables import Variables
 
@@ -38,6 +41,7 @@ class Overrides:
     program: Path | None = None
     process: str | None = None
     connect: tuple[str, int] | None = None
+    record: tuple[str, ...] | None = None
     must_attach: bool = False
     stop_on_entry: bool | None = None
     stops_by_default: bool = False
@@ -45,37 +49,37 @@ class Overrides:
 
 
 @dataclass
-class Launch:
+class Selection:
     """The sessions to start: one, or those of a compound."""
 
-    targets: list[Target] = field(default_factory=list)
+    plans: list[Plan] = field(default_factory=list)
     left_out: dict[str, HaltpointError] = field(default_factory=dict)
     """The members of a compound that cannot run here."""
     compound: str | None = None
     stop_all: bool = False
 
 
-def resolve(project: Project, entry: Entry, given: Overrides, settings: Settings) -> Launch:
+def resolve(project: Project, entry: Entry, given: Overrides, settings: Settings) -> Selection:
     """Raises the reason if nothing of the entry can run here. Starts nothing."""
     if not entry.is_compound:
-        return Launch([_target(project, entry, given, settings, Shared(), None)])
+        return Selection([_plan(project, entry, given, settings, Shared(), None)])
     written, shared = table(entry.written), Shared()
-    launch = Launch(compound=entry.name, stop_all=written.get("stopAll") is True)
-    names = (str(table(each).get("name", each)) for each in listed(written.get("configurations")))
-    if len(listed(written.get("configurations"))) > MAX_MEMBERS:
+    chosen = Selection(compound=entry.name, stop_all=written.get("stopAll") is True)
+    names = (str(table(each).get("name", each)) for each in as_list(written.get("configurations")))
+    if len(as_list(written.get("configurations"))) > MAX_MEMBERS:
         raise OverLimit(f"it has over {MAX_MEMBERS} configurations. Split it.")
     for name in dict.fromkeys(names):
         try:
             member = project.configuration(name)
             if member is None:
                 raise BadRequest("launch.json has no configuration of that name.")
-            launch.targets.append(_target(project, member, given, settings, shared, written))
+            chosen.plans.append(_plan(project, member, given, settings, shared, written))
         except HaltpointError as error:
-            launch.left_out[name] = error
-    if not launch.targets:
-        first = next(iter(launch.left_out.values()), BadRequest())
-        raise type(first)(reasons(launch.left_out) or "it has no configurations. Add some.")
-    return launch
+            chosen.left_out[name] = error
+    if not chosen.plans:
+        first = next(iter(chosen.left_out.values()), BadRequest())
+        raise type(first)(reasons(chosen.left_out) or "it has no configurations. Add some.")
+    return chosen
 
 
 def reasons(failures: Mapping[str, HaltpointError]) -> str:
@@ -86,19 +90,14 @@ def reasons(failures: Mapping[str, HaltpointError]) -> str:
     return " ".join(f"{', '.join(each)}: {reason}" for reason, each in names.items())
 
 
-def is_remote(adapter: str, settings: Settings) -> bool:
-    own = settings.adapters.get(adapter)
-    return own is not None and own.is_remote
-
-
-def _target(
+def _plan(
     project: Project,
     entry: Entry,
     given: Overrides,
     settings: Settings,
     shared: Shared,
     compound: Data | None,
-) -> Target:
+) -> Plan:
     written = entries.for_this_system(entry.written)
     inputs = {
         **({"process_id": given.process or "1"} if given.process or given.connect else {}),
@@ -129,29 +128,32 @@ def _target(
     if given.process or given.connect:
         draft.process, draft.connect = given.process, given.connect
     _check_adapter(draft, settings)
-    target = _overridden(draft, given, entry.name)
-    elsewhere = is_remote(draft.adapter, settings) or bool(target.path_map and not target.attaching)
-    start = Start(target, draft, project.folder, first, last, shared, elsewhere)
-    start.check()
-    return start.whole()
+    target = _overridden(draft, given)
+    elsewhere = registry.is_remote(draft.adapter, settings) or bool(target.path_map and not draft.attaching)
+    setup = EntrySetup(target, draft, project.folder, first, last, shared, elsewhere)
+    setup.check()
+    return dataclasses.replace(
+        plan.resolve(setup.first_target, settings), setup=setup, name=entry.name, project=given.cwd
+    )
 
 
-def _overridden(draft: Draft, given: Overrides, name: str) -> Target:
+def _overridden(draft: Draft, given: Overrides) -> Launch | Attach:
     choices = (given.stop_on_entry, draft.stop_on_entry, given.stops_by_default and not draft.attaching)
     process = draft.process or ""
-    return Target(
-        name=name,
-        project=given.cwd,
-        cwd=draft.cwd,
+    target: Launch | Attach
+    if draft.attaching and given.record is not None:
+        raise BadRequest("it attaches, and only a launched program can be recorded. Leave out record.")
+    if draft.attaching:
+        process_id = int(process) if process.isdecimal() and len(process) < 20 else None
+        target = Attach(cwd=draft.cwd, process_id=process_id, address=draft.connect)
+    else:
+        args = tuple(draft.args if given.args is None else given.args)
+        target = Launch(cwd=draft.cwd, module=draft.module, args=args, stdin=given.stdin, record=given.record)
+    return dataclasses.replace(
+        target,
         program=given.program or draft.program,
-        module=draft.module,
-        args=tuple(draft.args if given.args is None else given.args),
         env={**draft.env, **given.env},
-        stdin=given.stdin,
         runtime=given.runtime or draft.runtime,
-        attaching=draft.attaching,
-        process_id=int(process) if process.isdecimal() and len(process) < 20 else None,
-        connect=draft.connect,
         path_map={**draft.path_map, **given.path_map},
         adapter=draft.adapter,
         adapter_args={**draft.adapter_args, **given.adapter_args},
@@ -162,10 +164,9 @@ def _overridden(draft: Draft, given: Overrides, name: str) -> Target:
 def _check_adapter(draft: Draft, settings: Settings) -> None:
     """A missing debugger is reported before a long build, not after it."""
     name = draft.adapter
-    own = settings.adapters.get(name)
-    if name not in catalog.BUILT_IN or (own and (own.command or own.connect_port)):
+    if name not in registry.ADAPTERS or registry.is_declared(name, settings):
         return
     is_served = name in ("dlv", "rdbg") and draft.connect
     is_coming = settings.auto_install_adapters and name in install.INSTALLABLE
-    if not (is_served or is_coming or catalog.BUILT_IN[name].find()):
-        raise AdapterMissing(f"{name} is not installed. {catalog.BUILT_IN[name].how_to_get}".strip())
+    if not (is_served or is_coming or registry.ADAPTERS[name].find()):
+        raise AdapterMissing(f"{name} is not installed. {registry.ADAPTERS[name].how_to_get}".strip())

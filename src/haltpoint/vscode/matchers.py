@@ -5,7 +5,7 @@ import warnings
 from typing import Any, NamedTuple
 
 from haltpoint.core.errors import BadRequest, OverLimit
-from haltpoint.vscode.project import listed, table
+from haltpoint.vscode.project import as_list, table
 
 MAX_PATTERN_CHARS = 1000
 
@@ -28,7 +28,7 @@ class Matcher(NamedTuple):
 def matcher_for(written: Any) -> Matcher:
     """The patterns of a task's `problemMatcher`, which is a name, an object, or a list of them."""
     matcher = Matcher([], [])
-    for each in listed(written):
+    for each in as_list(written):
         name = str(table(each).get("base") if isinstance(each, dict) else each).lstrip("$")[:100]
         end, error = next((pair for key, pair in _BUILT_IN.items() if re.fullmatch(key, name)), (None, None))
         own = table(table(each).get("background") or table(each).get("watching")).get("endsPattern")

@@ -8,7 +8,7 @@ from haltpoint.core.errors import BadRequest, NotSupported
 from haltpoint.process.system import split_arguments
 from haltpoint.vscode.draft import Cargo, Draft
 from haltpoint.vscode.fields import Fields
-from haltpoint.vscode.project import listed, table
+from haltpoint.vscode.project import as_list, table
 from haltpoint.vscode.words import local_path, word
 
 _LLDBS = ("lldb-dap", "codelldb")
@@ -26,7 +26,7 @@ _MI_COMMANDS = {
 
 def reaches_a_stub(fields: Fields) -> bool:
     """Whether the entry connects to a gdb stub."""
-    commands = " ".join(map(str, listed(fields.left.get("processCreateCommands"))))
+    commands = " ".join(map(str, as_list(fields.left.get("processCreateCommands"))))
     return "gdb-remote" in commands or any(
         map(fields.left.get, ("miDebuggerServerAddress", "gdb-remote-port"))
     )
@@ -48,7 +48,7 @@ def cpptools(fields: Fields, draft: Draft) -> None:
         draft.take_process(fields, "processId")
     commands = [
         (word(table(each).get("text", each), "setupCommands").strip(), table(each).get("ignoreFailures"))
-        for each in listed(fields.take("setupCommands"))
+        for each in as_list(fields.take("setupCommands"))
     ]
     commands = [pair for pair in commands if pair[0] not in ("", "-enable-pretty-printing")]
     if draft.adapter == "gdb" and for_gdb:
@@ -102,7 +102,7 @@ def lldb(fields: Fields, draft: Draft) -> None:
         else:
             draft.take_process(fields, "pid")
     sources = fields.take("sourceMap") or {}
-    pairs = list(sources.items()) if isinstance(sources, dict) else listed(sources)
+    pairs = list(sources.items()) if isinstance(sources, dict) else as_list(sources)
     if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs):
         raise BadRequest("sourceMap is neither an object nor a list of pairs. Correct it.")
     _map_sources(draft, pairs, fields.root)
@@ -155,7 +155,7 @@ def _take_custom_commands(fields: Fields, draft: Draft) -> None:
 def _take_stdio(fields: Fields, draft: Draft) -> None:
     written = fields.take("stdio")
     named = [written.get(key) for key in ("stdin", "stdout", "stderr")] if isinstance(written, dict) else None
-    source, *sinks = named or listed(written) or [None]
+    source, *sinks = named or as_list(written) or [None]
     if source:
         draft.stdin_file = local_path(word(source, "stdio"), draft.cwd)
     if any(sinks):

@@ -76,7 +76,7 @@ class Project:
         """The configurations, then the compounds."""
         found: dict[str, Entry] = {}
         for key in ("configurations", "compounds"):
-            for written in listed(self.launch.get(key)):
+            for written in as_list(self.launch.get(key)):
                 given = written.get("name") if isinstance(written, dict) else None
                 name = f"#{len(found) + 1}" if given in (None, "") else str(given)
                 while name in found:
@@ -86,12 +86,12 @@ class Project:
 
     def configuration(self, name: str) -> Entry | None:
         """The configuration that a compound refers to by this name, if any."""
-        return self._configurations.get(name) or self._configurations.get(loosely(name))
+        return self._configurations.get(name) or self._configurations.get(folded(name))
 
     @cached_property
     def _configurations(self) -> dict[str, Entry]:
         singles = [each for each in reversed(self.entries) if not each.is_compound]
-        return {loosely(each.name): each for each in singles} | {each.name: each for each in singles}
+        return {folded(each.name): each for each in singles} | {each.name: each for each in singles}
 
     def entry(self, name: str | None) -> Entry:
         """The entry of that name, or the first."""
@@ -101,9 +101,9 @@ class Project:
             )
         if name is None:
             return self.entries[0]
-        wanted = loosely(name)
+        wanted = folded(name)
         found = [each for each in self.entries if each.name == name] or [
-            each for each in self.entries if loosely(each.name) == wanted
+            each for each in self.entries if folded(each.name) == wanted
         ]
         if len(found) != 1:
             names = [each.name for each in self.entries]
@@ -125,12 +125,12 @@ def read_object(path: Path) -> Data:
     return value or {}
 
 
-def loosely(name: str) -> str:
+def folded(name: str) -> str:
     """A name normalised for comparison, ignoring case, spacing and the Unicode form of accents."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def listed(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     """The value as a list: None gives an empty one, and a single value a list of one."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
@@ -141,7 +141,7 @@ def table(value: Any) -> Data:
 
 
 def _inputs(file: Data) -> dict[str, Data]:
-    declared = map(table, reversed(listed(file.get("inputs"))))
+    declared = map(table, reversed(as_list(file.get("inputs"))))
     return {each["id"]: each for each in declared if isinstance(each.get("id"), str)}
 
 

@@ -7,11 +7,11 @@ from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from haltpoint.adapters.base import Host
-from haltpoint.adapters.compilers import build_failure
+from haltpoint.adapters.host import Host
 from haltpoint.core.errors import AdapterFailed, HaltpointError
-from haltpoint.core.target import Target
+from haltpoint.core.target import environment
 from haltpoint.core.waiting import first_of
+from haltpoint.languages.building import build_failure
 from haltpoint.process.spawn import Process
 from haltpoint.process.system import describe_exit, find_program, which
 from haltpoint.vscode.matchers import Matcher
@@ -76,7 +76,7 @@ class Runner:
         if not os.path.isdir(task.cwd):
             raise AdapterFailed(f'The cwd of task "{task.label}", {task.cwd}, is not a folder. Correct it.')
         # On a pipe, Python would hold back the line that says it is ready.
-        env = Target(cwd=task.cwd, env=task.env).environment({"PYTHONUNBUFFERED": "1"})
+        env = environment(task.env, {"PYTHONUNBUFFERED": "1"})
         argv = [_executable(task, env), *task.argv[1:]]
         if task.background:
             await self._watch(task, task.background, argv, env)
@@ -93,7 +93,7 @@ class Runner:
             f'waiting for task "{task.label}" to print /{matcher.ends[0].pattern}/' if matcher.ends else ""
         )
 
-        def hear(text: str) -> None:
+        def on_output(text: str) -> None:
             nonlocal partial, failed
             if ready.is_set():
                 return
@@ -112,13 +112,13 @@ class Runner:
         if not matcher.ends:
             ready.set()
             self._host.note(f'Task "{task.label}" has no endsPattern, so it was started and not waited for.')
-        process = self._watchers[task.label] = await self._host.start_task(argv, task.cwd, env, hear)
+        process = self._watchers[task.label] = await self._host.start_task(argv, task.cwd, env, on_output)
         if not ready.is_set():
             self._host.progress(doing)
             await first_of(ready.wait(), _failure_or_end(process))
         if not ready.is_set():
             await process.end()
-            await asyncio.sleep(0)  # Its last words are being read.
+            await asyncio.sleep(0)  # What it printed last is being read.
         if failed or (process.returncode and not ready.is_set()):
             how = "errors" if failed else describe_exit(process.returncode or 0)
             raise TaskFailed.of(task, how, "\n".join([*lines, partial]))

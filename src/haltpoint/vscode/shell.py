@@ -9,7 +9,7 @@ from typing import Any
 
 from haltpoint.process.system import WINDOWS, find_program
 from haltpoint.vscode.fields import Fields
-from haltpoint.vscode.project import listed, table
+from haltpoint.vscode.project import as_list, table
 from haltpoint.vscode.variables import Variables
 from haltpoint.vscode.words import word
 
@@ -63,7 +63,7 @@ def _expand_unquoted(text: str, kind: str, variables: Variables) -> str:
 def _argument(written: Any, kind: str, variables: Variables) -> str:
     """One argument: left to the shell unless it holds a space or asks to be quoted."""
     style = table(written).get("quoting", "strong") if isinstance(written, dict) else None
-    text = " ".join(word(each, "args") for each in listed(table(written).get("value", written)))
+    text = " ".join(word(each, "args") for each in as_list(table(written).get("value", written)))
     value = str(variables.expand(text))
     if style is None and not _has_unquoted_space(value):
         return _expand_unquoted(text, kind, variables)

@@ -5,11 +5,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from haltpoint.adapters import cargo
-from haltpoint.adapters.base import Host
-from haltpoint.core.errors import AdapterFailed, BadRequest
-from haltpoint.core.target import Target
+from haltpoint.adapters.host import Host
+from haltpoint.core.errors import AdapterFailed, BadRequest, HaltpointError
+from haltpoint.core.target import Attach, Launch, environment
 from haltpoint.core.text import read_text
+from haltpoint.languages.rust import cargo
 from haltpoint.process.running import find_process
 from haltpoint.process.system import WINDOWS, find_program
 from haltpoint.vscode import envfile
@@ -21,8 +21,8 @@ _PROGRAM_ENDINGS = (".exe", ".cmd") if WINDOWS else ()
 
 
 @dataclasses.dataclass
-class Start:
-    target: Target
+class EntrySetup:
+    target: Launch | Attach
     """As far as it is known before any task has run."""
     draft: Draft
     root: Path
@@ -33,11 +33,11 @@ class Start:
     """The program's files need not be on this machine."""
     has_run: bool = False
 
-    def whole(self) -> Target:
-        """The target for a session, whose folder exists even if a task has yet to make the real one."""
-        cwd = self.target.cwd if os.path.isdir(self.target.cwd) else self.root
-        return dataclasses.replace(
-            self.target, cwd=cwd, before=self._before, after=self._after if self.last else None
+    @property
+    def first_target(self) -> Launch | Attach:
+        """The target, in a folder that exists even if a task has yet to make the real one."""
+        return (
+            self.target if os.path.isdir(self.target.cwd) else dataclasses.replace(self.target, cwd=self.root)
         )
 
     def check(self) -> None:
@@ -45,7 +45,7 @@ class Start:
         if not (self.first or self.draft.cargo):
             self._on_disk(self.target)
 
-    async def _before(self, host: Host) -> Target:
+    async def before(self, host: Host) -> Launch | Attach:
         draft, target = self.draft, self.target
         runner = Runner(host, self.shared, afresh=self.has_run)
         if not self.has_run:
@@ -56,7 +56,7 @@ class Start:
             await runner.run(task)
         env = dict(draft.base_env)
         for path in draft.env_files:
-            known = {"workspaceFolder": str(self.root), **Target(cwd=self.root, env=env).environment()}
+            known = {"workspaceFolder": str(self.root), **environment(env)}
             env |= envfile.read(path, known if draft.expands_env else None, host.note)
         target = dataclasses.replace(target, env=env | dict(target.env))
         if draft.cargo:
@@ -64,25 +64,28 @@ class Start:
         if draft.code:
             target = _as_script(host, draft.code, target)
         target = self._on_disk(target)
-        if draft.stdin_file and target.stdin is None:
-            target = dataclasses.replace(target, stdin=_input_from(draft.stdin_file))
-        if draft.process and not (self.is_elsewhere and target.process_id):
-            target = dataclasses.replace(target, process_id=find_process(target.process_id, draft.process))
-        return dataclasses.replace(target, before=self._before, after=self._after if self.last else None)
+        if isinstance(target, Launch) and draft.stdin_file and target.stdin is None:
+            return dataclasses.replace(target, stdin=_input_from(draft.stdin_file))
+        if isinstance(target, Attach) and draft.process and not (self.is_elsewhere and target.process_id):
+            return dataclasses.replace(target, process_id=find_process(target.process_id, draft.process))
+        return target
 
-    async def _after(self, host: Host) -> None:
-        assert self.last
+    async def after(self, host: Host) -> None:
         try:
-            await Runner(host, self.shared, afresh=True).run(self.last)
+            if self.last:
+                await Runner(host, self.shared, afresh=True).run(self.last)
         except TaskFailed as error:
             raise AdapterFailed(error.summary) from None
 
-    def _on_disk(self, target: Target) -> Target:
+    def should_retry(self, failure: HaltpointError) -> bool:
+        return False
+
+    def _on_disk(self, target: Launch | Attach) -> Launch | Attach:
         """The target, with the file that its program stands for."""
         program = target.program and _existing(target.program, self.draft.adapter)
         has_folder = os.path.isdir(target.cwd)
-        if target.attaching or self.is_elsewhere:
-            program = program or (None if target.attaching else target.program)
+        if isinstance(target, Attach) or self.is_elsewhere:
+            program = program or (None if isinstance(target, Attach) else target.program)
             return dataclasses.replace(target, program=program, cwd=target.cwd if has_folder else self.root)
         if target.program and not program:
             step = (
@@ -106,8 +109,8 @@ def _existing(program: Path, adapter: str) -> Path | None:
     return found or (find_program("dotnet") if program.name == "dotnet" else None)
 
 
-async def _built(host: Host, build: Cargo, target: Target) -> Target:
-    env = Target(cwd=build.cwd, env=build.env).environment()
+async def _built(host: Host, build: Cargo, target: Launch | Attach) -> Launch | Attach:
+    env = environment(build.env)
     found = await cargo.artifacts(host, build.args, build.cwd, env)
     if target.program:
         return target
@@ -115,17 +118,16 @@ async def _built(host: Host, build: Cargo, target: Target) -> Target:
     found = [
         each
         for each in found
-        if name in ("", each["target"]["name"].replace("-", "_"))
-        and (not kind or kind in each["target"]["kind"])
+        if name in ("", each.name.replace("-", "_")) and (not kind or kind in each.kinds)
     ]
     # For tests, cargo also builds the package's programs, which they may run.
-    found = [each for each in found if each["profile"]["test"]] or found
+    found = [each for each in found if each.is_test] or found
     program = cargo.only_executable(found, 'Set "filter": {"name": …, "kind": …} in the cargo block.')
-    package = {"CARGO_MANIFEST_DIR": os.path.dirname(found[0]["manifest_path"])}
+    package = {"CARGO_MANIFEST_DIR": str(found[0].package)}
     return dataclasses.replace(target, program=program, env=package | dict(target.env))
 
 
-def _as_script(host: Host, code: str, target: Target) -> Target:
+def _as_script(host: Host, code: str, target: Launch | Attach) -> Launch | Attach:
     """Python's `-c`, from a file that a stop can show."""
     script = host.scratch() / "launch_code.py"
     script.write_text(code + "\n", encoding="utf-8", errors="backslashreplace")

@@ -13,7 +13,7 @@ from haltpoint.process.system import WINDOWS
 from haltpoint.vscode import shell
 from haltpoint.vscode.fields import Fields
 from haltpoint.vscode.matchers import Matcher, matcher_for
-from haltpoint.vscode.project import PLATFORM, Data, listed, loosely, read_object, table
+from haltpoint.vscode.project import PLATFORM, Data, as_list, folded, read_object, table
 from haltpoint.vscode.variables import Variables
 from haltpoint.vscode.words import local_path, word
 
@@ -69,7 +69,7 @@ class Planner:
         if label not in self._planned:
             written = self._with_defaults(written, label)
             self._ancestors.append(label)
-            needs = [self._plan(each) for each in listed(written.get("dependsOn"))]
+            needs = [self._plan(each) for each in as_list(written.get("dependsOn"))]
             self._ancestors.pop()
             try:
                 self._planned[label] = self._task(label, written, needs)
@@ -79,7 +79,7 @@ class Planner:
 
     @cached_property
     def _declared(self) -> list[Data]:
-        declared = [*listed(self._platform_block().get("tasks")), *listed(self._project.tasks.get("tasks"))]
+        declared = [*as_list(self._platform_block().get("tasks")), *as_list(self._project.tasks.get("tasks"))]
         if len(declared) > MAX_TASKS:
             raise OverLimit(f"tasks.json has over {MAX_TASKS:,} tasks. Remove some.")
         return [each for each in declared if isinstance(each, dict)]
@@ -88,7 +88,7 @@ class Planner:
     def _by_label(self) -> dict[str, Data]:
         """The first task with each label, under both the exact label and its normalised form."""
         exact = {label: each for each in reversed(self._declared) for label in _labels(each)}
-        return {loosely(label): each for label, each in exact.items()} | exact
+        return {folded(label): each for label, each in exact.items()} | exact
 
     @cached_property
     def _file_defaults(self) -> Data:
@@ -109,7 +109,7 @@ class Planner:
         if label == "${defaultBuildTask}":
             return _default_build(tasks)
         label = self._variables.expand(label)
-        found = self._by_label.get(label) or self._by_label.get(loosely(label)) or self._detected(label)
+        found = self._by_label.get(label) or self._by_label.get(folded(label)) or self._detected(label)
         if found is None:
             names = [_labels(each)[0] for each in tasks[:500]]
             step = did_you_mean(label, names) or " Add it, or correct the name."
@@ -142,7 +142,7 @@ class Planner:
         file = self._file_defaults
         task = _merged(written, table(written.get(PLATFORM)))
         task = _merged({"options": file.get("options")}, task)
-        if task.get("type") and loosely(str(task["type"])) not in _TYPES_WITH_COMMAND:
+        if task.get("type") and folded(str(task["type"])) not in _TYPES_WITH_COMMAND:
             return task
         is_shell = task.get("isShellCommand", file.get("isShellCommand"))
         inherited = {key: file.get(key) for key in ("type", "isBackground", "problemMatcher")}
@@ -150,18 +150,18 @@ class Planner:
         if "command" not in task and "dependsOn" not in task and "command" in file:
             # The first format of the file has one command, which takes each task's name.
             is_named = "taskName" in task and not task.get("suppressTaskName", file.get("suppressTaskName"))
-            args = [*listed(file.get("args")), *([label] if is_named else []), *listed(task.get("args"))]
+            args = [*as_list(file.get("args")), *([label] if is_named else []), *as_list(task.get("args"))]
             task |= {"command": file["command"], "args": args}
         return task
 
     def _task(self, label: str, written: Data, needs: list[Task]) -> Task:
         fields = Fields(written, self._variables)
         options = Fields(table(written.get("options")), self._variables)
-        kind = loosely(fields.text("type"))
+        kind = folded(fields.text("type"))
         cwd = options.path("cwd") or fields.path("cwd", "path") or self._project.folder
         env = options.environment("env") | fields.environment("env")
         watches = kind == "typescript" and written.get("option") == "watch"
-        command, args = written.get("command"), listed(written.get("args"))
+        command, args = written.get("command"), as_list(written.get("args"))
         if kind not in ("", "shell", "process", "cppbuild"):
             argv = self._extension_command(kind, fields, cwd)
         elif not command:
@@ -169,7 +169,7 @@ class Planner:
                 raise BadRequest(f"it has no command for {PLATFORM}. Add one.")
             argv = []
         elif kind == "process" or (not kind and not (isinstance(command, str) and " " in command)):
-            words = [table(each).get("value", each) for each in (*listed(command), *args)]
+            words = [table(each).get("value", each) for each in (*as_list(command), *args)]
             argv = [word(self._variables.expand(each), "args") for each in words]
         else:
             shell_options = Fields(table(options.left.get("shell")), self._variables)

@@ -8,11 +8,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from haltpoint.adapters.python_env import find_python
 from haltpoint.core.errors import BadRequest, OverLimit
 from haltpoint.core.target import Target
+from haltpoint.languages.python.interpreters import find_python
 from haltpoint.process.system import split_arguments
-from haltpoint.vscode.project import Project, listed, table
+from haltpoint.vscode.project import Project, as_list, table
 from haltpoint.vscode.words import as_text, path_text, word
 
 MAX_CHARS = 1_000_000
@@ -206,7 +206,7 @@ class Variables:
                 if isinstance(value, dict):
                     return self._require_input(keys, f"${{{variable}}} is an object, not text", "VALUE")
                 if value is not None:  # VS Code prints a list as JavaScript does.
-                    return self._expand_definition(variable, ",".join(map(as_text, listed(value))))
+                    return self._expand_definition(variable, ",".join(map(as_text, as_list(value))))
             if variable in (*_INTERPRETERS, _INTERPRETER_SETTING):
                 return str(find_python(Target(cwd=self.project.folder)))
         cause = "is not set in .vscode/settings.json" if "config" in kind else "needs an editor"
@@ -216,7 +216,7 @@ class Variables:
         declared = self.project.input(name, in_tasks=self.in_tasks)
         options = {
             as_text(table(each).get("label", each)): as_text(table(each).get("value", each))
-            for each in listed(declared.get("options"))
+            for each in as_list(declared.get("options"))
         }
         if name in self._inputs:
             self.used.add(name)

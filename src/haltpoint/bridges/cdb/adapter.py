@@ -48,7 +48,7 @@ class Bridge:
             {**os.environ, **options["environment"]},
             encoding=options.get("encoding"),
             hidden=options["hidden"],
-            patience=options["commandSeconds"],
+            timeout=options["commandSeconds"],
             wake=self._wake,
         )
         self.control, self.is_open = Control(console, options, self._emit), True

@@ -17,7 +17,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from haltpoint.bridges.cdb import lines
 from haltpoint.core.errors import AdapterFailed, BadRequest, OverLimit, Unanswered
-from haltpoint.process import breaking
+from haltpoint.process import ctrl_break
 
 MAX_COMMAND_CHARS = 4000
 BREAK_SECONDS = 3.0
@@ -54,17 +54,17 @@ class Console:
         *,
         encoding: str | None,
         hidden: Sequence[str],
-        patience: float,
+        timeout: float,
         wake: Callable[[], None],
     ) -> None:
-        """`hidden` are secrets to mask, and `patience` a command's seconds. Output calls `wake`."""
+        """`hidden` are secrets to mask, and `timeout` a command's seconds. Output calls `wake`."""
         self.tag = f"hp{secrets.token_hex(4)}"
         """Starts the lines that the bridge has the debugger echo, which no program can know."""
-        self.patience = patience
+        self.timeout = timeout
         self.on_line: Callable[[str], None] = lambda line: None
         """Gets each line of output from the commands of `start`."""
         self.cancelled = threading.Event()
-        self._encoding = encoding or breaking.settle_code_page()
+        self._encoding = encoding or ctrl_break.settle_code_page()
         self._hidden = _secrets_pattern(hidden)
         self._wake = wake
         self._lines: queue.Queue[str | None] = queue.Queue(1000)
@@ -73,7 +73,7 @@ class Console:
         self._marker: str | None = None
         self._has_ended = False
         try:
-            self._process = breaking.start(argv, env)
+            self._process = ctrl_break.start(argv, env)
         except OSError as error:
             raise AdapterFailed(f"Cannot start {argv[0]}: {error.strerror}.") from None
         threading.Thread(target=self._read, daemon=True).start()
@@ -131,7 +131,7 @@ class Console:
                 output.append(line)
 
         self.start(*commands)
-        seconds = seconds or self.patience
+        seconds = seconds or self.timeout
         deadline, why = time.monotonic() + seconds, ""
         while self.is_busy and not (why and time.monotonic() >= deadline):
             if not why and (size > lines.MAX_OUTPUT_CHARS or self.cancelled.is_set()):
@@ -141,7 +141,7 @@ class Console:
             else:
                 self._take_line(deadline - time.monotonic(), keep)
                 continue
-            breaking.interrupt(self._process)
+            ctrl_break.interrupt(self._process)
             # A command that asks for input has taken the marker as that, and an empty line ends its asking.
             # At the prompt, an empty line repeats the command before it, which is why that is an echo too.
             self.write(f".echo {self._marker}", "", f".echo {self._marker}")
@@ -165,7 +165,7 @@ class Console:
         for _ in range(_BREAK_TRIES):
             self.poll()
             if self.is_busy:
-                breaking.interrupt(self._process)
+                ctrl_break.interrupt(self._process)
                 self.wait(BREAK_SECONDS / _BREAK_TRIES)
         return not self.is_busy
 

@@ -69,7 +69,7 @@ class Control:
             self._stop_on_exceptions(caught=False)
             with self._errors_as_notes():  # Either may have symbols to fetch.
                 if self.machine.is_kernel:  # Until then, it knows no module but the kernel itself.
-                    self.console.ask(".reload", seconds=min(_RELOAD_SECONDS, self.console.patience))
+                    self.console.ask(".reload", seconds=min(_RELOAD_SECONDS, self.console.timeout))
                 self._leave_break_in_thread(None)
 
     def _stop_on_exceptions(self, caught: bool) -> None:

@@ -2,12 +2,13 @@
 
 import time
 
-from haltpoint.dap.types import Body
-from haltpoint.evidence.debugged import frames, functions, hits
-from haltpoint.evidence.debugged.following import Follower
-from haltpoint.evidence.debugged.source import outline
-from haltpoint.evidence.debugged.watch import Watch, watching
-from haltpoint.evidence.shapes import CallQuestion, CallTrace, Evidence, Inquiry
+from haltpoint.evidence.debugged import functions, hits
+from haltpoint.evidence.debugged.following import LEVELS, Follower
+from haltpoint.evidence.debugged.run import WatchedRun, watching
+from haltpoint.evidence.debugged.scope import function_of
+from haltpoint.evidence.findings import CallTrace, Evidence
+from haltpoint.evidence.questions import CallQuestion, Inquiry
+from haltpoint.languages.registry import outline
 from haltpoint.session import control
 
 # Once the call has been shown, counting the others is worth this much.
@@ -16,69 +17,58 @@ _LATER_CALLS, _LATER_SECONDS = 200, 2.0
 
 async def trace_call(inquiry: Inquiry, question: CallQuestion) -> Evidence:
     traces: dict[tuple[str | None, int | None], CallTrace] = {}
-    async with watching(inquiry) as watch:
-        session = watch.session
-        found = await functions.entries(session.run.adapter, question.function)
+    nameless: list[CallTrace] = []
+    async with watching(inquiry) as run:
+        session = run.session
+        found = await functions.entries(session.sources, question.function)
         places = session.breakpoints.change(found.breakpoints, ())
         for each in found.definitions:
-            file, line = str(each.file), each.function.first
-            name = each.name(found.definitions)
-            traces[file, line] = {"name": name, "file": file, "line": line, "calls": 0, "matches": 0}
+            name, file, line = each.name(found.definitions), str(each.file), each.function.first
+            traces[file, line] = CallTrace(name or each.place, file, line)
+            nameless += [] if name else [traces[file, line]]
         when = hits.Filter(question.when, places)
-        await watch.start()
+        await run.start()
         later, until = None, 0.0
-        while hit := await watch.next_hit():
+        while hit := await run.next_hit():
             reader, stop = hit
-            stack, _ = await reader.debuggee.stack(stop.thread_id)
-            trace, errors = _trace_of(stack[0], traces), when.errors
-            trace["calls"] += 1
-            matches = await when.admits(reader, stack[0])
-            trace["matches"] += matches
+            top = (await reader.debuggee.stack(stop.thread_id)).frames[0]
+            function, errors = function_of(top), when.errors
+            line = function.first if function else top.line
+            trace = traces.setdefault((top.file, line), CallTrace(top.name, top.file, line))
+            trace.calls += 1
+            matches = await when.admits(reader, top)
+            trace.matches += matches
             if when.errors > errors:
-                trace["when_error"] = when.error
-            if matches and trace["matches"] == question.call and later is None:
-                if trace["name"].endswith(f":{trace['line']}"):  # Only its place told it from its namesakes.
-                    trace["name"] = stack[0]["name"]
+                trace.when_error = when.error
+            if matches and trace.matches == question.call and later is None:
+                trace.name = top.name if trace in nameless else trace.name
                 await session.change_breakpoints(remove=places)
-                await Follower(watch, reader, stop.thread_id, trace).follow()
-                if not watch.is_over:
+                await Follower(
+                    run, reader, (await reader.debuggee.stack(stop.thread_id, LEVELS)).frames, trace
+                ).follow()
+                if not run.is_over:
                     await session.change_breakpoints(add=places)
                 later, until = 0, time.monotonic() + _LATER_SECONDS
             elif later is not None and ((later := later + 1) >= _LATER_CALLS or time.monotonic() > until):
                 await session.change_breakpoints(remove=places)
                 session.note("Later calls were not all counted.")
-            elif _begins_with_loop(stack[0]):
+            elif reader.language.calls().entry_repeats(outline(top.file), top.line):
                 await session.change_breakpoints(remove=places)
-                await _leave(watch)
+                await _step_out(run)
                 await session.change_breakpoints(add=places)
     unbound = [each for each in places if not each.progress.verified]
     if unbound and not found.definitions and unbound[0].progress.message:
-        watch.evidence.notes.append(f"{session.run.adapter.name} says: {unbound[0].progress.message}")
+        run.evidence.notes.append(f"{inquiry.plan.adapter_name} says: {unbound[0].progress.message}")
     if not traces and not unbound:
-        traces[None, None] = {"name": question.function, "file": None, "line": None, "calls": 0, "matches": 0}
+        traces[None, None] = CallTrace(question.function, None, None)
     # A file that the program does not hold is only in the same folder.
     absent = {str(each.file) for each in unbound} - {str(e.file) for e in places if e.progress.verified}
-    watch.evidence.traces = [each for each in traces.values() if each["calls"] or each["file"] not in absent]
-    return watch.evidence
+    run.evidence.traces = [each for each in traces.values() if each.calls or each.file not in absent]
+    return run.evidence
 
 
-def _trace_of(frame: Body, traces: dict[tuple[str | None, int | None], CallTrace]) -> CallTrace:
-    file = frames.file_of(frame)
-    function = frames.function_of(frame)
-    line = function.first if function else frame.get("line")
-    blank: CallTrace = {"name": frame["name"], "file": file, "line": line, "calls": 0, "matches": 0}
-    return traces.setdefault((file, line), blank)
-
-
-def _begins_with_loop(frame: Body) -> bool:
-    """Whether the breakpoint at its start would be hit again in each round."""
-    code = outline(frames.file_of(frame))
-    starts = [first for first, _ in code.loops_around(frame.get("line") or 0)]
-    return frames.language(frame) == "js" and any(not code.lines(first).has("let") for first in starts)
-
-
-async def _leave(watch: Watch) -> None:
-    await control.step(watch.session, watch.deadline, "stepOut", into_libraries=True)
-    debuggee = watch.session.focus
+async def _step_out(run: WatchedRun) -> None:
+    await control.step(run.session, run.deadline, "stepOut", into_libraries=True)
+    debuggee = run.session.focus
     if debuggee and debuggee.stop and debuggee.stop.reason == "step":
         debuggee.stop.seen = True

@@ -1,24 +1,18 @@
 """Why a program fails or hangs."""
 
-from haltpoint.evidence.debugged import failures, gtest, waits
-from haltpoint.evidence.debugged.watch import watching
-from haltpoint.evidence.shapes import Evidence, Finding, Inquiry
-from haltpoint.session.reading import Reader
+from haltpoint.core.target import Launch
+from haltpoint.evidence.debugged.run import watching
+from haltpoint.evidence.findings import Evidence
+from haltpoint.evidence.questions import Inquiry
 
 
 async def diagnose(inquiry: Inquiry) -> Evidence:
-    async with watching(gtest.stopping_at_failures(inquiry)) as watch:
-        if inquiry.client:
-            watch.stop_on_caught()
-        await watch.start()
-        if not inquiry.target.attaching:
-            await watch.run_out()
-    return watch.evidence
-
-
-async def describe_stopped(reader: Reader) -> list[Finding]:
-    """What a stopped process died of, or else what its threads wait for. It is not moved."""
-    stop = reader.debuggee.stop
-    if stop and stop.reason == "exception":
-        return [(await failures.examine(reader, stop)).finding]
-    return [await waits.explain(reader, await waits.survey(reader))]
+    runner = inquiry.plan.runner
+    async with watching(inquiry, runner.trap_variables if runner else {}) as run:
+        # A server catches whatever a request raises.
+        if inquiry.client and not inquiry.plan.language.failures.throws_often:
+            run.session.breakpoints.filters = {"all": None, "uncaught": None}
+        await run.start()
+        while isinstance(inquiry.plan.target, Launch) and await run.next_hit():
+            pass
+    return run.evidence

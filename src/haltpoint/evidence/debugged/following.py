@@ -2,167 +2,146 @@
 
 import re
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
-from haltpoint.adapters import go_panics
-from haltpoint.adapters.dlv import Delve
-from haltpoint.adapters.native import Native
 from haltpoint.core.errors import NotSupported
+from haltpoint.core.frames import StackFrame
 from haltpoint.core.locations import Location
-from haltpoint.dap.types import Body
 from haltpoint.evidence.debugged import frames, results
-from haltpoint.evidence.debugged.journal import MAX_CALLS, Journal, arguments
-from haltpoint.evidence.debugged.source import outline
-from haltpoint.evidence.debugged.watch import Watch
-from haltpoint.evidence.shapes import Callee, CallTrace
+from haltpoint.evidence.debugged.journal import Journal
+from haltpoint.evidence.debugged.run import WatchedRun
+from haltpoint.evidence.debugged.scope import RECEIVERS, Scope, function_of, statement_of
+from haltpoint.evidence.findings import CallTrace
+from haltpoint.evidence.results import Callee
+from haltpoint.languages.registry import outline
 from haltpoint.languages.syntax.outline import Function
 from haltpoint.session import control, snapshot
 from haltpoint.session.breakpoints import Breakpoint
 from haltpoint.session.reading import Reader
+from haltpoint.session.stops import Stop
 
 _LOOP_STEPS, _LOOP_SECONDS = 600, 4.0
 _LEAST_LOOP_STEPS = 40
 _CALLEE_STEPS, _ARGUMENT_CHARS = 25, 60
 _STEPPING_SHARE = 0.6
-_LEVELS = 20_000
-_INNER_BLOCK = re.compile(r"^(block|rescue|ensure) .*in |-range\d+$")
+LEVELS = 20_000
 
 
-class _Lost(Exception):
+class _RunOver(Exception):
     """The program has ended, or time has run out."""
 
 
 class Follower:
-    def __init__(self, watch: Watch, reader: Reader, thread_id: int, trace: CallTrace) -> None:
-        self._watch, self._session, self._debuggee = watch, watch.session, reader.debuggee
-        self._thread, self._trace = thread_id, trace
-        self._reader = reader
-        self._stack: list[Body] = []
-        self._reason = ""
+    def __init__(self, run: WatchedRun, reader: Reader, stack: list[StackFrame], trace: CallTrace) -> None:
+        """`stack` is the whole stack of a thread that has just entered the call."""
+        self._run, self._session, self._debuggee, self._trace = run, run.session, reader.debuggee, trace
+        self._reader, self._stack, self._reason = reader, stack, ""
+        self._entry, self._depth = stack[0], len(stack)
+        self._language, self._rules = reader.language, reader.language.calls()
+        self._code = outline(self._entry.file)
+        self._function = function_of(self._entry) or Function(self._entry.line - 1, self._code.length)
+        self._suspends = self._rules.suspends(self._function)
+        self._journal = Journal(trace, self._code, self._function, self._rules)
         self._raised: str | None = None
         """An exception that is on its way up."""
-        self._go = results.GoReturns() if isinstance(reader.debuggee.adapter, Delve) else None
-        self._returns: list[Body] = []
+        self._is_crash = False
 
     async def follow(self) -> None:
-        """Fills in the life, as far as it gets."""
-        self._stack, _ = await self._debuggee.stack(self._thread, _LEVELS)
-        self._entry, self._depth = self._stack[0], len(self._stack)
-        self._code, line = outline(frames.file_of(self._entry)), self._entry.get("line") or 0
-        self._function = frames.function_of(self._entry) or Function(line - 1, self._code.length)
-        self._language = frames.language(self._entry)
-        self._is_js, self._is_scripted = self._language == "js", self._language in ("js", "ruby")
-        self._suspends = self._is_js and (self._function.is_async or self._function.is_generator)
-        self._journal = Journal(self._trace, self._code, self._function)
-        self._journal.begin(await frames.Scope.of(self._reader, self._entry))
-        if callers := [
-            each
-            for each in self._stack[1:]
-            if not (self._debuggee.adapter.is_machinery(each) or frames.is_wrapper(each))
-        ]:
-            self._trace["caller"] = frames.named(callers[0])
-        filters = self._session.breakpoints.filters
+        """Fills in the trace, as far as it gets."""
+        language, filters = self._language, self._session.breakpoints.filters
+        self._journal.begin(await Scope.of(self._reader, self._entry))
+        callers = (
+            each for each in self._stack[1:] if not (language.is_runtime(each) or language.is_generated(each))
+        )
+        self._trace.caller = next(map(frames.named, callers), None)
         try:
-            if self._language in ("js", "ruby", "dotnet", "c"):
-                await self._filter({"all": None, "uncaught": None})
-            if self._go:
-                self._returns = await self._go.of(self._reader, self._entry)
-                await self._stop_at(self._returns)
+            if self._rules.can_stop_on_raise:
+                await self._set_filters({"all": None, "uncaught": None})
+            await self._rules.stop_before_return(self._reader, self._entry)
             await self._walk()
-            await self._stop_at([])
-        except _Lost:
-            if self._raised:
-                self._trace["raised"] = self._raised
+            await self._rules.stop_before_return(self._reader, None)
+        except _RunOver:
+            self._trace.raised = self._raised
         finally:
             self._journal.close()
         if not self._debuggee.finished:
-            await self._filter(filters)
+            await self._set_filters(filters)
 
-    async def _filter(self, filters: dict[str, str | None]) -> None:
+    async def _set_filters(self, filters: dict[str, str | None]) -> None:
         try:
             await self._session.change_filters(filters)
         except NotSupported:
             return
         self._session.breakpoints.filters_chosen = False
 
-    async def _stop_at(self, instructions: list[Body]) -> None:
-        if self._go:
-            await self._debuggee.request("setInstructionBreakpoints", breakpoints=instructions)
-
     # Moving
 
     async def _move(self, command: str) -> None:
         """Takes one step of our thread. An exception on the way is noted."""
-        watch, session = self._watch, self._session
+        run, session, thread = self._run, self._session, self._entry.thread_id
         if command == "continue":
-            await control.resume(session, watch.deadline)
+            await control.resume(session, run.deadline)
         else:
             # A step that avoids libraries would run past the end of a call that a library has made.
-            is_library = self._debuggee.adapter.is_library
+            is_library = self._language.is_library
             may_return = command == "stepOut" or (
-                self._is_scripted and all(map(is_library, self._stack[1:2]))
+                self._rules.is_interpreted and all(map(is_library, self._stack[1:2]))
             )
             anywhere = may_return and not is_library(self._stack[0])
-            await control.step(
-                session, watch.deadline, command, thread_id=self._thread, into_libraries=anywhere
-            )
-        while (found := watch.stopped()) and (found[0].debuggee, found[1].thread_id) != (
+            await control.step(session, run.deadline, command, thread_id=thread, into_libraries=anywhere)
+        while (found := run.take_stop()) and (found[0].debuggee, found[1].thread_id) != (
             self._debuggee,
-            self._thread,
+            thread,
         ):
             if found[1].reason == "exception":
-                await watch.note_failure(*found)
-            await control.resume(session, watch.deadline)
+                await run.note_failure(*found)
+            await control.resume(session, run.deadline)
         if found is None:
-            raise _Lost
+            raise _RunOver
         self._reader, stop = found
         self._reason = stop.reason
-        self._stack, _ = await self._debuggee.stack(
-            self._thread, _LEVELS if self._depth > 6 else frames.DEEPEST
-        )
+        self._stack, _ = await self._debuggee.stack(thread, LEVELS if self._depth > 6 else frames.DEEPEST)
         if stop.reason == "exception":
-            await self._note_exception()
-        elif self._go and not self._raised:
+            self._note_raised(await self._describe_exception(stop))
+        elif not self._raised:
             inner = self._stack[: max(len(self._stack) - self._depth, 0)]
-            if panic := next((each for each in inner if each["name"] == go_panics.BEGINS), None):
-                self._raise(await results.panic_value(self._reader, panic, inner))
+            if failure := await self._rules.unwinding(self._reader, inner):
+                self._note_raised(failure)
 
-    def _raise(self, text: str) -> None:
+    def _note_raised(self, text: str) -> None:
         self._raised = self._journal.step["raised"] = text.strip().partition("\n")[0][:300]
 
-    async def _note_exception(self) -> None:
-        assert self._debuggee.stop
-        if any("__cxa_throw" in each["name"] for each in self._stack[:2]):
-            thrower = self._stack[frames.first_own(self._reader, self._stack)]
-            thrown = frames.statement_of(thrower).thrown
-            return self._raise(thrown.text if thrown else "a C++ exception")
-        if self._language == "ruby":  # rdbg stops again if it turns out to be uncaught.
-            described = await snapshot.exception(self._debuggee, self._debuggee.stop)
-            return self._raise(f"{described['type']}: {described['message']}")
-        return self._raise(
-            (await self._watch.note_failure(self._reader, self._debuggee.stop)).finding["title"]
-        )
+    async def _describe_exception(self, stop: Stop) -> str:
+        thrower, self._is_crash = self._stack[frames.first_own(self._reader, self._stack)], False
+        if written := self._rules.raised_by(self._stack, statement_of(thrower)):
+            return written
+        if self._rules.stops_twice:  # If nothing catches it, it is noted at its second stop.
+            return str(await snapshot.read_thrown(self._debuggee, stop))
+        finding = (await self._run.note_failure(self._reader, stop)).finding
+        self._is_crash = finding.kind == "crash"
+        return finding.title
 
     def _position(self) -> int:
         """Whether the thread is in a callee (1), in the call itself (0), or out of it (-1)."""
         top, extra = self._stack[0], len(self._stack) - self._depth
-        is_within = frames.file_of(top) == frames.file_of(self._entry) and (
-            self._function.first <= (top.get("line") or 0) <= self._function.last
-        )
-        is_same = is_within and top["name"].rpartition(".")[2] == self._entry["name"].rpartition(".")[2]
+        is_within = top.file == self._entry.file and self._function.first <= top.line <= self._function.last
+        is_same = is_within and top.name.rpartition(".")[2] == self._entry.name.rpartition(".")[2]
         if self._suspends and (is_same or not self._raised):  # It comes back on another stack.
             return 0 if is_same else 1
         if extra <= 0:
             return 0 if extra == 0 and is_same else -1
-        between = [each for each in self._stack[:extra] if not self._debuggee.adapter.is_library(each)]
-        return 0 if is_within and between and all(_INNER_BLOCK.search(e["name"]) for e in between) else 1
+        between = [each.name for each in self._stack[:extra] if not self._language.is_library(each)]
+        return (
+            0 if is_within and between and all(re.search(self._rules.inner_block, e) for e in between) else 1
+        )
 
     # The call
 
     async def _walk(self) -> None:
-        journal, trace = self._journal, self._trace
-        patience = (self._watch.deadline - time.monotonic()) * _STEPPING_SHARE
-        until, foreseen, is_same_pass = time.monotonic() + patience, None, False
+        journal, trace, rules = self._journal, self._trace, self._rules
+        allowed = (self._run.deadline - time.monotonic()) * _STEPPING_SHARE
+        until, guessed, is_same_pass = time.monotonic() + allowed, None, False
         while (position := self._position()) >= 0:
             if self._reason == "exception" or (self._raised and position):
                 if not await self._unwind():
@@ -174,122 +153,118 @@ class Follower:
                 continue
             self._raised = None
             top = self._stack[0]
-            scope = await frames.Scope.of(self._reader, top)
-            if (result := await self._result_ahead(top)) is not None:
+            scope = await Scope.of(self._reader, top)
+            if (result := await self._result_ahead()) is not None:
                 journal.note_changes(await journal.changes(scope))
-                trace["returned"] = results.promised(result, foreseen) or "nothing"
+                trace.returned = rules.describe_result(result, guessed) or "nothing"
                 return
-            if head := self._tedious_loop(min(_LOOP_SECONDS, patience / 3), top["line"]):
+            if head := self._long_loop(min(_LOOP_SECONDS, allowed / 3), top.line):
                 journal.note_changes(await journal.changes(scope))
                 await self._skip(head)
                 continue
             await journal.arrive(scope, is_same_pass)
             is_same_pass = False
-            statement = frames.statement_of(top)
-            if (self._suspends or self._language not in ("js", "go")) and not statement.is_empty:
-                foreseen = await results.foreseen(scope)
+            if (self._suspends or rules.guesses_results) and not statement_of(top).is_empty:
+                guessed = await results.guessed(scope)
             if time.monotonic() > until:
-                self._session.note(
-                    f"Stepping took too long, so the call ran on unseen from line {top['line']}."
-                )
-                foreseen = None
+                self._session.note(f"Stepping took too long, so the call ran on unseen from line {top.line}.")
+                guessed = None
                 await self._move("stepOut")
-            elif self._language == "c" and statement.has("throw"):
-                # A step that lands on lldb's breakpoint for throws runs past it.
-                lines = range(self._function.first + 1, self._function.last + 1)
-                await self._run_to([each for each in lines if each != top["line"]], "stepOut")
-            elif top["line"] == self._function.last and isinstance(self._debuggee.adapter, Native):
-                await self._move("stepOut")  # Only this gives the result.
             else:
-                has_room = len(journal.step.get("calls", ())) + journal.step.get("more_calls", 0) <= MAX_CALLS
-                enters = has_room and statement.has_call
-                await self._move("stepIn" if enters else "next")
+                await self._step_from(top)
         if self._raised:
-            trace["raised"] = self._raised
+            trace.raised = self._raised
             return
-        result = None if self._is_js else await results.shown(self._reader, self._stack[0], self._entry)
+        result = (
+            None
+            if rules.shows_result_before_return
+            else await results.shown(self._reader, self._stack[0], self._entry)
+        )
+        if not guessed and (unstepped := rules.unstepped_result(self._function)):
+            guessed = results.quoted(unstepped)
         unknown = f"a value that {self._debuggee.adapter.name} does not show"
-        if self._language == "rust":  # The last expression may have no code of its own.
-            foreseen = foreseen or results.final_value(self._function)
-        trace["returned"] = "nothing" if self._function.returns_nothing else result or foreseen or unknown
+        trace.returned = "nothing" if self._function.returns_nothing else result or guessed or unknown
 
-    async def _result_ahead(self, top: Body) -> str | None:
-        """What a frame is about to return, in the debuggers that stop there. Empty for nothing."""
-        if self._go and self._reason == "instruction breakpoint":
-            return await self._go.read(self._reader, top) or ""
-        return await results.shown(self._reader, top, top) if self._is_js else None
+    async def _step_from(self, top: StackFrame) -> None:
+        statement, function = statement_of(top), self._function
+        if self._rules.skips_steps(statement):
+            await self._run_to(
+                [n for n in range(function.first + 1, function.last + 1) if n != top.line], "stepOut"
+            )
+        elif top.line == function.last and self._rules.shows_result_after_step_out:
+            await self._move("stepOut")
+        else:
+            await self._move("stepIn" if self._journal.has_room_for_calls and statement.has_call else "next")
+
+    async def _result_ahead(self) -> str | None:
+        """What the top frame is about to return, where the debugger stops for that. Empty for nothing."""
+        top = self._stack[0]
+        if self._reason == "instruction breakpoint":
+            return await self._rules.read_result(self._reader, top, function_of(top))
+        return await results.shown(self._reader, top, top) if self._rules.shows_result_before_return else None
 
     async def _callee(self) -> None:
         """Notes the function that a step has entered, and leaves it."""
-        top, depth = self._stack[0], len(self._stack)
-        is_direct = (
-            self._reason == "step" and frames.file_of(top) and not self._debuggee.adapter.is_machinery(top)
+        top, depth, language = self._stack[0], len(self._stack), self._language
+        is_direct = self._reason == "step" and top.file and not language.is_runtime(top)
+        has_left_user = (
+            self._rules.is_interpreted and language.is_library(top) and not language.is_library(self._entry)
         )
-        is_library = self._debuggee.adapter.is_library
-        if not is_direct or (self._is_scripted and is_library(top) and not is_library(self._entry)):
-            return await self._move("stepOut")
-        values = arguments(await frames.Scope.of(self._reader, top))
-        listed = ", ".join(
-            f"{each['name']}={each['value'][:_ARGUMENT_CHARS]}{'…' * (len(each['value']) > _ARGUMENT_CHARS)}"
-            for each in values
-            if each["name"] not in ("this", "self")
-        )
-        callee: Callee = {"name": re.sub(r".*/", "", top["name"]), "arguments": listed}
-        self._journal.note_call(callee)
-        if top["name"] == self._entry["name"]:
-            self._session.note("The calls that the traced one makes to itself are not counted.")
-        result = None
-        if self._go:
-            await self._stop_at(await self._go.of(self._reader, top))
+        if not is_direct or has_left_user:
             await self._move("stepOut")
-            result = await self._result_ahead(self._stack[0])
-            await self._stop_at(self._returns)
-        elif self._is_js:
+            return
+        listed = ", ".join(
+            f"{each.name}={each.value[:_ARGUMENT_CHARS]}{'…' if len(each.value) > _ARGUMENT_CHARS else ''}"
+            for each in (await Scope.of(self._reader, top)).arguments()
+            if each.name not in RECEIVERS
+        )
+        callee: Callee = {"name": re.sub(r".*/", "", top.name), "arguments": listed}
+        self._journal.note_call(callee)
+        if top.name == self._entry.name:
+            self._session.note("The calls that the traced one makes to itself are not counted.")
+        result, is_read = None, True
+        if await self._rules.stop_before_return(self._reader, top):
+            await self._move("stepOut")
+            result = await self._result_ahead()
+            await self._rules.stop_before_return(self._reader, self._entry)
+        elif self._rules.shows_result_before_return:
             result = await self._step_to_result(top)
-        if not self._raised and (
-            len(self._stack) >= depth or (self._stack[0]["name"] == top["name"] and self._position() > 0)
-        ):
+        else:
+            is_read = False
+        is_inside = len(self._stack) >= depth or (self._stack[0].name == top.name and self._position() > 0)
+        if is_inside and not self._raised:
             await self._move("stepOut")
         if self._raised:
             callee["raised"] = self._journal.step.pop("raised", self._raised)
-            return None
-        if not (self._go or self._is_js):
-            result = await results.shown(self._reader, self._stack[0], top)
-        if result:
+        elif result := result if is_read else await results.shown(self._reader, self._stack[0], top):
             callee["result"] = result
-        return None
 
-    async def _step_to_result(self, callee: Body) -> str | None:
-        """V8 shows a result only at the end of the function's own steps."""
-        foreseen, function = None, frames.function_of(callee)
+    async def _step_to_result(self, callee: StackFrame) -> str | None:
+        guessed, function = None, function_of(callee)
         for _ in range(_CALLEE_STEPS):
-            if self._raised or self._stack[0]["name"] != callee["name"]:
+            if self._raised or self._stack[0].name != callee.name:
                 break
-            if result := await self._result_ahead(self._stack[0]):
-                return results.promised(result, foreseen)
-            if function and function.is_async and frames.statement_of(self._stack[0]).has("return"):
-                foreseen = await results.foreseen(await frames.Scope.of(self._reader, self._stack[0]))
+            if result := await self._result_ahead():
+                return self._rules.describe_result(result, guessed)
+            if function and function.is_async and statement_of(self._stack[0]).has("return"):
+                guessed = await results.guessed(await Scope.of(self._reader, self._stack[0]))
             await self._move("next")
         return None
 
     async def _unwind(self) -> bool:
         """Follows an exception. False if it has surely left the call."""
-        if not isinstance(self._debuggee.adapter, Native):
-            if self._go and self._reason == "exception":
-                return False
+        if self._rules.can_step_through_unwinding:
+            if self._reason == "exception" and not self._rules.can_stop_on_raise:
+                return False  # Only one that nothing catches has stopped.
             await self._move("next" if self._reason == "exception" else "stepOut")
-            if self._position() > 0 and self._reason == "step" and not self._go:
+            if self._position() > 0 and self._reason == "step" and self._rules.can_stop_on_raise:
                 self._forget_exception()  # A callee has caught it.
             return True
-        # These debuggers lose a step when the stack unwinds.
         inner = self._stack[: len(self._stack) - self._depth + 1]
         catching = [
-            each
-            for each in inner
-            if not self._debuggee.adapter.is_library(each)
-            and outline(frames.file_of(each)).is_guarded(each.get("line") or 0)
+            e for e in inner if not self._language.is_library(e) and outline(e.file).is_guarded(e.line)
         ]
-        if not catching or (self._raised or "").startswith(("SIG", "stack overflow")):
+        if not catching or self._is_crash:
             return False
         await self._run_to(range(self._function.first + 1, self._function.last + 1), "continue")
         if catching[0] is not inner[-1]:
@@ -303,8 +278,8 @@ class Follower:
 
     # Long loops
 
-    def _tedious_loop(self, seconds: float, line: int) -> int | None:
-        """The outermost loop, once it has had its share and a round has just begun."""
+    def _long_loop(self, seconds: float, line: int) -> int | None:
+        """The outermost loop, once it has had its share of steps or time and a round has just begun."""
         journal = self._journal
         for head, (began, count) in list(journal.open.items())[:1]:
             share = max((journal.count - count) / _LOOP_STEPS, (time.monotonic() - began) / seconds)
@@ -323,12 +298,12 @@ class Follower:
         after = [n for n in range(last + 1, self._function.last + 1) if self._code.lines(n).tokens]
         await self._run_to([*leaving, *after[:20]], "stepOut")
 
-    async def _run_to(self, lines: range | list[int], command: str) -> None:
+    async def _run_to(self, lines: Sequence[int], command: str) -> None:
         """Runs until the call is at one of the lines, has ended, or meets an exception."""
-        file = Path(frames.file_of(self._entry) or "")
+        file = Path(self._entry.file or "")
         marks = [
             Breakpoint(location=Location(file=str(file), line=line), file=file, line=line, asked_line=line)
-            for line in list(lines)[:200]
+            for line in lines[:200]
         ]
         await self._session.change_breakpoints(add=marks)
         if strays := [each for each in marks if each.line not in lines]:
@@ -337,7 +312,7 @@ class Follower:
         while (
             self._reason != "exception"
             and len(self._stack) > self._depth
-            and self._stack[0]["line"] not in lines
+            and self._stack[0].line not in lines
         ):
             await self._move(command)
         await self._session.change_breakpoints(remove=marks)

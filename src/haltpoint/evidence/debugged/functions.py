@@ -1,30 +1,26 @@
 """Breakpoints at the start of the functions that a name could mean."""
 
 import asyncio
-import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
-from haltpoint.adapters.base import Adapter
-from haltpoint.adapters.dlv import Delve
-from haltpoint.adapters.js_debug import JsDebug
-from haltpoint.adapters.native import Native
-from haltpoint.adapters.rdbg import Rdbg
 from haltpoint.core.errors import BadRequest, OverLimit
 from haltpoint.core.locations import Location, parse_location
 from haltpoint.core.sources import project_files, source_lines
-from haltpoint.core.target import Target
-from haltpoint.evidence.debugged.source import language_of, outline
+from haltpoint.core.target import Launch
+from haltpoint.languages.base import Language
+from haltpoint.languages.registry import of_file, outline, served_by
 from haltpoint.languages.syntax.outline import Function
-from haltpoint.session import breakpoints
+from haltpoint.plan import Plan
 from haltpoint.session.breakpoints import Breakpoint
+from haltpoint.session.placing import Sources
 
 _MAX_FUNCTIONS, _MAX_FILES = 40, 5000
-_LANGUAGES = {Delve: ("go",), JsDebug: ("js",), Rdbg: ("ruby",), Native: ("c", "rust")}
-_UNSAID = frozenset({"crate", "prototype", "self", "exports", "module"})
+_IMPLIED = frozenset({"crate", "prototype", "self", "exports", "module"})
+"""Qualifiers that no definition is written with."""
 
 
 @dataclass(frozen=True)
@@ -32,15 +28,21 @@ class Definition:
     file: Path
     function: Function
 
-    def name(self, among: Sequence["Definition"]) -> str:
-        """With as much as tells it from the others."""
+    def name(self, among: Sequence["Definition"]) -> str | None:
+        """Its name, with as much as tells it from the others. None if only its place does."""
         function, file = self.function, self.file
-        joint = outline(str(file)).grammar.separator
         alike = [each.file for each in among if each.function.owners == function.owners]
         if alike.count(file) > 1 or not function.name:
-            return f"{file.name}:{function.first}"
-        module = file.parent.name if file.suffix == ".go" or file.stem in ("index", "mod") else file.stem
-        return joint.join((*[module] * (len(alike) > 1), *function.owners, function.name))
+            return None
+        code = outline(file)
+        module = file.parent.name if code.package() or file.stem in ("index", "mod") else file.stem
+        return code.grammar.separator.join(
+            (*([module] if len(alike) > 1 else []), *function.owners, function.name)
+        )
+
+    @property
+    def place(self) -> str:
+        return f"{self.file.name}:{self.function.first}"
 
 
 @dataclass
@@ -50,97 +52,70 @@ class Entries:
     """Those that were found in the source. The debugger may know of more."""
 
 
-async def entries(adapter: Adapter, name: str, condition: str | None = None) -> Entries:
+async def entries(sources: Sources, name: str) -> Entries:
     """`name` may also be the location of a line within the function."""
+    plan, rules = sources.plan, sources.plan.language.calls()
     if re.search(r"\.\w+:(\d+$|/)", name):
-        found = [await _holding(adapter, name)]
+        found = [await _holding(sources, name)]
     else:
-        found = await asyncio.to_thread(_search, adapter, name)
+        found = await asyncio.to_thread(_search, plan, name)
     if len(found) > _MAX_FUNCTIONS:
-        listed = ", ".join(each.name(found) for each in found[:8])
+        listed = ", ".join(each.name(found) or each.place for each in found[:8])
         raise OverLimit(f"{len(found)} functions are named {name}. Qualify it, as in: {listed}.")
-    # rdbg stops on a line in every round of a loop, and on a method only as it is entered.
-    if isinstance(adapter, Rdbg) and found:
-        spelt = (".".join((*each.function.owners[-1:], each.function.name)) for each in found)
-        return Entries([_named(each, condition) for each in dict.fromkeys(spelt)], found)
     if found:
-        return Entries([_at_start(each, condition) for each in found], found)
-    if isinstance(adapter, JsDebug):
-        raise BadRequest(
-            f"No source file under {_root(adapter.target)} defines a function {name[:100]}. "
-            "Check the name, or give a line within it as file:line."
-        )
-    spelling = name.replace(".", "::") if isinstance(adapter, Native) else name
-    return Entries([_named(spelling, condition)], [])
+        places = dict.fromkeys(rules.entry(each.file, each.function, outline(each.file)) for each in found)
+        return Entries([_breakpoint(*each) for each in places], found)
+    if spelling := rules.breakpoint_name(name):
+        return Entries([Breakpoint(location=Location(function=spelling))], [])
+    raise BadRequest(
+        f"No source file under {_root(plan)} defines a function {name[:100]}. "
+        "Check the name, or give a line within it as file:line."
+    )
 
 
-def _named(name: str, condition: str | None) -> Breakpoint:
-    return Breakpoint(location=Location(function=name, condition=condition))
+def _breakpoint(location: Location, column: int | None) -> Breakpoint:
+    file = Path(location.file) if location.file else None
+    return Breakpoint(
+        location=location, file=file, line=location.line, asked_line=location.line, column=column
+    )
 
 
-def _at_start(definition: Definition, condition: str | None) -> Breakpoint:
-    file, function = definition.file, definition.function
-    line, column = _js_entry(definition) if language_of(str(file)) == "js" else (function.first, None)
-    location = Location(file=str(file), line=line, condition=condition)
-    return Breakpoint(location=location, file=file, line=line, asked_line=line, column=column)
-
-
-def _js_entry(definition: Definition) -> tuple[int, int]:
-    """The line and the column for a breakpoint at a function's start.
-
-    js-debug reads a script's source map while it pauses at the first code, which may be within a function.
-    It then stays there only for a breakpoint that has the very same column.
-    """
-    code, function = outline(str(definition.file)), definition.function
-    may_be_first = not code.is_module() and function.first <= (code.first_statement() or code.length)
-    return function.first_stop if may_be_first and function.first_stop else function.body
-
-
-async def _holding(adapter: Adapter, written: str) -> Definition:
-    place = await breakpoints.resolve(adapter, parse_location(written))
-    function = outline(str(place.file)).function_at(place.asked_line or 0)
+async def _holding(sources: Sources, written: str) -> Definition:
+    place = await sources.breakpoint_at(parse_location(written))
+    function = outline(place.file).function_at(place.asked_line or 0)
     if place.file is None or function is None:
         raise BadRequest(f"{written} is in no function. Pass a function's name, or a line within one.")
     return Definition(place.file, function)
 
 
-def _root(target: Target) -> Path:
+def _root(plan: Plan) -> Path:
     """The project's folder, or the program's if it lies elsewhere."""
-    root = target.project or target.cwd
-    program = target.program or (target.test and target.cwd / target.test.partition("::")[0]) or root
+    target = plan.target
+    test = target.test if isinstance(target, Launch) else None
+    program = target.program or (target.cwd / test.partition("::")[0] if test else plan.root)
     folder = program if program.is_dir() else program.parent
-    return root if folder.is_relative_to(root) else folder
+    return plan.root if folder.is_relative_to(plan.root) else folder
 
 
-def _search(adapter: Adapter, name: str) -> list[Definition]:
-    target = adapter.target
-    languages = next((known for kind, known in _LANGUAGES.items() if isinstance(adapter, kind)), ())
-    if target.program and language_of(str(target.program)) in languages:
-        languages = (language_of(str(target.program)),)
+def _search(plan: Plan, name: str) -> list[Definition]:
+    languages = [each for each in served_by(plan.adapter) if each.grammars]
+    if (own := of_file(plan.target.program or "")) and own in languages:
+        languages = [own]
     *owners, bare = re.split(r"::|[./]|(?<=\w)#", re.sub(r"[(*)]", "", name).replace(".#", ".\0"))
-    bare, wanted = bare.replace("\0", "#"), set(owners) - _UNSAID - {""}
-    root = _root(target)
+    bare, wanted, root = bare.replace("\0", "#"), set(owners) - _IMPLIED - {""}, _root(plan)
+    libraries = chain.from_iterable(map(project_files, plan.language.calls().library_folders(root, wanted)))
     found = list(_defined(project_files(root), languages, bare, wanted))
-    if not found and isinstance(adapter, JsDebug):
-        found = list(_defined(_packages(root, wanted), languages, bare, wanted))
-    return found
-
-
-def _packages(root: Path, qualifiers: set[str]) -> Iterator[Path]:
-    for modules in (folder / "node_modules" for folder in (root, *root.parents)):
-        named = [modules / each for each in qualifiers if os.path.isdir(modules / each)]
-        for folder in named or [modules]:
-            yield from project_files(folder)
+    return found or list(_defined(libraries, languages, bare, wanted))
 
 
 def _defined(
-    files: Iterable[Path], languages: Iterable[str], bare: str, wanted: set[str]
+    files: Iterable[Path], languages: Sequence[type[Language]], bare: str, wanted: set[str]
 ) -> Iterator[Definition]:
-    sources = (each for each in files if language_of(each.name) in languages)
-    for file in islice(sources, _MAX_FILES):
-        if file.name.endswith((".d.ts", ".min.js")) or not any(bare in line for line in source_lines(file)):
+    for file in islice((each for each in files if of_file(each) in languages), _MAX_FILES):
+        is_generated = len(file.suffixes) > 1 and file.suffixes[-2] in (".d", ".min")
+        if is_generated or not any(bare in line for line in source_lines(file)):
             continue
-        code = outline(str(file))
+        code = outline(file)
         around = {file.stem, *file.parent.parts, *(each.replace("-", "_") for each in file.parts)}
         for function in code.functions(bare):
             if wanted <= {*function.owners, *around, code.package()}:

@@ -5,9 +5,9 @@ import dataclasses
 import re
 from collections.abc import Mapping, Sequence
 
+from haltpoint.core.frames import StackFrame, Variable
 from haltpoint.dap.client import Refused
-from haltpoint.dap.types import Body
-from haltpoint.evidence.debugged import frames
+from haltpoint.evidence.debugged.scope import Scope
 from haltpoint.inside.native.passes import COUNTED_PASSES
 from haltpoint.inside.probe.captured import LIMIT, Shown
 from haltpoint.inside.probe.summary import Raised
@@ -15,55 +15,57 @@ from haltpoint.languages.syntax.tree import Path
 from haltpoint.session.breakpoints import Breakpoint
 from haltpoint.session.reading import Reader
 from haltpoint.session.session import Session
+from haltpoint.session.triage import is_true
 
 _PLAIN = re.compile(r"[-\d.]{1,40}")
 _INTEGER = re.compile(r"(-?\d{1,40})n?(?: '.*')?")
 _FLOAT = re.compile(r"(?i)[-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|inf(?:inity)?|nan)")
-_SIZE = re.compile(r"len (\d+) |\((\d+)\) \[|size=(\d+)|std::\w+ of length (\d+)")
 
 
-def captured(reader: Reader, variable: Body) -> object:
+def captured(reader: Reader, variable: Variable) -> object:
     """A debugger's text, as a value that `Summary.append` takes."""
-    text, kind = str(variable.get("value")), str(variable.get("type") or "value")[:60]
+    text, kind, rules = variable.value, variable.type[:60] or "value", reader.language.values
     if not _PLAIN.fullmatch(text):  # Tidying is most of what a hit costs, and a number needs none.
-        text = frames.text_of(reader, variable, LIMIT)
+        text = rules.text_of(reader, variable, LIMIT)
     if (whole := _INTEGER.fullmatch(text)) and not re.search(r"float|double|f32|f64", kind):
         return int(whole[1])
     if _FLOAT.fullmatch(text):
         return float(text)
-    if frames.is_nil(text):
+    if rules.is_nil(text):
         return Shown("undefined" if text == "undefined" else "NoneType", text)
-    size = _SIZE.match(text)
+    size = re.match(rules.size, text)
     kind = "bool" if text in ("true", "false") else kind
     return Shown(kind, text, int(next(filter(None, size.groups()))) if size else None)
 
 
-async def _value(reader: Reader, frame: Body, expression: str) -> Body | Raised:
+async def _value(reader: Reader, frame: StackFrame, expression: str) -> Variable | Raised:
     try:
-        return await reader.evaluate(expression, frame)
+        return await reader.read_expression(expression, frame)
     except Refused as refusal:
         return Raised(" ".join(str(refusal).split())[:200])
 
 
 async def read(
-    reader: Reader, frame: Body, expressions: Sequence[str], walked: Mapping[str, Path]
-) -> list[Body | Raised]:
-    """The value of each expression, or why it has none. Those in `walked` must not be evaluated."""
-    if not walked and reader.debuggee.connection.pipelines:
+    reader: Reader, frame: StackFrame, expressions: Sequence[str], listed: Mapping[str, Path]
+) -> list[Variable | Raised]:
+    """The value of each expression, or why it has none. Those in `listed` must not be evaluated."""
+    if not listed and reader.connection.pipelines:
         return await asyncio.gather(*(_value(reader, frame, each) for each in expressions))
-    scope = await frames.Scope.of(reader, frame) if walked else None
-    return [
-        (await scope.find(walked[each]) or Raised("no such member"))
-        if scope and each in walked
-        else await _value(reader, frame, each)
-        for each in expressions
-    ]
+    scope = await Scope.of(reader, frame) if listed else None
+    values: list[Variable | Raised] = []
+    for each in expressions:
+        if scope and each in listed:
+            values.append(
+                found.variable if (found := await scope.find(listed[each])) else Raised("no such member")
+            )
+        else:
+            values.append(await _value(reader, frame, each))
+    return values
 
 
-async def holds(reader: Reader, frame: Body, condition: str) -> bool | Raised:
-    adapter = reader.debuggee.adapter
-    found = await _value(reader, frame, adapter.as_condition(condition))
-    return found if isinstance(found, Raised) else adapter.is_true(found["value"])
+async def holds(reader: Reader, frame: StackFrame, condition: str) -> bool | Raised:
+    found = await _value(reader, frame, reader.language.as_condition(condition))
+    return found if isinstance(found, Raised) else is_true(found.value)
 
 
 class Filter:
@@ -74,7 +76,7 @@ class Filter:
         self.errors, self.error = 0, ""
         self._turned_away = 0
 
-    async def admits(self, reader: Reader, frame: Body) -> bool:
+    async def admits(self, reader: Reader, frame: StackFrame) -> bool:
         verdict = await holds(reader, frame, self.condition) if self.condition else True
         if isinstance(verdict, Raised):
             self.note_error(str(verdict))

@@ -7,17 +7,18 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from haltpoint.core.frames import StackFrame, Variable
 from haltpoint.core.locations import Location
-from haltpoint.dap.types import Body
+from haltpoint.core.results import from_json
 from haltpoint.evidence.debugged import frames, functions, hits
-from haltpoint.evidence.debugged.in_engine import InEngine
-from haltpoint.evidence.debugged.in_program import InProgram
-from haltpoint.evidence.debugged.journal import arguments
-from haltpoint.evidence.debugged.watch import Watch, watching
-from haltpoint.evidence.shapes import WRAP_UP_SECONDS, Evidence, Failure, Inquiry, Site, ValuesQuestion
+from haltpoint.evidence.debugged.recorders import InDebugger, InProgram, recorder_for
+from haltpoint.evidence.debugged.run import WatchedRun, watching
+from haltpoint.evidence.debugged.scope import Scope, statement_of
+from haltpoint.evidence.findings import BrokenExpectation, Evidence, Site
+from haltpoint.evidence.questions import WRAP_UP_SECONDS, Inquiry, ValuesQuestion
+from haltpoint.evidence.results import ValueSummary
 from haltpoint.inside.probe.summary import BATCH, Raised, Summary
 from haltpoint.languages.syntax.tree import Path
-from haltpoint.session import breakpoints
 from haltpoint.session.breakpoints import Breakpoint
 from haltpoint.session.reading import Reader
 
@@ -27,7 +28,7 @@ _TURN_SECONDS = 0.005
 _CATCH_UP_SECONDS = 2.0
 
 
-class _Tally:
+class _SiteTrace:
     """What has happened at one location."""
 
     def __init__(self, location: Location, places: list[Breakpoint], question: ValuesQuestion) -> None:
@@ -36,39 +37,39 @@ class _Tally:
         self.places, self.expect = places, question.expect
         self.filter = hits.Filter(both or None, places)
         self.expressions = list(question.expressions)
-        self.site: Site = {"file": None, "line": None, "hits": 0, "passes": 0, "values": []}
+        self.site = Site(None, None)
         self.condition: str | None = None
         """What has the program record its own hits."""
         self.error: str | None = None
         """What `expect` raised when it last failed."""
         self._location = location
         self._summaries: list[Summary] = []
-        self.walked: dict[str, Path] = {}
+        self.listed: dict[str, Path] = {}
 
-    async def begin(self, reader: Reader, frame: Body) -> None:
-        self.site["file"], self.site["line"] = frames.file_of(frame), frame.get("line") or 0
+    async def begin(self, reader: Reader, frame: StackFrame) -> None:
+        self.site.file, self.site.line = frame.file, frame.line
         self.expressions = self.expressions or await self._names(reader, frame)
         self._summaries = [Summary(each) for each in self.expressions]
 
-    async def _names(self, reader: Reader, frame: Body) -> list[str]:
+    async def _names(self, reader: Reader, frame: StackFrame) -> list[str]:
         """A function's arguments; or the names that the line uses, and else the locals."""
-        scope = await frames.Scope.of(reader, frame)
+        scope = await Scope.of(reader, frame)
         if self._location.function:
-            return [each["name"] for each in arguments(scope)][:_MAX_NAMES]
-        used = await scope.used(frames.statement_of(frame))
-        for each in filter(lambda each: each.get("walked"), used):
-            # No debugger runs Rust's operators, so there it is safe to try the quicker way.
-            if not (frames.language(frame) == "rust" and await scope.evaluate(each["name"])):
-                self.walked[each["name"]] = each["path"]
-        found = [name for each in used if (name := each["name"]) not in scope.locals or scope.is_set(name)]
-        return (found or [name for name in scope.locals if scope.is_set(name)])[:_MAX_NAMES]
+            return [each.name for each in scope.arguments()][:_MAX_NAMES]
+        used = await scope.used(statement_of(frame))
+        for variable, path, is_listed in used:
+            # Evaluating is quicker than listing, where it is safe.
+            if is_listed and (scope.rules.runs_operators or not await scope.evaluate(variable.name)):
+                self.listed[variable.name] = path
+        found = [each.variable.name for each in used if scope.is_set(each.variable.name)]
+        return (found or list(filter(scope.is_set, scope.locals)))[:_MAX_NAMES]
 
-    async def visit(self, reader: Reader, frame: Body) -> bool:
+    async def visit(self, reader: Reader, frame: StackFrame) -> bool:
         """Reads one pass from the stopped program. True if it breaks `expect`."""
-        self.site["passes"] += 1
+        self.site.passes += 1
         if not await self.filter.admits(reader, frame):
             return False
-        found = await hits.read(reader, frame, self.expressions, self.walked)
+        found = await hits.read(reader, frame, self.expressions, self.listed)
         return self._take(
             reader, await hits.holds(reader, frame, self.expect) if self.expect else True, found
         )
@@ -78,109 +79,110 @@ class _Tally:
         if when is None:
             self.filter.note_uncounted(reader.session)
             return
-        self.site["passes"] += 1
+        self.site.passes += 1
         if isinstance(when, str):
             self.filter.note_error(when)
         elif when:
-            found: list[Body | Raised] = [
-                Raised(each) if isinstance(each, str) else {"name": name, "type": each[0], "value": each[1]}
+            found: list[Variable | Raised] = [
+                Raised(each) if isinstance(each, str) else Variable(name=name, type=each[0], value=each[1])
                 for name, each in zip(self.expressions, outcomes[1:], strict=True)
             ]
             self._take(reader, outcomes[0], found)
 
-    def _take(self, reader: Reader, outcome: bool | str, found: Sequence[Body | Raised]) -> bool:
+    def _take(self, reader: Reader, outcome: bool | str, found: Sequence[Variable | Raised]) -> bool:
         site = self.site
-        site["hits"] += 1
+        site.hits += 1
         for summary, value in zip(self._summaries, found, strict=True):
             summary.append(value if isinstance(value, Raised) else hits.captured(reader, value))
-            if site["hits"] % BATCH == 0:
+            if site.hits % BATCH == 0:
                 summary.digest()
         if outcome is not True:
-            site["failures"], self.error = site.get("failures", 0) + 1, str(outcome or "") or None
+            site.failures, self.error = site.failures + 1, str(outcome or "") or None
         return outcome is not True
 
     def report(self, notes: list[str]) -> Site:
         site, first = self.site, self.places[0]
-        site["values"] = [each.report() for each in self._summaries]
+        site.values = [from_json(ValueSummary, each.report()) for each in self._summaries]
         if self._location.function:
-            site["function"] = self._location.function
-        elif not site["file"]:
-            site["file"], site["line"] = str(first.file), first.line
-        if not self._location.function and site["line"] != first.asked_line:
-            notes.append(f"Line {first.asked_line} has no code, so line {site['line']} was traced.")
+            site.function = self._location.function
+        elif not site.file:
+            site.file, site.line = str(first.file), first.line
+        if not self._location.function and site.line != first.asked_line:
+            notes.append(f"Line {first.asked_line} has no code, so line {site.line} was traced.")
         if self.filter.errors:
-            site["when_errors"], site["when_error"] = self.filter.errors, self.filter.error
-        if not site["passes"]:
+            site.when_errors, site.when_error = self.filter.errors, self.filter.error
+        if not site.passes:
             bound = next((each for each in self.places if each.progress.verified), first)
             is_uncalled = self._location.function and bound.progress.verified
-            site["why_not"] = "it was never called" if is_uncalled else bound.why_not_fired()
+            site.why_not = "it was never called" if is_uncalled else bound.why_not_fired()
         return site
 
 
 class _Trace:
-    def __init__(self, watch: Watch) -> None:
-        self.tallies: list[_Tally] = []
-        self.recorder: InProgram | InEngine | None = None
-        self._watch = watch
+    def __init__(self, run: WatchedRun) -> None:
+        self.sites: list[_SiteTrace] = []
+        self.recorder: InProgram | InDebugger | None = None
+        self._run = run
         self._reader: Reader | None = None
         self._has_failed = False
 
     async def add(self, location: Location, question: ValuesQuestion) -> None:
-        session = self._watch.session
+        session = self._run.session
         if location.function:
-            found = (await functions.entries(session.run.adapter, location.function)).breakpoints
+            found = (await functions.entries(session.sources, location.function)).breakpoints
         else:
             plain = dataclasses.replace(location, condition=None)
-            found = [await breakpoints.resolve(session.run.adapter, plain)]
-        self.tallies.append(_Tally(location, session.breakpoints.change(found, ()), question))
+            found = [await session.sources.breakpoint_at(plain)]
+        self.sites.append(_SiteTrace(location, session.breakpoints.change(found, ()), question))
 
     async def run(self) -> None:
-        places = [(each.file, each.line, each.location.function) for e in self.tallies for each in e.places]
+        places = [(each.file, each.line, each.location.function) for e in self.sites for each in e.places]
         if len(set(places)) == len(places):  # A breakpoint has room for one condition.
-            adapter = self._watch.session.run.adapter
-            self.recorder = InProgram.of(adapter) or InEngine.of(adapter)
-        await self._watch.start()
-        self._watch.session.run.background(self._keep_draining())
-        while hit := await self._watch.next_hit():
+            self.recorder = recorder_for(self._run.session)
+        await self._run.start()
+        self._run.session.run.resources.background(self._keep_draining())
+        while hit := await self._run.next_hit():
             reader, stop = hit
             self._reader = reader
             stack, _ = await reader.debuggee.stack(stop.thread_id)
-            for tally in self.tallies:
-                is_here = stack and any(each in tally.places for each in stop.breakpoints)
-                if is_here and await self._pass(tally, reader, stack[0]) and not self._has_failed:
+            for traced in self.sites:
+                is_here = stack and any(each in traced.places for each in stop.breakpoints)
+                if is_here and await self._pass(traced, reader, stack[0]) and not self._has_failed:
                     self._has_failed = True
-                    tally.site["first_failure"] = await _failure(tally, reader, stop.thread_id)
+                    traced.site.first_failure = await _failure(traced, reader, stop.thread_id)
 
-    async def _pass(self, tally: _Tally, reader: Reader, frame: Body) -> bool:
+    async def _pass(self, traced: _SiteTrace, reader: Reader, frame: StackFrame) -> bool:
         """True if `expect` fails here."""
-        is_first, recorder = tally.site["line"] is None, self.recorder
+        is_first, recorder = traced.site.line is None, self.recorder
         if is_first:
-            await tally.begin(reader, frame)
-        if isinstance(recorder, InEngine):
+            await traced.begin(reader, frame)
+        if isinstance(recorder, InDebugger):
             await self._drain()
-            breaks_expect = await tally.visit(reader, frame)
+            breaks_expect = await traced.visit(reader, frame)
             if (
                 is_first
-                and not tally.walked
+                and not traced.listed
                 and reader.debuggee.stop
                 and len(reader.debuggee.stop.breakpoints) == 1
             ):
-                tests = (tally.filter.condition, tally.expect)
-                await recorder.take_over(reader, frame, self.tallies.index(tally), tests, tally.expressions)
+                tests = (traced.filter.condition, traced.expect)
+                await recorder.take_over(reader, frame, self.sites.index(traced), tests, traced.expressions)
             return breaks_expect
-        lacked = await recorder.install(reader, frame) if recorder and (is_first or tally.condition) else None
+        lacked = (
+            await recorder.install(reader, frame) if recorder and (is_first or traced.condition) else None
+        )
         if recorder is None or lacked is None:
-            return await tally.visit(reader, frame)
+            return await traced.visit(reader, frame)
         failed: bool | Raised = True
         if is_first or lacked:
-            number = self.tallies.index(tally)
-            condition = recorder.condition(number, tally.filter.condition, tally.expect, tally.expressions)
+            number = self.sites.index(traced)
+            condition = recorder.condition(number, traced.filter.condition, traced.expect, traced.expressions)
             failed = await hits.holds(reader, frame, condition)
             if isinstance(failed, Raised):  # One of the expressions cannot be parsed.
-                return await tally.visit(reader, frame)
+                return await traced.visit(reader, frame)
             if is_first:
-                tally.condition = condition
-                await hits.set_condition(reader.session, tally.places, condition)
+                traced.condition = condition
+                await hits.set_condition(reader.session, traced.places, condition)
         await self._drain()
         return bool(failed)
 
@@ -190,8 +192,8 @@ class _Trace:
             return
         turn_end = time.monotonic() + _TURN_SECONDS
         for number, when, *outcomes in self.recorder.rows():
-            self.tallies[number].replay(self._reader, when, outcomes)
-            self._watch.note_progress()
+            self.sites[number].replay(self._reader, when, outcomes)
+            self._run.note_progress()
             if time.monotonic() > turn_end:
                 if turn_end > deadline:
                     return
@@ -202,7 +204,7 @@ class _Trace:
         """Once the program has ended."""
         await self._drain(deadline)
         if self.recorder and (unread := self.recorder.skip()):
-            self._watch.evidence.notes.append(
+            self._run.evidence.notes.append(
                 f"Time ran out before the last {unread:,} passes were read, so they are left out. "
                 "Raise timeout_ms, or narrow the trace with when."
             )
@@ -213,19 +215,16 @@ class _Trace:
             await asyncio.sleep(_DRAIN_SECONDS)
 
 
-async def _failure(tally: _Tally, reader: Reader, thread_id: int) -> Failure:
+async def _failure(traced: _SiteTrace, reader: Reader, thread_id: int) -> BrokenExpectation:
     stack, _ = await reader.debuggee.stack(thread_id, frames.DEEPEST)
-    failure: Failure = {"hit": tally.site["hits"], "frames": await frames.stack(reader, stack, 3)}
-    if tally.error:
-        failure["error"] = tally.error
-    return failure
+    return BrokenExpectation(traced.site.hits, await frames.stack(reader, stack, 3), traced.error)
 
 
 async def trace_values(inquiry: Inquiry, question: ValuesQuestion) -> Evidence:
     trace, due = None, time.monotonic() + inquiry.seconds
     try:
-        async with watching(inquiry) as watch:
-            trace = _Trace(watch)
+        async with watching(inquiry) as run:
+            trace = _Trace(run)
             for location in question.at:
                 await trace.add(location, question)
             await trace.run()
@@ -234,5 +233,5 @@ async def trace_values(inquiry: Inquiry, question: ValuesQuestion) -> Evidence:
     finally:
         if trace and trace.recorder:
             trace.recorder.close()
-    watch.evidence.sites = [each.report(watch.evidence.notes) for each in trace.tallies]
-    return watch.evidence
+    run.evidence.sites = [each.report(run.evidence.notes) for each in trace.sites]
+    return run.evidence

@@ -34,6 +34,3 @@ def _terminate(debugger: Any, request: Message, stock: Callable[[], None]) -> No
 
 
 handlers["terminate"] = _terminate
-handlers["haltpointHello"] = lambda debugger, request, _: answer(
-    debugger, request, {"amendments": ["values"]}
-)

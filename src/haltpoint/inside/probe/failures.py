@@ -57,6 +57,12 @@ def describe(error: BaseException) -> Data:
     return {"title": title, "frames": described, "related": related}
 
 
+def _exit_text(error: SystemExit) -> str:
+    if isinstance(error.code, int):
+        return f"exit code {int(error.code)}"
+    return f"exit code 1: {exception_text(error).partition(': ')[2]}"
+
+
 def _before(module: str, path: str, hook: Callable[..., None]) -> None:
     """Has `hook` get the arguments of each call of a module's function or method, before it runs."""
 
@@ -91,6 +97,8 @@ class Failures:
             is_new = cause not in causes and len(causes) < _MAX_DESCRIBED
             causes.add(cause)
             described = describe(error) if is_new else {"title": exception_text(error), "frames": top}
+            if isinstance(error, SystemExit) and origin == "exit":
+                described["title"] = _exit_text(error)
         except Exception as fault:  # A fault of ours must not reach the program.
             cause = origin
             described = {"title": f"{type_name(type(error))} (unexamined: {fault!r})", "frames": []}

@@ -1,4 +1,4 @@
-"""Why a program has not ended: a deadlock, a busy loop, a wait for input, or another blocked call."""
+"""What each thread and asyncio task of a program is doing. The server makes the verdict from that."""
 
 from __future__ import annotations
 
@@ -18,18 +18,20 @@ from .peeking import Unreadable, attribute
 from .sampling import sample
 from .stacks import Data, Place
 
-_MAX_ACTORS = 200
+_MAX_WAITERS = 200
+_DESCRIBED_ALIKE = 3
+_FOR_TASKS = re.compile(r"gather\(|wait\(\[|TaskGroup")
 _INPUT = re.compile(r"\b(input|getpass)\(|\bstdin\b|\bfileinput\b")
 
 
-class Actor:
+class Waiter:
     """A thread or an asyncio task."""
 
     def __init__(self, name: str, places: list[Place], own: Any = None, ident: int | None = None) -> None:
         self.name, self.places, self.own, self.ident = name, places, own, ident
-        self.waits = "is blocked"
-        self.waits_for: Actor | None = None
-        self.is_hopeless = False
+        self.facts: Data = {"name": name, "wait": "CALL"}
+        """Its part of the message. `evidence/probed/messages.py` has the keys."""
+        self.awaits: Waiter | None = None
         # The standard library's frames only say how it waits.
         self.depth = next(
             (n for n, (f, _) in enumerate(places) if not frames.is_standard(f.f_code.co_filename)), None
@@ -43,72 +45,65 @@ def examine(acquisitions: locks.Acquisitions | None) -> Data:
     samples = sample()
     threads = _threads()
     spinning = [each for each in threads if each.ident in samples and samples[each.ident].is_busy]
-    idle = [each for each in threads if each not in spinning]
-    tasks = [task for thread in idle for task in _tasks(thread)][:_MAX_ACTORS]
-    # A thread that waits in its event loop is not the story: its tasks are.
-    waiting = [*tasks, *(each for each in idle if not (tasks and _is_idle_loop(each)))]
-    for actor in waiting:
-        _explain(actor, [*threads, *tasks], acquisitions)
-    if cycle := _cycle(waiting):
-        title = "; ".join(f"{each.name} {each.waits}" for each in cycle)
-        return _finding("deadlock", title, cycle[0].stack(3), [*cycle[1:], *waiting], cycle[0])
-    if spinning:
-        actor = spinning[0]
-        title, described = samples[actor.ident or 0].describe(actor.name, actor.places)
-        return _finding("busy loop", title, described, waiting, actor)
-    if not waiting:
-        return {"kind": "blocked", "title": "no Python code is running", "frames": []}
-    actor = _most_telling(waiting)
-    kind = "waiting for input" if actor.waits == "reads its standard input" else "blocked"
-    described = actor.stack(4)
-    if actor.ident in samples and "sleep" in actor.waits:
-        described = samples[actor.ident].describe(actor.name, actor.places)[1]
-    return _finding(kind, f"{actor.name} {actor.waits}", described, waiting, actor)
+    tasks = [task for thread in threads if thread not in spinning for task in _tasks(thread)][:_MAX_WAITERS]
+    # A thread that waits in its event loop says nothing: its tasks do.
+    everyone = [
+        *tasks,
+        *(each for each in threads if each in spinning or not (tasks and _is_idle_loop(each))),
+    ]
+    if not everyone:
+        return {"problem": "no Python code is running"}
+    alike: dict[object, list[Waiter]] = {}
+    for waiter in everyone:
+        facts = waiter.facts
+        if waiter not in spinning:
+            _find_wait(waiter, [*threads, *tasks], acquisitions)
+        key = (facts.get("lock"), waiter.awaits, *((frame.f_code, line) for frame, line in waiter.places))
+        group = alike.setdefault(key, [])
+        group.append(waiter)
+        facts.update(place=everyone.index(group[0]), is_users=waiter.depth is not None)
+        if waiter.awaits in everyone:
+            facts["awaits"] = everyone.index(waiter.awaits)
+        if len(group) > _DESCRIBED_ALIKE:
+            facts.update(frames=group[0].facts["frames"], brief=group[0].facts["brief"])
+        else:
+            facts.update(frames=waiter.stack(3 if waiter.awaits else 4), brief=waiter.stack(1))
+        if waiter.ident in samples and (waiter in spinning or "sleep" in facts.get("statement", "")):
+            loop, facts["frames"] = samples[waiter.ident].describe(waiter.name, waiter.places)
+            facts.update({"wait": None, "loop": loop} if waiter in spinning else {})
+    return {"waiters": [each.facts for each in everyone]}
 
 
 def stuck_in_one_call(frame: FrameType | None) -> Data:
-    """For a main thread that never lets another run."""
-    title = "MainThread has been inside one call into native code, such as a regular expression, all the time"
-    return {"kind": "busy loop", "title": title, "frames": stacks.describe(stacks.live(frame))}
+    """The message for a main thread that never lets another run."""
+    loop = "MainThread has been inside one call into native code, such as a regular expression, all the time"
+    return {"waiters": [{"name": "MainThread", "loop": loop, "frames": stacks.describe(stacks.live(frame))}]}
 
 
-def _finding(kind: str, title: str, described: list[Data], others: list[Actor], shown: Actor) -> Data:
-    alike: dict[object, list[Actor]] = {}
-    for actor in dict.fromkeys(others):
-        if actor is not shown and actor.depth is not None:
-            alike.setdefault((actor.waits, *((f.f_code, line) for f, line in actor.places)), []).append(actor)
-    related = []
-    for first, *rest in alike.values():
-        said = f"{first.name} {first.waits}"
-        more = f" (and {len(rest)} more like it)" if rest else ""
-        related.append({"title": (first.name if said in title else said) + more, "frames": first.stack(1)})
-    return {"kind": kind, "title": title, "frames": described, "related": related}
-
-
-def _threads() -> list[Actor]:
+def _threads() -> list[Waiter]:
     threading = sys.modules.get("threading")
     known = dict(threading._active) if threading else {}
-    actors = []
+    waiters = []
     for ident, frame in sys._current_frames().items():
         places, own = stacks.live(frame), known.get(ident)
         is_shutdown = frame.f_code.co_name == "_shutdown"
         # A thread of the program's is also among the busy while it passes a site.
         is_theirs = own or any(not frames.is_standard(each.f_code.co_filename) for each, _ in places)
         if (places or is_shutdown) and (ident not in busy or is_theirs):
-            actors.append(
-                Actor(
+            waiters.append(
+                Waiter(
                     own.name if own else "MainThread" if not known else f"thread {ident}", places, own, ident
                 )
             )
-    return sorted(actors, key=lambda actor: actor.name != "MainThread")[:_MAX_ACTORS]
+    return sorted(waiters, key=lambda waiter: waiter.name != "MainThread")[:_MAX_WAITERS]
 
 
-def _is_idle_loop(thread: Actor) -> bool:
+def _is_idle_loop(thread: Waiter) -> bool:
     names = [frame.f_code.co_name for frame, _ in thread.places[:3]]
     return "_run_once" in names and ("select" in names[0] or names[:2] == ["_poll", "select"])
 
 
-def _tasks(thread: Actor) -> Iterator[Actor]:
+def _tasks(thread: Waiter) -> Iterator[Waiter]:
     if not _is_idle_loop(thread):
         return
     loop = next(frame.f_locals["self"] for frame, _ in thread.places if frame.f_code.co_name == "_run_once")
@@ -120,26 +115,29 @@ def _tasks(thread: Actor) -> Iterator[Actor]:
         while (frame := getattr(step, "cr_frame", None) or getattr(step, "gi_frame", None)) is not None:
             places.insert(0, (frame, frame.f_lineno))
             step = getattr(step, "cr_await", None) or getattr(step, "gi_yieldfrom", None)
-        yield Actor(f"task {task.get_name()}", places, task)
+        yield Waiter(f"task {task.get_name()}", places, task)
 
 
-def _explain(actor: Actor, everyone: list[Actor], acquisitions: locks.Acquisitions | None) -> None:
-    if wanted := locks.awaited(actor.places):
-        actor.waits = f"waits for {wanted.name}, {_holder(actor, wanted.lock, everyone, acquisitions)}"
+def _find_wait(waiter: Waiter, everyone: list[Waiter], acquisitions: locks.Acquisitions | None) -> None:
+    if wanted := locks.awaited(waiter.places):
+        waiter.facts.update(wait="LOCK", lock=wanted.name)
+        _find_holder(waiter, wanted.lock, everyone, acquisitions)
         return
-    inner = actor.places[: actor.depth]
+    inner = waiter.places[: waiter.depth]
     joined = [frame.f_locals.get("self") for frame, _ in inner if frame.f_code.co_name == "join"]
     for other in everyone:
         if other.own is not None and any(
-            other.own is each for each in (*joined, getattr(actor.own, "_fut_waiter", None))
+            other.own is each for each in (*joined, getattr(waiter.own, "_fut_waiter", None))
         ):
-            actor.waits, actor.waits_for = f"waits for {other.name} to end", other
+            waiter.facts["wait"], waiter.awaits = "JOIN", other
             return
-    if actor.depth is None:
-        is_leaving = not actor.places or any(frame.f_code.co_name == "_shutdown" for frame, _ in actor.places)
-        actor.waits = "waits for the other threads to end" if is_leaving else "is idle"
+    if waiter.depth is None:
+        is_leaving = not waiter.places or any(
+            frame.f_code.co_name == "_shutdown" for frame, _ in waiter.places
+        )
+        waiter.facts["wait"] = "EXIT" if is_leaving else "CALL"
         return
-    statement = stacks.statement_at(actor.places[actor.depth])
+    statement = stacks.statement_at(waiter.places[waiter.depth])
     parts = (
         [node for node in syntax.header(statement) if isinstance(node, (ast.Await, ast.Call))]
         if statement
@@ -150,20 +148,19 @@ def _explain(actor: Actor, everyone: list[Actor], acquisitions: locks.Acquisitio
     text = next((each for each in texts if callee and f"{callee}(" in each), texts[0] if texts else "")[:100]
     head = ast.unparse(statement).partition("\n")[0] if statement else ""
     if any(map(_INPUT.search, (head, *texts))) and not inner:
-        actor.waits = "reads its standard input"
+        waiter.facts["wait"] = "INPUT"
     elif text:
-        actor.waits = f"waits in {text}" + (f" ({stacks.name_of(inner[-1][0])})" if inner else "")
+        waiter.facts.update(statement=text, call=stacks.name_of(inner[-1][0]) if inner else None)
+        waiter.facts["wait"] = "JOIN" if _FOR_TASKS.search(text) else "CALL"
 
 
-def _holder(actor: Actor, lock: Any, everyone: list[Actor], acquisitions: locks.Acquisitions | None) -> str:
-    """Who holds a lock, in words. It becomes what the actor waits for."""
-
-    def say(holder: Actor | None, name: str, hold: locks.Hold | None) -> str:
-        actor.waits_for, actor.is_hopeless = holder, holder is None
-        since = f" since {os.path.basename(hold.file)}:{hold.line}" if hold else ""
-        if holder is actor:
-            return f"which it holds itself{since}"
-        return f"held by {name}{since}" + ("" if holder else ", which has ended")
+def _find_holder(
+    waiter: Waiter, lock: Any, everyone: list[Waiter], acquisitions: locks.Acquisitions | None
+) -> None:
+    def found(holder: Waiter | None, name: str, hold: locks.Hold | None) -> None:
+        waiter.awaits = holder
+        waiter.facts["held_since"] = hold and f"{os.path.basename(hold.file)}:{hold.line}"
+        waiter.facts["ended_holder"] = None if holder else name
 
     recorded = None
     with contextlib.suppress(TypeError):
@@ -172,42 +169,21 @@ def _holder(actor: Actor, lock: Any, everyone: list[Actor], acquisitions: locks.
         for other in everyone:
             for hold in locks.held(other.places, guess):
                 if hold.lock is lock and not _has_let_go(other, lock):
-                    return say(other, other.name, hold)
+                    return found(other, other.name, hold)
         if recorded:
             thread, hold = recorded
-            holder = next((each for each in everyone if each.own is thread), None) if thread else actor
-            return say(holder, thread.name if thread else actor.name, hold)
+            holder = next((each for each in everyone if each.own is thread), None) if thread else waiter
+            return found(holder, thread.name if thread else waiter.name, hold)
     if ident := locks.owner_id(lock):
         holder = next((each for each in everyone if each.ident == ident), None)
-        return say(holder, holder.name if holder else "a thread", None)
-    return "whose holder is not known"
+        return found(holder, holder.name if holder else "a thread", None)
+    return None
 
 
-def _has_let_go(actor: Actor, lock: Any) -> bool:
+def _has_let_go(waiter: Waiter, lock: Any) -> bool:
     """Waiting on a condition releases its lock."""
-    for frame, _ in actor.places[: actor.depth]:
+    for frame, _ in waiter.places[: waiter.depth]:
         with contextlib.suppress(Unreadable):
             if frame.f_code.co_name == "wait" and attribute(frame.f_locals.get("self"), "_lock") is lock:
                 return True
     return False
-
-
-def _cycle(actors: list[Actor]) -> list[Actor]:
-    for start in actors:
-        chain: list[Actor] = []
-        actor: Actor | None = start
-        while actor and actor not in chain:
-            chain.append(actor)
-            actor = actor.waits_for
-        if actor:
-            return chain[chain.index(actor) :]
-    return [each for each in actors if each.is_hopeless][:1]
-
-
-def _most_telling(actors: list[Actor]) -> Actor:
-    """The first that runs the program's code and waits for more than other threads or tasks."""
-    own = [each for each in actors if each.depth is not None] or actors
-    actor = next((each for each in own if not re.search(r"gather\(|wait\(\[|TaskGroup", each.waits)), own[0])
-    while actor.waits_for and actor.waits_for.depth is not None and "to end" in actor.waits:
-        actor = actor.waits_for
-    return actor

@@ -38,7 +38,7 @@ class Probe:
             try:
                 finding = hangs.examine(self.acquisitions)
             except Exception as error:
-                finding = {"kind": "blocked", "title": f"it could not be examined: {error!r}", "frames": []}
+                finding = {"problem": f"it could not be examined: {error!r}"}
             self.channel.send(hang=finding)
 
     def send_trace(self) -> None:

@@ -1,1 +1,89 @@
 """Go."""
+
+import dataclasses
+import functools
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from haltpoint.adapters.host import Host
+from haltpoint.core import binaries
+from haltpoint.core.errors import BadRequest
+from haltpoint.core.frames import StackFrame, Thrown
+from haltpoint.core.locations import Location
+from haltpoint.core.target import Launch, Target
+from haltpoint.languages.base import Language, Toolchain
+from haltpoint.languages.c import C
+from haltpoint.languages.go import build, rules, syntax
+
+_INSTALLED = re.compile(r".*[\\/]pkg[\\/]mod[\\/](?!golang\.org[\\/]toolchain)")
+
+
+class Go(Language):
+    name = "go"
+    title = "Go"
+    aliases = ("golang",)
+    adapters = ("dlv",)
+    toolchain = Toolchain(("go",), "Building dlv and Go programs needs Go, which is missing.")
+    spare_adapters = C.adapters
+    suffixes = (".go",)
+    project_files = ("go.mod", "*.go")
+    runtimes = ("dlv",)
+    ports = (2345, 40000, 38697)
+    grammars = syntax.GRAMMARS
+    values = rules.Values()
+    failures = rules.Failures()
+    waits = rules.Waits()
+    calls = rules.Calls
+    reads_input_anywhere = True
+
+    @classmethod
+    def is_executable(cls, path: Path) -> bool:
+        return binaries.holds(path, b"\xff Go buildinf:")
+
+    async def prepare(self, target: Target, host: Host) -> Target:
+        if not isinstance(target, Launch):
+            return target
+        if target.module or target.runtime:
+            raise BadRequest(
+                "Go takes neither module nor runtime. Pass a file or a package's folder as program."
+            )
+        program = target.program or target.cwd
+        if build.is_source(program) and not self.is_remote:
+            program = await build.build(host, target, program, is_test=False)
+        return dataclasses.replace(
+            target, program=program, entry=target.entry or Location(function="main.main")
+        )
+
+    def short_path(self, path: str) -> str:
+        return re.sub(r".*?[\\/]src[\\/]" if _is_standard(path) else _INSTALLED, "", path, count=1)
+
+    def address_expressions(self, expression: str) -> Sequence[str]:
+        return f"uintptr(&*({expression}))", expression, f"uintptr(&({expression}))"
+
+    def describe_exception(self, thrown: Thrown, output: str) -> Thrown:
+        if thrown.message != "fatal error":
+            return thrown
+        return Thrown(thrown.message, thrown.type.strip('"'))  # Delve gives the two the other way round.
+
+    def is_library(self, frame: StackFrame) -> bool:
+        path = frame.file or "<"
+        is_made_up = path.startswith("<") or path.endswith("_testmain.go")
+        return is_made_up or bool(_INSTALLED.match(path)) or _is_standard(path)
+
+    def is_runtime(self, frame: StackFrame) -> bool:
+        path = frame.file or ""
+        return self.is_library(frame) and ("testify" in path or not _INSTALLED.match(path))
+
+    def is_generated(self, frame: StackFrame) -> bool:
+        # One is made for each `go` and `defer` statement, and has that statement's line.
+        return bool(re.search(r"\.(go|defer)wrap\d+$", frame.name))
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_standard(path: str) -> bool:
+    return any(
+        os.path.isfile(os.path.join(path[: found.end()], "runtime", "runtime2.go"))
+        for found in re.finditer(r"[\\/]src[\\/]", path)
+    )

@@ -1,1 +1,90 @@
-"""JavaScript and TypeScript."""
+"""JavaScript and TypeScript, on Node."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from haltpoint.adapters.host import Host
+from haltpoint.core.errors import BadRequest
+from haltpoint.core.frames import StackFrame
+from haltpoint.core.locations import Location
+from haltpoint.core.target import Attach, Launch, Target
+from haltpoint.languages.base import Language, Toolchain
+from haltpoint.languages.javascript import node, rules, syntax
+from haltpoint.languages.javascript.values import Values
+
+_FROM_TOP_LEVEL = r"/ModuleJob\.run|at (async )?file:\S+(\s+at process\.processTicks.*)?$/.test(error?.stack)"
+
+
+class JavaScript(Language):
+    name = "javascript"
+    title = "JavaScript, TypeScript"
+    aliases = ("node", "typescript", "js", "ts")
+    adapters = ("js-debug",)
+    toolchain = Toolchain(("node",), "Install Node.js.")
+    suffixes = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
+    project_files = ("package.json",)
+    runtimes = ("node",)
+    ports = (9229,)
+    grammars = syntax.GRAMMARS
+    values = Values()
+    failures = rules.Failures()
+    waits = rules.Waits()
+    calls = rules.Calls
+
+    async def prepare(self, target: Target, host: Host) -> Target:
+        if isinstance(target, Attach) and not target.address:
+            return dataclasses.replace(target, address=("127.0.0.1", await node.open_inspector(host, target)))
+        if not isinstance(target, Launch):
+            return target
+        if target.module:
+            raise BadRequest("Node runs no module by name. Pass its file as program.")
+        # js-debug's own entry is the first code in the file, even inside a function, and stays for good.
+        if (
+            target.stop_on_entry
+            and target.program
+            and (line := self.outline(target.program).first_statement())
+        ):
+            target = dataclasses.replace(target, entry=Location(file=str(target.program), line=line))
+        if self.is_remote:
+            return target
+        target = dataclasses.replace(target, runtime=str(node.find_runtime(target)))
+        if target.program and not target.adapter_args.get("runtimeArgs"):
+            program, flags = await node.runnable(
+                host, target.program, str(target.runtime), target.environment()
+            )
+            return dataclasses.replace(target, program=program, runtime_args=(*target.runtime_args, *flags))
+        return target
+
+    def breakpoint_column(self, file: Path, line: int) -> int | None:
+        if file.suffix not in (".ts", ".cts", ".tsx"):
+            return None
+        code = self.outline(file)
+        stop = rules.first_stop(function, code) if (function := code.function_at(line)) else None
+        return stop[1] if stop and stop[0] == line else None
+
+    def as_condition(self, expression: str) -> str:
+        return f"!!({expression}\n)"
+
+    def is_library(self, frame: StackFrame) -> bool:
+        path = frame.file
+        return not path or "node_modules" in path or path.endswith("bootloader.js") or frame.is_subtle
+
+    def is_runtime(self, frame: StackFrame) -> bool:
+        return not frame.file
+
+    def caught_by_runtime(self) -> str | None:
+        """V8 takes an error to be caught when Node's test runner or its loader of modules catches it."""
+        target = self.target
+        if isinstance(target, Launch) and target.test:
+            return "true"
+        program = target.program
+        is_module = program and (program.suffix in (".mjs", ".mts") or self.outline(program).is_module())
+        return _FROM_TOP_LEVEL if is_module else None
+
+    def is_harmless(self, stack: Sequence[StackFrame], wants_caught: bool) -> bool:
+        if all(map(self.is_library, stack)) or str(stack[0].source_name).startswith("node:internal/modules"):
+            return True
+        return not wants_caught and any(
+            self.outline(each.file).is_guarded(each.line) for each in stack if each.file
+        )

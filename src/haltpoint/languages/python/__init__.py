@@ -1,1 +1,70 @@
 """Python."""
+
+import contextlib
+import dataclasses
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import psutil
+
+from haltpoint.adapters.host import Host
+from haltpoint.core.target import Launch, Target, local_process
+from haltpoint.languages.base import Language
+from haltpoint.languages.python import source
+from haltpoint.languages.python.collector import TRACEBACK, Probe
+from haltpoint.languages.python.interpreters import activation, find_python
+from haltpoint.languages.rules.failures import FailureRules
+from haltpoint.process.run import run
+from haltpoint.process.system import find_program
+
+_INSTALLED = re.compile(r".*[\\/](?:site|dist)-packages[\\/]|.*[\\/][Ll]ib[\\/]python3\.\d+t?[\\/]")
+
+
+class _Failures(FailureRules):
+    printed_stacks = TRACEBACK
+
+
+class Python(Language):
+    name = "python"
+    title = "Python"
+    adapters = ("debugpy",)
+    suffixes = (".py", ".pyw", ".pyz")
+    project_files = ("__main__.py",)
+    runtimes = ("python",)
+    collector = Probe()
+    failures = _Failures()
+
+    _folders: Sequence[Path] | None = None
+
+    async def prepare(self, target: Target, host: Host) -> Target:
+        if self.is_remote or not isinstance(target, Launch):
+            return target
+        python = find_python(target)
+        return dataclasses.replace(target, runtime=str(python), env={**activation(python), **target.env})
+
+    async def source_folders(self) -> Sequence[Path]:
+        if self._folders is None:
+            python = find_python(self.target)
+            if process_id := local_process(self.target):
+                with contextlib.suppress(psutil.Error, IndexError):
+                    process = psutil.Process(process_id)
+                    python = find_program(os.path.join(process.cwd(), process.cmdline()[0])) or python
+            listing = [str(python), "-c", "import sys; print(*sys.path, sep='\\n')"]
+            done = await run(listing, cwd=self.target.cwd, env=self.target.environment(activation(python)))
+            self._folders = [Path(line) for line in done.stdout.splitlines() if os.path.isdir(line)]
+        return self._folders
+
+    def short_path(self, path: str) -> str:
+        return _INSTALLED.sub("", path, count=1)
+
+    def breakpoint_line(self, file: Path, line: int) -> int:
+        # debugpy moves a breakpoint on a blank line backwards, into the function before.
+        return source.runnable_line(file, line)
+
+    def check_expression(self, expression: str) -> None:
+        source.check_expression(expression)
+
+    def as_condition(self, expression: str) -> str:
+        return f"not not ({expression}\n)"

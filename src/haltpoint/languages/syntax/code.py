@@ -9,7 +9,7 @@ from itertools import islice, pairwise, takewhile
 from haltpoint.languages.syntax.grammar import Grammar
 from haltpoint.languages.syntax.tree import Mention, Node, Path
 
-_MAX_NODES, _MAX_PATH_TOKENS, _PATTERN_DEPTH = 50_000, 60, 8
+MAX_NODES, _MAX_PATH_TOKENS, _PATTERN_DEPTH = 50_000, 60, 8
 _ACCESSORS = (".", "?.", "->", "&.")
 _ASSIGNMENTS = {"++", "--", *(f"{each}=" for each in (*"+-*/%|&^:", "", "**", "<<", ">>", "||", "&&", "??"))}
 _OUTSIDE_PATTERN = ("value", "right", "size", "body", "parameters")
@@ -30,7 +30,7 @@ class Code:
     @functools.cached_property
     def nodes(self) -> list[Node]:
         """In order, starting with those around the code."""
-        return list(islice(self._root.overlapping(*self._offsets), _MAX_NODES))
+        return list(islice(self._root.overlapping(*self._offsets), MAX_NODES))
 
     @functools.cached_property
     def tokens(self) -> list[Node]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     import tree_sitter
 
-_PARSE_SECONDS = 2.0
+PARSE_SECONDS = 2.0
 _CHUNK_BYTES = 256  # The time is checked once for each.
 
 Path = tuple[str, ...]
@@ -98,7 +98,7 @@ def parse(package: str, function: str, source: bytes) -> Node:
     import tree_sitter
 
     language = tree_sitter.Language(getattr(importlib.import_module(package), function)())
-    deadline = time.thread_time() + _PARSE_SECONDS
+    deadline = time.thread_time() + PARSE_SECONDS
 
     def read(offset: int, _: object) -> bytes:
         return source[offset : offset + _CHUNK_BYTES] if time.thread_time() < deadline else b""

@@ -8,7 +8,7 @@ from haltpoint.core.errors import AdapterFailed
 from haltpoint.machine.dumps import minidumps
 from haltpoint.machine.dumps.minidumps import Minidump
 from haltpoint.machine.dumps.model import Dump
-from haltpoint.machine.dumps.opening import Opening, prepared
+from haltpoint.machine.dumps.opening import Opening, plan_for
 from haltpoint.machine.dumps.reading import explained
 from haltpoint.machine.engine import engine_of
 from haltpoint.session.session import Session
@@ -20,7 +20,7 @@ __all__ = [
     "minidump_of",
     "modules_of",
     "opening_of",
-    "prepared",
+    "plan_for",
     "regions_of",
     "tebs_of",
 ]
@@ -30,8 +30,7 @@ _ANALYSIS_SECONDS = 20.0
 
 
 def opening_of(session: Session) -> Opening | None:
-    before = session.target.before
-    return before if isinstance(before, Opening) else None
+    return session.plan.setup if isinstance(session.plan.setup, Opening) else None
 
 
 def minidump_of(session: Session) -> Dump | None:

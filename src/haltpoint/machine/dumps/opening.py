@@ -8,27 +8,27 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from haltpoint.adapters import catalog, dbgeng_tools
-from haltpoint.adapters.base import Host
+from haltpoint import plan
+from haltpoint.adapters import dbgeng_tools, registry
 from haltpoint.adapters.dbgeng import DbgEng
+from haltpoint.adapters.host import Host
+from haltpoint.core import target as targets
 from haltpoint.core.errors import AdapterMissing, BadRequest, HaltpointError, NotSupported
+from haltpoint.core.postmortem import LoadedModule, Postmortem
 from haltpoint.core.settings import Settings
-from haltpoint.core.target import Postmortem, Target
 from haltpoint.machine.dumps.headers import belongs, is_image
 from haltpoint.machine.dumps.model import Dump, Module
 from haltpoint.machine.dumps.reading import read_dump
 from haltpoint.machine.dumps.symbols import Files, Places, Search
 
 _NAMED = 6
-_NULL_PAGE = 1 << 16
-_THREAD_STARTERS = ("kernel32.dll", "ntdll.dll")
 _FALLBACKS = ("", "its symbol files", "its symbol files and executables")
 
 
 class Opening:
-    """A dump's `Target.before`. It lasts through the attempts to open the dump."""
+    """A dump's `Setup`. It lasts through the attempts to open the dump."""
 
-    def __init__(self, dump: Dump, target: Target, places: Places) -> None:
+    def __init__(self, dump: Dump, target: targets.Dump, places: Places) -> None:
         self.dump = dump
         self._target = target
         self._leaves_search = target.adapter == DbgEng.name
@@ -40,8 +40,9 @@ class Opening:
         self._warnings: list[str] = []
         self.files: dict[Module, Files] = {}
         """Those that the engine has been given."""
+        self._postmortem: Postmortem | None = None
 
-    async def __call__(self, host: Host) -> Target:
+    async def before(self, host: Host) -> targets.Dump:
         if not self._is_searched:
             host.progress("looking for symbols")
             await self._search.run(host.settings.symbol_timeout_ms / 1000)
@@ -77,8 +78,11 @@ class Opening:
             names = _some([str(each) for each in stale])
             self._warnings.append(f"These do not match the build that was dumped: {names}.")
 
-    def retry(self, failure: HaltpointError) -> bool:
-        """A dump's `Target.retry`: whether there is something that the engine might do better without."""
+    async def after(self, host: Host) -> None:
+        """A dump leaves nothing to do."""
+
+    def should_retry(self, failure: HaltpointError) -> bool:
+        """Whether there is something that the engine might do better without."""
         if failure.code not in ("adapter_failed", "timeout"):
             return False
         if any(each.symbols for each in self.files.values()):
@@ -109,30 +113,17 @@ class Opening:
 
     def doubt(self, addresses: Sequence[int]) -> str | None:
         """Why a stack with these program counters may be wrong, if it may."""
-        if self._leaves_search:
-            return None
-        modules = [self.dump.module_at(address) for address in addresses]
-        for index, module in enumerate(modules if self.dump.modules else ()):
-            if module is None:
-                # A call through a null pointer unwinds well, as does the vDSO, which no core lists.
-                if not index and (addresses[0] < _NULL_PAGE or self.dump.kind == "core"):
-                    continue
-                return f"The stack is doubtful from frame {index} on: {addresses[index]:#x} is in no module."
-            files = self.files.get(module, Files())
-            # For 64-bit code a PDB has names only: how to unwind is in the executable.
-            if files.image or (
-                files.symbols and (self.dump.bits == 32 or files.symbols.suffix.lower() != ".pdb")
-            ):
-                continue
-            if index and all(each and each.name.lower() in _THREAD_STARTERS for each in modules[index:]):
-                return None
-            return (
-                f"The stack is doubtful after frame {index}: without the matching {module.name} or its .sym "
-                "file, callers may be missing or wrong. Pass it in program or symbol_paths."
-            )
-        return None
+        return self._postmortem.doubt(addresses) if self._postmortem else None
 
-    def _staged(self, folder: Path) -> Target:
+    def _can_unwind(self, module: Module) -> bool:
+        files = self.files.get(module, Files())
+        # For 64-bit code a PDB has names only: how to unwind is in the executable.
+        return bool(
+            files.image
+            or (files.symbols and (self.dump.bits == 32 or files.symbols.suffix.lower() != ".pdb"))
+        )
+
+    def _staged(self, folder: Path) -> targets.Dump:
         """The engine sees the files through links in one folder, so it takes no others by their names."""
         dump, symbols, program = self.dump, [], None
         for index, (module, files) in enumerate(self.files.items()):
@@ -148,19 +139,21 @@ class Opening:
                     _link(files.symbols, by_id if is_dwarf else folder / str(index) / files.symbols.name)
                 )
         (folder / "images").mkdir(exist_ok=True)
-        postmortem = Postmortem(
+        self._postmortem = Postmortem(
             file=_link(dump.path, folder / "dump"),
             folder=folder,
             symbol_files=symbols,
-            modules=[(each.name, each.base, each.size) for each in dump.modules],
+            modules=[
+                LoadedModule(each.name, each.base, each.size, self._can_unwind(each)) for each in dump.modules
+            ],
             exception=(dump.fault.name, dump.fault.description) if dump.fault else None,
             thread=dump.fault.thread if dump.fault else next(iter(dump.threads)),
-            doubt=self.doubt,
-            is_kernel=dump.kind == "kernel dump",
+            kind=dump.kind,
+            is_unwinding_known=not self._leaves_search,
         )
         if not self.files:
             program = self._target.program
-        return dataclasses.replace(self._target, program=program, postmortem=postmortem)
+        return dataclasses.replace(self._target, program=program, postmortem=self._postmortem)
 
 
 def _names(module: Module) -> list[str]:
@@ -187,32 +180,35 @@ def _engines(dump: Dump) -> tuple[str, ...]:
     """Those that can open it, the best first."""
     if dump.system != "windows":
         return ("lldb-dap", "gdb") if dump.kind == "core" else ("lldb-dap",)
-    both = (*catalog.WINDOWS_ENGINE, "lldb-dap", DbgEng.name)
+    both = (*registry.WINDOWS_ENGINE, "lldb-dap", DbgEng.name)
     return tuple(dict.fromkeys(both)) if dump.kind == "minidump" else (DbgEng.name,)
 
 
-async def prepared(target: Target, settings: Settings) -> Target:
-    """A target with a `dump`, checked and ready to open."""
-    assert target.dump
-    dump = await asyncio.to_thread(read_dump, target.dump)
+async def plan_for(target: targets.Dump, settings: Settings) -> plan.Plan:
+    """The plan for opening a crash dump, which has been read and checked."""
+    dump = await asyncio.to_thread(read_dump, target.file)
     if target.program and not (os.path.isfile(target.program) and is_image(target.program)):
         raise BadRequest(f"{target.program.name} is no executable. Pass the one that was dumped as program.")
     if absent := Places.of(target.symbol_paths, target.cwd).absent:
         raise BadRequest(f"There is no file or folder {str(absent[0])[:300]}. Correct symbol_paths.")
     places = Places.of([*target.symbol_paths, *settings.symbol_paths], target.cwd)
     able = _engines(dump)
-    adapter = catalog.choose(target, settings) if target.adapter else catalog.first_installed(able, settings)
-    about = f"{dump.path.name} is a Windows kernel dump: {dump.fault and dump.fault.description}. "
-    about *= dump.kind == "kernel dump"
+    adapter = (
+        plan.named_adapter(target.adapter, settings)
+        if target.adapter
+        else registry.first_installed(able, settings)
+    )
+    about = ""
+    if dump.kind == "kernel dump":
+        about = f"{dump.path.name} is a Windows kernel dump: {dump.fault and dump.fault.description}. "
     own = settings.adapters.get(adapter)
-    if (catalog.kind_of(adapter, own).name if own else adapter) not in able or (own and own.is_remote):
-        step = f"Use {' or '.join(able)}, on this machine." + f" {DbgEng.how_to_get}" * bool(about)
+    if registry.adapter_type(adapter, settings).name not in able or (own and own.is_remote):
+        step = f"Use {' or '.join(able)}, on this machine." + (f" {DbgEng.how_to_get}" if about else "")
         raise NotSupported(f"{about}{adapter} cannot open a {dump.kind}. {step}")
     if about and not (own and own.command):
         try:
             dbgeng_tools.require(settings, "kd", "Opening it")
         except AdapterMissing as error:
             raise AdapterMissing(f"{about}{error}") from None
-    target = dataclasses.replace(target, attaching=True, stop_on_entry=True, adapter=adapter)
-    opening = Opening(dump, target, places)
-    return dataclasses.replace(target, before=opening, retry=opening.retry)
+    target = dataclasses.replace(target, stop_on_entry=True, adapter=adapter)
+    return dataclasses.replace(plan.resolve(target, settings), setup=Opening(dump, target, places))

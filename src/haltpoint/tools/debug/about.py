@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterator
 from datetime import datetime
 
-from haltpoint.adapters.obtaining import obtain
 from haltpoint.core.errors import BadRequest, did_you_mean
 from haltpoint.core.results import Inline, Json, Partial, Record, Result, from_json
+from haltpoint.languages.obtaining import obtain
 from haltpoint.session.ledger import KINDS
 from haltpoint.tools.debug.tool import DEBUG
 from haltpoint.tools.definition import Action, Call, Tool

@@ -67,4 +67,4 @@ async def symbols(call: Call, pattern: str, start: Index = 0, count: Count = 50)
 @DEBUG.action(text="info frame")
 async def command(call: Call, text: str) -> Message:
     """Run a command of gdb, lldb or DbgEng."""
-    return Message((await _engine(call, "run a command").command(text)).rstrip() or "done")
+    return Message((await _engine(call, "run a command").command(call.session, text)).rstrip() or "done")

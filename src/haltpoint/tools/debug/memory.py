@@ -66,7 +66,7 @@ async def memory_at(reader: Reader, written: str) -> str:
         raise BadRequest("memory_reference is blank. Pass a pointer or an address.")
     frame = await reader.frame()
     problem = "it has no address"
-    for expression in reader.debuggee.adapter.address_expressions(written):
+    for expression in reader.language.address_expressions(written):
         try:
             value = await reader.read_expression(expression, frame)
         except Refused as refusal:

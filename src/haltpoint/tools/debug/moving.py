@@ -93,7 +93,7 @@ async def pause(call: Call) -> None:
     """Stop a running program. If it is blocked in a call, show where every thread waits."""
     session = call.session
     call.moved = True
-    if session.run.adapter.cut_short():
+    if session.run.adapter.stop_recording():
         await session.wait(call.deadline)
     elif not session.run.ended:
         debuggee = session.live("pause")

@@ -6,7 +6,6 @@ from haltpoint.core import sources
 from haltpoint.core.errors import BadRequest, NotSupported, WrongState
 from haltpoint.core.results import Partial, Result, to_json
 from haltpoint.session import control, snapshot
-from haltpoint.session.breakpoints import locate
 from haltpoint.session.reading import Reader
 from haltpoint.session.results import (
     ExceptionInfo,
@@ -69,7 +68,7 @@ class Output(Result):
 async def threads(call: Call, start: Index = 0, count: Count = _PAGE) -> Threads:
     """List the threads, and where each one is."""
     reader = Reader(call.session, call.session.live("list threads"))
-    found = await reader.threads()
+    found = await reader.debuggee.threads()
     listed = await describe_threads(reader, found[start : start + count], count)
     return Threads(listed, len(found), more=call.next_page("threads", start, len(listed), len(found)))
 
@@ -132,7 +131,7 @@ async def source(
     current = None
     lines: Sequence[str]
     if file and not source_reference:
-        path = await locate(session.run.adapter, file, must_exist=True)
+        path = await session.sources.find(file, must_exist=True)
         lines, name = sources.source_lines(path), session.show_path(path)
     elif source_reference:
         debuggee, name = session.live("read source"), f"source_reference {source_reference}"
@@ -159,7 +158,8 @@ async def loaded_sources(call: Call, start: Index = 0, count: Count = _PAGE) -> 
     """List the source files that the program has loaded, the user's first."""
     debuggee = call.able("supportsLoadedSourcesRequest", "list its sources. Call modules.")
     found = [
-        debuggee.remember(each) for each in (await debuggee.request("loadedSources")).get("sources") or ()
+        debuggee.register_source(each)
+        for each in (await debuggee.request("loadedSources")).get("sources") or ()
     ]
     found.sort(key=lambda each: not str(each.get("path")).startswith(str(call.session.target.cwd)))
     listed = [
@@ -197,10 +197,10 @@ async def output(call: Call, offset: Index | None = None, max_chars: Count = 400
     """Show what the program printed, from offset, or else the latest part. It works after the end too."""
     kept = call.session.output
     max_chars = min(max_chars, call.settings.max_result_chars)
-    start = min(max(kept.present - max_chars if offset is None else offset, kept.start), kept.present)
+    start = min(max(kept.current_end - max_chars if offset is None else offset, kept.start), kept.current_end)
     if offset is not None and offset < kept.start:
         call.session.note(f"The first {kept.start} chars are no longer kept (max_output_chars).")
-    total = kept.shown = kept.present
+    total = kept.shown = kept.current_end
 
     def read(chars: int) -> Output:
         end = min(start + chars, total)

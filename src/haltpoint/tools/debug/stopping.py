@@ -11,9 +11,8 @@ from haltpoint.core.errors import BadRequest, NotSupported
 from haltpoint.core.locations import Location, parse_location
 from haltpoint.core.results import Result
 from haltpoint.dap.types import Body
-from haltpoint.session.breakpoints import DATA, FUNCTIONS, Breakpoint, Group, locate, resolve
+from haltpoint.session.breakpoints import DATA, FUNCTIONS, Breakpoint, Group
 from haltpoint.session.reading import Reader
-from haltpoint.session.snapshot import describe_breakpoints
 from haltpoint.tools.debug.tool import DEBUG, as_bad_request
 from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Id, Index, ShownAs, record_from
@@ -57,7 +56,7 @@ class Filters(Result):
 
 async def _replace(call: Call, group: Group, wanted: Sequence[Breakpoint]) -> Breakpoints:
     added = await call.session.change_breakpoints(wanted, replacing=group)
-    return Breakpoints(describe_breakpoints(call.session, added))
+    return Breakpoints(call.session.describe(added))
 
 
 @DEBUG.action(file="app.py", lines=[14], condition="total < 0")
@@ -71,11 +70,10 @@ async def set_breakpoints(
 ) -> Breakpoints:
     """Replace one file's breakpoints; an empty list clears them. A line may also be an object with line,
     condition, hit_condition and log_message."""
-    adapter = call.session.run.adapter
-    path = await locate(adapter, file)
+    sources = call.session.sources
+    path = await sources.find(file)
     wanted = [
-        await resolve(
-            adapter,
+        await sources.breakpoint_at(
             Location(file=str(path), line=each.line, condition=each.condition or condition),
             each.hit_condition or hit_condition,
             each.log_message or log_message,
@@ -95,7 +93,7 @@ async def set_function_breakpoints(
         if location.function is None:
             raise BadRequest(f"{location.file} is a file, not a function. Call breakpoints with add.")
         location = Location(function=location.function, condition=location.condition or condition)
-        wanted.append(await resolve(call.session.run.adapter, location, hit_condition))
+        wanted.append(await call.session.sources.breakpoint_at(location, hit_condition))
     return await _replace(call, FUNCTIONS, wanted)
 
 
@@ -196,9 +194,7 @@ async def breakpoints(
 ) -> Breakpoints:
     """List the breakpoints, with their hits and why one has not fired; add locations, or remove ids."""
     session = call.session
-    wanted = [await resolve(session.run.adapter, parse_location(each)) for each in add or ()]
+    wanted = [await session.sources.breakpoint_at(parse_location(each)) for each in add or ()]
     await session.change_breakpoints(wanted, [session.breakpoints.get(each) for each in remove or ()])
     ended = session.run.ended and not session.ending and not wanted
-    return Breakpoints(
-        describe_breakpoints(session, (each for each in session.breakpoints if each.id), ended)
-    )
+    return Breakpoints(session.describe((each for each in session.breakpoints if each.id), ended))

@@ -2,13 +2,11 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
 
 from haltpoint.core.errors import BadRequest
-from haltpoint.core.results import Json
 from haltpoint.dap.client import Refused
 from haltpoint.tools import targets
-from haltpoint.tools.definition import Call, Tool
+from haltpoint.tools.definition import Tool
 from haltpoint.tools.dispatch import FORMAT, SESSION, TIMEOUT
 
 DEBUG = Tool(
@@ -50,13 +48,3 @@ def as_bad_request(doing: str) -> Iterator[None]:
         yield
     except Refused as refusal:
         raise BadRequest(f"Cannot {doing[:200]}: {refusal}") from None
-
-
-# TRANSITIONAL, to the end: for configs.py.
-
-
-def paged(
-    call: Call, key: str, items: list[Any], start: int, total: int, action: str, **arguments: object
-) -> Json:
-    more = call.next_page(key, start, len(items), total, action, **arguments)
-    return {key: items, "total": total, **({"more": more} if more else {})}

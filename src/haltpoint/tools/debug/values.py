@@ -119,7 +119,7 @@ async def evaluate(
     with as_bad_request(f"evaluate {expression}"):
         variable = await reader.read_expression(expression, frame, context, hex)
     shown, members = reader.describe_value(variable, EVALUATED_CHARS), None
-    if variable.reference and reader.debuggee.adapter.is_opaque(shown.value or ""):
+    if variable.reference and reader.connection.is_opaque(shown.value or ""):
         with contextlib.suppress(Refused):
             count = min(_EXPANDED, call.settings.max_variables)
             page, total = await reader.read_members(variable, 0, count, None, hex)
@@ -199,7 +199,7 @@ async def completions(
 async def add_watch(call: Call, expression: str) -> Watches:
     """Show an expression's value at every stop."""
     session = call.session
-    session.run.adapter.check_expression(expression)
+    session.sources.language.check_expression(expression)
     if len(session.watches) >= MAX_WATCHES:
         raise OverLimit(f"A session may have {MAX_WATCHES} watches. Call remove_watch.")
     if expression not in session.watches.values():

@@ -5,20 +5,21 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from haltpoint.core import target as targets
 from haltpoint.core.errors import BadRequest, NotSupported, did_you_mean
-from haltpoint.core.target import Target
+from haltpoint.core.results import Json
 from haltpoint.machine import addresses, dumps, views
 from haltpoint.machine.binaries import Binary, read_binary
 from haltpoint.machine.dumps.model import Dump
 from haltpoint.process.descriptors import descriptors_of
-from haltpoint.tools.definition import Call, Result
+from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Count, Index
-from haltpoint.tools.targets import existing_file, working_folder
+from haltpoint.tools.targets import dump_at
 from haltpoint.tools.windbg.tool import (
     ADAPTERS,
     EngineName,
     live,
-    open_target,
+    open_plan,
     page,
     session_of,
     stopped,
@@ -40,16 +41,9 @@ async def load_dump(
     program: str | None = None,
     symbol_paths: list[str] | None = None,
     engine: EngineName | None = None,
-) -> Result:
-    cwd = working_folder(None)
-    target = Target(
-        cwd=cwd,
-        dump=existing_file(path, cwd),
-        program=existing_file(program, cwd) if program else None,
-        symbol_paths=tuple(symbol_paths or ()),
-        adapter=ADAPTERS.get(engine or ""),
-    )
-    session = await open_target(call, await dumps.prepared(target, call.settings), engine)
+) -> Json:
+    target = dump_at(path, None, program, symbol_paths, adapter=ADAPTERS.get(engine or ""))
+    session = await open_plan(call, await dumps.plan_for(target, call.settings))
     opening, machine = dumps.opening_of(session), await stopped(call)
     assert opening
     dump, counter = opening.dump, await views.counter(machine)
@@ -76,7 +70,7 @@ async def _teb(call: Call, what: str) -> tuple[Dump, int]:
     thread = (await stopped(call)).debuggee.view.thread_id
     dump = dumps.minidump_of(session_of(call))
     if dump is None or dump.system != "windows":
-        is_stub = session_of(call).target.stub
+        is_stub = targets.is_served(target := session_of(call).target) or targets.is_kernel(target)
         why = "a gdb stub does not tell where it is" if is_stub else "only a Windows process has one"
         raise NotSupported(f"There is no {what} to give: {why}.")
     if not (teb := dump.threads.get(thread or 0)):
@@ -94,12 +88,12 @@ async def _known_to_engine(call: Call, block: str) -> int | None:
 
 
 @tool("Give the address of the current thread's environment block, on Windows.")
-async def get_teb(call: Call) -> Result:
+async def get_teb(call: Call) -> Json:
     return {"addr": hex(await _known_to_engine(call, "TEB") or (await _teb(call, "TEB"))[1])}
 
 
 @tool("Give the address of the process environment block, on Windows.")
-async def get_peb(call: Call) -> Result:
+async def get_peb(call: Call) -> Json:
     if known := await _known_to_engine(call, "PEB"):
         return {"addr": hex(known)}
     dump, _ = await _teb(call, "PEB")
@@ -116,7 +110,7 @@ async def get_peb(call: Call) -> Result:
 
 
 @tool("List the open handles, or file descriptors.")
-async def get_handles(call: Call, start: Index = 0, count: Count = 200) -> list[Result]:
+async def get_handles(call: Call, start: Index = 0, count: Count = 200) -> list[Json]:
     engine, session = live(call), session_of(call)
     if dump := dumps.minidump_of(session):
         found = await dumps.from_minidump(dump, lambda file: file.handles())
@@ -124,27 +118,30 @@ async def get_handles(call: Call, start: Index = 0, count: Count = 200) -> list[
             raise NotSupported("The dump records no handles. Write one with MiniDumpWithHandleData.")
     elif engine.offers("handles"):
         found = await (await stopped(call)).call("handles", "list the handles")
-    elif session.target.dump:
+    elif isinstance(session.target, targets.Dump):
         raise NotSupported("A core file does not record file descriptors.")
-    elif session.target.connect or session.run.adapter.is_remote:
+    elif targets.is_served(session.target) or session.plan.is_remote:
         raise NotSupported("A remote target does not tell its handles.")
     else:
-        known = engine.debuggee.process_id or session.target.process_id
+        known = engine.debuggee.process_id or session.process_id
         found = descriptors_of(known or (await (await stopped(call)).call("info"))["pid"])
     return page(call, found, start, count)
 
 
-async def _module(call: Call, name: str) -> tuple[Result, Path | None]:
+async def _module(call: Call, name: str) -> tuple[Json, Path | None]:
     """A loaded module, and its file if that is here."""
     engine, opening = await stopped(call), dumps.opening_of(session_of(call))
-    listed: list[tuple[Result, Path | None]]
+    listed: list[tuple[Json, Path | None]]
     if opening and opening.dump.modules:
         listed = [
             ({"name": e.name, "path": e.path, "base": e.base, "size": e.size}, opening.image_of(e))
             for e in opening.dump.modules
         ]
     else:
-        is_here = not (session_of(call).target.transport or (opening and opening.dump.kind == "kernel dump"))
+        is_far = (
+            isinstance(target := session_of(call).target, targets.Launch | targets.Attach) and target.server
+        )
+        is_here = not (is_far or (opening and opening.dump.kind == "kernel dump"))
         paths = [(each, (is_here and each.get("path")) or "") for each in await engine.call("modules")]
         listed = [(each, Path(path) if os.path.isfile(path) else None) for each, path in paths]
     exact = [each for each in listed if name.lower() in (each[0]["name"].lower(), each[0]["path"].lower())]
@@ -154,7 +151,7 @@ async def _module(call: Call, name: str) -> tuple[Result, Path | None]:
     raise BadRequest(f"No module {name[:100]} is loaded.{near or ' Call list_modules.'}")
 
 
-def _no_file(module: Result) -> str:
+def _no_file(module: Json) -> str:
     return (
         f"The file of {module['name']} is not on this machine. For a dump, pass its folder in symbol_paths."
     )
@@ -168,7 +165,7 @@ async def _binary(call: Call, name: str) -> tuple[int, Binary]:
 
 
 @tool("Give a module's entry point and sections.")
-async def module_info(call: Call, name: str) -> Result:
+async def module_info(call: Call, name: str) -> Json:
     module, file = await _module(call, name)
     base = module["base"]
     binary = await read_binary(file) if file else Binary(None, [], [], [])

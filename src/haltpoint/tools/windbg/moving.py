@@ -24,9 +24,12 @@ def _set_timeout(call: Call, timeout: int) -> None:
 
 async def _stop_reason(session: Session, engine: Engine) -> Json:
     """Why the target has stopped or ended, with the output and notes that no reply has shown yet."""
-    found = {"output": session.output.tail(1000, session.output.shown)[1], "notes": session.notes}
+    found = {
+        "output": session.output.tail(1000, session.output.shown)[1],
+        "notes": session.updates.take_notes(),
+    }
     unseen = {key: value for key, value in found.items() if value}
-    session.output.shown, session.notes = session.output.end, []
+    session.output.shown = session.output.end
     if session.run.ended:
         return {"status": "exited", "reason": session.outcome, "exit_code": session.run.exit_code, **unseen}
     stop = engine.debuggee.stop
@@ -47,7 +50,7 @@ async def _stop_reason(session: Session, engine: Engine) -> Json:
 async def go(call: Call, timeout: Index = 30_000) -> Json:
     session, engine = session_of(call), live(call)
     _set_timeout(call, timeout)
-    session.input_noticed = True
+    session.shown.input_wait = True
     await running.go(session, call.deadline)
     why = await _stop_reason(session, engine)
     where = await views.step(engine) if session.state == "stopped" else {}

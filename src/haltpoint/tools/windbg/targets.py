@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import weakref
 from pathlib import Path
+from typing import Literal
 
 import psutil
 
@@ -11,7 +12,8 @@ from haltpoint.adapters import dbgeng_tools
 from haltpoint.adapters.dbgeng import DbgEng
 from haltpoint.core.errors import BadRequest, HaltpointError, NotSupported
 from haltpoint.core.locations import parse_address
-from haltpoint.core.target import Target
+from haltpoint.core.results import Json
+from haltpoint.core.target import Attach, Dump, Launch, is_kernel
 from haltpoint.core.transport import FORMS, Transport
 from haltpoint.machine import running, views
 from haltpoint.machine.engine import engine_of
@@ -20,7 +22,7 @@ from haltpoint.process.system import split_arguments
 from haltpoint.session.registry import Registry
 from haltpoint.session.run import LONGEST_END_SECONDS
 from haltpoint.session.session import Session
-from haltpoint.tools.definition import Call, Result
+from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Count, Index, Text
 from haltpoint.tools.targets import existing_file, only_one, working_folder
 from haltpoint.tools.windbg.tool import (
@@ -42,7 +44,7 @@ def _server(call: Call) -> Transport | None:
     return _SERVERS.get(call.registry, {}).get(call.owner)
 
 
-async def _facts(session: Session) -> Result:
+async def _facts(session: Session) -> Json:
     """The process id and bitness, which stay known while it runs."""
     engine = engine_of(session)
     if not engine.facts:
@@ -52,18 +54,18 @@ async def _facts(session: Session) -> Result:
 
 
 @tool("Whether a target is open, and of what kind.")
-async def status(call: Call) -> Result:
+async def status(call: Call) -> Json:
     session = latest(call)
     if session is None or session.run.ended:
         ended = {"ended": session.outcome} if session else {}
         return {"connected": False, "type": None, "pid": None, "bitness": None, **ended}
-    kind = "crash" if session.target.dump else session.target.stub or "user"
+    kind = "crash" if isinstance(session.target, Dump) else "kernel" if is_kernel(session.target) else "user"
     more = {"state": session.state, "engine": engine_of(session).name, "session_id": session.id}
     return {"connected": True, "type": kind, **await _facts(session), **more}
 
 
 @tool("List the running processes.")
-async def list_processes(call: Call, start: Index = 0, count: Count = 1000) -> list[Result]:
+async def list_processes(call: Call, start: Index = 0, count: Count = 1000) -> list[Json]:
     if _server(call):
         raise NotSupported("A process server's processes cannot be listed. Attach by name, or call detach.")
     found = [each.info for each in psutil.process_iter(["pid", "name", "exe"])]
@@ -74,12 +76,12 @@ async def list_processes(call: Call, start: Index = 0, count: Count = 1000) -> l
 @tool("Start a program, and break at its entry point.", changes=True)
 async def create(
     call: Call, path: str, args: Text = "", initial_break: bool = True, engine: EngineName | None = None
-) -> Result:
+) -> Json:
     cwd, server = working_folder(None), _server(call)
-    target = Target(
+    target = Launch(
         cwd=cwd,
         program=Path(path) if server else existing_file(path, cwd),
-        transport=server,
+        server=server,
         args=tuple(split_arguments(args)),
         adapter_args={"stopOnEntry": True},
     )
@@ -98,7 +100,7 @@ async def create(
     return {"status": "created", **facts, "session_id": session.id}
 
 
-async def _join(call: Call, target: Target, initial_break: bool, engine: str | None) -> Result:
+async def _join(call: Call, target: Attach, initial_break: bool, engine: str | None) -> Json:
     session = await open_target(call, target, engine)
     facts = await _facts(session)
     if not initial_break:
@@ -113,26 +115,26 @@ async def attach(
     name: str | None = None,
     initial_break: bool = True,
     engine: EngineName | None = None,
-) -> Result:
+) -> Json:
     only_one({"pid": pid, "name": name})
-    target = Target(cwd=working_folder(None), attaching=True, transport=_server(call), stop_on_entry=True)
-    if target.transport:
+    target = Attach(cwd=working_folder(None), server=_server(call), stop_on_entry=True)
+    if target.server:
         target = dataclasses.replace(target, process_id=pid, program=Path(name) if name else None)
     else:
         target = dataclasses.replace(target, process_id=find_process(pid, name))
     return {"status": "attached", **await _join(call, target, initial_break, engine)}
 
 
-def _remote(written: str, path: str | None, kind: str) -> Target:
+def _remote(written: str, path: str | None, kind: Literal["user", "kernel"]) -> Attach:
     cwd = working_folder(None)
-    target = Target(cwd=cwd, attaching=True, stub=kind, stop_on_entry=True)
+    target = Attach(cwd=cwd, stub=kind, stop_on_entry=True)
     if transport := Transport.parse(written, kind):
         symbols = (str(existing_file(path, cwd)),) if path else ()
-        return dataclasses.replace(target, transport=transport, symbol_paths=symbols)
+        return dataclasses.replace(target, server=transport, symbol_paths=symbols)
     if not written.strip().startswith("gdb:"):
         raise BadRequest(f"Cannot read the connection string. Use {FORMS[kind]} or gdb:host:port.")
     address, program = parse_address(written.strip()[4:]), existing_file(path, cwd) if path else None
-    return dataclasses.replace(target, connect=address, program=program)
+    return dataclasses.replace(target, address=address, program=program)
 
 
 @tool(
@@ -146,10 +148,10 @@ async def kernel_attach(
     initial_break: bool = False,
     path: str | None = None,
     engine: EngineName | None = None,
-) -> Result:
+) -> Json:
     target = _remote(connect_string, path, "kernel")
     facts = await _join(call, target, initial_break, engine)
-    shown = str(target.transport or connect_string)
+    shown = str(target.server or connect_string)
     return {"status": "connected", "type": "kernel", "connect_string": shown, **facts}
 
 
@@ -160,7 +162,7 @@ async def kernel_attach(
 )
 async def connect(
     call: Call, options: str, path: str | None = None, engine: EngineName | None = None
-) -> Result:
+) -> Json:
     server = Transport.parse(options, "user")
     if server is None:
         facts = await _join(call, _remote(options, path, "user"), True, engine)
@@ -181,13 +183,14 @@ async def _close(call: Call, terminate: bool) -> None:
     session = session_of(call)
     call.allow(LONGEST_END_SECONDS)
     await session.close(
-        "ended by terminate" if terminate else "detached", terminate=terminate and not session.target.dump
+        "ended by terminate" if terminate else "detached",
+        terminate=terminate and not isinstance(session.target, Dump),
     )
     call.registry.forget(session)
 
 
 @tool("Leave the target running, with no breakpoint in it.", changes=True)
-async def detach(call: Call) -> Result:
+async def detach(call: Call) -> Json:
     with contextlib.suppress(HaltpointError):
         await (await stopped(call)).call("remove_points")
     await _close(call, terminate=False)
@@ -195,8 +198,8 @@ async def detach(call: Call) -> Result:
 
 
 @tool("End the target. A kernel is left running.", changes=True)
-async def terminate(call: Call) -> Result:
-    if (session := latest(call)) and session.target.stub == "kernel":
+async def terminate(call: Call) -> Json:
+    if (session := latest(call)) and is_kernel(session.target):
         await detach(call)
         return {"status": "terminated", "message": "The session has ended. The kernel runs on."}
     await _close(call, terminate=True)

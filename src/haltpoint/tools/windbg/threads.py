@@ -59,6 +59,6 @@ async def get_bitness(call: Call) -> Json:
 @tool("Run a command in the engine's own language.", changes=True)
 async def raw(call: Call, cmd: str) -> Json:
     engine = await stopped(call)
-    output = await engine.command(cmd)
+    output = await engine.command(call.session, cmd)
     call.rest["output"] = lambda chars: f"{len(output) - chars} more chars: ask for less"
     return {"output": output, "engine": engine.name}

@@ -6,15 +6,17 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
-from haltpoint.adapters import catalog
+from haltpoint import plan
+from haltpoint.adapters import registry
 from haltpoint.core.errors import NoSession, NotSupported, Unanswered, WrongState
-from haltpoint.core.target import Target
+from haltpoint.core.results import Json
+from haltpoint.core.target import Attach, Launch
 from haltpoint.core.transport import Transport
 from haltpoint.machine import addresses, views
 from haltpoint.machine.engine import Engine, engine_of, is_native
 from haltpoint.session import control
 from haltpoint.session.session import Session
-from haltpoint.tools.definition import Call, Result, Tool
+from haltpoint.tools.definition import Call, Tool
 from haltpoint.tools.parameters import ShownAs
 
 TOOLS: list[Tool] = []
@@ -96,20 +98,27 @@ def check_engine(transport: Transport | None, engine: str | None) -> None:
         )
 
 
-async def open_target(call: Call, target: Target, engine: str | None) -> Session:
+async def open_target(call: Call, target: Launch | Attach, engine: str | None) -> Session:
+    check_engine(target.server, engine)
+    best = await asyncio.to_thread(registry.engines_for, target)
+    adapter = ADAPTERS.get(engine or "") or registry.first_installed(best, call.settings)
+    advice = " Check that it is up, and has debugging turned on." if target.server else ""
+    return await open_plan(
+        call, plan.resolve(dataclasses.replace(target, adapter=adapter), call.settings), advice
+    )
+
+
+async def open_plan(call: Call, chosen: plan.Plan, advice: str = "") -> Session:
     """A session that has started, and has stopped if the target is to stop on entry."""
-    check_engine(target.transport, engine)
-    best = await asyncio.to_thread(catalog.engines_for, target)
-    chosen = ADAPTERS.get(engine or "") or target.adapter
-    adapter = chosen or catalog.first_installed(best, call.settings)
-    session = call.use(await call.registry.open(call.owner, dataclasses.replace(target, adapter=adapter)))
+    session, target = call.use(await call.registry.open(call.owner, chosen)), chosen.target
     while session.state == "starting" and time.monotonic() < call.deadline:
         await session.next_change(call.deadline - time.monotonic())
-    if target.stop_on_entry or target.dump or target.adapter_args.get("stopOnEntry"):
+    if target.stop_on_entry or target.adapter_args.get("stopOnEntry"):
         await session.wait(call.deadline)
     if session.run.failure or session.state == "starting":
-        step = " Check that it is up, and has debugging turned on." * bool(target.transport)
-        failure = session.run.failure or Unanswered(f"{adapter} did not open {target.label} in time.{step}")
+        failure = session.run.failure or Unanswered(
+            f"{chosen.adapter_name} did not open {target.label} in time.{advice}"
+        )
         await session.end("it did not start")
         call.registry.forget(session)
         raise failure
@@ -121,7 +130,7 @@ async def open_target(call: Call, target: Target, engine: str | None) -> Session
 def page(call: Call, items: Sequence[Any], start: int, count: int) -> list[Any]:
     """One page of a bare list. A second content block says how to get the rest."""
 
-    def rest(shown: int) -> Result:
+    def rest(shown: int) -> Json:
         left = len(items) - start - shown
         return {
             "more": f"{left} more of {len(items)}: call again with start={start + shown}."

@@ -1,0 +1,106 @@
+"""Hits that are written to a file where they happen, and so cost no exchange with the server.
+
+A line of the file is JSON: the site's number, the outcome of `when`, and for a hit the outcome of `expect`
+and each value. An outcome is a boolean or an error's text; a value is a type and a text, or an error's text.
+"""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from haltpoint.core.errors import NotSupported
+from haltpoint.core.frames import StackFrame
+from haltpoint.core.target import is_served
+from haltpoint.dap.client import Refused
+from haltpoint.evidence.debugged import hits
+from haltpoint.inside.probe.summary import Raised
+from haltpoint.languages.rules.values import HitRecorder
+from haltpoint.session.reading import Reader
+from haltpoint.session.session import Session
+
+# The debugger may read a pass twice, so calls and assignments stay with the server.
+_HAS_EFFECT = re.compile(r"(?<!\bsizeof)(?<=\w)\s*\(|\+\+|--|(?<![=!<>])=(?!=)|<<=|>>=")
+
+
+class HitFile:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        file.touch()
+        self._rows = file.open("rb")
+
+    def rows(self) -> Iterator[list[Any]]:
+        """Those that are unread at this moment. The program may write faster than we read."""
+        end = os.fstat(self._rows.fileno()).st_size
+        while self._rows.tell() < end:
+            if not (line := self._rows.readline()).endswith(b"\n"):
+                self._rows.seek(-len(line), 1)
+                return
+            yield json.loads(line.decode("utf-8", "replace"))
+
+    def skip(self) -> int:
+        """Gives up on the unread rows, and counts them."""
+        return sum(1 for _ in self._rows)
+
+    def close(self) -> None:
+        self._rows.close()
+
+
+class InProgram(HitFile):
+    """Written by a breakpoint's condition.
+
+    The program then stops only for the first failure of `expect`, and in a process that has no recorder yet.
+    """
+
+    def __init__(self, file: Path, code: HitRecorder) -> None:
+        super().__init__(file)
+        self._code = code
+
+    async def install(self, reader: Reader, frame: StackFrame) -> bool | None:
+        """Whether the process lacked the recorder. None if it cannot have one."""
+        path = json.dumps(str(self._file), ensure_ascii=False).replace("#", "\\#")
+        try:
+            return (
+                await reader.read_expression(self._code.install.replace("PATH", path), frame)
+            ).value == "1"
+        except Refused:
+            return None
+
+    def condition(self, site: int, when: str | None, expect: str | None, expressions: Sequence[str]) -> str:
+        codes = [when or "true", expect or "true", *expressions]
+        listed = ", ".join(self._code.deferred.replace("CODE", each) for each in codes)
+        return self._code.call.replace("ARGUMENTS", f"{site}, {listed}")
+
+
+class InDebugger(HitFile):
+    """Written by a script in the debugger."""
+
+    async def take_over(
+        self, reader: Reader, frame: StackFrame, site: int, tests: Sequence[str | None], codes: Sequence[str]
+    ) -> None:
+        """Does nothing unless the script shows values as the adapter does. `tests` are when and expect."""
+        if any(_HAS_EFFECT.search(each or "") for each in (*tests, *codes)):
+            return
+        shown = [
+            [code, None if isinstance(seen, Raised) else [seen.type, seen.value]]
+            for code, seen in zip(codes, await hits.read(reader, frame, codes, {}), strict=True)
+        ]
+        when, expect = (each and reader.language.as_condition(each) for each in tests)
+        with contextlib.suppress(Refused, NotSupported):
+            await reader.connection.record_passes(
+                frame.id, number=site, file=str(self._file), when=when, expect=expect, shown=shown
+            )
+
+
+def recorder_for(session: Session) -> InProgram | InDebugger | None:
+    plan = session.plan
+    if plan.is_remote:
+        return None
+    if (code := plan.language.values.hit_recorder) and not is_served(plan.target):
+        return InProgram(session.run.resources.scratch() / "hits.jsonl", code)
+    if plan.adapter.connection_type.records_passes:
+        return InDebugger(session.run.resources.scratch() / "hits.jsonl")
+    return None

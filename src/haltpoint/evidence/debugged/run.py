@@ -1,0 +1,258 @@
+"""One run of a program under a private session: its clock, the failures on its way, and how it ended."""
+
+import asyncio
+import contextlib
+import dataclasses
+import os
+import sys
+import time
+from collections.abc import AsyncIterator, Mapping
+
+from haltpoint.core.errors import AdapterFailed, HaltpointError, Unanswered, WrongState
+from haltpoint.core.target import Launch, local_process
+from haltpoint.dap.client import Disconnected
+from haltpoint.evidence import printed, serving
+from haltpoint.evidence.debugged import failures, frames, live, sampling
+from haltpoint.evidence.debugged.failures import Incident
+from haltpoint.evidence.findings import HANGS, Evidence, Finding
+from haltpoint.evidence.questions import WRAP_UP_SECONDS, Inquiry
+from haltpoint.languages.rules.failures import Severity
+from haltpoint.session import control
+from haltpoint.session.reading import Reader
+from haltpoint.session.session import Session
+from haltpoint.session.stops import Stop
+
+_MAX_INCIDENTS = 20
+_DYING_SECONDS = 2.0
+"""How long a program that has failed may take to print why, and end."""
+_IDLE_POLL_SECONDS = 1.0
+_TRACING_SECONDS = 0.5
+# A sanitizer's report must stop the program where it is, and its check for leaks fails under any debugger.
+_SANITIZER = {"ASAN_OPTIONS": "abort_on_error=1:detect_leaks=0"}
+
+
+class WatchedRun:
+    def __init__(self, inquiry: Inquiry, variables: Mapping[str, str]) -> None:
+        """`variables` are added to the environment of a program that we start, unless they are set."""
+        plan, target = inquiry.plan, inquiry.plan.target
+        if isinstance(target, Launch) and not plan.setup:
+            unset = {
+                name: text
+                for name, text in {**_SANITIZER, **variables}.items()
+                if name not in target.environment()
+            }
+            plan = dataclasses.replace(plan, target=dataclasses.replace(target, env={**target.env, **unset}))
+        self.session = Session("", plan, inquiry.settings, ledger=None)
+        self.evidence = Evidence(self.session.output, self.session.show_path)
+        self.deadline = inquiry.latest
+        self.incidents: list[Incident] = []
+        self.limit: asyncio.Timeout | None = None
+        """Cancels the gathering if the debugger stalls."""
+        self.was_cut_short = False
+        """The program was ended while it was still making progress."""
+        self._inquiry = inquiry
+        self._visit = serving.ClientRun(inquiry, lambda: self.session.process_id)
+        self._wants_input = False
+        self._last_progress = 0.0
+        self._hang: Finding | None = None
+        if plan.runner and plan.runner.catches_failures:
+            self.session.breakpoints.filters = {"all": None}
+
+    @property
+    def is_over(self) -> bool:
+        return self.session.state == "terminated" or self._wants_input or time.monotonic() >= self.deadline
+
+    async def start(self) -> None:
+        """Builds and starts the program. Its clock runs from then on."""
+        session = self.session
+        session.start()
+        while self._is_starting() and not self.is_over:
+            self._inquiry.progress(session.run.activity)
+            await session.next_change(self.deadline - time.monotonic())
+        self.deadline = min(self.deadline, time.monotonic() + self._inquiry.seconds)
+        session.run.resources.background(self._visit.run())
+        if self.limit:
+            self.limit.reschedule(asyncio.get_running_loop().time() + self.deadline - time.monotonic() + 1)
+
+    def _is_starting(self) -> bool:
+        main = self.session.run.main
+        is_launcher = bool(main and (main.connection.only_launches or not main.started))
+        return self.session.state == "starting" or (self.session.state == "running" and is_launcher)
+
+    def note_progress(self) -> None:
+        """Notes that the program has just passed one of our breakpoints."""
+        self._last_progress = time.monotonic()
+
+    def take_stop(self) -> tuple[Reader, Stop] | None:
+        """The stop in focus, which now counts as seen."""
+        reader = live.take_stop(self.session, self.session.focus)
+        if reader is None or reader.debuggee.stop is None:
+            return None
+        self.note_progress()
+        return reader, reader.debuggee.stop
+
+    async def next_hit(self) -> tuple[Reader, Stop] | None:
+        """Runs on to the next of our breakpoints, noting failures. None once the run is over."""
+        session = self.session
+        while not self.is_over:
+            poll = serving.POLL_SECONDS if self._inquiry.client else _IDLE_POLL_SECONDS
+            until = min(self.deadline, time.monotonic() + poll)
+            if session.state == "stopped" and not session.unseen_stop():
+                await control.resume(session, until)
+            else:
+                await session.wait(until)
+            if found := self.take_stop():
+                if any(not each.trap for each in found[1].breakpoints):
+                    return found
+                if found[1].reason == "exception":
+                    await self.note_failure(*found)
+            elif session.state == "running":
+                await self._learn_process_id()
+                if not self._inquiry.client:
+                    self._wants_input = session.waits_for_input() or await self._only_reads()
+                elif self._visit.is_over():
+                    self.deadline, self._last_progress = time.monotonic(), 0.0
+        return None
+
+    async def _learn_process_id(self) -> None:
+        debuggee = self.session.run.main
+        if debuggee and debuggee.process_id is None:
+            with contextlib.suppress(HaltpointError):
+                debuggee.process_id = await debuggee.connection.ask_process_id()
+
+    async def _only_reads(self) -> bool:
+        """Whether nothing but its standard input keeps an idle event loop alive."""
+        session, debuggee = self.session, self.session.focus
+        if not (debuggee and debuggee.language.waits.event_loop and session.run.resources.input is None):
+            return False
+        is_idle = await live.is_working(session) is False and debuggee.stop is None
+        idle = await live.idle_loop(debuggee, live.CPU_SECONDS) if is_idle else None
+        return bool(idle and idle.only_reads)
+
+    async def note_failure(self, reader: Reader, stop: Stop) -> Incident:
+        stack, _ = await reader.debuggee.stack(stop.thread_id, frames.DEEPEST)
+        place = failures.place_of(reader, stack)
+        earlier = next((each for each in self.incidents if each.place == place), None)
+        if earlier and earlier.is_repeated_by(reader, stack):
+            earlier.count += 1
+            return earlier
+        incident = await failures.examine(reader, stop)
+        if earlier and earlier.thrown.type == incident.thrown.type:
+            incident.count += earlier.count
+            self.incidents.remove(earlier)
+        self.incidents.append(incident)
+        if len(self.incidents) > _MAX_INCIDENTS:
+            del self.incidents[_MAX_INCIDENTS // 2]
+        if incident.ends_run:
+            self.deadline = min(self.deadline, time.monotonic() + _DYING_SECONDS)
+        return incident
+
+    async def examine_if_running(self) -> None:
+        session = self.session
+        if session.state == "starting":
+            self.evidence.notes.append(f"Time ran out before the program began: {session.run.activity}.")
+        elif session.state != "terminated" and not any(each.ends_run for each in self.incidents):
+            ours = [each for each in session.breakpoints if not each.trap]
+            self._visit.note_sockets()
+            self.was_cut_short = bool(ours) or self._visit.went_well
+            if self._visit.went_well:
+                return
+            is_tracing = (
+                time.monotonic() - self._last_progress < _TRACING_SECONDS or session.state == "stopped"
+            )
+            if ours and is_tracing and not self._wants_input:
+                return  # The tracing has used up the time, so this is no hang.
+            if ours and not self._wants_input:
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_TRACING_SECONDS):  # A runtime in a call may not answer.
+                        await session.change_breakpoints(remove=ours)
+            self._hang = await sampling.examine(session, self._wants_input or _reads_input(session))
+            if self._hang is None and (found := self.take_stop()) and found[1].reason == "exception":
+                (await self.note_failure(*found)).severity = Severity.FATAL
+            elif session.focus is None or session.focus.finished:
+                await session.wait(time.monotonic() + _DYING_SECONDS)
+
+    def complete_evidence(self, has_ended: bool) -> None:
+        session, evidence, plan = self.session, self.evidence, self.session.run.plan
+        evidence.exit_code = session.run.exit_code if has_ended else None
+        text = session.output.tail(printed.READ_CHARS)[1].replace("\r\n", "\n")
+        fatal = failures.not_survived(self.incidents, plan.language, evidence.exit_code, text)
+        evidence.timed_out = not (has_ended or self._wants_input or any(each.ends_run for each in fatal))
+        evidence.findings = [each.counted() for each in fatal]
+        survived = [each for each in self.incidents if each not in fatal]
+        if evidence.exit_code and (error := printed.error_in(text, plan.language)):
+            if fatal and fatal[0].finding.top:
+                evidence.findings[0].related = error.related
+            else:
+                evidence.findings = [error]
+        if evidence.timed_out or self._hang:
+            # A thread that has died may be what the others wait for, and a server outlives its requests.
+            dead = [each for each in survived if each.severity is Severity.ENDS_THREAD]
+            lost = [each for each in survived if each in dead or each.is_in(text)]
+            survived = [each for each in survived if each not in lost]
+            evidence.findings = [*filter(None, [self._hang]), *evidence.findings]
+            evidence.findings += [each.counted() if each in dead else each.logged() for each in lost]
+        self._visit.add_to(evidence)
+        if not (isinstance(plan.target, Launch) and plan.target.test) and (evidence.exit_code or 0) >= 0:
+            evidence.notes += [each.as_note(session.show_path) for each in survived[-3:]]
+        evidence.notes += [
+            each for each in session.updates.notes if not each.startswith(plan.adapter.stepping_notes)
+        ]
+        if (evidence.exit_code or 0) < 0 and (fault := plan.language.failures.debugger_fault(text)):
+            evidence.notes.append(fault)
+        is_explained = any(each.kind not in HANGS for each in evidence.findings)
+        text = printed.shortened(
+            text, plan.language, lambda file: not is_explained and self._inquiry.is_users(file)
+        )
+        evidence.output = printed.as_output(text)
+
+
+def _reads_input(session: Session) -> bool:
+    """Whether a process that someone else started is blocked on its standard input."""
+    pid = local_process(session.target)
+    if sys.platform != "linux" or not pid or session.plan.is_remote:
+        return False
+    from haltpoint.process.blocked import reads_pipe
+
+    with contextlib.suppress(OSError):
+        return reads_pipe(
+            pid, os.stat(f"/proc/{pid}/fd/0").st_ino, session.plan.language.reads_input_anywhere
+        )
+    return False
+
+
+@contextlib.asynccontextmanager
+async def watching(inquiry: Inquiry, variables: Mapping[str, str] = {}) -> AsyncIterator[WatchedRun]:
+    """Afterwards the evidence says how the run ended, and nothing of ours is running."""
+    run = WatchedRun(inquiry, variables)
+    session = run.session
+    try:
+        async with _keeping_partial(run, inquiry.latest - time.monotonic() + 0.5) as run.limit:
+            yield run
+        async with _keeping_partial(run, WRAP_UP_SECONDS - 2):
+            await run.examine_if_running()
+        has_ended = session.run.ended and not run.was_cut_short
+    finally:
+        await session.end("its evidence is gathered")
+    if failure := session.run.failure:
+        if not (session.run.started and (run.incidents or any(e.progress.hits for e in session.breakpoints))):
+            raise failure
+        run.evidence.notes.append(session.outcome)
+    run.complete_evidence(has_ended)
+
+
+@contextlib.asynccontextmanager
+async def _keeping_partial(run: WatchedRun, seconds: float) -> AsyncIterator[asyncio.Timeout]:
+    """Keeps what has been gathered if the debugger stalls, or the program goes away under it."""
+    session = run.session
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            yield limit
+    except TimeoutError:
+        run.evidence.notes.append(f"{session.plan.adapter_name} was too slow to give every detail.")
+    except (Disconnected, WrongState):
+        await session.wait(time.monotonic() + _DYING_SECONDS)
+    except (AdapterFailed, Unanswered) as error:
+        if not session.run.started:
+            raise
+        run.evidence.notes.append(f"Some details are missing: {error}")

@@ -1,0 +1,116 @@
+"""What each thread of a stopped process waits for, and which locks it wants and holds."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from haltpoint.core.frames import StackFrame
+from haltpoint.dap.client import Refused
+from haltpoint.evidence import hangs
+from haltpoint.evidence.debugged import frames
+from haltpoint.evidence.findings import Finding
+from haltpoint.evidence.results import Frame
+from haltpoint.languages.registry import of_file, outline
+from haltpoint.languages.rules.waits import FOR_A_THREAD, Lock, Wait
+from haltpoint.session.reading import Reader
+
+_MAX_THREADS, _LEVELS, _LOCKING_FRAMES = 300, 64, 8
+
+
+@dataclass(eq=False, kw_only=True)
+class Thread(hangs.Waiter):
+    id: int
+    stack: list[StackFrame]
+    own: int | None
+    """The index of its innermost frame of the user's code."""
+
+    @property
+    def frame(self) -> StackFrame:
+        return self.stack[self.own or 0]
+
+
+async def survey(reader: Reader) -> list[Thread]:
+    """The threads that run any of the user's code; all of them, if none does."""
+    found = []
+    listed = sorted(await reader.debuggee.threads(), key=lambda each: each.id)
+    if len(listed) > _MAX_THREADS:
+        reader.session.note(f"Only {_MAX_THREADS} of the {len(listed)} threads were examined.")
+    for number, each in enumerate(listed[:_MAX_THREADS], 1):
+        try:
+            stack, _ = await reader.debuggee.stack(each.id, _LEVELS)
+        except Refused:
+            continue  # It has just ended.
+        if stack:
+            found.append(_thread(reader, each.id, reader.language.waits.thread_name(each, number), stack))
+    return [each for each in found if each.is_users] or found
+
+
+def _thread(reader: Reader, thread_id: int, name: str, stack: list[StackFrame]) -> Thread:
+    async def read_frames(in_full: bool) -> list[Frame]:
+        shown = await frames.stack(reader, stack, 3 if in_full else 2, others=in_full)
+        return shown if in_full else shown[:3]
+
+    own = next((n for n, frame in enumerate(stack) if not reader.language.is_library(frame)), None)
+    rules, frame = (
+        (of_file(stack[own or 0].file or "") if own is not None else None) or reader.language,
+        stack[own or 0],
+    )
+    wait = rules.waits.wait_in([re.sub(r"@.*", "", each.name) for each in stack[:own]])
+    return Thread(
+        id=thread_id,
+        name=name,
+        stack=stack,
+        own=own,
+        wait=wait,
+        place=(frame.file, frame.line, wait),
+        read_frames=read_frames,
+        is_users=own is not None,
+        call=stack[own - 1].name if own else None,
+        needs_thread=own is not None and wait in FOR_A_THREAD and wait not in rules.waits.may_time_out,
+    )
+
+
+async def explain(reader: Reader, threads: Sequence[Thread], is_deadlock: bool = False) -> Finding:
+    """The verdict on threads of which none is busy."""
+    system_ids = await reader.connection.system_ids([each.id for each in threads])
+    by_system_id = {system_ids[each.id]: each for each in threads if each.id in system_ids}
+    held: dict[Thread, list[Lock]] = {}
+    wanted: dict[Thread, Lock] = {}
+    for thread in threads[: 8 * hangs.MAX_GROUPS]:
+        held[thread] = await _held(reader, thread)
+        thread.holds = [each.name for each in held[thread]]
+        rules = (of_file(thread.frame.file or "") or reader.language).waits
+        if thread.wait is Wait.JOIN:
+            thread.awaits = by_system_id.get(await reader.language.waits.joined(reader, thread.stack[0]) or 0)
+        elif (
+            thread.wait is Wait.LOCK
+            and thread.own is not None
+            and (lock := await rules.wanted(reader, thread.stack, thread.own, outline(thread.frame.file)))
+        ):
+            wanted[thread], thread.lock = lock, lock.name
+    for thread, lock in wanted.items():
+        if lock.owner and (owner := by_system_id.get(lock.owner)):
+            thread.awaits = owner
+            if all(lock.key != each.key for each in held.setdefault(owner, [])):
+                held[owner].append(lock)
+                owner.holds.append(lock.shared_name or lock.name)
+        elif lock.owner:
+            thread.ended_holder = ""
+        else:
+            holders = [each for each, locks in held.items() if any(lock.key == other.key for other in locks)]
+            holders += [
+                each for each, locks in held.items() if each is not thread and any(map(lock.resembles, locks))
+            ]
+            thread.awaits = next(iter(holders), None)
+    return await hangs.explain(threads, reader.session.note, is_deadlock)
+
+
+async def _held(reader: Reader, thread: Thread) -> list[Lock]:
+    """The locks that a thread's functions have taken above their current lines, and not released."""
+    language, found = reader.language, []
+    own = [each for each in thread.stack if not (language.is_library(each) or language.is_generated(each))]
+    for frame in own[:_LOCKING_FRAMES]:
+        rules = (of_file(frame.file or "") or language).waits
+        names = rules.held(outline(frame.file), frame.line, thread.wait is Wait.LOCK and frame is own[0])
+        found += [await rules.identify(reader, frame, name) for name in names]
+    return found

@@ -1,0 +1,93 @@
+"""The evidence that a run gives. A collector in the program and a debugger gather the same."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from haltpoint.core.results import Record
+from haltpoint.evidence.results import Frame, Local, Stack, Step, ValueSummary
+from haltpoint.process.run import Finished
+from haltpoint.session.output import Output
+
+Kind = Literal[
+    "crash", "failed test", "exception", "deadlock", "busy loop", "waiting for input", "blocked", "exit"
+]
+HANGS: tuple[Kind, ...] = ("deadlock", "busy loop", "waiting for input", "blocked")
+"""The most important first."""
+
+
+@dataclass(eq=False)
+class Finding:
+    kind: Kind
+    title: str
+    """It follows the kind, as in "deadlock: TITLE"."""
+    frames: list[Frame] = field(default_factory=list)
+    """The innermost first."""
+    related: list[Stack] = field(default_factory=list)
+    """Causes, other threads, other failures."""
+
+    @property
+    def top(self) -> Frame | None:
+        """The innermost frame that has source and values."""
+        return next((each for each in self.frames if each.locals is not None), None)
+
+
+class BrokenExpectation(Record):
+    hit: int
+    frames: list[Frame]
+    error: str | None = None
+
+
+class Site(Record):
+    """What happened at one location."""
+
+    file: str | None
+    line: int | None
+    function: str | None = None
+    hits: int = 0
+    passes: int = 0
+    """The hits, and the passes that `when` turned away."""
+    why_not: str | None = None
+    """Why it had no pass."""
+    when_errors: int = 0
+    when_error: str | None = None
+    values: Sequence[ValueSummary] = ()
+    failures: int = 0
+    first_failure: BrokenExpectation | None = None
+
+
+class CallTrace(Record):
+    """One function that has the name asked for, and the chosen call of it, if that came."""
+
+    name: str
+    file: str | None
+    line: int | None
+    calls: int = 0
+    matches: int = 0
+    when_error: str | None = None
+    arguments: list[Local] | None = None
+    """Set once the chosen call has begun."""
+    caller: Frame | None = None
+    steps: Sequence[Step] = ()
+    suspended: bool = False
+    """It is a generator that was not run to its end."""
+    returned: str | None = None
+    raised: str | None = None
+
+
+@dataclass
+class Evidence:
+    """All that one run gave."""
+
+    output: Output
+    show_path: Callable[[str], str]
+    exit_code: int | None = None
+    timed_out: bool = False
+    findings: list[Finding] = field(default_factory=list)
+    """The most important first. The traces report the first too, as the way the run ended."""
+    sites: list[Site] = field(default_factory=list)
+    traces: list[CallTrace] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    server: str | None = None
+    """The state of a server that had no request under way when it was ended."""
+    client: Finished | None = None

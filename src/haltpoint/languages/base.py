@@ -1,0 +1,183 @@
+"""What a language knows: its source, its builds, its runtime and its debuggers."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from haltpoint.adapters.host import Host
+from haltpoint.core.frames import StackFrame, Thrown
+from haltpoint.core.results import Json
+from haltpoint.core.sources import source_lines
+from haltpoint.core.target import Attach, Launch, Target
+from haltpoint.languages.rules.calls import CallRules
+from haltpoint.languages.rules.failures import FailureRules
+from haltpoint.languages.rules.values import ValueRules
+from haltpoint.languages.rules.waits import WaitRules
+from haltpoint.languages.syntax.grammar import Grammar
+from haltpoint.languages.syntax.outline import Outline
+from haltpoint.process.spawn import Process
+
+_outline = functools.lru_cache(maxsize=16)(Outline)
+
+
+class Toolchain(NamedTuple):
+    programs: tuple[str, ...]
+    """Any one of them will do."""
+    advice: str
+    """What `doctor` says if none is installed."""
+
+
+class FailureTrap(NamedTuple):
+    """A function that is called for a failure of which the debugger knows nothing."""
+
+    function: str
+    type: str
+    message: str
+    """A pattern, whose last match in the program's output holds the message."""
+
+
+class Collector(ABC):
+    """Code of ours that gathers evidence inside a program, in place of a debugger."""
+
+    @abstractmethod
+    async def launch(self, host: Host, target: Launch, config: Json) -> Process:
+        """Starts the program with the collector in it. `config` holds the question and where to report."""
+
+    @abstractmethod
+    async def enter(self, host: Host, target: Attach, config: Json) -> None:
+        """Gets the collector into a running process."""
+
+    @abstractmethod
+    def check_expression(self, expression: str) -> None:
+        """Raises BadRequest for one that cannot be evaluated, or would change the program."""
+
+    @abstractmethod
+    def check_function(self, name: str) -> None:
+        """Raises BadRequest for what cannot name a function."""
+
+    @abstractmethod
+    def last_stack(self, dumped: str, output: str) -> list[StackFrame]:
+        """The stack that the runtime wrote to a file or its output, where the collector could not run."""
+
+
+class Language:
+    """One language, for one target. The defaults serve any that an adapter is declared for."""
+
+    name = "other"
+    title = ""
+    aliases: tuple[str, ...] = ()
+    adapters: tuple[str, ...] = ()
+    """Its debuggers, the best first."""
+    toolchain: Toolchain | None = None
+    spare_adapters: tuple[str, ...] = ()
+    """Others that can do a fair job on one of its executables."""
+
+    # How a target is recognised
+
+    suffixes: tuple[str, ...] = ()
+    project_files: tuple[str, ...] = ()
+    """Patterns for the files that mark a project's folder."""
+    runtimes: tuple[str, ...] = ()
+    """How the names of its interpreters and debug servers begin."""
+    ports: tuple[int, ...] = ()
+    """Where its debug servers usually listen."""
+
+    # How its programs are read
+
+    grammars: Sequence[Grammar] = ()
+    """The last also serves a file whose suffix none of them has."""
+    collector: Collector | None = None
+    values = ValueRules()
+    failures = FailureRules()
+    waits = WaitRules()
+    calls: type[CallRules] = CallRules
+    failure_trap: ClassVar[FailureTrap | None] = None
+    reads_input_anywhere = False
+    """The program may wait for input on any thread."""
+
+    def __init__(self, target: Target, root: Path, is_remote: bool) -> None:
+        self.target = target
+        self.root = root
+        """The project's folder."""
+        self.is_remote = is_remote
+        """The debugger runs on another machine."""
+
+    @classmethod
+    def is_executable(cls, path: Path) -> bool:
+        """Whether a file is one of its compiled programs, going by the contents."""
+        return False
+
+    async def prepare(self, target: Target, host: Host) -> Target:
+        """The target, ready for the debugger: built, and with its runtime found."""
+        return target
+
+    # Source
+
+    @classmethod
+    def outline(cls, path: Path | str) -> Outline:
+        suffix = str(path).rpartition(".")[2].lower()
+        grammar = next((each for each in cls.grammars if suffix in each.suffixes), cls.grammars[-1])
+        return _outline(grammar, tuple(source_lines(path)))
+
+    async def source_folders(self) -> Sequence[Path]:
+        """Further folders that a breakpoint's file may be relative to."""
+        return ()
+
+    def short_path(self, path: str) -> str:
+        """A file outside the project, in a form that `source_folders` can find again."""
+        return path
+
+    def breakpoint_line(self, file: Path, line: int) -> int:
+        """The line that a breakpoint should go on, where the debugger would choose badly."""
+        return line
+
+    def breakpoint_column(self, file: Path, line: int) -> int | None:
+        """The column that a breakpoint needs, where the debugger would otherwise miss it."""
+        return None
+
+    # Expressions
+
+    def check_expression(self, expression: str) -> None:
+        """Raises BadRequest for one that can never be evaluated."""
+
+    def as_condition(self, expression: str) -> str:
+        """An expression that gives a boolean."""
+        return expression
+
+    def address_expressions(self, expression: str) -> Sequence[str]:
+        """Expressions to try in turn for the memory behind one: where it points, or else where it lies."""
+        return expression, f"&({expression})"
+
+    # Frames
+
+    def is_library(self, frame: StackFrame) -> bool:
+        """Whether a frame runs code that is not the user's."""
+        return frame.is_subtle or not frame.has_source
+
+    def is_runtime(self, frame: StackFrame) -> bool:
+        """Whether a frame only carries out a crash or a wait, so that its caller is the place to show."""
+        return False
+
+    def is_generated(self, frame: StackFrame) -> bool:
+        """Whether a frame is a wrapper that the compiler has made."""
+        return False
+
+    def is_assigned(self, name: str, frame: StackFrame) -> bool:
+        """False for a local that the debugger lists although its declaration has yet to run."""
+        return True
+
+    # Exceptions
+
+    def describe_exception(self, thrown: Thrown, output: str) -> Thrown:
+        """An exception, with what the program's latest output adds to it."""
+        return thrown
+
+    def caught_by_runtime(self) -> str | None:
+        """A condition for the exceptions that count as uncaught, although the runtime catches them."""
+        return None
+
+    def is_harmless(self, stack: Sequence[StackFrame], wants_caught: bool) -> bool:
+        """Whether an exception with that stack is to be passed over, while caught ones stop."""
+        return False

@@ -1,0 +1,54 @@
+"""Building with go, for the executable that it makes."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+from haltpoint.adapters.host import Host
+from haltpoint.core.errors import BadRequest
+from haltpoint.core.sources import source_lines
+from haltpoint.core.target import Target
+from haltpoint.languages.building import build_failure, find_tool
+from haltpoint.languages.go.syntax import GRAMMARS
+from haltpoint.languages.syntax.outline import Outline
+from haltpoint.process.scratch import has_room
+from haltpoint.process.system import WINDOWS, split_arguments
+
+
+def is_source(program: Path) -> bool:
+    return program.suffix == ".go" or program.name == "go.mod" or program.is_dir()
+
+
+def declares(file: Path, function: str) -> bool:
+    """Whether a file defines a function of that name, other than a method."""
+    return any(not each.owners for each in Outline(GRAMMARS[0], source_lines(file)).functions(function))
+
+
+async def build(host: Host, target: Target, program: Path, is_test: bool) -> Path:
+    """The executable of a package or of its tests, without optimisation."""
+    folder = program if program.is_dir() else program.parent
+    output = host.scratch() / ("program.exe" if WINDOWS else "program")
+    flags = target.adapter_args.get("buildFlags") or []
+    verb = ["test", "-c"] if is_test else ["build"]
+    go = [str(find_tool("go", "Go")), *verb, "-gcflags=all=-N -l", "-o", str(output)]
+    go += split_arguments(flags) if isinstance(flags, str) else flags
+    env = {**target.environment(), "PWD": os.path.realpath(folder)}  # Go records paths from it.
+    if not has_room(env.get("GOCACHE") or platformdirs.user_cache_path() / "go-build"):
+        env["GOCACHE"] = str(host.scratch() / "go-cache")
+    done = await host.build([*go, *_sources(program, folder, is_test)], folder, env)
+    if done.code or not output.exists():
+        raise build_failure("go", done.stdout + done.stderr)
+    if not is_test and output.read_bytes()[:7] == b"!<arch>":
+        raise BadRequest(f"{program} is not in a main package. Pass one that is, or a test id as test.")
+    return output
+
+
+def _sources(program: Path, folder: Path, is_test: bool) -> list[str]:
+    """The package; or its files, outside a module or in a folder of programs that each have a main."""
+    files = [path for path in sorted(folder.glob("*.go")) if is_test or not path.name.endswith("_test.go")]
+    mains = [path for path in files if declares(path, "main")]
+    in_module = any((each / "go.mod").is_file() for each in (folder, *folder.parents))
+    if program in mains and len(mains) > 1:
+        return [program.name]
+    return ["."] if in_module or not files else [path.name for path in files]

@@ -1,0 +1,85 @@
+"""JavaScript's values."""
+
+import dataclasses
+import json
+import re
+
+from haltpoint.core.frames import StackFrame, Variable
+from haltpoint.dap.client import Refused
+from haltpoint.languages.rules.reader import StopReader
+from haltpoint.languages.rules.values import MEMBER_CHARS, HitRecorder, ValueRules
+from haltpoint.languages.syntax.tree import Path
+
+_SHOWN_MEMBERS = 10
+_CLASS_ALONE = re.compile(r"(?!Promise$)[A-Z]\w*(\(\d+\))?")
+# A getter is the program's code, unless it is built in, as a Map's size is.
+_PROPERTY = (
+    "((o,k)=>{{for(let p=o;p!=null;p=Object.getPrototypeOf(p)){{const d=Object.getOwnPropertyDescriptor(p,k);"
+    "if(d?.get&&!/native code/.test(d.get))throw 0;if(d)break}}return o[k]}})({},{})"
+)
+_RECORDER = HitRecorder(
+    """((key) => {
+  if (globalThis[key]) return 0;
+  const load = (name) => process.getBuiltinModule?.(name) ?? process.mainModule.require(name);
+  const {openSync, writeSync} = load('fs'), {inspect} = load('util'), file = openSync(PATH, 'a');
+  const style = {depth: 1, breakLength: Infinity, compact: true, customInspect: false, maxArrayLength: 20,
+    maxStringLength: 2000};
+  const attempt = (read) => { try { return read(); } catch (error) { return String(error).slice(0, 200); } };
+  const show = (value) => [
+    typeof value === 'object' ? Object.prototype.toString.call(value).slice(8, -1) : typeof value,
+    (Array.isArray(value) ? `(${value.length}) ` : '') + inspect(value, style).slice(0, 2000)];
+  let failed = false;
+  Object.defineProperty(globalThis, key, {value(site, when, expect, ...values) {
+    const row = [site, attempt(() => !!when())];
+    if (row[1] === true) row.push(attempt(() => !!expect()), ...values.map((v) => attempt(() => show(v()))));
+    writeSync(file, JSON.stringify(row) + '\\n');
+    return row[1] === true && row[2] !== true && !failed && (failed = true);
+  }});
+  return 1;
+})(Symbol.for('haltpoint'))""",
+    "(globalThis[Symbol.for('haltpoint')]?.(ARGUMENTS) ?? true)",
+    "() => (CODE\n)",
+)
+
+
+class Values(ValueRules):
+    not_a_value = r"ƒ |class |global \{"
+    size = r"\((\d+)\) \["
+    unset_value = "undefined"
+    hit_recorder = _RECORDER
+
+    def tidy(self, text: str) -> str:
+        return re.sub(r"(?s)\n +at .*", "", text)  # An error's text is its whole stack.
+
+    def is_variable(self, name: str) -> bool:
+        return name.isupper() or not name[0].isupper()  # The others are classes.
+
+    def member_expression(self, path: Path, key: str, holder: Variable | None, is_exact: bool) -> str | None:
+        if holder is None:
+            return None
+        if key.startswith("#"):
+            return "".join(path)
+        return _PROPERTY.format("".join(path[:-1]), key if path[-1][0] == "[" else json.dumps(key))
+
+    async def completed(self, reader: StopReader, local: Variable) -> Variable:
+        """js-debug gives `this` and a result by their class alone."""
+        if not (local.reference and _CLASS_ALONE.fullmatch(local.value)):
+            return local
+        try:
+            listed, total = await reader.read_members(local, 0, _SHOWN_MEMBERS)
+        except Refused:
+            return local
+        is_array = local.value.startswith("Array(")
+        shown = [
+            ("" if is_array else f"{each.name}: ") + self.text_of(reader, each, MEMBER_CHARS)
+            for each in listed
+            if self.is_worth_showing(each) and (each.name.isdecimal() or not is_array)
+        ]
+        inner = ", ".join([*shown, "…"] if total > len(listed) else shown)
+        text = (
+            f"{local.value} [{inner}]" if is_array else f"{local.value} {{{inner}}}".removeprefix("Object ")
+        )
+        return dataclasses.replace(local, value=text)
+
+    def column_of(self, frame: StackFrame) -> int | None:
+        return frame.column

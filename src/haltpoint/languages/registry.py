@@ -1,0 +1,110 @@
+"""The languages, and telling which one a target is in."""
+
+import contextlib
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+
+from haltpoint.adapters import registry as adapters
+from haltpoint.adapters.base import Adapter
+from haltpoint.core.target import Attach, Launch, Target
+from haltpoint.languages.base import Language
+from haltpoint.languages.c import C
+from haltpoint.languages.dotnet import Dotnet
+from haltpoint.languages.go import Go
+from haltpoint.languages.javascript import JavaScript
+from haltpoint.languages.python import Python
+from haltpoint.languages.ruby import Ruby
+from haltpoint.languages.rust import Rust
+from haltpoint.languages.syntax.outline import Outline
+
+LANGUAGES: tuple[type[Language], ...] = (Python, Go, C, Rust, JavaScript, Dotnet, Ruby)
+LIBRARY_FOLDERS = frozenset({"node_modules", "site-packages", "dist-packages", "vendor", "gems"})
+"""Where the languages' package managers put other people's code."""
+
+_SHEBANG_BYTES = 200
+
+
+def adapters_named(name: str) -> tuple[str, ...]:
+    """The adapters that a debugger's or a language's name stands for, the best first."""
+    name = name.strip().lower()
+    if name in adapters.ADAPTERS:
+        return (name,)
+    language = _first(lambda each: name in (each.name, *each.aliases))
+    return language.adapters if language else adapters.ALIASES.get(name, ())
+
+
+def served_by(adapter: type[Adapter]) -> list[type[Language]]:
+    """The languages that a debugger can be used for."""
+    name = adapter.stands_in_for or adapter.name
+    return [each for each in LANGUAGES if name in each.adapters]
+
+
+def of_file(path: Path | str) -> type[Language] | None:
+    """The language of a source file, by its name."""
+    suffix = os.path.splitext(path)[1].lower()
+    return _first(lambda each: suffix in each.suffixes)
+
+
+def outline(path: Path | str | None) -> Outline:
+    """C++'s own headers have no suffix, and its grammar finds the names in most other languages."""
+    language = of_file(path or "")
+    return (language if language and language.grammars else C).outline(path or "")
+
+
+def of_target(target: Target) -> type[Language] | None:
+    if isinstance(target, Launch) and target.module:
+        return Python
+    if target.program and (language := of_path(target.program)):
+        return language
+    if isinstance(target, Attach) and target.process_id and not target.server:
+        with contextlib.suppress(psutil.Error):
+            executable = Path(psutil.Process(target.process_id).exe())
+            return _of_runtime(executable.name) or of_contents(executable)
+    if isinstance(target, Attach) and target.address:
+        host, port = target.address
+        by_port = _first(lambda each: port in each.ports)
+        return _of_listener(host, port) or by_port or of_path(target.cwd) or Python
+    return _of_runtime(os.path.basename(target.runtime or ""))
+
+
+def of_path(path: Path) -> type[Language] | None:
+    """The language of a project's folder, a source file, a project file or an executable."""
+    if os.path.isdir(path):
+        return _first(lambda each: any(any(path.glob(pattern)) for pattern in each.project_files))
+    return of_file(path) or _first(lambda each: path.name in each.project_files) or of_contents(path)
+
+
+def of_contents(path: Path) -> type[Language] | None:
+    """The language of a script that names its interpreter, or of a compiled program."""
+    if not os.path.isfile(path):
+        return None
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        line = file.readline(_SHEBANG_BYTES).decode("latin-1")
+        if line.startswith("#!"):
+            return next(filter(None, map(_of_runtime, re.findall(r"\w+", line))), None)
+    # Any native executable passes for C.
+    return _first(lambda each: each is not C and each.is_executable(path)) or (
+        C if C.is_executable(path) else None
+    )
+
+
+def _of_runtime(name: str) -> type[Language] | None:
+    return _first(lambda each: name.lower().startswith(each.runtimes))
+
+
+def _of_listener(host: str, port: int) -> type[Language] | None:
+    """The language of the process on this machine that listens on the port."""
+    if host in ("127.0.0.1", "localhost", "::1"):
+        with contextlib.suppress(psutil.Error, OSError):
+            for each in psutil.net_connections("tcp"):
+                if each.status == psutil.CONN_LISTEN and each.laddr and each.laddr.port == port and each.pid:
+                    return _of_runtime(os.path.basename(psutil.Process(each.pid).exe()))
+    return None
+
+
+def _first(fits: Callable[[type[Language]], bool]) -> type[Language] | None:
+    return next(filter(fits, LANGUAGES), None)
