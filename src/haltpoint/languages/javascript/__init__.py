@@ -60,7 +60,8 @@ class JavaScript(Language):
         if file.suffix not in (".ts", ".cts", ".tsx"):
             return None
         code = self.outline(file)
-        stop = rules.first_stop(function, code) if (function := code.function_at(line)) else None
+        around = code.function_at(line)
+        stop = rules.first_stop(around, code) if around else None
         return stop[1] if stop and stop[0] == line else None
 
     def as_condition(self, expression: str) -> str:
