@@ -214,7 +214,7 @@ def test_a_local_is_unassigned_until_its_line_has_run(read):
     ids=["empty", "garbage", "deep", "unclosed", "long"],
 )
 def test_any_text_can_be_asked_about(read, monkeypatch, suffix, source):
-    monkeypatch.setattr(tree, "_PARSE_SECONDS", 0.2)
+    monkeypatch.setattr(tree, "PARSE_SECONDS", 0.2)
     code = read(suffix, source)
     for line in (-1, 0, 1, code.length, code.length + 1):
         statement = code.statement(line)
@@ -231,6 +231,6 @@ def test_any_text_can_be_asked_about(read, monkeypatch, suffix, source):
 
 
 def test_parsing_ends_when_its_time_is_up(read, monkeypatch):
-    monkeypatch.setattr(tree, "_PARSE_SECONDS", 0.02)
+    monkeypatch.setattr(tree, "PARSE_SECONDS", 0.02)
     code = read("js", "function f() {}\n" * 500_000)
     assert (code.function_at(1).name, code.function_at(code.length)) == ("f", None)
