@@ -28,6 +28,8 @@ _Result = TypeVar("_Result")
 class _Target(TypedDict, total=False):
     module: str
     test: str
+    command: Sequence[str] | str
+    runner: str
     launch_config: str
     args: Sequence[str] | str
     cwd: _Path

@@ -3,19 +3,20 @@
 import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, cast
 
+from haltpoint import commands
 from haltpoint.adapters import registry as adapters
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.host import Host
 from haltpoint.core import binaries
 from haltpoint.core.errors import BadRequest, HaltpointError, NotSupported, did_you_mean
 from haltpoint.core.settings import Settings
-from haltpoint.core.target import Attach, Dump, Launch, Target
+from haltpoint.core.target import Attach, Dump, Launch, Target, command_of
 from haltpoint.languages import registry as languages
 from haltpoint.languages.base import Language
-from haltpoint.runners.base import Runner
-from haltpoint.runners.registry import runners_for
+from haltpoint.runners.base import Runner, unknown_test
+from haltpoint.runners.registry import NAMES, RUNNERS, runners_for
 
 
 class Setup(Protocol):
@@ -44,6 +45,8 @@ class Plan:
     name: str | None = None
     """The launch configuration that the target came from."""
     project: Path | None = None
+    later: tuple[Launch, ...] = ()
+    """Once prepared: the further executables of a command, to run after `target` has ended."""
 
     @property
     def label(self) -> str:
@@ -54,13 +57,25 @@ class Plan:
         """The folder that the caller's paths start from."""
         return self.project or self.target.cwd
 
+    @property
+    def follows_command(self) -> bool:
+        """Whether the target runs as it is, and the processes under it are entered as they start."""
+        return bool(command_of(self.target) and self.language in languages.FOLLOWED)
+
+    def for_language(self, language: type[Language]) -> "Plan":
+        """The part of a followed command's plan that serves one language."""
+        name = language.adapters[0]
+        return dataclasses.replace(
+            self, language=language, adapter_name=name, adapter=adapters.ADAPTERS[name]
+        )
+
     def new_adapter(self, host: Host) -> Adapter:
         return self.adapter(self.adapter_name, self.target, self.language.name, host)
 
     def new_language(self) -> Language:
         return self.language(self.target, self.root, self.is_remote)
 
-    async def prepare(self, host: Host) -> "Plan":
+    async def prepare(self, host: Host, is_debugged: bool = True) -> "Plan":
         """The plan with its target ready for the debugger, after the setup, the runner and the language."""
         plan = dataclasses.replace(self, project=self.root)
         if self.setup:  # Only now may there be a program to look at.
@@ -68,16 +83,38 @@ class Plan:
             language, runner = _for_adapter(self.adapter, *_recognise(target))
             plan = dataclasses.replace(plan, target=target, language=language, runner=runner)
         target = plan.target
-        if plan.language.toolchain and isinstance(target, Launch):
+        if not isinstance(target, Launch):
+            return dataclasses.replace(plan, target=await plan.new_language().prepare(target, host))
+        if plan.language.toolchain and is_debugged and not plan.follows_command:
             await plan.new_adapter(host).command()  # A missing debugger is reported before a long build.
-        if plan.runner and isinstance(target, Launch):
-            target = await plan.runner.command(target, host, plan.is_remote)
-        return dataclasses.replace(plan, target=await plan.new_language().prepare(target, host))
+        if plan.runner and not target.command:
+            plan = dataclasses.replace(
+                plan, target=(target := await plan.runner.command(target, host, plan.is_remote))
+            )
+        if plan.follows_command:
+            return plan
+        own = plan.new_language()
+        found = await (plan.runner or own).programs(target, host) if target.command else [target]
+        if not found:
+            if plan.runner and target.test:
+                raise unknown_test(target.test, plan.runner.known_tests(target))
+            raise BadRequest(
+                f"`{target.label}` runs no executable that can be debugged. Check what it selects."
+            )
+        first, *later = [cast(Launch, await own.prepare(each, host)) for each in found]
+        return dataclasses.replace(plan, target=first, later=tuple(later))
 
 
 def resolve(target: Target, settings: Settings) -> Plan:
     """Raises BadRequest or NotSupported if no debugger can take the target. Starts nothing."""
+    if isinstance(target, Launch) and target.command:
+        target = _with_command_read(target)
     language, runners = _recognise(target)
+    if isinstance(target, Launch) and target.test and not target.command:
+        if not runners and not target.adapter:
+            raise _no_runner(target)
+        if command := runners[0].as_command(target) if runners else ():
+            target = dataclasses.replace(target, command=(*command, *target.args), args=())
     name = _recorder(_adapter_for(target, language, settings), target, settings)
     adapter = adapters.adapter_type(name, settings)
     language, runner = _for_adapter(adapter, language, runners)
@@ -87,6 +124,10 @@ def resolve(target: Target, settings: Settings) -> Plan:
             "Pass the test runner as program, or attach to it by process_id."
         )
     is_remote = adapters.is_remote(name, settings)
+    if command_of(target) and (is_remote or target.path_map):
+        raise NotSupported("A command runs on this machine. For a remote debugger, pass program.")
+    if command_of(target) and not (runner or language.collector or language.builds(command_of(target))):
+        raise NotSupported(f"{name} cannot follow this command. Leave out adapter, or pass program.")
     return Plan(
         target=target,
         adapter_name=name,
@@ -94,6 +135,28 @@ def resolve(target: Target, settings: Settings) -> Plan:
         language=language,
         runner=runner,
         is_remote=is_remote,
+    )
+
+
+def _with_command_read(target: Launch) -> Launch:
+    """It becomes a program if only a program can be debugged, recorded or stopped on entry."""
+    target = commands.read(target)
+    is_tested = any(each.understands(target.command) for each in RUNNERS)
+    plain = None if is_tested else commands.as_program(target)
+    language = plain and languages.of_target(plain)
+    if plain and (language not in languages.FOLLOWED or target.stop_on_entry or target.record is not None):
+        return plain
+    if target.record is not None:
+        raise NotSupported("A command cannot be recorded. Pass program, module or test.")
+    has_entry = languages.of_command(target).builds(target.command)
+    return dataclasses.replace(target, stop_on_entry=target.stop_on_entry and has_entry)
+
+
+def _no_runner(target: Launch) -> HaltpointError:
+    inside = f" in {target.program.name}" if target.program else ""
+    return NotSupported(
+        f"No known test runner takes {str(target.test)[:200]}{inside}. Check the id and cwd, pass runner "
+        f"({NAMES}), or pass the project's own test command as command."
     )
 
 
@@ -113,8 +176,10 @@ def _recognise(target: Target) -> tuple[type[Language] | None, list[Runner]]:
     if not isinstance(target, Launch):
         return languages.of_target(target), []
     runners = runners_for(target)
-    if target.test and runners:
+    if (target.test or target.command or target.runner) and runners:
         return runners[0].language, runners
+    if target.command:
+        return languages.of_command(target), runners
     return languages.of_target(target), runners
 
 

@@ -53,7 +53,7 @@ async def test_a_ruby_callback_is_not_given_its_library_s_result(agent, write, t
     assert stop["location"]["file"] == answer["caller"]["file"]
 
 
-async def test_a_googletest_failure_and_its_struct_are_shown(agent, write, tmp_path):
+async def test_a_trapped_failure_shows_a_struct_behind_a_pointer(agent, write, tmp_path):
     needs.debugger("lldb-dap")
     source = write(
         "sums.cpp",

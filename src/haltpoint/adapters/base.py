@@ -17,6 +17,7 @@ from haltpoint.dap import transports
 from haltpoint.dap.client import Client
 from haltpoint.dap.types import Body
 from haltpoint.process.console import Console
+from haltpoint.process.hooks import Hook
 from haltpoint.process.spawn import Output, Process
 from haltpoint.process.system import find_program, split_arguments
 
@@ -111,6 +112,10 @@ class Adapter:
     def clean_output(self, text: str) -> str:
         """The output of a program that the adapter had us start, less what the debugger added."""
         return text
+
+    async def follow(self) -> list[Hook]:
+        """What has each process of its language under a command connect, and be given to `on_child`."""
+        raise NotSupported(f"{self.name} cannot follow a command. Pass program, or leave out adapter.")
 
     def stop_recording(self) -> bool:
         """Stops recording early. Returns False if nothing is being recorded."""
@@ -229,15 +234,18 @@ class Adapter:
         client.on_request = self._answer
         return client
 
+    async def start_program(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> int:
+        """The id of the process that the adapter has asked us to start."""
+        return (
+            await self.host.start_program(argv, cwd, env, self.program_output, clean=self.clean_output)
+        ).pid
+
     async def _answer(self, command: str, arguments: Body) -> Body:
         """Carries out a request that the adapter makes of us."""
         if command == "runInTerminal":
             env = environment({**self.target.env, **(arguments.get("env") or {})})
             folder = Path(arguments.get("cwd") or self.target.cwd)
-            program = await self.host.start_program(
-                arguments["args"], folder, env, self.program_output, clean=self.clean_output
-            )
-            return {"processId": program.pid}
+            return {"processId": await self.start_program(arguments["args"], folder, env)}
         if command == "startDebugging":
             self.on_child(await self.connect_child(arguments["request"], arguments["configuration"]))
             return {}

@@ -20,6 +20,7 @@ from haltpoint.core.waiting import first_of
 from haltpoint.dap import transports
 from haltpoint.dap.client import Client
 from haltpoint.dap.types import Body
+from haltpoint.process.hooks import Hook
 from haltpoint.process.system import describe_exit
 
 _OPTIONS = {
@@ -95,6 +96,8 @@ class _Stock(Connection):
         return {"variables": [each for each in body["variables"] if each["name"] != "len()"]}
 
     def on_event(self, event: str, body: Body) -> None:
+        if body.get("pydevdReason") == "processReplaced":  # It comes back, after its `exec`.
+            return
         # Our own way of ending a program gracefully makes pydevd complain.
         if not str(body.get("output")).startswith(
             "<class 'KeyboardInterrupt'> raised from within the callback"
@@ -137,19 +140,7 @@ class Debugpy(Adapter):
         if self.own.command or self.own.connect_port:
             return await super().connect()
         first: asyncio.Future[Connection] = asyncio.get_running_loop().create_future()
-        token = secrets.token_hex(16)
-        listener = await transports.listen(
-            lambda channel: self.host.background(self._greet(self.client(channel), token, first))
-        )
-        self.host.defer(listener.close)
-        config = {
-            "host": "debugger",
-            "pydevd": str(python_boot.pydevd_folder()),
-            "port": listener.port,
-            "token": token,
-            "redact": self.host.settings.redact_secrets,
-            "children": self.with_overrides({}).get("subProcess", True),
-        }
+        config = await self._listen(first)
         if isinstance(target, Attach):
             await python_boot.inject(self.host, target, config)
             return await first
@@ -161,12 +152,31 @@ class Debugpy(Adapter):
             raise AdapterFailed(f"{target.runtime} ended before the debugger started: {ending}.")
         return first.result()
 
-    async def _greet(self, client: Client, token: str, first: "asyncio.Future[Connection]") -> None:
+    async def follow(self) -> list[Hook]:
+        return [python_boot.hook(self.host, await self._listen(None))]
+
+    async def _listen(self, first: "asyncio.Future[Connection] | None") -> Body:
+        """The config that leads a process here. The first to come is given to `first`, if there is one."""
+        token = secrets.token_hex(16)
+        listener = await transports.listen(
+            lambda channel: self.host.background(self._greet(self.client(channel), token, first))
+        )
+        self.host.defer(listener.close)
+        return {
+            "host": "debugger",
+            "pydevd": str(python_boot.pydevd_folder()),
+            "port": listener.port,
+            "token": token,
+            "redact": self.host.settings.redact_secrets,
+            "children": self.with_overrides({}).get("subProcess", True),
+        }
+
+    async def _greet(self, client: Client, token: str, first: "asyncio.Future[Connection] | None") -> None:
         """Takes on a process that has connected, if it knows the token."""
         with contextlib.suppress(HaltpointError):
             proof = await client.request("pydevdAuthorize")
             if secrets.compare_digest(str(proof.get("clientAccessToken")).encode(), token.encode()):
-                if first.done():
+                if first is None or first.done():
                     self.on_child(_Hosted(self.host, client, "attach", self.with_overrides(_OPTIONS)))
                 else:
                     options = self.with_overrides({**_OPTIONS, "stopOnEntry": self.target.stop_on_entry})

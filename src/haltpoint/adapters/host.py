@@ -8,6 +8,7 @@ from haltpoint.core.settings import Settings
 from haltpoint.dap.client import Client
 from haltpoint.dap.transports import Channel
 from haltpoint.process.console import Console
+from haltpoint.process.hooks import Hook
 from haltpoint.process.run import Finished
 from haltpoint.process.spawn import Output, Process
 
@@ -33,6 +34,9 @@ class Host(Protocol):
         clean: Callable[[str], str] = str,
     ) -> Process:
         """The debugged program, with the session's input and output. Its output passes through `clean`."""
+
+    async def hooked(self, env: Mapping[str, str], hooks: Sequence[Hook]) -> dict[str, str]:
+        """The environment for a command whose processes are to be entered through the hooks, and listed."""
 
     async def start_task(
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], on_output: Callable[[str], None]

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import os
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -15,9 +17,10 @@ from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Attach, Launch
 from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
+from haltpoint.process.hooks import Hook
 from haltpoint.process.sockets import send_without_delay
 from haltpoint.process.spawn import Process
-from haltpoint.process.system import find_program
+from haltpoint.process.system import find_program, program_name
 
 _NODE_SAYS = re.compile(
     r"(?:Debugger attached\.|Waiting for the debugger to disconnect\.\.\.|Debugger (?:listening|ending) on ws://\S+"
@@ -25,6 +28,7 @@ _NODE_SAYS = re.compile(
 )
 _NOISE = frozenset({"this", "exports", "require", "module", "__filename", "__dirname", "[[Prototype]]"})
 _LONGEST_SOCKET_FOLDER = 71  # With the socket's name, its path may have 104 bytes.
+_SETTINGS = "VSCODE_INSPECTOR_OPTIONS"
 _RETURNED = "Return value"
 _OPTIONS = {
     "type": "pwa-node",
@@ -195,6 +199,8 @@ class JsDebug(Adapter):
     exception_filters: ClassVar = {"all": ["all", "uncaught"], "uncaught": ["uncaught"]}
 
     _has_program = False
+    _hooks: "asyncio.Future[list[Hook]] | None" = None
+    _server_id = 0
 
     @classmethod
     def find(cls) -> list[str] | None:
@@ -217,6 +223,35 @@ class JsDebug(Adapter):
         connection.is_local = isinstance(self.target, Launch) and not self.is_remote
         self._has_program |= connection.replaces_parent
         return connection
+
+    async def follow(self) -> list[Hook]:
+        """Begins a launch, and takes the variables that js-debug asks to have the program started with."""
+        self._hooks = asyncio.get_running_loop().create_future()
+        target = dataclasses.replace(self.target, runtime=str(find_program("node") or "node"))
+        assert isinstance(target, Launch)
+        client, server = await self.start(await self.command())
+        self._server_id = server.pid if server else 0
+        offers = {"supportsRunInTerminalRequest": True, "supportsStartDebuggingRequest": True}
+        await client.request("initialize", {"adapterID": self.name, "pathFormat": "path", **offers})
+        await client.request("configurationDone")
+        await client.request(
+            "launch", self.with_overrides({**await self.launch_arguments(target), "env": {}})
+        )
+        return await self._hooks
+
+    async def start_program(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> int:
+        loader = re.search(
+            r'--require ("[^"]*"|\S*)(?<=bootloader\.js|ootloader\.js")', env.get("NODE_OPTIONS", "")
+        )
+        hooks = (
+            [Hook("node", "NODE_OPTIONS", " ", f"{loader[0]} --inspect-publish-uid=http")] if loader else []
+        )
+        if self._hooks and self._server_id:
+            self._hooks.set_result([*hooks, Hook("node", _SETTINGS, ":::", env[_SETTINGS])])
+            return self._server_id  # It waits for this process to end, and ends it with the session.
+        if not program_name(argv[0]).startswith("node"):  # A script of npm's may replace the variable.
+            env = await self.host.hooked(env, hooks)
+        return await super().start_program(argv, cwd, env)
 
     def adapter_environment(self) -> dict[str, str]:
         """js-debug leaves its socket behind in the temporary folder."""

@@ -12,6 +12,7 @@ from haltpoint.core.errors import AdapterFailed, AdapterMissing
 from haltpoint.core.target import Attach, Launch
 from haltpoint.dap.types import Body
 from haltpoint.inside.boot import FOLDER as INSIDE
+from haltpoint.process.hooks import Hook
 from haltpoint.process.run import run
 from haltpoint.process.spawn import Process
 from haltpoint.process.system import LINUX, find_program
@@ -30,6 +31,16 @@ async def launch(host: Host, target: Launch, config: Body) -> Process:
     boot = [os.path.join(INSIDE, "boot.py"), json.dumps({**config, "kind": kind}), "--file", name]
     argv = [str(target.runtime), *target.adapter_args.get("pythonArgs", ()), *boot, *target.args]
     return await host.start_program(argv, target.cwd, target.environment())
+
+
+def hook(host: Host, config: Body) -> Hook:
+    """What has each Python process under a command start again through `inside/boot.py`."""
+    folder = host.scratch() / "python"
+    folder.mkdir()
+    given = f"BOOT, CONFIG = {os.path.join(INSIDE, 'boot.py')!a}, {json.dumps(config)!a}\n"
+    source = Path(INSIDE, "sitecustomize.py").read_text(encoding="utf-8")
+    (folder / "sitecustomize.py").write_text(given + source, encoding="utf-8")
+    return Hook("python", "PYTHONPATH", os.pathsep, str(folder))
 
 
 async def inject(host: Host, target: Attach, config: Body) -> None:

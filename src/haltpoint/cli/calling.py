@@ -20,6 +20,15 @@ from haltpoint.tools.parameters import Parameter
 from haltpoint.tools.reply import Reply
 
 FOUND_A_FAULT, FAILED, INTERRUPTED = 1, 2, 130
+_GIVEN = "haltpoint.given"
+
+
+class _Command(click.Command):
+    """Keeps the words as they were given, since click forgets where `--` stood."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[_GIVEN] = list(args)
+        return super().parse_args(ctx, args)
 
 
 def command_for(tool: Tool) -> click.Command:
@@ -28,8 +37,7 @@ def command_for(tool: Tool) -> click.Command:
     def run(words: tuple[str, ...], config: Path | None, **given: Any) -> None:
         arguments = arguments_from(given, tool.parameters)
         rest = list(words)
-        if rest and not options.names_target(arguments):
-            arguments["program"] = rest.pop(0)
+        arguments |= options.take_target(click.get_current_context().meta[_GIVEN], rest, arguments)
         reply = asyncio.run(_call(tool, arguments | ({"args": rest} if rest else {}), config))
         headline = RED if reply.tells_of_fault else GREEN if tool.name == "diagnose" else BOLD
         show(reply.text, reply.is_error, reply.data is not None, headline)
@@ -39,7 +47,7 @@ def command_for(tool: Tool) -> click.Command:
         option_for(each, tool.glossary.get(name)) for name, each in tool.parameters.items() if name != "args"
     ]
     summary = tool.only_action.help if tool.only_action else ""
-    command = click.Command(tool.name.replace("_", "-"), callback=run, params=[*flags], help=summary)
+    command = _Command(tool.name.replace("_", "-"), callback=run, params=[*flags], help=summary)
     return options.config(options.program_and_args(command))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from haltpoint.cli.calling import arguments_from, option_for
-from haltpoint.cli.options import names_target
+from haltpoint.cli.options import take_target
 from haltpoint.core.errors import BadRequest, did_you_mean
 from haltpoint.tools.debug import DEBUG
 from haltpoint.tools.definition import Action
@@ -73,7 +73,8 @@ def parse(words: Sequence[str]) -> dict[str, Any]:
         raise BadRequest(f"{error.format_message()} See `haltpoint debug {name} --help`.") from None
     rest = list(given.pop("words"))
     arguments = arguments_from(given, parameters)
-    if name == "launch" and names_target(arguments):
+    if name == "launch":
+        arguments |= take_target(words, rest, arguments)
         positional = []
     else:
         positional = [each for each in _positional(action) if each not in arguments]

@@ -1,6 +1,7 @@
 """What to debug: a program to launch, a process to attach to, or a dump to open."""
 
 import os
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -40,10 +41,14 @@ class Target:
 
 @dataclass(frozen=True, kw_only=True)
 class Launch(Target):
-    """A `program`, `module` or `test` to start."""
+    """A `program`, `module`, `test` or `command` to start. With `program`, `test` is one inside it."""
 
     module: str | None = None
     test: str | None = None
+    command: tuple[str, ...] = ()
+    """A whole command line. It leaves `args` empty."""
+    runner: str | None = None
+    """The caller's choice of test runner."""
     args: tuple[str, ...] = ()
     stdin: str | None = None
     record: tuple[str, ...] | None = None
@@ -57,7 +62,7 @@ class Launch(Target):
 
     @property
     def label(self) -> str:
-        return str(self.server or self.test or self.module or super().label)
+        return str(self.server or self.test or self.module or shlex.join(self.command)[:100] or super().label)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,6 +103,11 @@ class Dump(Target):
 def local_process(target: Target) -> int | None:
     """The id of the process that a target attaches to, unless it is reached through a server."""
     return target.process_id if isinstance(target, Attach) and not (target.address or target.server) else None
+
+
+def command_of(target: Target) -> tuple[str, ...]:
+    """Empty unless the target is a command."""
+    return target.command if isinstance(target, Launch) else ()
 
 
 def is_served(target: Target) -> bool:

@@ -25,9 +25,11 @@ from haltpoint.evidence.results import (
 )
 from haltpoint.inside.masking import mask_value
 from haltpoint.process.system import describe_exit
+from haltpoint.session.output import COLOURS
 from haltpoint.session.snapshot import excerpt, shorten_message
+from haltpoint.session.unwatched import FOLLOWED
 
-_OUTPUT_CHARS = 600
+_OUTPUT_CHARS, _SUMMARY_CHARS = 600, 200
 _TITLE_CHARS = 700
 _STATEMENT_LINES = 8
 _RELATED = 8
@@ -37,8 +39,9 @@ _COMMONEST = 3
 def diagnosis(inquiry: Inquiry, evidence: Evidence) -> Diagnosis:
     if not evidence.findings:
         kind = "blocked" if evidence.timed_out else "crash" if (evidence.exit_code or 0) < 0 else "exit"
-        verdict = _ending(inquiry, evidence) + (": no exception or crash" if kind == "exit" else "")
-        return Diagnosis(verdict=verdict, kind=kind, frames=[], run=_outcome(evidence, 2 * _OUTPUT_CHARS))
+        verdict = _ending(inquiry, evidence) + (f": {_all_clear(evidence)}" if kind == "exit" else "")
+        chars = _SUMMARY_CHARS if evidence.tests and evidence.exit_code == 0 else 2 * _OUTPUT_CHARS
+        return Diagnosis(verdict=verdict, kind=kind, frames=[], run=_outcome(evidence, chars))
     first, *others = evidence.findings
     related = [*first.related]
     for other in others:
@@ -53,14 +56,37 @@ def diagnosis(inquiry: Inquiry, evidence: Evidence) -> Diagnosis:
             Stack(_short(inquiry, each.title), _frames(evidence, each.frames, 0))
             for each in related[:_RELATED]
         ],
-        run=_outcome(evidence, _OUTPUT_CHARS),
+        run=_outcome(evidence, _output_chars(evidence, first)),
     )
+
+
+def _output_chars(evidence: Evidence, first: Finding) -> int:
+    """A test command's own report repeats what a finding with frames says."""
+    if evidence.is_command and first.kind == "exit":
+        return 2 * _OUTPUT_CHARS
+    return (
+        _SUMMARY_CHARS if evidence.is_command and first.kind == "failed test" and first.top else _OUTPUT_CHARS
+    )
+
+
+def _all_clear(evidence: Evidence) -> str:
+    """What was not seen, in no stronger words than the watching allows."""
+    tests = evidence.tests
+    if evidence.exit_code and (tests or evidence.is_command):
+        return "its cause was not seen, so read the output"
+    if tests and not tests.failed:
+        return "no test failed" if tests.passed else "no test ran"
+    if evidence.is_command:
+        return f"no exception was seen in the {FOLLOWED} processes that were watched"
+    return "no exception or crash"
 
 
 def value_trace(inquiry: Inquiry, question: ValuesQuestion, evidence: Evidence) -> ValueTraceResult:
     sites = evidence.sites
     hits = sum(site.hits for site in sites)
-    locations = [LocationHits(_place(evidence, site), site.hits, _why_missed(site)) for site in sites]
+    locations = [
+        LocationHits(_place(evidence, site), site.hits, _why_missed(evidence, site)) for site in sites
+    ]
     verdict = _counted(hits, "hit")
     if len(sites) == 1:
         verdict += f" at {locations[0].name}" + (f": {why}" if (why := locations[0].message) else "")
@@ -94,6 +120,10 @@ def call_trace(inquiry: Inquiry, question: CallQuestion, evidence: Evidence) -> 
     if len(matched) > 1:
         raise BadRequest(f"{question.function} is ambiguous. Pass one of: {_candidates(evidence, matched)}.")
     if not matched:
+        if evidence.is_partly_seen:
+            return result(
+                f"{question.function} was not called in the processes that were watched, which may not be all"
+            )
         verdict = f"{question.function} was never called"
         if not traces:
             verdict += ": no function of that name was loaded"
@@ -146,12 +176,12 @@ def _verdict(inquiry: Inquiry, finding: Finding) -> str:
 
 
 def _short(inquiry: Inquiry, title: str) -> str:
-    return shorten_message(title, _TITLE_CHARS, inquiry.settings.redact_secrets)
+    return shorten_message(COLOURS.sub("", title), _TITLE_CHARS, inquiry.settings.redact_secrets)
 
 
 def _ending(inquiry: Inquiry, evidence: Evidence) -> str:
     if evidence.timed_out:
-        return f"still running after {inquiry.seconds:g} s"
+        return f"still running after {evidence.seconds or inquiry.seconds:g} s"
     if evidence.server:
         return "stopped after client"
     return "ended" if evidence.exit_code is None else describe_exit(evidence.exit_code)
@@ -174,7 +204,9 @@ def _trace_ending(inquiry: Inquiry, evidence: Evidence) -> tuple[str, str, RunOu
 def _outcome(evidence: Evidence, chars: int) -> RunOutcome:
     start, text = evidence.output.tail(2 * chars)  # Blank lines are dropped.
     notes = list(dict.fromkeys(evidence.notes))
-    outcome = RunOutcome(evidence.exit_code, _tail(text, chars, is_cut=bool(start)), notes=notes)
+    outcome = RunOutcome(
+        evidence.exit_code, _tail(text, chars, is_cut=bool(start)), evidence.tests, notes=notes
+    )
     if client := evidence.client:
         outcome.client = ClientOutcome(client.code, _tail(client.stdout, _OUTPUT_CHARS // 2).rstrip())
     return outcome
@@ -207,10 +239,12 @@ def _place(evidence: Evidence, site: Site) -> str:
     return f"{site.function} ({where})" if site.function and where else site.function or where
 
 
-def _why_missed(site: Site) -> str | None:
+def _why_missed(evidence: Evidence, site: Site) -> str | None:
     """Why a location had no hits, or fewer hits than passes."""
     if site.when_error:
         return f"when raised on {site.when_errors or 1} of {site.passes} passes: {site.when_error}"
+    if not site.passes and evidence.is_partly_seen:
+        return "not reached in the processes that were watched, which may not be all"
     if not site.passes:
         return f"never reached, as {site.why_not or 'the line never ran'}"
     if filtered := site.passes - site.hits:

@@ -5,12 +5,20 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from haltpoint.core.results import Record
-from haltpoint.evidence.results import Frame, Local, Stack, Step, ValueSummary
+from haltpoint.evidence.results import Frame, Local, Stack, Step, TestCounts, ValueSummary
 from haltpoint.process.run import Finished
 from haltpoint.session.output import Output
 
 Kind = Literal[
-    "crash", "failed test", "exception", "deadlock", "busy loop", "waiting for input", "blocked", "exit"
+    "crash",
+    "failed test",
+    "exception",
+    "deadlock",
+    "busy loop",
+    "waiting for input",
+    "blocked",
+    "unfinished",
+    "exit",
 ]
 HANGS: tuple[Kind, ...] = ("deadlock", "busy loop", "waiting for input", "blocked")
 """The most important first."""
@@ -91,3 +99,10 @@ class Evidence:
     server: str | None = None
     """The state of a server that had no request under way when it was ended."""
     client: Finished | None = None
+    tests: TestCounts | None = None
+    seconds: float | None = None
+    """How long the run was given, if not what the caller asked for."""
+    is_command: bool = False
+    """It may have had processes that nothing watches, such as a shell's."""
+    is_partly_seen: bool = False
+    """It may have run code of a watched language unseen."""

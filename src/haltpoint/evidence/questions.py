@@ -11,6 +11,8 @@ from haltpoint.plan import Plan
 
 START_SECONDS = 28.0
 """How long a build may take, if the caller has allowed less for the run itself."""
+LONGEST_SECONDS = 36.0
+"""How long a run that makes progress may go on, if the caller has set no timeout."""
 WRAP_UP_SECONDS = 6.0
 """How long examining a hang and ending the program may take."""
 
@@ -28,6 +30,8 @@ class Inquiry:
     progress: Callable[[str], None] = lambda text: None
     client: Sequence[str] = ()
     """A command to run once the program listens."""
+    waits_for_progress: bool = False
+    """`seconds` counts from the last sign of progress."""
 
     def is_users(self, file: str | None) -> bool:
         """Whether a file is the user's own, going by its path alone."""

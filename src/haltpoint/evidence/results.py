@@ -65,9 +65,19 @@ class ClientOutcome(Record):
     output: str
 
 
+class TestCounts(Record):
+    passed: int
+    failed: int
+    skipped: int
+
+    def __str__(self) -> str:
+        return ", ".join(f"{count} {word}" for word, count in vars(self).items() if count or word == "passed")
+
+
 class RunOutcome(Record):
     exit_code: int | None
     output: str
+    tests: TestCounts | None = None
     client: ClientOutcome | None = None
     notes: Sequence[str] = ()
 

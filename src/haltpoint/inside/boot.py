@@ -48,7 +48,10 @@ def main(words: list[str]) -> None:
         flag = {"module": ["-m"], "code": ["-c"]}.get(kind, [])
         os.execv(sys.executable, [sys.executable, *flag, target, *args])
     sys.argv[:] = [target, *args]
-    load(config["host"]).main(config, load("program").Program(kind, target, args, modules_at_start))
+    program = load("program").Program(kind, target, args, modules_at_start)
+    if config.get("child"):  # Its command line is someone else's.
+        program.pytest_options.clear()
+    load(config["host"]).main(config, program)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,8 @@ class Program:
         self._modules_at_start = modules_at_start
         self.rewrite: Callable[[CodeType, str], CodeType] = lambda code, module: code
         """Gets a script's code and its module's name, and returns the code to run."""
-        self.pytest_options: list[str] = []
+        self.pytest_options = ["-q", "-s", "--tb=short"]
+        """They go before the arguments of `python -m pytest`."""
         self._launcher = sys.modules["__main__"]  # its globals must outlive its replacement
 
     def unload_shadowing_modules(self) -> None:
@@ -37,7 +38,7 @@ class Program:
     def run(self, on_failure: OnFailure) -> None:
         """Runs the program, and returns or raises as it does. No printed traceback shows our frames."""
         try:
-            self._run(on_failure)
+            self._run()
         except SystemExit:
             raise
         except BaseException as error:
@@ -47,7 +48,7 @@ class Program:
             _hide_our_frames_from_excepthook()
             raise
 
-    def _run(self, on_failure: OnFailure) -> None:
+    def _run(self) -> None:
         main = sys.modules["__main__"] = ModuleType("__main__")
         vars(main).update(__loader__=BuiltinImporter, __builtins__=builtins)
         if "__annotations__" in vars(self._launcher):
@@ -57,14 +58,13 @@ class Program:
         elif self.kind == "code":
             _set_argv_and_path("-c", "")
             exec(compile(self.target, "<string>", "exec", dont_inherit=True), vars(main))
-        elif self.target not in ("pytest", "unittest"):
+        elif self.target == "doctest":  # As `__main__`, it would not be seen to load.
+            _set_argv_and_path("doctest.py", os.getcwd())
+            sys.exit(__import__("doctest")._test())
+        else:
+            sys.argv[1:1] = self.pytest_options if self.target == "pytest" else []
             _set_argv_and_path("-m", os.getcwd())
             _run_module(self.target, alter_argv=True)
-        else:
-            from .testing import run_tests
-
-            _set_argv_and_path(self.target, os.getcwd())
-            run_tests(self.target, self.args, on_failure, self.pytest_options)
 
 
 def _set_argv_and_path(argv0: str, first_path: str) -> None:

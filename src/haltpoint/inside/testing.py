@@ -1,76 +1,181 @@
-"""Runs pytest or unittest, and reports each failure before the test is torn down."""
+"""Hears of each test's result from pytest, unittest and doctest, and of a failure before its teardown."""
 
 from __future__ import annotations
 
 import contextlib
-import importlib
-import sys
+import itertools
+import os
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
-OnFailure = Callable[[BaseException, str], None]
+from .importing import after_import
 
 __unittest = True  # keeps our frames out of its tracebacks
 
 
-def run_tests(runner: str, args: list[str], on_failure: OnFailure, options: list[str]) -> None:
-    """Does what `python -m RUNNER ARGS` does, and exits with its code. `options` are for pytest."""
-    seen: list[BaseException] = []
+class Tests:
+    """Only the outermost runner counts: a test may well run tests of its own, which are meant to fail."""
 
-    def report(error: BaseException, name: str) -> None:
-        # pytest tells us again about a failure inside a unittest case.
-        if not any(error is other for other in seen):
-            seen.append(error)
-            on_failure(error, name)
+    def __init__(
+        self,
+        on_failure: Callable[[BaseException, str], None],
+        on_result: Callable[[str, str], None] = lambda name, status: None,
+        on_tracer_taken: Callable[[str], None] | None = None,
+    ) -> None:
+        """`on_result` gets a test's id and passed, failed or skipped.
 
-    watch_unittest(importlib.import_module("unittest.case"), report)
-    if runner == "pytest":
-        _run_pytest([*options, *args], report)
-    else:
-        sys.argv[:] = ["python -m unittest", *args]
-        importlib.import_module("unittest").main(module=None)
+        With `on_tracer_taken`, pytest's coverage is turned off, and that function is told.
+        """
+        self._on_failure, self._on_result, self._on_tracer_taken = on_failure, on_result, on_tracer_taken
+        self._seen: BaseException | None = None
+        self._depth = 0
+        self._numbers = itertools.count()
+        self._pytest_test: str | None = None
+        self._has_failed = False
 
-
-def watch_unittest(case_module: Any, report: OnFailure) -> None:
-    """Has `unittest.case` call `report` with each failure and its test's id."""
-    # Every part of a case runs inside this context: set-up, the test, each subtest, tear-down.
-    outcome = case_module._Outcome
-    run_part = outcome.testPartExecutor
+    def install(self) -> None:
+        after_import("unittest.case", self._watch_unittest)
+        after_import("doctest", self._watch_doctest)
+        after_import("_pytest.config", self._watch_pytest)
 
     @contextlib.contextmanager
-    def watched_part(self: Any, case: Any, *args: Any, **options: Any) -> Iterator[None]:
-        with run_part(self, case, *args, **options):
-            try:
+    def _running(self) -> Iterator[bool]:
+        """Whether this test is the outermost."""
+        self._depth += 1
+        self._has_failed &= self._depth > 1
+        try:
+            yield self._depth == 1
+        finally:
+            self._depth -= 1
+
+    def _fail(self, error: BaseException, name: str) -> None:
+        # pytest tells us again about a failure inside a unittest case.
+        if error is not self._seen and self._depth <= 1 + bool(self._pytest_test):
+            self._seen, self._has_failed = error, True
+            self._on_failure(_from_doctest(error), self._pytest_test or name)
+
+    def _watch_unittest(self, module: Any) -> None:
+        # Every part of a case runs inside this context: set-up, the test, each subtest, tear-down.
+        run_part, run = module._Outcome.testPartExecutor, module.TestCase.run
+
+        @contextlib.contextmanager
+        def watched_part(outcome: Any, case: Any, *args: Any, **options: Any) -> Iterator[None]:
+            with run_part(outcome, case, *args, **options):
+                try:
+                    yield
+                except Exception as error:
+                    is_skip = isinstance(error, module.SkipTest) or type(error).__name__ == "_ShouldStop"
+                    if not (is_skip or outcome.expecting_failure):
+                        self._fail(error, case.id())
+                    raise
+
+        def watched_run(case: Any, result: Any = None) -> Any:
+            skips = len(getattr(result, "skipped", ()))
+            with self._running() as is_outermost:
+                returned = run(case, result)
+            if is_outermost:
+                is_skipped = len(getattr(result, "skipped", ())) > skips
+                self._on_result(
+                    str(next(self._numbers)),
+                    "failed" if self._has_failed else "skipped" if is_skipped else "passed",
+                )
+            return returned
+
+        module._Outcome.testPartExecutor, module.TestCase.run = watched_part, watched_run
+        after_import("unittest.suite", self._watch_fixtures)
+
+    def _watch_fixtures(self, module: Any) -> None:
+        """`setUpClass` and its kin run outside any case."""
+        report = module.TestSuite._addClassOrModuleLevelException
+
+        def watched(suite: Any, result: Any, error: BaseException, name: str, *rest: Any, **more: Any) -> Any:
+            if not (self._depth or type(error).__name__ == "SkipTest"):
+                self._fail(error, name)
+                self._on_result(name, "failed")
+            return report(suite, result, error, name, *rest, **more)
+
+        module.TestSuite._addClassOrModuleLevelException = watched
+
+    def _watch_doctest(self, module: Any) -> None:
+        runner = module.DocTestRunner
+        run, differs, raised = runner.run, runner.report_failure, runner.report_unexpected_exception
+
+        def watched_run(own: Any, test: Any, *args: Any, **options: Any) -> Any:
+            with self._running() as is_outermost:
+                result = run(own, test, *args, **options)
+            if is_outermost and result.attempted:
+                self._on_result(str(next(self._numbers)), "failed" if result.failed else "passed")
+            return result
+
+        def on_difference(own: Any, out: Any, test: Any, example: Any, got: str) -> Any:
+            self._fail(module.DocTestFailure(test, example, got), test.name)
+            return differs(own, out, test, example, got)
+
+        def on_exception(own: Any, out: Any, test: Any, example: Any, caught: Any) -> Any:
+            self._fail(caught[1], test.name)
+            return raised(own, out, test, example, caught)
+
+        runner.run, runner.report_failure = watched_run, on_difference
+        runner.report_unexpected_exception = on_exception
+
+    def _watch_pytest(self, module: Any) -> None:
+        get_config = module.get_config
+
+        def with_plugin(*args: Any, **options: Any) -> Any:
+            config = get_config(*args, **options)
+            if not self._depth:
+                config.pluginmanager.register(self._plugin(module.hookimpl))
+            return config
+
+        module.get_config = with_plugin
+
+    def _plugin(self, hookimpl: Any) -> object:
+        tests = self
+
+        class Haltpoint:
+            def pytest_load_initial_conftests(self, early_config: Any) -> Generator[None, Any, None]:
+                known = early_config.known_args_namespace
+                if tests._on_tracer_taken and getattr(known, "cov_source", None):
+                    known.no_cov = True
+                    tests._on_tracer_taken("Coverage was turned off, since it needs the same trace function.")
                 yield
-            except Exception as error:
-                is_skip = isinstance(error, case_module.SkipTest) or type(error).__name__ == "_ShouldStop"
-                if not (is_skip or self.expecting_failure):
-                    report(error, case.id())
-                raise
 
-    outcome.testPartExecutor = watched_part
+            def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
+                tests._pytest_test = item.nodeid
+                with tests._running():
+                    yield
+                tests._pytest_test = None
+
+            def pytest_runtest_logreport(self, report: Any) -> None:
+                is_subtest = hasattr(report, "context") and not report.failed
+                if tests._pytest_test and not is_subtest and (report.when == "call" or not report.passed):
+                    tests._on_result(report.nodeid, report.outcome)
+
+            def pytest_exception_interact(self, node: Any, call: Any) -> None:
+                error = call.excinfo.value
+                if type(error).__name__ == "CollectError":
+                    error = error.__cause__ or error
+                tests._fail(error, node.nodeid)
+
+        for hook in (Haltpoint.pytest_load_initial_conftests, Haltpoint.pytest_runtest_protocol):
+            hookimpl(hookwrapper=True)(hook)
+        return Haltpoint()
 
 
-def _run_pytest(args: list[str], report: OnFailure) -> None:
-    pytest = importlib.import_module("pytest")
-
-    class Plugin:
-        def pytest_load_initial_conftests(self, early_config: Any) -> Generator[None, Any, None]:
-            early_config.known_args_namespace.no_cov = True  # coverage would take the trace function
-            yield
-
-        def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
-            if getattr(config.option, "numprocesses", None):  # xdist would move the test out of sight
-                config.option.numprocesses = 0
-            yield
-
-        def pytest_exception_interact(self, node: Any, call: Any) -> None:
-            error = call.excinfo.value
-            if type(error).__name__ == "CollectError":
-                error = error.__cause__ or error
-            report(error, node.nodeid)
-
-    for hook in (Plugin.pytest_load_initial_conftests, Plugin.pytest_cmdline_main):
-        pytest.hookimpl(hookwrapper=True)(hook)
-    sys.argv[:] = ["pytest", *args]
-    sys.exit(pytest.main(["-q", "-s", "--tb=short", *args], plugins=[Plugin()]))
+def _from_doctest(error: Any) -> BaseException:
+    """An example that has printed the wrong text raises nothing. This gives it an error, at its line."""
+    if type(error).__module__ not in ("doctest", "_pytest.doctest"):
+        return error  # type: ignore[no-any-return]
+    error = getattr(error, "failures", [error])[0]
+    if hasattr(error, "exc_info"):
+        return error.exc_info[1]  # type: ignore[no-any-return]
+    test, example = error.test, error.example
+    source, want, got = (each.strip() or "nothing" for each in (example.source, example.want, error.got))
+    made = AssertionError(f"{source}\nexpected: {want}\nactual: {got}")
+    file = os.path.abspath(test.filename or "<doctest>")
+    code = compile("\n" * ((test.lineno or 0) + example.lineno) + "raise __error__", file, "exec")
+    used = {name: value for name, value in test.globs.items() if name in source}
+    with contextlib.suppress(AssertionError):
+        exec(code.replace(co_name=test.name), {**used, "__error__": made})
+    made.__context__ = None
+    return made

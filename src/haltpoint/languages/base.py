@@ -2,7 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
@@ -17,6 +17,7 @@ from haltpoint.languages.rules.values import ValueRules
 from haltpoint.languages.rules.waits import WaitRules
 from haltpoint.languages.syntax.grammar import Grammar
 from haltpoint.languages.syntax.outline import Outline
+from haltpoint.process.hooks import Hook
 from haltpoint.process.spawn import Process
 
 _outline = functools.lru_cache(maxsize=16)(Outline)
@@ -39,27 +40,39 @@ class FailureTrap(NamedTuple):
 
 
 class Collector(ABC):
-    """Code of ours that gathers evidence inside a program, in place of a debugger."""
+    """Code of ours that gathers evidence inside a program, in place of a debugger.
+
+    A `config` holds the question and where to report. `evidence/probed/messages.py` has the reports.
+    """
+
+    reads_source = True
+    """It finds functions and a line's names itself. Otherwise the question gives it their places."""
+    serves_programs = True
+    """It is preferred to a debugger for a plain program, and not only for tests and commands."""
+
+    @abstractmethod
+    def hook(self, host: Host, config: Json) -> Hook:
+        """What gets it into each process of its language under a command."""
 
     @abstractmethod
     async def launch(self, host: Host, target: Launch, config: Json) -> Process:
-        """Starts the program with the collector in it. `config` holds the question and where to report."""
+        """Starts the program with the collector in it."""
 
-    @abstractmethod
     async def enter(self, host: Host, target: Attach, config: Json) -> None:
-        """Gets the collector into a running process."""
+        """Gets the collector into a running process. Only one that `serves_programs` is asked to."""
+        raise NotImplementedError
 
     @abstractmethod
     def check_expression(self, expression: str) -> None:
         """Raises BadRequest for one that cannot be evaluated, or would change the program."""
 
-    @abstractmethod
     def check_function(self, name: str) -> None:
         """Raises BadRequest for what cannot name a function."""
+        return
 
-    @abstractmethod
     def last_stack(self, dumped: str, output: str) -> list[StackFrame]:
         """The stack that the runtime wrote to a file or its output, where the collector could not run."""
+        return []
 
 
 class Language:
@@ -112,6 +125,22 @@ class Language:
     async def prepare(self, target: Target, host: Host) -> Target:
         """The target, ready for the debugger: built, and with its runtime found."""
         return target
+
+    # Commands
+
+    @classmethod
+    def builds(cls, command: Sequence[str]) -> bool:
+        """Whether a command is its toolchain's way to build a program and run it."""
+        return False
+
+    async def programs(self, target: Launch, host: Host) -> list[Launch]:
+        """Each executable that a command of its toolchain would run, built, and as it would run it."""
+        raise NotImplementedError
+
+    @classmethod
+    def variables_for_command(cls, target: Launch) -> Mapping[str, str]:
+        """What makes the project's own tools found, as in a shell that is set up for the project."""
+        return {}
 
     # Source
 

@@ -22,6 +22,8 @@ from haltpoint.languages.rust import Rust
 from haltpoint.languages.syntax.outline import Outline
 
 LANGUAGES: tuple[type[Language], ...] = (Python, Go, C, Rust, JavaScript, Dotnet, Ruby)
+FOLLOWED = tuple(each for each in LANGUAGES if each.collector)
+"""Those whose processes can be entered wherever they start under a command."""
 LIBRARY_FOLDERS = frozenset({"node_modules", "site-packages", "dist-packages", "vendor", "gems"})
 """Where the languages' package managers put other people's code."""
 
@@ -35,6 +37,10 @@ def adapters_named(name: str) -> tuple[str, ...]:
         return (name,)
     language = _first(lambda each: name in (each.name, *each.aliases))
     return language.adapters if language else adapters.ALIASES.get(name, ())
+
+
+def adapters_of(language: type[Language]) -> list[type[Adapter]]:
+    return [adapters.ADAPTERS[name] for name in language.adapters]
 
 
 def served_by(adapter: type[Adapter]) -> list[type[Language]]:
@@ -63,12 +69,21 @@ def of_target(target: Target) -> type[Language] | None:
     if isinstance(target, Attach) and target.process_id and not target.server:
         with contextlib.suppress(psutil.Error):
             executable = Path(psutil.Process(target.process_id).exe())
-            return _of_runtime(executable.name) or of_contents(executable)
+            return of_runtime(executable.name) or of_contents(executable)
     if isinstance(target, Attach) and target.address:
         host, port = target.address
         by_port = _first(lambda each: port in each.ports)
         return _of_listener(host, port) or by_port or of_path(target.cwd) or Python
-    return _of_runtime(os.path.basename(target.runtime or ""))
+    return of_runtime(os.path.basename(target.runtime or ""))
+
+
+def of_command(target: Launch) -> type[Language]:
+    """The language whose toolchain the command is, or else the likeliest of those that are followed."""
+    if builder := _first(lambda each: each.builds(target.command)):
+        return builder
+    first = Path(target.command[0])
+    guesses = (of_runtime(first.name), of_contents(first), of_path(target.cwd))
+    return next((each for each in guesses if each and each in FOLLOWED), FOLLOWED[0])
 
 
 def of_path(path: Path) -> type[Language] | None:
@@ -85,14 +100,14 @@ def of_contents(path: Path) -> type[Language] | None:
     with contextlib.suppress(OSError), open(path, "rb") as file:
         line = file.readline(_SHEBANG_BYTES).decode("latin-1")
         if line.startswith("#!"):
-            return next(filter(None, map(_of_runtime, re.findall(r"\w+", line))), None)
+            return next(filter(None, map(of_runtime, re.findall(r"\w+", line))), None)
     # Any native executable passes for C.
     return _first(lambda each: each is not C and each.is_executable(path)) or (
         C if C.is_executable(path) else None
     )
 
 
-def _of_runtime(name: str) -> type[Language] | None:
+def of_runtime(name: str) -> type[Language] | None:
     return _first(lambda each: name.lower().startswith(each.runtimes))
 
 
@@ -102,7 +117,7 @@ def _of_listener(host: str, port: int) -> type[Language] | None:
         with contextlib.suppress(psutil.Error, OSError):
             for each in psutil.net_connections("tcp"):
                 if each.status == psutil.CONN_LISTEN and each.laddr and each.laddr.port == port and each.pid:
-                    return _of_runtime(os.path.basename(psutil.Process(each.pid).exe()))
+                    return of_runtime(os.path.basename(psutil.Process(each.pid).exe()))
     return None
 
 

@@ -1,15 +1,24 @@
 """What a test runner knows. It says what to run and what came of it, and knows nothing of debuggers."""
 
-from collections.abc import Mapping, Sequence
-from typing import ClassVar, NamedTuple
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 from haltpoint.adapters.host import Host
+from haltpoint.core.errors import BadRequest
 from haltpoint.core.frames import StackFrame, Thrown
+from haltpoint.core.sources import project_files
 from haltpoint.core.target import Launch
 from haltpoint.languages.base import FailureTrap, Language
 
+_NEAREST = 5
+
 
 class FailedTest(NamedTuple):
+    """A test that a debugger has stopped in."""
+
     name: str
     message: str | None = None
     """Set where the runner's own report says more than the exception does."""
@@ -17,24 +26,87 @@ class FailedTest(NamedTuple):
     """The part of the stack that belongs to the test."""
 
 
+class Outcome(NamedTuple):
+    """A test that has failed or has not ended, as its runner reports it."""
+
+    name: str
+    message: str = ""
+    file: str | None = None
+    """Absolute, or else as the end of its path."""
+    line: int | None = None
+    suite: str = ""
+    """Its package or file, where the name alone cannot run it again."""
+
+
+@dataclass
+class Results:
+    passed: int = 0
+    skipped: int = 0
+    failed: list[Outcome] = field(default_factory=list)
+    running: list[Outcome] = field(default_factory=list)
+
+
 class Runner:
+    """One whose language has a collector needs only the first four methods."""
+
     name = ""
     language: type[Language]
+    takes_program = False
+    """Its tests may be inside an executable that the caller names."""
     failure_trap: FailureTrap | None = None
     catches_failures = False
     """A failed test raises an exception that the runner catches."""
-    trap_variables: ClassVar[Mapping[str, str]] = {}
-    """What makes it trap into the debugger at a failure, which it would otherwise only report."""
     passed = r"(?!)"
     """A pattern for what it prints about tests that pass."""
+    finished = r"(?!)"
+    """A pattern for what it prints as any test ends."""
 
     def claims(self, target: Launch) -> bool:
         """Whether the target's test id, or its program, is one of this runner's."""
         raise NotImplementedError
 
     async def command(self, target: Launch, host: Host, is_remote: bool) -> Launch:
-        """The target, with the program and arguments that run its tests."""
+        """The target, with the program and arguments or the command that run its tests."""
         return target
+
+    def known_tests(self, target: Launch) -> Iterable[str]:
+        """The ids that the source shows near the target's, to suggest in place of an unknown one."""
+        return ()
+
+    def is_unknown(self, target: Launch, exit_code: int, failed: Sequence[str], has_run: bool) -> bool:
+        """Whether the id is to blame for a run in which no test passed, and no code of the user's failed."""
+        return False
+
+    # Its own commands
+
+    def understands(self, command: Sequence[str]) -> bool:
+        return False
+
+    def as_command(self, target: Launch) -> tuple[str, ...]:
+        """The command for a test id that may span several executables. Empty for any other."""
+        return ()
+
+    async def programs(self, target: Launch, host: Host) -> list[Launch]:
+        """What a debugger must run, in turn, to do what the target's command does."""
+        return await self.language(target, target.cwd, False).programs(target, host)
+
+    def reporting(self, command: Sequence[str]) -> Sequence[str]:
+        """The command, with the flags that make it print what `results` needs."""
+        return command
+
+    def alone(self, target: Launch, test: Outcome) -> Launch | None:
+        """The target, narrowed to one test of its command. None if that cannot run under a debugger."""
+        return None
+
+    # What came of a run
+
+    def results(self, output: str) -> Results | None:
+        """As far as the output goes. None if it holds no report of this runner's."""
+        return None
+
+    def readable(self, output: str) -> str:
+        """The output of the `reporting` command, as a person would have seen it."""
+        return output
 
     def failed_test(
         self, thrown: Thrown, stack: Sequence[StackFrame], language: Language, output: str
@@ -51,3 +123,19 @@ def split_id(target: Launch) -> tuple[str, str]:
     """The two parts of `FILE::NAME`."""
     file, _, name = (target.test or "").partition("::")
     return file, name
+
+
+def files_in(place: Path, *patterns: str) -> list[Path]:
+    """The file itself or those under the folder, if their names match."""
+    files = project_files(place) if place.is_dir() else [place] if place.is_file() else []
+    return [each for each in files if any(map(each.match, patterns))]
+
+
+def unknown_test(asked: str, known: Iterable[str]) -> BadRequest:
+    nearest = difflib.get_close_matches(asked[:300], list(dict.fromkeys(known))[:5000], _NEAREST, cutoff=0)
+    step = f"The nearest are: {', '.join(nearest)}." if nearest else "Check the id, and cwd."
+    return BadRequest(f"{asked[:300]} is no test. {step}")
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())

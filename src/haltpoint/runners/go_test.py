@@ -1,25 +1,30 @@
-"""`go test`: an id is `TestName`, `FOLDER::TestName` or `FILE::TestName`, or a folder or file alone."""
+"""`go test`: an id is `TestName`, `PATH::TestName`, or a file, a folder or `./...` alone."""
 
 import dataclasses
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from haltpoint.adapters.host import Host
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.frames import StackFrame, Thrown
 from haltpoint.core.locations import Location
-from haltpoint.core.sources import project_files
+from haltpoint.core.sources import project_files, source_lines
 from haltpoint.core.target import Launch
 from haltpoint.languages.base import FailureTrap, Language
+from haltpoint.languages.building import find_tool
 from haltpoint.languages.go import Go, build
-from haltpoint.runners.base import FailedTest, Runner, split_id
+from haltpoint.languages.go.command import GoCommand
+from haltpoint.runners import go_report
+from haltpoint.runners.base import FailedTest, Outcome, Results, Runner, files_in, split_id, unknown_test
 
 
 class GoTest(Runner):
     name = "go test"
     language = Go
+    takes_program = True
+    finished = r'"Action":"(pass|fail|skip)"|^ *--- (PASS|FAIL|SKIP)'
     failure_trap = FailureTrap(
         "testing.(*common).Fail", "test failed", r"(?m)^ +\S+\.go:\d+: (.*(?:\n {8}.*)*)"
     )
@@ -28,15 +33,24 @@ class GoTest(Runner):
     def claims(self, target: Launch) -> bool:
         if target.test is None:
             return target.adapter_args.get("mode") == "test" or str(target.program).endswith("_test.go")
+        if target.program:
+            return Go.is_executable(target.program)
         head = split_id(target)[0]
         folder = target.cwd / head if os.path.isdir(target.cwd / head) else target.cwd
         is_named = re.match(r"(Test|Example|Fuzz|Benchmark)\w*(/|$)", target.test.rpartition("::")[2])
         is_in_go = any(folder.glob("*.go")) or os.path.isfile(target.cwd / "go.mod")
-        return head.endswith(".go") or (bool(is_named or head.startswith("./")) and is_in_go)
+        is_place = (
+            head.startswith("./")
+            or head.endswith("...")
+            or (any(folder.glob("*_test.go")) and folder == target.cwd / head)
+        )
+        return head.endswith(".go") or (bool(is_named or is_place) and is_in_go)
 
     async def command(self, target: Launch, host: Host, is_remote: bool) -> Launch:
         program, args, cwd, entry = target.program or target.cwd, list(target.args), target.cwd, None
-        if target.test:
+        if target.test and target.program:
+            args = ["-test.v", "-test.run", _pattern(target.test), *args]
+        elif target.test:
             program, selection, entry = _find(target.test, target.cwd)
             args = [*selection, *args]
         if build.is_source(program):
@@ -44,13 +58,49 @@ class GoTest(Runner):
             program = program if is_remote else await build.build(host, target, program, is_test=True)
         return dataclasses.replace(target, program=program, args=tuple(args), cwd=cwd, entry=entry)
 
+    def known_tests(self, target: Launch) -> Iterable[str]:
+        text = "\n".join(line for file in files_in(target.cwd, "*_test.go") for line in source_lines(file))
+        return re.findall(r"(?m)^func ((?:Test|Example|Fuzz|Benchmark)\w*)", text)
+
+    def understands(self, command: Sequence[str]) -> bool:
+        given = GoCommand.of(command)
+        return given.verb == "test" and not {"c", "n", "list"} & given.flags.keys()
+
+    def as_command(self, target: Launch) -> tuple[str, ...]:
+        place, name = split_id(target)
+        selection = ("-run", _pattern(name)) if name else ()
+        return (str(find_tool("go", "Go")), "test", *selection, place) if place.endswith("...") else ()
+
+    def reporting(self, command: Sequence[str]) -> Sequence[str]:
+        given = GoCommand.of(command)
+        given.flags["json"] = None
+        return given.words()
+
+    def alone(self, target: Launch, test: Outcome) -> Launch:
+        given = GoCommand.of(target.command)
+        given.flags["run"] = _pattern(test.name)
+        given.packages = given.packages if test.suite == "command-line-arguments" else [test.suite]
+        return dataclasses.replace(target, command=given.words())
+
+    def results(self, output: str) -> Results | None:
+        return go_report.results(output)
+
+    def readable(self, output: str) -> str:
+        return go_report.readable(output)
+
     def failed_test(
         self, thrown: Thrown, stack: Sequence[StackFrame], language: Language, output: str
     ) -> FailedTest | None:
         names = [frame.name for frame in stack]
         if "testing.tRunner" not in names:
             return None
-        return FailedTest(names[names.index("testing.tRunner") - 1].rpartition("/")[2].partition(".")[2])
+        function = names[names.index("testing.tRunner") - 1].rpartition("/")[2].partition(".")[2]
+        named = re.findall(rf"(?m)^=== \w+ +({re.escape(function.partition('.')[0])}/\S+)", output)
+        return FailedTest(named[-1] if named and "." in function else function)
+
+
+def _pattern(name: str) -> str:
+    return "/".join(f"^{re.escape(part.replace(' ', '_'))}$" for part in name.split("/"))
 
 
 def _find(test: str, cwd: Path) -> tuple[Path, list[str], Location | None]:
@@ -64,11 +114,10 @@ def _find(test: str, cwd: Path) -> tuple[Path, list[str], Location | None]:
     folders = {path.parent for path in files if build.declares(path, function)}
     folders = folders & {root} or folders
     if not folders:
-        raise BadRequest(f"No Go test under {root} is named {function}.")
+        raise unknown_test(function, GoTest().known_tests(Launch(cwd=root)))
     if len(folders) > 1:
         where = ", ".join(sorted(os.path.relpath(each, cwd) for each in folders)[:8])
         raise BadRequest(f"{function} is in {where}. Pass FOLDER::{name}.")
-    pattern = "/".join(f"^{re.escape(part.replace(' ', '_'))}$" for part in name.split("/"))
     # Every test would run before the benchmark.
     selection = ["-test.run", "^$", "-test.bench"] if name.startswith("Benchmark") else ["-test.run"]
-    return folders.pop(), [*selection, pattern], Location(function=function)
+    return folders.pop(), [*selection, _pattern(name)], Location(function=function)

@@ -1,30 +1,32 @@
-"""`node:test`: an id is `FILE` or `FILE::NAME`."""
+"""`node:test`: an id is `FILE > GROUP > TITLE`, or a part of that."""
 
 import dataclasses
 import re
 
 from haltpoint.adapters.host import Host
-from haltpoint.core.errors import BadRequest
-from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Launch
-from haltpoint.languages.javascript import JavaScript
-from haltpoint.runners.base import Runner, split_id
+from haltpoint.languages.javascript import JavaScript, node
+from haltpoint.runners.base import files_in
+from haltpoint.runners.node_projects import NodeRunner, Package, name_pattern, parts_of
 
 
-class NodeTest(Runner):
+class NodeTest(NodeRunner):
     name = "node:test"
-    language = JavaScript
 
     def claims(self, target: Launch) -> bool:
-        return split_id(target)[0].lower().endswith(JavaScript.suffixes)
+        package = Package(target)
+        package.refuse_unknown_runner()
+        return package.runner() == self.name
 
     async def command(self, target: Launch, host: Host, is_remote: bool) -> Launch:
-        file, name = split_id(target)
-        program, parts = target.cwd / file, re.split(r"::| > ", name)
-        if not is_remote and not program.is_file():
-            raise BadRequest(f"There is no file {program}. A test id is FILE or FILE::NAME.")
-        if not is_remote and not any(parts[-1] in line for line in source_lines(program)):
-            host.note(f"{file} does not mention `{parts[-1][:100]}`, so perhaps no test will run.")
-        pattern = re.sub(r"[\\^$.*+?()[\]{}|/]", r"\\\g<0>", " ".join(parts))
-        flags = (f"--test-name-pattern=^{pattern}$",) if name else ()
-        return dataclasses.replace(target, program=program, runtime_args=flags)
+        path, titles = parts_of(target)
+        place = target.cwd / path
+        flags = (f"--test-name-pattern={name_pattern(titles)}",) if titles else ()
+        if is_remote or place.is_file():
+            return dataclasses.replace(target, program=place, runtime_args=flags)
+        sources = files_in(place, *(f"*{suffix}" for suffix in JavaScript.suffixes))
+        named = [each for each in sources if re.search(r"(^|[._-])(test|spec)[._-]", each.name)]
+        files = named or [each for each in sources if "test" in each.parts]
+        loader = node.typescript_loader(files[0]) if files else []
+        command = (str(node.find_runtime(target)), *loader, "--test", *flags, *target.args, *map(str, files))
+        return dataclasses.replace(target, command=command, args=(), runtime=None)

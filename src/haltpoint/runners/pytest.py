@@ -2,12 +2,14 @@
 
 import dataclasses
 import os
+from collections.abc import Iterable, Sequence
 
 from haltpoint.adapters.host import Host
 from haltpoint.core.target import Launch
 from haltpoint.languages.python import Python
 from haltpoint.languages.python.interpreters import find_python
-from haltpoint.runners.base import Runner, split_id
+from haltpoint.runners import python_projects
+from haltpoint.runners.base import Runner, files_in, split_id
 from haltpoint.runners.unittest import Unittest
 
 _IS_ABSENT = "import importlib.util, sys; sys.exit(0 if importlib.util.find_spec('pytest') else 3)"
@@ -18,8 +20,20 @@ class Pytest(Runner):
     language = Python
 
     def claims(self, target: Launch) -> bool:
-        path, name = split_id(target)
-        return bool(path and (name or path.endswith(".py") or os.path.exists(target.cwd / path)))
+        path, _ = split_id(target)
+        is_folder = os.path.isdir(target.cwd / path)
+        tests = (
+            files_in(target.cwd / path, "test*.py", "*_test.py", "conftest.py") if path and is_folder else []
+        )
+        return path.endswith(".py") or bool(tests)
+
+    def is_unknown(self, target: Launch, exit_code: int, failed: Sequence[str], has_run: bool) -> bool:
+        return ("::" in str(target.test) and exit_code == 4 and not failed) or Unittest().is_unknown(
+            target, exit_code, failed, has_run
+        )
+
+    def known_tests(self, target: Launch) -> Iterable[str]:
+        return ("::".join([path, *names]) for path, names in python_projects.defined_tests(target))
 
     async def command(self, target: Launch, host: Host, is_remote: bool) -> Launch:
         if not is_remote:

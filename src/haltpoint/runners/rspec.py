@@ -1,26 +1,69 @@
-"""RSpec: an id is `FILE`, `FILE:LINE` or `FILE::NAME`."""
+"""RSpec: an id is a folder, `FILE`, `FILE:LINE`, `FILE[1:2]` or `FILE::NAME`."""
 
 import dataclasses
 import re
+from collections.abc import Iterable, Sequence
 
 from haltpoint.adapters.host import Host
-from haltpoint.core.target import Launch
+from haltpoint.core.sources import source_lines
+from haltpoint.core.target import Launch, relative
 from haltpoint.languages.ruby import Ruby
-from haltpoint.runners.base import Runner, split_id
+from haltpoint.runners.base import Outcome, Results, Runner, files_in, one_line, split_id
+from haltpoint.runners.ruby_projects import unbundled
+
+_WITHIN = re.compile(r"(:\d+)+$|\[[\d:,]+\]$")
+_COUNTS = re.compile(r"(?m)^(\d+) examples?, (\d+) failures?(?:, (\d+) pending)?")
+_FAILURE = re.compile(r"(?ms)^  \d+\) ([^\n]+)\n(.*?)(?=^  \d+\) |^\S)")
 
 
 class RSpec(Runner):
     name = "rspec"
     language = Ruby
     catches_failures = True
+    finished = r"^[.F*]+$"
 
     def claims(self, target: Launch) -> bool:
-        return bool(re.search(r"_spec\.rb(:\d+)?$", split_id(target)[0]))
+        path = _WITHIN.sub("", split_id(target)[0])
+        return path.endswith("_spec.rb") or bool(path and files_in(target.cwd / path, "*_spec.rb"))
 
     async def command(self, target: Launch, host: Host, is_remote: bool) -> Launch:
         place, name = split_id(target)
-        file = re.sub(r":\d+$", "", place)
-        # A file that is named twice is loaded once, and runs only the line's example.
-        selection = ["-e", name] if name else [] if file == place else [place]
-        args = (*selection, *target.args)
-        return dataclasses.replace(target, program=target.cwd / file, runtime_args=("-S", "rspec"), args=args)
+        return _running(target, [place, *(["-e", name] if name else []), *target.args])
+
+    def known_tests(self, target: Launch) -> Iterable[str]:
+        for file in files_in(target.cwd, "*_spec.rb"):
+            for _, title in re.findall(r"""\bit (['"])(.+?)\1""", "\n".join(source_lines(file))):
+                yield f"{relative(file, target.cwd)}::{title}"
+
+    def understands(self, command: Sequence[str]) -> bool:
+        return unbundled(command)[0] == "rspec" or unbundled(command) == ["rake", "spec"]
+
+    async def programs(self, target: Launch, host: Host) -> list[Launch]:
+        tool, *args = unbundled(target.command)
+        return [_running(dataclasses.replace(target, command=()), args if tool == "rspec" else [])]
+
+    def alone(self, target: Launch, test: Outcome) -> Launch | None:
+        return dataclasses.replace(target, command=(), test=test.suite) if test.suite else None
+
+    def results(self, output: str) -> Results | None:
+        if (counts := _COUNTS.search(output)) is None:
+            return None
+        total, failures, pending = (int(each or 0) for each in counts.groups())
+        results = Results(total - failures - pending, pending)
+        ids = re.findall(r"(?m)^rspec '?(\S+?)'? # ", output)
+        for n, (name, text) in enumerate(_FAILURE.findall(output.partition("\nFailures:\n")[2])):
+            place = re.search(r"(?m)^ +# \./(.+?):(\d+):in ", text)
+            said = re.sub(r"(?m)^ +(# .*|Failure/Error: .*|\(compared using .*)$", "", text)
+            file, line = (place[1], int(place[2])) if place else (None, None)
+            results.failed.append(Outcome(name, one_line(said), file, line, "".join(ids[n : n + 1])))
+        return results
+
+
+def _running(target: Launch, args: list[str]) -> Launch:
+    """The debugger needs a file as the program. One that is named twice is loaded once."""
+    places = [target.cwd / _WITHIN.sub("", word) for word in args if not word.startswith("-")]
+    named = [file for place in places for file in files_in(place, "*_spec.rb")]
+    files = named or files_in(target.cwd / "spec", "*_spec.rb") or places or [target.cwd / "spec"]
+    return dataclasses.replace(
+        target, program=files[0], runtime_args=("-S", "rspec"), args=tuple(args if named else [*args, "spec"])
+    )

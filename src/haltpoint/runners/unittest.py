@@ -2,11 +2,13 @@
 
 import dataclasses
 import os
+from collections.abc import Iterable, Sequence
 
 from haltpoint.adapters.host import Host
 from haltpoint.core.target import Launch
 from haltpoint.languages.python import Python
-from haltpoint.runners.base import Runner
+from haltpoint.runners import python_projects
+from haltpoint.runners.base import Runner, files_in
 
 
 class Unittest(Runner):
@@ -14,15 +16,17 @@ class Unittest(Runner):
     language = Python
 
     def claims(self, target: Launch) -> bool:
-        return target.test is not None
+        return bool(target.test and not target.program and files_in(target.cwd, "*.py")) or bool(
+            target.test and target.runtime
+        )
+
+    def is_unknown(self, target: Launch, exit_code: int, failed: Sequence[str], has_run: bool) -> bool:
+        return any("_FailedTest" in each for each in failed) and not (target.cwd / str(target.test)).exists()
+
+    def known_tests(self, target: Launch) -> Iterable[str]:
+        return python_projects.dotted_tests(target)
 
     async def command(self, target: Launch, host: Host, is_remote: bool) -> Launch:
-        path, *names = str(target.test).split("::")
-        if os.path.isdir(target.cwd / path):
-            selection = ["discover", "-s", path]
-        elif names or path.endswith(".py") or os.path.exists(target.cwd / path):
-            module = os.path.splitext(os.path.relpath(target.cwd / path, target.cwd))[0].replace(os.sep, ".")
-            selection = [".".join([module, *names])]
-        else:
-            selection = [path]
+        is_folder = os.path.isdir(target.cwd / str(target.test))
+        selection = ["discover", "-s", str(target.test)] if is_folder else [python_projects.dotted_id(target)]
         return dataclasses.replace(target, module="unittest", args=(*selection, *target.args))

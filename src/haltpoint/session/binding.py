@@ -152,11 +152,17 @@ class Binding:
     def _wants_only_uncaught(self) -> bool:
         return self._breakpoints.filters == {"uncaught": None}
 
+    @property
+    def _wants_caught(self) -> bool:
+        return ("all", None) in self._breakpoints.filters.items()
+
+    @property
+    def stops_on_caught(self) -> bool:
+        return self._wants_caught or bool(self._wants_only_uncaught and self._caught_by_runtime)
+
     def passes_over(self, stack: Sequence[StackFrame]) -> bool:
-        """Whether an exception has stopped only because caught ones do, and is none that the caller wants."""
-        wants_caught = ("all", None) in self._breakpoints.filters.items()
-        stops_on_caught = wants_caught or (self._wants_only_uncaught and self._caught_by_runtime)
-        return bool(stops_on_caught) and self._language.is_harmless(stack, wants_caught)
+        """Whether an exception, which stops because caught ones do, is none that the caller wants."""
+        return self._language.is_harmless(stack, self._wants_caught)
 
     def _filters_for(self, wanted: str, offered: Body) -> list[str] | None:
         mapped = {**self._adapter.exception_filters, **self._adapter.own.exception_filter_map}

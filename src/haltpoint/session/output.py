@@ -11,7 +11,7 @@ from haltpoint.process.system import plain_lines
 # A secret is recognised by the text around it, which may lie outside the part being read.
 _CONTEXT_CHARS = 4000
 _CHUNK_CHARS = 4096
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 class Output:
@@ -58,7 +58,7 @@ class Output:
         begin, length = start - first, end - start
         spans = masking.spans(text) if self._redact else []
         within = [(max(low - begin, 0), high - begin) for low, high in spans if high > begin]
-        return plain_lines(_COLOURS.sub("", masking.cover(text[begin : begin + length], within)))
+        return plain_lines(COLOURS.sub("", masking.cover(text[begin : begin + length], within)))
 
     def read_in_place(self, start: int) -> str:
         """The text from an offset on, masked without changing its length, so that offsets still hold."""

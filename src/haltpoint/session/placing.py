@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from haltpoint.core.conditions import HitCondition, message_parts
-from haltpoint.core.errors import BadRequest, did_you_mean
+from haltpoint.core.errors import BadRequest, NotSupported, did_you_mean
 from haltpoint.core.locations import Location, find_text
 from haltpoint.core.sources import find_source, project_files, search_source, source_lines
 from haltpoint.core.target import Dump, is_served, relative
 from haltpoint.languages import registry
 from haltpoint.languages.base import Language
 from haltpoint.plan import Plan
+from haltpoint.session import unwatched
 from haltpoint.session.breakpoints import Breakpoint
 
 
@@ -36,6 +37,13 @@ class Sources:
         made = Breakpoint(location=location, hit_condition=hits, log_message=log_message)
         if location.file:
             made.file = await self.find(location.file, must_exist=location.text is not None)
+            language = registry.of_file(made.file)
+            if self.plan.follows_command and language and language not in registry.FOLLOWED:
+                raise NotSupported(
+                    f"Only {unwatched.FOLLOWED} processes are entered under this command, and "
+                    f"{location.file} is {language.title}. Pass its executable as program, "
+                    "or its own test command."
+                )
             self.place(made)
         return made
 

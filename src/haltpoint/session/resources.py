@@ -13,10 +13,12 @@ from haltpoint.dap.client import Client
 from haltpoint.dap.transports import Channel
 from haltpoint.process import console
 from haltpoint.process.console import Console
+from haltpoint.process.hooks import Hook, with_hooks, with_start_log
 from haltpoint.process.run import Finished, run
 from haltpoint.process.scratch import Scratch, has_room, usual_place
 from haltpoint.process.spawn import Output, Process, spawn
 from haltpoint.process.system import describe_exit
+from haltpoint.process.tree import ProcessTree
 from haltpoint.session.output import Output as Printed
 
 _DEBUGGER_OUTPUT_CHARS = 1500
@@ -42,6 +44,7 @@ class RunResources:
         """All that the program is to read, if the caller gives it at the start."""
         self.program: Process | None = None
         self.console: Console | None = None
+        self.tree = ProcessTree()
         self._printed = printed
         self._note, self._progress, self._fail = note, progress, fail
         self._processes: list[Process] = []
@@ -97,6 +100,12 @@ class RunResources:
                 process.stdin.close()
         return process
 
+    async def hooked(self, env: Mapping[str, str], hooks: Sequence[Hook]) -> dict[str, str]:
+        hooked, log = with_hooks(env, hooks), self.scratch() / "starts"
+        logged = await with_start_log(hooked, log)
+        self.tree.log = log if logged else None
+        return logged or hooked
+
     async def start_task(
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], on_output: Callable[[str], None]
     ) -> Process:
@@ -120,6 +129,8 @@ class RunResources:
 
     async def open_console(self) -> Console | None:
         if console.AVAILABLE:
+            if self.console:  # An earlier program of the same run has had it.
+                return self.console
             self.console = Console(self.scratch())
             await self.console.open(self.input)
             self._read(self.console.stdout, self._printed.write)

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import dataclasses
+import functools
 import itertools
 import time
 from collections.abc import Awaitable, Callable
@@ -9,7 +11,7 @@ from pathlib import Path
 
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
-from haltpoint.core.errors import AdapterFailed, HaltpointError, NotSupported
+from haltpoint.core.errors import AdapterFailed, AdapterMissing, HaltpointError, NotSupported
 from haltpoint.core.target import Launch, is_kernel, local_process
 from haltpoint.core.waiting import first_of
 from haltpoint.dap.client import Refused
@@ -19,7 +21,8 @@ from haltpoint.plan import Plan
 from haltpoint.process.breakpoint_removal import remove_breakpoints
 from haltpoint.process.exits import unnoticed_exit
 from haltpoint.process.running import is_frozen
-from haltpoint.session.breakpoints import Group
+from haltpoint.session import unwatched
+from haltpoint.session.breakpoints import FUNCTIONS, Group
 from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.resources import RunResources
 from haltpoint.session.shared import Shared
@@ -64,6 +67,8 @@ class Run:
         self._id = ""
         self._on_stop, self._on_end = on_stop, on_end
         self._is_launched = isinstance(plan.target, Launch)
+        self._all_debuggees: list[Debuggee] = []
+        """Under a command, those that have ended too."""
         self._child_numbers = itertools.count(1)
         self._debuggees_changed = asyncio.Event()
         self._ending: asyncio.Task[None] | None = None
@@ -110,8 +115,50 @@ class Run:
     async def _run(self) -> None:
         resources = self.resources
         plan = self.plan = await self.plan.prepare(resources)
-        launch = plan.target if isinstance(plan.target, Launch) else None
-        resources.input = launch.stdin if launch else None
+        resources.input = plan.target.stdin if isinstance(plan.target, Launch) else None
+        if isinstance(plan.target, Launch) and plan.follows_command:
+            await self._follow(plan, plan.target)
+        else:
+            await self._debug(plan)
+        for target in plan.later:
+            earlier, self.exit_code = self.exit_code, None
+            resources.program = None
+            await self._debug(dataclasses.replace(plan, target=target))
+            self.exit_code = earlier or self.exit_code
+        self.end()
+
+    async def _follow(self, plan: Plan, target: Launch) -> None:
+        """Runs a command to its end. Each language's processes join as children."""
+        resources, hooks, adapters = self.resources, [], []
+        for language in languages.FOLLOWED:
+            adapter, _ = self._new_adapter(plan.for_language(language))
+            try:
+                hooks += await adapter.follow()
+                adapters.append(adapter)
+            except AdapterMissing:
+                if any(languages.of_file(each.file or "") is language for each in self.shared.breakpoints):
+                    raise
+
+        def clean(text: str) -> str:
+            return functools.reduce(lambda rest, adapter: adapter.clean_output(rest), adapters, text)
+
+        env = await resources.hooked(target.environment(), hooks)
+        program = await resources.start_program(target.command, target.cwd, env, clean=clean)
+        self.began = time.time()
+        self.lifecycle.move(RunState.RUNNING)
+        self.shared.updates.changed()
+        while program.returncode is None or any(each.stop for each in self.debuggees):
+            await first_of(
+                program.wait() if program.returncode is None else asyncio.Future(), seconds=_POLL_SECONDS
+            )
+            resources.tree.look(program.pid)
+        entered = {each.process_id for each in self._all_debuggees}
+        for note in unwatched.notes(resources.tree, entered, program):
+            resources.note(note)
+
+    async def _debug(self, plan: Plan) -> None:
+        """Runs one program, or attaches to one, until nothing of it is left to debug."""
+        resources, launch = self.resources, plan.target if isinstance(plan.target, Launch) else None
         self.adapter, language = self._new_adapter(plan)
         debuggee = self._add(self.adapter, language, await self.adapter.connect(), is_main=True)
         connection, process_id = debuggee.connection, None if plan.is_remote else local_process(plan.target)
@@ -132,7 +179,6 @@ class Run:
         if connection.process and not plan.is_remote:
             resources.background(self._notice_death(debuggee))
         await self._until_all_end(connection)
-        self.end()
 
     def _set_traps(self, launch: Launch | None) -> None:
         entry = launch.entry if launch and launch.stop_on_entry else None
@@ -185,6 +231,7 @@ class Run:
         debuggee = Debuggee(name, self, adapter, language, connection)
         debuggee.binding.takes = lambda group: self._is_for(debuggee, group)
         self.debuggees.append(debuggee)
+        self._all_debuggees += [debuggee] if self.plan.follows_command else []
         self._debuggees_changed.set()
         if is_main:
             self.main = debuggee
@@ -193,6 +240,13 @@ class Run:
     def _is_for(self, debuggee: Debuggee, group: Group) -> bool:
         """A file's breakpoints go only to the processes in its language, if the run has any."""
         language = languages.of_file(group) if isinstance(group, Path) else None
+        if self.plan.follows_command:
+            served = languages.served_by(type(debuggee.adapter))
+            return (
+                language in served
+                if language
+                else group != FUNCTIONS or bool(debuggee.capabilities.get("supportsFunctionBreakpoints"))
+            )
         able = [each for each in self.debuggees if language in languages.served_by(type(each.adapter))]
         return debuggee in able or not able
 

@@ -121,6 +121,10 @@ class Session:
             )
         is_open = self._lifecycle.is_in(SessionState.OPEN)
         if not (is_open and debuggee and debuggee.takes_breakpoints):
+            if is_open and self.run.started and self.run.plan.follows_command:
+                raise WrongState(
+                    f"Cannot {doing}: no process of this command is being debugged just now. Call wait."
+                )
             is_starting = self._lifecycle.is_in(SessionState.RESTARTING) or (is_open and not self.run.started)
             state = "still starting" if is_starting else "about to end"
             raise WrongState(f"Cannot {doing}: session {self.id} is {state}. Call wait.")
@@ -351,7 +355,12 @@ class Session:
             self._place_again()
             main = self.run.main
             is_able = main and not main.finished and main.capabilities.get("supportsRestartRequest")
-            if main and is_able and self._lifecycle.is_in(SessionState.OPEN) and not self.plan.setup:
+            if (
+                main
+                and is_able
+                and self._lifecycle.is_in(SessionState.OPEN)
+                and not (self.plan.setup or self.run.plan.later)
+            ):
                 self._restart = asyncio.create_task(self._restart_in_place(main))
             else:
                 self._lifecycle.move(SessionState.RESTARTING)

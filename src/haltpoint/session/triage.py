@@ -13,7 +13,7 @@ from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.stops import Position, Step, Stop
 
 ALL_FRAMES = 2000
-_MAX_DETOURS = 200
+_MAX_DETOURS, _CAUGHT_FRAMES = 200, 30
 _FALSE = ("false", "0", "none", "null", "nil", "undefined", "0x0", "")
 
 
@@ -40,7 +40,7 @@ async def triage(debuggee: Debuggee, stop: Stop) -> bool:
     if debuggee.pausing:
         stop.reason = "pause" if bounds else stop.reason
         return True
-    if stop.reason == "exception" and debuggee.binding.passes_over(frames):
+    if stop.reason == "exception" and await _is_passed_over(debuggee, stop):
         await debuggee.resume(debuggee.resume_command, {"threadId": stop.thread_id})
         return False
     step = debuggee.step
@@ -55,6 +55,13 @@ async def triage(debuggee: Debuggee, stop: Stop) -> bool:
     if bounds:
         await debuggee.resume(debuggee.resume_command, {"threadId": stop.thread_id})
     return not bounds
+
+
+async def _is_passed_over(debuggee: Debuggee, stop: Stop) -> bool:
+    if not debuggee.binding.stops_on_caught:
+        return False
+    # A test's own frame may lie far below the assertion's.
+    return debuggee.binding.passes_over((await debuggee.stack(stop.thread_id, _CAUGHT_FRAMES)).frames)
 
 
 async def _detour(

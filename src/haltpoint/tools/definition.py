@@ -34,6 +34,8 @@ class Call:
     owner: str
     session_id: str | None = None
     seconds: float = 0.0
+    has_own_timeout: bool = False
+    """The caller has set `seconds`."""
     began: float = field(default_factory=time.monotonic)
     used: Session | None = None
     """The session whose snapshot goes with the reply."""

@@ -84,7 +84,7 @@ async def _run(tool: Tool, arguments: dict[str, Any], call: Call) -> Any:
     call.session_id = common.get("session_id")
     call.seconds = min((action.wait_ms or call.settings.step_timeout_ms) / 1000, LONGEST_DEFAULT_SECONDS)
     if common.get("timeout_ms") is not None:
-        call.seconds = common["timeout_ms"] / 1000
+        call.seconds, call.has_own_timeout = common["timeout_ms"] / 1000, True
     try:
         async with asyncio.timeout(None) as limit:
             call.limit = limit

@@ -1,10 +1,19 @@
 """The tools that answer a whole question in one call."""
 
+from haltpoint.adapters.registry import is_declared
 from haltpoint.core.errors import BadRequest, NotSupported, OverLimit
 from haltpoint.core.locations import parse_location
-from haltpoint.core.target import Attach, Launch, is_served
-from haltpoint.evidence import answers, debugged, dumped, probed, serving
-from haltpoint.evidence.questions import START_SECONDS, WRAP_UP_SECONDS, CallQuestion, Inquiry, ValuesQuestion
+from haltpoint.core.settings import Settings
+from haltpoint.core.target import Attach, Launch, command_of, is_served
+from haltpoint.evidence import answers, debugged, dumped, probed, serving, tested
+from haltpoint.evidence.questions import (
+    LONGEST_SECONDS,
+    START_SECONDS,
+    WRAP_UP_SECONDS,
+    CallQuestion,
+    Inquiry,
+    ValuesQuestion,
+)
 from haltpoint.evidence.results import CallTraceResult, Diagnosis, ValueTraceResult
 from haltpoint.machine import dumps
 from haltpoint.plan import Plan
@@ -22,9 +31,9 @@ _CLIENT = {"client": "For a server: a command, e.g. curl URL, run once it listen
 DIAGNOSE = Tool(
     "diagnose",
     "Why does it crash, hang or fail its tests? Runs the program once and gives a verdict, with the frames "
-    "that matter, their source and their values. Start here. Pass program, module or test, process_id "
-    "for one that is already running, or dump for a core file or minidump.",
-    glossary={**targets.GLOSSARY, "timeout_ms": "Default 10000; then it counts as a hang", **_CLIENT},
+    "that matter, their source and their values. Start here. Pass the command that fails, or program, module "
+    "or test; process_id for one that is already running, or dump for a core file or minidump.",
+    glossary={**targets.GLOSSARY, "timeout_ms": "Default: a hang after 10 s without progress", **_CLIENT},
     common=_COMMON,
 )
 TRACE_VALUES = Tool(
@@ -59,16 +68,34 @@ def _inquiry(call: Call, plan: Plan, client: str | None) -> Inquiry:
     target = plan.target
     if client is not None and (not isinstance(target, Launch) or target.path_map or plan.is_remote):
         raise NotSupported("client is for a program that this call starts on this machine. Leave it out.")
-    extra = max(START_SECONDS - call.seconds, 0)
+    extra = max((START_SECONDS if call.has_own_timeout else LONGEST_SECONDS) - call.seconds, 0)
     call.allow(extra + WRAP_UP_SECONDS + 3)
     command = serving.client_command(client, target)
-    return Inquiry(plan, call.settings, call.seconds, call.deadline + extra, call.report, command)
+    return Inquiry(
+        plan,
+        call.settings,
+        call.seconds,
+        call.deadline + extra,
+        call.report,
+        command,
+        not call.has_own_timeout,
+    )
 
 
-def _has_collector(plan: Plan) -> bool:
+def _has_collector(plan: Plan, settings: Settings) -> bool:
     """Whether evidence comes from inside the program. An adapter declared under its own name is used."""
     is_here = not (plan.is_remote or is_served(plan.target))
-    return bool(plan.language.collector) and is_here and plan.adapter_name in plan.language.adapters
+    collector, target = plan.language.collector, plan.target
+    if not (collector and is_here and plan.adapter_name in plan.language.adapters):
+        return False
+    if collector.serves_programs or plan.follows_command:
+        return True
+    has_debugger = is_declared(plan.adapter_name, settings) or plan.adapter.is_installed(settings)
+    return (
+        isinstance(target, Launch)
+        and bool(target.test or not has_debugger)
+        and not (target.adapter and has_debugger)
+    )
 
 
 @DIAGNOSE.action(wait_ms=10_000, program="app.py")
@@ -82,7 +109,12 @@ async def diagnose(
 ) -> Diagnosis:
     """Run a program, or look into a running one or a dump, and say why it fails or hangs."""
     if dump is not None:
-        ways = {"module": what.module, "test": what.test, "launch_config": what.launch_config}
+        ways = {
+            "module": what.module,
+            "test": what.test,
+            "command": what.command,
+            "launch_config": what.launch_config,
+        }
         only_one({"dump": dump, "process_id": process_id, **ways, "args": what.args or None})
         path_map = targets.folder_map(what.path_map, working_folder(what.cwd))
         debugger = {"adapter": what.adapter, "adapter_args": what.adapter_args or {}, "path_map": path_map}
@@ -93,15 +125,24 @@ async def diagnose(
     if process_id is None:
         plan = what.plan(call.settings)
     else:
-        only_one({"process_id": process_id, "module": what.module, "test": what.test, "args": what.args})
+        only_one(
+            {
+                "process_id": process_id,
+                "module": what.module,
+                "test": what.test,
+                "command": what.command,
+                "args": what.args,
+            }
+        )
         cwd = working_folder(what.cwd)
         program = targets.existing_file(what.program, cwd) if what.program else None
         running = Attach(cwd=cwd, process_id=find_process(process_id), program=program, adapter=what.adapter)
         plan = targets.plan_for(running, None, call.settings)
-    inquiry, gather = (
-        _inquiry(call, plan, client),
-        probed.diagnose if _has_collector(plan) else debugged.diagnose,
-    )
+    inquiry, gather = _inquiry(call, plan, client), debugged.diagnose
+    if _has_collector(plan, call.settings):
+        gather = probed.diagnose
+    elif plan.runner and command_of(plan.target) and not client:
+        gather = tested.diagnose
     return answers.diagnosis(inquiry, await gather(inquiry))
 
 
@@ -124,7 +165,7 @@ async def trace_values(
     locations = [parse_location(each) for each in dict.fromkeys(at)]
     question = ValuesQuestion(locations, list(dict.fromkeys(expressions or ())), when, expect)
     inquiry = _inquiry(call, what.plan(call.settings), client)
-    gather = probed.trace_values if _has_collector(inquiry.plan) else debugged.trace_values
+    gather = probed.trace_values if _has_collector(inquiry.plan, inquiry.settings) else debugged.trace_values
     return answers.value_trace(inquiry, question, await gather(inquiry, question))
 
 
@@ -140,7 +181,7 @@ async def trace_call(
     """Run a program, and show the whole life of one call."""
     question = CallQuestion(function.strip().removesuffix("()"), when, call)
     inquiry = _inquiry(asked, what.plan(asked.settings), client)
-    gather = probed.trace_call if _has_collector(inquiry.plan) else debugged.trace_call
+    gather = probed.trace_call if _has_collector(inquiry.plan, inquiry.settings) else debugged.trace_call
     answer = answers.call_trace(inquiry, question, await gather(inquiry, question))
     asked.rest["steps"] = evidence_text.both_ends(answer.steps)
     return answer

@@ -64,6 +64,8 @@ def _call_trace(result: CallTraceResult) -> Iterator[str]:
 
 
 def _outcome(run: RunOutcome) -> Iterator[str]:
+    if run.tests:
+        yield f"tests: {run.tests}"
     yield from output_lines(run.output)
     if client := run.client:
         yield f"client: {describe_exit(client.exit_code)}" + (f"\n{client.output}" if client.output else "")

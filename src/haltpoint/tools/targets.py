@@ -1,16 +1,19 @@
 """The parameters that say what to run or attach to, and the plans that they make."""
 
+import dataclasses
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeGuard
 
-from haltpoint import plan
+from haltpoint import commands, plan
 from haltpoint.core.errors import BadRequest, HaltpointError, did_you_mean
 from haltpoint.core.settings import Settings
 from haltpoint.core.sources import project_files
 from haltpoint.core.target import Dump, Launch, Target, relative
+from haltpoint.languages import registry as languages
 from haltpoint.plan import Plan
 from haltpoint.tools.parameters import Bundle, Text, Words
 from haltpoint.vscode.launch import Overrides, Selection, resolve
@@ -20,6 +23,8 @@ GLOSSARY = {
     "program": "File to run",
     "module": "As in python -m",
     "test": "Test id, e.g. tests/test_a.py::test_b",
+    "command": "Any command line, e.g. npm test",
+    "runner": "Default: the project's",
     "launch_config": "Name in launch.json",
     "runtime": "Interpreter; default: the project's venv",
 }
@@ -30,6 +35,8 @@ class TargetParameters(Bundle):
     program: str | None = None
     module: str | None = None
     test: str | None = None
+    command: Words | None = None
+    runner: str | None = None
     launch_config: str | None = None
     args: Words | None = None
     cwd: str | None = None
@@ -64,9 +71,16 @@ class TargetParameters(Bundle):
             and max(len(part.encode("utf-8", "replace")) for part in ("", *Path(self.runtime).parts)) > 255
         ):
             raise BadRequest(f"The runtime {self.runtime[:100]}… is too long to be a file's name. Check it.")
-        named = {"program": self.program, "module": self.module, "test": self.test}
+        is_bare = not (self.program or self.module or self.command)
+        test = self.test or ("." if self.runner and is_bare else None)
+        named = {
+            "program": self.program,
+            "module": self.module,
+            "test": test,
+            "command": self.command or None,
+        }
         if self.launch_config or any(named.values()):
-            only_one(named | {"launch_config": self.launch_config})
+            only_one(named | {"launch_config": self.launch_config} | ({"test": None} if self.program else {}))
         if not any(named.values()):
             given = Overrides(
                 cwd=cwd,
@@ -88,7 +102,8 @@ class TargetParameters(Bundle):
             cwd=cwd,
             program=absolute(self.program, cwd) if self.program else None,
             module=self.module,
-            test=self.test,
+            test=test,
+            runner=self.runner,
             args=tuple(self.args or ()),
             env=self.env or {},
             stdin=self.stdin,
@@ -97,9 +112,39 @@ class TargetParameters(Bundle):
             adapter=self.adapter,
             adapter_args=self.adapter_args or {},
             record=record,
-            stop_on_entry=stops_by_default and not self.test if stop_on_entry is None else stop_on_entry,
+            stop_on_entry=stops_by_default and not test if stop_on_entry is None else stop_on_entry,
         )
-        return Selection([plan_for(target, self.program, settings)])
+        if command := self.command or self._program_as_command(target):
+            if target.test:
+                raise BadRequest(f"{command[0][:100]} is a command, which takes no test. Put the id in args.")
+            target = dataclasses.replace(target, program=None, command=(*command, *target.args), args=())
+        elif target.test and not (path_map or target.program):
+            _check_test_file(target.test, cwd)
+        chosen = plan_for(target, None if command else self.program, settings)
+        if stop_on_entry and not chosen.target.stop_on_entry:
+            raise BadRequest(
+                "This command has no one entry to stop at. Pass breakpoints instead of stop_on_entry."
+            )
+        return Selection([chosen])
+
+    def _program_as_command(self, target: Launch) -> list[str]:
+        """A program that only starts others is a command, and so is one that is no file but is on PATH."""
+        if not (self.program and target.program) or target.path_map or self.adapter:
+            return []
+        if os.path.exists(target.program):
+            return [str(target.program)] if commands.is_launcher(target.program) else []
+        return (
+            [self.program]
+            if not os.path.dirname(self.program) and commands.locate(self.program, target)
+            else []
+        )
+
+
+def _check_test_file(test: str, cwd: Path) -> None:
+    """An id that begins with a source file needs that file."""
+    file = re.split(r"::| [>›] |:\d|\[", test)[0]
+    if languages.of_file(file) and " " not in file and not file.endswith((".c", ".h")):
+        existing_file(file, cwd)
 
 
 def from_launch_json(name: str | None, given: Overrides, settings: Settings) -> Selection:
@@ -108,7 +153,7 @@ def from_launch_json(name: str | None, given: Overrides, settings: Settings) -> 
     if project is None:
         raise BadRequest(
             f"There is no .vscode/launch.json in {given.cwd}. "
-            "Pass the project's folder as cwd, or one of program, module, test."
+            "Pass the project's folder as cwd, or one of program, module, test, command."
         )
     entry = project.entry(name)
     try:
@@ -179,5 +224,5 @@ def existing_file(written: str, cwd: Path) -> Path:
     names = [relative(each, cwd) for each in project_files(cwd) if each.suffix == path.suffix][:2000]
     step = did_you_mean(written, names, cutoff=0.7) or " Check the path, or pass cwd."
     if " " in written.strip():
-        step += " Arguments go in args."
+        step += " Arguments go in args, and a whole command line in command."
     raise BadRequest(f"There is no file {str(path)[:300]}.{step}")

@@ -1,6 +1,7 @@
 """Reading the launch.json entries for C, C++ and Rust. Each may run on any of three debuggers."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -126,8 +127,12 @@ def _take_cargo(fields: Fields, draft: Draft) -> None:
     if action == "rustc" and passed:
         raise NotSupported("cargo rustc with flags after -- is not supported. Put them in env.RUSTFLAGS.")
     draft.args = [*passed, *draft.args]
+    has_package = (
+        draft.cwd and os.path.isfile(draft.cwd / "Cargo.toml") and "--manifest-path" not in " ".join(args)
+    )
+    usual = draft.cwd if has_package and not os.path.isfile(fields.root / "Cargo.toml") else None
     draft.cargo = Cargo(
-        args, block.path("cwd") or fields.root, block.environment("env"), block.table("filter")
+        args, block.path("cwd") or usual or fields.root, block.environment("env"), block.table("filter")
     )
 
 

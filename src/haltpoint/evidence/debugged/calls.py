@@ -2,7 +2,8 @@
 
 import time
 
-from haltpoint.evidence.debugged import functions, hits
+from haltpoint.evidence import functions
+from haltpoint.evidence.debugged import hits
 from haltpoint.evidence.debugged.following import LEVELS, Follower
 from haltpoint.evidence.debugged.run import WatchedRun, watching
 from haltpoint.evidence.debugged.scope import function_of

@@ -7,8 +7,7 @@ from haltpoint.evidence.questions import Inquiry
 
 
 async def diagnose(inquiry: Inquiry) -> Evidence:
-    runner = inquiry.plan.runner
-    async with watching(inquiry, runner.trap_variables if runner else {}) as run:
+    async with watching(inquiry) as run:
         # A server catches whatever a request raises.
         if inquiry.client and not inquiry.plan.language.failures.throws_often:
             run.session.breakpoints.filters = {"all": None, "uncaught": None}

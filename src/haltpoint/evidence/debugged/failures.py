@@ -1,6 +1,7 @@
 """Crashes, panics and exceptions: what a stopped process died of, and which of them ended a run."""
 
 import dataclasses
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -15,7 +16,7 @@ from haltpoint.evidence.results import Stack
 from haltpoint.languages.base import Language
 from haltpoint.languages.rules.failures import Severity
 from haltpoint.languages.rules.values import short_addresses
-from haltpoint.runners.base import FailedTest
+from haltpoint.runners.base import FailedTest, Outcome
 from haltpoint.runners.registry import runners_of
 from haltpoint.session import snapshot
 from haltpoint.session.reading import Reader
@@ -151,13 +152,32 @@ def _failed_test(
     for each in runners_of(type(language)):
         if failed := each.failed_test(thrown, stack, language, printed):
             return failed
-    if not (isinstance(target, Launch) and target.test):
+    if not (isinstance(target, Launch) and (target.test or (runner and runner.catches_failures))):
         return FailedTest(thrown.type) if runner and runner.failure_trap and stop.failure_trap else None
     for frame in reversed(stack):
         function = None if language.is_library(frame) else function_of(frame)
         if function and (function.test_title or function.name.startswith("test_")):
             return FailedTest(function.test_title or function.name)
-    return FailedTest(target.test)
+    return FailedTest(target.test or target.label)
+
+
+def behind(test: Outcome, incidents: Sequence[Incident], is_only: bool) -> Incident | None:
+    """The incident that a runner has reported as a failed test: by its place, or else by its name."""
+
+    def is_there(incident: Incident) -> bool:
+        places = ((each.file or "", each.line) for each in incident.finding.frames)
+        return any(
+            line == test.line and file.endswith(os.path.basename(test.file or "?")) for file, line in places
+        )
+
+    named = [
+        each
+        for each in incidents
+        if each.test and re.search(rf"(^|\W){re.escape(each.test)}($|/)", test.name)
+    ]
+    placed = list(filter(is_there, incidents))
+    only = [each for each in incidents if is_only and each.test and each.is_fatal]
+    return next(iter([each for each in named if each in placed] or placed or named[::-1] or only), None)
 
 
 def not_survived(

@@ -4,19 +4,23 @@ import asyncio
 import contextlib
 import dataclasses
 import os
+import re
 import sys
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 
 from haltpoint.core.errors import AdapterFailed, HaltpointError, Unanswered, WrongState
 from haltpoint.core.target import Launch, local_process
 from haltpoint.dap.client import Disconnected
-from haltpoint.evidence import printed, serving
+from haltpoint.evidence import failed_tests, printed, serving
+from haltpoint.evidence.clock import Clock
 from haltpoint.evidence.debugged import failures, frames, live, sampling
 from haltpoint.evidence.debugged.failures import Incident
 from haltpoint.evidence.findings import HANGS, Evidence, Finding
 from haltpoint.evidence.questions import WRAP_UP_SECONDS, Inquiry
 from haltpoint.languages.rules.failures import Severity
+from haltpoint.runners.base import unknown_test
+from haltpoint.runners.registry import runners_of
 from haltpoint.session import control
 from haltpoint.session.reading import Reader
 from haltpoint.session.session import Session
@@ -32,15 +36,10 @@ _SANITIZER = {"ASAN_OPTIONS": "abort_on_error=1:detect_leaks=0"}
 
 
 class WatchedRun:
-    def __init__(self, inquiry: Inquiry, variables: Mapping[str, str]) -> None:
-        """`variables` are added to the environment of a program that we start, unless they are set."""
+    def __init__(self, inquiry: Inquiry) -> None:
         plan, target = inquiry.plan, inquiry.plan.target
         if isinstance(target, Launch) and not plan.setup:
-            unset = {
-                name: text
-                for name, text in {**_SANITIZER, **variables}.items()
-                if name not in target.environment()
-            }
+            unset = {name: text for name, text in _SANITIZER.items() if name not in target.environment()}
             plan = dataclasses.replace(plan, target=dataclasses.replace(target, env={**target.env, **unset}))
         self.session = Session("", plan, inquiry.settings, ledger=None)
         self.evidence = Evidence(self.session.output, self.session.show_path)
@@ -55,6 +54,8 @@ class WatchedRun:
         self._wants_input = False
         self._last_progress = 0.0
         self._hang: Finding | None = None
+        self._clock = Clock(inquiry)
+        self._output_read = self._tests_finished = 0
         if plan.runner and plan.runner.catches_failures:
             self.session.breakpoints.filters = {"all": None}
 
@@ -69,8 +70,22 @@ class WatchedRun:
         while self._is_starting() and not self.is_over:
             self._inquiry.progress(session.run.activity)
             await session.next_change(self.deadline - time.monotonic())
-        self.deadline = min(self.deadline, time.monotonic() + self._inquiry.seconds)
+        self._clock = Clock(self._inquiry)
+        self._set_deadline(min(self.deadline, self._clock.deadline))
         session.run.resources.background(self._visit.run())
+
+    def _count_tests(self) -> None:
+        """Tests that keep finishing may earn more time."""
+        runner, output, before = self.session.run.plan.runner, self.session.output, self._clock.deadline
+        if runner and output.end > self._output_read:
+            fresh, self._output_read = output.read(self._output_read, output.end), output.end
+            self._tests_finished += len(re.findall(runner.finished, fresh, re.MULTILINE))
+            self._clock.note_tests(self._tests_finished)
+            if self.deadline == before:  # Nothing else has brought it forward.
+                self._set_deadline(self._clock.deadline)
+
+    def _set_deadline(self, deadline: float) -> None:
+        self.deadline = deadline
         if self.limit:
             self.limit.reschedule(asyncio.get_running_loop().time() + self.deadline - time.monotonic() + 1)
 
@@ -101,6 +116,7 @@ class WatchedRun:
                 await control.resume(session, until)
             else:
                 await session.wait(until)
+            self._count_tests()
             if found := self.take_stop():
                 if any(not each.trap for each in found[1].breakpoints):
                     return found
@@ -157,6 +173,9 @@ class WatchedRun:
             self.was_cut_short = bool(ours) or self._visit.went_well
             if self._visit.went_well:
                 return
+            if not self._wants_input and (unfinished := self._clock.unfinished()):
+                self._hang, self.was_cut_short = unfinished, True
+                return
             is_tracing = (
                 time.monotonic() - self._last_progress < _TRACING_SECONDS or session.state == "stopped"
             )
@@ -180,7 +199,8 @@ class WatchedRun:
         evidence.timed_out = not (has_ended or self._wants_input or any(each.ends_run for each in fatal))
         evidence.findings = [each.counted() for each in fatal]
         survived = [each for each in self.incidents if each not in fatal]
-        if evidence.exit_code and (error := printed.error_in(text, plan.language)):
+        self._add_results(fatal, text)
+        if evidence.exit_code and not evidence.tests and (error := printed.error_in(text, plan.language)):
             if fatal and fatal[0].finding.top:
                 evidence.findings[0].related = error.related
             else:
@@ -193,7 +213,10 @@ class WatchedRun:
             evidence.findings = [*filter(None, [self._hang]), *evidence.findings]
             evidence.findings += [each.counted() if each in dead else each.logged() for each in lost]
         self._visit.add_to(evidence)
-        if not (isinstance(plan.target, Launch) and plan.target.test) and (evidence.exit_code or 0) >= 0:
+        if (
+            not (evidence.tests or (isinstance(plan.target, Launch) and plan.target.test))
+            and (evidence.exit_code or 0) >= 0
+        ):
             evidence.notes += [each.as_note(session.show_path) for each in survived[-3:]]
         evidence.notes += [
             each for each in session.updates.notes if not each.startswith(plan.adapter.stepping_notes)
@@ -205,6 +228,36 @@ class WatchedRun:
             text, plan.language, lambda file: not is_explained and self._inquiry.is_users(file)
         )
         evidence.output = printed.as_output(text)
+
+    def _add_results(self, fatal: list[Incident], text: str) -> None:
+        """The runner's own report names and counts the tests. The incidents have their frames."""
+        evidence, plan, asked = self.evidence, self.session.run.plan, self._inquiry.plan.target
+        evidence.seconds = self._clock.seconds
+        reports = (each.results(text) for each in (runners_of(plan.language) if plan.runner else ()))
+        results = next(filter(None, reports), None)
+        if not (plan.runner and results):
+            return
+        has_run = results.passed or results.skipped or results.failed or results.running or fatal
+        if isinstance(asked, Launch) and asked.test and evidence.exit_code == 0 and not has_run:
+            raise unknown_test(asked.test, plan.runner.known_tests(asked))
+        evidence.tests = failed_tests.counts_of(results)
+        if evidence.timed_out:
+            evidence.notes.append(self._clock.advice())
+        causes, used = failed_tests.causes_of(results.failed, plan.target.cwd), []
+        for cause in causes:
+            if incident := failures.behind(cause.tests[0], self.incidents, is_only=len(causes) == 1):
+                used.append(incident)
+                cause.frames, cause.related = incident.finding.frames, incident.finding.related
+                cause.message = cause.message or str(incident.thrown)
+        if causes:
+            names = {name for each in causes for name in each.names}
+            others = [
+                e
+                for e in fatal
+                if e not in used and not (e.test and (e.test in names or not results.running))
+            ]
+            evidence.findings = [failed_tests.finding(causes), *(each.counted() for each in others)]
+            evidence.findings.sort(key=lambda each: each.kind != "crash")
 
 
 def _reads_input(session: Session) -> bool:
@@ -222,9 +275,9 @@ def _reads_input(session: Session) -> bool:
 
 
 @contextlib.asynccontextmanager
-async def watching(inquiry: Inquiry, variables: Mapping[str, str] = {}) -> AsyncIterator[WatchedRun]:
+async def watching(inquiry: Inquiry) -> AsyncIterator[WatchedRun]:
     """Afterwards the evidence says how the run ended, and nothing of ours is running."""
-    run = WatchedRun(inquiry, variables)
+    run = WatchedRun(inquiry)
     session = run.session
     try:
         async with _keeping_partial(run, inquiry.latest - time.monotonic() + 0.5) as run.limit:

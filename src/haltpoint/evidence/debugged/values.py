@@ -10,7 +10,8 @@ from typing import Any
 from haltpoint.core.frames import StackFrame, Variable
 from haltpoint.core.locations import Location
 from haltpoint.core.results import from_json
-from haltpoint.evidence.debugged import frames, functions, hits
+from haltpoint.evidence import functions
+from haltpoint.evidence.debugged import frames, hits
 from haltpoint.evidence.debugged.recorders import InDebugger, InProgram, recorder_for
 from haltpoint.evidence.debugged.run import WatchedRun, watching
 from haltpoint.evidence.debugged.scope import Scope, statement_of

@@ -11,7 +11,7 @@ from haltpoint.evidence.probed.run import ProbeRun
 from haltpoint.session.breakpoints import Breakpoint
 
 
-def sites_of(run: ProbeRun, asked: Sequence[Breakpoint]) -> list[Site]:
+def sites_of(run: ProbeRun, asked: Sequence[Breakpoint], notes: list[str]) -> list[Site]:
     merged: dict[tuple[int, str, int], Json] = {}
     for process in run.processes:
         for site in process.trace.get("sites", ()):
@@ -20,6 +20,9 @@ def sites_of(run: ProbeRun, asked: Sequence[Breakpoint]) -> list[Site]:
     sites = []
     for index, place in enumerate(asked):
         found = [_explained(site, place) for key, site in merged.items() if key[0] == index]
+        line = found[0].line if found and place.file else place.line
+        if line != place.asked_line:
+            notes.append(f"Line {place.asked_line} has no code, so line {line} was traced.")
         why = "the program never loaded this file" if place.file else "no function of that name was loaded"
         sites += found or [
             Site(str(place.file) if place.file else None, place.line, place.location.function, why_not=why)

@@ -1,10 +1,10 @@
 """What a collector sends from one process. Each message is a line of JSON, with one of these as its key."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from haltpoint.core.results import Json, Record, from_json
+from haltpoint.evidence.probed.outlined import Reports
 from haltpoint.evidence.results import Frame, Stack
 
 _MAX_FAILURES = 2000
@@ -12,7 +12,8 @@ _MAX_FAILURES = 2000
 
 class Failure(Record):
     origin: str
-    """main, exit, test, thread, task, future, process, worker, log or traceback."""
+    """main, exit, test, thread, task, future, process, worker, log or traceback; or handler, for an uncaught
+    error that the program's own last handler has taken; or printed, for one that came just before an exit."""
     name: str
     """Of the test, thread, task or process."""
     cause: str
@@ -20,6 +21,8 @@ class Failure(Record):
     title: str
     frames: list[Frame]
     related: Sequence[Stack] = ()
+    test_id: int | None = None
+    """Its key in `ProbedProcess.tests`, if that is not its name."""
 
 
 class Crash(Record):
@@ -58,16 +61,47 @@ class Hang(Record):
 @dataclass
 class ProbedProcess:
     process_id: int
-    is_child: bool
-    writer: asyncio.StreamWriter
+    parent_id: int
+    is_thread: bool = False
+    is_launcher: bool = False
+    """It only starts others, and has been left alone."""
+    outlined: Reports | None = None
+    """Set if its collector cannot read source."""
+    is_child: bool = False
+    tests: dict[object, str] = field(default_factory=dict)
+    """Each test's latest status: passed, failed or skipped."""
+    problems: list[str] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     crash: Crash | None = None
     hang: Hang | None = None
     trace: Json = field(default_factory=dict)
     """The latest report on the question, which `merging` reads."""
     is_over: bool = False
+    is_silent: bool = False
+    """It has not said what it is doing."""
+
+    @property
+    def may_be_silent(self) -> bool:
+        return self.is_thread or self.is_launcher
+
+    def finish(self, is_child: bool) -> None:
+        self.is_child = is_child
+        self.trace = self.outlined.trace() if self.outlined else self.trace
 
     def receive(self, message: Json) -> None:
+        if self.outlined:
+            self.outlined.receive(message)
+            failure = message.get("failure", {})
+            for stack in filter(
+                None, (failure, *failure.get("related", ()), *message.get("hang", {}).get("waiters", ()))
+            ):
+                stack |= {
+                    key: self.outlined.frames(stack[key]) for key in ("frames", "brief") if key in stack
+                }
+        if test := message.get("test"):
+            self.tests[test["id"]] = test["status"]
+        if "problem" in message:
+            self.problems.append(message["problem"])
         self.trace = message.get("trace", self.trace)
         if "crash" in message:
             self.crash = from_json(Crash, message["crash"])

@@ -5,43 +5,90 @@ import dataclasses
 import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
-from haltpoint.evidence import hangs, printed
+from haltpoint.core.target import Launch
+from haltpoint.evidence import failed_tests, hangs, printed, tested
+from haltpoint.evidence.failed_tests import Cause
 from haltpoint.evidence.findings import HANGS, Evidence, Finding
+from haltpoint.evidence.probed import outcomes
 from haltpoint.evidence.probed.messages import Crash, Failure, Hang, ProbedProcess, Waiting
 from haltpoint.evidence.probed.run import ProbeRun
 from haltpoint.evidence.results import Frame, Stack
+from haltpoint.languages.registry import FOLLOWED
 from haltpoint.languages.rules.waits import Wait
 from haltpoint.process.run import run as run_command
 from haltpoint.process.system import describe_exit, find_program
+from haltpoint.session import unwatched
 from haltpoint.session.placing import Sources
 
 _ENDS = ("main", "future")
 """Where a pool worker's exception may end up."""
 
 
-async def evidence_of(run: ProbeRun) -> Evidence:
+async def evidence_of(run: ProbeRun, with_second_runs: bool = False) -> Evidence:
+    """`with_second_runs` lets a test run again if it has failed in an unwatched runner under the command."""
+    is_command, tree, program = run.plan.follows_command, run.resources.tree, run.resources.program
+    entered = {each.process_id for each in run.processes}
     crashes = [await _crash(each.crash, each.where) for each in run.processes if each.crash]
     root = next((each.crash for each in run.processes if each.crash and not each.is_child), None)
     exit_code = -root.signal if root else run.exit_code
-    if exit_code is not None and not 0 <= exit_code < 1 << 30 and not (root and root.frames):
+    dead = unwatched.crashed(tree, entered, program) if program and is_command else []
+    if dead:
+        crashes += [Finding("crash", unwatched.describe_crash(each)) for each in dead[::-1][:3]]
+    elif exit_code is not None and not 0 <= exit_code < 1 << 30 and not (root and root.frames):
         crashes = [Finding("crash", root.title if root else describe_exit(exit_code), _last_stack(run))]
     text = run.output.tail(printed.READ_CHARS)[1]
-    serious, minor = _failures(run.processes, text)
-    findings = [*crashes, *await _hangs(run), *serious]
+    notes = [
+        *run.notes,
+        *(problem for e in run.processes for problem in (*e.problems, *e.trace.get("problems", ()))),
+    ]
+    evidence = Evidence(run.output, Sources(run.plan).show_path, exit_code, run.timed_out, notes=notes)
+    evidence.tests, evidence.seconds, evidence.is_command = (
+        outcomes.counts(run.processes),
+        run.clock.seconds,
+        is_command,
+    )
+    outcomes.check_selection(run, evidence)
+    serious, minor = _failures(outcomes.relevant(run, evidence), text)
+    if exit_code == 0 and (is_command or evidence.tests):
+        notes += [f"It went on after a crash: {each.title}" for each in crashes]
+        crashes = []
+    if run.unfinished:
+        findings = [*crashes, *serious, run.unfinished]
+    else:
+        findings = [*crashes, *await _hangs(run), *serious]
     if not findings and minor and minor[0].kind != "exit" and not run.timed_out:
         findings.append(Finding("exit", f"{describe_exit(exit_code or 0)}, with errors logged"))
-    findings = [each for n, each in enumerate([*findings, *minor]) if each.kind != "exit" or not n]
-    notes = [*run.notes, *(problem for each in run.processes for problem in each.trace.get("problems", ()))]
-    evidence = Evidence(
-        run.output, Sources(run.plan).show_path, exit_code, run.timed_out, findings, notes=notes
-    )
+    evidence.findings = [each for n, each in enumerate([*findings, *minor]) if each.kind != "exit" or not n]
+    if run.timed_out and not run.awaits_input and (evidence.tests or run.unfinished):
+        notes.append(run.clock.advice())
+    if program and is_command:
+        is_told = with_second_runs and await _add_unwatched_tests(run, evidence)
+        notes += unwatched.missed_notes(tree, entered) + ([] if is_told else unwatched.runner_notes(tree))
+        evidence.is_partly_seen = tree.log is None or bool(unwatched.missed(tree, entered))
     run.client.add_to(evidence)
-    if any(each.kind not in HANGS for each in evidence.findings):  # They have the same frames, with values.
-        evidence.output = printed.as_output(
-            re.sub(run.plan.language.failures.printed_stacks, "", text, flags=re.M)
-        )
+    if any(
+        each.kind not in HANGS and each.top for each in evidence.findings
+    ):  # They have the same frames, with values.
+        for language in FOLLOWED if is_command else [run.plan.language]:
+            text = re.sub(language.failures.printed_stacks, "", text, flags=re.M)
+        evidence.output = printed.as_output(text)
     return evidence
+
+
+async def _add_unwatched_tests(run: ProbeRun, evidence: Evidence) -> bool:
+    """Reads the output of the last test command that ran under this one, if it was of another language."""
+    target, found = run.plan.target, unwatched.test_commands(run.resources.tree)
+    if evidence.tests or not found or not isinstance(target, Launch):
+        return False
+    process, runner = found[-1]
+    results = runner.results(run.output.read(run.output.start, run.output.end))
+    if not (results and (results.failed or results.passed)):
+        return False
+    inner = Launch(cwd=Path(process.folder), command=tuple(process.words), env=target.env)
+    await tested.add_results(run.inquiry, runner, inner, results, evidence)
+    return True
 
 
 async def _hangs(run: ProbeRun) -> list[Finding]:
@@ -50,9 +97,10 @@ async def _hangs(run: ProbeRun) -> list[Finding]:
         if process.hang:
             found.append(await _hang(process.hang, run))
             found[-1].title += process.where
-    if run.timed_out and not found:
-        title = "one call into native code does not return, and holds the interpreter"
-        found = [Finding("blocked", title, _last_stack(run))]
+    found += _silent(run) if run.timed_out and not any(each.frames for each in found) else []
+    if run.plan.follows_command:  # Those that only wait for their children say nothing.
+        own = [each for each in found if any(run.inquiry.is_users(frame.file) for frame in each.frames)]
+        found = own or _unwatched(run) or found[::-1][:1]
     if run.awaits_input and found and all(each.kind == "blocked" for each in found):
         found[0].kind = "waiting for input"
     distinct: dict[object, Finding] = {}
@@ -61,7 +109,35 @@ async def _hangs(run: ProbeRun) -> list[Finding]:
         distinct.setdefault(
             tuple((frame.file, frame.line) for frame in each.frames), each
         )  # as a pool's workers
-    return sorted(distinct.values(), key=lambda each: HANGS.index(each.kind))
+    return sorted(distinct.values(), key=lambda each: (*HANGS, "unfinished").index(each.kind))
+
+
+def _silent(run: ProbeRun) -> list[Finding]:
+    silent = [each for each in run.processes if each.is_silent]
+    if not silent and (run.plan.follows_command or any(each.hang for each in run.processes)):
+        return []
+    if any(each.outlined for each in silent):
+        return [Finding("blocked", "one synchronous call does not return, and holds the event loop")]
+    return [
+        Finding(
+            "blocked",
+            "one call into native code does not return, and holds the interpreter",
+            _last_stack(run),
+        )
+    ]
+
+
+def _unwatched(run: ProbeRun) -> list[Finding]:
+    """The command's newest process, if it is one that was not entered."""
+    newest = run.resources.tree.alive[-1:]
+    if not newest or any(
+        each.process_id == newest[0].process_id and not each.is_launcher for each in run.processes
+    ):
+        return []
+    title = f"`{newest[0].command}` was still running after {run.clock.seconds:g} s, and was not watched"
+    if run.awaits_input:
+        return [Finding("waiting for input", f"`{newest[0].command}` or its parent reads its standard input")]
+    return [Finding("unfinished", f"{title}. For its stack, call {unwatched.call_for(newest[0])}")]
 
 
 async def _hang(hang: Hang, run: ProbeRun) -> Finding:
@@ -104,25 +180,25 @@ async def _crash(crash: Crash, where: str) -> Finding:
     return Finding("crash", crash.title + where, crash.frames)
 
 
-def _failures(processes: Sequence[ProbedProcess], output: str) -> tuple[list[Finding], list[Finding]]:
+def _failures(
+    failures: Sequence[tuple[ProbedProcess, Failure]], output: str
+) -> tuple[list[Finding], list[Finding]]:
     """Grouped by cause: those that ended something, then exits and those that were only logged.
 
     An exception in a child or a thread comes before what it led to in the parent.
     """
     groups: dict[str, list[Failure]] = {}
     wheres: dict[str, str] = {}
-    reported = {
-        each.title for process in processes for each in process.failures if each.origin != "traceback"
-    }
-    for process in processes:
-        for failure in process.failures:
-            if failure.origin == "traceback":  # Formatting one is not yet reporting it.
-                if failure.title in reported or failure.title.splitlines()[0][:100] not in output:
-                    continue
-                failure = dataclasses.replace(failure, origin="log")
-            if not (process.is_child and failure.origin == "exit"):
-                groups.setdefault(failure.cause, []).append(failure)
-                wheres.setdefault(failure.cause, process.where)
+    reported = {each.title for _, each in failures if each.origin not in ("traceback", "printed")}
+    for process, failure in failures:
+        if failure.origin in ("traceback", "printed"):  # Formatting one is not yet reporting it.
+            if failure.title in reported or failure.title.splitlines()[0][:100] not in output:
+                continue
+            failure = dataclasses.replace(
+                failure, origin="log" if failure.origin == "traceback" else "handler"
+            )
+        groups.setdefault(failure.cause, []).append(failure)
+        wheres.setdefault(failure.cause, process.where)
     tests = [group for group in groups.values() if group[0].origin == "test"]
     serious, minor = [_failed_tests(tests)] if tests else [], []
     for cause, (first, *repeats) in groups.items():
@@ -150,13 +226,7 @@ def _title(failure: Failure, where: str) -> str:
 
 
 def _failed_tests(groups: Sequence[Sequence[Failure]]) -> Finding:
-    def title(group: Sequence[Failure]) -> str:
-        names = list(dict.fromkeys(each.name for each in group))
-        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-        return f"{', '.join(names[:3])}{more}\n{group[0].title}"
-
-    first, *others = sorted(groups, key=len, reverse=True)
-    count = len({each.name for group in groups for each in group})
-    tally = f"{count} failures, {len(groups)} cause{'s' if others else ''}: " if count > 1 else ""
-    related = [*first[0].related, *(Stack(title(each), each[0].frames[:2]) for each in others)]
-    return Finding("failed test", tally + title(first), first[0].frames, related)
+    causes = [
+        Cause([e.name for e in group], group[0].title, group[0].frames, group[0].related) for group in groups
+    ]
+    return failed_tests.finding(causes, "\n")

@@ -1,9 +1,7 @@
-"""One run of a program with its language's collector in it."""
+"""One run of a program or a command, with a collector in each of its processes."""
 
 import asyncio
 import contextlib
-import json
-import secrets
 import time
 from collections.abc import Callable
 from typing import Self
@@ -13,27 +11,31 @@ from haltpoint.core.results import Json
 from haltpoint.core.target import Attach, Launch, local_process
 from haltpoint.core.waiting import first_of
 from haltpoint.dap import transports
+from haltpoint.evidence.clock import Clock
+from haltpoint.evidence.findings import Finding
 from haltpoint.evidence.probed.messages import ProbedProcess
+from haltpoint.evidence.probed.receiving import Receiver
 from haltpoint.evidence.questions import Inquiry
 from haltpoint.evidence.serving import ClientRun
+from haltpoint.languages.base import Collector, Language
+from haltpoint.languages.registry import FOLLOWED
 from haltpoint.process.running import send_wakeup_signal
+from haltpoint.process.spawn import Process
 from haltpoint.session.output import Output
 from haltpoint.session.resources import RunResources
 
-_MAX_MESSAGE_BYTES = 32 * 1024 * 1024
-_EXAMINE_SECONDS, _NUDGE_SECONDS, _DRAIN_SECONDS = 2.5, 1.0, 1.0
-# Nothing announces that a program has begun to read its input.
-_POLL_SECONDS = 0.3
+_EXAMINE_SECONDS, _WAKEUP_SECONDS, _DRAIN_SECONDS, _CHILDREN_SECONDS = 2.5, 1.0, 1.0, 2.0
+# Nothing announces that a program has begun to read its input, or that a file has grown.
+_POLL_SECONDS, _FILE_POLL_SECONDS = 0.3, 0.05
 
 
 class ProbeRun:
     def __init__(self, inquiry: Inquiry) -> None:
-        assert inquiry.plan.language.collector
         settings = inquiry.settings
-        self.inquiry, self.plan, self.collector = inquiry, inquiry.plan, inquiry.plan.language.collector
+        self.inquiry, self.plan = inquiry, inquiry.plan
         self.output = Output(settings.max_output_chars, settings.redact_secrets)
         self.notes: list[str] = []
-        self._resources = resources = RunResources(
+        self.resources = resources = RunResources(
             settings,
             self.output,
             note=self.notes.append,
@@ -43,120 +45,148 @@ class ProbeRun:
         self.client = ClientRun(
             inquiry, lambda: resources.program.pid if resources.program else local_process(self.plan.target)
         )
+        self.clock = Clock(inquiry)
         self.processes: list[ProbedProcess] = []
         self.exit_code: int | None = None
         self.timed_out = self.awaits_input = False
+        self.unfinished: Finding | None = None
+        """Set if time ran out on a run that was making progress."""
         self.dumped = ""
         """The stacks that the runtime wrote: all there is from a process that the collector cannot run in."""
-        self._token = secrets.token_hex(16)
-        self._received = asyncio.Event()
 
     async def __aenter__(self) -> Self:
         try:
-            self.plan = await self.plan.prepare(self._resources)
+            self.plan = await self.plan.prepare(self.resources, is_debugged=False)
+            self._receiver = Receiver(self.resources.scratch(), self.inquiry.settings.redact_secrets)
         except BaseException:
-            await self.__aexit__()
+            await self.resources.release(keep=False)
             raise
+        self.processes = self._receiver.processes
         return self
 
     async def __aexit__(self, *raised: object) -> None:
-        for process in self.processes:
-            process.writer.close()
-        await asyncio.shield(self._resources.release(keep=False))
+        self._receiver.close()
+        await asyncio.shield(self.resources.release(keep=False))
 
-    async def gather(self, question: Json) -> None:
-        """Runs the program to its end or its deadline, or examines the running one."""
-        listener = await transports.listen(lambda channel: self._resources.background(self._read(channel)))
-        self._resources.defer(listener.close)
-        folder = self._resources.scratch()
-        config = {"port": listener.port, "token": self._token, "folder": str(folder), **question}
+    @property
+    def collector(self) -> Collector:
+        return collector_of(self.plan.language)
+
+    async def gather(self, question: Json, asked: type[Language] | None = None) -> None:
+        """Runs the program to its end or its deadline, or examines the running one.
+
+        Under a command, only the processes of the language `asked` get the question.
+        """
+        resources, receiver, target = self.resources, self._receiver, self.plan.target
+        listener = await transports.listen(
+            lambda channel: resources.background(receiver.read_socket(channel))
+        )
+        resources.defer(listener.close)
+        folder = resources.scratch()
+        config = {"port": listener.port, "token": receiver.token, "folder": str(folder)}
         config["redact"] = self.inquiry.settings.redact_secrets
-        target = self.plan.target
         if isinstance(target, Attach):
-            await self.collector.enter(self._resources, target, config)
+            await self.collector.enter(resources, target, config | question)
             await self._until(lambda: bool(self.processes), _EXAMINE_SECONDS)
             self.timed_out = True
         elif isinstance(target, Launch):
-            await self._run(target, config)
+            resources.input = target.stdin
+            if self.plan.follows_command:
+                hooks = [
+                    collector_of(e).hook(resources, config | question if e is asked else config)
+                    for e in FOLLOWED
+                ]
+                env = await resources.hooked(target.environment(), hooks)
+                await self._watch(await resources.start_program(target.command, target.cwd, env))
+            else:
+                await self._watch(await self.collector.launch(resources, target, config | question))
         if self.timed_out:
             self.client.note_sockets()
             await self._examine()
         else:
-            await self._until(
-                lambda: {process.is_over for process in self.processes} == {True}, _DRAIN_SECONDS
-            )
+            await self._until(self._has_all_reports, _DRAIN_SECONDS)
         with contextlib.suppress(OSError):
             self.dumped = (folder / "stacks").read_text(encoding="utf-8", errors="replace")
-        if self._resources.program:
-            await self._resources.program.end()
+        if resources.program:
+            await resources.program.end()
+        await receiver.read_files()
+        root = resources.program.pid if resources.program else local_process(target)
+        for process in self.processes:
+            process.finish(is_child=process.process_id != root)
         if self.plan.setup:
-            await self.plan.setup.after(self._resources)
-        if not self.processes:
+            await self.plan.setup.after(resources)
+        if not (self.processes or self.plan.follows_command):
             said = self.output.tail(1000)[1].strip()
             raise AdapterFailed(
                 f"The probe did not start in {self.plan.label}. {said or 'Allow more timeout_ms.'}"
             )
 
-    async def _run(self, target: Launch, config: Json) -> None:
-        self._resources.input = target.stdin
-        program = await self.collector.launch(self._resources, target, config)
+    def _has_all_reports(self) -> bool:
+        has_begun = bool(self.processes) or self.plan.follows_command
+        return has_begun and all(each.is_over or each.outlined for each in self.processes)
+
+    async def _watch(self, program: Process) -> None:
         self.inquiry.progress(f"running {self.plan.label}")
-        deadline = min(time.monotonic() + self.inquiry.seconds, self.inquiry.latest)
-        self._resources.background(self.client.run())
-        blocked_polls = 0
-        while program.returncode is None and (left := deadline - time.monotonic()) > 0 and blocked_polls < 2:
-            await first_of(program.wait(), seconds=min(left, _POLL_SECONDS))
-            blocked_polls = blocked_polls + 1 if self._resources.input_is_awaited(None, anywhere=False) else 0
+        self.clock = clock = Clock(self.inquiry)
+        self.resources.background(self.client.run())
+        blocked_polls, pause = 0, _FILE_POLL_SECONDS if self.plan.follows_command else _POLL_SECONDS
+        while (
+            program.returncode is None
+            and (left := clock.deadline - time.monotonic()) > 0
+            and blocked_polls < 2
+        ):
+            printed = self.output.end
+            await first_of(program.wait(), seconds=min(left, pause))
+            await self._note_progress(program, self.output.end > printed)
+            is_blocked = pause >= _POLL_SECONDS and self.resources.input_is_awaited(None, anywhere=False)
+            blocked_polls, pause = blocked_polls + 1 if is_blocked else 0, min(pause * 1.3, _POLL_SECONDS)
             if self.client.is_over():
                 break
         # Its children may have the evidence.
-        if program.returncode is not None and any(
-            process.is_child and not process.is_over for process in self.processes
-        ):
-            await first_of(program.wait_tree(), seconds=min(max(deadline - time.monotonic(), 0), 2.0))
+        others = (each for each in self.processes if each.process_id != program.pid and not each.is_over)
+        if program.returncode is not None and any(others):
+            await first_of(
+                program.wait_tree(), seconds=min(max(clock.deadline - time.monotonic(), 0), _CHILDREN_SECONDS)
+            )
         self.exit_code, self.timed_out = program.returncode, program.returncode is None
         self.awaits_input = blocked_polls > 0
-        if self.timed_out and not self.processes:
+        self.unfinished = clock.unfinished() if self.timed_out and not self.awaits_input else None
+        if self.timed_out and not (self.processes or self.plan.follows_command):
             await self._until(lambda: bool(self.processes), _EXAMINE_SECONDS)
+
+    async def _note_progress(self, program: Process, has_printed: bool) -> None:
+        await self._receiver.read_files()
+        self.clock.note_tests(sum(len(each.tests) for each in self.processes))
+        if self.plan.follows_command:
+            tree = self.resources.tree
+            known = len(tree.started)
+            tree.look(program.pid)
+            self.clock.note_building(any(each.is_build for each in tree.alive))
+            if (has_printed or len(tree.started) > known) and not self.inquiry.client:
+                self.clock.note_activity()
 
     async def _examine(self) -> None:
         def silent() -> list[ProbedProcess]:
-            return [process for process in self.processes if not process.is_over and not process.hang]
+            return [each for each in self.processes if not (each.is_over or each.hang or each.may_be_silent)]
 
-        for process in silent():
-            process.writer.write(b"examine\n")
+        self._receiver.ask_to_examine()
         await self._until(lambda: not silent(), _EXAMINE_SECONDS)
-        if self._resources.program:
-            for process in silent():
+        if self.resources.program and (asleep := [each for each in silent() if not each.outlined]):
+            for process in asleep:
                 send_wakeup_signal(process.process_id)
-            await self._until(lambda: not silent(), _NUDGE_SECONDS)
+            await self._until(lambda: not silent(), _WAKEUP_SECONDS)
+        for process in silent():
+            process.is_silent = True
 
     async def _until(self, is_done: Callable[[], bool], seconds: float) -> None:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                while not is_done():
-                    self._received.clear()
-                    await self._received.wait()
+        deadline = time.monotonic() + seconds
+        await self._receiver.read_files()
+        while not is_done() and time.monotonic() < deadline:
+            self._receiver.received.clear()
+            await first_of(self._receiver.received.wait(), seconds=_FILE_POLL_SECONDS)
+            await self._receiver.read_files()
 
-    async def _read(self, channel: transports.Channel) -> None:
-        process, buffer = None, b""
-        try:
-            while len(buffer) < _MAX_MESSAGE_BYTES and (data := await channel.reader.read(1 << 20)):
-                *lines, buffer = (buffer + data).split(b"\n")
-                for message in map(json.loads, lines):
-                    if process is None:
-                        if not secrets.compare_digest(
-                            str(message.pop("token")).encode(), self._token.encode()
-                        ):
-                            return
-                        self.processes.append(process := ProbedProcess(writer=channel.writer, **message))
-                    else:
-                        process.receive(message)
-                self._received.set()
-        except (ValueError, KeyError, TypeError, AttributeError):
-            return  # A stranger, or a line that the program's end cut short.
-        finally:
-            channel.close()
-            if process:
-                process.is_over = True
-            self._received.set()
+
+def collector_of(language: type[Language]) -> Collector:
+    assert language.collector
+    return language.collector

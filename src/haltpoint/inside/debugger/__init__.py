@@ -38,8 +38,10 @@ def main(config: Config, program: Program) -> None:
     except OSError:
         if not config.get("child"):  # A child may outlive a session that has detached from its parent.
             raise
-    from .exceptions import stop_at_failure
+    from ..testing import Tests
+    from .exceptions import send_note, stop_at_failure
 
+    Tests(stop_at_failure, on_tracer_taken=send_note).install()
     program.run(stop_at_failure)
 
 

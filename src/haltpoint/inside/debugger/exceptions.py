@@ -16,6 +16,11 @@ from .turns import take_turn
 _stopped_for = threading.local()
 
 
+def send_note(text: str) -> None:
+    if (debugger := pydevd.get_global_debugger()) is not None:
+        send_event(debugger, "output", {"category": "important", "output": f"{text}\n"})
+
+
 def stop_at_failure(error: BaseException, test: str) -> None:
     """Stops in the frames that `error` has left, if uncaught exceptions are to stop."""
     debugger = pydevd.get_global_debugger()
@@ -27,7 +32,7 @@ def stop_at_failure(error: BaseException, test: str) -> None:
         visible = [frame for frame in visible if not frames.is_test_runner(frame)]
     if visible:
         if test:
-            send_event(debugger, "output", {"category": "important", "output": f"Test failed: {test}\n"})
+            send_note(f"Test failed: {test}")
         _stopped_for.frame = visible[-1]
         debugger.trigger_exception_handler((type(error), error, error.__traceback__), as_uncaught=False)
     _stopped_for.error = error  # With no frame to show, as for a script's SyntaxError, pydevd must not stop.

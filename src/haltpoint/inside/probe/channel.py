@@ -24,15 +24,15 @@ class Channel:
         """`on_request` runs on a thread of the channel's. It gets `tick` several times a second."""
         self._config = config
         self._on_request = on_request
-        self._open(is_child=bool(config.get("child")))
+        self._open()
 
-    def _open(self, is_child: bool) -> None:
+    def _open(self) -> None:
         self._lock = _thread.RLock()
         self._socket = _socket.socket()
         self._socket.settimeout(None)
         with contextlib.suppress(OSError):  # A child may outlive the server's interest.
             self._socket.connect(("127.0.0.1", self._config["port"]))
-            self.send(token=self._config["token"], process_id=os.getpid(), is_child=is_child)
+            self.send(token=self._config["token"], process_id=os.getpid(), parent_id=os.getppid())
             _thread.start_new_thread(self._listen, (self._socket,))
 
     def follow_forks(self, in_child: Callable[[], None]) -> None:
@@ -42,7 +42,7 @@ class Channel:
             self._socket.close()
             busy.clear()
             in_child()
-            self._open(is_child=True)
+            self._open()
 
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(before=_silence_fork_warning, after_in_child=reopen)

@@ -6,19 +6,26 @@ import json
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from .. import boot
-
-_PYTHON = re.compile(r"(python|pypy)[\d.]*t?w?(\.exe)?", re.IGNORECASE)
-_FLAGS = re.compile(r"-([bBdEIOPqsSuv]*)([cmWX]?)(.*)", re.DOTALL)
+from ..relaunch import through_boot
 
 
-def install(config: dict[str, Any]) -> None:
+def install(config: dict[str, Any], before_exec: Callable[[], None]) -> None:
+    settings = json.dumps(config)
+
     def probed(argv: Sequence[Any]) -> Any:
-        return under_probe([os.fsdecode(word) for word in argv], config) or argv
+        return through_boot([os.fsdecode(word) for word in argv], settings) or argv
 
+    def watched(execute: Callable[..., Any]) -> Any:
+        def replace_process(path: Any, argv: Sequence[Any], *rest: Any, **options: Any) -> Any:
+            before_exec()
+            return execute(path, probed(argv), *rest, **options)
+
+        return replace_process
+
+    os.execv, os.execve = watched(os.execv), watched(os.execve)
     if sys.platform == "win32":
         import _winapi
         import subprocess
@@ -44,22 +51,3 @@ def install(config: dict[str, Any]) -> None:
     fork_exec, posix_spawn = _posixsubprocess.fork_exec, os.posix_spawn
     _posixsubprocess.fork_exec = lambda argv, *rest: fork_exec(probed(argv), *rest)
     os.posix_spawn = lambda path, argv, *rest, **options: posix_spawn(path, probed(argv), *rest, **options)
-
-
-def under_probe(argv: list[str], config: dict[str, Any]) -> list[str] | None:
-    """The command line that runs the same Python program through `boot.py`; None if it runs none."""
-    if not argv or not _PYTHON.fullmatch(os.path.basename(argv[0])) or "python2" in argv[0]:
-        return None
-    options, rest, kind = argv[:1], argv[1:], "script"
-    while rest and rest[0].startswith("-") and kind == "script":
-        flags = _FLAGS.fullmatch(rest.pop(0))
-        if not flags or not (flags[2] or (flags[1] and not flags[3])):
-            return None
-        options += ["-" + flags[1]] if flags[1] else []
-        rest[:0] = [flags[3]] if flags[3] else []
-        if flags[2] in ("W", "X") and rest:
-            options += ["-" + flags[2], rest.pop(0)]
-        kind = {"c": "code", "m": "module"}.get(flags[2], kind)
-    if not rest or boot.SCRIPT in argv or rest[0].startswith(boot.RESOURCE_TRACKER):
-        return None
-    return [*options, boot.SCRIPT, json.dumps({**config, "child": True, "kind": kind}), "--file", *rest]

@@ -10,8 +10,8 @@ from typing import Any
 
 from .. import frames
 from ..guarded import exception_text, type_name
+from ..importing import after_import
 from . import stacks
-from .imports import after_import
 from .stacks import Data
 
 _MAX_DESCRIBED = 8

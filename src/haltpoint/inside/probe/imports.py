@@ -1,4 +1,4 @@
-"""Rewrites code as it is loaded, and acts on modules once they are imported. No `.pyc` file is changed."""
+"""Rewrites code as it is loaded. No `.pyc` file is changed."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from importlib.machinery import SourceFileLoader
 from types import CodeType, FunctionType
 from typing import Any
 
 from ..frames import is_ours
+from ..importing import after_import, rewrite_with
 
 
 class Rewriter:
@@ -25,7 +25,6 @@ class Rewriter:
 
 
 _rewriter = Rewriter()
-_after_import: dict[str, Callable[[Any], None]] = {}
 problems: list[str] = []
 
 
@@ -33,33 +32,9 @@ def install(rewriter: Rewriter) -> None:
     """Has `rewriter` see all the code that is loaded from now on."""
     global _rewriter
     _rewriter = rewriter
-    # Not `source_to_code`, whose result is written to the `.pyc` file.
-    load = SourceFileLoader.get_code
-
-    def get_code(loader: Any, name: str) -> CodeType | None:
-        try:
-            code = load(loader, name)
-        except BaseException as error:
-            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
-            raise
-        code = code and rewritten(code, name)
-        if code and name in _after_import and name in sys.modules:
-            exec(code, vars(sys.modules[name]))
-            _after_import.pop(name)(sys.modules[name])
-            return compile("", code.co_filename, "exec")
-        return code
-
-    SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
+    rewrite_with(rewritten)
     after_import("_pytest.assertion.rewrite", _hook_pytest)
     after_import("runpy", _hook_runpy)
-
-
-def after_import(name: str, action: Callable[[Any], None]) -> None:
-    """Calls `action` with a module: now if it is loaded, or else as soon as it is."""
-    if name in sys.modules or name == "runpy":  # which is frozen, and so has no such loader
-        action(sys.modules.get(name) or __import__(name))
-    else:
-        _after_import[name] = action
 
 
 def codes_in(code: CodeType) -> Iterator[CodeType]:

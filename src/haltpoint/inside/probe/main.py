@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import boot, preview
 from ..program import Program
+from ..testing import Tests
 from . import children, crashes, hangs, imports
 from .channel import Channel, busy
 from .failures import Failures
@@ -93,17 +94,19 @@ def main(config: dict[str, Any], program: Program) -> None:
     _install_rewriter(probe, config)
     failures = Failures(probe.channel.send)
     failures.install()
-    children.install(config)
+    children.install(config, probe.send_trace)
     _report_on_any_exit(probe, config["folder"])
-    program.rewrite, program.pytest_options = imports.rewritten, ["--tb=no", "--no-header", "-rN"]
-    if program.kind == "script":
-        imports.after_import("unittest.case", lambda case: _watch_tests(case, failures))
+    program.rewrite = imports.rewritten
+    if program.pytest_options:
+        program.pytest_options += ["--tb=no", "--no-header", "-rN"]
+    Tests(
+        lambda error, test: failures.report(error, "test", test),
+        lambda test, status: probe.channel.send(test={"id": test, "status": status}),
+        (lambda text: probe.channel.send(problem=text)) if "call" in config else None,
+    ).install()
     program.unload_shadowing_modules()
 
     def on_failure(error: BaseException, test: str) -> None:
-        if test:
-            failures.report(error, "test", test)
-            return
         # The program is ending, so a `__repr__` can spoil little but its output.
         streams = sys.stdout, sys.stderr
         preview.run_reprs, (sys.stdout, sys.stderr) = True, map(_MutedStream, streams)
@@ -118,10 +121,6 @@ def main(config: dict[str, Any], program: Program) -> None:
         if exiting.code not in (None, 0):
             failures.report(exiting, "exit")
         raise
-
-
-def _watch_tests(case: Any, failures: Failures) -> None:
-    boot.load("testing").watch_unittest(case, lambda error, test: failures.report(error, "test", test))
 
 
 def _install_rewriter(probe: Probe, config: dict[str, Any]) -> None:

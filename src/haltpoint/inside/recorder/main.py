@@ -17,6 +17,7 @@ from typing import Any, TypedDict
 from .. import frames, masking, preview
 from ..guarded import exception_text
 from ..program import Program
+from ..testing import Tests
 from .heap import Heap, View, encode, is_watchable
 from .tape import ChunkWriter
 
@@ -312,6 +313,7 @@ def main(config: Config, program: Program) -> None:
     threading.settrace(recorder.enter)
     sys.settrace(recorder.enter)
     try:
+        Tests(recorder.failed, on_tracer_taken=lambda text: None).install()
         program.run(recorder.failed)
     finally:
         if sys.gettrace() != recorder.enter and not recorder.is_stopped:

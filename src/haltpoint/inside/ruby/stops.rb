@@ -207,7 +207,7 @@ module Haltpoint
         captured = @raised[error] = capture
         @raised.shift while @raised.size > KEPT_EXCEPTIONS
         # RubyGems raises and rescues in the course of a `require` that succeeds.
-        stop_for_exception(error, "raised") { frames(captured) } unless library?(path) && path.match?(/rubygems|bundler/)
+        stop_for_exception(error, "raised") { frames(captured) } unless library?(path) && path.match?(%r{/rubygems[/.]|bundler})
       end
 
       def exiting(error)

@@ -16,6 +16,7 @@ from haltpoint.core.target import Launch, Target
 from haltpoint.languages.base import Language, Toolchain
 from haltpoint.languages.c import C
 from haltpoint.languages.go import build, rules, syntax
+from haltpoint.languages.go.command import GoCommand
 
 _INSTALLED = re.compile(r".*[\\/]pkg[\\/]mod[\\/](?!golang\.org[\\/]toolchain)")
 
@@ -55,6 +56,13 @@ class Go(Language):
         return dataclasses.replace(
             target, program=program, entry=target.entry or Location(function="main.main")
         )
+
+    @classmethod
+    def builds(cls, command: Sequence[str]) -> bool:
+        return GoCommand.of(command).verb == "run"
+
+    async def programs(self, target: Launch, host: Host) -> list[Launch]:
+        return await GoCommand.of(target.command).programs(target, host)
 
     def short_path(self, path: str) -> str:
         return re.sub(r".*?[\\/]src[\\/]" if _is_standard(path) else _INSTALLED, "", path, count=1)

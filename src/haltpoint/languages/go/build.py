@@ -31,7 +31,7 @@ async def build(host: Host, target: Target, program: Path, is_test: bool) -> Pat
     output = host.scratch() / ("program.exe" if WINDOWS else "program")
     flags = target.adapter_args.get("buildFlags") or []
     verb = ["test", "-c"] if is_test else ["build"]
-    go = [str(find_tool("go", "Go")), *verb, "-gcflags=all=-N -l", "-o", str(output)]
+    go = [str(find_tool("go", "Go")), *verb, "-gcflags=all=-N -l", "-trimpath=false", "-o", str(output)]
     go += split_arguments(flags) if isinstance(flags, str) else flags
     env = {**target.environment(), "PWD": os.path.realpath(folder)}  # Go records paths from it.
     if not has_room(env.get("GOCACHE") or platformdirs.user_cache_path() / "go-build"):

@@ -1,7 +1,9 @@
 """JavaScript and TypeScript, on Node."""
 
 import dataclasses
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from haltpoint.adapters.host import Host
@@ -11,9 +13,15 @@ from haltpoint.core.locations import Location
 from haltpoint.core.target import Attach, Launch, Target
 from haltpoint.languages.base import Language, Toolchain
 from haltpoint.languages.javascript import node, rules, syntax
+from haltpoint.languages.javascript.collector import NodeCollector
 from haltpoint.languages.javascript.values import Values
 
 _FROM_TOP_LEVEL = r"/ModuleJob\.run|at (async )?file:\S+(\s+at process\.processTicks.*)?$/.test(error?.stack)"
+_IS_ASSERTION = r"/Assertion/.test(error?.name + error?.constructor?.name)"
+_TEST_TOOLS = re.compile(
+    r"node_modules[\\/](@?vitest|@jest|jest-[\w-]+|expect(\.js)?|chai|mocha|should)[\\/]"
+)
+_EXPECTS_ERROR = re.compile(r"toThrow|[tT]hrows$|getActual|waitForActual")
 
 
 class JavaScript(Language):
@@ -27,6 +35,7 @@ class JavaScript(Language):
     runtimes = ("node",)
     ports = (9229,)
     grammars = syntax.GRAMMARS
+    collector = NodeCollector()
     values = Values()
     failures = rules.Failures()
     waits = rules.Waits()
@@ -56,6 +65,12 @@ class JavaScript(Language):
             return dataclasses.replace(target, program=program, runtime_args=(*target.runtime_args, *flags))
         return target
 
+    @classmethod
+    def variables_for_command(cls, target: Launch) -> Mapping[str, str]:
+        tools = node.project_tools(target.cwd)
+        folders = [*os.get_exec_path(target.environment()), *map(str, tools)]
+        return {"PATH": os.pathsep.join(folders)} if tools else {}
+
     def breakpoint_column(self, file: Path, line: int) -> int | None:
         if file.suffix not in (".ts", ".cts", ".tsx"):
             return None
@@ -72,13 +87,13 @@ class JavaScript(Language):
         return not path or "node_modules" in path or path.endswith("bootloader.js") or frame.is_subtle
 
     def is_runtime(self, frame: StackFrame) -> bool:
-        return not frame.file
+        return not frame.file or bool(_TEST_TOOLS.search(frame.file))
 
     def caught_by_runtime(self) -> str | None:
         """V8 takes an error to be caught when Node's test runner or its loader of modules catches it."""
         target = self.target
-        if isinstance(target, Launch) and target.test:
-            return "true"
+        if isinstance(target, Launch) and (target.test or target.command):
+            return "true" if target.test else _IS_ASSERTION
         program = target.program
         is_module = program and (program.suffix in (".mjs", ".mts") or self.outline(program).is_module())
         return _FROM_TOP_LEVEL if is_module else None
@@ -86,6 +101,10 @@ class JavaScript(Language):
     def is_harmless(self, stack: Sequence[StackFrame], wants_caught: bool) -> bool:
         if all(map(self.is_library, stack)) or str(stack[0].source_name).startswith("node:internal/modules"):
             return True
+        if not wants_caught and any(
+            _EXPECTS_ERROR.search(each.name) and self.is_library(each) for each in stack
+        ):
+            return True
         return not wants_caught and any(
-            self.outline(each.file).is_guarded(each.line) for each in stack if each.file
+            self.outline(str(each.file)).is_guarded(each.line) for each in stack if not self.is_runtime(each)
         )

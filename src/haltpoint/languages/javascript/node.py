@@ -20,9 +20,14 @@ _TYPESCRIPT = (".ts", ".mts", ".cts", ".tsx")
 _INSPECTOR_SECONDS = 5.0
 
 
+def project_tools(start: Path) -> list[Path]:
+    """The folders that hold the commands of a project's packages, the nearest first."""
+    return list(filter(os.path.isdir, (each / "node_modules" / ".bin" for each in (start, *start.parents))))
+
+
 def find_runtime(target: Target) -> Path:
     name = target.runtime or "node"
-    local = [folder / "node_modules" / ".bin" for folder in (target.cwd, *target.cwd.parents)]
+    local = project_tools(target.cwd)
     found = find_program(str(target.cwd / os.path.expanduser(name)), name, extra_folders=local)
     if found is None:
         raise AdapterMissing(f"{name} is not installed. Install it, or pass its path as runtime.")
@@ -37,12 +42,8 @@ async def runnable(host: Host, program: Path, runtime: str, env: Mapping[str, st
     compiled = _compiled(program, root)
     if compiled and compiled.stat().st_mtime >= program.stat().st_mtime:
         return compiled, []
-    # Node would look for these from the working folder, which may be outside the project.
-    for folder in (each / "node_modules" for each in program.parents):
-        if (tsx := folder / "tsx" / "dist" / "loader.mjs").is_file():
-            return program, ["--import", tsx.as_uri()]
-        if (folder / "ts-node").is_dir():
-            return program, ["--require", str(folder / "ts-node" / "register")]
+    if loader := typescript_loader(program):
+        return program, loader
     offered = (await host.build([runtime, "--help"], program.parent, env)).stdout
     for flag in ("--experimental-transform-types", "--no-strip-types", "--no-experimental-strip-types"):
         if flag in offered:
@@ -55,6 +56,17 @@ async def runnable(host: Host, program: Path, runtime: str, env: Mapping[str, st
         f"{program.name} {state}, and this Node cannot run TypeScript. "
         "Run tsc with sourceMap on, install tsx in the project, or pass Node 22.7 or newer as runtime."
     )
+
+
+def typescript_loader(program: Path) -> list[str]:
+    """The flags that load the project's own tsx or ts-node, if the program needs one and there is one."""
+    # Node would look for these from the working folder, which may be outside the project.
+    for folder in (each / "node_modules" for each in program.parents if program.suffix in _TYPESCRIPT):
+        if (tsx := folder / "tsx" / "dist" / "loader.mjs").is_file():
+            return ["--import", tsx.as_uri()]
+        if (folder / "ts-node").is_dir():
+            return ["--require", str(folder / "ts-node" / "register")]
+    return []
 
 
 def _compiled(source: Path, root: Path) -> Path | None:

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import psutil
@@ -14,7 +14,7 @@ from haltpoint.core.target import Launch, Target, local_process
 from haltpoint.languages.base import Language
 from haltpoint.languages.python import source
 from haltpoint.languages.python.collector import TRACEBACK, Probe
-from haltpoint.languages.python.interpreters import activation, find_python
+from haltpoint.languages.python.interpreters import activation, find_python, project_python
 from haltpoint.languages.rules.failures import FailureRules
 from haltpoint.process.run import run
 from haltpoint.process.system import find_program
@@ -43,6 +43,11 @@ class Python(Language):
             return target
         python = find_python(target)
         return dataclasses.replace(target, runtime=str(python), env={**activation(python), **target.env})
+
+    @classmethod
+    def variables_for_command(cls, target: Launch) -> Mapping[str, str]:
+        python = project_python(target)
+        return activation(python) if python and "PATH" not in target.env else {"PYTHONUNBUFFERED": "1"}
 
     async def source_folders(self) -> Sequence[Path]:
         if self._folders is None:

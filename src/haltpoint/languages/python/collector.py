@@ -12,6 +12,7 @@ from haltpoint.core.results import Json
 from haltpoint.core.target import Attach, Launch
 from haltpoint.languages.base import Collector
 from haltpoint.languages.python import source
+from haltpoint.process.hooks import Hook
 from haltpoint.process.spawn import Process
 
 _MODULE = {"host": "probe.main"}
@@ -24,6 +25,9 @@ TRACEBACK = (
 
 
 class Probe(Collector):
+    def hook(self, host: Host, config: Json) -> Hook:
+        return python_boot.hook(host, config | _MODULE)
+
     async def launch(self, host: Host, target: Launch, config: Json) -> Process:
         return await python_boot.launch(host, target, config | _MODULE)
 

@@ -29,12 +29,8 @@ def find_python(target: Target) -> Path:
                 f"The runtime {target.runtime} is not an interpreter. Give its path, or leave it out."
             )
         return found
-    test = target.test if isinstance(target, Launch) else None
-    start = target.program or target.cwd / (test or "").partition("::")[0]
-    for folder in dict.fromkeys((*_project_folders(start), *_project_folders(target.cwd))):
-        for environment in _environments(folder):
-            if python := venv_python(environment):
-                return python
+    if python := project_python(target):
+        return python
     variables = target.environment()
     for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
         if variables.get(name) and (python := venv_python(Path(variables[name]))):
@@ -42,6 +38,16 @@ def find_python(target: Target) -> Path:
     on_path = find_program("python3", "python")
     # Windows has a python.exe that only opens its app store.
     return on_path if on_path and "WindowsApps" not in on_path.parts else Path(sys.executable)
+
+
+def project_python(target: Target) -> Path | None:
+    """The interpreter of the project's own environment."""
+    test = target.test if isinstance(target, Launch) else None
+    start = target.program or target.cwd / (test or "").partition("::")[0]
+    folders = dict.fromkeys((*_project_folders(start), *_project_folders(target.cwd)))
+    return next(
+        filter(None, (venv_python(each) for folder in folders for each in _environments(folder))), None
+    )
 
 
 def activation(python: Path) -> Mapping[str, str]:

@@ -19,6 +19,8 @@ from haltpoint.process.run import run
 
 _STARTERS = {".rake": ("-S", "rake", "-f"), ".ru": ("-S", "rackup")}
 _INSTALLED = re.compile(r".*/gems/(?=[\w.-]+-\d[^/]*/)|.*/lib/ruby/\d[\d.]*/")
+_TEST_TOOLS = re.compile(r"/gems/(minitest|rspec|test-unit)[-\w]*-\d")
+_EXPECTS_ERROR = re.compile(r"assert_raises?\b|must_raise|RaiseError#matches|\bskip\b")
 _LIST_FOLDERS = "puts Gem.path.map { |each| File.join(each, 'gems') }, RbConfig::CONFIG['rubylibdir']"
 
 
@@ -68,4 +70,30 @@ class Ruby(Language):
         return f"!!({expression}\n)"
 
     def is_runtime(self, frame: StackFrame) -> bool:
-        return frame.is_native or not frame.file
+        return frame.is_native or not frame.file or bool(_TEST_TOOLS.search(frame.file))
+
+    def caught_by_runtime(self) -> str | None:
+        """A test runner catches whatever a test raises."""
+        target = self.target
+        is_test = (
+            isinstance(target, Launch)
+            and target.program
+            and re.search(r"^test_|_(test|spec)$", target.program.stem)
+        )
+        return "Exception" if is_test else None
+
+    def is_harmless(self, stack: Sequence[StackFrame], wants_caught: bool) -> bool:
+        if wants_caught:
+            return False
+        own = next((each for each in stack if not self.is_runtime(each)), None)
+        is_meant = any(self.is_runtime(each) and _EXPECTS_ERROR.search(each.name) for each in stack)
+        is_rescued = any(
+            self.outline(e.file).is_guarded(e.line) for e in stack if e.file and not self.is_runtime(e)
+        )
+        return (
+            own is None
+            or self.is_library(own)
+            or not Path(str(own.file)).is_relative_to(self.root)
+            or is_meant
+            or is_rescued
+        )

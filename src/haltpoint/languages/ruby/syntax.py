@@ -26,6 +26,9 @@ class _Ruby(Grammar):
         is_repeated = node.type == "do_block" or (node.type == "block" and bool(node.child("parameters")))
         return super().is_loop(node) or (is_repeated and node.first < node.last)
 
+    def is_guarded(self, node: Node) -> bool:
+        return node.type not in ("rescue", "else", "ensure") and node.parent.child("rescue") is not None
+
     def name(self, node: Node) -> list[Node]:
         name = node.child("name")
         return name.named if name and name.type == "scope_resolution" else super().name(node)

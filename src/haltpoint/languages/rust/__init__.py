@@ -1,6 +1,7 @@
 """Rust."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from haltpoint.adapters.host import Host
@@ -63,6 +64,13 @@ class Rust(C):
         ]
         argv += ["--crate-name", crate if crate[0].isalpha() else f"crate_{crate}", "-A", "warnings"]
         return await compile_to_scratch(host, source, [*argv, str(source)], env)
+
+    @classmethod
+    def builds(cls, command: Sequence[str]) -> bool:
+        return cargo.verb_of(command) in ("run", "r")
+
+    async def programs(self, target: Launch, host: Host) -> list[Launch]:
+        return await cargo.programs(target, host)
 
     def short_path(self, path: str) -> str:
         return _INSTALLED.sub("", path, count=1)

@@ -10,8 +10,14 @@ from typing import NamedTuple
 
 from haltpoint.adapters.host import Host
 from haltpoint.core.errors import BadRequest
+from haltpoint.core.target import Launch
 from haltpoint.core.text import read_text
 from haltpoint.languages.building import build_failure, find_tool
+from haltpoint.languages.launches import LaunchRecorder
+from haltpoint.process.system import program_name
+
+_CHATTER = r"(?m)^ +(Compiling|Updating|Locking|Download\w+) .*\n"
+_TAKE_VALUES = ("--color", "--config", "-C", "-Z")
 
 
 class Artifact(NamedTuple):
@@ -37,9 +43,7 @@ async def artifacts(host: Host, args: Sequence[str], cwd: Path, env: Mapping[str
     cargo = find_tool("cargo", "Rust, from rustup.rs")
     done = await host.build([str(cargo), *args, "--message-format=json-render-diagnostics"], cwd, env)
     if done.code:
-        raise build_failure(
-            "cargo", re.sub(r"(?m)^ +(Compiling|Updating|Locking|Download\w+) .*\n", "", done.stderr)
-        )
+        raise build_failure("cargo", re.sub(_CHATTER, "", done.stderr))
     records = (
         json.loads(line) for line in done.stdout.splitlines() if line.startswith('{"reason":"compiler-art')
     )
@@ -55,6 +59,28 @@ async def artifacts(host: Host, args: Sequence[str], cwd: Path, env: Mapping[str
         for each in records
         if each.get("executable")
     ]
+
+
+def verb_of(command: Sequence[str]) -> str | None:
+    """Such as `test`, if the command is cargo's."""
+    if not command or program_name(command[0]) != "cargo":
+        return None
+    flagged = zip(command[1:], command, strict=False)
+    return next(
+        (word for word, before in flagged if word[:1] not in "+-" and before not in _TAKE_VALUES), None
+    )
+
+
+async def programs(target: Launch, host: Host) -> list[Launch]:
+    """The executables that `cargo run` or `cargo test` would run, with cargo's variables."""
+    recorder, words = LaunchRecorder(host), list(target.command)
+    after_verb = words.index(str(verb_of(words))) + 1
+    runner = f"target.'cfg(all())'.runner={json.dumps(recorder.command, ensure_ascii=False)}"
+    words[after_verb:after_verb] = ["--config", runner]
+    done = await host.build(words, target.cwd, target.environment())
+    if done.code:
+        raise build_failure("cargo", re.sub(_CHATTER, "", done.stderr))
+    return recorder.launches(target)
 
 
 def only_executable(found: Sequence[Artifact], step: str) -> Path:

@@ -53,6 +53,10 @@ class Outline:
         start, end = (self._starts[min(max(line, 0), self.length)] for line in (first - 1, last))
         return Code(self.grammar, self._root, (start, end) if start < end else (0, 0), first, last)
 
+    def is_one_statement(self) -> bool:
+        """Whether the whole source is one statement, with no syntax error."""
+        return not self._root.has_error and len(self._root.named) == 1
+
     def next_code(self, line: int) -> int:
         """The first line from this one on that holds more than brackets."""
         return next((each for each in range(line, self.length + 1) if not self.lines(each).is_empty), line)

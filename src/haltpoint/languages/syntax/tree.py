@@ -31,6 +31,10 @@ class Node:
     def text(self) -> str:
         return self.source[self.start : self.end].decode(errors="replace")
 
+    @property
+    def has_error(self) -> bool:
+        return self._raw.has_error
+
     @functools.cached_property
     def children(self) -> list["Node"]:
         """Without comments, and without the tokens that the parser made up to get past an error."""

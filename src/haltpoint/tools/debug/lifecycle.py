@@ -49,9 +49,9 @@ async def launch(
     record: bool = False,
     record_packages: list[str] | None = None,
 ) -> Result:
-    """Start one of program, module, test or launch_config, and wait for its first stop. With none, start
-    the first entry of .vscode/launch.json. Uncaught exceptions and failing tests stop it too. With record, it
-    can also run backwards."""
+    """Start one of program, module, test, command or launch_config, and wait for its first stop. With
+    none, start the first entry of .vscode/launch.json. Uncaught exceptions and failing tests stop it too.
+    With record, it can also run backwards."""
     if record_packages and not record:
         raise BadRequest("record_packages goes with record=true.")
     packages = tuple(record_packages or ()) if record else None

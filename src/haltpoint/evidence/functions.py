@@ -1,4 +1,4 @@
-"""Breakpoints at the start of the functions that a name could mean."""
+"""The functions that a name could mean, and breakpoints at their starts."""
 
 import asyncio
 import re
@@ -52,25 +52,36 @@ class Entries:
     """Those that were found in the source. The debugger may know of more."""
 
 
-async def entries(sources: Sources, name: str) -> Entries:
+async def definitions(sources: Sources, name: str, must_exist: bool = True) -> list[Definition]:
     """`name` may also be the location of a line within the function."""
-    plan, rules = sources.plan, sources.plan.language.calls()
     if re.search(r"\.\w+:(\d+$|/)", name):
-        found = [await _holding(sources, name)]
-    else:
-        found = await asyncio.to_thread(_search, plan, name)
+        return [await _holding(sources, name)]
+    found = await asyncio.to_thread(_search, sources.plan, name)
     if len(found) > _MAX_FUNCTIONS:
         listed = ", ".join(each.name(found) or each.place for each in found[:8])
         raise OverLimit(f"{len(found)} functions are named {name}. Qualify it, as in: {listed}.")
-    if found:
+    if must_exist and not found:
+        raise BadRequest(
+            f"No source file under {_root(sources.plan)} defines a function {name[:100]}. "
+            "Check the name, or give a line within it as file:line."
+        )
+    return found
+
+
+def is_mentioned(plan: Plan, name: str) -> bool:
+    """Whether one of the project's files in the plan's language has the last part of a name."""
+    word = re.compile(rf"\b{re.escape(re.split(r'[:.]', name)[-1])}\(")
+    files = islice((each for each in project_files(plan.root) if of_file(each) is plan.language), _MAX_FILES)
+    return any(word.search(line) for file in files for line in source_lines(file))
+
+
+async def entries(sources: Sources, name: str) -> Entries:
+    rules = sources.plan.language.calls()
+    spelling = rules.breakpoint_name(name)
+    if found := await definitions(sources, name, must_exist=not spelling):
         places = dict.fromkeys(rules.entry(each.file, each.function, outline(each.file)) for each in found)
         return Entries([_breakpoint(*each) for each in places], found)
-    if spelling := rules.breakpoint_name(name):
-        return Entries([Breakpoint(location=Location(function=spelling))], [])
-    raise BadRequest(
-        f"No source file under {_root(plan)} defines a function {name[:100]}. "
-        "Check the name, or give a line within it as file:line."
-    )
+    return Entries([Breakpoint(location=Location(function=spelling))], [])
 
 
 def _breakpoint(location: Location, column: int | None) -> Breakpoint:

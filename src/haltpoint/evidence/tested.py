@@ -1,0 +1,156 @@
+"""Why a test command fails, in a language that has no collector.
+
+The command runs as it is, at full speed. Then a test of each cause runs again alone, under a debugger.
+"""
+
+import dataclasses
+import re
+import time
+from pathlib import Path
+
+from haltpoint.core.errors import HaltpointError
+from haltpoint.core.target import Launch
+from haltpoint.core.waiting import first_of
+from haltpoint.evidence import debugged, failed_tests, printed
+from haltpoint.evidence.clock import Clock
+from haltpoint.evidence.failed_tests import Cause
+from haltpoint.evidence.findings import HANGS, Evidence, Finding
+from haltpoint.evidence.questions import Inquiry
+from haltpoint.plan import resolve
+from haltpoint.process.system import describe_exit
+from haltpoint.runners.base import Outcome, Results, Runner, unknown_test
+from haltpoint.session import unwatched
+from haltpoint.session.output import Output
+from haltpoint.session.placing import Sources
+from haltpoint.session.resources import RunResources
+
+_REPORT_CHARS = 64_000_000
+_POLL_SECONDS = 0.3
+_RERUNS = 3
+_LEAST_RERUN_SECONDS, _HANG_SECONDS = 3.0, 2.0
+
+
+async def diagnose(inquiry: Inquiry) -> Evidence:
+    plan, target, runner = inquiry.plan, inquiry.plan.target, inquiry.plan.runner
+    assert runner and isinstance(target, Launch)
+    output, clock = Output(_REPORT_CHARS, redact=False), Clock(inquiry)
+    evidence = Evidence(output, Sources(plan).show_path, is_command=True)
+    resources = RunResources(
+        inquiry.settings,
+        output,
+        note=evidence.notes.append,
+        progress=inquiry.progress,
+        fail=lambda error: None,
+    )
+    resources.input = target.stdin or ""
+    try:
+        program = await resources.start_program(
+            runner.reporting(target.command), target.cwd, target.environment()
+        )
+        inquiry.progress(f"running {plan.label}")
+        finished = 0
+        while program.returncode is None and (left := clock.deadline - time.monotonic()) > 0:
+            seen = output.end
+            await first_of(program.wait(), seconds=min(left, _POLL_SECONDS))
+            resources.tree.look(program.pid)
+            clock.note_building(any(each.is_build for each in resources.tree.alive))
+            finished += len(re.findall(runner.finished, output.read(seen, output.end), re.MULTILINE))
+            clock.note_tests(finished)
+            if output.end > seen:
+                clock.note_activity()
+        evidence.exit_code, evidence.timed_out = program.returncode, program.returncode is None
+        unfinished = clock.unfinished() if evidence.timed_out else None
+    finally:
+        await resources.release(keep=False)
+    text = output.read(output.start, output.end)
+    results = runner.results(text)
+    evidence.seconds = clock.seconds
+    if target.test and results == Results() and not evidence.timed_out:
+        raise unknown_test(target.test, runner.known_tests(target))
+    if results:
+        await add_results(inquiry, runner, target, results, evidence)
+    if evidence.timed_out:
+        evidence.notes.append(clock.advice())
+        running = results.running if results else []
+        evidence.findings += [unfinished or await _hang(inquiry, runner, running, resources, evidence)]
+    elif evidence.exit_code and not evidence.findings:
+        why = "no test failed" if results and results.passed else "no test result was printed"
+        evidence.findings = [Finding("exit", f"{describe_exit(evidence.exit_code)}: {why}; see the output")]
+        evidence.notes += map(unwatched.describe_crash, unwatched.crashed(resources.tree, (), program))
+    shown = printed.shortened(runner.readable(text)[-printed.READ_CHARS :], plan.language, inquiry.is_users)
+    evidence.output = Output(printed.READ_CHARS, inquiry.settings.redact_secrets)
+    evidence.output.write(shown)
+    return evidence
+
+
+async def add_results(
+    inquiry: Inquiry, runner: Runner, target: Launch, results: Results, evidence: Evidence
+) -> None:
+    """Adds what a runner has reported of `target`, with the values of second runs."""
+    evidence.tests = failed_tests.counts_of(results)
+    causes = failed_tests.causes_of(results.failed, target.cwd)
+    repeated = [
+        each for each in causes[:_RERUNS] if await _add_values(inquiry, runner, target, each, evidence)
+    ]
+    if repeated:
+        names = ", ".join(each.names[0] for each in repeated)
+        evidence.notes.append(f"The values are from a second run of {names}, alone and under a debugger.")
+    if causes:
+        evidence.findings.insert(0, failed_tests.finding(causes))
+
+
+async def _again(inquiry: Inquiry, alone: Launch, root: Path, seconds: float) -> Evidence:
+    plan = dataclasses.replace(resolve(alone, inquiry.settings), project=root)
+    return await debugged.diagnose(
+        dataclasses.replace(inquiry, plan=plan, seconds=seconds, waits_for_progress=False)
+    )
+
+
+async def _add_values(
+    inquiry: Inquiry, runner: Runner, target: Launch, cause: Cause, evidence: Evidence
+) -> bool:
+    name, alone = cause.names[0], runner.alone(target, cause.tests[0])
+    if alone is None or evidence.timed_out:
+        return False
+    inquiry.progress(f"running {name} again")
+    why = "time ran out. Pass it as test, or raise timeout_ms"
+    try:
+        if inquiry.latest - time.monotonic() > _LEAST_RERUN_SECONDS:
+            again = await _again(inquiry, alone, inquiry.plan.root, inquiry.seconds)
+            found = next(
+                (each for each in again.findings if each.kind not in ("exit", "unfinished", *HANGS)), None
+            )
+            if found and any(each.locals for each in found.frames):
+                cause.frames = found.frames
+                cause.message = found.title if found.kind == "crash" else cause.message or found.title
+                return True
+            if again.exit_code == 0 and again.tests and again.tests.passed:
+                why = "it passed when it ran again alone, so it is flaky or depends on other tests"
+            elif again.exit_code is not None:
+                return False
+    except HaltpointError as error:
+        why = str(error).partition("\n")[0][:300].rstrip(".")
+    evidence.notes.append(f"{name} has no values: {why}.")
+    return False
+
+
+async def _hang(
+    inquiry: Inquiry, runner: Runner, running: list[Outcome], resources: RunResources, evidence: Evidence
+) -> Finding:
+    names = ", ".join(each.name for each in running[:3])
+    last = names or (f"`{resources.tree.alive[-1].command}`" if resources.tree.alive else "it")
+    plain = Finding("unfinished", f"{last} had not ended after {evidence.seconds:g} s")
+    target = inquiry.plan.target
+    alone = runner.alone(target, running[0]) if running and isinstance(target, Launch) else None
+    if alone is None or inquiry.latest - time.monotonic() < _LEAST_RERUN_SECONDS + _HANG_SECONDS:
+        return plain
+    try:
+        again = await _again(inquiry, alone, inquiry.plan.root, _HANG_SECONDS)
+    except HaltpointError:
+        return plain
+    found = next((each for each in again.findings if each.kind in HANGS), None)
+    if found:
+        evidence.notes.append(
+            f"{plain.title}. The stacks are from a second run of {running[0].name}, of {_HANG_SECONDS:g} s."
+        )
+    return found or plain

@@ -1,0 +1,104 @@
+// Keeps the frames and values of each throw, and reports them if that error ends a test or the process.
+"use strict";
+const { stripVTControlCharacters } = require("node:util");
+const { isMainThread } = require("node:worker_threads");
+const { guarded, milliseconds, send } = require("./channel.cjs");
+const frames = require("./frames.cjs");
+const { on, post, valueOf } = require("./inspecting.cjs");
+const { ABSENT, errorText, isObject, member, preview } = require("./values.cjs");
+
+const [MAX_KEPT, MAX_CAUSES, TITLE_CHARS] = [100, 3, 4000];
+// Watching throws may take this much, and a share of the run besides. V8's own part of each is an estimate.
+const [FREE_MS, SHARE, PAUSE_MS, FRAME_MS] = [700, 0.15, 0.5, 0.2];
+const began = milliseconds();
+const throws = [];
+let [spent, state, hasUsersCode, hasMissedThrows, hasReported] = [0, "none", false, false, false];
+
+let isInTest; // Known only where a runner's loader throws too often to be watched.
+
+const isAssertion = (error) =>
+  member(error, "matcherResult") !== ABSENT || /^\w*Assertion\w*(:|$)/.test(errorText(error));
+const share = () => spent / (FREE_MS + SHARE * (milliseconds() - began));
+
+/** Pauses at every throw while the user's code may run, for as long as that is cheap. */
+function adjust() {
+  const wanted = !(isInTest ?? hasUsersCode) ? "none" : share() < 1 ? "all" : "uncaught";
+  hasMissedThrows ||= wanted === "uncaught";
+  if (wanted !== state) post("Debugger.setPauseOnExceptions", { state: (state = wanted) });
+}
+
+function onThrow({ callFrames, data }) {
+  const start = milliseconds();
+  if (callFrames.some(frames.isUsers)) {
+    const error = valueOf(data);
+    const isRethrown = isObject(error) && throws.some((each) => each.error === error);
+    const isAsserted = isAssertion(error);
+    // An assertion is likelier to fail a test than another error, and so gets the last of the time.
+    if (!isRethrown && (isAsserted || data.uncaught || share() < 0.6)) {
+      const place = frames.describe(callFrames, !isAsserted);
+      if (throws.push({ error, frames: place, comparison: comparison(error) }) > MAX_KEPT) throws.shift();
+    } else hasMissedThrows ||= !isRethrown;
+  }
+  spent += milliseconds() - start + PAUSE_MS + FRAME_MS * callFrames.length;
+  adjust();
+}
+
+/** Expected against actual, where the error has them and its message may not. */
+function comparison(error) {
+  const [expected, actual] = ["expected", "actual"].map((key) => member(error, key));
+  if (expected === ABSENT || actual === ABSENT || member(error, "showDiff") === false) return "";
+  const [message, texts] = [errorText(error), [expected, actual].map((each) => preview(each, 250).slice(0, 300))];
+  const isTold = member(error, "generatedMessage") === true || texts.every((each) => message.includes(each));
+  return isTold || expected === actual ? "" : `\nexpected: ${texts[0]}\nactual: ${texts[1]}`;
+}
+
+/** `isCopy` says that a runner has serialised the error, so that only its texts can find its throw. */
+function describe(error, { isCopy = false, isMapped } = {}) {
+  const isSame = (each) => (isCopy ? each.error?.stack === error.stack && each.error?.message === error.message : each.error === error);
+  const seen = throws.findLast(isSame);
+  if (!seen && hasMissedThrows) {
+    send({ problem: "It threw too often for the values of every throw to be kept. Run one test alone." });
+  }
+  const title = stripVTControlCharacters(errorText(error)).replace(/\n\s*\n/g, "\n").trim().slice(0, TITLE_CHARS);
+  return {
+    title: title + (seen?.comparison ?? comparison(error)),
+    frames: seen?.frames ?? frames.fromText(error?.stack, isMapped),
+  };
+}
+
+function report(error, origin, name = "", options = {}) {
+  const described = describe(error, options);
+  const related = [];
+  hasReported = true;
+  for (let cause = member(error, "cause"); isObject(cause) && related.length < MAX_CAUSES; cause = member(cause, "cause")) {
+    const { title, frames } = describe(cause, options);
+    related.push({ title: `caused by ${title}`, frames: frames.slice(0, 2) });
+  }
+  const top = described.frames.find((each) => each.locals);
+  const cause = `${origin} ${top ? `${described.title.split(":")[0]} ${top.file}:${top.line}` : described.title}`;
+  send({ failure: { ...described, related, origin, name, cause, test_id: options.id } });
+}
+
+function install() {
+  on("Debugger.paused", (pause) => ["exception", "promiseRejection"].includes(pause.reason) && onThrow(pause));
+  const onUncaught = (error) => {
+    const isHandled = process.listenerCount("uncaughtException") || process.hasUncaughtExceptionCaptureCallback();
+    report(error, isHandled ? "handler" : isMainThread ? "main" : "thread");
+  };
+  process.on("uncaughtExceptionMonitor", guarded(onUncaught));
+  // A program may catch an error, print it and exit. The server looks for it in the output.
+  const onExit = (code) => code && !hasReported && throws.slice(-MAX_CAUSES).forEach(({ error }) => report(error, "printed"));
+  process.on("exit", guarded(onExit));
+}
+
+function onUsersCode() {
+  hasUsersCode = true;
+  adjust();
+}
+
+function setInTest(now) {
+  isInTest = now;
+  adjust();
+}
+
+module.exports = { adjust, setInTest, install, onUsersCode, report };

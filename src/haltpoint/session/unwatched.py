@@ -1,0 +1,84 @@
+"""What to say of the processes under a command that were not entered."""
+
+import json
+import signal
+from collections.abc import Container
+
+from haltpoint.languages import registry as languages
+from haltpoint.process.spawn import Process
+from haltpoint.process.system import describe_exit, program_name
+from haltpoint.process.tree import ProcessTree, Started
+from haltpoint.runners.base import Runner
+from haltpoint.runners.registry import RUNNERS
+
+FOLLOWED = " and ".join(each.title.partition(",")[0] for each in languages.FOLLOWED)
+_FAULTS = {
+    getattr(signal, name, None) for name in ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGTRAP")
+}
+_LISTED = 3
+
+
+def missed(tree: ProcessTree, entered: Container[int | None]) -> list[Started]:
+    """The processes of a followed language that may have run the project's code unseen."""
+
+    def runs_nothing(words: list[str]) -> bool:  # Tools ask an interpreter about itself.
+        return words[-1:] in (["--version"], ["-V"], ["-v"]) or {"-I", "-c"} <= set(words)
+
+    return [
+        each
+        for each in tree.started.values()
+        if languages.of_runtime(program_name(each.executable)) in languages.FOLLOWED
+        if each.process_id not in entered and not runs_nothing(each.words) and not _is_a_debuggers(each)
+    ]
+
+
+def _is_a_debuggers(process: Started) -> bool:
+    scripts = (
+        each.helper_script for language in languages.FOLLOWED for each in languages.adapters_of(language)
+    )
+    return any(script and script in word for script in scripts for word in process.words)
+
+
+def crashed(tree: ProcessTree, entered: Container[int | None], root: Process) -> list[Started]:
+    """Those that have died of a fault, if the command has failed."""
+    if root.returncode and root.returncode < 0 and root.pid in tree.started:
+        tree.started[root.pid].signal = -root.returncode
+    dead = [each for each in tree.started.values() if each.signal and each.signal in _FAULTS]
+    return [each for each in dead if root.returncode and each.process_id not in entered]
+
+
+def call_for(process: Started) -> str:
+    arguments = {"program": process.executable, "args": process.words[1:], "cwd": process.folder}
+    given = {key: value for key, value in arguments.items() if value}
+    return f"diagnose {json.dumps(given, ensure_ascii=False)}"
+
+
+def describe_crash(process: Started) -> str:
+    ending = describe_exit(-(process.signal or 0))
+    return f"`{process.command}` was {ending}. For its stack, call {call_for(process)}"
+
+
+def missed_notes(tree: ProcessTree, entered: Container[int | None]) -> list[str]:
+    commands = list(dict.fromkeys(f"`{each.command}`" for each in missed(tree, entered)))
+    more = f" and {len(commands) - _LISTED} more" if len(commands) > _LISTED else ""
+    return (
+        [f"Could not enter {', '.join(commands[:_LISTED])}{more}, so nothing there was seen."]
+        if commands
+        else []
+    )
+
+
+def test_commands(tree: ProcessTree) -> list[tuple[Started, Runner]]:
+    """The processes that are the command of a runner whose language is not followed."""
+    started = (each for each in tree.started.values() if each.words)
+    return [(each, runner) for each in started for runner in RUNNERS if runner.understands(each.words)]
+
+
+def runner_notes(tree: ProcessTree) -> list[str]:
+    told = "`{0.command}` ran unwatched. To see its tests, pass it as command, with cwd {0.folder}."
+    return list(dict.fromkeys(told.format(each) for each, _ in test_commands(tree)))[:_LISTED]
+
+
+def notes(tree: ProcessTree, entered: Container[int | None], root: Process) -> list[str]:
+    crashes = map(describe_crash, crashed(tree, entered, root)[:_LISTED])
+    return [*crashes, *missed_notes(tree, entered), *runner_notes(tree)]

@@ -1,0 +1,126 @@
+"""Evidence from inside Node, with no js-debug installed."""
+
+import pytest
+
+from tests.support import needs
+from tests.support.agent import holds, named, values
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def run(ask, write, monkeypatch):
+    needs.program("node")
+    monkeypatch.setattr(needs.adapter_class("js-debug"), "find", classmethod(lambda cls: None))
+
+    async def on(tool, source, name="app.js", **given):
+        return await ask(tool, program=write(name, source), **given)
+
+    return on
+
+
+@pytest.mark.parametrize("name", ["app.js", "app.mjs", "app.ts"])
+async def test_an_uncaught_error_has_its_values_and_its_cause(run, name):
+    source = """
+        async function load(user) {
+          await 0;
+          try {
+            return user.address.city;
+          } catch (cause) {
+            throw new RangeError("no city", { cause });
+          }
+        }
+        load({ id: 7, address: null });
+        """
+    answer = await run("diagnose", source, name)
+    assert (answer["verdict"], answer["exit_code"]) == ("exception: RangeError: no city", 1)
+    assert values(answer["related"][0]["frames"][0]) == {
+        "user": "{id: 7, address: null}",
+        "user.address": "null",
+    }
+
+
+async def test_nothing_of_the_programs_is_run_to_show_a_value(run):
+    source = """
+        const spy = () => console.log("called");
+        function fail(a, b) {
+          throw new Error(typeof a + typeof b);
+        }
+        const traps = { get: spy, ownKeys: spy, getPrototypeOf: spy };
+        fail({ get x() { spy(); }, toString: spy }, new Proxy({}, traps));
+        """
+    answer = await run("diagnose", source)
+    assert "[Getter]" in values(answer["frames"][0])["a"]
+    assert "called" not in answer["output"]
+
+
+async def test_a_busy_loop_is_told_from_an_idle_one(run):
+    busy = await run(
+        "diagnose",
+        "function spin(limit) {\n  for (let i = 0; i != limit; i += 2);\n}\nspin(7);\n",
+        timeout_ms=1000,
+    )
+    assert (busy["kind"], busy["frames"][0]["name"], values(busy["frames"][0])) == (
+        "busy loop",
+        "spin",
+        {"limit": "7"},
+    )
+    idle = await run("diagnose", "setInterval(() => {}, 1000);\n", timeout_ms=1000)
+    assert idle["verdict"] == "blocked: the event loop still turns, kept alive by 1 timer"
+
+
+async def test_values_are_summed_up(run):
+    source = "for (const item of [1, 2.5, NaN, null, 'a']) {\n  String(item);\n}\n"
+    answer = await run(
+        "trace_values", source, at="app.js:2", expressions=["item", "absent"], when="item !== 1"
+    )
+    assert named(answer["values"], "item")["all"] == ["2.5", "nan", "null", "'a'"]
+    assert named(answer["values"], "absent")["errors"]["message"] == "ReferenceError: absent is not defined"
+
+
+@pytest.mark.parametrize("expression", ["a +", "a = 1", "1); (2"])
+async def test_an_expression_that_is_wrong_or_assigns_is_refused(ask, write, expression):
+    needs.program("node")
+    write("app.js", "let a;\n")
+    assert expression in await ask.refusal(
+        "bad_request", "trace_values", command="node app.js", at="app.js:1", when=expression
+    )
+
+
+async def test_a_call_is_followed_over_an_await_and_to_its_error(run):
+    source = """
+        const check = (n) => { if (n > 2) throw new RangeError("big"); return n; };
+        async function work(n) {
+          const first = await Promise.resolve(n);
+          const second = check(first);
+          return second;
+        }
+        Promise.allSettled([work(1), work(2), work(3)]);
+        """
+    second = await run("trace_call", source, function="work", call=2)
+    holds(second, verdict="work returned Promise { 2 }", call="call 2 of 3")
+    assert [values(each.get("changed", [])) for each in second["steps"]] == [
+        {"first": "2"},
+        {"second": "2"},
+        {},
+    ]
+    assert (await run("trace_call", source, function="work", call=3))[
+        "verdict"
+    ] == "work raised RangeError: big"
+
+
+async def test_recursion_and_loops_stay_short(run):
+    source = """
+        const fib = (n) => (n < 2 ? n : fib(n - 1) + fib(n - 2));
+        function sum(count) {
+          let all = 0;
+          for (let i = 0; i < count; i++) {
+            all += i;
+          }
+          return all + fib(20);
+        }
+        sum(100);
+        """
+    answer = await run("trace_call", source, function="sum")
+    assert answer["verdict"] == "sum returned 11715"
+    assert len(answer["steps"]) < 10
