@@ -14,8 +14,13 @@ let chosen, follower;
 function stopAtReturns({ location }) {
   const start = { ...location };
   const found = post("Debugger.getPossibleBreakpoints", { start, restrictToFunction: true })?.locations ?? [];
-  const set = found.filter((each) => each.type === "return").map((location) => post("Debugger.setBreakpoint", { location }));
-  return () => set.splice(0).forEach((each) => each && post("Debugger.removeBreakpoint", { breakpointId: each.breakpointId }));
+  const set = found
+    .filter((each) => each.type === "return")
+    .map((location) => post("Debugger.setBreakpoint", { location }));
+  return () =>
+    set
+      .splice(0)
+      .forEach((each) => each && post("Debugger.removeBreakpoint", { breakpointId: each.breakpointId }));
 }
 
 const functionOf = (callFrame) => JSON.stringify(callFrame.functionLocation);
@@ -38,7 +43,8 @@ class Follower {
   changes(callFrame) {
     const { own } = frames.variables(callFrame, false);
     if (this.trace.isMethod) own.set("this", valueOf(callFrame.this));
-    const isNew = ({ name, value }) => value !== (this.values.has(name) ? this.values.get(name) : this.steps && "undefined");
+    const isNew = ({ name, value }) =>
+      value !== (this.values.has(name) ? this.values.get(name) : this.steps && "undefined");
     const changed = frames.shown(own).filter(isNew);
     for (const { name, value } of changed) this.values.set(name, value);
     return changed;
@@ -58,13 +64,16 @@ class Follower {
       if (isInside && depth > 0 && this.callee) this.callee.raised = this.raised;
       return isInside && depth > 0 ? "stepOut" : "stepOver";
     }
-    if (!isInside) return this.end(this.raised ? { raised: this.raised } : { suspended: this.trace.suspends });
+    if (!isInside)
+      return this.end(this.raised ? { raised: this.raised } : { suspended: this.trace.suspends });
     return depth > 0 ? this.inCallee(top, depth) : this.inOwnFrame(top);
   }
 
   inCallee(top, depth) {
     if (!this.callee && !this.release && depth === 1 && frames.isUsers(top) && this.calls++ < MAX_CALLS) {
-      const given = frames.shown(frames.variables(top, false).own).filter(({ value }) => value !== "undefined");
+      const given = frames
+        .shown(frames.variables(top, false).own)
+        .filter(({ value }) => value !== "undefined");
       this.callee = { name: top.functionName || "<anonymous>", given, ...frames.named(top) };
       [this.releaseCallee, this.detours] = [stopAtReturns(top), 0];
     }

@@ -29,7 +29,9 @@ function guarded(work) {
     try {
       return work.apply(this, given);
     } catch (error) {
-      send({ problem: `Some evidence from Node is missing: ${error?.stack?.split("\n", 2).join("") ?? error}` });
+      send({
+        problem: `Some evidence from Node is missing: ${error?.stack?.split("\n", 2).join("") ?? error}`,
+      });
     }
   };
 }

@@ -47,19 +47,28 @@ function onThrow({ callFrames, data }) {
 function comparison(error) {
   const [expected, actual] = ["expected", "actual"].map((key) => member(error, key));
   if (expected === ABSENT || actual === ABSENT || member(error, "showDiff") === false) return "";
-  const [message, texts] = [errorText(error), [expected, actual].map((each) => preview(each, 250).slice(0, 300))];
+  const [message, texts] = [
+    errorText(error),
+    [expected, actual].map((each) => preview(each, 250).slice(0, 300)),
+  ];
   const isTold = member(error, "generatedMessage") === true || texts.every((each) => message.includes(each));
   return isTold || expected === actual ? "" : `\nexpected: ${texts[0]}\nactual: ${texts[1]}`;
 }
 
 /** `isCopy` says that a runner has serialised the error, so that only its texts can find its throw. */
 function describe(error, { isCopy = false, isMapped } = {}) {
-  const isSame = (each) => (isCopy ? each.error?.stack === error.stack && each.error?.message === error.message : each.error === error);
+  const isSame = (each) =>
+    isCopy
+      ? each.error?.stack === error.stack && each.error?.message === error.message
+      : each.error === error;
   const seen = throws.findLast(isSame);
   if (!seen && hasMissedThrows) {
     send({ problem: "It threw too often for the values of every throw to be kept. Run one test alone." });
   }
-  const title = stripVTControlCharacters(errorText(error)).replace(/\n\s*\n/g, "\n").trim().slice(0, TITLE_CHARS);
+  const title = stripVTControlCharacters(errorText(error))
+    .replace(/\n\s*\n/g, "\n")
+    .trim()
+    .slice(0, TITLE_CHARS);
   return {
     title: title + (seen?.comparison ?? comparison(error)),
     frames: seen?.frames ?? frames.fromText(error?.stack, isMapped),
@@ -70,7 +79,11 @@ function report(error, origin, name = "", options = {}) {
   const described = describe(error, options);
   const related = [];
   hasReported = true;
-  for (let cause = member(error, "cause"); isObject(cause) && related.length < MAX_CAUSES; cause = member(cause, "cause")) {
+  for (
+    let cause = member(error, "cause");
+    isObject(cause) && related.length < MAX_CAUSES;
+    cause = member(cause, "cause")
+  ) {
     const { title, frames } = describe(cause, options);
     related.push({ title: `caused by ${title}`, frames: frames.slice(0, 2) });
   }
@@ -80,14 +93,19 @@ function report(error, origin, name = "", options = {}) {
 }
 
 function install() {
-  on("Debugger.paused", (pause) => ["exception", "promiseRejection"].includes(pause.reason) && onThrow(pause));
+  on(
+    "Debugger.paused",
+    (pause) => ["exception", "promiseRejection"].includes(pause.reason) && onThrow(pause),
+  );
   const onUncaught = (error) => {
-    const isHandled = process.listenerCount("uncaughtException") || process.hasUncaughtExceptionCaptureCallback();
+    const isHandled =
+      process.listenerCount("uncaughtException") || process.hasUncaughtExceptionCaptureCallback();
     report(error, isHandled ? "handler" : isMainThread ? "main" : "thread");
   };
   process.on("uncaughtExceptionMonitor", guarded(onUncaught));
   // A program may catch an error, print it and exit. The server looks for it in the output.
-  const onExit = (code) => code && !hasReported && throws.slice(-MAX_CAUSES).forEach(({ error }) => report(error, "printed"));
+  const onExit = (code) =>
+    code && !hasReported && throws.slice(-MAX_CAUSES).forEach(({ error }) => report(error, "printed"));
   process.on("exit", guarded(onExit));
 }
 

@@ -49,7 +49,8 @@ function variables(callFrame, withOuter) {
 
 /** Whether a value is mostly functions, as what `require` gives is. */
 function isModule(value) {
-  const keys = isObject(value) && !types.isProxy(value) && !Array.isArray(value) ? Object.keys(value).slice(0, 20) : [];
+  const keys =
+    isObject(value) && !types.isProxy(value) && !Array.isArray(value) ? Object.keys(value).slice(0, 20) : [];
   return 2 * keys.filter((key) => typeof member(value, key) === "function").length > keys.length;
 }
 
@@ -63,13 +64,24 @@ const shown = (pairs) =>
 function withValues(callFrame, frame) {
   const { own, outer } = variables(callFrame, true);
   if (!sourceLines.has(frame.file)) sourceLines.set(frame.file, readFileSync(frame.file, "utf8").split("\n"));
-  const text = sourceLines.get(frame.file).slice(Math.max(frame.line - 1 - NEAR_LINES, 0), frame.line + NEAR_LINES);
+  const text = sourceLines
+    .get(frame.file)
+    .slice(Math.max(frame.line - 1 - NEAR_LINES, 0), frame.line + NEAR_LINES);
   const find = (name) => {
     if (name === "this") return valueOf(callFrame.this) ?? ABSENT;
-    return /^\d+$/.test(name) ? Number(name) : own.has(name) ? own.get(name) : outer.has(name) ? outer.get(name) : ABSENT;
+    return /^\d+$/.test(name)
+      ? Number(name)
+      : own.has(name)
+        ? own.get(name)
+        : outer.has(name)
+          ? outer.get(name)
+          : ABSENT;
   };
   const nearby = new Map();
-  for (const written of text.join("\n").slice(0, 4000).match(/[A-Za-z_$][\w$]*(\??\.[\w$]+|\[[\w$]+\])*/g) ?? []) {
+  for (const written of text
+    .join("\n")
+    .slice(0, 4000)
+    .match(/[A-Za-z_$][\w$]*(\??\.[\w$]+|\[[\w$]+\])*/g) ?? []) {
     let [path, ...parts] = written.match(/\??\.[\w$]+|\[[\w$]+\]|[\w$]+/g);
     let value = find(path);
     if (value !== ABSENT && !own.has(path) && !isModule(value)) nearby.set(path, value);
@@ -103,7 +115,10 @@ function fromText(stack, isMapped = process.sourceMapsEnabled || Error.prepareSt
   return [...found].flatMap(([, name, url, line, column]) => {
     const file = pathOf(url);
     const script = isMapped ? undefined : byPath.get(file);
-    const place = script?.original({ lineNumber: line - 1, columnNumber: column - 1 }) ?? { file, line: Number(line) };
+    const place = script?.original({ lineNumber: line - 1, columnNumber: column - 1 }) ?? {
+      file,
+      line: Number(line),
+    };
     return isLibrary(file) || !place.line ? [] : { name: name ?? "<anonymous>", ...place, locals: [] };
   });
 }

@@ -20,7 +20,8 @@ function install(config) {
   on("Debugger.paused", ({ callFrames, reason, hitBreakpoints }) => {
     if (reason !== "other" || hitBreakpoints?.length || !isAskedToExamine()) return;
     samples.push(frames.describe(callFrames, !callFrames.some(frames.isUsers)));
-    if (samples.length === SAMPLES && !Atomics.exchange(hasAnswered, 0, 1)) send({ hang: { waiters: [busy(samples)] } });
+    if (samples.length === SAMPLES && !Atomics.exchange(hasAnswered, 0, 1))
+      send({ hang: { waiters: [busy(samples)] } });
   });
   const options = { workerData: { folder: config.folder, hasAnswered }, execArgv: [], env: {}, stdin: false };
   new Worker(__filename, options).on("error", () => {}).unref();
@@ -47,7 +48,9 @@ function busy(samples) {
   const seen = samples.flatMap((each) => each.at(-common.length)?.locals ?? []);
   const [top] = common;
   if (top?.locals) {
-    top.changing = top.locals.filter(({ name, value }) => seen.some((each) => each.name === name && each.value !== value));
+    top.changing = top.locals.filter(({ name, value }) =>
+      seen.some((each) => each.name === name && each.value !== value),
+    );
     top.locals = top.locals.filter((each) => !top.changing.includes(each));
   }
   const loop = `${top?.name ?? "library code"} keeps the event loop from turning`;

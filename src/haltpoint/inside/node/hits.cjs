@@ -20,7 +20,9 @@ function attempt(read) {
 
 /** Code for a list that `follow` takes: the path's first name, and then its keys. */
 function pathCode([first, ...parts]) {
-  const keys = parts.map((each) => (each[0] === "[" ? each.slice(1, -1) : JSON.stringify(each.replace(/^\??\./, ""))));
+  const keys = parts.map((each) =>
+    each[0] === "[" ? each.slice(1, -1) : JSON.stringify(each.replace(/^\??\./, "")),
+  );
   return `[${[first, ...keys].join(", ")}]`;
 }
 
@@ -36,7 +38,8 @@ function chooseNames(site, readers) {
   site.place.paths.forEach((path, index) => {
     for (let size = path.length; size > 0; size--) {
       const read = (all) => follow(all[index]().slice(0, size));
-      if (attempt(() => typeof read(readers) !== "function") === true) return void chosen.set(path.slice(0, size).join(""), read);
+      if (attempt(() => typeof read(readers) !== "function") === true)
+        return void chosen.set(path.slice(0, size).join(""), read);
     }
   });
   return [...chosen].slice(0, MAX_NAMES);
@@ -47,7 +50,9 @@ function onPass(number, when, expect, ...readers) {
   const site = sites[number];
   if (!site.names) {
     const { expressions } = site.question;
-    site.names = expressions.length ? expressions.map((name, index) => [name, (all) => all[index]()]) : chooseNames(site, readers);
+    site.names = expressions.length
+      ? expressions.map((name, index) => [name, (all) => all[index]()])
+      : chooseNames(site, readers);
     send({ site: { ...site.facts, names: site.names.map(([name]) => name) } });
   }
   const admitted = attempt(() => Boolean(when()));
@@ -62,7 +67,10 @@ function onPass(number, when, expect, ...readers) {
 function watch(script, question, place) {
   const location = script.generated(place.file, place.line, place.column);
   const number = sites.length;
-  const when = [place.condition, question.when].filter(Boolean).map((each) => `(${each}\n)`).join(" && ");
+  const when = [place.condition, question.when]
+    .filter(Boolean)
+    .map((each) => `(${each}\n)`)
+    .join(" && ");
   const read = question.expressions.length ? question.expressions : place.paths.map(pathCode);
   const codes = [when || "true", question.expect ?? "true", ...read].map((each) => `() => (${each}\n)`);
   const condition = `${SHARED}.onPass(${number}, ${codes.join(", ")})`;
@@ -78,12 +86,14 @@ function watch(script, question, place) {
 function install(question) {
   shared.onPass = guarded(onPass);
   on("Debugger.paused", ({ callFrames, hitBreakpoints }) => {
-    if (broken !== undefined && hitBreakpoints?.length) send({ broken: { number: broken, frames: frames.describe(callFrames, true) } });
+    if (broken !== undefined && hitBreakpoints?.length)
+      send({ broken: { number: broken, frames: frames.describe(callFrames, true) } });
     broken = undefined;
   });
   return (script) => {
     for (const place of question.places) {
-      if ((script.isUsers || script.path === place.file) && script.holds(place.file)) watch(script, question, place);
+      if ((script.isUsers || script.path === place.file) && script.holds(place.file))
+        watch(script, question, place);
     }
   };
 }

@@ -12,7 +12,8 @@ const contexts = [];
 let taken;
 
 function start() {
-  const share = (global) => Object.defineProperty(global, Symbol.for("haltpoint"), { value: shared, configurable: true });
+  const share = (global) =>
+    Object.defineProperty(global, Symbol.for("haltpoint"), { value: shared, configurable: true });
   const { createContext } = vm;
   share(globalThis);
   // jest and jsdom run the tests in contexts of their own.
@@ -46,9 +47,20 @@ function valueOf(remote) {
   return remote.unserializableValue ? Number(remote.unserializableValue) : remote.value;
 }
 
-const on = (event, listener) => session.on(event, guarded(({ params }) => listener(params)));
+const on = (event, listener) =>
+  session.on(
+    event,
+    guarded(({ params }) => listener(params)),
+  );
 
 /** The global objects of this thread, the latest first. */
-const globals = () => [...contexts.slice(-2).reverse().map((each) => each.deref()), globalThis].filter(Boolean);
+const globals = () =>
+  [
+    ...contexts
+      .slice(-2)
+      .reverse()
+      .map((each) => each.deref()),
+    globalThis,
+  ].filter(Boolean);
 
 module.exports = { SHARED, shared, start, post, on, valueOf, globals };

@@ -4,11 +4,13 @@ const { isInternalThread, isMainThread } = require("node:worker_threads");
 const channel = require("./channel.cjs");
 
 // These only start other processes, or build. Watching them would cost time and show nothing.
-const LAUNCHER = /[\\/](npm|npx|pnpm|pnpx|yarn|yarnpkg|corepack|tsc|eslint|prettier)(-cli|-[\d.]+)?(\.[cm]?js)?$/;
+const LAUNCHER =
+  /[\\/](npm|npx|pnpm|pnpx|yarn|yarnpkg|corepack|tsc|eslint|prettier)(-cli|-[\d.]+)?(\.[cm]?js)?$/;
 
 function start(config) {
   if (globalThis[Symbol.for("haltpoint")] || isInternalThread) return;
-  const startsTestFiles = process.execArgv.includes("--test") && !/isolation[= ]none/.test(process.execArgv.join(" "));
+  const startsTestFiles =
+    process.execArgv.includes("--test") && !/isolation[= ]none/.test(process.execArgv.join(" "));
   const isLauncher = (startsTestFiles || LAUNCHER.test(process.argv[1] ?? "")) && isMainThread;
   try {
     if (!process.features.inspector) return;
@@ -24,7 +26,9 @@ function watch(config) {
   const failures = require("./failures.cjs");
   const testing = require("./testing.cjs");
   const { Script } = require("./scripts.cjs");
-  const trace = config.values ? require("./hits.cjs").install(config.values) : config.call && require("./calls.cjs").install(config.call);
+  const trace = config.values
+    ? require("./hits.cjs").install(config.values)
+    : config.call && require("./calls.cjs").install(config.call);
   require("./hangs.cjs").install(config);
   failures.install();
   testing.install();

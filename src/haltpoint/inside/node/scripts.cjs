@@ -50,7 +50,9 @@ class Script {
     if (!this.map) return { file: this.path, line: lineNumber + 1, column: columnNumber + 1 };
     const row = this.map.rows()[lineNumber] ?? [];
     const found = row.findLast((each) => each.generated <= columnNumber) ?? row[0];
-    return found ? { file: found.file, line: found.line, column: found.column } : { file: this.path, line: null };
+    return found
+      ? { file: found.file, line: found.line, column: found.column }
+      : { file: this.path, line: null };
   }
 
   /** The inspector's location of the first code at or after a place in the source. */
@@ -60,7 +62,8 @@ class Script {
     this.map.rows().forEach((row, lineNumber) => {
       for (const each of row) {
         const isAfter = each.file === file && (each.line - line || each.column - column) >= 0;
-        if (isAfter && (!best || (each.line - best.line || each.column - best.column) < 0)) best = { ...each, lineNumber };
+        if (isAfter && (!best || (each.line - best.line || each.column - best.column) < 0))
+          best = { ...each, lineNumber };
       }
     });
     return best && { scriptId: this.id, lineNumber: best.lineNumber, columnNumber: best.generated };
@@ -70,9 +73,13 @@ class Script {
 function readMap(url, path) {
   const isInline = url.startsWith("data:");
   const file = isInline ? path : (pathOf(url) ?? resolve(dirname(path), decodeURI(url)));
-  const map = JSON.parse(isInline ? Buffer.from(url.slice(url.indexOf(",") + 1), "base64") : readFileSync(file));
+  const map = JSON.parse(
+    isInline ? Buffer.from(url.slice(url.indexOf(",") + 1), "base64") : readFileSync(file),
+  );
   const sources = map.sources.map((name) => {
-    const named = name.startsWith("file:") ? fileURLToPath(name) : resolve(dirname(file), map.sourceRoot ?? "", name);
+    const named = name.startsWith("file:")
+      ? fileURLToPath(name)
+      : resolve(dirname(file), map.sourceRoot ?? "", name);
     return existsSync(named) ? named : isInline && map.sources.length === 1 ? path : undefined;
   });
   let rows;
@@ -95,7 +102,9 @@ function decode(mappings, sources) {
           value = shift = 0;
         }
       }
-      return field < 4 ? [] : { generated: sums[0], file: sources[sums[1]], line: sums[2] + 1, column: sums[3] + 1 };
+      return field < 4
+        ? []
+        : { generated: sums[0], file: sources[sums[1]], line: sums[2] + 1, column: sums[3] + 1 };
     });
   });
 }

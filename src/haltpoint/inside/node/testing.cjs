@@ -41,11 +41,16 @@ function watchJest(runFile) {
       const { test } = event;
       if (["run_start", "run_finish"].includes(event.name)) failures.setInTest(event.name === "run_start");
       if (["test_done", "test_skip", "test_todo"].includes(event.name)) {
-        const name = titles(test, (each) => each.parent && each.name, (each) => each.parent).join(" › ");
+        const name = titles(
+          test,
+          (each) => each.parent && each.name,
+          (each) => each.parent,
+        ).join(" › ");
         const status = event.name !== "test_done" ? "skipped" : test.errors.length ? "failed" : "passed";
         // Each error comes with one that was made where the test is declared.
         const [error, declared] = [test.errors[0]].flat();
-        const thrown = typeof error === "string" ? { message: error, stack: declared?.stack } : (error ?? declared);
+        const thrown =
+          typeof error === "string" ? { message: error, stack: declared?.stack } : (error ?? declared);
         finished(test, name, status, thrown, { isMapped: true });
       }
       return handleTestEvent?.call(this, event, state);
@@ -90,13 +95,24 @@ function watchVitest() {
     const { state, errors } = task.result ?? {};
     const isSkipped = state === "skip" || ["skip", "todo"].includes(task.mode);
     // A test is marked as failed between its attempts too, and gets its duration last.
-    const isOver = isSkipped || (["pass", "fail"].includes(state) && (task.tasks || task.result.duration !== undefined));
+    const isOver =
+      isSkipped || (["pass", "fail"].includes(state) && (task.tasks || task.result.duration !== undefined));
     task.tasks?.forEach(visit);
     if (!isOver || told.has(task) || (task.tasks && !errors?.length)) return;
     told.add(task);
-    const groups = titles(task, (each) => !each.filepath && each.name, (each) => each.suite);
+    const groups = titles(
+      task,
+      (each) => !each.filepath && each.name,
+      (each) => each.suite,
+    );
     const status = state === "fail" ? "failed" : isSkipped ? "skipped" : "passed";
-    finished(task, [task.file?.name ?? task.name, ...groups].join(" > "), status, errors?.at(task.result.retryCount ? -1 : 0), { isCopy: true });
+    finished(
+      task,
+      [task.file?.name ?? task.name, ...groups].join(" > "),
+      status,
+      errors?.at(task.result.retryCount ? -1 : 0),
+      { isCopy: true },
+    );
   };
   const look = () => {
     const task = globals().find((each) => each.__vitest_worker__)?.__vitest_worker__.current;
@@ -114,8 +130,19 @@ function watchNodeTest() {
   const onReport = function () {
     const isGroup = this.reportedType === "suite";
     const isFile = this.constructor.name === "FileTest"; // Its process reports its tests.
-    if (!this.parent || this.filtered || isFile || (isGroup && this.passed) || this.error?.failureType === "subtestsFailed") return;
-    const name = titles(this, (each) => each.parent && each.name, (each) => each.parent).join(" > ");
+    if (
+      !this.parent ||
+      this.filtered ||
+      isFile ||
+      (isGroup && this.passed) ||
+      this.error?.failureType === "subtestsFailed"
+    )
+      return;
+    const name = titles(
+      this,
+      (each) => each.parent && each.name,
+      (each) => each.parent,
+    ).join(" > ");
     const status = this.skipped || this.isTodo ? "skipped" : this.passed ? "passed" : "failed";
     const error = this.error?.cause ?? this.error;
     const stack = `    at ${this.loc?.file}:${this.loc?.line}:${this.loc?.column}`;
@@ -148,12 +175,17 @@ function install() {
   if (process.env.VITEST && isWorker) watchVitest();
   const load = Module._load;
   const jest = /jest-circus[\\/](build[\\/])?runner\.js$/;
-  if (/[\\/](jest(-cli|-worker|\.js|$)|react-scripts)/.test(process.argv[1] ?? "") || (process.env.JEST_WORKER_ID && !isMainThread)) {
+  if (
+    /[\\/](jest(-cli|-worker|\.js|$)|react-scripts)/.test(process.argv[1] ?? "") ||
+    (process.env.JEST_WORKER_ID && !isMainThread)
+  ) {
     failures.setInTest(false);
     Module._load = function (request, ...rest) {
       const loaded = load.call(this, request, ...rest);
       if (!jest.test(request)) return loaded;
-      return typeof loaded === "function" ? watchJest(loaded) : { __esModule: true, default: watchJest(loaded.default) };
+      return typeof loaded === "function"
+        ? watchJest(loaded)
+        : { __esModule: true, default: watchJest(loaded.default) };
     };
   }
 }

@@ -13,7 +13,8 @@ function member(holder, key) {
   if (holder === null || holder === undefined) return ABSENT;
   for (let each = Object(holder); each && !types.isProxy(each); each = getPrototypeOf(each)) {
     const found = getOwnPropertyDescriptor(each, key);
-    if (found?.get) return ["size", "length"].includes(key) && /native code/.test(found.get) ? holder[key] : ABSENT;
+    if (found?.get)
+      return ["size", "length"].includes(key) && /native code/.test(found.get) ? holder[key] : ABSENT;
     if (found) return found.value;
   }
   return ABSENT;
@@ -32,7 +33,8 @@ function preview(value, room = ROOM, outer = []) {
   if (outer.includes(value)) return "[Circular]";
   const name = className(value);
   const inner = (each, left) => preview(each, left, [...outer, value]);
-  const property = (key, left) => ((found) => (found === ABSENT ? "[Getter]" : inner(found, left)))(member(value, key));
+  const property = (key, left) =>
+    ((found) => (found === ABSENT ? "[Getter]" : inner(found, left)))(member(value, key));
   const list = (open, items, show, close) => {
     const parts = [];
     let left = outer.length > 3 ? 0 : room;
@@ -51,8 +53,15 @@ function preview(value, room = ROOM, outer = []) {
     const entry = ([key, item], left) => `${inner(key, left)} => ${inner(item, left)}`;
     return list(`${name}(${sizeOf(value)}) {`, Map.prototype.entries.call(value), entry, "}");
   }
-  if (types.isSet(value)) return list(`${name}(${sizeOf(value)}) {`, Set.prototype.values.call(value), inner, "}");
-  const kinds = [types.isDate, types.isRegExp, types.isPromise, types.isArrayBufferView, types.isBoxedPrimitive];
+  if (types.isSet(value))
+    return list(`${name}(${sizeOf(value)}) {`, Set.prototype.values.call(value), inner, "}");
+  const kinds = [
+    types.isDate,
+    types.isRegExp,
+    types.isPromise,
+    types.isArrayBufferView,
+    types.isBoxedPrimitive,
+  ];
   if (kinds.some((is) => is(value))) return builtIn(value);
   if (value instanceof URL) return `URL ${inspect(URL.prototype.toString.call(value))}`;
   const pair = (key, left) => `${/^[\w$]+$/.test(key) ? key : inspect(key)}: ${property(key, left)}`;
@@ -61,7 +70,9 @@ function preview(value, room = ROOM, outer = []) {
 
 function builtIn(value) {
   const style = { depth: 1, breakLength: Infinity, compact: true, customInspect: false, maxArrayLength: 20 };
-  return inspect(value, style).replace(/\n +at .*/g, "").slice(0, STRING_CHARS);
+  return inspect(value, style)
+    .replace(/\n +at .*/g, "")
+    .slice(0, STRING_CHARS);
 }
 
 function sizeOf(value) {
@@ -74,14 +85,16 @@ function sizeOf(value) {
 function errorText(error) {
   const [name, message] = ["name", "message"].map((key) => member(error, key));
   if (typeof message !== "string") return types.isNativeError(error) ? className(error) : preview(error);
-  const kind = typeof name === "string" && name !== "Error" ? name : className(error).replace(/^Object$/, "Error");
+  const kind =
+    typeof name === "string" && name !== "Error" ? name : className(error).replace(/^Object$/, "Error");
   return message ? `${kind}: ${message}` : kind;
 }
 
 /** A value as a trace counts it: a number, or its type, its text and its size. */
 function counted(value) {
   if (Number.isFinite(value)) return value;
-  const type = value === null ? "null" : isObject(value) && !types.isProxy(value) ? className(value) : typeof value;
+  const type =
+    value === null ? "null" : isObject(value) && !types.isProxy(value) ? className(value) : typeof value;
   return [type, preview(value), sizeOf(value)];
 }
 
