@@ -43,12 +43,14 @@ class Outline:
         encoded = [each.encode(errors="replace") + b"\n" for each in lines]
         self._source, self._starts = b"".join(encoded), [0, *accumulate(map(len, encoded))]
         self._functions: dict[Node, Function] = {}
+        self.lines = functools.lru_cache(maxsize=64)(self._lines)
+        """The code on some lines. Each step of a session asks about the same few."""
 
     @functools.cached_property
     def _root(self) -> Node:
         return parse(self.grammar.package, self.grammar.function, self._source)
 
-    def lines(self, first: int, last: int | None = None) -> Code:
+    def _lines(self, first: int, last: int | None = None) -> Code:
         last = first if last is None else last
         start, end = (self._starts[min(max(line, 0), self.length)] for line in (first - 1, last))
         return Code(self.grammar, self._root, (start, end) if start < end else (0, 0), first, last)
