@@ -5,11 +5,8 @@ import shutil
 
 import pytest
 
-from haltpoint.core.settings import Settings
-from haltpoint.core.target import Launch
 from haltpoint.dap.transports import free_port
 from haltpoint.languages.javascript import node
-from haltpoint.plan import resolve
 from tests.support import needs
 from tests.support.agent import PROGRAMS, answers, at, line_of, running, values
 
@@ -75,17 +72,6 @@ async def test_a_line_in_the_first_function_of_a_typescript_script_is_stopped_at
     stop = await agent.snap("launch", program=source, breakpoints=at(source, "first"))
     assert (stop["location"]["line"], values(stop)["n"]) == (line_of(source, "first"), "2")
     assert values(await agent.snap("continue"))["n"] == "3"
-
-
-async def test_a_node_process_joins_the_run_of_a_python_program(agent, write):
-    python = write("waits.py", "import time\ntime.sleep(60)\n")
-    script = write("joins.js", "const n = 4;\nconsole.log(n); // mark: print\n")
-    await agent("launch", program=python, breakpoints=at(script, "print"), timeout_ms=100)
-    [session] = agent.registry.owned_by("tester")
-    await session.run.join(resolve(Launch(program=script, cwd=script.parent), Settings()))
-    stop = await agent.snap("wait")
-    assert (stop["location"]["file"], stop["location"]["line"]) == (str(script), line_of(script, "print"))
-    assert await agent.value("typeof n") == "'number'"
 
 
 async def test_projects_tsx_is_found_from_any_working_folder(write):

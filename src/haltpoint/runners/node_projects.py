@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from haltpoint.adapters.host import Host
-from haltpoint.core.errors import BadRequest, NotSupported
+from haltpoint.core.errors import BadRequest
 from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Launch, relative
 from haltpoint.languages.javascript import JavaScript, node
@@ -19,7 +19,7 @@ from haltpoint.runners.base import Runner, files_in
 
 _MODULES = {"vitest": "vitest", "@jest/globals": "jest", "mocha": "mocha", "node:test": "node:test"}
 _KNOWN = ("vitest", "jest", "mocha")
-_OTHERS = ("ava", "tap", "tape", "uvu", "jasmine", "qunit", "karma", "@playwright/test", "bun:test")
+OTHER_RUNNERS = ("ava", "tap", "tape", "uvu", "jasmine", "qunit", "karma", "@playwright/test", "bun:test")
 _SOURCES = tuple(f"*{suffix}" for suffix in JavaScript.suffixes)
 _TAKE_PATHS = r"-[rc]|--(require|config|import|loader|file|root|dir|project|rootDir)"
 _NOT_FOR_ONE_RUN = r"run|watch|dev|-w|--(watch\w*|coverage\S*|ui)"
@@ -67,7 +67,7 @@ class Package:
         text = "\n".join(line for file in tests[:5] for line in source_lines(file))
         imported = re.findall(r"""(?:from |require\(|import )['"]([^'"]+)['"]""", text)
         if found := next(
-            (_MODULES.get(each, each) for each in imported if each in (*_MODULES, *_OTHERS)), None
+            (_MODULES.get(each, each) for each in imported if each in (*_MODULES, *OTHER_RUNNERS)), None
         ):
             return found
         if files and not re.search(r"\b(describe|it|test|suite)[.(]", text):
@@ -83,7 +83,7 @@ class Package:
                 (self.folder / "node_modules" / name).exists() and name in _KNOWN,
             )
 
-        best = max((*_KNOWN, *_OTHERS), key=likelihood)
+        best = max((*_KNOWN, *OTHER_RUNNERS), key=likelihood)
         return best if any(likelihood(best)) else "node:test"
 
     def _calls(self, name: str) -> Iterator[list[str]]:
@@ -114,12 +114,6 @@ class Package:
             if re.fullmatch(_TAKE_PATHS, before) or not (is_path or re.fullmatch(_NOT_FOR_ONE_RUN, word)):
                 kept.append(word)
         return env, kept
-
-    def refuse_unknown_runner(self) -> None:
-        if (name := self.runner()) in _OTHERS:
-            raise NotSupported(
-                f"This project tests with {name}, for which there is no runner. Pass its test command."
-            )
 
 
 class NodeRunner(Runner):

@@ -4,21 +4,24 @@ import dataclasses
 import re
 
 from haltpoint.adapters.host import Host
+from haltpoint.core.errors import NotSupported
 from haltpoint.core.target import Launch
 from haltpoint.languages.javascript import JavaScript, node
 from haltpoint.runners.base import files_in
-from haltpoint.runners.node_projects import NodeRunner, Package, name_pattern, parts_of
+from haltpoint.runners.node_projects import OTHER_RUNNERS, NodeRunner, Package, name_pattern, parts_of
 
 
 class NodeTest(NodeRunner):
     name = "node:test"
 
     def claims(self, target: Launch) -> bool:
-        package = Package(target)
-        package.refuse_unknown_runner()
-        return package.runner() == self.name
+        return Package(target).runner() in (self.name, *OTHER_RUNNERS)
 
     async def command(self, target: Launch, host: Host, is_remote: bool) -> Launch:
+        if not target.runner and (other := Package(target).runner()) in OTHER_RUNNERS:
+            raise NotSupported(
+                f"This project tests with {other}, for which there is no runner. Pass its test command."
+            )
         path, titles = parts_of(target)
         place = target.cwd / path
         flags = (f"--test-name-pattern={name_pattern(titles)}",) if titles else ()

@@ -89,14 +89,6 @@ class Run:
         self._id = session_id
         self.resources.background(self._run())
 
-    async def join(self, plan: Plan) -> Debuggee:
-        """Takes on a further process, under its own adapter and in its own language."""
-        plan = await plan.prepare(self.resources)
-        adapter, language = self._new_adapter(plan)
-        debuggee = self._add(adapter, language, await adapter.connect(), is_main=False)
-        await self._start_child(debuggee)
-        return debuggee
-
     def _new_adapter(self, plan: Plan) -> tuple[Adapter, Language]:
         def adopt(connection: Connection) -> None:
             # After `exec`, the same process comes back as a new conversation.
