@@ -47,6 +47,8 @@ class Plan:
     project: Path | None = None
     later: tuple[Launch, ...] = ()
     """Once prepared: the further executables of a command, to run after `target` has ended."""
+    ends_at_failure: bool = False
+    """None of `later` runs after an executable that has failed."""
 
     @property
     def label(self) -> str:
@@ -102,7 +104,8 @@ class Plan:
                 f"`{target.label}` runs no executable that can be debugged. Check what it selects."
             )
         first, *later = [cast(Launch, await own.prepare(each, host)) for each in found]
-        return dataclasses.replace(plan, target=first, later=tuple(later))
+        ends = bool(plan.runner and plan.runner.ends_at_failure(target.command))
+        return dataclasses.replace(plan, target=first, later=tuple(later), ends_at_failure=ends)
 
 
 def resolve(target: Target, settings: Settings) -> Plan:

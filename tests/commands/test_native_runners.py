@@ -86,16 +86,17 @@ async def test_go_tells_a_failed_build_a_panic_and_a_hang_apart(ask, go, write):
     test += "\tvar items []int\n\t%s\n\ttime.Sleep(time.Hour)\n}\n"
     write("cart/cart_test.go", test % "nonsense")
     broken = await ask("diagnose", command="go test ./cart", **SLOW)
-    assert (broken["verdict"], "nonsense" in broken["output"]) == (
-        "exit code 1: no test result was printed; see the output",
-        True,
-    )
+    assert broken["verdict"].startswith("the build of example.test/shop/cart failed: cart/cart_test.go:7")
     write("cart/cart_test.go", test % "_ = items[3]")
     panicked = await ask("diagnose", command="go test ./cart", **SLOW)
     assert ("index out of range" in panicked["verdict"], panicked["frames"][0]["line"]) == (True, 7)
     write("cart/cart_test.go", test % "_ = items")
     hung = await ask("diagnose", command="go test ./cart", timeout_ms=3000)
     assert (hung["kind"], hung["frames"][0]["line"]) == ("blocked", 8)
+
+
+async def test_an_unknown_go_subtest_is_refused(ask, go):
+    assert "is no test" in await ask.refusal("bad_request", test="TestCart/absent", **SLOW)
 
 
 async def test_go_reports_a_race(ask, go, write):
@@ -157,6 +158,16 @@ async def test_a_proc_macro_crates_test_and_cargo_run_stop_at_breakpoints(ask, c
     assert (
         values(await ask.launch(command="cargo run -p menu -- a b", breakpoints="main.rs:2"))["count"] == "3"
     )
+
+
+async def test_a_hang_under_cargo_test_is_examined(ask, cargo, write):
+    needs.attaching()
+    write("mac/src/lib.rs", "#[test]\nfn adds() {\n    loop { std::thread::park(); }\n}\n")
+    answer = await ask("diagnose", command="cargo test -p mac --lib", timeout_ms=3000)
+    stacks = [answer, *answer.get("related", ())]
+    assert any(
+        (e["file"], e["line"]) == ("mac/src/lib.rs", 3) for stack in stacks for e in stack["frames"]
+    ), answer
 
 
 async def test_an_entrys_cwd_finds_its_cargo_package(ask, write):

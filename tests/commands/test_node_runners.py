@@ -147,6 +147,14 @@ async def test_a_file_that_cannot_be_loaded_is_a_failure(ask, project, write):
     assert (answer["frames"][0]["file"], answer["frames"][0]["line"]) == ("src/cart.ts", 2)
 
 
+async def test_a_rejection_that_no_test_awaits_is_reported(ask, project, write):
+    file, _ = project
+    stray = "Promise.reject(new Error('stray')); await new Promise((done) => setTimeout(done, 50));"
+    write("test/cart.test.ts", file.read_text("utf-8").replace("const lines", f"{stray} return; const lines"))
+    answer = await ask("diagnose", command="npm test", timeout_ms=60_000)
+    assert ("stray" in answer["verdict"]) == bool(answer["exit_code"]), answer
+
+
 async def test_another_runner_is_refused_by_name(ask, write):
     write("package.json", json.dumps({"devDependencies": {"ava": "1"}}))
     write("test/a.js", "import test from 'ava';\ntest('a', (t) => t.pass());\n")

@@ -67,6 +67,28 @@ async def test_failures_that_tests_ask_for_are_not_reported(ask, write):
     holds(answer, verdict="exit code 0: no test failed", tests={"passed": 2, "failed": 0, "skipped": 1})
 
 
+@pytest.mark.parametrize(
+    ("test", "said"),
+    [
+        ("def test_a():\n    os._exit(0)", "the process ended during it"),
+        ("@pytest.mark.xfail(strict=True)\ndef test_a(): pass", "XPASS"),
+    ],
+)
+async def test_a_failure_with_no_exception_is_named(ask, write, test, said):
+    write("test_x.py", f"import os, pytest\n{test}\n")
+    verdict = (await ask("diagnose", command="pytest"))["verdict"]
+    assert verdict.startswith("failed test: test_x.py::test_a") and said in verdict
+
+
+async def test_an_installed_copy_is_traced_only_if_it_is_the_same(ask, write):
+    write("src/shop/__init__.py", "fee = 2\nprint(fee)\n")
+    asked = {"command": "PYTHONPATH=site-packages python -c 'import shop'", "at": "src/shop/__init__.py:2"}
+    for fee, hits in ((2, 1), (3, 0)):
+        write("site-packages/shop/__init__.py", f"fee = {fee}\nprint(fee)\n")
+        answer = await ask("trace_values", **asked)
+        assert (answer["hits"], "installed copy" in answer["notes"][0]) == (hits, True)
+
+
 async def test_unittest_is_counted_and_an_unknown_id_lists_the_nearest(ask, write):
     write("test_cart.py", CASE.replace("MODULE", "unittest"))
     answer = await ask("diagnose", command="python -m unittest")

@@ -50,7 +50,9 @@ def causes_of(failed: Sequence[Outcome], root: Path) -> list[Cause]:
     groups: dict[object, list[Outcome]] = {}
     for each in failed:
         place = (each.suite if each.file == os.path.basename(each.file or "") else "", each.file, each.line)
-        groups.setdefault(place if each.file else re.sub(r"\d+", "", each.message), []).append(each)
+        groups.setdefault(place if each.file else re.sub(r"\d+", "", each.message) or each.name, []).append(
+            each
+        )
     return [
         Cause([each.name for each in tests], tests[0].message, _frames(tests[0], root), tests=tests)
         for tests in sorted(groups.values(), key=len, reverse=True)

@@ -3,13 +3,14 @@
 The command runs as it is, at full speed. Then a test of each cause runs again alone, under a debugger.
 """
 
+import contextlib
 import dataclasses
 import re
 import time
 from pathlib import Path
 
 from haltpoint.core.errors import HaltpointError
-from haltpoint.core.target import Launch
+from haltpoint.core.target import Attach, Launch
 from haltpoint.core.waiting import first_of
 from haltpoint.evidence import debugged, failed_tests, printed
 from haltpoint.evidence.clock import Clock
@@ -18,6 +19,7 @@ from haltpoint.evidence.findings import HANGS, Evidence, Finding
 from haltpoint.evidence.questions import Inquiry
 from haltpoint.plan import resolve
 from haltpoint.process.system import describe_exit
+from haltpoint.process.tree import Started
 from haltpoint.runners.base import Outcome, Results, Runner, unknown_test
 from haltpoint.session import unwatched
 from haltpoint.session.output import Output
@@ -27,7 +29,7 @@ from haltpoint.session.resources import RunResources
 _REPORT_CHARS = 64_000_000
 _POLL_SECONDS = 0.3
 _RERUNS = 3
-_LEAST_RERUN_SECONDS, _HANG_SECONDS = 3.0, 2.0
+_LEAST_RERUN_SECONDS, _HANG_SECONDS, _ATTACH_SECONDS = 3.0, 2.0, 10.0
 
 
 async def diagnose(inquiry: Inquiry) -> Evidence:
@@ -59,11 +61,14 @@ async def diagnose(inquiry: Inquiry) -> Evidence:
             if output.end > seen:
                 clock.note_activity()
         evidence.exit_code, evidence.timed_out = program.returncode, program.returncode is None
-        unfinished = clock.unfinished() if evidence.timed_out else None
+        ending = clock.unfinished() if evidence.timed_out else None
+        results = runner.results(text := output.read(output.start, output.end))
+        if evidence.timed_out and not (ending or (results and results.running)):
+            ending = await _examine(inquiry, resources.tree.alive[-1:])
     finally:
         await resources.release(keep=False)
-    text = output.read(output.start, output.end)
-    results = runner.results(text)
+    if not evidence.timed_out:  # The last of its output may have come since.
+        results = runner.results(text := output.read(output.start, output.end))
     evidence.seconds = clock.seconds
     if target.test and results == Results() and not evidence.timed_out:
         raise unknown_test(target.test, runner.known_tests(target))
@@ -72,7 +77,7 @@ async def diagnose(inquiry: Inquiry) -> Evidence:
     if evidence.timed_out:
         evidence.notes.append(clock.advice())
         running = results.running if results else []
-        evidence.findings += [unfinished or await _hang(inquiry, runner, running, resources, evidence)]
+        evidence.findings += [ending or await _hang(inquiry, runner, running, resources, evidence)]
     elif evidence.exit_code and not evidence.findings:
         why = "no test failed" if results and results.passed else "no test result was printed"
         evidence.findings = [Finding("exit", f"{describe_exit(evidence.exit_code)}: {why}; see the output")]
@@ -97,6 +102,7 @@ async def add_results(
         evidence.notes.append(f"The values are from a second run of {names}, alone and under a debugger.")
     if causes:
         evidence.findings.insert(0, failed_tests.finding(causes))
+    evidence.findings += [Finding("exit", each) for each in results.problems]
 
 
 async def _again(inquiry: Inquiry, alone: Launch, root: Path, seconds: float) -> Evidence:
@@ -110,7 +116,7 @@ async def _add_values(
     inquiry: Inquiry, runner: Runner, target: Launch, cause: Cause, evidence: Evidence
 ) -> bool:
     name, alone = cause.names[0], runner.alone(target, cause.tests[0])
-    if alone is None or evidence.timed_out:
+    if alone is None:
         return False
     inquiry.progress(f"running {name} again")
     why = "time ran out. Pass it as test, or raise timeout_ms"
@@ -120,10 +126,12 @@ async def _add_values(
             found = next(
                 (each for each in again.findings if each.kind not in ("exit", "unfinished", *HANGS)), None
             )
-            if found and any(each.locals for each in found.frames):
-                cause.frames = found.frames
-                cause.message = found.title if found.kind == "crash" else cause.message or found.title
-                return True
+            if found:
+                said = found.title.removeprefix(f"{name}: ")
+                cause.message = said if found.kind == "crash" else cause.message or said
+                has_values = any(each.locals for each in found.frames)
+                cause.frames = found.frames if has_values or not cause.frames else cause.frames
+                return has_values
             if again.exit_code == 0 and again.tests and again.tests.passed:
                 why = "it passed when it ran again alone, so it is flaky or depends on other tests"
             elif again.exit_code is not None:
@@ -132,6 +140,19 @@ async def _add_values(
         why = str(error).partition("\n")[0][:300].rstrip(".")
     evidence.notes.append(f"{name} has no values: {why}.")
     return False
+
+
+async def _examine(inquiry: Inquiry, newest: list[Started]) -> Finding | None:
+    """Attaches to the command's newest process, where the runner has not said which test it is in."""
+    with contextlib.suppress(HaltpointError):
+        for process in newest:
+            running = Attach(cwd=inquiry.plan.root, process_id=process.process_id)
+            latest = min(inquiry.latest, time.monotonic() + _ATTACH_SECONDS)
+            seen = await debugged.diagnose(
+                dataclasses.replace(inquiry, plan=resolve(running, inquiry.settings), latest=latest)
+            )
+            return next((each for each in seen.findings if each.kind in HANGS), None)
+    return None
 
 
 async def _hang(

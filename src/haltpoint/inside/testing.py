@@ -22,7 +22,7 @@ class Tests:
         on_result: Callable[[str, str], None] = lambda name, status: None,
         on_tracer_taken: Callable[[str], None] | None = None,
     ) -> None:
-        """`on_result` gets a test's id and passed, failed or skipped.
+        """`on_result` gets a test's id and running, passed, failed or skipped.
 
         With `on_tracer_taken`, pytest's coverage is turned off, and that function is told.
         """
@@ -70,14 +70,20 @@ class Tests:
                     raise
 
         def watched_run(case: Any, result: Any = None) -> Any:
-            skips = len(getattr(result, "skipped", ()))
+            def count(kind: str) -> int:
+                return len(getattr(result, kind, ()))
+
+            skips, surprises = count("skipped"), count("unexpectedSuccesses")
+            key = f"{case.id()} #{next(self._numbers)}"  # One test may be loaded twice.
             with self._running() as is_outermost:
+                if is_outermost:
+                    self._on_result(key, "running")
                 returned = run(case, result)
+                if is_outermost and count("unexpectedSuccesses") > surprises:
+                    self._fail(AssertionError("it passed, but is marked as an expected failure"), case.id())
             if is_outermost:
-                is_skipped = len(getattr(result, "skipped", ())) > skips
                 self._on_result(
-                    str(next(self._numbers)),
-                    "failed" if self._has_failed else "skipped" if is_skipped else "passed",
+                    key, "failed" if self._has_failed else "skipped" if count("skipped") > skips else "passed"
                 )
             return returned
 
@@ -142,6 +148,7 @@ class Tests:
 
             def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
                 tests._pytest_test = item.nodeid
+                tests._on_result(item.nodeid, "running")
                 with tests._running():
                     yield
                 tests._pytest_test = None
@@ -150,6 +157,10 @@ class Tests:
                 is_subtest = hasattr(report, "context") and not report.failed
                 if tests._pytest_test and not is_subtest and (report.when == "call" or not report.passed):
                     tests._on_result(report.nodeid, report.outcome)
+                    if report.failed and isinstance(
+                        report.longrepr, str
+                    ):  # Such as a strict xfail that passes
+                        tests._fail(AssertionError(report.longrepr), report.nodeid)
 
             def pytest_exception_interact(self, node: Any, call: Any) -> None:
                 error = call.excinfo.value

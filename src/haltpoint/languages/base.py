@@ -142,6 +142,11 @@ class Language:
         """What makes the project's own tools found, as in a shell that is set up for the project."""
         return {}
 
+    @classmethod
+    def installed_copy(cls, file: Path, interpreter: Path) -> Path | None:
+        """The copy of a project's file that an interpreter's environment has, if it has one."""
+        return None
+
     # Source
 
     @classmethod

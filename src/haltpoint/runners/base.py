@@ -44,6 +44,8 @@ class Results:
     skipped: int = 0
     failed: list[Outcome] = field(default_factory=list)
     running: list[Outcome] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """Failures that are no test's, such as a build's."""
 
 
 class Runner:
@@ -90,6 +92,10 @@ class Runner:
         """What a debugger must run, in turn, to do what the target's command does."""
         return await self.language(target, target.cwd, False).programs(target, host)
 
+    def ends_at_failure(self, command: Sequence[str]) -> bool:
+        """Whether the command runs no further executable after one that has failed."""
+        return False
+
     def reporting(self, command: Sequence[str]) -> Sequence[str]:
         """The command, with the flags that make it print what `results` needs."""
         return command
@@ -132,7 +138,9 @@ def files_in(place: Path, *patterns: str) -> list[Path]:
 
 
 def unknown_test(asked: str, known: Iterable[str]) -> BadRequest:
-    nearest = difflib.get_close_matches(asked[:300], list(dict.fromkeys(known))[:5000], _NEAREST, cutoff=0)
+    nearest = difflib.get_close_matches(
+        asked[:300], [each for each in dict.fromkeys(known) if each != asked][:5000], _NEAREST, cutoff=0
+    )
     step = f"The nearest are: {', '.join(nearest)}." if nearest else "Check the id, and cwd."
     return BadRequest(f"{asked[:300]} is no test. {step}")
 

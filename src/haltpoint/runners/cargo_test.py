@@ -100,6 +100,9 @@ class CargoTest(Runner):
             for each in found
         ]
 
+    def ends_at_failure(self, command: Sequence[str]) -> bool:
+        return "--no-fail-fast" not in command
+
     def alone(self, target: Launch, test: Outcome) -> Launch | None:
         if " - " in test.name:  # A doctest
             return None
@@ -121,7 +124,10 @@ class CargoTest(Runner):
                 names = re.findall(r"(?m)^test (.+?)(?: - should panic)? \.\.\. FAILED", text)
                 results.passed += len(re.findall(r"(?m)^test .* \.\.\. ok$", text))
             results.failed += [_outcome(name, text) for name in names]
-        return results if runs else None
+        if "error: could not compile" in output:
+            first = re.search(r"(?m)^error.*(?:\n +--> .*)?", output)
+            results.problems.append(f"the build failed: {one_line(first[0] if first else '')}")
+        return results if runs or results.problems else None
 
     def failed_test(
         self, thrown: Thrown, stack: Sequence[StackFrame], language: Language, output: str

@@ -72,6 +72,9 @@ class CTest(Runner):
             found.append(await inner.command(launch, host, False) if inner else launch)
         return found
 
+    def ends_at_failure(self, command: Sequence[str]) -> bool:
+        return "--stop-on-failure" in command
+
     def reporting(self, command: Sequence[str]) -> Sequence[str]:
         return [
             *(word for word in command if word not in ("-Q", "--quiet", "--progress")),

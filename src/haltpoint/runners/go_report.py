@@ -25,12 +25,17 @@ class _Event(NamedTuple):
 
 
 def _events(output: str) -> Iterator[_Event]:
-    current, pending = "", list[_Event]()
+    current, pending, executables = "", list[_Event](), 0
     for line in output.splitlines(keepends=True):
         if line.startswith('{"') and line.endswith("}\n") and '"Action":' in line:
             given = json.loads(line)
+            given.setdefault("Package", given.get("ImportPath", "").partition(" ")[0])
             yield _Event(*(given.get(key, "") for key in ("Action", "Package", "Test", "Output")))
             continue
+        if line.startswith("=== RUN") and pending and pending[-1].output in ("PASS\n", "FAIL\n"):
+            executables += 1  # Under a debugger, nothing names the package.
+            yield from (each._replace(package=str(executables)) for each in pending)
+            pending = []
         if framing := _FRAMING.match(line):
             current = framing[3] or framing[1]
             if framing[2] or line.startswith("=== RUN"):
@@ -59,9 +64,16 @@ def results(output: str) -> Results | None:
         if action in ("run", "pass", "fail", "skip"):
             states[package, test] = action
     found = Results()
+    empty = {package for (package, _), text in printed.items() if "testing: warning: no tests to run" in text}
     for (package, test), state in states.items():
         if not test:
+            if state == "fail" and not any(
+                key[0] == package and key[1] and states[key] != "pass" for key in states
+            ):
+                found.problems.append(_package_problem(package, printed[package, ""]))
             continue
+        if state == "pass" and package in empty:
+            continue  # It ran only to look for a subtest, which it lacks.
         found.passed += state == "pass"
         found.skipped += state == "skip"
         if state in ("pass", "skip"):
@@ -75,6 +87,13 @@ def results(output: str) -> Results | None:
         is_lost = state == "run" and states.get((package, "")) == "fail"
         (found.failed if state == "fail" or is_lost else found.running).append(outcome)
     return found if states else None
+
+
+def _package_problem(package: str, printed: str) -> str:
+    said = [line for line in printed.splitlines() if line and not line.startswith(("#", "FAIL", "PASS"))]
+    is_unbuilt = re.search(r"\[(build|setup) failed\]", printed)
+    what = f"the build of {package} failed" if is_unbuilt else f"{package} failed outside its tests"
+    return ": ".join([what, *map(one_line, said[:1])])
 
 
 def _outcome(test: str, package: str, own: str, around: str) -> Outcome:

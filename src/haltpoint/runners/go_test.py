@@ -60,7 +60,7 @@ class GoTest(Runner):
 
     def known_tests(self, target: Launch) -> Iterable[str]:
         text = "\n".join(line for file in files_in(target.cwd, "*_test.go") for line in source_lines(file))
-        return re.findall(r"(?m)^func ((?:Test|Example|Fuzz|Benchmark)\w*)", text)
+        return re.findall(r"(?m)^func (?!TestMain\b)((?:Test|Example|Fuzz|Benchmark)\w*)", text)
 
     def understands(self, command: Sequence[str]) -> bool:
         given = GoCommand.of(command)

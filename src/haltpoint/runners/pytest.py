@@ -12,6 +12,7 @@ from haltpoint.runners import python_projects
 from haltpoint.runners.base import Runner, files_in, split_id
 from haltpoint.runners.unittest import Unittest
 
+_USAGE_ERROR = 4
 _IS_ABSENT = "import importlib.util, sys; sys.exit(0 if importlib.util.find_spec('pytest') else 3)"
 
 
@@ -28,9 +29,9 @@ class Pytest(Runner):
         return path.endswith(".py") or bool(tests)
 
     def is_unknown(self, target: Launch, exit_code: int, failed: Sequence[str], has_run: bool) -> bool:
-        return ("::" in str(target.test) and exit_code == 4 and not failed) or Unittest().is_unknown(
-            target, exit_code, failed, has_run
-        )
+        is_whole_file = os.path.exists(target.cwd / str(target.test))
+        is_refused = exit_code == _USAGE_ERROR and not (failed or is_whole_file)
+        return is_refused or Unittest().is_unknown(target, exit_code, failed, has_run)
 
     def known_tests(self, target: Launch) -> Iterable[str]:
         return ("::".join([path, *names]) for path, names in python_projects.defined_tests(target))

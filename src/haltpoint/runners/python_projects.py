@@ -28,14 +28,17 @@ def defined_tests(target: Launch) -> Iterator[tuple[str, list[str]]]:
 
 
 def dotted_tests(target: Launch) -> Iterator[str]:
-    return (".".join([path[:-3].replace("/", "."), *names]) for path, names in defined_tests(target))
+    """A file with no TestCase is pytest's, and its tests are spelt pytest's way."""
+    for path, names in defined_tests(target):
+        has_cases = any("TestCase" in line for line in source_lines(target.cwd / path))
+        yield ".".join([path[:-3].replace("/", "."), *names]) if has_cases else "::".join([path, *names])
 
 
 def dotted_id(target: Launch) -> str:
     """The id as unittest spells it, whichever way it was given."""
     path, *names = str(target.test).split("::")
     if not (names or path.endswith(".py") or os.path.exists(target.cwd / path)):
-        return path
+        return path.partition(" ")[0]  # A subtest cannot run alone.
     module = os.path.splitext(os.path.relpath(target.cwd / path, target.cwd))[0].replace(os.sep, ".")
     return ".".join([module, *names])
 

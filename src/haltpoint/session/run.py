@@ -113,6 +113,8 @@ class Run:
         else:
             await self._debug(plan)
         for target in plan.later:
+            if self.exit_code and plan.ends_at_failure:
+                break
             earlier, self.exit_code = self.exit_code, None
             resources.program = None
             await self._debug(dataclasses.replace(plan, target=target))
@@ -145,7 +147,10 @@ class Run:
             )
             resources.tree.look(program.pid)
         entered = {each.process_id for each in self._all_debuggees}
-        for note in unwatched.notes(resources.tree, entered, program):
+        missed = {each.file for each in self.shared.breakpoints if each.file and not each.progress.hits}
+        for note in unwatched.notes(resources.tree, entered, program) + unwatched.copy_notes(
+            resources.tree, missed
+        ):
             resources.note(note)
 
     async def _debug(self, plan: Plan) -> None:

@@ -2,7 +2,8 @@
 
 import json
 import signal
-from collections.abc import Container
+from collections.abc import Container, Iterable
+from pathlib import Path
 
 from haltpoint.languages import registry as languages
 from haltpoint.process.spawn import Process
@@ -77,6 +78,17 @@ def test_commands(tree: ProcessTree) -> list[tuple[Started, Runner]]:
 def runner_notes(tree: ProcessTree) -> list[str]:
     told = "`{0.command}` ran unwatched. To see its tests, pass it as command, with cwd {0.folder}."
     return list(dict.fromkeys(told.format(each) for each, _ in test_commands(tree)))[:_LISTED]
+
+
+def copy_notes(tree: ProcessTree, files: Iterable[Path]) -> list[str]:
+    """For files whose breakpoints have not fired: the installed copies that may have run in their place."""
+    starters = {Path(each.folder, each.words[0]) for each in tree.started.values() if each.words}
+    return [
+        f"The command's environment has its own copy of {file.name}. To stop there, use {copy}."
+        for file in files
+        if (language := languages.of_file(file))
+        for copy in {language.installed_copy(file, each) for each in starters} - {None, file}
+    ]
 
 
 def notes(tree: ProcessTree, entered: Container[int | None], root: Process) -> list[str]:

@@ -69,7 +69,7 @@ class ProbedProcess:
     """Set if its collector cannot read source."""
     is_child: bool = False
     tests: dict[object, str] = field(default_factory=dict)
-    """Each test's latest status: passed, failed or skipped."""
+    """Each test's latest status: running, passed, failed or skipped; or broken, for a file or group."""
     problems: list[str] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     crash: Crash | None = None
@@ -83,6 +83,10 @@ class ProbedProcess:
     @property
     def may_be_silent(self) -> bool:
         return self.is_thread or self.is_launcher
+
+    @property
+    def is_in_a_test(self) -> bool:
+        return next(reversed(self.tests.values()), None) == "running"
 
     def finish(self, is_child: bool) -> None:
         self.is_child = is_child

@@ -24,6 +24,12 @@ def counts(processes: Sequence[ProbedProcess]) -> TestCounts | None:
     return TestCounts(tally["passed"], tally["failed"], tally["skipped"]) if tally else None
 
 
+def unended(processes: Sequence[ProbedProcess]) -> list[str]:
+    """The tests that had begun and not ended."""
+    own = (each for each in processes if each.is_in_a_test and not _is_under_a_test(each, processes))
+    return [str(next(reversed(each.tests))).partition(" #")[0] for each in own]
+
+
 def check_selection(run: ProbeRun, evidence: Evidence) -> None:
     """Raises BadRequest if the test id has selected nothing."""
     asked, runner, tests = run.inquiry.plan.target, run.plan.runner, evidence.tests
@@ -51,16 +57,20 @@ def relevant(run: ProbeRun, evidence: Evidence) -> list[tuple[ProbedProcess, Fai
             origin = failure.origin
             if origin == "test":
                 status = process.tests.get(failure.test_id or failure.name, "failed")
-                is_doubtful = status == "passed" and not (
-                    has_passed or failure.test_id
-                )  # A subtest has failed.
-                is_kept = (status == "failed" or is_doubtful) and not _is_under_a_test(process, run.processes)
+                has_failed_subtest = status == "passed" and not (has_passed or failure.test_id)
+                is_failed = status in ("failed", "broken", "running") or has_failed_subtest
+                is_kept = is_failed and not _is_under_a_test(process, run.processes)
             elif origin == "exit":
                 is_own = not evidence.is_command or any(
                     run.inquiry.is_users(e.file) for e in failure.frames[:1]
                 )
                 is_kept = is_own and not (process.is_child or tests)
-            elif origin in ("handler", "printed"):
+            elif origin == "handler":  # A runner may make it the failure of a test.
+                is_kept = not (
+                    has_passed
+                    or any(e.origin == "test" and e.title == failure.title for e in process.failures)
+                )
+            elif origin == "printed":
                 is_kept = not (has_passed or (tests and tests.failed))
             elif origin in ("log", "traceback"):
                 is_kept = not (tests and has_passed)

@@ -58,6 +58,13 @@ async def evidence_of(run: ProbeRun, with_second_runs: bool = False) -> Evidence
         findings = [*crashes, *serious, run.unfinished]
     else:
         findings = [*crashes, *await _hangs(run), *serious]
+    if unended := ", ".join(outcomes.unended(run.processes)[:3]):
+        if findings or run.timed_out:
+            notes.append(f"{unended} had not ended.")
+        else:
+            findings = [
+                Finding("failed test", f"{unended}: the process ended during it, so no later test ran there")
+            ]
     if not findings and minor and minor[0].kind != "exit" and not run.timed_out:
         findings.append(Finding("exit", f"{describe_exit(exit_code or 0)}, with errors logged"))
     evidence.findings = [each for n, each in enumerate([*findings, *minor]) if each.kind != "exit" or not n]

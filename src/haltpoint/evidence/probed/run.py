@@ -156,7 +156,7 @@ class ProbeRun:
 
     async def _note_progress(self, program: Process, has_printed: bool) -> None:
         await self._receiver.read_files()
-        self.clock.note_tests(sum(len(each.tests) for each in self.processes))
+        self.clock.note_tests(sum(len(each.tests) - each.is_in_a_test for each in self.processes))
         if self.plan.follows_command:
             tree = self.resources.tree
             known = len(tree.started)

@@ -103,6 +103,12 @@ function install() {
     report(error, isHandled ? "handler" : isMainThread ? "main" : "thread");
   };
   process.on("uncaughtExceptionMonitor", guarded(onUncaught));
+  // A listener of ours would keep Node from ending the program for a rejection.
+  const [{ emit }, onRejection] = [process, guarded((error) => report(error, "handler"))];
+  process.emit = function (event, ...given) {
+    if (event === "unhandledRejection" && process.listenerCount(event)) onRejection(given[0]);
+    return emit.call(this, event, ...given);
+  };
   // A program may catch an error, print it and exit. The server looks for it in the output.
   const onExit = (code) =>
     code && !hasReported && throws.slice(-MAX_CAUSES).forEach(({ error }) => report(error, "printed"));

@@ -15,7 +15,7 @@ const finished = guarded((test, name, status, error, options = {}) => {
   if (!ids.has(test)) ids.set(test, ++lastId);
   const id = ids.get(test);
   send({ test: { id, status } });
-  if (status === "failed") failures.report(error, "test", name, { ...options, id });
+  if (["failed", "broken"].includes(status)) failures.report(error, "test", name, { ...options, id });
   failures.adjust();
 });
 
@@ -55,7 +55,7 @@ function watchJest(runFile) {
       }
       return handleTestEvent?.call(this, event, state);
     };
-    const failFile = (error) => finished({}, relative(file), "failed", error, { isMapped: true });
+    const failFile = (error) => finished({}, relative(file), "broken", error, { isMapped: true });
     try {
       const result = await runFile.call(this, globalConfig, config, environment, runtime, file, ...rest);
       if (result.testExecError) failFile({ ...result.testExecError, message: result.failureMessage });
@@ -105,7 +105,7 @@ function watchVitest() {
       (each) => !each.filepath && each.name,
       (each) => each.suite,
     );
-    const status = state === "fail" ? "failed" : isSkipped ? "skipped" : "passed";
+    const status = state === "fail" ? (task.tasks ? "broken" : "failed") : isSkipped ? "skipped" : "passed";
     finished(
       task,
       [task.file?.name ?? task.name, ...groups].join(" > "),

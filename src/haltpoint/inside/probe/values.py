@@ -10,6 +10,7 @@ from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from . import stacks, syntax
+from .imports import problems
 from .peeking import Unreadable, attribute
 from .sites import Site, Trace, current_error, defines, functions_named, most_likely_meant
 from .stacks import Data
@@ -168,7 +169,7 @@ class ValueTrace(Trace[ValueSite]):
 
     def _is_same_file(self, file: str, path: str) -> bool:
         may_be = os.path.normcase(os.path.basename(path)) in self._file_names or os.path.islink(path)
-        return may_be and os.path.exists(path) and os.path.samefile(file, path)
+        return may_be and os.path.exists(path) and (os.path.samefile(file, path) or _is_copy(file, path))
 
     def wants(self, path: str, code: CodeType | None) -> bool:
         return any(
@@ -258,6 +259,19 @@ class ValueTrace(Trace[ValueSite]):
             found = [site for site in list(self.sites.values()) if site.asked is asked]
             shown += most_likely_meant(found)[:_MAX_SAME_NAMED]
         return {"sites": [site.report() for site in shown]}
+
+
+def _is_copy(file: str, path: str) -> bool:
+    """Whether `path` is the project's file as it was installed, as tox does by default."""
+    _, is_installed, within = path.rpartition(f"-packages{os.sep}")
+    if not (is_installed and file.endswith(os.sep + within)):
+        return False
+    with open(file, "rb") as own, open(path, "rb") as copy:
+        is_same = own.read() == copy.read()
+    told = "It was traced." if is_same else "It differs, and so was not traced: install the project again."
+    if (problem := f"The program loads an installed copy, {path}. {told}") not in problems:
+        problems.append(problem)
+    return is_same
 
 
 def _own_names(node: ast.AST) -> set[str]:

@@ -17,7 +17,10 @@ from haltpoint.languages.javascript.collector import NodeCollector
 from haltpoint.languages.javascript.values import Values
 
 _FROM_TOP_LEVEL = r"/ModuleJob\.run|at (async )?file:\S+(\s+at process\.processTicks.*)?$/.test(error?.stack)"
-_IS_ASSERTION = r"/Assertion/.test(error?.name + error?.constructor?.name)"
+_IS_IN_A_TEST = (
+    "/Assertion/.test(error?.name + error?.constructor?.name) || typeof describe === 'function'"
+    " || !!globalThis.__vitest_worker__ || !!globalThis.process?.env.NODE_TEST_CONTEXT"
+)
 _TEST_TOOLS = re.compile(
     r"node_modules[\\/](@?vitest|@jest|jest-[\w-]+|expect(\.js)?|chai|mocha|should)[\\/]"
 )
@@ -93,7 +96,7 @@ class JavaScript(Language):
         """V8 takes an error to be caught when Node's test runner or its loader of modules catches it."""
         target = self.target
         if isinstance(target, Launch) and (target.test or target.command):
-            return "true" if target.test else _IS_ASSERTION
+            return "true" if target.test else _IS_IN_A_TEST
         program = target.program
         is_module = program and (program.suffix in (".mjs", ".mts") or self.outline(program).is_module())
         return _FROM_TOP_LEVEL if is_module else None
@@ -101,6 +104,8 @@ class JavaScript(Language):
     def is_harmless(self, stack: Sequence[StackFrame], wants_caught: bool) -> bool:
         if all(map(self.is_library, stack)) or str(stack[0].source_name).startswith("node:internal/modules"):
             return True
+        if self.is_runtime(stack[0]) and stack[0].name.endswith("handleError"):
+            return True  # jest throws a failed `expect` a second time.
         if not wants_caught and any(
             _EXPECTS_ERROR.search(each.name) and self.is_library(each) for each in stack
         ):

@@ -21,6 +21,8 @@ from haltpoint.process.system import find_program
 
 _INSTALLED = re.compile(r".*[\\/](?:site|dist)-packages[\\/]|.*[\\/][Ll]ib[\\/]python3\.\d+t?[\\/]")
 
+_STORES = ("lib/python*/site-packages", "Lib/site-packages")
+
 
 class _Failures(FailureRules):
     printed_stacks = TRACEBACK
@@ -48,6 +50,12 @@ class Python(Language):
     def variables_for_command(cls, target: Launch) -> Mapping[str, str]:
         python = project_python(target)
         return activation(python) if python and "PATH" not in target.env else {"PYTHONUNBUFFERED": "1"}
+
+    @classmethod
+    def installed_copy(cls, file: Path, interpreter: Path) -> Path | None:
+        top = next(each for each in file.parents if not (each / "__init__.py").is_file())
+        stores = (each for pattern in _STORES for each in interpreter.parent.parent.glob(pattern))
+        return next(filter(os.path.isfile, (each / file.relative_to(top) for each in stores)), None)
 
     async def source_folders(self) -> Sequence[Path]:
         if self._folders is None:

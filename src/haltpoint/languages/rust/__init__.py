@@ -8,6 +8,7 @@ from haltpoint.adapters.host import Host
 from haltpoint.adapters.registry import WINDOWS_ENGINE
 from haltpoint.core import binaries
 from haltpoint.core.frames import StackFrame
+from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Launch
 from haltpoint.languages.base import FailureTrap, Toolchain
 from haltpoint.languages.building import compile_to_scratch, find_tool
@@ -77,6 +78,12 @@ class Rust(C):
 
     def as_condition(self, expression: str) -> str:
         return expression
+
+    def is_library(self, frame: StackFrame) -> bool:
+        # The test harness's `main` is given the crate's first line.
+        is_main = frame.name.endswith("::main") and frame.line == 1 and frame.file
+        is_harness = is_main and "main" not in "".join(source_lines(str(frame.file))[:1])
+        return bool(is_harness) or super().is_library(frame)
 
     def is_generated(self, frame: StackFrame) -> bool:
         return frame.name == "main" and self.is_library(frame)  # rustc wraps the user's main in a C one.
