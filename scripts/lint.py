@@ -4,7 +4,7 @@ import sys
 
 from _environment import PROGRAMS, prepare, run
 
-POSIX_ONLY = r"--exclude=process/(blocked|guard|link|pipes|posix)\.py"
+POSIX_ONLY = r"--exclude=process/(blocked|guard|guard_connection|pipes|posix)\.py"
 CHECKS = [
     ["ruff", "check", "."],
     ["ruff", "format", "--check", "."],
