@@ -127,7 +127,7 @@ async def _add_values(
                 (each for each in again.findings if each.kind not in ("exit", "unfinished", *HANGS)), None
             )
             if found:
-                said = found.title.removeprefix(f"{name}: ")
+                said = found.title.removeprefix(name).removeprefix(": ")
                 cause.message = said if found.kind == "crash" else cause.message or said
                 has_values = any(each.locals for each in found.frames)
                 cause.frames = found.frames if has_values or not cause.frames else cause.frames
