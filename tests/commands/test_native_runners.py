@@ -84,7 +84,7 @@ async def test_a_go_program_stops_although_its_paths_would_be_trimmed(ask, go, t
 async def test_go_tells_a_failed_build_a_panic_and_a_hang_apart(ask, go, write):
     test = 'package cart\n\nimport ("testing"; "time")\n\nfunc TestCart(t *testing.T) {\n'
     test += "\tvar items []int\n\t%s\n\ttime.Sleep(time.Hour)\n}\n"
-    write("cart/cart_test.go", test % "nonsense")
+    write("cart/cart_test.go", test % "_ = items + nonsense")
     broken = await ask("diagnose", command="go test ./cart", **SLOW)
     assert broken["verdict"].startswith("the build of example.test/shop/cart failed: cart/cart_test.go:7")
     write("cart/cart_test.go", test % "_ = items[3]")

@@ -142,7 +142,7 @@ async def test_a_suite_that_runs_out_of_time_gives_its_results_so_far(ask, write
     write("test_slow.py", SLOW.replace("COUNT", "200"))
     answer = await ask("diagnose", command="pytest", timeout_ms=5000)
     assert answer["verdict"] == "unfinished: time ran out after 5 s, while tests were still finishing"
-    assert answer["tests"]["passed"] and "timeout_ms=" in answer["notes"][0]
+    assert answer["tests"]["passed"] and "timeout_ms=" in answer["notes"][-1]
 
 
 def test_building_is_not_counted_even_against_the_callers_own_timeout():

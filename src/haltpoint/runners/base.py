@@ -110,6 +110,10 @@ class Runner:
         """As far as the output goes. None if it holds no report of this runner's."""
         return None
 
+    def misses(self, target: Launch, output: str) -> bool:
+        """Whether the target's id names something that has not run, although tests have passed."""
+        return False
+
     def readable(self, output: str) -> str:
         """The output of the `reporting` command, as a person would have seen it."""
         return output

@@ -85,6 +85,11 @@ class GoTest(Runner):
     def results(self, output: str) -> Results | None:
         return go_report.results(output)
 
+    def misses(self, target: Launch, output: str) -> bool:
+        """A test passes if it lacks the subtest that was asked for."""
+        name = str(target.test).rpartition("::")[2].replace(" ", "_")
+        return bool(re.match(r"Test\w*/", name)) and name not in output
+
     def readable(self, output: str) -> str:
         return go_report.readable(output)
 

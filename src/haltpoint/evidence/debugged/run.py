@@ -238,7 +238,12 @@ class WatchedRun:
         if not (plan.runner and results):
             return
         has_run = results.passed or results.skipped or results.failed or results.running or fatal
-        if isinstance(asked, Launch) and asked.test and evidence.exit_code == 0 and not has_run:
+        if (
+            isinstance(asked, Launch)
+            and asked.test
+            and evidence.exit_code == 0
+            and (not has_run or plan.runner.misses(asked, text))
+        ):
             raise unknown_test(asked.test, plan.runner.known_tests(asked))
         evidence.tests = failed_tests.counts_of(results)
         if evidence.timed_out:
