@@ -152,6 +152,20 @@ def variable(name, what):
     return os.environ.get(name) or missing(f"{what} ({name})")
 
 
+def python_with(*packages):
+    """The interpreter of the runners' environment, which has gevent, eventlet, numpy, coverage and pytest."""
+    python = Path(variable("HALTPOINT_TEST_RUNNERS", "the set of test runners"), "venv", "bin", "python")
+    for package in packages:
+        if not _has_package(python, package):
+            missing(f"{package} (for {python})")
+    return str(python)
+
+
+@functools.cache
+def _has_package(python, package):
+    return _try([python, "-c", f"import importlib.metadata as m; m.version({package!r})"])[0]
+
+
 @functools.cache
 def _debugger_problem(adapter, command):
     """Why the tests cannot use an adapter, or None if they can."""
