@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from haltpoint.core.blind_spots import BlindSpot
 from haltpoint.core.settings import Settings
 from haltpoint.dap.client import Client
 from haltpoint.dap.transports import Channel
@@ -67,3 +68,6 @@ class Host(Protocol):
 
     def note(self, text: str) -> None:
         """Tells the caller something, once."""
+
+    def unseen(self, spot: BlindSpot) -> None:
+        """Says that the program may run code unwatched, which weakens every "never" about this run."""

@@ -120,7 +120,7 @@ def call_trace(inquiry: Inquiry, question: CallQuestion, evidence: Evidence) -> 
     if len(matched) > 1:
         raise BadRequest(f"{question.function} is ambiguous. Pass one of: {_candidates(evidence, matched)}.")
     if not matched:
-        if evidence.is_partly_seen:
+        if evidence.unseen:
             return result(
                 f"{question.function} was not called in the processes that were watched, which may not be all"
             )
@@ -207,6 +207,7 @@ def _outcome(evidence: Evidence, chars: int) -> RunOutcome:
     outcome = RunOutcome(
         evidence.exit_code, _tail(text, chars, is_cut=bool(start)), evidence.tests, notes=notes
     )
+    outcome.unseen = evidence.unseen.listed()
     if client := evidence.client:
         outcome.client = ClientOutcome(client.code, _tail(client.stdout, _OUTPUT_CHARS // 2).rstrip())
     return outcome
@@ -243,7 +244,7 @@ def _why_missed(evidence: Evidence, site: Site) -> str | None:
     """Why a location had no hits, or fewer hits than passes."""
     if site.when_error:
         return f"when raised on {site.when_errors or 1} of {site.passes} passes: {site.when_error}"
-    if not site.passes and evidence.is_partly_seen:
+    if not site.passes and evidence.unseen:
         return "not reached in the processes that were watched, which may not be all"
     if not site.passes:
         return f"never reached, as {site.why_not or 'the line never ran'}"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from haltpoint.core.blind_spots import BlindSpots
 from haltpoint.core.results import Record
 from haltpoint.evidence.results import Frame, Local, Stack, Step, TestCounts, ValueSummary
 from haltpoint.process.run import Finished
@@ -104,5 +105,4 @@ class Evidence:
     """How long the run was given, if not what the caller asked for."""
     is_command: bool = False
     """It may have had processes that nothing watches, such as a shell's."""
-    is_partly_seen: bool = False
-    """It may have run code of a watched language unseen."""
+    unseen: BlindSpots = field(default_factory=BlindSpots)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NotRequired, TypedDict
 
+from haltpoint.core.blind_spots import Unseen
 from haltpoint.core.results import Inline, Json, Record, Result
 from haltpoint.session.results import SourceLine
 
@@ -80,6 +81,7 @@ class RunOutcome(Record):
     tests: TestCounts | None = None
     client: ClientOutcome | None = None
     notes: Sequence[str] = ()
+    unseen: Sequence[Unseen] = ()
 
 
 class DumpFacts(Record):

@@ -44,7 +44,7 @@ async def diagnose(inquiry: Inquiry) -> Evidence:
         progress=inquiry.progress,
         fail=lambda error: None,
     )
-    resources.input = target.stdin or ""
+    resources.input, evidence.unseen = target.stdin or "", resources.blind_spots
     try:
         program = await resources.start_program(
             runner.reporting(target.command), target.cwd, target.environment()

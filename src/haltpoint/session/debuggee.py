@@ -17,6 +17,7 @@ from typing import Protocol
 from haltpoint import __version__
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
+from haltpoint.core.blind_spots import BlindSpot
 from haltpoint.core.errors import HaltpointError, NotSupported, Unanswered, WrongState
 from haltpoint.core.frames import Thread
 from haltpoint.core.paths import PathMap
@@ -314,6 +315,8 @@ class Debuggee:
             self.connection.add_capabilities(body.get("capabilities") or {})
         elif event == "invalidated":
             self.view.forget_reads()
+        elif event == "unseen":
+            self.adapter.host.unseen(BlindSpot.read(body))
         elif event == "process":
             self.process_id = body.get("systemProcessId")
         elif event == "exited":

@@ -7,6 +7,7 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 
+from haltpoint.core.blind_spots import BlindSpot, BlindSpots
 from haltpoint.core.errors import AdapterFailed, HaltpointError
 from haltpoint.core.settings import Settings
 from haltpoint.dap.client import Client
@@ -45,6 +46,7 @@ class RunResources:
         self.program: Process | None = None
         self.console: Console | None = None
         self.tree = ProcessTree()
+        self.blind_spots = BlindSpots()
         self._printed = printed
         self._note, self._progress, self._fail = note, progress, fail
         self._processes: list[Process] = []
@@ -60,6 +62,9 @@ class RunResources:
 
     def note(self, text: str) -> None:
         self._note(text)
+
+    def unseen(self, spot: BlindSpot) -> None:
+        self.blind_spots.add(spot)
 
     def progress(self, text: str) -> None:
         self._progress(text)

@@ -5,6 +5,7 @@ import signal
 from collections.abc import Container, Iterable
 from pathlib import Path
 
+from haltpoint.core.blind_spots import BlindSpot
 from haltpoint.languages import registry as languages
 from haltpoint.process.spawn import Process
 from haltpoint.process.system import describe_exit, program_name
@@ -67,6 +68,13 @@ def missed_notes(tree: ProcessTree, entered: Container[int | None]) -> list[str]
         if commands
         else []
     )
+
+
+def blind_spots(tree: ProcessTree, entered: Container[int | None]) -> list[BlindSpot]:
+    texts = [f"`{each.command}` was started, and not entered" for each in missed(tree, entered)]
+    if tree.log is None:
+        texts.append("a short-lived process may have been missed, as starts cannot be logged here")
+    return [BlindSpot("process", text) for text in texts]
 
 
 def test_commands(tree: ProcessTree) -> list[tuple[Started, Runner]]:

@@ -43,6 +43,7 @@ class WatchedRun:
             plan = dataclasses.replace(plan, target=dataclasses.replace(target, env={**target.env, **unset}))
         self.session = Session("", plan, inquiry.settings, ledger=None)
         self.evidence = Evidence(self.session.output, self.session.show_path)
+        self.evidence.unseen = self.session.run.resources.blind_spots
         self.deadline = inquiry.latest
         self.incidents: list[Incident] = []
         self.limit: asyncio.Timeout | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from haltpoint.core.blind_spots import BlindSpot, BlindSpots
 from haltpoint.core.results import Json, Record, from_json
 from haltpoint.evidence.probed.outlined import Reports
 from haltpoint.evidence.results import Frame, Stack
@@ -76,6 +77,9 @@ class ProbedProcess:
     hang: Hang | None = None
     trace: Json = field(default_factory=dict)
     """The latest report on the question, which `merging` reads."""
+    unseen: BlindSpots = field(default_factory=BlindSpots)
+    has_said_end: bool = False
+    """It has sent its last report, before an orderly exit or an exec."""
     is_over: bool = False
     is_silent: bool = False
     """It has not said what it is doing."""
@@ -106,6 +110,9 @@ class ProbedProcess:
             self.tests[test["id"]] = test["status"]
         if "problem" in message:
             self.problems.append(message["problem"])
+        if "unseen" in message:
+            self.unseen.add(BlindSpot.read(message["unseen"]))
+        self.has_said_end = bool(message.get("end", self.has_said_end))
         self.trace = message.get("trace", self.trace)
         if "crash" in message:
             self.crash = from_json(Crash, message["crash"])

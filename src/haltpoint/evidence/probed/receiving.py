@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 
+from haltpoint.core.results import Json
 from haltpoint.dap import transports
 from haltpoint.evidence.probed.messages import ProbedProcess
 from haltpoint.evidence.probed.outlined import Reports
@@ -22,7 +23,7 @@ class Receiver:
         self.processes: list[ProbedProcess] = []
         self.received = asyncio.Event()
         self._folder, self._redact = folder, redact
-        self._writers: list[asyncio.StreamWriter] = []
+        self._writers: dict[asyncio.StreamWriter, ProbedProcess] = {}
         self._files: dict[Path, ProbedProcess] = {}
         self._offsets: dict[Path, int] = {}
 
@@ -32,7 +33,7 @@ class Receiver:
             writer.write(b"examine\n")
 
     def close(self) -> None:
-        for writer in self._writers[:]:
+        for writer in list(self._writers):
             writer.close()
 
     async def read_socket(self, channel: transports.Channel) -> None:
@@ -44,8 +45,7 @@ class Receiver:
                     if process:
                         process.receive(message)
                     elif secrets.compare_digest(str(message.pop("token")).encode(), self.token.encode()):
-                        self.processes.append(process := ProbedProcess(**message))
-                        self._writers.append(channel.writer)
+                        process = self._writers[channel.writer] = self._greeted(message)
                     else:
                         return
                 self.received.set()
@@ -54,9 +54,18 @@ class Receiver:
         finally:
             channel.close()
             if process:
-                process.is_over = True
-                self._writers.remove(channel.writer)
+                del self._writers[channel.writer]
+                process.is_over = all(each is not process for each in self._writers.values())
             self.received.set()
+
+    def _greeted(self, hello: Json) -> ProbedProcess:
+        """A collector whose socket the program has closed comes back with `resumes`."""
+        same = [each for each in self.processes if each.process_id == hello["process_id"]]
+        if hello.pop("resumes", False) and same:
+            same[-1].is_over = False
+            return same[-1]
+        self.processes.append(ProbedProcess(**hello))
+        return self.processes[-1]
 
     async def read_files(self) -> None:
         """What has been written so far, in turns, so that the server goes on answering."""

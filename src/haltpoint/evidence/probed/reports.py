@@ -49,6 +49,7 @@ async def evidence_of(run: ProbeRun, with_second_runs: bool = False) -> Evidence
         run.clock.seconds,
         is_command,
     )
+    evidence.unseen.add(*run.resources.blind_spots, *(spot for e in run.processes for spot in e.unseen))
     outcomes.check_selection(run, evidence)
     serious, minor = _failures(outcomes.relevant(run, evidence), text)
     if exit_code == 0 and (is_command or evidence.tests):
@@ -73,7 +74,7 @@ async def evidence_of(run: ProbeRun, with_second_runs: bool = False) -> Evidence
     if program and is_command:
         is_told = with_second_runs and await _add_unwatched_tests(run, evidence)
         notes += unwatched.missed_notes(tree, entered) + ([] if is_told else unwatched.runner_notes(tree))
-        evidence.is_partly_seen = tree.log is None or bool(unwatched.missed(tree, entered))
+        evidence.unseen.add(*unwatched.blind_spots(tree, entered))
     run.client.add_to(evidence)
     if any(
         each.kind not in HANGS and each.top for each in evidence.findings
