@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from types import CodeType, FrameType, FunctionType, ModuleType, TracebackType
 from typing import Any
 
+from .interpreter import read_locals as read_locals
+
 _OURS = os.path.dirname(os.path.abspath(__file__)) + os.sep
 _STANDARD = os.path.dirname(os.__file__) + os.sep
 
@@ -34,7 +36,7 @@ def is_test_runner(frame: FrameType) -> bool:
     return (
         "__unittest" in names
         or str(names.get("__name__")).partition(".")[0] in ("_pytest", "pluggy", "unittest")
-        or frame.f_locals.get("__tracebackhide__") is True
+        or read_locals(frame).get("__tracebackhide__") is True
     )
 
 
@@ -58,7 +60,7 @@ def qualified_name(frame: FrameType) -> str:
     name = getattr(code, "co_qualname", None)
     if name is None:
         name = code.co_name
-        first = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
+        first = read_locals(frame).get(code.co_varnames[0]) if code.co_argcount else None
         for owner in (first if isinstance(first, type) else type(first)).__mro__:
             member = vars(owner).get(name)
             if getattr(getattr(member, "__func__", member), "__code__", None) is code:
@@ -129,8 +131,8 @@ def evaluate(code: CodeType, frame: FrameType, extra: dict[str, object] | None =
     """The value of a compiled expression in a frame."""
     if extra or any(type(constant) is CodeType for constant in code.co_consts):
         # A comprehension or lambda in the expression sees globals only.
-        return eval(code, {**frame.f_globals, **frame.f_locals, **(extra or {})})
-    return eval(code, frame.f_globals, frame.f_locals)
+        return eval(code, {**frame.f_globals, **read_locals(frame), **(extra or {})})
+    return eval(code, frame.f_globals, read_locals(frame))
 
 
 def deleted_except_variable(frame: FrameType, error: BaseException | None) -> dict[str, object]:
@@ -143,7 +145,7 @@ def deleted_except_variable(frame: FrameType, error: BaseException | None) -> di
             lines = [line for each, line in walk_traceback(error.__traceback__) if each is frame]
             handler = _innermost_node(frame, lines[-1], "ExceptHandler") if lines else None
             name = handler and handler.name
-            if name and name not in frame.f_locals:
+            if name and name not in read_locals(frame):
                 return {name: handled}
         error = handled
     return {}
