@@ -6,7 +6,6 @@ import enum
 import os
 import shutil
 import subprocess
-import threading
 import types
 from pathlib import Path
 
@@ -14,7 +13,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from haltpoint.inside import guarded
 from haltpoint.inside import preview as module
 from haltpoint.inside.guarded import attributes
 from haltpoint.inside.preview import preview
@@ -36,13 +34,6 @@ class Login:
 class Plain:
     def __init__(self, **fields):
         self.__dict__.update(fields)
-
-
-@pytest.fixture(autouse=True)
-def patient(monkeypatch):
-    """A busy machine must not make a quick `__repr__` count as hung."""
-    monkeypatch.setattr(guarded, "REPR_SECONDS", 20)
-    monkeypatch.setattr(module, "REPR_SECONDS", 20)
 
 
 VALUES = st.recursive(
@@ -161,30 +152,16 @@ def test_failing_repr_falls_back_to_the_attributes(error):
         def __repr__(self):
             raise error
 
-    assert preview(Broken(x=1)) == f"Broken(x=1) <repr raised {error.__name__}>"
+    assert preview(Broken(x=1)) == "Broken(x=1)"
 
 
-def test_hanging_repr_is_interrupted_and_never_run_again(monkeypatch):
-    monkeypatch.setattr(guarded, "REPR_SECONDS", 0.01)
-    entered, threads = threading.Event(), []
-
-    def start_thread(work):
-        threads.append(threading.Thread(target=work, daemon=True))
-        threads[-1].start()
-        entered.wait(20)
-
+def test_endless_repr_is_not_run():
     class Endless(Plain):
         def __repr__(self):
-            entered.set()
             while True:
                 pass
 
-    monkeypatch.setattr(guarded, "start_thread", start_thread)
-
-    assert [preview(Endless(x=n)) for n in (1, 2)] == [f"Endless(x={n}) <repr hangs>" for n in (1, 2)]
-    (thread,) = threads
-    thread.join(20)
-    assert not thread.is_alive()
+    assert preview(Endless(x=1)) == "Endless(x=1)"
 
 
 def test_custom_repr_is_put_on_one_line_without_addresses_or_secrets():

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from gc import get_referents
 from itertools import islice
-from types import FunctionType, MethodType
+from types import FunctionType, MemberDescriptorType, MethodType
 from typing import Any
 
-from .guarded import attributes, bases, full_name, lookup, namespace, type_name
+from .guarded import attributes, bases, full_name, is_literal, lookup, namespace, type_name
 
 _MAX_INT_BITS = 14_000  # Just under the 4,300 digits that Python turns into text.
-_LITERAL_NAMES = ("int", "float", "str", "bytes", "bool", "NoneType")
 SAFE_TO_REPR = frozenset(
     {f"builtins.{name}" for name in ("bool", "NoneType", "complex", "range", "ellipsis")}
     | {f"datetime.{name}" for name in ("date", "timedelta", "timezone")}
@@ -23,7 +22,6 @@ SAFE_TO_REPR = frozenset(
     }
     | {"decimal.Decimal", "fractions.Fraction", "uuid.UUID", "re.Pattern"}
 )
-_HARMLESS_LIBRARIES = ("pandas", "torch", "ipaddress", "pathlib", "threading", "os", "argparse")
 BRACKETS = {
     "builtins.list": ("[", "]"),
     "builtins.tuple": ("(", ")"),
@@ -80,11 +78,6 @@ class Group:
         self.cut_ends = (opening, closing)  # used in their place when items are left out
 
 
-def has_harmless_repr(class_name: str) -> bool:
-    """Whether the class is from a library whose `__repr__` methods are known to change nothing."""
-    return class_name.partition(".")[0] in _HARMLESS_LIBRARIES
-
-
 def label(text: str) -> Text:
     return Text(text, len(text), "")
 
@@ -104,7 +97,7 @@ def is_plain_time(value: Any) -> bool:
 
 
 def _are_literals(values: Iterable[object]) -> bool:
-    return all(full_name(type(value)).removeprefix("builtins.") in _LITERAL_NAMES for value in values)
+    return all(map(is_literal, values))
 
 
 def container(value: Any, base: Any, count: int) -> Group:
@@ -140,13 +133,12 @@ def container(value: Any, base: Any, count: int) -> Group:
     return group
 
 
-def by_attributes(value: object, count: int, note: str = "") -> Text | Group:
-    """An object as `Class(name=value, ...)`, with `note` after it."""
+def by_attributes(value: object, count: int) -> Text | Group:
+    """An object as `Class(name=value, ...)`."""
     cls = type(value)
     if base := next((each for each in bases(cls) if full_name(each) in BRACKETS), None):
         group = container(value, base, count)  # Its attributes alone would make it look empty.
         if group.size or not attributes(value, 1):
-            group.closing += note
             return group
     hidden = {name for name, field in _fields(cls).items() if not field.repr}
     if "unittest.case.TestCase" in map(full_name, bases(cls)):
@@ -155,8 +147,8 @@ def by_attributes(value: object, count: int, note: str = "") -> Text | Group:
     items = [(unmangled(cls, name), item) for name, item in stored if name not in hidden]
     holds_attributes = any(lookup(cls, name)[1] is not None for name in ("__dict__", "__slots__"))
     if not items and (not holds_attributes or lookup(cls, "__next__")[1]):
-        return label(f"<{type_name(cls)}>{note}")
-    return Group(f"{type_name(cls)}(", items, f"){note}", "=")
+        return label(f"<{type_name(cls)}>")
+    return Group(f"{type_name(cls)}(", items, ")", "=")
 
 
 def unmangled(cls: type, name: str) -> str:
@@ -186,6 +178,24 @@ def _callable_name(value: Any) -> str | None:
     return f"<{kind} {value.__name__}>" if kind else None
 
 
+def _future(value: Any, base: type) -> Text | Group:
+    state, result, error = (
+        namespace(base)[name].__get__(value) for name in ("_state", "_result", "_exception")
+    )
+    opening = f"<{type_name(type(value))} {state.lower()}"
+    if state != "FINISHED":
+        return label(f"{opening}>")
+    return Group(f"{opening} ", [("result", result) if error is None else ("exception", error)], ">", "=")
+
+
+def by_contents(value: Any, owner: type, count: int) -> Text | Group:
+    """An object whose `__repr__` is not run, by what it holds."""
+    if full_name(owner) == "functools.partial" and type(namespace(owner).get("func")) is MemberDescriptorType:
+        fields = [(name, namespace(owner)[name].__get__(value)) for name in ("func", "args", "keywords")]
+        return Group(f"{type_name(type(value))}(", fields, ")", "=")
+    return by_attributes(value, count)
+
+
 def standard_form(value: Any, owner: type, method: Any, count: int) -> Text | Group | None:
     """The form of a value whose `__repr__` comes from the standard library, and need not be run."""
     cls, kind = type(value), full_name(owner)
@@ -200,6 +210,10 @@ def standard_form(value: Any, owner: type, method: Any, count: int) -> Text | Gr
     if issubclass(owner, BaseException) and kind.startswith("builtins."):
         arguments = namespace(BaseException)["args"].__get__(value)
         return Group(opening, [("", item) for item in arguments[:count]], ")", "", len(arguments))
+    if kind in ("_asyncio.Future", "_asyncio.Task"):
+        return _future(value, next(each for each in bases(owner) if full_name(each) == "_asyncio.Future"))
+    if kind == "builtins.slice":
+        return Group(opening, [("", value.start), ("", value.stop), ("", value.step)], ")")
     if type(method) is not FunctionType:
         return None
     module = method.__globals__.get("__name__")

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import _thread
 from collections.abc import Callable, Iterator, Mapping
-from contextvars import copy_context
 from itertools import islice
 from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
-REPR_SECONDS = 0.5
 LITERALS = (int, float, str, bytes, bool, type(None))
 BUILTIN_DESCRIPTORS = (GetSetDescriptorType, MemberDescriptorType)
 """Those of slots and of `__dict__`. Reading through them runs none of the program's code."""
@@ -20,16 +17,11 @@ bases: Callable[[type], tuple[type, ...]] = type.__dict__["__mro__"].__get__
 namespace: Callable[[type], Mapping[str, Any]] = type.__dict__["__dict__"].__get__
 _module: Callable[[type], object] = type.__dict__["__module__"].__get__
 
-# Keyed by id, since hashing a class runs its metaclass. Holding the class keeps the id taken.
-_hung: dict[tuple[int, object], type] = {}
+_LITERAL_IDS = frozenset(map(id, LITERALS))  # Hashing or comparing a class runs its metaclass.
 
 
-class ReprFailed(Exception):
-    """A `__repr__` gave no text. The message says why, in a few words."""
-
-
-class _Abandoned(BaseException):
-    """Raised within a `__repr__` that is out of time."""
+def is_literal(value: object) -> bool:
+    return id(type(value)) in _LITERAL_IDS
 
 
 def full_name(cls: type) -> str:
@@ -76,81 +68,22 @@ def _slots(value: object) -> Iterator[tuple[str, object]]:
                     continue
 
 
-def start_thread(work: Callable[[], None]) -> None:
-    """Runs `work` on a thread that the program cannot see. The debugger replaces this function."""
-    _thread.start_new_thread(work, ())
-
-
-def guarded_repr(value: object, convert: Callable[[object], str] = repr) -> str:
-    """`convert(value)`, computed in a helper thread. Raises `ReprFailed` if it raises or takes too long."""
-    key = (id(type(value)), convert)
-    if key in _hung:
-        raise ReprFailed(f"{convert.__name__} hangs")
-    call = _ReprCall(value, convert)
-    try:
-        start_thread(call.run)
-    except RuntimeError:
-        raise ReprFailed(call.failure) from None
-    if not call.done.acquire(timeout=REPR_SECONDS) and call.abandon():
-        _hung[key] = type(value)
-        raise ReprFailed(f"{convert.__name__} hangs")
-    if call.text is None:
-        raise ReprFailed(call.failure)
-    return call.text
-
-
 def exception_text(error: BaseException) -> str:
-    """`Type: message`, then each of the exception's notes on a line."""
+    """`Type: message`, then each of the exception's notes on a line.
+
+    It runs the exception's `__str__`, so it is for a failure that the program prints anyway. For any other,
+    use `preview.passing_exception_text`.
+    """
     try:
-        message = guarded_repr(error, str)[:20_000]
-    except ReprFailed as failure:
-        message = f"<{failure}>"
-    if type(notes := vars(error).get("__notes__")) is list:
+        message = str.__str__(str(error))
+    except BaseException as failure:
+        message = f"<str raised {type_name(type(failure))}>"
+    return titled(error, message)
+
+
+def titled(error: BaseException, message: str) -> str:
+    """An exception's message, after its type and before its notes."""
+    message = message[:20_000]
+    if type(notes := dict(attributes(error)).get("__notes__")) is list:
         message = "\n".join([message, *(note for note in notes if type(note) is str)])
     return f"{type_name(type(error))}: {message}" if message else type_name(type(error))
-
-
-class _ReprCall:
-    """One call of `repr`, shared between the thread that makes it and the one that waits."""
-
-    def __init__(self, value: object, convert: Callable[[object], str]) -> None:
-        self.text: str | None = None
-        self.failure = f"{convert.__name__} not run"
-        self.done = _thread.allocate_lock()
-        self.done.acquire()
-        self._value, self._convert = value, convert
-        self._context = copy_context()
-        # Thread ids are reused, so the helper may not exit while it is being interrupted.
-        self._exit_lock = _thread.allocate_lock()
-        self._thread_id: int | None = None
-        self._abandoned = False
-
-    def run(self) -> None:
-        try:
-            try:
-                with self._exit_lock:
-                    if self._abandoned:
-                        return
-                    self._thread_id = _thread.get_ident()
-                self.text = str.__str__(self._context.run(self._convert, self._value))
-            finally:
-                with self._exit_lock:
-                    self._thread_id = self._value = None
-        except BaseException as error:
-            self.failure = f"{self._convert.__name__} raised {type_name(type(error))}"
-        self.done.release()
-
-    def abandon(self) -> bool:
-        """Interrupts the call at its next bytecode. Returns False if it was not running."""
-        with self._exit_lock:
-            self._abandoned = True
-            if self._thread_id is None:
-                return False
-            try:
-                import ctypes
-
-                thread = ctypes.c_ulong(self._thread_id)
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_Abandoned))
-            except (ImportError, AttributeError):
-                pass  # Without ctypes the thread runs on, but nothing waits for it.
-            return True

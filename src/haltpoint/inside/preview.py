@@ -7,18 +7,17 @@ methods, so that no override in a subclass runs.
 from __future__ import annotations
 
 import re
-import time
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-from . import forms, masking
+from . import arrays, forms, masking, native_text, standins
 from .forms import Group, Text
-from .guarded import REPR_SECONDS, ReprFailed, full_name, guarded_repr, lookup, type_name
+from .guarded import full_name, lookup, namespace, titled, type_name
 
 redact = True
 run_reprs = True
-"""Whether a `__repr__` written in Python may be run. It could change what the program goes on to do."""
+"""Whether to try a `__repr__` written in Python, on stand-ins. Attributes are quicker, and show more change."""
 
 _MAX_DEPTH = 50
 _LOOKAHEAD = 1024  # How far past a cut to look for the rest of a secret.
@@ -44,6 +43,15 @@ def preview(value: object, limit: int = 100, name: str = "") -> str:
         return f"<{type_name(cls)} …>"
 
 
+def passing_exception_text(error: BaseException) -> str:
+    """As `guarded.exception_text`, for an exception that may yet be handled. It changes nothing."""
+    message = standins.text_of(error, str)
+    if message is None:
+        arguments = namespace(BaseException)["args"].__get__(error)
+        message = " ".join([*(preview(each) for each in arguments[:5]), "<str not run>"])
+    return titled(error, message)
+
+
 class _Writer:
     """The state of one preview."""
 
@@ -52,8 +60,6 @@ class _Writer:
         self._max_items = limit // 3 + 2  # An item and its comma take three characters at least.
         self._enclosing_ids: list[int] = []
         self._forms: dict[tuple[int, str], tuple[object, Text | Group]] = {}
-        self._reprs: dict[int, str | ReprFailed] = {}
-        self._repr_seconds = 0.0
 
     def fit(self, value: object, room: int, name: str) -> str:
         """The whole rendering if it fits the room, else a shortened one."""
@@ -139,6 +145,8 @@ class _Writer:
 
     def _describe(self, value: Any, name: str) -> Text | Group:
         cls = type(value)
+        if cls is Text:
+            return value  # type: ignore[no-any-return]
         owner, method = lookup(cls, "__repr__")
         kind = full_name(owner)
         if owner is str or owner is bytes or owner is bytearray:
@@ -153,11 +161,17 @@ class _Writer:
             return forms.by_attributes(value, self._max_items)
         if full_name(cls) in forms.SAFE_TO_REPR or forms.is_plain_time(value):
             return self._repr_text(repr(value), name)
-        known = forms.standard_form(value, owner, method, self._max_items)
-        may_run = run_reprs or type(method) is not FunctionType or forms.has_harmless_repr(kind)
-        if known is None and not may_run:
-            return forms.by_attributes(value, self._max_items)
-        return known or self._by_repr(value, name)
+        known = arrays.form(value, self._max_items) or forms.standard_form(
+            value, owner, method, self._max_items
+        )
+        if known:
+            return known
+        if native_text.is_safe(value):
+            return self._repr_text(str.__str__(repr(value)), name)
+        text = standins.text_of(value) if run_reprs and type(method) is FunctionType else None
+        return (
+            forms.by_contents(value, owner, self._max_items) if text is None else self._repr_text(text, name)
+        )
 
     def _string(self, value: Any, base: Any, name: str) -> Text:
         size = base.__len__(value)
@@ -191,21 +205,6 @@ class _Writer:
             text = " ".join(line.strip() for line in text.splitlines())
             text = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
         return self._sized(text, size, "chars", str)
-
-    def _by_repr(self, value: object, name: str) -> Text | Group:
-        if id(value) not in self._reprs:
-            started = time.monotonic()
-            try:
-                if self._repr_seconds >= REPR_SECONDS:
-                    raise ReprFailed("repr not run")
-                self._reprs[id(value)] = guarded_repr(value)
-            except ReprFailed as failure:
-                self._reprs[id(value)] = ReprFailed(str(failure))
-            self._repr_seconds += time.monotonic() - started
-        result = self._reprs[id(value)]
-        if isinstance(result, str):
-            return self._repr_text(result, name)
-        return forms.by_attributes(value, self._max_items, f" <{result}>")
 
 
 def _item_name(group: Group, index: int, name: str) -> str:

@@ -10,7 +10,7 @@ import os
 import sys
 from typing import Any, TypedDict
 
-from .. import boot, guarded, preview
+from .. import boot, preview
 from ..program import Program
 
 _ENVIRONMENT = {"PYDEVD_DISABLE_FILE_VALIDATION": "1", "PYDEVD_USE_FRAME_EVAL": "NO"}
@@ -89,7 +89,7 @@ def _amend(pydevd: Any, config: Config) -> None:
     breakpoints.count_every_pass()
     children.inherited_config = config
     pydevd.install_breakpointhook(lifetime.breakpoint_hook)
-    preview.redact, guarded.start_thread = config.get("redact", True), values.start_hidden_thread
+    preview.redact = config.get("redact", True)
 
 
 def _import_pydevd(folder: str) -> Any:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections import deque
-from itertools import islice
-from operator import is_
+from itertools import compress, islice, starmap
+from operator import is_not
 from typing import Any
 
+from .. import arrays
 from ..frames import is_definition
 from ..guarded import attributes
 from .captured import SCALARS
 
 _MAX_PARTS, _MAX_NESTED = 40, 8
-_CONTAINERS: tuple[Any, ...] = (list, dict, set, deque, tuple, bytearray)
+_MAX_ITEMS = {3: 10_000, 2: 500}
+"""By the depth that is left, how many of a container's items are compared, without looking into them."""
+_CONTAINERS: tuple[Any, ...] = (list, dict, set, deque, tuple)
 
 
 def fingerprint(value: Any, depth: int = 3) -> list[Any]:
@@ -21,28 +24,34 @@ def fingerprint(value: Any, depth: int = 3) -> list[Any]:
     if kind in SCALARS or not depth:
         return [value]
     base = kind if kind in _CONTAINERS else next((cls for cls in _CONTAINERS if issubclass(kind, cls)), None)
+    if base is None and (digest := arrays.digest(value)) is not None:
+        return [id(value), digest]  # numpy refuses to resize an array that something else refers to.
+    count = _MAX_ITEMS.get(depth, _MAX_PARTS)
     try:
         if base is dict:
-            size, parts = dict.__len__(value), list(islice(dict.values(value), _MAX_PARTS))
+            size, parts = dict.__len__(value), list(islice(dict.values(value), count))
         elif base:
-            size, parts = base.__len__(value), list(islice(base.__iter__(value), _MAX_PARTS))
-            parts += [base.__getitem__(value, -1)] if size > _MAX_PARTS and base is not set else []
+            size, parts = base.__len__(value), list(islice(base.__iter__(value), count))
+            parts += [base.__getitem__(value, -1)] if size > count and base is not set else []
         else:
             parts = [] if is_definition(value) else [each for _, each in attributes(value, _MAX_PARTS)]
             size = len(parts)
     except RuntimeError:  # Another thread changed it meanwhile.
         return [value, object()]
-    found = [value, size, *parts]
-    if not SCALARS.issuperset(map(type, parts)):
-        for part in islice((part for part in parts if type(part) not in SCALARS), _MAX_NESTED):
-            found += fingerprint(part, depth - 1)
+    if SCALARS.issuperset(map(type, parts)):
+        return [value, size, *parts]
+    # Holding an object would put off its finalizer, so the many are known by their ids.
+    found = [value, size, *parts[:_MAX_PARTS]]
+    found += [part if type(part) in SCALARS else id(part) for part in parts[_MAX_PARTS:]]
+    for part in islice((part for part in parts if type(part) not in SCALARS), _MAX_NESTED):
+        found += fingerprint(part, depth - 1)
     return found
 
 
 def is_same(before: list[Any], after: list[Any]) -> bool:
     if len(before) != len(after):
         return False
-    return all(map(is_, before, after)) or all(map(is_same_value, before, after))
+    return all(starmap(is_same_value, compress(zip(before, after), map(is_not, before, after))))
 
 
 def is_same_value(before: Any, after: Any) -> bool:

@@ -16,7 +16,8 @@ from typing import Any
 
 from .. import frames
 from ..forms import unmangled
-from ..guarded import attributes, exception_text, type_name
+from ..guarded import attributes, type_name
+from ..preview import passing_exception_text
 from . import stacks
 from .captured import SCALARS, SEQUENCES, capture, text_of
 from .changes import fingerprint, is_same, is_same_value
@@ -179,7 +180,7 @@ class Follower:
             is_loop_end = argument[0] in (StopIteration, StopAsyncIteration) and self._error is None
             if argument[2] is not None and not is_loop_end:
                 self._error, self._is_unwinding = argument[1], True
-                self._step["raised"] = exception_text(argument[1])[:_RESULT_CHARS]
+                self._step["raised"] = passing_exception_text(argument[1])[:_RESULT_CHARS]
         elif event == "return":
             self._on_return(frame, argument)
         return self._on_event
@@ -210,7 +211,7 @@ class Follower:
             if outcome == "returned":
                 self._report["returned"] = _text(value, "", _RESULT_CHARS)
             else:
-                text = exception_text(self._error) if self._error else "?"
+                text = passing_exception_text(self._error) if self._error else "?"
                 self._report["raised"] = text[: 2 * _RESULT_CHARS]
             self._frame = self._error = None
             self._values, self._watched, self._callees = {}, {}, {}  # or they would outlive the call

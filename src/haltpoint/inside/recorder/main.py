@@ -241,7 +241,7 @@ class Recorder:
         is_new = not any(self._codes.get(id(code), (None, None))[1] for code in passed[:200])
         if is_new:
             self._errors.append((id(error), type(error), self.writer.moment))
-        text = exception_text(error)[:3000]
+        text = preview.passing_exception_text(error)[:3000]
         text = (masking.mask(text) if preview.redact else text)[:500]
         stage = "raised" if is_new else "passing"
         self.records.append(f'={call.number} (exception) ["t","{stage}",{json.dumps(text)}]')
