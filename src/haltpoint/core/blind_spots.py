@@ -52,6 +52,3 @@ class BlindSpots:
                 spot = BlindSpot(spot.kind, "there were more of this kind")
             if spot not in alike:
                 self._spots.append(spot)
-
-    def listed(self) -> list[Unseen]:
-        return [Unseen(each.kind, each.text) for each in self._spots]

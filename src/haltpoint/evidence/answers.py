@@ -4,6 +4,7 @@ import dataclasses
 import re
 from collections.abc import Iterable, Sequence
 
+from haltpoint.core.claims import Claim
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.sources import source_lines
 from haltpoint.evidence.findings import CallTrace, Evidence, Finding, Site
@@ -71,23 +72,23 @@ def _output_chars(evidence: Evidence, first: Finding) -> int:
 
 def _all_clear(evidence: Evidence) -> str:
     """What was not seen, in no stronger words than the watching allows."""
-    tests = evidence.tests
+    tests, claims = evidence.tests, evidence.claims
     if evidence.exit_code and (tests or evidence.is_command):
         return "its cause was not seen, so read the output"
     if tests and not tests.failed:
-        return "no test failed" if tests.passed else "no test ran"
+        return "no test failed" if tests.passed else claims.say(Claim.NO_TEST)
     if evidence.is_command:
-        return f"no exception was seen in the {FOLLOWED} processes that were watched"
-    return "no exception or crash"
+        return claims.say(Claim.NO_FAILURE_IN, FOLLOWED)
+    return claims.qualified(claims.say(Claim.NO_FAILURE))
 
 
 def value_trace(inquiry: Inquiry, question: ValuesQuestion, evidence: Evidence) -> ValueTraceResult:
-    sites = evidence.sites
+    sites, claims = evidence.sites, evidence.claims
     hits = sum(site.hits for site in sites)
     locations = [
         LocationHits(_place(evidence, site), site.hits, _why_missed(evidence, site)) for site in sites
     ]
-    verdict = _counted(hits, "hit")
+    verdict = claims.say(Claim.COUNT, _counted(hits, "hit"))
     if len(sites) == 1:
         verdict += f" at {locations[0].name}" + (f": {why}" if (why := locations[0].message) else "")
     values = [
@@ -100,7 +101,9 @@ def value_trace(inquiry: Inquiry, question: ValuesQuestion, evidence: Evidence) 
     if question.expect and hits:
         failures = sum(site.failures for site in sites)
         expect = Expectation(question.expect, failures)
-        verdict += f"; expect failed {_counted(failures, 'time')}" if failures else "; expect always held"
+        verdict += "; " + (
+            f"expect failed {_counted(failures, 'time')}" if failures else claims.say(Claim.HELD)
+        )
         if first := next((site.first_failure for site in sites if site.first_failure), None):
             verdict += f", first at hit {first.hit}"
             expect.hit, expect.error = first.hit, first.error
@@ -114,20 +117,15 @@ def call_trace(inquiry: Inquiry, question: CallQuestion, evidence: Evidence) -> 
         ended, kind, run = _trace_ending(inquiry, evidence)
         return CallTraceResult(verdict=verdict, steps=[], ended=ended, kind=kind, run=run)
 
-    traces = evidence.traces
+    traces, claims = evidence.traces, evidence.claims
     called = [trace for trace in traces if trace.calls]
     matched = [trace for trace in called if trace.matches] or called
     if len(matched) > 1:
         raise BadRequest(f"{question.function} is ambiguous. Pass one of: {_candidates(evidence, matched)}.")
     if not matched:
-        if evidence.unseen:
-            return result(
-                f"{question.function} was not called in the processes that were watched, which may not be all"
-            )
-        verdict = f"{question.function} was never called"
-        if not traces:
-            verdict += ": no function of that name was loaded"
-        elif len(traces) > 1:
+        verdict = claims.say(Claim.NOT_CALLED, question.function)
+        verdict = claims.qualified(verdict if traces else f"{verdict}: {claims.say(Claim.NONE_LOADED)}")
+        if len(traces) > 1:
             verdict += f". It could be: {_candidates(evidence, traces)}"
         return result(verdict)
     (trace,) = matched
@@ -139,7 +137,7 @@ def call_trace(inquiry: Inquiry, question: CallQuestion, evidence: Evidence) -> 
     asked = f"{'match' if question.when else 'call'} {question.call}"
     if trace.arguments is None:
         tally = f"{calls}, {trace.matches} matching" if question.when else calls
-        return result(f"{trace.name} had {tally}, so there is no {asked}")
+        return result(claims.qualified(claims.say(Claim.NO_SUCH_CALL, trace.name, tally, asked)))
     if trace.returned is not None:
         ending = f"returned {trace.returned}"
     elif trace.raised is not None:
@@ -149,7 +147,9 @@ def call_trace(inquiry: Inquiry, question: CallQuestion, evidence: Evidence) -> 
     answer = result(f"{trace.name} {ending}")
     answer.traced = TracedCall(
         function=Frame(trace.name, trace.file and evidence.show_path(trace.file), trace.line),
-        call=f"{asked} of {trace.matches}" + (f" in {calls}" if question.when else ""),
+        call=claims.say(
+            Claim.COUNT, f"{asked} of {trace.matches}" + (f" in {calls}" if question.when else "")
+        ),
         caller=_frames(evidence, [trace.caller], 0)[0] if trace.caller else None,
         arguments=trace.arguments,
     )
@@ -207,7 +207,7 @@ def _outcome(evidence: Evidence, chars: int) -> RunOutcome:
     outcome = RunOutcome(
         evidence.exit_code, _tail(text, chars, is_cut=bool(start)), evidence.tests, notes=notes
     )
-    outcome.unseen = evidence.unseen.listed()
+    outcome.unseen = evidence.claims.spots
     if client := evidence.client:
         outcome.client = ClientOutcome(client.code, _tail(client.stdout, _OUTPUT_CHARS // 2).rstrip())
     return outcome
@@ -244,13 +244,12 @@ def _why_missed(evidence: Evidence, site: Site) -> str | None:
     """Why a location had no hits, or fewer hits than passes."""
     if site.when_error:
         return f"when raised on {site.when_errors or 1} of {site.passes} passes: {site.when_error}"
-    if not site.passes and evidence.unseen:
-        return "not reached in the processes that were watched, which may not be all"
+    claims = evidence.claims
     if not site.passes:
-        return f"never reached, as {site.why_not or 'the line never ran'}"
+        return claims.qualified(claims.say(Claim.NOT_REACHED, site.why_not or claims.say(Claim.NOT_RUN)))
     if filtered := site.passes - site.hits:
         share = f"{filtered} other" if site.hits else f"all {filtered}"
-        return f"when was false on {share} passes"
+        return claims.say(Claim.COUNT, f"when was false on {share} passes")
     return None
 
 

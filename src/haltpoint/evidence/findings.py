@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from haltpoint.core.blind_spots import BlindSpots
+from haltpoint.core.blind_spots import BlindSpot, BlindSpots
+from haltpoint.core.claims import Claims
 from haltpoint.core.results import Record
 from haltpoint.evidence.results import Frame, Local, Stack, Step, TestCounts, ValueSummary
 from haltpoint.process.run import Finished
@@ -106,3 +107,10 @@ class Evidence:
     is_command: bool = False
     """It may have had processes that nothing watches, such as a shell's."""
     unseen: BlindSpots = field(default_factory=BlindSpots)
+
+    @property
+    def claims(self) -> Claims:
+        """What may be said of the run. One that was cut short might have done more."""
+        after = f"after {self.seconds:g} s" if self.seconds else "when time ran out"
+        cut = [BlindSpot("end", f"still running {after}")] if self.timed_out else []
+        return Claims([*self.unseen, *cut])

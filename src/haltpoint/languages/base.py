@@ -49,6 +49,8 @@ class Collector(ABC):
     """It finds functions and a line's names itself. Otherwise the question gives it their places."""
     serves_programs = True
     """It is preferred to a debugger for a plain program, and not only for tests and commands."""
+    adapter_args: tuple[str, ...] = ()
+    """Those of its debugger's arguments that it honours too."""
 
     @abstractmethod
     def hook(self, host: Host, config: Json) -> Hook:

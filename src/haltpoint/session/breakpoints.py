@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from haltpoint.core.claims import Claim, Claims
 from haltpoint.core.conditions import HitCondition
 from haltpoint.core.errors import BadRequest, OverLimit
 from haltpoint.core.locations import Location
@@ -29,6 +30,8 @@ class Progress:
     reached: int | None = None  # None unless the adapter or the session counts passes
     matched: int = 0
     loaded: bool | None = None
+    is_late: bool = False
+    """The program had run before it was set."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -62,30 +65,34 @@ class Breakpoint:
         place = (self.file, self.asked_line, self.location.function, self.data_id, self.access_type)
         return *place, self.condition, self.hit_condition, self.log_message, self.temporary, self.trap
 
-    def why_not_fired(self) -> str:
+    def why_not_fired(self, claims: Claims) -> str:
         progress = self.progress
         if progress.reached and not progress.matched:
-            return f"its condition was false on all {progress.reached} passes"
+            return claims.say(Claim.ALL_FALSE, progress.reached)
         if progress.reached:
-            return f"its hit condition was not met in {progress.matched} hits"
+            return claims.say(Claim.COUNT, f"its hit condition was not met in {progress.matched} hits")
         if progress.loaded is False:
-            return "the program never loaded this file"
+            return claims.say(Claim.NOT_LOADED)
         if not progress.verified:
-            return f"it never bound: {progress.message or 'no loaded code matches it'}"
+            return f"{claims.say(Claim.NOT_BOUND)}: {progress.message or 'no loaded code matches it'}"
         if progress.reached is None and (self.condition or self.hit_condition):
-            return "it was never reached with its condition true"
+            return claims.say(Claim.NOT_TRUE)
         if self.data_id:
-            return "the value was never accessed that way"
-        return "the line never ran" if self.file else "no function of that name was called"
+            return claims.say(Claim.NOT_ACCESSED)
+        if progress.is_late:
+            return claims.say(Claim.NOT_RUN_SINCE if self.file else Claim.NONE_CALLED_SINCE)
+        return claims.say(Claim.NOT_RUN if self.file else Claim.NONE_CALLED)
 
-    def describe(self, show_path: Callable[[Path], str], ended: bool = False) -> BreakpointInfo:
+    def describe(
+        self, show_path: Callable[[Path], str], claims: Claims, ended: bool = False
+    ) -> BreakpointInfo:
         progress = self.progress
         is_uncounted = (
             bool(self.log_message) and progress.reached is None
         )  # the adapter logs without telling us
         why = "" if progress.verified else progress.message or "not bound yet"
         if not progress.hits and not is_uncounted and (ended or progress.reached):
-            why = self.why_not_fired()
+            why = claims.qualified(self.why_not_fired(claims))
         return BreakpointInfo(
             id=self.id,
             file=show_path(self.file) if self.file else None,

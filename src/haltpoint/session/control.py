@@ -28,6 +28,8 @@ async def resume(
     goal = await session.sources.breakpoint_at(until) if until else None
     if _has_unseen_stop(session):
         return await session.wait(deadline)
+    if stop is None and (thread_id is not None or single_thread):
+        session.note(f"thread_id and single_thread had no effect, as {debuggee.id} was not stopped.")
     if stop is None and (held := next((other for other in session.run.debuggees if other.stop), None)):
         debuggee, stop, thread_id, single_thread = held, held.stop, None, False
     arguments = await _thread_arguments(debuggee, thread_id, single_thread) if stop else {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from haltpoint.core.blind_spots import Unseen
 from haltpoint.core.results import Inline, Record
 
 
@@ -133,6 +134,7 @@ class Snapshot(Record):
     details: Inline[StopDetails]
     error: ErrorInfo | None = None
     never_fired: Sequence[BreakpointInfo] = ()
+    unseen: Sequence[Unseen] = ()
     also_stopped: Sequence[str] = ()
     output: str | None = None
     output_skipped: SkippedOutput | None = None

@@ -147,6 +147,7 @@ class Run:
             )
             resources.tree.look(program.pid)
         entered = {each.process_id for each in self._all_debuggees}
+        resources.blind_spots.add(*unwatched.blind_spots(resources.tree, entered))
         missed = {each.file for each in self.shared.breakpoints if each.file and not each.progress.hits}
         for note in unwatched.notes(resources.tree, entered, program) + unwatched.copy_notes(
             resources.tree, missed

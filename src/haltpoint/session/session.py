@@ -9,11 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from haltpoint.core.blind_spots import BlindSpot
+from haltpoint.core.claims import Claims
 from haltpoint.core.errors import HaltpointError, NoSession, NotSupported, Unanswered, WrongState
 from haltpoint.core.locations import Location
 from haltpoint.core.results import to_json
 from haltpoint.core.settings import Settings
-from haltpoint.core.target import Launch, is_crash_dump, is_served, local_process
+from haltpoint.core.target import Attach, Launch, is_crash_dump, is_served, local_process
 from haltpoint.dap.client import Disconnected
 from haltpoint.plan import Plan
 from haltpoint.process.system import describe_exit
@@ -49,6 +51,8 @@ class Session:
     def __init__(self, owner: str, plan: Plan, settings: Settings, ledger: Ledger | None) -> None:
         self.id = ""
         """Given by the registry."""
+        self.alias: str | None = None
+        """The caller's own name for it."""
         self.owner = owner
         self.plan = plan
         self.target = plan.target
@@ -161,7 +165,15 @@ class Session:
         return self.sources.show_path(path)
 
     def describe(self, breakpoints: Iterable[Breakpoint], ended: bool = False) -> list[BreakpointInfo]:
-        return [each.describe(self.show_path, ended) for each in breakpoints]
+        return [each.describe(self.show_path, self.claims(each), ended) for each in breakpoints]
+
+    def claims(self, breakpoint: Breakpoint | None = None) -> Claims:
+        """What may be said of the run. Passes that do not stop may be counted in the program."""
+        spots, run = [*self.run.resources.blind_spots], self.run
+        is_quiet = breakpoint and (breakpoint.condition or breakpoint.hit_condition or breakpoint.log_message)
+        if is_quiet and (run.exit_code or 0) < 0 and run.main and run.main.connection.in_program:
+            spots.append(BlindSpot("end", "the program was killed before its passes were reported"))
+        return Claims(spots)
 
     # Events
 
@@ -273,6 +285,9 @@ class Session:
                 debuggee.binding.check(each)
         before = list(self.breakpoints)
         added = self.breakpoints.change(add, remove)
+        stop = self.focus.stop if self.focus else None
+        for each in set(added) - set(before):
+            each.progress.is_late = self.run.started and not (stop and stop.reason == "entry")
         groups = list(dict.fromkeys(each.group for each in (*add, *remove)))
         try:
             await self._send(groups)
@@ -325,7 +340,8 @@ class Session:
 
     async def add_first_breakpoints(self, locations: Sequence[Location]) -> None:
         """Checks and adds them, before anything is started."""
-        self.breakpoints.change([await self.sources.breakpoint_at(each) for each in locations], ())
+        for each in self.breakpoints.change([await self.sources.breakpoint_at(e) for e in locations], ()):
+            each.progress.is_late = isinstance(self.target, Attach)
 
     def _new_run(self) -> Run:
         return Run(self.plan, self._shared, self._on_stop, self._on_end)

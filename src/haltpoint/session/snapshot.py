@@ -154,6 +154,7 @@ def _describe_end(session: Session, snapshot: Snapshot) -> None:
         snapshot.never_fired = [each for each in listed if each.hits == 0]
         for each in snapshot.never_fired:
             each.id = each.id or "until"
+        snapshot.unseen = session.claims().spots
 
 
 async def _describe_blocked(reader: Reader, details: StopDetails) -> None:

@@ -71,7 +71,7 @@ def missed_notes(tree: ProcessTree, entered: Container[int | None]) -> list[str]
 
 
 def blind_spots(tree: ProcessTree, entered: Container[int | None]) -> list[BlindSpot]:
-    texts = [f"`{each.command}` was started, and not entered" for each in missed(tree, entered)]
+    texts = [f"could not enter `{each.command}`" for each in missed(tree, entered)]
     if tree.log is None:
         texts.append("a short-lived process may have been missed, as starts cannot be logged here")
     return [BlindSpot("process", text) for text in texts]

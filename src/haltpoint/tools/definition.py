@@ -33,6 +33,8 @@ class Call:
     registry: Registry
     owner: str
     session_id: str | None = None
+    given_id: str | None = None
+    """`session_id` as the caller wrote it, which may be an alias."""
     seconds: float = 0.0
     has_own_timeout: bool = False
     """The caller has set `seconds`."""
@@ -47,6 +49,19 @@ class Call:
     """For each JSON key that has pages, what to say if the reply has to cut it."""
     limit: asyncio.Timeout | None = None
     activity: str = "working"
+    remarks: list[str] = field(default_factory=list)
+    """What has become of arguments that did not do the usual."""
+
+    def unused(self, where: str, **arguments: object) -> None:
+        """Has the reply name those of the arguments that were given. `where` completes "no effect …"."""
+        given = [name for name, value in arguments.items() if value or (value == 0 and value is not False)]
+        if given:
+            self.remarks.append(f"{', '.join(given)} had no effect {where}.")
+
+    def capped(self, name: str, value: int, most: int) -> int:
+        if value > most:
+            self.remarks.append(f"{name} is at most {most}.")
+        return min(value, most)
 
     def report(self, activity: str) -> None:
         """Sets the progress message of a call without a session."""

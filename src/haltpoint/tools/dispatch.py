@@ -67,7 +67,7 @@ async def call_tool(
             except Exception as error:
                 result = _failure(error, call, "snapshot")
         as_json = "format" not in tool.common or str(arguments.get("format")).lower() == "json"
-        reply = make_reply(result, call.rest, as_json, registry.settings, snapshot)
+        reply = make_reply(result, call.rest, as_json, registry.settings, snapshot, call.remarks)
         return reply if "format" in tool.common else dataclasses.replace(reply, data=None)
     finally:
         if reporter:
@@ -81,7 +81,10 @@ async def _run(tool: Tool, arguments: dict[str, Any], call: Call) -> Any:
     action = tool.only_action or _choose(tool, arguments.pop("action", None))
     values = read_arguments(arguments, {**action.parameters, **tool.common}, action.name, action.spellings)
     common = {name: values.pop(name, None) for name in tool.common}
-    call.session_id = common.get("session_id")
+    call.session_id = call.given_id = common.get("session_id")
+    for session in call.registry.owned_by(call.owner):
+        if call.given_id and session.alias == call.given_id:
+            call.session_id = session.id
     call.seconds = min((action.wait_ms or call.settings.step_timeout_ms) / 1000, LONGEST_DEFAULT_SECONDS)
     if common.get("timeout_ms") is not None:
         call.seconds, call.has_own_timeout = common["timeout_ms"] / 1000, True

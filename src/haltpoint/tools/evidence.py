@@ -18,7 +18,7 @@ from haltpoint.evidence.results import CallTraceResult, Diagnosis, ValueTraceRes
 from haltpoint.machine import dumps
 from haltpoint.plan import Plan
 from haltpoint.process.running import find_process
-from haltpoint.tools import evidence_text, targets
+from haltpoint.tools import evidence_text, targets, unused
 from haltpoint.tools.definition import Call, Tool
 from haltpoint.tools.dispatch import FORMAT, TIMEOUT
 from haltpoint.tools.parameters import Count, Index
@@ -98,6 +98,14 @@ def _has_collector(plan: Plan, settings: Settings) -> bool:
     )
 
 
+def _plan(call: Call, what: TargetParameters) -> Plan:
+    plan = what.plan(call.settings)
+    unused.by_plan(call, what, plan)
+    if _has_collector(plan, call.settings):
+        unused.by_collector(call, what, plan)
+    return plan
+
+
 @DIAGNOSE.action(wait_ms=10_000, program="app.py")
 async def diagnose(
     call: Call,
@@ -116,14 +124,13 @@ async def diagnose(
             "launch_config": what.launch_config,
         }
         only_one({"dump": dump, "process_id": process_id, **ways, "args": what.args or None})
-        path_map = targets.folder_map(what.path_map, working_folder(what.cwd))
-        debugger = {"adapter": what.adapter, "adapter_args": what.adapter_args or {}, "path_map": path_map}
-        target = targets.dump_at(dump, what.cwd, what.program, symbol_paths, **debugger)
+        unused.without_start(call, what, "a dump")
+        target = targets.dump_at(dump, what.cwd, what.program, symbol_paths, **what.debugger())
         return await dumped.diagnosis(_inquiry(call, await dumps.plan_for(target, call.settings), client))
     if symbol_paths:
         raise BadRequest("symbol_paths is for a dump. Leave it out, or pass dump.")
     if process_id is None:
-        plan = what.plan(call.settings)
+        plan = _plan(call, what)
     else:
         only_one(
             {
@@ -136,8 +143,12 @@ async def diagnose(
         )
         cwd = working_folder(what.cwd)
         program = targets.existing_file(what.program, cwd) if what.program else None
-        running = Attach(cwd=cwd, process_id=find_process(process_id), program=program, adapter=what.adapter)
+        running = Attach(cwd=cwd, process_id=find_process(process_id), program=program, **what.debugger())
         plan = targets.plan_for(running, None, call.settings)
+        unused.without_start(call, what, "a running process")
+        call.unused("beside process_id", launch_config=what.launch_config)
+        if _has_collector(plan, call.settings):
+            unused.by_collector(call, what, plan)
     inquiry, gather = _inquiry(call, plan, client), debugged.diagnose
     if _has_collector(plan, call.settings):
         gather = probed.diagnose
@@ -164,7 +175,7 @@ async def trace_values(
         )
     locations = [parse_location(each) for each in dict.fromkeys(at)]
     question = ValuesQuestion(locations, list(dict.fromkeys(expressions or ())), when, expect)
-    inquiry = _inquiry(call, what.plan(call.settings), client)
+    inquiry = _inquiry(call, _plan(call, what), client)
     gather = probed.trace_values if _has_collector(inquiry.plan, inquiry.settings) else debugged.trace_values
     return answers.value_trace(inquiry, question, await gather(inquiry, question))
 
@@ -180,7 +191,7 @@ async def trace_call(
 ) -> CallTraceResult:
     """Run a program, and show the whole life of one call."""
     question = CallQuestion(function.strip().removesuffix("()"), when, call)
-    inquiry = _inquiry(asked, what.plan(asked.settings), client)
+    inquiry = _inquiry(asked, _plan(asked, what), client)
     gather = probed.trace_call if _has_collector(inquiry.plan, inquiry.settings) else debugged.trace_call
     answer = answers.call_trace(inquiry, question, await gather(inquiry, question))
     asked.rest["steps"] = evidence_text.both_ends(answer.steps)

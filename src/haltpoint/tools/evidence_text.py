@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from haltpoint.core.claims import ALIKE, UNCHANGED, Claims, is_cut
 from haltpoint.core.results import Json
 from haltpoint.evidence.results import (
     CallTraceResult,
@@ -12,12 +13,23 @@ from haltpoint.evidence.results import (
     RunOutcome,
     Step,
     Tally,
+    TraceResult,
     ValueSummary,
     ValueTraceResult,
 )
 from haltpoint.process.system import describe_exit
 from haltpoint.tools.definition import Rest
-from haltpoint.tools.text import counted, dedented, note_lines, output_lines, place, rows, source_lines, write
+from haltpoint.tools.text import (
+    counted,
+    dedented,
+    note_lines,
+    output_lines,
+    place,
+    rows,
+    source_lines,
+    unseen_lines,
+    write,
+)
 
 _STEP_CHARS, _COMMON_CHARS = 100, 60
 
@@ -31,6 +43,8 @@ def _diagnosis(result: Diagnosis) -> Iterator[str]:
         yield from _frames(stack.frames)
     if result.kind not in ("exit", "crash") and result.run.exit_code is not None:
         yield describe_exit(result.run.exit_code)
+    if result.kind == "exit":  # Other verdicts rest on what was seen.
+        yield from unseen_lines(result.run.unseen, [result.verdict, *result.run.notes])
     yield from _outcome(result.run)
     if result.dump:
         yield from _dump(result.dump, has_values=any(each.locals for each in result.frames))
@@ -38,17 +52,17 @@ def _diagnosis(result: Diagnosis) -> Iterator[str]:
 
 @write.register
 def _value_trace(result: ValueTraceResult) -> Iterator[str]:
+    claims = Claims(result.run.unseen)
     yield result.verdict
     for location in result.locations if len(result.locations) > 1 else ():
         yield f"{location.name}: {location.hits} hits" + (f"; {location.message}" if location.message else "")
-        yield from (f"  {_summary(each)}" for each in result.values if each.location == location.name)
-    yield from (_summary(each) for each in result.values if each.location is None)
+        yield from (f"  {_summary(each, claims)}" for each in result.values if each.location == location.name)
+    yield from (_summary(each, claims) for each in result.values if each.location is None)
     if (expect := result.expect) and expect.hit is not None:
         outcome = "is false" if expect.error is None else f"raised {expect.error}"
         yield f"-- hit {expect.hit}: `{expect.condition}` {outcome}"
         yield from _frames(expect.frames or ())
-    yield f"ended: {result.ended}"
-    yield from _outcome(result.run)
+    yield from _ending(result, [result.verdict, *(each.message for each in result.locations)])
 
 
 @write.register
@@ -59,6 +73,11 @@ def _call_trace(result: CallTraceResult) -> Iterator[str]:
         yield f"{place(traced.function)}, {traced.call}{caller}"
         yield from _values("arguments", traced.arguments, indent="")
     yield from _steps(result.steps)
+    yield from _ending(result, [result.verdict])
+
+
+def _ending(result: TraceResult, said: Iterable[str | None]) -> Iterator[str]:
+    yield from unseen_lines(result.run.unseen, [*said, result.ended, *result.run.notes])
     yield f"ended: {result.ended}"
     yield from _outcome(result.run)
 
@@ -85,7 +104,11 @@ def _frames(frames: Iterable[Frame]) -> Iterator[str]:
     for frame in frames:
         yield _frame_name(frame)
         yield from source_lines(frame.source or ())
-        yield from _values("with" if frame.changing is None else "never changes", frame.locals)
+        if frame.changing is None:
+            yield from _values("with", frame.locals)
+        else:
+            yield from _values(UNCHANGED, [each for each in frame.locals or () if not is_cut(each.value)])
+            yield from _values(ALIKE, [each for each in frame.locals or () if is_cut(each.value)])
         yield from _values("changes", frame.changing)
         if frame.folded:
             yield f"… {counted(frame.folded, 'frame')} folded: {frame.folded_kind}"
@@ -112,11 +135,11 @@ def _dump(dump: DumpFacts, has_values: bool) -> Iterator[str]:
         yield from rows("registers", [f"{name}={value}" for name, value in dump.registers.items()])
 
 
-def _summary(summary: ValueSummary) -> str:
+def _summary(summary: ValueSummary, claims: Claims) -> str:
     def since(tally: Tally) -> str:
         return f"×{tally.count} from hit {tally.first_hit}"
 
-    parts = list(_seen_values(summary))
+    parts = list(_seen_values(summary, claims))
     if len(summary.types) > 1:
         types = (f"{str(each.name).removesuffix('Type')} {since(each)}" for each in summary.types)
         parts.append(f"types {', '.join(types)}")
@@ -129,12 +152,10 @@ def _summary(summary: ValueSummary) -> str:
     return f"{summary.name}: {'; '.join(parts)}"
 
 
-def _seen_values(summary: ValueSummary) -> Iterator[str]:
+def _seen_values(summary: ValueSummary, claims: Claims) -> Iterator[str]:
     first = summary.first or ""
     if summary.distinct == 1 and not (summary.nan or summary.errors):
-        # Values are told apart by their texts, and a text that is cut may hide a difference.
-        always = "alike as far as shown:" if "…" in first else "always"
-        yield first if summary.count == 1 else f"{always} {first}"
+        yield first if summary.count == 1 else claims.always(first)
     elif summary.distinct == 1 and not summary.nan:
         yield f"{first} ×{summary.commonest[0].count}"
     elif summary.all is not None and not summary.errors and sum(map(len, summary.all)) < 400:
@@ -147,7 +168,9 @@ def _seen_values(summary: ValueSummary) -> Iterator[str]:
         if len(set(summary.sizes)) > 1:
             yield "size {} to {}".format(*summary.sizes)
         if summary.distinct is not None:
-            yield f"{summary.distinct} distinct"
+            yield f"{summary.distinct} distinct" + (
+                " as far as shown" if is_cut(f"{first}{summary.last}") else ""
+            )
         is_long = any(len(each.value or "") > _COMMON_CHARS for each in summary.commonest)
         listed = summary.commonest[: 1 if is_long else None]
         if common := ", ".join(f"{each.value} ×{each.count}" for each in listed):

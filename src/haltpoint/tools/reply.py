@@ -6,7 +6,7 @@ half of a secret is not recognised. Text is written from the typed result, read 
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,8 +63,10 @@ def make_reply(
     as_json: bool,
     settings: Settings,
     snapshot: Snapshot | None = None,
+    remarks: Sequence[str] = (),
 ) -> Reply:
     whole = to_json(result) | ({"snapshot": to_json(snapshot)} if snapshot else {})
+    whole |= {"remarks": list(remarks)} if remarks else {}
     code = result.error.code if isinstance(result, Failure) else None
     budget = settings.max_result_chars
     cutter = _Cutter(whole, rest, as_json, settings.redact_secrets)
@@ -73,7 +75,7 @@ def make_reply(
         if as_json:
             text = _dump(data)
         else:
-            text = render(result, snapshot) if data == whole else text_of(data, type(result))
+            text = render(result, snapshot, remarks) if data == whole else text_of(data, type(result))
             text = text.encode("utf-8", "backslashreplace").decode("utf-8")
         share = min(budget / max(len(text), 1), MAX_LINES / (text.count("\n") + 1))
         if share >= 1:
@@ -92,9 +94,10 @@ def make_reply(
 
 def text_of(data: Json, kind: type[Result] | None = None) -> str:
     """The text of a reply that is given as JSON. Without `kind`, it is that of the type that fits."""
-    own = {key: value for key, value in data.items() if key not in ("snapshot", "cut")}
+    own = {key: value for key, value in data.items() if key not in ("snapshot", "cut", "remarks")}
     snapshot = from_json(Snapshot, data["snapshot"]) if data.get("snapshot") else None
-    return render(from_json(kind or result_type(own) or Facts, own), snapshot, data.get("cut", ()))
+    notes = [*data.get("remarks", ()), *data.get("cut", ())]
+    return render(from_json(kind or result_type(own) or Facts, own), snapshot, notes)
 
 
 def make_list_reply(items: list[Any], rest: Rest, settings: Settings) -> Reply:

@@ -25,6 +25,7 @@ def render(result: Result, snapshot: Snapshot | None, cuts: Sequence[str] = ()) 
         lines.append(snapshot.error.message)
     if snapshot.never_fired:
         lines += text.breakpoint_lines("never fired", snapshot.never_fired)
+    lines += text.unseen_lines(snapshot.unseen, [*lines, *snapshot.notes])
     if snapshot.also_stopped:
         lines.append(f"also stopped: {', '.join(snapshot.also_stopped)}")
     lines += [*own, *text.note_lines(cuts)]

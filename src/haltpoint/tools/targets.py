@@ -56,6 +56,11 @@ class TargetParameters(Bundle):
             raise BadRequest(f'"{chosen.compound}" is a compound. Pass one of its entries: {names}.')
         return chosen.plans[0]
 
+    def debugger(self) -> dict[str, Any]:
+        """The fields of a target that choose its debugger and set it up."""
+        path_map = folder_map(self.path_map, working_folder(self.cwd))
+        return {"adapter": self.adapter, "adapter_args": self.adapter_args or {}, "path_map": path_map}
+
     def select(
         self,
         settings: Settings,

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import singledispatch
 from typing import Protocol
 
+from haltpoint.core.blind_spots import Unseen
 from haltpoint.core.results import Result
 from haltpoint.session.results import (
     BreakpointInfo,
@@ -62,6 +63,17 @@ def counted(count: int, noun: str) -> str:
 
 def more_lines(more: str | None) -> list[str]:
     return [f"… {more}"] if more else []
+
+
+def unseen_lines(spots: Sequence[Unseen], said: Iterable[str | None]) -> list[str]:
+    """The blind spots that the rest of the reply has not named."""
+    known = "\n".join(filter(None, said)).lower()
+    left = [each.text for each in spots if each.text.lower() not in known]
+    return (
+        [f"unseen: {'; '.join([*left[:3], *([f'{len(left) - 3} more'] if left[3:] else [])])}"]
+        if left
+        else []
+    )
 
 
 def note_lines(notes: Iterable[str]) -> list[str]:

@@ -7,6 +7,8 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from haltpoint.core.blind_spots import BlindSpot
+from haltpoint.core.claims import Claim
 from haltpoint.core.frames import StackFrame, Variable
 from haltpoint.core.locations import Location
 from haltpoint.core.results import from_json
@@ -101,7 +103,8 @@ class _SiteTrace:
             site.failures, self.error = site.failures + 1, str(outcome or "") or None
         return outcome is not True
 
-    def report(self, notes: list[str]) -> Site:
+    def report(self, evidence: Evidence) -> Site:
+        claims, notes = evidence.claims, evidence.notes
         site, first = self.site, self.places[0]
         site.values = [from_json(ValueSummary, each.report()) for each in self._summaries]
         if self._location.function:
@@ -115,7 +118,7 @@ class _SiteTrace:
         if not site.passes:
             bound = next((each for each in self.places if each.progress.verified), first)
             is_uncalled = self._location.function and bound.progress.verified
-            site.why_not = "it was never called" if is_uncalled else bound.why_not_fired()
+            site.why_not = claims.say(Claim.NOT_CALLED, "it") if is_uncalled else bound.why_not_fired(claims)
         return site
 
 
@@ -205,9 +208,10 @@ class _Trace:
         """Once the program has ended."""
         await self._drain(deadline)
         if self.recorder and (unread := self.recorder.skip()):
+            lost = f"ran out before the last {unread:,} passes were read"
+            self._run.evidence.unseen.add(BlindSpot("end", f"time {lost}"))
             self._run.evidence.notes.append(
-                f"Time ran out before the last {unread:,} passes were read, so they are left out. "
-                "Raise timeout_ms, or narrow the trace with when."
+                f"Time {lost}, so they are left out. Raise timeout_ms, or narrow the trace with when."
             )
 
     async def _keep_draining(self) -> None:
@@ -234,5 +238,5 @@ async def trace_values(inquiry: Inquiry, question: ValuesQuestion) -> Evidence:
     finally:
         if trace and trace.recorder:
             trace.recorder.close()
-    run.evidence.sites = [each.report(run.evidence.notes) for each in trace.sites]
+    run.evidence.sites = [each.report(run.evidence) for each in trace.sites]
     return run.evidence

@@ -45,7 +45,7 @@ async def trace_values(inquiry: Inquiry, question: ValuesQuestion) -> Evidence:
                 asked["places"] += [each | common for each in own]
         await run.gather({"values": asked}, language)
     evidence = await reports.evidence_of(run)
-    evidence.sites = merging.sites_of(run, places, evidence.notes)
+    evidence.sites = merging.sites_of(run, places, evidence)
     return evidence
 
 

@@ -5,13 +5,15 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from haltpoint.core.claims import Claim, Claims
 from haltpoint.core.results import Json, from_json
-from haltpoint.evidence.findings import CallTrace, Site
+from haltpoint.evidence.findings import CallTrace, Evidence, Site
 from haltpoint.evidence.probed.run import ProbeRun
 from haltpoint.session.breakpoints import Breakpoint
 
 
-def sites_of(run: ProbeRun, asked: Sequence[Breakpoint], notes: list[str]) -> list[Site]:
+def sites_of(run: ProbeRun, asked: Sequence[Breakpoint], evidence: Evidence) -> list[Site]:
+    claims = evidence.claims
     merged: dict[tuple[int, str, int], Json] = {}
     for process in run.processes:
         for site in process.trace.get("sites", ()):
@@ -19,25 +21,25 @@ def sites_of(run: ProbeRun, asked: Sequence[Breakpoint], notes: list[str]) -> li
             merged[key] = _joined(merged[key], site) if key in merged else site
     sites = []
     for index, place in enumerate(asked):
-        found = [_explained(site, place) for key, site in merged.items() if key[0] == index]
+        found = [_explained(site, place, claims) for key, site in merged.items() if key[0] == index]
         line = found[0].line if found and place.file else place.line
         if line != place.asked_line:
-            notes.append(f"Line {place.asked_line} has no code, so line {line} was traced.")
-        why = "the program never loaded this file" if place.file else "no function of that name was loaded"
+            evidence.notes.append(f"Line {place.asked_line} has no code, so line {line} was traced.")
+        why = claims.say(Claim.NOT_LOADED if place.file else Claim.NONE_LOADED)
         sites += found or [
             Site(str(place.file) if place.file else None, place.line, place.location.function, why_not=why)
         ]
     return sites
 
 
-def _explained(sent: Json, place: Breakpoint) -> Site:
+def _explained(sent: Json, place: Breakpoint, claims: Claims) -> Site:
     site = from_json(Site, sent)
     if name := sent.get("within"):
         calls = sent.get("entries", 0)
-        ran = f"{name} ran {calls} time{'' if calls == 1 else 's'} without getting to this line"
-        site.why_not = ran if calls else f"{name} was never called"
+        ran = claims.say(Claim.NOT_GOT_TO, name, f"{calls} time{'' if calls == 1 else 's'}")
+        site.why_not = ran if calls else claims.say(Claim.NOT_CALLED, name)
     elif place.location.function:
-        site.why_not = site.why_not or "it was never called"
+        site.why_not = site.why_not or claims.say(Claim.NOT_CALLED, "it")
     return site
 
 

@@ -18,6 +18,7 @@ from haltpoint.process.spawn import Process
 
 class NodeCollector(Collector):
     reads_source = serves_programs = False
+    adapter_args = ("runtimeArgs",)
 
     def hook(self, host: Host, config: Json) -> Hook:
         main, start = os.path.join(INSIDE, "node", "main.cjs"), Path(config["folder"], "node.cjs")

@@ -25,6 +25,8 @@ TRACEBACK = (
 
 
 class Probe(Collector):
+    adapter_args = ("pythonArgs",)
+
     def hook(self, host: Host, config: Json) -> Hook:
         return python_boot.hook(host, config | _MODULE)
 

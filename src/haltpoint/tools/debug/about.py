@@ -87,6 +87,7 @@ async def ledger(
 async def install_adapter(call: Call, adapter: str) -> Message:
     """Install dlv, js-debug, codelldb or netcoredbg into haltpoint's own folder. An install that outlasts
     timeout_ms goes on, and calling again waits for it."""
+    call.unused("on install_adapter", session_id=call.given_id)
     job = obtain(adapter, call.settings)
     if isinstance(job, str):
         return Message(job, installed=True)
@@ -99,6 +100,7 @@ async def install_adapter(call: Call, adapter: str) -> Message:
 @DEBUG.action("help", topic="launch")
 async def help_(call: Call, topic: str | None = None) -> Help:
     """List the actions, or show one action's parameters with an example."""
+    call.unused("on help", session_id=call.given_id)
     if topic is None:
         lines = [
             f"{name}: {action.help.split('. ')[0].rstrip('.')}" for name, action in DEBUG.actions.items()

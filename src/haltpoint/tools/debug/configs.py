@@ -19,6 +19,7 @@ async def configs(
     call: Call, cwd: str | None = None, inputs: dict[str, str] | None = None, start: Index = 0
 ) -> Configs:
     """List the entries of .vscode/launch.json, and whether each can run here. Nothing is run."""
+    call.unused("on configs, which reads cwd", session_id=call.given_id)
     folder = working_folder(cwd)
     project = Project.around(folder)
     if project is None:

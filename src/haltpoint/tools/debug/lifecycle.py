@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import re
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -18,6 +19,7 @@ from haltpoint.recording.archive import is_recording
 from haltpoint.session.run import LONGEST_END_SECONDS
 from haltpoint.session.session import Session
 from haltpoint.session.snapshot import read_status
+from haltpoint.tools import unused
 from haltpoint.tools.debug import compounds
 from haltpoint.tools.debug.tool import DEBUG
 from haltpoint.tools.definition import Call
@@ -51,11 +53,15 @@ async def launch(
 ) -> Result:
     """Start one of program, module, test, command or launch_config, and wait for its first stop. With
     none, start the first entry of .vscode/launch.json. Uncaught exceptions and failing tests stop it too.
-    With record, it can also run backwards."""
+    With record, it can also run backwards. session_id gives the new session a second name."""
     if record_packages and not record:
         raise BadRequest("record_packages goes with record=true.")
     packages = tuple(record_packages or ()) if record else None
     chosen = what.select(call.settings, stop_on_entry, not (breakpoints or record), packages)
+    for plan in chosen.plans[:1]:
+        unused.by_plan(call, what, plan)
+        if plan.adapter_name != "replay":
+            call.unused(f"on {plan.adapter_name}, which records all code", record_packages=record_packages)
     return await _open(call, chosen, breakpoints or ())
 
 
@@ -96,9 +102,11 @@ async def attach(
     }
     target: Target
     if dump is not None and is_recording(path := existing_file(dump, folder)):
+        call.unused("on a recording", program=program, symbol_paths=symbol_paths, **debugger)
         target, program = Dump(cwd=folder, file=path, is_recording=True, stop_on_entry=stops), None
     elif dump is not None:
         only_one({"dump": dump, "breakpoints": breakpoints or None})
+        call.unused("on a dump, which is always stopped", stop_on_entry=stop_on_entry)
         opening = await dumps.plan_for(dump_at(dump, cwd, program, symbol_paths, **debugger), call.settings)
         return await _open(call, Selection([opening]), ())
     elif connect and (kernel := Transport.parse(connect, "kernel")):
@@ -106,6 +114,7 @@ async def attach(
             raise BadRequest(
                 "A KD connection takes no other adapter, launch_config or program. Leave them out."
             )
+        call.unused("on a KD connection", adapter_args=adapter_args, path_map=path_map)
         target = Attach(cwd=folder, server=kernel, stub="kernel", stop_on_entry=stops)
     else:
         address = parse_address(connect.strip().removeprefix("gdb:")) if connect else None
@@ -143,14 +152,30 @@ async def attach(
 async def _open(call: Call, chosen: Selection, breakpoints: Sequence[str]) -> Result:
     locations = [parse_location(each) for each in breakpoints]
     if chosen.compound:
+        call.unused("on a compound, whose sessions have ids of their own", session_id=call.given_id)
         return await compounds.start(call, chosen, locations)
     session = call.use(await call.registry.open(call.owner, chosen.plans[0], locations))
+    _give_alias(call, session)
     await _await_start(
         call, bool(locations) or session.target.stop_on_entry or not isinstance(session.target, Attach)
     )
     result = _odd_breakpoints(session)
     result.capabilities = None if session.run.ended else read_status(session, session.focus).capabilities
     return result
+
+
+def _give_alias(call: Call, session: Session) -> None:
+    """The name passes from any earlier session that had it."""
+    name = call.given_id
+    if name is None or name == session.id:
+        return
+    if re.fullmatch(r"s\d+(\..*)?|.*/.*|.{65,}", name, re.DOTALL):
+        call.unused(f"on a new session: this one is {session.id}", session_id=name)
+        return
+    for other in call.registry.owned_by(call.owner):
+        other.alias = None if other.alias == name else other.alias
+    session.alias = name
+    call.remarks.append(f"session_id {name} now names {session.id}.")
 
 
 async def _await_start(call: Call, expects_stop: bool) -> None:
@@ -205,6 +230,8 @@ async def disconnect(call: Call, terminate_debuggee: bool | None = None) -> Mess
     says otherwise."""
     session = call.session
     ends = isinstance(session.target, Launch) if terminate_debuggee is None else terminate_debuggee
+    if isinstance(session.target, Dump) or session.run.ended:
+        call.unused("here, as no program is running", terminate_debuggee=terminate_debuggee is not None)
     if not ends and isinstance(session.target, Launch) and not session.run.ended:
         call.able(
             "supportTerminateDebuggee", "leave a launched program running. Leave out terminate_debuggee."
@@ -222,4 +249,5 @@ async def disconnect(call: Call, terminate_debuggee: bool | None = None) -> Mess
 @DEBUG.action()
 async def sessions(call: Call) -> Result:
     """List your sessions and their child processes. A child's id, such as s1.2, works as session_id."""
+    call.unused("on sessions, which lists them all", session_id=call.given_id)
     return Sessions([compounds.describe(each) for each in call.registry.owned_by(call.owner)])

@@ -126,7 +126,7 @@ async def disassemble(
         body = await reader.request(
             "disassemble",
             memoryReference=reference,
-            instructionCount=min(instruction_count, 1000),
+            instructionCount=call.capped("instruction_count", instruction_count, 1000),
             offset=offset,
             instructionOffset=instruction_offset,
             resolveSymbols=resolve_symbols,

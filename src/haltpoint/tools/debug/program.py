@@ -134,6 +134,7 @@ async def source(
         path = await session.sources.find(file, must_exist=True)
         lines, name = sources.source_lines(path), session.show_path(path)
     elif source_reference:
+        call.unused("beside source_reference", file=file)
         debuggee, name = session.live("read source"), f"source_reference {source_reference}"
         with as_bad_request(f"read {name}"):
             lines = await debuggee.source_lines(source_reference)
@@ -147,8 +148,9 @@ async def source(
     middle = line or current or 1
     if middle > len(lines):
         raise BadRequest(f"{name} has {len(lines)} lines, so it has no line {middle}.")
+    count = call.capped("count", count, 1000)
     first = max(1, middle - count // 2)
-    shown = snapshot.excerpt(lines, first, first + min(count, 1000) - 1, current)
+    shown = snapshot.excerpt(lines, first, first + count - 1, current)
     call.rest["source"] = lambda kept: f"more: call source line={shown[kept].line + _SOURCE_LINES // 2}"
     return Source(name, shown)
 

@@ -72,6 +72,13 @@ async def set_breakpoints(
     condition, hit_condition and log_message."""
     sources = call.session.sources
     path = await sources.find(file)
+    for name, value in (
+        ("condition", condition),
+        ("hit_condition", hit_condition),
+        ("log_message", log_message),
+    ):
+        if all(getattr(each, name) for each in lines):
+            call.unused("here, as no line is without its own", **{name: value})
     wanted = [
         await sources.breakpoint_at(
             Location(file=str(path), line=each.line, condition=each.condition or condition),
@@ -88,10 +95,14 @@ async def set_function_breakpoints(
     call: Call, functions: list[str], condition: str | None = None, hit_condition: str | None = None
 ) -> Breakpoints:
     """Replace the function breakpoints."""
+    if not functions:
+        call.unused("without functions", condition=condition, hit_condition=hit_condition)
     wanted = []
     for location in map(parse_location, functions):
         if location.function is None:
             raise BadRequest(f"{location.file} is a file, not a function. Call breakpoints with add.")
+        if location.condition:
+            call.unused(f"on {location.function}, which has its own", condition=condition)
         location = Location(function=location.function, condition=location.condition or condition)
         wanted.append(await call.session.sources.breakpoint_at(location, hit_condition))
     return await _replace(call, FUNCTIONS, wanted)
@@ -158,6 +169,10 @@ async def set_data_breakpoints(
     only_one({**single, "data_breakpoints": data_breakpoints})
     if data_breakpoints is None:
         data_breakpoints = [Watched(data_id=data_id, address=address, name=watch_name)]
+    if not data_breakpoints:
+        call.unused(
+            "on an empty list", access_type=access_type, condition=condition, hit_condition=hit_condition
+        )
     wanted = []
     for each in data_breakpoints:
         only_one({"data_id": each.data_id, "address": each.address, "name": each.name})

@@ -29,6 +29,7 @@ from haltpoint.tools.text import (
 
 MAX_WATCHES = 50
 _EXPANDED = 20
+_CONTEXTS = ("watch", "repl", "hover", "clipboard", "variables")
 
 
 class Scopes(Result):
@@ -99,6 +100,7 @@ async def variables(
     reader = call.reader("read variables")
     count = min(count or call.settings.max_variables, call.settings.max_variables)
     if variables_ref:
+        call.unused("beside variables_ref", frame_id=frame_id)
         page, total = await reader.read_members(reader.variable(variables_ref), start, count, filter, hex)
     elif filter == "indexed":
         raise BadRequest("Locals have no indexes. Pass the variables_ref of a list.")
@@ -115,6 +117,9 @@ async def evaluate(
 ) -> Result:
     """Evaluate an expression in a frame. A value that does not show its contents comes with its members."""
     reader = call.reader("evaluate")
+    if context not in _CONTEXTS:
+        call.unused(f"as it is none of {', '.join(_CONTEXTS)}", context=context)
+        context = "watch"
     frame = await reader.frame(frame_id)
     with as_bad_request(f"evaluate {expression}"):
         variable = await reader.read_expression(expression, frame, context, hex)
@@ -141,6 +146,7 @@ async def set_variable(
     call.able("supportsSetVariable", "set variables. Call evaluate with an assignment and context=repl.")
     reader = call.reader("set a variable")
     if variables_ref:
+        call.unused("beside variables_ref", frame_id=frame_id)
         parent: Variable | None = reader.variable(variables_ref)
     else:
         parent = await reader.scope_with(name, await reader.frame(frame_id))
@@ -162,6 +168,7 @@ async def set_expression(
 ) -> Result:
     """Assign to anything that an expression names. context makes no difference."""
     call.able("supportsSetExpression", "assign to an expression. Call set_variable.")
+    call.unused("on set_expression", context=context)
     reader = call.reader("assign")
     frame = await reader.frame(frame_id)
     with as_bad_request(f"set {expression}"):
@@ -183,7 +190,8 @@ async def completions(
     reader = call.reader("complete names")
     frame = await reader.frame(frame_id)
     lines = text.split("\n")
-    line = min(line or len(lines), len(lines))
+    line = call.capped("line", line or len(lines), len(lines))
+    column = column and call.capped("column", column, len(lines[line - 1]) + 1)
     before = lines[line - 1][: column - 1 if column else None]
     column = len(before.encode("utf-16-le", "surrogatepass")) // 2 + 1  # DAP counts UTF-16 units.
     body = await reader.request("completions", text=text, column=column, line=line, frameId=frame.id)
