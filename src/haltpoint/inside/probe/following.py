@@ -48,7 +48,7 @@ def _outcome(frame: FrameType, is_unwinding: bool) -> str:
 
 
 def _arguments(frame: FrameType) -> list[tuple[str, Any]]:
-    code, values = frame.f_code, frame.f_locals
+    code, values = frame.f_code, frames.read_locals(frame)
     starred = sum(bool(code.co_flags & flag) for flag in _STAR_ARGUMENTS)
     names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred]
     return [(name, values[name]) for name in names if name in values]
@@ -101,7 +101,7 @@ class Follower:
         self._outline = outline
         self._send_now = send_now
         self._deadline = time.monotonic() + seconds * _TIME_SHARE
-        self._values = dict(frame.f_locals)
+        self._values = dict(frames.read_locals(frame))
         inputs = _arguments(frame)
         # A closure's variables are as much its input as its arguments are.
         shared = [(name, self._values.get(name, _UNSET)) for name in frame.f_code.co_freevars[:_MAX_CHANGES]]
@@ -239,7 +239,7 @@ class Follower:
 
     def _end_step(self, frame: FrameType) -> None:
         before, line = self._values, self._step["line"]
-        now = self._values = dict(frame.f_locals)
+        now = self._values = dict(frames.read_locals(frame))
         changed = {
             name: value for name, value in now.items() if not is_same_value(before.get(name, _UNSET), value)
         }

@@ -106,7 +106,9 @@ def _is_idle_loop(thread: Waiter) -> bool:
 def _tasks(thread: Waiter) -> Iterator[Waiter]:
     if not _is_idle_loop(thread):
         return
-    loop = next(frame.f_locals["self"] for frame, _ in thread.places if frame.f_code.co_name == "_run_once")
+    loop = next(
+        frames.read_locals(frame)["self"] for frame, _ in thread.places if frame.f_code.co_name == "_run_once"
+    )
     tasks = sys.modules["asyncio"].all_tasks(loop)
     for task in sorted(tasks, key=lambda task: (len(task.get_name()), task.get_name())):
         places: list[Place] = []
@@ -124,7 +126,7 @@ def _find_wait(waiter: Waiter, everyone: list[Waiter], acquisitions: locks.Acqui
         _find_holder(waiter, wanted.lock, everyone, acquisitions)
         return
     inner = waiter.places[: waiter.depth]
-    joined = [frame.f_locals.get("self") for frame, _ in inner if frame.f_code.co_name == "join"]
+    joined = [frames.read_locals(frame).get("self") for frame, _ in inner if frame.f_code.co_name == "join"]
     for other in everyone:
         if other.own is not None and any(
             other.own is each for each in (*joined, getattr(waiter.own, "_fut_waiter", None))
@@ -184,6 +186,9 @@ def _has_let_go(waiter: Waiter, lock: Any) -> bool:
     """Waiting on a condition releases its lock."""
     for frame, _ in waiter.places[: waiter.depth]:
         with contextlib.suppress(Unreadable):
-            if frame.f_code.co_name == "wait" and attribute(frame.f_locals.get("self"), "_lock") is lock:
+            if (
+                frame.f_code.co_name == "wait"
+                and attribute(frames.read_locals(frame).get("self"), "_lock") is lock
+            ):
                 return True
     return False

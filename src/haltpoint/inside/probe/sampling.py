@@ -129,7 +129,7 @@ def _loop_at(frame: FrameType, lines: set[int] | None = None) -> Any:
 def _loop_values(frame: FrameType, loop: Any = None) -> list[tuple[str, object]]:
     loop = loop or _loop_at(frame)
     chains = syntax.used(list(ast.walk(loop))) if loop else []
-    return list(dict(values_of(chains[:60], (frame.f_locals, frame.f_globals))).items())
+    return list(dict(values_of(chains[:60], (frames.read_locals(frame), frame.f_globals))).items())
 
 
 def sample() -> dict[int, Samples]:

@@ -59,7 +59,7 @@ def statement_at(place: Place) -> Any:
 
 
 def scopes_of(frame: FrameType, error: BaseException | None = None) -> tuple[dict[str, Any], ...]:
-    return {**frame.f_locals, **frames.deleted_except_variable(frame, error)}, frame.f_globals
+    return {**frames.read_locals(frame), **frames.deleted_except_variable(frame, error)}, frame.f_globals
 
 
 def describe(
@@ -96,7 +96,7 @@ def _lines_and_values(
         if not is_main and detail["last_line"] - detail["first_line"] > 2:
             detail["first_line"] = detail["last_line"] = line
         found.update(values_of(syntax.used(list(syntax.header(statement))), scopes))
-    if is_main or (statement is None and frame.f_locals is not frame.f_globals):
+    if is_main or (statement is None and frames.read_locals(frame) is not frame.f_globals):
         others = frames.shown_variables(scopes[0], is_module=True)
         found.update(pair for pair in others if pair[0] not in found)
     fresh = [(name, value) for name, value in found.items() if name not in shown or shown[name] is not value]
