@@ -28,6 +28,7 @@ from haltpoint.inside.masking import mask_value
 from haltpoint.process.system import describe_exit
 from haltpoint.session.output import COLOURS
 from haltpoint.session.snapshot import excerpt, shorten_message
+from haltpoint.session.unbound import nearest_functions
 from haltpoint.session.unwatched import FOLLOWED
 
 _OUTPUT_CHARS, _SUMMARY_CHARS = 600, 200
@@ -125,6 +126,8 @@ def call_trace(inquiry: Inquiry, question: CallQuestion, evidence: Evidence) -> 
     if not matched:
         verdict = claims.say(Claim.NOT_CALLED, question.function)
         verdict = claims.qualified(verdict if traces else f"{verdict}: {claims.say(Claim.NONE_LOADED)}")
+        if not traces and (nearest := nearest_functions(question.function, inquiry.plan)):
+            verdict += f"; {nearest}"
         if len(traces) > 1:
             verdict += f". It could be: {_candidates(evidence, traces)}"
         return result(verdict)

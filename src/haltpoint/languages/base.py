@@ -2,12 +2,13 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from haltpoint.adapters.host import Host
 from haltpoint.core.frames import StackFrame, Thrown
+from haltpoint.core.locations import Location
 from haltpoint.core.results import Json
 from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Attach, Launch, Target
@@ -37,6 +38,19 @@ class FailureTrap(NamedTuple):
     type: str
     message: str
     """A pattern, whose last match in the program's output holds the message."""
+
+
+class Unbound(NamedTuple):
+    """A breakpoint for which the debugger has found no code."""
+
+    file: Path | None
+    """None for a function's."""
+    said: str
+    """The debugger's own words, if any."""
+    program: Path | None
+    """What is running, if that is one file on this machine."""
+    loaded: Collection[str]
+    """The source files that the debugger has announced."""
 
 
 class Collector(ABC):
@@ -111,6 +125,8 @@ class Language:
     failure_trap: ClassVar[FailureTrap | None] = None
     reads_input_anywhere = False
     """The program may wait for input on any thread."""
+    starts_from_source = False
+    """Each new process runs the source as it is then: it is no build, and no fork."""
 
     def __init__(self, target: Target, root: Path, is_remote: bool) -> None:
         self.target = target
@@ -171,6 +187,19 @@ class Language:
 
     def breakpoint_column(self, file: Path, line: int) -> int | None:
         """The column that a breakpoint needs, where the debugger would otherwise miss it."""
+        return None
+
+    @classmethod
+    def defines(cls, file: Path, name: str) -> bool:
+        """Whether a file defines a function of that bare name."""
+        return bool(cls.grammars) and any(True for _ in cls.outline(file).functions(name))
+
+    def why_unbound(self, asked: Unbound) -> str | None:
+        """The cause, as a clause, and then what would bind it."""
+        return None
+
+    def reload_trap(self, versions: Collection[tuple[Path, int]]) -> Location | None:
+        """A function breakpoint that fires as one of the files is loaded with another modification time."""
         return None
 
     # Expressions

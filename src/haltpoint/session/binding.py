@@ -5,17 +5,19 @@ pass, and `triage` decides.
 """
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
-from haltpoint.core.errors import BadRequest, NotSupported, did_you_mean
+from haltpoint.core.errors import BadRequest, HaltpointError, NotSupported, did_you_mean
 from haltpoint.core.frames import StackFrame
 from haltpoint.core.paths import PathMap
 from haltpoint.core.sources import same_file
 from haltpoint.dap.types import Body
 from haltpoint.languages.base import Language
+from haltpoint.session import texts
 from haltpoint.session.breakpoints import DATA, FUNCTIONS, Breakpoint, Breakpoints, Group
 from haltpoint.session.stops import Stop
 
@@ -26,6 +28,8 @@ class Bound:
     def __init__(self, members: list[Breakpoint]) -> None:
         self.members = members
         self.id: int | None = None
+        self.line = members[0].line
+        """In this process, which may run an older version of the file than others."""
         self.emulates_condition = len(members) > 1
         self.emulated = self.emulates_condition
         self.tallied = False
@@ -42,6 +46,7 @@ class Binding:
         self._paths = PathMap(adapter.target.path_map)
         self._bound: dict[Group, list[Bound]] = {}
         self._tallies: dict[Breakpoint, dict[str, int]] = {}
+        self._reload_trap: Breakpoint | None = None
         self._lock = asyncio.Lock()
         self._caught_by_runtime = language.caught_by_runtime()
         self.takes: Callable[[Group], bool] = lambda group: True
@@ -49,7 +54,36 @@ class Binding:
 
     @property
     def emulates(self) -> bool:
-        return any(bound.emulated for bound in self._each())
+        may_reload = self._reload_trap and any(map(texts.is_edited, self._with_text()))
+        return bool(may_reload) or any(bound.emulated for bound in self._each())
+
+    def _with_text(self, file: str | None = None) -> list[Breakpoint]:
+        found = (each for each in self._breakpoints if each.file and each.location.text)
+        return [e for e in found if self.takes(e.group) and (file is None or same_file(e.group, file))]
+
+    def place_again(self, file: str | None = None) -> None:
+        """Looks up the text breakpoints, of one file or all, in the source as it is now."""
+        for note in texts.place_again(self._with_text(file), self._language):
+            self._adapter.host.note(note)
+
+    async def reload(self, file: str) -> None:
+        """The process is loading a file, which may have been edited."""
+        self.place_again(file)
+        for group in {each.group for each in self._with_text(file)}:
+            await self.send(group)
+
+    def on_source(self, source: Body) -> None:
+        """Takes in the source of a `loadedSource` event."""
+        if not (path := source.get("path")):
+            return
+
+        async def reload() -> None:
+            with contextlib.suppress(HaltpointError):
+                await self.reload(file)
+
+        self._breakpoints.loaded.add(file := self._paths.here(str(path)))
+        if not self._reload_trap and any(map(texts.is_edited, self._with_text(file))):
+            self._adapter.host.background(reload())
 
     def check(self, breakpoint: Breakpoint) -> None:
         """Raises NotSupported if the breakpoint cannot be honoured in full."""
@@ -69,9 +103,19 @@ class Binding:
     async def send(self, group: Group) -> None:
         if not self.takes(group):
             return
+        await self._send(group)
+        versions = {(each.file, each.version) for each in self._with_text() if each.file}
+        is_able = versions and not self._connection.capabilities.get("supportsHistory")
+        trap = self._language.reload_trap(versions) if is_able else None
+        if trap != (self._reload_trap and self._reload_trap.location):
+            self._reload_trap = Breakpoint(location=trap, trap="reload") if trap else None
+            await self._send(FUNCTIONS)
+
+    async def _send(self, group: Group) -> None:
         async with self._lock:
             places: dict[object, list[Breakpoint]] = {}
-            for each in self._breakpoints.within(group):
+            own = [self._reload_trap] if self._reload_trap and group == FUNCTIONS else []
+            for each in (*(e for e in self._breakpoints.within(group) if not e.progress.lost), *own):
                 self.check(each)
                 place = (
                     (each.data_id, each.access_type) if each.data_id else each.line or each.location.function
@@ -190,9 +234,10 @@ class Binding:
         for each in bound.members:
             progress = each.progress
             if answer.get("verified"):
-                progress.verified, progress.message = True, ""
+                progress.verified, progress.message, progress.cause = True, "", None
                 if each.file and isinstance(answer.get("line"), int) and answer["line"] > 0:
                     each.line, each.column = answer["line"], each.column and answer.get("column")
+                    bound.line = each.line
             elif not progress.verified:
                 progress.message = str(answer.get("message") or "").strip()
             if tally and "loaded" in tally:
@@ -225,7 +270,7 @@ class Binding:
             for group, bounds in self._bound.items()
             for bound in bounds
             if isinstance(group, Path)
-            and bound.members[0].line == frame.line
+            and bound.line == frame.line
             and (same_file(group, path) or (not group.is_absolute() and Path(path).name == group.name))
         ]
         named = self._bound.get(FUNCTIONS, [])

@@ -32,6 +32,14 @@ class Progress:
     loaded: bool | None = None
     is_late: bool = False
     """The program had run before it was set."""
+    cause: str | None = None
+    """Why it has not bound, or may be in the wrong place, and what to do."""
+    is_explained: bool = False
+    """The run has ended, so `cause` is final."""
+    reloaded: int | None = None
+    """The modification time of its file, when that was last loaded after an edit."""
+    lost: str = ""
+    """Set while its text is not in the file, to why."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -42,13 +50,15 @@ class Breakpoint:
     line: int | None = None
     asked_line: int | None = None
     column: int | None = None
+    version: int = 0
+    """The file's modification time when the line was chosen."""
     hit_condition: HitCondition | None = None
     log_message: str | None = None
     data_id: str | None = None
     access_type: str | None = None
     temporary: bool = False
     """Removed at the next stop."""
-    trap: FailureTrap | Literal["entry"] | None = None
+    trap: FailureTrap | Literal["entry", "reload"] | None = None
     """Set if the language or the test runner asked for it, and not the caller."""
     progress: Progress = field(default_factory=Progress)
 
@@ -67,21 +77,25 @@ class Breakpoint:
 
     def why_not_fired(self, claims: Claims) -> str:
         progress = self.progress
+        cause = f"; {progress.cause}" if progress.cause else ""
+        if progress.lost:
+            return progress.lost
         if progress.reached and not progress.matched:
             return claims.say(Claim.ALL_FALSE, progress.reached)
         if progress.reached:
             return claims.say(Claim.COUNT, f"its hit condition was not met in {progress.matched} hits")
         if progress.loaded is False:
-            return claims.say(Claim.NOT_LOADED)
+            return claims.say(Claim.NOT_LOADED) + cause
         if not progress.verified:
-            return f"{claims.say(Claim.NOT_BOUND)}: {progress.message or 'no loaded code matches it'}"
+            why = progress.cause or progress.message or "no loaded code matches it"
+            return f"{claims.say(Claim.NOT_BOUND)}: {why}"
         if progress.reached is None and (self.condition or self.hit_condition):
             return claims.say(Claim.NOT_TRUE)
         if self.data_id:
             return claims.say(Claim.NOT_ACCESSED)
         if progress.is_late:
-            return claims.say(Claim.NOT_RUN_SINCE if self.file else Claim.NONE_CALLED_SINCE)
-        return claims.say(Claim.NOT_RUN if self.file else Claim.NONE_CALLED)
+            return claims.say(Claim.NOT_RUN_SINCE if self.file else Claim.NONE_CALLED_SINCE) + cause
+        return claims.say(Claim.NOT_RUN if self.file else Claim.NONE_CALLED) + cause
 
     def describe(
         self, show_path: Callable[[Path], str], claims: Claims, ended: bool = False
@@ -90,8 +104,11 @@ class Breakpoint:
         is_uncounted = (
             bool(self.log_message) and progress.reached is None
         )  # the adapter logs without telling us
-        why = "" if progress.verified else progress.message or "not bound yet"
-        if not progress.hits and not is_uncounted and (ended or progress.reached):
+        pending = (
+            f"not bound yet: {progress.cause}" if progress.cause else progress.message or "not bound yet"
+        )
+        why = progress.lost or ("" if progress.verified else pending)
+        if not (progress.hits or progress.lost) and not is_uncounted and (ended or progress.reached):
             why = claims.qualified(self.why_not_fired(claims))
         return BreakpointInfo(
             id=self.id,
@@ -104,7 +121,7 @@ class Breakpoint:
             hit_condition=str(self.hit_condition) if self.hit_condition else None,
             log_message=self.log_message,
             moved_from=self.asked_line if self.asked_line != self.line else None,
-            verified=progress.verified,
+            verified=progress.verified and not progress.lost,
             hits=None if is_uncounted else progress.hits,
             message=why or None,
         )
@@ -117,6 +134,8 @@ class Breakpoints:
         self.filters: dict[str, str | None] = {"uncaught": None}
         """The exception filters, each with its condition."""
         self.filters_chosen = False
+        self.loaded: set[str] = set()
+        """The source files that the current run's debuggers have announced."""
 
     def __iter__(self) -> Iterator[Breakpoint]:
         return iter(list(self._all))

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from haltpoint.core.conditions import HitCondition, message_parts
 from haltpoint.core.errors import BadRequest, NotSupported, did_you_mean
-from haltpoint.core.locations import Location, find_text
-from haltpoint.core.sources import find_source, project_files, search_source, source_lines
+from haltpoint.core.locations import Location
+from haltpoint.core.sources import find_source, project_files, search_source
 from haltpoint.core.target import Dump, is_served, relative
 from haltpoint.languages import registry
 from haltpoint.languages.base import Language
 from haltpoint.plan import Plan
-from haltpoint.session import unwatched
+from haltpoint.session import texts, unwatched
 from haltpoint.session.breakpoints import Breakpoint
 
 
@@ -49,18 +49,7 @@ class Sources:
 
     def place(self, breakpoint: Breakpoint) -> None:
         """Sets the line from the location and the file as it is now."""
-        assert breakpoint.file
-        lines, location = source_lines(breakpoint.file), breakpoint.location
-        name = location.file or ""
-        line = find_text(lines, location.text, name) if location.text else location.line or 0
-        if line < 1 or (lines and line > len(lines)):
-            span = f"lines 1 to {len(lines)}" if lines else "lines from 1"
-            raise BadRequest(f"{name} has {span}, so it has no line {line}.")
-        breakpoint.line = breakpoint.asked_line = line
-        if lines:
-            language = self._language_of(name)
-            breakpoint.line = language.breakpoint_line(breakpoint.file, line)
-            breakpoint.column = language.breakpoint_column(breakpoint.file, line)
+        texts.place(breakpoint, self._language_of(breakpoint.location.file))
 
     async def find(self, written: str, must_exist: bool = False) -> Path:
         """The source file that a caller means."""

@@ -21,7 +21,7 @@ from haltpoint.plan import Plan
 from haltpoint.process.breakpoint_removal import remove_breakpoints
 from haltpoint.process.exits import unnoticed_exit
 from haltpoint.process.running import is_frozen
-from haltpoint.session import unwatched
+from haltpoint.session import unbound, unwatched
 from haltpoint.session.breakpoints import FUNCTIONS, Group
 from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.resources import RunResources
@@ -326,6 +326,7 @@ class Run:
                 )
             )
         finally:
+            self._explain_unbound()
             await self._run_after()
             await self.resources.release(keep=not kill and self._is_launched)
             if self._entered:
@@ -335,6 +336,13 @@ class Run:
             )
             self.lifecycle.move(RunState.ENDED)
             self._on_end()
+
+    def _explain_unbound(self) -> None:
+        """The last chance: what was built for the run goes with it."""
+        breakpoints = self.shared.breakpoints
+        unbound.explain(breakpoints if self.started else (), self.plan, breakpoints.loaded)
+        for each in breakpoints:
+            each.progress.is_explained = True
 
     async def _let_steps_land(self) -> None:
         """Delve halts with SIGTRAP. If a step lands first, that stays pending and kills the program later."""

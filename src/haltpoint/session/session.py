@@ -19,6 +19,7 @@ from haltpoint.core.target import Attach, Launch, is_crash_dump, is_served, loca
 from haltpoint.dap.client import Disconnected
 from haltpoint.plan import Plan
 from haltpoint.process.system import describe_exit
+from haltpoint.session import unbound
 from haltpoint.session.breakpoints import DATA, Breakpoint, Group, Progress
 from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.ledger import Ledger
@@ -165,7 +166,11 @@ class Session:
         return self.sources.show_path(path)
 
     def describe(self, breakpoints: Iterable[Breakpoint], ended: bool = False) -> list[BreakpointInfo]:
-        return [each.describe(self.show_path, self.claims(each), ended) for each in breakpoints]
+        listed = list(breakpoints)
+        if self.run.started and not self.run.ended:
+            pending = (each for each in listed if not each.progress.verified)
+            unbound.explain(pending, self.run.plan, self.breakpoints.loaded)
+        return [each.describe(self.show_path, self.claims(each), ended) for each in listed]
 
     def claims(self, breakpoint: Breakpoint | None = None) -> Claims:
         """What may be said of the run. Passes that do not stop may be counted in the program."""
@@ -397,6 +402,7 @@ class Session:
     def _forget_run(self) -> None:
         for each in self.breakpoints:
             each.progress = Progress()
+        self.breakpoints.loaded.clear()
         self.ending, self.shown = "", Shown()
 
     async def _restart_in_place(self, debuggee: Debuggee) -> None:

@@ -14,6 +14,7 @@ from haltpoint.core.sources import source_lines
 from haltpoint.dap import types
 from haltpoint.dap.client import Refused
 from haltpoint.inside.masking import mask
+from haltpoint.session import texts
 from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.reading import Reader
 from haltpoint.session.results import (
@@ -315,6 +316,7 @@ async def source_of(reader: Reader, frame: StackFrame) -> Sequence[str]:
             if (
                 session.run.began < os.path.getmtime(path) <= time.time()
                 and path not in session.shown.edited_files
+                and not texts.is_reloaded(session.breakpoints, path)
             ):
                 session.shown.edited_files.add(path)
                 session.note(

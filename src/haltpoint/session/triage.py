@@ -89,6 +89,9 @@ def is_true(value: str) -> bool:
 
 
 async def _fires(debuggee: Debuggee, bound: Bound, breakpoint: Breakpoint, frames: list[StackFrame]) -> bool:
+    if breakpoint.trap == "reload":
+        await debuggee.binding.reload(frames[0].file or "" if frames else "")
+        return False
     if breakpoint.trap == "entry":
         return not (frames and debuggee.language.is_generated(frames[0]))
     if breakpoint.trap:

@@ -9,6 +9,7 @@ from haltpoint.core.claims import Claim, Claims
 from haltpoint.core.results import Json, from_json
 from haltpoint.evidence.findings import CallTrace, Evidence, Site
 from haltpoint.evidence.probed.run import ProbeRun
+from haltpoint.session import unbound
 from haltpoint.session.breakpoints import Breakpoint
 
 
@@ -26,10 +27,18 @@ def sites_of(run: ProbeRun, asked: Sequence[Breakpoint], evidence: Evidence) -> 
         if line != place.asked_line:
             evidence.notes.append(f"Line {place.asked_line} has no code, so line {line} was traced.")
         why = claims.say(Claim.NOT_LOADED if place.file else Claim.NONE_LOADED)
+        if not found and (hint := _hint(run, place)):
+            why += f"; {hint}"
         sites += found or [
             Site(str(place.file) if place.file else None, place.line, place.location.function, why_not=why)
         ]
     return sites
+
+
+def _hint(run: ProbeRun, place: Breakpoint) -> str | None:
+    if place.file:
+        return unbound.other_copy(place.file, run.plan)
+    return unbound.nearest_functions(place.location.function or "", run.plan)
 
 
 def _explained(sent: Json, place: Breakpoint, claims: Claims) -> Site:

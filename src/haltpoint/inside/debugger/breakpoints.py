@@ -19,6 +19,7 @@ from _pydevd_bundle.pydevd_breakpoints import FunctionBreakpoint, LineBreakpoint
 from _pydevd_bundle.pydevd_comm_constants import CMD_SET_BREAK, CMD_THREAD_SUSPEND
 
 from .. import frames
+from . import modules
 from .patching import Message, around, handlers, send_event
 from .turns import give_up_turn, take_turn
 
@@ -86,6 +87,9 @@ def _fires(original: Any, debugger: Any, info: Any, breakpoint: Any, frame: Fram
     ]
     if fired:
         breakpoint.breakpoint_id = fired[0].breakpoint_id
+    if fired and modules.is_dropped(frame):
+        modules.stop(debugger, breakpoint, frame)
+        return False
     return bool(fired)
 
 
@@ -101,6 +105,7 @@ def _set_functions(original: Any, api: Any, debugger: Any, breakpoints: list[Any
             proxies[name].same_named = []
         proxies[name].same_named.append(breakpoint)
     original(api, debugger, list(proxies.values()))
+    modules.watch(debugger, proxies.get(modules.NAME))
 
 
 def _all_breakpoints(debugger: Any) -> Iterator[tuple[str, Any]]:
@@ -169,7 +174,10 @@ def _line_breakpoint(debugger: Any, frame: FrameType) -> Any:
 def _report_then_disconnect(original: Any, debugger: Any, *args: Any, **options: Any) -> Any:
     if not debugger.pydb_disposed:
         wanted = {os.path.basename(file) for file, _ in _all_breakpoints(debugger)}
-        _send_tallies(debugger, _loaded_files(wanted))
+        loaded = _loaded_files(wanted)
+        for file in loaded:  # It may be another copy of a breakpoint's file.
+            send_event(debugger, "loadedSource", {"reason": "new", "source": {"path": file}})
+        _send_tallies(debugger, loaded)
     return original(debugger, *args, **options)
 
 

@@ -118,7 +118,11 @@ module Haltpoint
       end
 
       def loaded(root)
-        wanted = all_breakpoints.select { |each| each.path.nil? || each.path == path_of(root) }
+        path = path_of(root)
+        if path && all_breakpoints.any? { |each| each.path && File.basename(each.path) == File.basename(path) }
+          Haltpoint.emit("loadedSource", reason: "new", source: { path: path })
+        end
+        wanted = all_breakpoints.select { |each| each.path.nil? || each.path == path }
         code = with_nested(root) unless wanted.empty?
         wanted.each { |each| Haltpoint.emit("breakpoint", reason: "changed", breakpoint: describe(each)) if bind(each, code) }
       end

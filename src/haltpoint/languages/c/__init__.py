@@ -13,8 +13,8 @@ from haltpoint.core.errors import BadRequest
 from haltpoint.core.frames import StackFrame, Thrown
 from haltpoint.core.locations import Location
 from haltpoint.core.target import Dump, Launch, Target, local_process
-from haltpoint.languages.base import Language, Toolchain
-from haltpoint.languages.c import aborts, build, rules, syntax
+from haltpoint.languages.base import Language, Toolchain, Unbound
+from haltpoint.languages.c import aborts, build, rules, syntax, unbound
 from haltpoint.languages.syntax.grammar import Grammar
 from haltpoint.process.running import executable_of
 
@@ -69,6 +69,9 @@ class C(Language):
                 "Build it with -g and do not strip it, or pass its source as program."
             )
         return target
+
+    def why_unbound(self, asked: Unbound) -> str | None:
+        return unbound.explain(asked, asked.program, bool(self.target.path_map)) if asked.program else None
 
     async def build(self, target: Launch, program: Path, host: Host) -> Path:
         """The executable of a program, which may be one already."""

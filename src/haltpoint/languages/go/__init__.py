@@ -13,7 +13,7 @@ from haltpoint.core.errors import BadRequest
 from haltpoint.core.frames import StackFrame, Thrown
 from haltpoint.core.locations import Location
 from haltpoint.core.target import Launch, Target
-from haltpoint.languages.base import Language, Toolchain
+from haltpoint.languages.base import Language, Toolchain, Unbound
 from haltpoint.languages.c import C
 from haltpoint.languages.go import build, rules, syntax
 from haltpoint.languages.go.command import GoCommand
@@ -66,6 +66,21 @@ class Go(Language):
 
     def short_path(self, path: str) -> str:
         return re.sub(r".*?[\\/]src[\\/]" if _is_standard(path) else _INSTALLED, "", path, count=1)
+
+    def why_unbound(self, asked: Unbound) -> str | None:
+        if asked.program and binaries.lacks_debug_information(asked.program):
+            return f"{asked.program.name} has no debug information. Build it without -ldflags=-w or -s"
+        if "could not find file" in asked.said:
+            return (
+                "the file is not in the build. Import its package and use it, or meet its build constraints; "
+                "for a build from another folder or with -trimpath, pass path_map"
+            )
+        if "could not find statement" in asked.said:
+            return (
+                "the build has no code for this line. Choose a statement in a function that something calls; "
+                "for an optimised build, use -gcflags='all=-N -l'"
+            )
+        return None
 
     def address_expressions(self, expression: str) -> Sequence[str]:
         return f"uintptr(&*({expression}))", expression, f"uintptr(&({expression}))"

@@ -11,8 +11,8 @@ from haltpoint.core.errors import BadRequest
 from haltpoint.core.frames import StackFrame
 from haltpoint.core.locations import Location
 from haltpoint.core.target import Attach, Launch, Target
-from haltpoint.languages.base import Language, Toolchain
-from haltpoint.languages.javascript import node, rules, syntax
+from haltpoint.languages.base import Language, Toolchain, Unbound
+from haltpoint.languages.javascript import node, rules, syntax, unbound
 from haltpoint.languages.javascript.collector import NodeCollector
 from haltpoint.languages.javascript.values import Values
 
@@ -38,6 +38,7 @@ class JavaScript(Language):
     runtimes = ("node",)
     ports = (9229,)
     grammars = syntax.GRAMMARS
+    starts_from_source = True
     collector = NodeCollector()
     values = Values()
     failures = rules.Failures()
@@ -81,6 +82,9 @@ class JavaScript(Language):
         around = code.function_at(line)
         stop = rules.first_stop(around, code) if around else None
         return stop[1] if stop and stop[0] == line else None
+
+    def why_unbound(self, asked: Unbound) -> str | None:
+        return unbound.explain(asked, self.root)
 
     def as_condition(self, expression: str) -> str:
         return f"!!({expression}\n)"

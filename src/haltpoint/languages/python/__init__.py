@@ -4,15 +4,17 @@ import contextlib
 import dataclasses
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import psutil
 
 from haltpoint.adapters.host import Host
+from haltpoint.core.locations import Location
+from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Launch, Target, local_process
 from haltpoint.languages.base import Language
-from haltpoint.languages.python import source
+from haltpoint.languages.python import reloading, source
 from haltpoint.languages.python.collector import TRACEBACK, Probe
 from haltpoint.languages.python.interpreters import activation, find_python, project_python
 from haltpoint.languages.rules.failures import FailureRules
@@ -75,6 +77,14 @@ class Python(Language):
     def breakpoint_line(self, file: Path, line: int) -> int:
         # debugpy moves a breakpoint on a blank line backwards, into the function before.
         return source.runnable_line(file, line)
+
+    @classmethod
+    def defines(cls, file: Path, name: str) -> bool:
+        definition = re.compile(rf"\s*(async\s+)?def\s+{re.escape(name)}\b")
+        return any(map(definition.match, source_lines(file)))
+
+    def reload_trap(self, versions: Collection[tuple[Path, int]]) -> Location | None:
+        return None if self.is_remote or self.target.path_map else reloading.trap(versions)
 
     def check_expression(self, expression: str) -> None:
         source.check_expression(expression)
