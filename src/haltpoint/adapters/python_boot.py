@@ -1,16 +1,19 @@
-"""Getting code of ours into a Python process, through `inside/boot.py`: at its start, or as it runs."""
+"""Getting code of ours into a Python process: at its start, or as it runs."""
 
 import importlib.util
 import json
 import os
 import re
 import sys
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from haltpoint.adapters.host import Host
 from haltpoint.core.errors import AdapterFailed, AdapterMissing
 from haltpoint.core.target import Attach, Launch
 from haltpoint.dap.types import Body
+from haltpoint.inside import commandline
 from haltpoint.inside.boot import FOLDER as INSIDE
 from haltpoint.process.hooks import Hook
 from haltpoint.process.run import run
@@ -25,22 +28,28 @@ def pydevd_folder() -> Path:
     return Path(package.origin).parent / "_vendored" / "pydevd"
 
 
-async def launch(host: Host, target: Launch, config: Body) -> Process:
-    """The target's process. `config["host"]` names the module of `inside` that runs it."""
-    kind, name = ("module", target.module) if target.module else ("script", str(target.program))
-    boot = [os.path.join(INSIDE, "boot.py"), json.dumps({**config, "kind": kind}), "--file", name]
-    argv = [str(target.runtime), *target.adapter_args.get("pythonArgs", ()), *boot, *target.args]
-    return await host.start_program(argv, target.cwd, target.environment())
+async def launch(host: Host, target: Launch, config: Body, pytest_options: Sequence[str] = ()) -> Process:
+    """The target's process. `config["host"]` names the module of `inside` that watches it."""
+    what = ["-m", target.module] if target.module else [str(target.program)]
+    what += ["-q", "-s", "--tb=short", *pytest_options] if target.module == "pytest" else []
+    argv = [str(target.runtime), *target.adapter_args.get("pythonArgs", ()), *what, *target.args]
+    argv, env = commandline.watched(argv, target.environment(), _write_hook(host, config))
+    return await host.start_program(argv, target.cwd, {**env, commandline.FIRST: "1"})
 
 
 def hook(host: Host, config: Body) -> Hook:
-    """What has each Python process under a command start again through `inside/boot.py`."""
-    folder = host.scratch() / "python"
-    folder.mkdir()
-    given = f"BOOT, CONFIG = {os.path.join(INSIDE, 'boot.py')!a}, {json.dumps(config)!a}\n"
+    """What has each Python process under a command watched."""
+    return Hook("python", "PYTHONPATH", os.pathsep, _write_hook(host, config)["hook"])
+
+
+def _write_hook(host: Host, config: Body) -> Body:
+    """Writes a `sitecustomize.py` that holds the config. Returns the config, with that file's folder."""
+    folder = tempfile.mkdtemp(prefix="python", dir=host.scratch())
+    plain: Body = json.loads(json.dumps({**config, "hook": folder}))
+    given = f"BOOT, CONFIG = {os.path.join(INSIDE, 'boot.py')!a}, {plain!a}\n"
     source = Path(INSIDE, "sitecustomize.py").read_text(encoding="utf-8")
-    (folder / "sitecustomize.py").write_text(given + source, encoding="utf-8")
-    return Hook("python", "PYTHONPATH", os.pathsep, str(folder))
+    Path(folder, "sitecustomize.py").write_text(given + source, encoding="utf-8")
+    return plain
 
 
 async def inject(host: Host, target: Attach, config: Body) -> None:

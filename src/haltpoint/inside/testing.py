@@ -5,10 +5,12 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
+import sys
 from collections.abc import Callable, Generator, Iterator
+from types import CodeType
 from typing import Any
 
-from .importing import after_import
+from .importing import after_import, rewrite_with
 
 __unittest = True  # keeps our frames out of its tracebacks
 
@@ -36,6 +38,7 @@ class Tests:
     def install(self) -> None:
         after_import("unittest.case", self._watch_unittest)
         after_import("doctest", self._watch_doctest)
+        rewrite_with(_import_doctest_to_run_it)
         after_import("_pytest.config", self._watch_pytest)
 
     @contextlib.contextmanager
@@ -171,6 +174,13 @@ class Tests:
         for hook in (Haltpoint.pytest_load_initial_conftests, Haltpoint.pytest_runtest_protocol):
             hookimpl(hookwrapper=True)(hook)
         return Haltpoint()
+
+
+def _import_doctest_to_run_it(code: CodeType, module: str) -> CodeType:
+    """Run by `-m`, it would not be seen to load."""
+    if module != "doctest" or module in sys.modules:
+        return code
+    return compile("import doctest, sys; sys.exit(doctest._test())", __file__, "exec")
 
 
 def _from_doctest(error: Any) -> BaseException:

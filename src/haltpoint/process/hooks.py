@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from haltpoint.core.folders import cache_folder
 from haltpoint.inside.boot import FOLDER as INSIDE
+from haltpoint.inside.commandline import with_hook
 from haltpoint.process.run import run
 from haltpoint.process.system import LINUX, find_program
 
@@ -28,11 +29,15 @@ class Hook(NamedTuple):
 
 def with_hooks(env: Mapping[str, str], hooks: Sequence[Hook]) -> dict[str, str]:
     """What the variables held stays, after the hooks' texts."""
-    hooked = {**env, "_HALTPOINT_HOOKS": "".join(f"{part}\x1f" for hook in hooks for part in hook)}
+    hooked = {**env, "_HALTPOINT_HOOKS": _listed(hooks)}
     for _, variable, separator, text in hooks:
-        if not (held := hooked.get(variable, "")).startswith(text):
-            hooked[variable] = separator.join(filter(None, (text, held)))
+        hooked = with_hook(hooked, variable, separator, text)
     return hooked
+
+
+def _listed(hooks: Sequence[Hook]) -> str:
+    """For the code inside the processes, which hides the variables and gives them back to children."""
+    return "".join(f"{part}\x1f" for hook in hooks for part in hook)
 
 
 async def with_start_log(env: Mapping[str, str], log: Path) -> dict[str, str] | None:
@@ -42,7 +47,8 @@ async def with_start_log(env: Mapping[str, str], log: Path) -> dict[str, str] | 
         return None
     log.touch()
     preloaded = " ".join(filter(None, (env.get("LD_PRELOAD"), str(library))))
-    return {**env, "LD_PRELOAD": preloaded, "_HALTPOINT_STARTS": str(log)}
+    listed = env["_HALTPOINT_HOOKS"] + _listed([Hook("none", "LD_PRELOAD", " ", str(library))])
+    return {**env, "LD_PRELOAD": preloaded, "_HALTPOINT_STARTS": str(log), "_HALTPOINT_HOOKS": listed}
 
 
 async def _library() -> Path | None:

@@ -18,6 +18,7 @@ _ENVIRONMENT = {"PYDEVD_DISABLE_FILE_VALIDATION": "1", "PYDEVD_USE_FRAME_EVAL": 
 
 class Config(TypedDict, total=False):
     pydevd: str  # the folder to import it from
+    hook: str  # the folder of our sitecustomize.py
     port: int
     token: str
     redact: bool
@@ -30,19 +31,23 @@ class WrongPydevd(Exception):
 
 
 def main(config: Config, program: Program) -> None:
-    """Runs the program under the debugger."""
+    """Connects a program that is about to start."""
     try:
         _connect(config, wait=True)
     except WrongPydevd as error:
         sys.exit(str(error))
-    except OSError:
+    except OSError as error:
         if not config.get("child"):  # A child may outlive a session that has detached from its parent.
-            raise
+            sys.exit(f"Cannot reach the debugger: {error}")
     from ..testing import Tests
+    from . import children
     from .exceptions import send_note, stop_at_failure
 
     Tests(stop_at_failure, on_tracer_taken=send_note).install()
-    program.run(stop_at_failure)
+    program.on_uncaught(stop_at_failure)
+    program.shared_modules = ("pydev", "_pydev", "threading")
+    if config.get("children", True):
+        program.children.follow(children.before_exec, children.send_unseen)
 
 
 def attach(config: Config) -> None:
@@ -68,7 +73,7 @@ def _connect(config: Config, wait: bool) -> None:
         wait_for_ready_to_run=wait,
         patch_multiprocessing=config.get("children", True),
         notify_stdin=False,
-        dont_trace_start_patterns=(boot.FOLDER + os.sep,),
+        dont_trace_start_patterns=(boot.FOLDER + os.sep, config.get("hook", boot.FOLDER) + os.sep),
     )
 
 
@@ -87,7 +92,6 @@ def _amend(pydevd: Any, config: Config) -> None:
         raise WrongPydevd(f"Cannot debug this process: {problem} {remedy}") from None
     patching.apply()
     breakpoints.count_every_pass()
-    children.inherited_config = config
     pydevd.install_breakpointhook(lifetime.breakpoint_hook)
     preview.redact = config.get("redact", True)
 

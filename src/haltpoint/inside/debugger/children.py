@@ -1,27 +1,20 @@
-"""Starts Python child processes through our own entry point, so that they get the same amendments."""
+"""Debugs the program's children: those that fork, and those that `inside/children.py` leads to us."""
 
 from __future__ import annotations
 
-import json
 import os
-from collections.abc import Mapping
 from typing import Any
 
 import pydevd
 from _pydev_bundle import pydev_monkey
-from _pydevd_bundle import pydevd_command_line_handling
 
-from .. import boot
-from .patching import around
-
-_RUN_BOOT = f"exec(compile(open({boot.SCRIPT!r}, 'rb').read(), {boot.SCRIPT!r}, 'exec'), "
-
-inherited_config: Mapping[str, object] = {}
+from .patching import around, send_event
 
 
-@around(pydev_monkey, "_is_managed_arg")
-def _is_already_debugged(original: Any, word: str | bytes) -> Any:
-    return os.fsdecode(word) == boot.SCRIPT or original(word)
+@around(pydev_monkey, "patch_new_process_functions")
+def _follow_forks_only(_: Any) -> None:
+    if hasattr(os, "fork"):
+        pydev_monkey.monkey_patch_os("fork", pydev_monkey.create_fork)
 
 
 @around(pydev_monkey, "_get_apply_arg_patching")
@@ -29,21 +22,10 @@ def _only_while_connected(original: Any) -> Any:
     return pydevd.get_global_debugger() is not None and original()
 
 
-@around(pydevd_command_line_handling, "setup_to_argv")
-def _arguments_for_child(*_: object, **__: object) -> list[str]:
-    return [boot.SCRIPT, _child_config("script")]
+def send_unseen(kind: str, text: str) -> None:
+    if (debugger := pydevd.get_global_debugger()) is not None:
+        send_event(debugger, "unseen", {"kind": kind, "text": text})
 
 
-def _child_config(kind: str) -> str:
-    return json.dumps({**inherited_config, "child": True, "kind": kind})
-
-
-@around(pydev_monkey, "_get_python_c_args")
-def _code_for_child(_: Any, host: str, port: int, code: str | bytes, *rest: Any) -> str | bytes:
-    text = os.fsdecode(code)
-    if text.startswith((_RUN_BOOT, boot.RESOURCE_TRACKER)):
-        return code
-    words = [_child_config("code"), "--file", text]
-    names = {"__name__": "__main__", "__file__": boot.SCRIPT, "WORDS": words}
-    wrapped = f"{_RUN_BOOT}{names!a})"
-    return wrapped if isinstance(code, str) else os.fsencode(wrapped)
+def before_exec() -> None:
+    pydev_monkey.send_process_about_to_be_replaced()

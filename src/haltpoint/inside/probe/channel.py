@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import _socket
-import _thread
 import contextlib
+import errno
 import json
 import os
-import select
-import sys
-import warnings
+from _thread import RLock, get_ident, start_new_thread  # gevent and eventlet patch the modules later.
 from collections.abc import Callable
+from select import select
 from typing import Any
+
+from ..hidden import high_descriptor, signals_blocked, silence_fork_warning
 
 _TICK_SECONDS = 0.25
 
@@ -19,54 +20,68 @@ busy: set[int] = set()
 """The ids of the threads that are running the probe's code. Their passes through sites are not counted."""
 
 
+class _Socket(_socket.socket):
+    def __del__(self) -> None:
+        """Leaves it open, without a ResourceWarning: its number may be the program's by now."""
+        self.detach()
+
+
 class Channel:
     def __init__(self, config: dict[str, Any], on_request: Callable[[str], None]) -> None:
         """`on_request` runs on a thread of the channel's. It gets `tick` several times a second."""
         self._config = config
         self._on_request = on_request
+        self._blind_spots: set[str] = set()
         self._open()
 
-    def _open(self) -> None:
-        self._lock = _thread.RLock()
-        self._socket = _socket.socket()
+    def _open(self, **more: bool) -> None:
+        self._lock = RLock()
+        self._socket = _Socket(fileno=high_descriptor(_socket.socket().detach()))
         self._socket.settimeout(None)
-        with contextlib.suppress(OSError):  # A child may outlive the server's interest.
+        with contextlib.suppress(OSError, RuntimeError):  # A child may outlive the server's interest.
             self._socket.connect(("127.0.0.1", self._config["port"]))
-            self.send(token=self._config["token"], process_id=os.getpid(), parent_id=os.getppid())
-            _thread.start_new_thread(self._listen, (self._socket,))
+            self.send(token=self._config["token"], process_id=os.getpid(), parent_id=os.getppid(), **more)
+            with signals_blocked():
+                start_new_thread(self._listen, (self._socket,))
 
     def follow_forks(self, in_child: Callable[[], None]) -> None:
         """Gives each forked child a connection of its own, after calling `in_child` there."""
 
         def reopen() -> None:
-            self._socket.close()
+            with contextlib.suppress(OSError):
+                self._socket.close()
             busy.clear()
             in_child()
             self._open()
 
         if hasattr(os, "register_at_fork"):
-            os.register_at_fork(before=_silence_fork_warning, after_in_child=reopen)
+            os.register_at_fork(before=silence_fork_warning, after_in_child=reopen)
 
     def send(self, **message: Any) -> None:
         line = json.dumps(message).encode() + b"\n"
-        with self._lock, contextlib.suppress(OSError):
-            self._socket.sendall(line, getattr(_socket, "MSG_NOSIGNAL", 0))
+        with self._lock:
+            try:
+                self._socket.sendall(line, getattr(_socket, "MSG_NOSIGNAL", 0))
+            except OSError as error:
+                if error.errno in (errno.EBADF, errno.ENOTSOCK) and "token" not in message:
+                    self._open(resumes=True)  # The program has closed all its descriptors.
+                    self.send(**message)
+
+    def unseen(self, kind: str, text: str) -> None:
+        """Reports a blind spot, once."""
+        if text not in self._blind_spots and len(self._blind_spots) < 20:
+            self._blind_spots.add(text)
+            self.send(unseen={"kind": kind, "text": text})
 
     def _listen(self, connection: Any) -> None:
-        busy.add(_thread.get_ident())
-        with contextlib.suppress(OSError, ValueError):
-            while True:
-                is_asked = select.select([connection], [], [], _TICK_SECONDS)[0]
+        busy.add(get_ident())
+        try:
+            while connection is self._socket:
+                is_asked = select([connection], [], [], _TICK_SECONDS)[0]
                 request = connection.recv(100).decode().strip() if is_asked else "tick"
                 if not request:
                     break
                 self._on_request(request)
-        connection.close()
-        busy.discard(_thread.get_ident())
-
-
-def _silence_fork_warning() -> None:
-    """Python warns of a fork in a process with threads, even if the only other thread is ours."""
-    threading = sys.modules.get("threading")
-    if sys.version_info >= (3, 12) and (threading is None or threading.active_count() == 1):
-        warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
+        except (OSError, ValueError):
+            self.send()
+        busy.discard(get_ident())

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import gc
 import os
 import sys
-import warnings
 from collections.abc import Callable, Iterator
-from types import CodeType, FunctionType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
-from ..frames import is_ours
+from ..frames import is_library, is_ours
+from ..hidden import without_warnings
 from ..importing import after_import, rewrite_with
+
+MARK = "__haltpoint_"
+"""How the names begin that rewritten code uses."""
 
 
 class Rewriter:
@@ -26,6 +30,11 @@ class Rewriter:
 
 _rewriter = Rewriter()
 problems: list[str] = []
+_compiled: set[str] = set()
+_offered: list[CodeType | None] = [None]
+is_main: Callable[[str], bool] = lambda module: False  # noqa: E731
+guard_main: Callable[[ast.Module], None] | None = None
+"""Rewrites the module for which `is_main` holds, after the rewriter has."""
 
 
 def install(rewriter: Rewriter) -> None:
@@ -47,21 +56,63 @@ def codes_in(code: CodeType) -> Iterator[CodeType]:
 def rewritten(code: CodeType, module: str) -> CodeType:
     """The file's code as the rewriter makes it, or `code` itself if it is not wanted."""
     path = code.co_filename
-    if is_ours(path) or not _rewriter.wants(path, code):
-        return code
-    return _compile(path, module) or code
+    is_wanted = not is_ours(path) and _rewriter.wants(path, code)
+    guard = guard_main if is_main(module) and not is_library(path) else None
+    _offered[0] = ((is_wanted or guard) and _compile(path, module, is_wanted, guard)) or code
+    return _offered[0]
 
 
-def _compile(path: str, module: str) -> CodeType | None:
+def _compile(
+    path: str, module: str, is_wanted: bool = True, guard: Callable[[ast.Module], None] | None = None
+) -> CodeType | None:
+    _compiled.add(path)
     try:
-        with open(path, "rb") as file, warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # The first compilation has given them.
+        with open(path, "rb") as file, without_warnings():  # The first compilation has given them.
             tree = ast.parse(file.read(), path)
-            _rewriter.rewrite(tree, path, module)
+            if is_wanted:
+                _rewriter.rewrite(tree, path, module)
+            if guard:
+                guard(tree)
             return compile(tree, path, "exec", dont_inherit=True)
     except (OSError, SyntaxError, ValueError, RecursionError) as error:
-        problems.append(f"{path} could not be probed: {error}")
+        on_unseen(f"{path} could not be traced ({error})")
         return None
+
+
+def on_unseen(text: str) -> None:
+    """Gets a blind spot. `watch_other_loaders` replaces it."""
+
+
+def watch_other_loaders(files: set[str], unseen: Callable[[str], None]) -> None:
+    """Tells `unseen` of wanted code that runs as it is: from an archive, `exec` or another import hook."""
+    global on_unseen
+    on_unseen = unseen
+    names = {os.path.basename(each) for each in files}
+
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event != "exec" and (event != "open" or not names):
+            return
+        with contextlib.suppress(Exception):
+            if event == "exec":
+                _check_code(arguments[0])
+            elif os.path.basename(arguments[0]) in names:
+                _check_reading(os.fspath(arguments[0]), sys._getframe(1))
+
+    sys.addaudithook(audit)
+
+
+def _check_code(code: CodeType) -> None:
+    path = code.co_filename
+    if code is _offered[0] or is_ours(path) or not code.co_names or not _rewriter.wants(path, code):
+        return
+    if not any(name.startswith(MARK) for each in codes_in(code) for name in each.co_names):
+        on_unseen(f"code of {path} was run by exec or a loader of its own, which cannot be traced")
+
+
+def _check_reading(path: str, reader: FrameType) -> None:
+    """Text that is given to `exec` has no file's name."""
+    if "exec" in reader.f_code.co_names and path not in _compiled and _rewriter.wants(path, None):
+        on_unseen(f"{path} was read as text, and what exec runs cannot be traced")
 
 
 def rewrite_loaded(is_wanted: Callable[[str], bool]) -> None:
@@ -71,6 +122,7 @@ def rewrite_loaded(is_wanted: Callable[[str], bool]) -> None:
         if not (isinstance(path, str) and path.endswith(".py") and not is_ours(path) and is_wanted(path)):
             continue
         code = _compile(path, name)
+        on_unseen(f"{path} was loaded as Python started, before it could be traced")
         fresh = {(each.co_name, each.co_firstlineno): each for each in (codes_in(code) if code else ())}
         for function in gc.get_objects():
             if type(function) is FunctionType and function.__globals__ is vars(module):

@@ -12,10 +12,12 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from .. import boot, preview
+from ..hidden import high_descriptor
 from ..program import Program
 from ..testing import Tests
-from . import children, crashes, hangs, imports
+from . import crashes, hangs, imports
 from .channel import Channel, busy
+from .exits import Exits
 from .failures import Failures
 from .locks import Acquisitions
 
@@ -64,6 +66,13 @@ class Probe:
         self._sent_progress = -1
         self.send_trace()
 
+    def end(self) -> None:
+        """The process is about to exit, or to become another program."""
+        self.send_trace()
+        self.channel.send(end=True)
+        if self.trace:
+            self.trace.send_each_pass()
+
     def on_sigurg(self, number: int, frame: FrameType | None) -> None:
         """Reports from the main thread. The server sends SIGURG when our own thread never gets to run."""
         self.send_trace_now()
@@ -94,17 +103,17 @@ def main(config: dict[str, Any], program: Program) -> None:
     _install_rewriter(probe, config)
     failures = Failures(probe.channel.send)
     failures.install()
-    children.install(config, probe.send_trace)
+    program.children.follow(probe.end, probe.channel.unseen)
     _report_on_any_exit(probe, config["folder"])
     program.rewrite = imports.rewritten
-    if program.pytest_options:
-        program.pytest_options += ["--tb=no", "--no-header", "-rN"]
+    if probe.trace is None:
+        imports.is_main = program.is_main
+        imports.guard_main = Exits(lambda exiting: failures.report(exiting, "exit")).guard
     Tests(
         lambda error, test: failures.report(error, "test", test),
         lambda test, status: probe.channel.send(test={"id": test, "status": status}),
         (lambda text: probe.channel.send(problem=text)) if "call" in config else None,
     ).install()
-    program.unload_shadowing_modules()
 
     def on_failure(error: BaseException, test: str) -> None:
         # The program is ending, so a `__repr__` can spoil little but its output.
@@ -115,12 +124,7 @@ def main(config: dict[str, Any], program: Program) -> None:
         finally:
             preview.run_reprs, (sys.stdout, sys.stderr) = False, streams
 
-    try:
-        program.run(on_failure)
-    except SystemExit as exiting:
-        if exiting.code not in (None, 0):
-            failures.report(exiting, "exit")
-        raise
+    program.on_uncaught(on_failure)
 
 
 def _install_rewriter(probe: Probe, config: dict[str, Any]) -> None:
@@ -138,6 +142,7 @@ def _install_rewriter(probe: Probe, config: dict[str, Any]) -> None:
     names = [each["function"] or "" for each in question.get("at", [question])]
     modules = {name.partition(".")[0] for name in names if "." in name}
     wanted = {*files, *(getattr(sys.modules.get(name), "__file__", None) for name in modules)}
+    imports.watch_other_loaders(set(files), lambda text: probe.channel.unseen("code", text))
     imports.rewrite_loaded(wanted.__contains__)
 
 
@@ -147,14 +152,15 @@ def _report_on_any_exit(probe: Probe, folder: str) -> None:
 
     def _exit(status: int) -> None:
         try:
-            probe.send_trace()
+            probe.end()
         finally:
             original_exit(status)
 
     os._exit = _exit  # type: ignore[assignment]
-    atexit.register(probe.send_trace)
+    atexit.register(probe.end)
     probe.channel.follow_forks(lambda: probe.trace.reset() if probe.trace else None)
-    dumps = os.open(os.path.join(folder, "stacks"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+    dumps = high_descriptor(os.open(os.path.join(folder, "stacks"), flags, 0o600))
     if not faulthandler.is_enabled():
         faulthandler.enable(dumps, all_threads=False)
     crashes.install(probe.channel.send, probe.send_trace_now)

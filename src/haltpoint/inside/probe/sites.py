@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-import builtins
+import gc
 import itertools
 import os
 import sys
@@ -16,7 +16,7 @@ from .. import frames
 from ..guarded import exception_text
 from . import syntax
 from .channel import busy
-from .imports import Rewriter, codes_in
+from .imports import MARK, Rewriter, codes_in
 from .stacks import Data
 
 # The outer `try` is for the interpreter's last moments, and for a stack that is already full.
@@ -34,15 +34,38 @@ except Exception:
     pass
 """
 _numbers = itertools.count()
+# Unlike the builtins, which the program can see and replace, this outlasts the last finalizer.
+_shared = gc.get_referents(vars(type(...)))[0]
+
+
+def share(value: object) -> str:
+    """An expression that gives the value in any of the program's code."""
+    key = f"{MARK}{next(_numbers)}__"
+    _shared[key] = value
+    return f"(...).{key}"
+
+
+def fill(text: str, line: int, **expressions: str) -> Any:
+    """The statement in `text`, placed on `line`, with each key of `expressions` replaced by its value."""
+
+    class Fill(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> Any:
+            source = expressions.get(node.id)
+            return node if source is None else ast.parse(source.strip(), mode="eval").body
+
+    statement = Fill().visit(ast.parse(text)).body[0]
+    for node in ast.walk(statement):
+        if "lineno" in node._attributes:
+            vars(node).update(lineno=line, end_lineno=line, col_offset=0, end_col_offset=0)
+    return statement
 
 
 class Site:
-    """One traced place in the program. The inserted code finds it among the builtins, under `key`."""
+    """One traced place in the program. The inserted code gets it by the expression `key`."""
 
     def __init__(self, file: str, line: int) -> None:
         self.file, self.line = file, line
-        self.key = f"__haltpoint_{next(_numbers)}__"
-        vars(builtins)[self.key] = self
+        self.key = share(self)
         self.reset()
 
     def reset(self) -> None:
@@ -75,19 +98,8 @@ class Site:
         return self.parse(text, line, WHEN=when or "True", **expressions)
 
     def parse(self, text: str, line: int, **expressions: str) -> Any:
-        """The statement in `text`, placed on `line`, with SITE and the keys of `expressions` replaced."""
-        replacements = {"SITE": self.key, **expressions}
-
-        class Fill(ast.NodeTransformer):
-            def visit_Name(self, node: ast.Name) -> Any:
-                source = replacements.get(node.id)
-                return node if source is None else ast.parse(source.strip(), mode="eval").body
-
-        statement = Fill().visit(ast.parse(text)).body[0]
-        for node in ast.walk(statement):
-            if "lineno" in node._attributes:
-                vars(node).update(lineno=line, end_lineno=line, col_offset=0, end_col_offset=0)
-        return statement
+        """As `fill`, with SITE standing for this site."""
+        return fill(text, line, SITE=self.key, **expressions)
 
 
 _Site = TypeVar("_Site", bound=Site)
@@ -103,6 +115,16 @@ class Trace(Rewriter, Generic[_Site]):
     def reset(self) -> None:
         for site in self.sites.values():
             site.reset()
+
+    def send_each_pass(self) -> None:
+        """For the interpreter's last moments, when finalizers still run and our thread does not."""
+
+        def end() -> None:
+            self.send_now()
+            busy.discard(get_ident())
+
+        for site in list(self.sites.values()):
+            site.end = end  # type: ignore[method-assign]
 
     @property
     def progress(self) -> int:

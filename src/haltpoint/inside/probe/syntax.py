@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 import functools
-import linecache
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
+
+from ..hidden import without_warnings
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 LOOPS = (ast.For, ast.AsyncFor, ast.While)
@@ -20,10 +20,9 @@ def tree_of(file: str) -> ast.Module | None:
     if not file.endswith((".py", ".pyw")) and "." in file[-8:]:
         return None
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse("".join(linecache.getlines(file)))
-    except (SyntaxError, ValueError, RecursionError):
+        with open(file, "rb") as source, without_warnings():
+            return ast.parse(source.read())
+    except (OSError, SyntaxError, ValueError, RecursionError):
         return None
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import atexit
 import dis
 import json
 import os
@@ -309,14 +310,16 @@ def main(config: Config, program: Program) -> None:
         recorder.count_output(stream)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=recorder.stop)
-    program.unload_shadowing_modules()
-    threading.settrace(recorder.enter)
-    sys.settrace(recorder.enter)
-    try:
-        Tests(recorder.failed, on_tracer_taken=lambda text: None).install()
-        program.run(recorder.failed)
-    finally:
+
+    @atexit.register
+    def finish() -> None:
         if sys.gettrace() != recorder.enter and not recorder.is_stopped:
             recorder.stop("the trace function was taken away, by a full stack or by the program")
         sys.settrace(None)
         recorder.writer.add_fact(printed=recorder.printed)
+
+    Tests(recorder.failed, on_tracer_taken=lambda text: None).install()
+    program.on_uncaught(recorder.failed)
+    program.shared_modules = ("threading",)
+    threading.settrace(recorder.enter)
+    sys.settrace(recorder.enter)

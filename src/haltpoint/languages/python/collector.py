@@ -15,7 +15,8 @@ from haltpoint.languages.python import source
 from haltpoint.process.hooks import Hook
 from haltpoint.process.spawn import Process
 
-_MODULE = {"host": "probe.main"}
+_MODULE = {"host": "probe.main", "rewrites": True}
+_TERSE_PYTEST = ("--tb=no", "--no-header", "-rN")
 _DUMPED_FRAME = re.compile(r'^  File "(.+)", line (\d+) in (.+)$', re.MULTILINE)
 TRACEBACK = (
     r"^(?:Exception in thread .*\n|Process .*:\n)?"
@@ -31,7 +32,7 @@ class Probe(Collector):
         return python_boot.hook(host, config | _MODULE)
 
     async def launch(self, host: Host, target: Launch, config: Json) -> Process:
-        return await python_boot.launch(host, target, config | _MODULE)
+        return await python_boot.launch(host, target, config | _MODULE, _TERSE_PYTEST)
 
     async def enter(self, host: Host, target: Attach, config: Json) -> None:
         await python_boot.inject(host, target, config | _MODULE)
