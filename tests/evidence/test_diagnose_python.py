@@ -304,4 +304,4 @@ async def test_loop_that_is_inside_one_long_call_is_not_blamed(diagnose):
 async def test_repr_that_prints_adds_nothing_to_the_output(diagnose):
     loud = "class Loud:\n    def __repr__(self):\n        print('noise')\n        return 'loud'\n"
     answer = await diagnose(loud + "thing = Loud()\nthing + 1\n")
-    assert (values(answer["frames"][0])["thing"], answer["output"]) == ("loud", "")
+    assert (values(answer["frames"][0])["thing"], answer["output"]) == ("Loud()", "")

@@ -14,7 +14,6 @@ from haltpoint.core.errors import AdapterFailed
 from haltpoint.core.target import Dump, Launch
 from haltpoint.core.waiting import first_of
 from haltpoint.dap.types import Body
-from haltpoint.inside.masking import mask
 from haltpoint.process.system import describe_exit
 from haltpoint.recording import packing
 
@@ -45,7 +44,7 @@ class Replay(Adapter):
 
     async def _record(self, target: Launch) -> Path:
         settings, folder = self.host.settings, self.host.scratch() / "tape"
-        folder.mkdir()
+        folder.mkdir(mode=0o700)
         config = {"host": "recorder.main", "folder": str(folder), "redact": settings.redact_secrets}
         config |= {"limit": settings.max_recording_mb << 20, "packages": target.record}
         base = self.host.printed_so_far()[0]
@@ -70,12 +69,11 @@ class Replay(Adapter):
         }
         about |= {"output_start": end - base - len(output), "output_end": end - base}
         path = self.host.scratch() / "recording"
-        masked = (lambda text: "\n".join(map(mask, text.split("\n")))) if settings.redact_secrets else str
-        if not await asyncio.to_thread(packing.save, folder, path, about, output, masked):
+        if not await asyncio.to_thread(packing.save, folder, path, about, output, settings.redact_secrets):
             raise AdapterFailed(
                 f"Nothing was recorded before {ending}. For an installed package, pass record_packages."
             )
         shutil.rmtree(folder)
         if saved := target.adapter_args.get("saveTo"):
-            await asyncio.to_thread(shutil.copyfile, path, saved)
+            await asyncio.to_thread(packing.copy, path, Path(saved))
         return path

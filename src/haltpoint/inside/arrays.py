@@ -12,6 +12,7 @@ MAX_HASHED_BYTES = 16 * 1024 * 1024
 """Of a larger array, only evenly spaced items are compared."""
 _SAMPLED_ITEMS = 100_003
 _MAX_RANGE_ITEMS = 20_000_000
+_FIRST_ITEMS = 4
 _NUMPY = "numpy.ndarray"
 _BUFFERS = (_NUMPY, "builtins.bytearray", "builtins.memoryview", "array.array")
 
@@ -56,7 +57,7 @@ def form(value: Any, count: int) -> Text | Group | None:
         head = f"{type_name(type(value))} {head}"
     if any(type_name(each) == "MaskedArray" for each in bases(type(value))):
         return label(head)  # Its data includes the items that are masked out.
-    first = array.flat[:count]
+    first = array.flat[: count if array.size <= count else _FIRST_ITEMS]
     if array.ndim > 1 and array.size <= count and len(array) <= count and array.dtype.kind in "biuOSU":
         items, size = array.tolist(), len(array)
     elif array.dtype.kind in "fcmM":  # As Python's own types, these would gain digits or lose their unit.

@@ -1,5 +1,7 @@
 """Finds credentials by their shape or by the name beside them, and replaces them with `MASK`.
 
+What is masked is remembered, and then masked under any name: see `remembered.py`.
+
 Every pattern has bounded repeats or cannot fail after an unbounded one, which keeps the time linear.
 """
 
@@ -9,6 +11,8 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
+
+from . import remembered
 
 MASK = "[masked]"
 MAX_DEPTH = 250
@@ -48,6 +52,7 @@ _BARE = r"[^\s'\"`&;,()\[\]{}<>\\]+"
 _WRAPPERS = r"(?:\([\w *:]{1,60}\) ?)?(?:[\w:.]{1,60}\(){0,3}"
 _QUOTED = r"""(['"])((?:(?!\1)[^\\]|\\.)*)\1?"""
 _NO_STRING = r"(?i)none|null|nullptr|nil|undefined|true|false|nan|[-+]?[\d._]+(?:e[-+]?\d+)?|0x[0-9a-f]+|\W+"
+_PLACEHOLDER = r"\$?\{.*\}|%(?:\(\w+\))?s|\$[A-Z_]+|\*+"
 _PATH = r"(?:~|\.{0,2})/[\w.-]*(?:/|$)|[A-Za-z]:[\\/]"
 
 _STRONG_NAME = (
@@ -63,18 +68,38 @@ _WEAK_NAME = r"password|passwd|_(?:secret|token|key|apikey|auth|credential|cooki
 
 def spans(text: str) -> list[tuple[int, int]]:
     """Where the secrets are, as ordered (start, end) pairs that do not touch."""
-    lower = text.lower()
-    if not _re(_HINT).search(lower):
-        return []
-    if len(lower) != len(text):
-        lower = text.replace("\u0130", "I").lower()  # The one letter whose lower case is longer.
+    found = _recognised(text)
+    secrets = remembered.current()
+    for pattern, name in list(secrets.expected.items()) if secrets is not None else ():
+        found += [match.span(1) for match in re.finditer(pattern, text) if is_secret(name, match[1])]
+    for start, end in found:
+        # In source, `password=given_value` names a variable, which must stay readable elsewhere.
+        if text[start - 1] != "=" or not _re(r"[A-Za-z]*[_.][A-Za-z_.]*").fullmatch(text, start, end):
+            remember(text[start:end])
     merged: list[tuple[int, int]] = []
-    for start, end in sorted((*_by_shape(text, lower), *_by_name(text, lower))):
+    for start, end in sorted((*found, *(secrets.spans(text) if secrets else ()))):
         if merged and start <= merged[-1][1]:
             merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
         elif text[start:end] not in ("", MASK):
             merged.append((start, end))
     return merged
+
+
+def _recognised(text: str) -> list[tuple[int, int]]:
+    lower = text.lower()
+    if not _re(_HINT).search(lower):
+        return []
+    if len(lower) != len(text):
+        lower = text.replace("\u0130", "I").lower()  # The one letter whose lower case is longer.
+    return [*_by_shape(text, lower), *_by_name(text, lower)]
+
+
+def remember(secret: str) -> None:
+    """Has a value masked wherever it appears from now on."""
+    if MASK not in secret and not _re(_PLACEHOLDER).fullmatch(secret):
+        remembered.remember(secret)
+        if credential := _re(r"(?i)(?:bearer|basic|token) (\S+)").fullmatch(secret):
+            remembered.remember(credential[1])
 
 
 def mask(text: str) -> str:
@@ -86,6 +111,16 @@ def mask(text: str) -> str:
             break
         text = cover(text, found)
     return text
+
+
+def mask_in_place(text: str) -> str:
+    """The text masked without changing its length, so that offsets into it still hold."""
+    parts: list[str] = []
+    position = 0
+    for start, end in spans(text):
+        parts += (text[position:start], MASK.ljust(end - start, "*")[: end - start])
+        position = end
+    return "".join(parts) + text[position:]
 
 
 def cover(text: str, found: list[tuple[int, int]]) -> str:
@@ -117,13 +152,20 @@ def mask_value(name: str, value_text: str) -> str:
         found = [(0, len(value_text))]
     else:
         found = []
-    return mask(cover(value_text, [(a, b) for a, b in found if is_secret(name, value_text[a:b])]))
+    found = [(start, end) for start, end in found if is_secret(name, value_text[start:end])]
+    for start, end in found:
+        remember(value_text[start:end] + ("…" if value_text.startswith(("…", "..."), end + 1) else ""))
+    return mask(cover(value_text, found))
 
 
 def mask_data(data: Any, name: str = "", depth: int = 0) -> Any:
     """A deep copy of JSON-like data with every string masked. `name` is the key that it stands under."""
     if isinstance(data, str):
-        return MASK if name and is_secret(name, data) else mask(data)
+        if name and is_secret(name, data):
+            remember(data)
+            return MASK
+        secrets = remembered.current()
+        return MASK if secrets and name == "value" and secrets.is_word(data) else mask(data)
     if depth >= MAX_DEPTH and isinstance(data, (list, tuple, dict)):
         return MASK
     if isinstance(data, (list, tuple)):
@@ -143,6 +185,22 @@ def mask_data(data: Any, name: str = "", depth: int = 0) -> Any:
         else:
             copy[shown] = mask_data(item, key if is_text else "", depth + 1)
     return copy
+
+
+def mask_all(data: Any) -> Any:
+    """As `mask_data`, and also masks a value that comes before the name which shows it to be a secret."""
+    secrets = remembered.current()
+    known = len(secrets or ())
+    masked = mask_data(data)
+    return masked if len(secrets or ()) == known else mask_data(masked)
+
+
+def may_hold_secret(name: str) -> bool:
+    return _strength(name) != _PLAIN
+
+
+def always_holds_secret(name: str) -> bool:
+    return _strength(name) == _STRONG
 
 
 def is_secret(name: str, string: str) -> bool:
@@ -222,7 +280,7 @@ def _by_shape(text: str, lower: str) -> Iterator[tuple[int, int]]:
     if "://" in text:
         yield from (match.span(1) for match in _re(_WEBHOOK).finditer(text))
         for match in _re(_URL_PASSWORD).finditer(text):
-            if not _re(r"\$?\{.*\}|%(?:\(\w+\))?s|\$[A-Z_]+|\*+").fullmatch(match[1]):
+            if not _re(_PLACEHOLDER).fullmatch(match[1]):
                 yield match.span(1)
     if "bearer " in lower or "basic " in lower or "authorization" in lower:
         for match in _re(_SCHEME).finditer(lower):

@@ -17,7 +17,7 @@ from .guarded import full_name, lookup, namespace, titled, type_name
 
 redact = True
 run_reprs = True
-"""Whether to try a `__repr__` written in Python, on stand-ins. Attributes are quicker, and show more change."""
+"""Whether to try a `__repr__` written in Python, on stand-ins. Attributes are quicker, and show more."""
 
 _MAX_DEPTH = 50
 _LOOKAHEAD = 1024  # How far past a cut to look for the rest of a secret.
@@ -178,6 +178,7 @@ class _Writer:
         start = base.__getitem__(value, slice(self._limit + _LOOKAHEAD))
         text = start if base is str else start.decode("latin-1")
         if redact and masking.is_secret(name, text):
+            masking.remember(text if size == len(text) else f"{text}…")
             text, size = masking.MASK, len(masking.MASK)
         else:
             text = self._masked(text, size)

@@ -1,19 +1,24 @@
 """Writing a recording's file from the folder that the recorder has filled."""
 
 import json
+import os
 import re
+import shutil
+import stat
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from haltpoint.core.sources import source_lines
+from haltpoint.inside import masking, remembered
 from haltpoint.recording.archive import INDEX
 from haltpoint.recording.index import MOMENT, VERSION
+from haltpoint.recording.scrubbing import Scrubber
 
 
-def save(folder: Path, path: Path, about: Mapping[str, Any], output: str, mask: Callable[[str], str]) -> int:
+def save(folder: Path, path: Path, about: Mapping[str, Any], output: str, redact: bool) -> int:
     """Packs what the recorder left in `folder`, with the sources, and returns the number of moments."""
     facts = _facts(folder / "facts")
     codes = {
@@ -31,7 +36,19 @@ def save(folder: Path, path: Path, about: Mapping[str, Any], output: str, mask: 
         return 0
     end = max(chunks) + len(MOMENT.findall(zlib.decompress(chunks[max(chunks)]())))
     files = list(dict.fromkeys(file for _, _, file in codes.values()))
-    failure = next((each | {"failure": mask(each["failure"])} for each in facts if "failure" in each), None)
+    sources = ["\n".join(source_lines(file)) for file in files]
+    failure = next((each for each in facts if "failure" in each), None)
+    scrub: Callable[[bytes], bytes] = bytes
+    if redact:
+        for each in facts:
+            if "secret" in each:
+                masking.remember(each["secret"])
+        for text in (*sources, output):  # Any of them may name a secret that the others hold.
+            masking.spans(text)
+        sources, output = list(map(_masked_lines, sources)), masking.mask_in_place(output)
+        failure = failure and failure | {"failure": _masked_lines(failure["failure"])}
+        about = {**about, "target": masking.mask(about["target"])}
+        scrub = Scrubber().chunk if remembered.current() else bytes
     rest: dict[str, Any] = {key: each[key] for each in facts for key in ("stopped", "printed") if key in each}
     index: dict[str, Any] = {
         "version": VERSION,
@@ -44,14 +61,30 @@ def save(folder: Path, path: Path, about: Mapping[str, Any], output: str, mask: 
         "failure": failure,
         "packages": sorted({name for each in facts for name in each.get("packages", ())}),
     }
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+    with _open_private(path) as packed, zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(INDEX, json.dumps(index))
         archive.writestr("output", output.encode("utf-8", "replace"))
-        for number, file in enumerate(files):
-            archive.writestr(f"sources/{number}", mask("\n".join(source_lines(file))))
+        for number, source in enumerate(sources):
+            archive.writestr(f"sources/{number}", source)
         for first, read in chunks.items():
-            archive.writestr(f"chunks/{first}", read(), zipfile.ZIP_STORED)
+            archive.writestr(f"chunks/{first}", scrub(read()), zipfile.ZIP_STORED)
     return end - min(chunks)
+
+
+def copy(recording: Path, path: Path) -> None:
+    with recording.open("rb") as source, _open_private(path) as target:
+        shutil.copyfileobj(source, target)
+
+
+def _open_private(path: Path) -> BinaryIO:
+    """An empty file that only its owner can read, even if it was there before."""
+    if path.is_file():
+        os.chmod(path, stat.S_IRUSR | stat.S_IWUSR)
+    return open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+def _masked_lines(text: str) -> str:
+    return "\n".join(map(masking.mask, text.split("\n")))
 
 
 def _facts(path: Path) -> list[dict[str, Any]]:

@@ -17,7 +17,7 @@ from haltpoint.core.paths import PathMap
 from haltpoint.core.sources import same_file
 from haltpoint.dap.types import Body
 from haltpoint.languages.base import Language
-from haltpoint.session import texts
+from haltpoint.session import log_messages, texts
 from haltpoint.session.breakpoints import DATA, FUNCTIONS, Breakpoint, Breakpoints, Group
 from haltpoint.session.stops import Stop
 
@@ -151,6 +151,10 @@ class Binding:
             (first.hit_condition and not (hits and can.get("supportsHitConditionalBreakpoints")))
             or (first.log_message and not (first.file and can.get("supportsLogPoints")))
         )
+        if first.log_message and self._adapter.host.settings.redact_secrets:
+            bound.emulated |= log_messages.names_a_secret(first.log_message)
+            if not bound.emulated:
+                log_messages.expect(first.log_message)
         extras = {} if bound.emulated else {"hitCondition": hits, "logMessage": first.log_message}
         return described | {
             key: text for key, text in {"condition": first.condition, **extras}.items() if text

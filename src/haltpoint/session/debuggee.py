@@ -307,6 +307,8 @@ class Debuggee:
             (note if body.get("category") == "important" else self.shared.output.write)(
                 str(body.get("output") or "")
             )
+        elif event == "secret":
+            self.shared.output.secrets.add(str(body.get("value", "")))
         elif event == "breakpoint":
             self.binding.on_change(body.get("breakpoint") or {}, is_removed=body.get("reason") == "removed")
         elif event == "initialized" and not self._initialized.done():

@@ -12,17 +12,20 @@ import os
 import re
 import secrets
 import threading
+import weakref
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from filelock import FileLock
 
-from haltpoint.inside.masking import mask_data
+from haltpoint.inside import remembered
+from haltpoint.inside.masking import MASK, mask_all
 
 KINDS = (
     "session_start",
@@ -38,6 +41,8 @@ MAX_ENTRY_BYTES = 8 * 1024
 MAX_FILE_BYTES = 8 * 1024 * 1024
 OLD_FILES_KEPT = 4
 MAX_BACKLOG = 1000
+MAX_REMASKED = 50
+"""How many of a session's latest entries with text are masked again when a new secret is found."""
 
 _LOCK_WAIT_SECONDS = 0.05
 _FLUSH_WAIT_SECONDS = 2.0
@@ -45,6 +50,7 @@ _BLOCK_BYTES = 64 * 1024
 # An entry gets its time before its writer has the lock, so the lines are only nearly in order.
 _MAX_DISORDER = timedelta(seconds=2)
 _ENVELOPE = ("v", "time", "server_id", "owner", "session_id", "kind")
+_MANY = ("breakpoint_hit", "stop")
 _RESERVED = frozenset((*_ENVELOPE, "delayed", "lost"))
 # Characters for each string and items for each container, tried in turn until the entry fits.
 _CUTS = ((2000, 100), (500, 30), (120, 10), (40, 3))
@@ -64,6 +70,7 @@ class Ledger:
         self._mutex = threading.Lock()
         self._backlog: deque[bytes] = deque(maxlen=MAX_BACKLOG)
         self._lost = 0
+        self._recent = weakref.WeakKeyDictionary[remembered.Secrets, deque[dict[str, Any]]]()
 
     def record(self, owner: str, session_id: str | None, kind: str, **details: Any) -> None:
         """Adds an entry. Never raises: what cannot be written waits in memory for a later write."""
@@ -88,6 +95,41 @@ class Ledger:
             else:
                 if was_failing:
                     self._end_outage()
+                self._keep_for_remasking(entry)
+
+    def _keep_for_remasking(self, entry: dict[str, Any]) -> None:
+        """An exception's message is written at the stop, before any variable has been read."""
+        secrets = remembered.current()
+        if self._redact and secrets is not None and (entry.get("text") or entry["kind"] not in _MANY):
+            if secrets not in self._recent:
+                self._recent[secrets] = deque(maxlen=MAX_REMASKED)
+                secrets.on_new.append(partial(self._mask_again, self._recent[secrets]))
+            self._recent[secrets].append(entry)
+
+    def _mask_again(self, entries: deque[dict[str, Any]], secrets: remembered.Secrets) -> None:
+        """Overwrites the entries that hold a newly found secret, each with a line of the same length."""
+        for entry in list(entries):
+            details = {key: item for key, item in entry.items() if key not in _RESERVED}
+            if not any(secrets.spans(json.dumps(list(details.values()), ensure_ascii=False))):
+                continue
+            old = _encode(entry)
+            with remembered.using(secrets):
+                entry |= mask_all(details)
+            new = _encode(entry)
+            if len(new) > len(old):
+                new = new.replace(MASK.encode(), b"***")
+            if new != old and len(new) <= len(old):
+                entry |= json.loads(new)
+                self._overwrite(old[:-1], new[:-1].ljust(len(old) - 1))
+
+    def _overwrite(self, old: bytes, new: bytes) -> None:
+        try:
+            with self._file_lock.acquire(timeout=_FLUSH_WAIT_SECONDS), self._path.open("r+b") as file:
+                if (start := file.read().rfind(old)) >= 0:
+                    file.seek(start)
+                    file.write(new)
+        except OSError as error:
+            _log.warning("Cannot mask an entry of %s: %s.", self._path, error)
 
     def flush(self) -> None:
         """Writes the entries that wait in memory, if it can. Never raises; also runs at exit."""
@@ -139,7 +181,7 @@ class Ledger:
             # This first cut bounds the work of masking. It lies far beyond the text that is kept.
             data: dict[str, Any] = _cut(details, 2 * MAX_ENTRY_BYTES, 1000)
             if self._redact:
-                data = mask_data(data)
+                data = mask_all(data)
             if len(_encode(data)) <= MAX_ENTRY_BYTES:
                 return data
             for chars, items in _CUTS:

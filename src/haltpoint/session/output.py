@@ -5,7 +5,7 @@ import re
 from collections import deque
 
 from haltpoint.core.waiting import first_of
-from haltpoint.inside import masking
+from haltpoint.inside import masking, remembered
 from haltpoint.process.system import plain_lines
 
 # A secret is recognised by the text around it, which may lie outside the part being read.
@@ -18,6 +18,9 @@ class Output:
     def __init__(self, limit: int, redact: bool) -> None:
         self._limit = limit
         self._redact = redact
+        current = remembered.current()
+        self.secrets = remembered.Secrets() if current is None else current
+        """Those of the call that made it, and so of its session."""
         self._chunks: deque[str] = deque()
         self._kept = 0
         self._written = asyncio.Event()
@@ -56,16 +59,16 @@ class Output:
         first = max(start - _CONTEXT_CHARS, self.end - self._kept)
         text = self._between(first, end + _CONTEXT_CHARS)
         begin, length = start - first, end - start
-        spans = masking.spans(text) if self._redact else []
+        with remembered.using(self.secrets):
+            spans = masking.spans(text) if self._redact else []
         within = [(max(low - begin, 0), high - begin) for low, high in spans if high > begin]
         return plain_lines(COLOURS.sub("", masking.cover(text[begin : begin + length], within)))
 
     def read_in_place(self, start: int) -> str:
         """The text from an offset on, masked without changing its length, so that offsets still hold."""
         text = self._between(start, self.end)
-        for low, high in masking.spans(text) if self._redact else ():
-            text = text[:low] + masking.MASK.ljust(high - low, "*")[: high - low] + text[high:]
-        return text
+        with remembered.using(self.secrets):
+            return masking.mask_in_place(text) if self._redact else text
 
     @property
     def current_end(self) -> int:

@@ -10,7 +10,7 @@ from haltpoint.core.errors import BadRequest, WrongState
 from haltpoint.core.frames import Scope, StackFrame, Variable
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body, read_scope, read_variable
-from haltpoint.inside.masking import mask_value
+from haltpoint.inside.masking import mask_value, may_hold_secret
 from haltpoint.session.debuggee import INT32, TOP_FRAMES, Debuggee
 from haltpoint.session.results import FrameInfo, NamedValue, Place, Value
 from haltpoint.session.session import Session
@@ -175,7 +175,7 @@ class Reader:
         for variables in await self._variables_of(scopes, in_hex):
             for variable in variables:
                 found.setdefault(variable["name"], variable)
-        return [read_variable(each) for each in list(found.values())[start : start + count]], len(found)
+        return [self._read(each) for each in list(found.values())[start : start + count]], len(found)
 
     async def scope_with(self, name: str, frame: StackFrame) -> Scope | None:
         """The scope in which a frame has a local of that name."""
@@ -213,7 +213,7 @@ class Reader:
         else:
             page = await ask(filter=only)
             total, page = len(page), page[start : start + count]
-        return [read_variable(each) for each in page], total
+        return [self._read(each) for each in page], total
 
     async def read_expression(
         self, expression: str, frame: StackFrame, context: str = "watch", in_hex: bool = False
@@ -224,7 +224,7 @@ class Reader:
         asked = {"frameId": frame.id, "context": context, "format": self._format(in_hex)}
         may_call = "(" in expression
         try:
-            return read_variable(await self.request("evaluate", expression=expression, **asked), expression)
+            return self._read(await self.request("evaluate", expression=expression, **asked), expression)
         except Refused:
             if may_call:
                 await self.debuggee.check_place()
@@ -233,6 +233,13 @@ class Reader:
             if may_call:
                 self.debuggee.adapter.host.background(self.debuggee.check_place())
             raise
+
+    def _read(self, body: Body, name: str | None = None) -> Variable:
+        """A variable. If it is a secret, it is remembered now, before anything cuts it."""
+        variable = read_variable(body, name)
+        if self.session.settings.redact_secrets and may_hold_secret(variable.name):
+            mask_value(variable.name, variable.value[:EVALUATED_CHARS])
+        return variable
 
     def describe_value(self, variable: Variable, limit: int = LISTED_CHARS) -> Value:
         shown = Value(self.shorten(variable.name, variable.value, limit), variable.type[:LISTED_CHARS])

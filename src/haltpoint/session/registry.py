@@ -10,6 +10,7 @@ from haltpoint.core.errors import NoSession, OverLimit
 from haltpoint.core.folders import ledger_folder
 from haltpoint.core.locations import Location
 from haltpoint.core.settings import Settings
+from haltpoint.inside import remembered
 from haltpoint.plan import Plan
 from haltpoint.session.ledger import Ledger
 from haltpoint.session.session import Session
@@ -35,6 +36,7 @@ class Registry:
         """A new session, which has begun to start."""
         self.check_room(owner)
         session = Session(owner, plan, self.settings, self.ledger)
+        remembered.switch_to(session.output.secrets)
         await session.add_first_breakpoints(breakpoints)
         self.check_room(owner)
         session.id = self._latest[owner] = f"s{next(self._numbers)}"
@@ -57,7 +59,12 @@ class Registry:
             )
 
     def get(self, owner: str, session_id: str | None) -> Session:
-        """The named session, or the one that the owner last started or named."""
+        """The named session, or the one that the owner last started or named. The call takes its secrets."""
+        session = self._find(owner, session_id)
+        remembered.switch_to(session.output.secrets)
+        return session
+
+    def _find(self, owner: str, session_id: str | None) -> Session:
         own = {session.id: session for session in self.owned_by(owner)}
         if session_id is None:
             if not own:

@@ -7,6 +7,7 @@ that stay in the user's code.
 from haltpoint.core.conditions import message_parts
 from haltpoint.core.frames import StackFrame
 from haltpoint.dap.client import Refused
+from haltpoint.inside.masking import mask_value
 from haltpoint.session.binding import Bound
 from haltpoint.session.breakpoints import Breakpoint
 from haltpoint.session.debuggee import Debuggee
@@ -124,7 +125,10 @@ async def _fires(debuggee: Debuggee, bound: Bound, breakpoint: Breakpoint, frame
     line = ""
     for text, expression in message_parts(breakpoint.log_message):
         try:
-            line += text + (expression and await _value(debuggee, expression, frame))
+            value = expression and await _value(debuggee, expression, frame)
+            line += text + (
+                mask_value(expression, value) if debuggee.shared.settings.redact_secrets else value
+            )
         except Refused as refusal:
             line += f"{text}<{refusal}>"
     debuggee.shared.output.write(line + "\n")

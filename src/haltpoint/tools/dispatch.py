@@ -15,7 +15,7 @@ from pydantic import Field
 from haltpoint.core.errors import BadRequest, HaltpointError, Unanswered, did_you_mean
 from haltpoint.core.results import Result
 from haltpoint.core.transport import Transport
-from haltpoint.inside import masking
+from haltpoint.inside import masking, remembered
 from haltpoint.session.registry import Registry
 from haltpoint.session.results import ErrorInfo
 from haltpoint.session.snapshot import read_snapshot
@@ -48,7 +48,16 @@ async def call_tool(
     owner: str,
     on_progress: OnProgress | None = None,
 ) -> Reply:
-    call = Call(registry, owner)
+    with remembered.using(remembered.Secrets()):
+        if registry.settings.redact_secrets:  # What it is given as a secret, the program may print.
+            masking.mask_data([arguments.get("env"), arguments.get("args")])
+        return await _reply(tool, arguments, Call(registry, owner), on_progress)
+
+
+async def _reply(
+    tool: Tool, arguments: Mapping[str, Any], call: Call, on_progress: OnProgress | None
+) -> Reply:
+    registry = call.registry
     reporter = on_progress and asyncio.create_task(_report_progress(call, on_progress))
     try:
         try:

@@ -12,7 +12,7 @@ from typing import Any
 
 from haltpoint.core.results import Json, Result, from_json, result_type, to_json
 from haltpoint.core.settings import Settings
-from haltpoint.inside.masking import mask_data
+from haltpoint.inside.masking import mask_all
 from haltpoint.session.results import Snapshot
 from haltpoint.tools.definition import Rest
 from haltpoint.tools.results import Facts, Failure
@@ -103,7 +103,7 @@ def text_of(data: Json, kind: type[Result] | None = None) -> str:
 def make_list_reply(items: list[Any], rest: Rest, settings: Settings) -> Reply:
     """A bare JSON list, as much of it as fits."""
     shown, room = [], settings.max_result_chars - 100
-    for item in mask_data(items) if settings.redact_secrets else items:
+    for item in mask_all(items) if settings.redact_secrets else items:
         room -= len(_dump(item)) + 1
         if room < 0:
             break
@@ -124,7 +124,7 @@ class _Cutter:
     """A masked copy of a reply's JSON, which it shortens step by step."""
 
     def __init__(self, data: Json, rest: Mapping[str, Rest], as_json: bool, redact: bool) -> None:
-        self._masked_copy = mask_data if redact else to_json
+        self._masked_copy = mask_all if redact else to_json
         self.data: Json = self._masked_copy(data)
         self._rest = rest
         self._as_json = as_json

@@ -11,6 +11,7 @@ from haltpoint.core.results import Json
 from haltpoint.dap import transports
 from haltpoint.evidence.probed.messages import ProbedProcess
 from haltpoint.evidence.probed.outlined import Reports
+from haltpoint.inside import masking
 
 _MAX_MESSAGE_BYTES = 32 * 1024 * 1024
 _CHUNK_BYTES = 1 << 20
@@ -42,7 +43,9 @@ class Receiver:
             while len(buffer) < _MAX_MESSAGE_BYTES and (data := await channel.reader.read(_CHUNK_BYTES)):
                 *lines, buffer = (buffer + data).split(b"\n")
                 for message in map(json.loads, lines):
-                    if process:
+                    if process and "secret" in message:
+                        masking.remember(str(message["secret"]))
+                    elif process:
                         process.receive(message)
                     elif secrets.compare_digest(str(message.pop("token")).encode(), self.token.encode()):
                         process = self._writers[channel.writer] = self._greeted(message)

@@ -17,9 +17,9 @@ import pydevd
 from _pydevd_bundle import pydevd_timeout, pydevd_vars
 from _pydevd_bundle._debug_adapter.pydevd_base_schema import BaseSchema
 
-from .. import frames, preview
+from .. import frames, preview, remembered
 from ..members import Member, has_members, members, size_of
-from .patching import Handler, Message, answer, around, handlers
+from .patching import Handler, Message, answer, around, handlers, send_event
 
 LISTED_CHARS = 100
 EVALUATED_CHARS = 2000
@@ -59,6 +59,12 @@ def _forget_on_resume(original: Any, debugger: Any, *args: Any, **options: Any) 
         return original(debugger, *args, **options)
     finally:
         _containers.clear()  # a reference must not keep the program's objects alive
+
+
+@around(pydevd.PyDB, "__init__")
+def _tell_of_secrets(original: Any, debugger: Any, *args: Any, **options: Any) -> None:
+    original(debugger, *args, **options)
+    remembered.tell_server("debugger", lambda value: send_event(debugger, "secret", {"value": value}))
 
 
 def _find_frame(debugger: Any, frame_id: int) -> FrameRef | None:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import _thread
-import time
+from _thread import RLock
 from collections import Counter
 from collections.abc import Callable
 from itertools import compress
 from math import isnan
 from operator import ne
+from time import monotonic
 from typing import Any
 
+from .. import masking, preview
 from .captured import SCALARS, Flat, Shown, capture, capture_cheaply, kind_of, size_of, text_of
 
 BATCH = 2048
@@ -41,8 +42,8 @@ class Summary:
         self._pending: list[Any] = []
         self.append = self._pending.append
         self.add = self._make_add()
-        self._lock = _thread.RLock()
-        self._began, self._spent = time.monotonic(), 0.0
+        self._lock = RLock()
+        self._began, self._spent = monotonic(), 0.0
         self._count = self._skipped = 0
         self._listed: list[Any] = []
         self._first: tuple[int, Any] | None = None
@@ -69,11 +70,11 @@ class Summary:
         return add
 
     def _capture_if_time(self, value: Any) -> object:
-        now = time.monotonic()
+        now = monotonic()
         if self._spent > _FREE_SECONDS + _SHARE * (now - self._began):
             return Skipped(type(value).__name__)
         captured = capture(value, self.name)
-        self._spent += time.monotonic() - now
+        self._spent += monotonic() - now
         return captured
 
     def digest(self) -> None:
@@ -118,6 +119,8 @@ class Summary:
         elif run and size_of(run[0]) is not None:
             sizes = [*self._sizes, *(size_of(each) or 0 for each in run)]
             self._sizes = [min(sizes), max(sizes)]
+        if run and type(run[0]) is str and preview.redact and masking.may_hold_secret(self.name):
+            masking.mask_data(list(set(run)), self.name)  # Another expression may show any of them.
         if run:
             counts = self._counts.setdefault(type(run[0]), Counter())  # 1, 1.0 and True are equal
             counts.update(run)

@@ -12,6 +12,8 @@ import zlib
 from collections import deque
 from typing import Any
 
+from .. import remembered
+
 CHUNK_BYTES = 96 * 1024
 MAX_PART_BYTES = 64 * 1024 * 1024
 """The largest chunk, or other part of a recording, that a reader takes."""
@@ -30,6 +32,7 @@ class ChunkWriter:
         self.moment = 0
         """The number of the next moment."""
         self.is_full = True
+        remembered.tell_server("recorder", lambda value: self.add_fact(secret=value))
 
     def _mapped(self, size: int) -> mmap.mmap:
         with open(os.path.join(self._folder, "tail"), "a+b") as file:
@@ -77,6 +80,6 @@ class ChunkWriter:
         self.is_full = self._chunk_bytes_left < 0
 
     def add_fact(self, **fact: Any) -> None:
-        """Adds to the facts that hold for the whole recording: its functions, and its failure."""
+        """Adds to the facts that hold for the whole recording: its functions, its failure and its secrets."""
         with open(os.path.join(self._folder, "facts"), "a", encoding="utf-8") as file:
             file.write(json.dumps(fact) + "\n")
