@@ -1,11 +1,15 @@
 """How long a run may go on, and whether one that is cut short was still getting somewhere."""
 
 import time
+from collections import deque
+from itertools import pairwise
 
 from haltpoint.evidence.findings import Finding
+from haltpoint.evidence.hangs import SLOW
 from haltpoint.evidence.questions import Inquiry
 
 _LEAST_GAP_SECONDS = 1.0
+_RECENT_LINES, _BURST_SECONDS = 4, 0.2
 
 
 class Clock:
@@ -18,6 +22,7 @@ class Clock:
         self._tests = 0
         self._last_test: float | None = None
         self._longest_gap = 0.0
+        self._printed_at: deque[float] = deque(maxlen=_RECENT_LINES)
 
     @property
     def deadline(self) -> float:
@@ -34,6 +39,26 @@ class Clock:
         """Something has happened that a hang might do as well, such as printing."""
         if self._inquiry.waits_for_progress:
             self._counted_from = time.monotonic()
+
+    def note_output(self) -> None:
+        """A burst counts once."""
+        now = time.monotonic()
+        if not self._printed_at or now - self._printed_at[-1] > _BURST_SECONDS:
+            self._printed_at.append(now)
+
+    def weigh_output(self, finding: Finding, output: str) -> None:
+        """Takes back "busy loop" or "blocked" if new lines kept coming until time ran out.
+
+        A loop that was seen going round has been judged by its values, since an endless one can print too.
+        """
+        times, lines = self._printed_at, output.splitlines()[-_RECENT_LINES:]
+        is_judged = finding.kind == "busy loop" and any(each.changing is not None for each in finding.frames)
+        if finding.kind not in ("busy loop", "blocked") or is_judged or self._inquiry.client:
+            return
+        if len(times) == len(set(lines)) == _RECENT_LINES:
+            usual = max(later - earlier for earlier, later in pairwise(times))
+            if self.deadline - times[-1] < 2 * usual:
+                finding.kind, finding.title = "unfinished", f"{SLOW} (it prints new lines): {finding.title}"
 
     def note_building(self, is_building: bool) -> None:
         self._is_building = is_building

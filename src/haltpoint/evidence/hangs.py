@@ -4,11 +4,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 from haltpoint.core.target import Launch, Target
+from haltpoint.evidence import progress
 from haltpoint.evidence.findings import Finding, Kind
 from haltpoint.evidence.results import Frame, Stack
 from haltpoint.languages.rules.waits import FOR_A_THREAD, Wait
 
 MAX_GROUPS = 6
+SLOW = "slow, and still making progress"
 
 
 @dataclass(eq=False, kw_only=True)
@@ -39,6 +41,10 @@ class Waiter:
     held_since: str | None = None
     loop: Stack | None = None
     """Set if sampling has shown it to be busy: what it does, and where."""
+    sampled: Sequence[progress.SampledFrame] = ()
+    """Its frames that are in loops, the outermost first."""
+    more: int = 0
+    """How many others wait alike, and are not listed."""
 
     @property
     def summary(self) -> str:
@@ -82,19 +88,23 @@ class Waiter:
 async def explain(
     waiters: Sequence[Waiter], note: Callable[[str], None], is_deadlock: bool = False
 ) -> Finding:
-    """A deadlock, else a busy loop, else the wait that says most. The other waits are related to it.
+    """A deadlock, else a busy loop or slow work, else the wait that says most. Other waits are related.
 
     `is_deadlock` says that the runtime itself has found one.
     """
     if not waiters:
-        return Finding("blocked", "no thread has a stack that can be read")
+        return unexamined("no thread has a stack that can be read")
     waiting = [each for each in waiters if not each.loop]
     cycle = _cycle(waiting) or [each for each in waiting if each.ended_holder is not None][:MAX_GROUPS]
-    if not cycle and (busy := next((each.loop for each in waiters if each.loop), None)):
+    # One that is stuck says more than one that gets on.
+    moving = {each: progress.moving_value(each.sampled) for each in waiters if each.sampled}
+    busy = min((each for each in waiters if each.loop), key=lambda each: bool(moving.get(each)), default=None)
+    if not cycle and busy and busy.loop:
         others = await _stacks([each for each in waiting if each.is_users], (), note, leads=False)
-        return Finding("busy loop", busy.title, busy.frames, others)
+        return _slow_if(moving.get(busy), Finding("busy loop", busy.loop.title, busy.loop.frames, others))
     is_deadlock = bool(cycle) or is_deadlock or all(each.needs_thread for each in waiting)
     leader, *rest = _most_important_first(waiting, cycle, is_deadlock)
+    unnamed, cycle = len(cycle) - MAX_GROUPS, cycle[:MAX_GROUPS]
     first, *others = await _stacks(
         [leader, *(each for each in rest if each.is_users or each in cycle or not leader.is_users)],
         cycle,
@@ -103,6 +113,7 @@ async def explain(
     )
     in_title = [first, *others][: len(cycle) or (3 if is_deadlock else 1)]
     title = "; ".join(each.title for each in in_title)
+    title += f"; and {unnamed} more in the cycle" if unnamed > 0 else ""
     for stack, waiter in zip(in_title, cycle, strict=False):
         stack.title = waiter.name  # The verdict has the rest.
     if is_deadlock and not cycle and len(waiters) == 1:
@@ -110,7 +121,19 @@ async def explain(
     kind: Kind = (
         "deadlock" if is_deadlock else "waiting for input" if leader.wait is Wait.INPUT else "blocked"
     )
-    return Finding(kind, title, first.frames, others)
+    return _slow_if(
+        moving.get(leader) if kind == "blocked" else None, Finding(kind, title, first.frames, others)
+    )
+
+
+def _slow_if(moved: str | None, finding: Finding) -> Finding:
+    if moved:
+        finding.kind, finding.title = "unfinished", f"{SLOW} ({moved}): {finding.title}"
+    return finding
+
+
+def unexamined(why: str, frames: Sequence[Frame] = ()) -> Finding:
+    return Finding("unfinished", f"{why}, so whether it hangs is not known", list(frames))
 
 
 def input_advice(target: Target) -> str:
@@ -119,23 +142,27 @@ def input_advice(target: Target) -> str:
 
 
 def _cycle(waiters: Sequence[Waiter]) -> list[Waiter]:
+    walks: dict[Waiter, Waiter] = {}
     for start in waiters:
-        path = [start]
-        while (following := path[-1].awaits) and following not in path:
+        path: list[Waiter] = []
+        following: Waiter | None = start
+        while following and following not in walks:
+            walks[following] = start
             path.append(following)
-        if following:
+            following = following.awaits
+        if path and following and walks[following] is start:
             return path[path.index(following) :]
     return []
 
 
 def _most_important_first(waiters: Sequence[Waiter], cycle: list[Waiter], is_deadlock: bool) -> list[Waiter]:
     """A wait for another thread says less than that thread's own wait."""
-    main = waiters[0]
+    main, order = waiters[0], {each: index for index, each in enumerate(cycle)}
 
     def rank(each: Waiter) -> tuple[int, ...]:
         is_bystander = each.wait is Wait.SLEEP and main.wait in FOR_A_THREAD and main.awaits is not each
         return (
-            cycle.index(each) if each in cycle else len(cycle),
+            order.get(each, len(cycle)),
             not each.is_users,
             each.wait in (Wait.JOIN, Wait.GROUP),
             is_bystander,
@@ -156,7 +183,8 @@ async def _stacks(
         groups.setdefault(each if each in apart else each.place, []).append(each)
     stacks: list[Stack] = []
     for first, *alike in list(groups.values())[: max(MAX_GROUPS, len(apart))]:
-        title = first.summary + (f" (and {len(alike)} more like it)" if alike else "")
+        more = len(alike) + sum(each.more for each in (first, *alike))
+        title = first.summary + (f" (and {more} more like it)" if more else "")
         stacks.append(Stack(title, await first.read_frames(leads and not stacks)))
     if len(groups) > len(stacks):
         note(f"Threads at {len(groups) - len(stacks)} more places are left out.")

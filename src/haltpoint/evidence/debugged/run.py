@@ -56,7 +56,7 @@ class WatchedRun:
         self._last_progress = 0.0
         self._hang: Finding | None = None
         self._clock = Clock(inquiry)
-        self._output_read = self._tests_finished = 0
+        self._output_read = self._output_seen = self._tests_finished = 0
         if plan.runner and plan.runner.catches_failures:
             self.session.breakpoints.filters = {"all": None}
 
@@ -78,6 +78,9 @@ class WatchedRun:
     def _count_tests(self) -> None:
         """Tests that keep finishing may earn more time."""
         runner, output, before = self.session.run.plan.runner, self.session.output, self._clock.deadline
+        if output.end > self._output_seen:
+            self._output_seen = output.end
+            self._clock.note_output()
         if runner and output.end > self._output_read:
             fresh, self._output_read = output.read(self._output_read, output.end), output.end
             self._tests_finished += len(re.findall(runner.finished, fresh, re.MULTILINE))
@@ -187,6 +190,8 @@ class WatchedRun:
                     async with asyncio.timeout(_TRACING_SECONDS):  # A runtime in a call may not answer.
                         await session.change_breakpoints(remove=ours)
             self._hang = await sampling.examine(session, self._wants_input or _reads_input(session))
+            if self._hang:
+                self._clock.weigh_output(self._hang, session.output.tail(2000)[1])
             if self._hang is None and (found := self.take_stop()) and found[1].reason == "exception":
                 (await self.note_failure(*found)).severity = Severity.FATAL
             elif session.focus is None or session.focus.finished:

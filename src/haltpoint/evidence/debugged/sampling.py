@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from haltpoint.core.frames import StackFrame
-from haltpoint.evidence import hangs
+from haltpoint.evidence import hangs, progress
 from haltpoint.evidence.debugged import frames, live, threads
 from haltpoint.evidence.debugged.scope import Scope
 from haltpoint.evidence.debugged.threads import Thread
@@ -27,8 +27,20 @@ _LOOP_FRAMES, _LOOP_LINES = 3, 16
 class _Loop:
     """A frame that was in a loop, and its values in each sample."""
 
+    file: str
     lines: list[int] = field(default_factory=list)
     values: list[dict[str, str]] = field(default_factory=list)
+
+    def texts(self) -> dict[str, list[str]]:
+        texts: dict[str, list[str]] = {}
+        for sample in self.values:
+            for name, text in sample.items():
+                texts.setdefault(name, []).append(text)
+        return texts
+
+    def sampled(self) -> progress.SampledFrame:
+        series = [progress.Series(name, texts) for name, texts in self.texts().items()]
+        return progress.SampledFrame(self.file, self.lines, series)
 
 
 _Loops = dict[tuple[int, str], _Loop]
@@ -54,6 +66,8 @@ async def examine(session: Session, wants_input: bool) -> Finding | None:
     reader = await live.pause(session, debuggee)
     if reader is None and debuggee.finished:
         return None
+    if reader is None and is_working is None and not wants_input:
+        return hangs.unexamined(f"{session.plan.adapter_name} could not pause it")
     if reader is None:
         return _input_wait(session, []) if wants_input else _unreachable(session, bool(is_working))
     found = await threads.survey(reader)
@@ -78,8 +92,12 @@ def _input_wait(session: Session, shown: list[Frame]) -> Finding:
 
 
 def _unreachable(session: Session, is_working: bool) -> Finding:
-    title = f"in a call that {session.plan.adapter_name} cannot interrupt, so it has no stack to show"
-    return Finding("busy loop" if is_working else "blocked", title + live.children(session))
+    unread = f"{session.plan.adapter_name} could not pause it within {live.PAUSE_SECONDS:g} s"
+    if is_working:
+        return hangs.unexamined(f"it uses the CPU, but {unread}{live.children(session)}")
+    return Finding(
+        "blocked", f"it uses next to no CPU, and {unread}, so it has no stack to show{live.children(session)}"
+    )
 
 
 def _loop_around(frame: StackFrame, lines: list[int]) -> tuple[int, int] | None:
@@ -101,7 +119,7 @@ async def _read_loops(reader: Reader, stack: list[StackFrame], seen: _Loops) -> 
     ]
     for depth, frame, loop in around[:_LOOP_FRAMES]:
         values = await _loop_values(reader, frame, loop)
-        known = seen.setdefault((depth, frame.name), _Loop())
+        known = seen.setdefault((depth, frame.name), _Loop(str(frame.file)))
         known.lines.append(frame.line)
         known.values.append({each.name: each.value for each in values})
 
@@ -133,9 +151,10 @@ async def _sample(reader: Reader, found: list[Thread]) -> Finding | None:
             return None if debuggee.finished else _unreachable(session, True)
         reader, found = paused, await threads.survey(paused)
     if not found:
-        return _unreachable(session, True)
+        return await hangs.explain(found, session.note)
     busy = max(found, key=lambda each: running[each.id])
     lasting = {key: loop for key, loop in seen.get(busy.id, {}).items() if 2 * len(loop.lines) > taken}
+    busy.sampled = [lasting[key].sampled() for key in sorted(lasting)]
     busy.loop = await _describe_busy(reader, busy, lasting)
     if any(each is not busy and each.is_users for each in found):
         busy.loop.title = f"{busy.name} {busy.loop.title}"
@@ -165,10 +184,7 @@ def _show_loop(shown: list[Frame], frame: StackFrame, loop: _Loop) -> str:
     target.first_line, target.last_line = extent
     if len(loop.values) < 2:
         return ""
-    texts: dict[str, list[str]] = {}
-    for sample in loop.values:
-        for name, text in sample.items():
-            texts.setdefault(name, []).append(text)
+    texts = loop.texts()
     target.locals = [
         Local(name, seen[0]) for name, seen in texts.items() if len(set(seen)) == 1 and len(seen) > 1
     ]

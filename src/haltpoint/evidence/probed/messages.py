@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from haltpoint.core.blind_spots import BlindSpot, BlindSpots
 from haltpoint.core.results import Json, Record, from_json
 from haltpoint.evidence.probed.outlined import Reports
+from haltpoint.evidence.progress import SampledFrame
 from haltpoint.evidence.results import Frame, Stack
 
 _MAX_FAILURES = 2000
@@ -51,12 +52,16 @@ class Waiting(Record):
     held_since: str | None = None
     loop: str | None = None
     """Set if it is busy, to what it does."""
+    sampled: Sequence[SampledFrame] = ()
+    more: int = 0
 
 
 class Hang(Record):
     waiters: Sequence[Waiting] = ()
     problem: str | None = None
     """Why there are none."""
+    failure: str | None = None
+    """Why they could not be read."""
 
 
 @dataclass
@@ -83,6 +88,8 @@ class ProbedProcess:
     is_over: bool = False
     is_silent: bool = False
     """It has not said what it is doing."""
+    cpu_share: float | None = None
+    """How much of a core it used while it was silent."""
 
     @property
     def may_be_silent(self) -> bool:

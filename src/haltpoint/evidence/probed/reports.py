@@ -22,6 +22,7 @@ from haltpoint.process.system import describe_exit, find_program
 from haltpoint.session import unwatched
 from haltpoint.session.placing import Sources
 
+_IDLE_SHARE = 0.02
 _ENDS = ("main", "future")
 """Where a pool worker's exception may end up."""
 
@@ -69,7 +70,11 @@ async def evidence_of(run: ProbeRun, with_second_runs: bool = False) -> Evidence
     if not findings and minor and minor[0].kind != "exit" and not run.timed_out:
         findings.append(Finding("exit", f"{describe_exit(exit_code or 0)}, with errors logged"))
     evidence.findings = [each for n, each in enumerate([*findings, *minor]) if each.kind != "exit" or not n]
-    if run.timed_out and not run.awaits_input and (evidence.tests or run.unfinished):
+    if (
+        run.timed_out
+        and not run.awaits_input
+        and (evidence.tests or any(e.kind == "unfinished" for e in findings))
+    ):
         notes.append(run.clock.advice())
     if program and is_command:
         is_told = with_second_runs and await _add_unwatched_tests(run, evidence)
@@ -111,6 +116,8 @@ async def _hangs(run: ProbeRun) -> list[Finding]:
         found = own or _unwatched(run) or found[::-1][:1]
     if run.awaits_input and found and all(each.kind == "blocked" for each in found):
         found[0].kind = "waiting for input"
+    if len(found) == 1:
+        run.clock.weigh_output(found[0], run.output.tail(2000)[1])
     distinct: dict[object, Finding] = {}
     for each in found:
         each.title += hangs.input_advice(run.plan.target) if each.kind == "waiting for input" else ""
@@ -124,15 +131,15 @@ def _silent(run: ProbeRun) -> list[Finding]:
     silent = [each for each in run.processes if each.is_silent]
     if not silent and (run.plan.follows_command or any(each.hang for each in run.processes)):
         return []
-    if any(each.outlined for each in silent):
-        return [Finding("blocked", "one synchronous call does not return, and holds the event loop")]
-    return [
-        Finding(
-            "blocked",
-            "one call into native code does not return, and holds the interpreter",
-            _last_stack(run),
-        )
-    ]
+    shares = [each.cpu_share for each in silent if each.cpu_share is not None]
+    if not shares:
+        return [hangs.unexamined("time ran out before it could be examined", _last_stack(run))]
+    if max(shares) > _IDLE_SHARE:
+        used = f"it used {max(shares):.0%} of a core, and time ran out before it could be examined"
+        return [hangs.unexamined(used, _last_stack(run))]
+    held = "the event loop" if any(each.outlined for each in silent) else "the interpreter"
+    title = f"it uses no CPU and does not answer, as when one synchronous call holds {held}"
+    return [Finding("blocked", title, _last_stack(run))]
 
 
 def _unwatched(run: ProbeRun) -> list[Finding]:
@@ -149,6 +156,8 @@ def _unwatched(run: ProbeRun) -> list[Finding]:
 
 
 async def _hang(hang: Hang, run: ProbeRun) -> Finding:
+    if hang.failure:
+        return hangs.unexamined(hang.failure)
     if hang.problem:
         return Finding("blocked", hang.problem)
     waiters = [_waiter(each) for each in hang.waiters]
@@ -161,10 +170,11 @@ def _waiter(sent: Waiting) -> hangs.Waiter:
     async def read_frames(in_full: bool) -> list[Frame]:
         return sent.frames if in_full else sent.brief
 
-    same = ("name", "place", "is_users", "statement", "call", "lock", "ended_holder", "held_since")
+    same = ("name", "place", "is_users", "statement", "call", "lock", "ended_holder", "held_since", "more")
     return hangs.Waiter(
         wait=Wait[sent.wait] if sent.wait else None,
         loop=Stack(sent.loop, sent.frames) if sent.loop else None,
+        sampled=sent.sampled,
         read_frames=read_frames,
         **{name: getattr(sent, name) for name in same},
     )

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from typing import Self
 
+import psutil
+
 from haltpoint.core.errors import AdapterFailed
 from haltpoint.core.results import Json
 from haltpoint.core.target import Attach, Launch, local_process
@@ -156,6 +158,8 @@ class ProbeRun:
 
     async def _note_progress(self, program: Process, has_printed: bool) -> None:
         await self._receiver.read_files()
+        if has_printed:
+            self.clock.note_output()
         self.clock.note_tests(sum(len(each.tests) - each.is_in_a_test for each in self.processes))
         if self.plan.follows_command:
             tree = self.resources.tree
@@ -169,6 +173,7 @@ class ProbeRun:
         def silent() -> list[ProbedProcess]:
             return [each for each in self.processes if not (each.is_over or each.hang or each.may_be_silent)]
 
+        began, used = time.monotonic(), {each.process_id: _cpu_seconds(each) for each in silent()}
         self._receiver.ask_to_examine()
         await self._until(lambda: not silent(), _EXAMINE_SECONDS)
         if self.resources.program and (asleep := [each for each in silent() if not each.outlined]):
@@ -176,7 +181,9 @@ class ProbeRun:
                 send_wakeup_signal(process.process_id)
             await self._until(lambda: not silent(), _WAKEUP_SECONDS)
         for process in silent():
-            process.is_silent = True
+            process.is_silent, before, after = True, used.get(process.process_id), _cpu_seconds(process)
+            if before is not None and after is not None:
+                process.cpu_share = (after - before) / (time.monotonic() - began)
 
     async def _until(self, is_done: Callable[[], bool], seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -185,6 +192,12 @@ class ProbeRun:
             self._receiver.received.clear()
             await first_of(self._receiver.received.wait(), seconds=_FILE_POLL_SECONDS)
             await self._receiver.read_files()
+
+
+def _cpu_seconds(process: ProbedProcess) -> float | None:
+    with contextlib.suppress(psutil.Error):
+        return float(sum(psutil.Process(process.process_id).cpu_times()[:2]))
+    return None
 
 
 def collector_of(language: type[Language]) -> Collector:

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
+import gc
 import os
 import re
 import sys
+from _thread import get_ident
 from collections.abc import Iterator
+from time import monotonic, process_time
 from types import FrameType
 from typing import Any
 
@@ -15,69 +19,128 @@ from .. import frames
 from . import locks, stacks, syntax
 from .channel import busy
 from .peeking import Unreadable, attribute
-from .sampling import sample
+from .sampling import sample, seconds_used
 from .stacks import Data, Place
 
-_MAX_WAITERS = 200
-_DESCRIBED_ALIKE = 3
-_FOR_TASKS = re.compile(r"gather\(|wait\(\[|TaskGroup")
+_DESCRIBED_ALIKE, _MAX_DESCRIBED = 3, 60
+_GREEN_LIBRARY = re.compile(r"-packages[\\/](gevent|eventlet)[\\/]")
+_LONG_CALL_SECONDS = 1.0
+_FOR_TASKS = re.compile(r"gather\(|joinall\(|waitall\(|wait\(\[|TaskGroup")
 _INPUT = re.compile(r"\b(input|getpass)\(|\bstdin\b|\bfileinput\b")
 
 
 class Waiter:
-    """A thread or an asyncio task."""
+    """A thread, an asyncio task or a greenlet."""
 
     def __init__(self, name: str, places: list[Place], own: Any = None, ident: int | None = None) -> None:
         self.name, self.places, self.own, self.ident = name, places, own, ident
         self.facts: Data = {"name": name, "wait": "CALL"}
         """Its part of the message. `evidence/probed/messages.py` has the keys."""
         self.awaits: Waiter | None = None
-        # The standard library's frames only say how it waits.
         self.depth = next(
-            (n for n, (f, _) in enumerate(places) if not frames.is_standard(f.f_code.co_filename)), None
+            (n for n, (f, _) in enumerate(places) if not _only_waits(f.f_code.co_filename)), None
         )
 
     def stack(self, limit: int) -> list[Data]:
         return stacks.describe(self.places[self.depth or 0 :], limit)
 
 
+@functools.lru_cache(maxsize=512)
+def _only_waits(file: str) -> bool:
+    """Whether a file's frames only say how something waits."""
+    return frames.is_standard(file) or bool(_GREEN_LIBRARY.search(file))
+
+
+class LastTurn:
+    """When the probe's thread last got to run. Make it on the main thread."""
+
+    def __init__(self) -> None:
+        self._main = get_ident()
+        self._then = self._clocks()
+        self._gap = (self._then, self._then)
+
+    def _clocks(self) -> tuple[float, float | None, float]:
+        return monotonic(), seconds_used(self._main), process_time()
+
+    def note(self) -> None:
+        then, self._then = self._then, self._clocks()
+        if self._then[0] - then[0] > _LONG_CALL_SECONDS:
+            self._gap = (then, self._then)
+
+    def stuck_in_one_call(self, frame: FrameType | None) -> Data | None:
+        """The message for a main thread that has computed all the time since, and let no other run."""
+        # The probe's thread may have had turns since the signal's handler, which calls this, began.
+        self.note()
+        (then, own_then, all_then), (now, own_now, all_now) = self._gap
+        if own_then is None or own_now is None or monotonic() - now > _LONG_CALL_SECONDS:
+            return None
+        seconds, used = now - then, own_now - own_then
+        if seconds < _LONG_CALL_SECONDS or used < 0.1 * seconds or used < 0.9 * (all_now - all_then):
+            return None
+        loop = (
+            f"MainThread has computed for {seconds:.1f} s and let no other thread run, "
+            "so it is inside one call into native code, such as a regular expression"
+        )
+        shown = stacks.describe(stacks.live(frame))
+        waiter = {"name": "MainThread", "wait": None, "place": 0, "loop": loop}
+        return {"waiters": [{**waiter, "frames": shown, "brief": shown[:1]}]}
+
+
 def examine(acquisitions: locks.Acquisitions | None) -> Data:
-    samples = sample()
+    samples = sample([each.ident for each in _threads() if each.ident])
     threads = _threads()
-    spinning = [each for each in threads if each.ident in samples and samples[each.ident].is_busy]
-    tasks = [task for thread in threads if thread not in spinning for task in _tasks(thread)][:_MAX_WAITERS]
-    # A thread that waits in its event loop says nothing: its tasks do.
+    spinning = {each for each in threads if each.ident in samples and samples[each.ident].is_busy}
+    tasks = [task for thread in threads if thread not in spinning for task in _tasks(thread)]
+    greenlets = [] if spinning else _greenlets()
+    # A thread that waits in its event loop says nothing: its tasks or greenlets do.
     everyone = [
         *tasks,
-        *(each for each in threads if each in spinning or not (tasks and _is_idle_loop(each))),
+        *greenlets,
+        *(
+            e
+            for e in threads
+            if e in spinning or not ((tasks and _is_idle_loop(e)) or (greenlets and _is_hub(e)))
+        ),
     ]
     if not everyone:
         return {"problem": "no Python code is running"}
-    alike: dict[object, list[Waiter]] = {}
+    others = _Others([*threads, *tasks, *greenlets], acquisitions)
     for waiter in everyone:
-        facts = waiter.facts
         if waiter not in spinning:
-            _find_wait(waiter, [*threads, *tasks], acquisitions)
-        key = (facts.get("lock"), waiter.awaits, *((frame.f_code, line) for frame, line in waiter.places))
-        group = alike.setdefault(key, [])
-        group.append(waiter)
-        facts.update(place=everyone.index(group[0]), is_users=waiter.depth is not None)
-        if waiter.awaits in everyone:
-            facts["awaits"] = everyone.index(waiter.awaits)
-        if len(group) > _DESCRIBED_ALIKE:
-            facts.update(frames=group[0].facts["frames"], brief=group[0].facts["brief"])
-        else:
+            _find_wait(waiter, others)
+    sent = _without_repeats(everyone, spinning)
+    numbers = {waiter: number for number, waiter in enumerate(sent)}
+    for number, waiter in enumerate(sent):
+        facts = waiter.facts
+        facts.update(awaits=numbers.get(waiter.awaits) if waiter.awaits else None)
+        if number < _MAX_DESCRIBED or waiter in spinning:
             facts.update(frames=waiter.stack(3 if waiter.awaits else 4), brief=waiter.stack(1))
+        else:
+            facts["frames"] = facts["brief"] = list(map(stacks.named, waiter.places[waiter.depth or 0 :][:1]))
         if waiter.ident in samples and (waiter in spinning or "sleep" in facts.get("statement", "")):
             loop, facts["frames"] = samples[waiter.ident].describe(waiter.name, waiter.places)
+            facts["sampled"] = samples[waiter.ident].frames_in_loops()
             facts.update({"wait": None, "loop": loop} if waiter in spinning else {})
-    return {"waiters": [each.facts for each in everyone]}
+    return {"waiters": [each.facts for each in sent]}
 
 
-def stuck_in_one_call(frame: FrameType | None) -> Data:
-    """The message for a main thread that never lets another run."""
-    loop = "MainThread has been inside one call into native code, such as a regular expression, all the time"
-    return {"waiters": [{"name": "MainThread", "loop": loop, "frames": stacks.describe(stacks.live(frame))}]}
+def _without_repeats(everyone: list[Waiter], spinning: set[Waiter]) -> list[Waiter]:
+    """Of those that wait alike, the first few and any that is waited for. The first counts the rest."""
+    needed = {*spinning, *(each.awaits for each in everyone)}
+    alike: dict[object, list[Waiter]] = {}
+    kept: list[Waiter] = []
+    for waiter in everyone:
+        key = (waiter.facts.get("lock"), waiter.awaits, *((f.f_code, line) for f, line in waiter.places))
+        group = alike.setdefault(key, [])
+        if len(group) >= _DESCRIBED_ALIKE and waiter not in needed:
+            group[0].facts["more"] = group[0].facts.get("more", 0) + 1
+            continue
+        waiter.facts.update(
+            place=group[0].facts["place"] if group else len(kept), is_users=waiter.depth is not None
+        )
+        group.append(waiter)
+        kept.append(waiter)
+    return kept
 
 
 def _threads() -> list[Waiter]:
@@ -90,12 +153,31 @@ def _threads() -> list[Waiter]:
         # A thread of the program's is also among the busy while it passes a site.
         is_theirs = own or any(not frames.is_standard(each.f_code.co_filename) for each, _ in places)
         if (places or is_shutdown) and (ident not in busy or is_theirs):
-            waiters.append(
-                Waiter(
-                    own.name if own else "MainThread" if not known else f"thread {ident}", places, own, ident
-                )
-            )
-    return sorted(waiters, key=lambda waiter: waiter.name != "MainThread")[:_MAX_WAITERS]
+            is_main = not known or (places and places[-1][0].f_globals.get("__name__") == "__main__")
+            name = own.name if own else "MainThread" if is_main else f"thread {ident}"
+            waiters.append(Waiter(name, places, own, ident))
+    return sorted(waiters, key=lambda waiter: waiter.name != "MainThread")
+
+
+def _is_hub(thread: Waiter) -> bool:
+    return thread.depth is None and any(_GREEN_LIBRARY.search(f.f_code.co_filename) for f, _ in thread.places)
+
+
+def _greenlets() -> list[Waiter]:
+    """Those that are suspended in the program's code. Nothing lists them but the garbage collector."""
+    kind = getattr(sys.modules.get("greenlet"), "greenlet", None)
+    if not isinstance(kind, type):
+        return []
+    frame_of, parent_of = (vars(kind)[name].__get__ for name in ("gr_frame", "parent"))
+    waiters = []
+    for each in [each for each in gc.get_objects() if issubclass(type(each), kind)]:
+        waiter = Waiter("the main greenlet", stacks.live(frame_of(each)), each)
+        if waiter.depth is not None:
+            if parent_of(each) is not None:
+                started = next(f for f, _ in reversed(waiter.places) if not _only_waits(f.f_code.co_filename))
+                waiter.name = waiter.facts["name"] = f"greenlet {stacks.name_of(started)}"
+            waiters.append(waiter)
+    return sorted(waiters, key=lambda waiter: parent_of(waiter.own) is not None)
 
 
 def _is_idle_loop(thread: Waiter) -> bool:
@@ -120,17 +202,34 @@ def _tasks(thread: Waiter) -> Iterator[Waiter]:
         yield Waiter(f"task {task.get_name()}", places, task)
 
 
-def _find_wait(waiter: Waiter, everyone: list[Waiter], acquisitions: locks.Acquisitions | None) -> None:
-    if wanted := locks.awaited(waiter.places):
+class _Others:
+    """Finds a thread or a task by its object, or by a lock that it holds, in constant time."""
+
+    def __init__(self, everyone: list[Waiter], acquisitions: locks.Acquisitions | None) -> None:
+        self._everyone, self.acquisitions = everyone, acquisitions
+        self.by_object = {id(each.own): each for each in everyone if each.own is not None}
+        self.by_ident = {each.ident: each for each in everyone}
+        self._holds: dict[bool, dict[int, tuple[Waiter, locks.Hold]]] = {}
+
+    def holding(self, lock: Any, guess: bool) -> tuple[Waiter, locks.Hold] | None:
+        if guess not in self._holds:
+            holds = self._holds[guess] = {}
+            for other in self._everyone:
+                for hold in locks.held(other.places, guess):
+                    if not _has_let_go(other, hold.lock):
+                        holds.setdefault(id(hold.lock), (other, hold))
+        return self._holds[guess].get(id(lock))
+
+
+def _find_wait(waiter: Waiter, others: _Others) -> None:
+    if wanted := locks.awaited(waiter.places, waiter.depth):
         waiter.facts.update(wait="LOCK", lock=wanted.name)
-        _find_holder(waiter, wanted.lock, everyone, acquisitions)
+        _find_holder(waiter, wanted.lock, others)
         return
     inner = waiter.places[: waiter.depth]
     joined = [frames.read_locals(frame).get("self") for frame, _ in inner if frame.f_code.co_name == "join"]
-    for other in everyone:
-        if other.own is not None and any(
-            other.own is each for each in (*joined, getattr(waiter.own, "_fut_waiter", None))
-        ):
+    for each in (*joined, getattr(waiter.own, "_fut_waiter", None)):
+        if other := others.by_object.get(id(each)):
             waiter.facts["wait"], waiter.awaits = "JOIN", other
             return
     if waiter.depth is None:
@@ -139,26 +238,29 @@ def _find_wait(waiter: Waiter, everyone: list[Waiter], acquisitions: locks.Acqui
         )
         waiter.facts["wait"] = "EXIT" if is_leaving else "CALL"
         return
-    statement = stacks.statement_at(waiter.places[waiter.depth])
-    parts = (
-        [node for node in syntax.header(statement) if isinstance(node, (ast.Await, ast.Call))]
-        if statement
-        else []
-    )
-    callee = inner[-1][0].f_code.co_name if inner else None
-    texts = [ast.unparse(node.value if isinstance(node, ast.Await) else node) for node in parts]
-    text = next((each for each in texts if callee and f"{callee}(" in each), texts[0] if texts else "")[:100]
-    head = ast.unparse(statement).partition("\n")[0] if statement else ""
-    if any(map(_INPUT.search, (head, *texts))) and not inner:
+    statement = locks.statement_at(waiter.places[waiter.depth])
+    text, reads_input = _waiting_call(statement, inner[-1][0].f_code.co_name if inner else None)
+    if reads_input and not inner:
         waiter.facts["wait"] = "INPUT"
     elif text:
         waiter.facts.update(statement=text, call=stacks.name_of(inner[-1][0]) if inner else None)
         waiter.facts["wait"] = "JOIN" if _FOR_TASKS.search(text) else "CALL"
 
 
-def _find_holder(
-    waiter: Waiter, lock: Any, everyone: list[Waiter], acquisitions: locks.Acquisitions | None
-) -> None:
+@functools.lru_cache(maxsize=512)
+def _waiting_call(statement: Any, callee: str | None) -> tuple[str, bool]:
+    """The text of the call that a line waits in, and whether the line reads standard input."""
+    if statement is None:
+        return "", False
+    parts = [node for node in syntax.header(statement) if isinstance(node, (ast.Await, ast.Call))]
+    texts = [ast.unparse(node.value if isinstance(node, ast.Await) else node) for node in parts]
+    head = ast.unparse(statement).partition("\n")[0]
+    fallback = texts[0] if texts else head.rstrip(":") if isinstance(statement, ast.With) else ""
+    text = next((each for each in texts if callee and f"{callee}(" in each), fallback)
+    return text[:100], any(map(_INPUT.search, (head, *texts)))
+
+
+def _find_holder(waiter: Waiter, lock: Any, others: _Others) -> None:
     def found(holder: Waiter | None, name: str, hold: locks.Hold | None) -> None:
         waiter.awaits = holder
         waiter.facts["held_since"] = hold and f"{os.path.basename(hold.file)}:{hold.line}"
@@ -166,18 +268,16 @@ def _find_holder(
 
     recorded = None
     with contextlib.suppress(TypeError):
-        recorded = acquisitions and acquisitions.owners.get(lock)
+        recorded = others.acquisitions and others.acquisitions.owners.get(lock)
     for guess in (False, True):
-        for other in everyone:
-            for hold in locks.held(other.places, guess):
-                if hold.lock is lock and not _has_let_go(other, lock):
-                    return found(other, other.name, hold)
+        if holding := others.holding(lock, guess):
+            return found(holding[0], holding[0].name, holding[1])
         if recorded:
             thread, hold = recorded
-            holder = next((each for each in everyone if each.own is thread), None) if thread else waiter
+            holder = others.by_object.get(id(thread)) if thread else waiter
             return found(holder, thread.name if thread else waiter.name, hold)
     if ident := locks.owner_id(lock):
-        holder = next((each for each in everyone if each.ident == ident), None)
+        holder = others.by_ident.get(ident)
         return found(holder, holder.name if holder else "a thread", None)
     return None
 

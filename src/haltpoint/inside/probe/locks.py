@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import _thread
 import ast
 import builtins
 import contextlib
 import dis
+import functools
 import re
 import sys
 import weakref
+from _thread import LockType, get_ident
 from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple
@@ -22,8 +23,10 @@ from .peeking import Unreadable, attribute, peek
 from .stacks import Place
 
 _LOCKS = ("_thread.lock", "_thread.RLock", "threading._RLock", "asyncio.locks.Lock")
-_HOLDABLE = (*_LOCKS, "multiprocessing.synchronize.Lock", "multiprocessing.synchronize.RLock")
+_GREEN_LOCKS = ("gevent.thread.LockType", "gevent.lock.RLock")
+_HOLDABLE = (*_LOCKS, *_GREEN_LOCKS, "multiprocessing.synchronize.Lock", "multiprocessing.synchronize.RLock")
 _WITH = (ast.With, ast.AsyncWith)
+_statements: dict[tuple[str, int], Any] = {}
 
 
 class Hold(NamedTuple):
@@ -71,16 +74,19 @@ class Acquisitions(Rewriter):
         ast.fix_missing_locations(tree)
 
     def asking(self, lock: Any) -> Any:
-        self._asking[_thread.get_ident()] = lock
+        self._asking[get_ident()] = lock
         return lock
 
     def got(self, result: Any, name: str) -> Any:
-        lock = self._asking.pop(_thread.get_ident(), None)
-        if result is True and type(lock) is _thread.LockType:
+        lock = self._asking.pop(get_ident(), None)
+        if result is True and type(lock) is LockType:
             frame, threading = sys._getframe(1), sys.modules.get("threading")
             owner = threading.current_thread() if threading else None
             self.owners[lock] = (owner, Hold(None, name, frame.f_code.co_filename, frame.f_lineno))
         return result
+
+
+_text = functools.lru_cache(maxsize=512)(ast.unparse)
 
 
 def _lock_of(node: Any, place: Place) -> Hold | None:
@@ -89,7 +95,7 @@ def _lock_of(node: Any, place: Place) -> Hold | None:
         if type_name(type(lock)) == "Condition":
             lock = attribute(lock, "_lock")
         if full_name(type(lock)) in _HOLDABLE:
-            return Hold(lock, ast.unparse(node), place[0].f_code.co_filename, node.lineno)
+            return Hold(lock, _text(node), place[0].f_code.co_filename, node.lineno)
     return None
 
 
@@ -100,11 +106,11 @@ def _calls(nodes: Any, method: str) -> Iterator[Any]:
             yield node.func.value
 
 
-def _entered(statement: Any, place: Place) -> int:
-    """How many items of a `with` the frame has got past, while it is in the statement's head."""
+def _entered(statement: Any, code: CodeType, offset: int) -> int:
+    """How many items of a `with` a frame has got past, while it is in the statement's head."""
     first, last = syntax.span(statement)
     line, begun = 0, 0
-    for instruction in dis.get_instructions(place[0].f_code):
+    for instruction in dis.get_instructions(code):
         line = (
             getattr(getattr(instruction, "positions", None), "lineno", None)
             or instruction.starts_line
@@ -112,51 +118,60 @@ def _entered(statement: Any, place: Place) -> int:
         )
         enters = instruction.opname in ("SETUP_WITH", "BEFORE_WITH", "BEFORE_ASYNC_WITH")
         enters = enters or (instruction.opname == "LOAD_SPECIAL" and "enter" in instruction.argrepr)
-        begun += enters and first <= line <= last and instruction.offset <= place[0].f_lasti
+        begun += enters and first <= line <= last and instruction.offset <= offset
     return min(max(begun - 1, 0), len(statement.items) - 1)
 
 
-def awaited(places: list[Place]) -> Hold | None:
-    """The lock that a thread or task is trying to take."""
+def statement_at(place: Place) -> Any:
+    key = (place[0].f_code.co_filename, place[1])
+    if key not in _statements:
+        _statements[key] = stacks.statement_at(place)
+    return _statements[key]
+
+
+def awaited(places: list[Place], own: int | None) -> Hold | None:
+    """The lock that a thread or task is trying to take. `own` is the index of the program's first frame."""
     found = None
-    for place in places:
-        statement = stacks.statement_at(place)
-        nodes = list(_calls(syntax.header(statement), "acquire")) if statement else []
-        if isinstance(statement, _WITH) and place[1] <= syntax.span(statement)[1]:
-            nodes = [statement.items[_entered(statement, place)].context_expr]
+    for index, place in enumerate(places):
+        nodes = _wanted(statement_at(place), place[0].f_code, place[1], place[0].f_lasti)
         # The caller's name for it is the better one.
         found = next(filter(None, (_lock_of(node, place) for node in nodes)), found)
-        if not frames.is_standard(place[0].f_code.co_filename) or stacks.name_of(place[0]).endswith(
-            ("wait", "lock")
-        ):
-            return None if stacks.name_of(place[0]).endswith(("Condition.wait", "tstate_lock")) else found
+        name = stacks.name_of(place[0])
+        if index == own or name.endswith(("wait", "lock")):
+            return None if name.endswith(("Condition.wait", "tstate_lock")) else found
     return found
+
+
+# Many threads stand at few places, so what the source says of a place is worked out once.
+@functools.lru_cache(maxsize=1024)
+def _wanted(statement: Any, code: CodeType, line: int, offset: int) -> list[Any]:
+    if isinstance(statement, _WITH) and line <= syntax.span(statement)[1]:
+        return [statement.items[_entered(statement, code, offset)].context_expr]
+    return list(_calls(syntax.header(statement), "acquire")) if statement else []
 
 
 def held(places: list[Place], guess: bool) -> Iterator[Hold]:
     """The locks of enclosing `with` blocks; with `guess`, also those acquired above and not yet released."""
     for place in places:
-        path = syntax.path_to(syntax.tree_of(place[0].f_code.co_filename), place[1])
-        start = max(
-            (index for index, node in enumerate(path[:-1]) if isinstance(node, syntax.FUNCTIONS)), default=0
-        )
-        nodes = []
-        for statement in path[start:]:
-            if isinstance(statement, _WITH):
-                in_head = statement is path[-1] and place[1] <= syntax.span(statement)[1]
-                nodes += [
-                    item.context_expr
-                    for item in statement.items[: _entered(statement, place) if in_head else None]
-                ]
-        if guess and path and not frames.is_standard(place[0].f_code.co_filename):
-            above = [
-                node for node in ast.walk(path[start]) if getattr(node, "end_lineno", place[1]) < place[1]
-            ]
-            released = {ast.unparse(node): node.lineno for node in _calls(above, "release")}
-            nodes += [
-                node for node in _calls(above, "acquire") if released.get(ast.unparse(node), 0) < node.lineno
-            ]
+        nodes = _taken(place[0].f_code.co_filename, place[0].f_code, place[1], place[0].f_lasti, guess)
         yield from filter(None, (_lock_of(node, place) for node in nodes))
+
+
+@functools.lru_cache(maxsize=1024)
+def _taken(file: str, code: CodeType, line: int, offset: int, guess: bool) -> list[Any]:
+    path = syntax.path_to(syntax.tree_of(file), line)
+    start = max((n for n, node in enumerate(path[:-1]) if isinstance(node, syntax.FUNCTIONS)), default=0)
+    nodes = []
+    for statement in path[start:]:
+        if isinstance(statement, _WITH):
+            in_head = statement is path[-1] and line <= syntax.span(statement)[1]
+            items = statement.items[: _entered(statement, code, offset) if in_head else None]
+            nodes += [item.context_expr for item in items]
+    if guess and path and not frames.is_standard(file):
+        above = [node for node in ast.walk(path[start]) if getattr(node, "end_lineno", line) < line]
+        released = {_text(node): node.lineno for node in _calls(above, "release")}
+        nodes += [node for node in _calls(above, "acquire") if released.get(_text(node), 0) < node.lineno]
+    return nodes
 
 
 def owner_id(lock: Any) -> int | None:

@@ -33,15 +33,17 @@ class Probe:
         self.acquisitions: Acquisitions | None = None
         self.trace: Trace[Any] | None = None
         self._sent_progress = 0
+        self._last_turn = hangs.LastTurn()
         self.channel = Channel(config, self._on_request)
 
     def _on_request(self, request: str) -> None:
+        self._last_turn.note()
         self.send_trace()
         if request == "examine":
             try:
                 finding = hangs.examine(self.acquisitions)
             except Exception as error:
-                finding = {"problem": f"it could not be examined: {error!r}"}
+                finding = {"failure": f"it could not be examined ({error!r})"}
             self.channel.send(hang=finding)
 
     def send_trace(self) -> None:
@@ -76,7 +78,8 @@ class Probe:
     def on_sigurg(self, number: int, frame: FrameType | None) -> None:
         """Reports from the main thread. The server sends SIGURG when our own thread never gets to run."""
         self.send_trace_now()
-        self.channel.send(hang=hangs.stuck_in_one_call(frame))
+        if stuck := self._last_turn.stuck_in_one_call(frame):
+            self.channel.send(hang=stuck)
 
 
 class _MutedStream:
