@@ -127,7 +127,7 @@ def read_locals(frame: FrameType) -> Any:
     scratch: dict[str, Any] = {}
     start, address = id(frame) - _BASE, id(scratch)
     data, flag = (start + _FRAME_DATA) >> 3, start + _STALE_FLAG
-    # No calls from here on, so no other thread runs. The data moves when the frame ends: never keep its address.
+    # No calls from here on, so no other thread runs. The data moves when the frame ends: keep no address.
     theirs, was_stale = _words[(_words[data] >> 3) + _SLOT], _bytes[flag]
     try:
         _words[(_words[data] >> 3) + _SLOT] = address

@@ -23,6 +23,7 @@ Tracer = Callable[[FrameType, str, Any], Any]
 
 MARGIN = 120
 """The frames that our tracer may use past the program's recursion limit."""
+DISPLACED = "another tracer, such as coverage's, took the place of ours"
 _HAS_THREAD_LIMIT = sys.version_info >= (3, 11)
 _here = _local()
 
@@ -32,6 +33,7 @@ class _Thread:
 
     def __init__(self, theirs: Any) -> None:
         self.ident, self.margin = get_ident(), StackMargin(MARGIN)
+        self.counter, self.limit = self.margin.counter, 0
         self.theirs = theirs
         self.ours: Tracer | None = None
         self.on_displaced: Callable[[], None] | None = None
@@ -43,7 +45,9 @@ class _Thread:
         self.hook_number += 1
         self.is_on = True
         self.margin.take()
-        _settrace(_Hook(self).on_call)
+        hook: Any = partial(self.on_call)
+        hook.token = _Token(self)
+        _settrace(hook)
 
     def disarm(self) -> None:
         self.hook_number += 1
@@ -57,6 +61,36 @@ class _Thread:
             self.disarm()
         elif not self.is_on:
             self.arm()
+
+    def on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        counter = self.counter
+        if not _HAS_THREAD_LIMIT or counter[0] < MARGIN or counter[1] != self.limit:
+            self.margin.take()
+            self.limit = counter[1]
+            if self.margin.room() < -1 and not frames.is_ours(frame.f_code.co_filename):
+                _overflow(frame)
+        local = None
+        try:
+            if self.theirs is None and type(frame.f_trace) is not _Pair:
+                return self.ours and self.ours(frame, event, argument)
+            theirs = _their_part(frame.f_trace) if type(frame.f_trace) is _Pair else None
+            frame.f_trace = own_tracer(frame)
+            local = (self.ours and self.ours(frame, event, argument)) or frame.f_trace
+            if self.theirs is not None and not frames.is_ours(frame.f_code.co_filename):
+                frame.f_trace = _Pair(self, local, theirs)
+                theirs = self.call_theirs(self.theirs, frame, event, argument)
+            return local if theirs is None else _Pair(self, local, theirs)
+        except BaseException:  # from the program's tracer, or from a signal handler
+            survive(frame, local)
+            raise
+
+    def displaced(self) -> None:
+        """Gives up the thread, and reports that if we were tracing it."""
+        if get_ident() == self.ident:
+            self.margin.give_back()
+        report, self.ours, self.theirs = self.ours and self.on_displaced, None, None
+        if report:
+            report()
 
     def call_theirs(self, tracer: Any, frame: FrameType, event: str, argument: Any) -> Any:
         """Calls a trace function of the program's, and returns the frame's next one."""
@@ -81,52 +115,26 @@ class _Thread:
                 each.f_trace = _Pair(self, ours, found)
 
 
-class _Hook:
-    """The thread's trace function. Only the interpreter holds it, so it is freed when it is replaced."""
+class _Token:
+    """Only the thread's trace function holds it, so it is freed when that is replaced or turned off."""
 
     def __init__(self, thread: _Thread) -> None:
         self.thread, self.number = thread, thread.hook_number
-        self.counter = thread.margin.counter
-        self.limit = self.counter[1]
 
-    def on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
-        thread, counter = self.thread, self.counter
-        if not _HAS_THREAD_LIMIT or counter[0] < MARGIN or counter[1] != self.limit:
-            thread.margin.take()
-            self.limit = counter[1]
-            if thread.margin.room() < -1 and not frames.is_ours(frame.f_code.co_filename):
-                _overflow(frame)
-        local = None
-        try:
-            if thread.theirs is None and type(frame.f_trace) is not _Pair:
-                return thread.ours and thread.ours(frame, event, argument)
-            theirs = _their_part(frame.f_trace) if type(frame.f_trace) is _Pair else None
-            frame.f_trace = own_tracer(frame)
-            local = (thread.ours and thread.ours(frame, event, argument)) or frame.f_trace
-            if thread.theirs is not None and not frames.is_ours(frame.f_code.co_filename):
-                frame.f_trace = _Pair(thread, local, theirs)
-                theirs = thread.call_theirs(thread.theirs, frame, event, argument)
-            return local if theirs is None else _Pair(thread, local, theirs)
-        except BaseException:  # from the program's tracer, or from a signal handler
-            survive(frame, local)
-            raise
-
-    def __del__(self, current_frames: Any = sys._current_frames, ident: Any = get_ident) -> None:
+    # The defaults outlive this module's globals.
+    def __del__(self, system: Any = sys, ident: Any = get_ident) -> None:
         thread = self.thread
-        if self.number != thread.hook_number:
+        if self.number != thread.hook_number or system.is_finalizing():
             return
         thread.is_on = False
-        # It is also freed when its thread ends, or is lost in a fork.
-        running = current_frames().get(thread.ident) if ident() != thread.ident else self._caller()
-        if running is not None:
-            if ident() == thread.ident:
-                thread.margin.give_back()
-            report, thread.ours, thread.theirs = thread.ours and thread.on_displaced, None, None
-            if report:
-                report()
-
-    def _caller(self, get_frame: Any = sys._getframe) -> Any:
-        return get_frame(1).f_back
+        if ident() != thread.ident:
+            if thread.ident in system._current_frames():  # or else it was lost in a fork
+                thread.displaced()
+        elif (frame := system._getframe().f_back) is not None:  # or else it is ending
+            if _gettrace() is None:  # A signal handler may have raised as a trace function began.
+                frame.f_trace = _Rearm(thread, frame, frame.f_trace)
+            else:
+                thread.displaced()
 
 
 class _Pair:
@@ -143,26 +151,36 @@ class _Pair:
             if self.theirs is not None and (thread.theirs is not None or not thread.is_on):
                 self.theirs = thread.call_theirs(self.theirs, frame, event, argument)
         except BaseException:
-            survive(frame, self.ours)
+            survive(frame, self if thread.theirs is not None else self.ours)
             raise
         return self
 
 
 class _Rearm:
-    def __init__(self, thread: _Thread, frame: FrameType, local: Any) -> None:
-        self.thread, self.frame, self.local = thread, frame, local
+    """Sits in `f_trace`. If Python clears that before the frame goes on, an error turned tracing off."""
 
-    def __del__(self) -> None:
-        self.frame.f_trace = self.local
-        self.thread.arm()
+    def __init__(self, thread: _Thread, frame: FrameType, local: Any) -> None:
+        self.thread, self.local = thread, local
+        self.place, self.number = (id(frame), frame.f_lasti), thread.hook_number
+
+    def __call__(self, frame: FrameType, event: str, argument: Any) -> Any:
+        return self.local
+
+    def __del__(self, system: Any = sys) -> None:
+        if self.number != self.thread.hook_number or system.is_finalizing():
+            return
+        frame = system._getframe().f_back
+        if frame is not None and (id(frame), frame.f_lasti) == self.place:
+            frame.f_trace = self.local
+            self.thread.arm()
+        else:
+            self.thread.displaced()
 
 
 def survive(frame: FrameType, local: Tracer | None) -> None:
     """Call it before raising from a trace function: tracing then goes on, with `local` for the frame."""
     thread = _current()
-    if thread and type(frame.f_trace) is _Rearm:
-        frame.f_trace.local = local
-    elif thread:
+    if thread:
         thread.hook_number += 1
         frame.f_trace = _Rearm(thread, frame, local)  # type: ignore[assignment]
 
@@ -217,6 +235,7 @@ def _take_over() -> _Thread:
     if thread is None:
         thread = _here.thread = _Thread(None)
     if not thread.is_on:
+        thread.displaced()
         thread.theirs = _gettrace()
     return thread
 
@@ -246,6 +265,8 @@ def uninstall() -> None:
     if thread and thread.is_on:
         thread.ours = thread.on_displaced = thread.local_tracer = None
         thread.settle()
+    elif thread:
+        thread.displaced()
 
 
 def _program_settrace(function: Any, /) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
+from .. import tracing
 from . import syntax
 from .following import Follower
 from .sites import Site, Trace, defines, functions_named, most_likely_meant
@@ -27,7 +28,13 @@ class CallSite(Site):
     def matched(self) -> None:
         self.hits += 1
         if self.hits == self.trace.call:
-            self.follower = Follower(sys._getframe(1), self.outline, self.trace.seconds, self.trace.send_now)
+            trace, frame = self.trace, sys._getframe(1)
+            self.follower = Follower(frame, self.outline, trace.seconds, trace.send_now, self._on_displaced)
+
+    def _on_displaced(self) -> None:
+        text = f"{tracing.DISPLACED}, so the rest of the call of {self.name} was not followed"
+        self.trace.send_now()
+        self.trace.send(unseen={"kind": "tracer", "text": text})
 
     @property
     def progress(self) -> int:
@@ -47,6 +54,8 @@ class CallTrace(Trace[CallSite]):
         self.function: str = question["function"]
         self.call: int = question["call"]
         self.seconds: float = question["seconds"]
+        self.send: Callable[..., None] = lambda **message: None
+        tracing.stand_in()  # before the program can bind `sys.settrace` to a name
 
     def wants(self, path: str, code: CodeType | None) -> bool:
         return defines(code, path, self.function)

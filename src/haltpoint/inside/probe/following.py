@@ -1,4 +1,4 @@
-"""Follows one frame from its first line to its end, through `sys.settrace`."""
+"""Follows one frame from its first line to its end, with a trace function."""
 
 from __future__ import annotations
 
@@ -6,15 +6,14 @@ import ast
 import contextlib
 import gc
 import opcode
-import sys
-import time
 from _thread import get_ident
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from time import monotonic
 from types import FrameType
 from typing import Any
 
-from .. import frames
+from .. import frames, tracing
 from ..forms import unmangled
 from ..guarded import attributes, type_name
 from ..preview import passing_exception_text
@@ -95,16 +94,23 @@ class Follower:
     """Records the steps of a frame that has just begun. It follows lines for a share of `seconds` only."""
 
     def __init__(
-        self, frame: FrameType, outline: Outline, seconds: float, send_now: Callable[[], None]
+        self,
+        frame: FrameType,
+        outline: Outline,
+        seconds: float,
+        send_now: Callable[[], None],
+        on_displaced: Callable[[], None],
     ) -> None:
         self._frame: FrameType | None = frame
         self._outline = outline
-        self._send_now = send_now
-        self._deadline = time.monotonic() + seconds * _TIME_SHARE
-        self._values = dict(frames.read_locals(frame))
+        self._send_now, self._on_displaced = send_now, on_displaced
+        self._follows_lines = True
+        self._deadline = monotonic() + seconds * _TIME_SHARE
+        values = dict(frames.read_locals(frame))
+        self._identities = dict(zip(values, _identities(values.values())))
         inputs = _arguments(frame)
         # A closure's variables are as much its input as its arguments are.
-        shared = [(name, self._values.get(name, _UNSET)) for name in frame.f_code.co_freevars[:_MAX_CHANGES]]
+        shared = [(name, values.get(name, _UNSET)) for name in frame.f_code.co_freevars[:_MAX_CHANGES]]
         inputs += [pair for pair in shared if pair[1] is not _UNSET and not frames.is_definition(pair[1])]
         arguments = [{"name": name, "value": _text(value, name, 120)} for name, value in inputs]
         self._report: Data = {"arguments": arguments}
@@ -113,14 +119,27 @@ class Follower:
         self._rounds = Rounds(outline.loop_ends)
         self._watched: dict[str, list[Any]] = {}
         self._callees: dict[FrameType, _Callee] = {}
-        self._error: BaseException | None = None
+        self._error = ""
         self._is_unwinding = False
         self._step: Data = {}
-        self._begin_step(frame, outline.first_line)
-        self._earlier_tracer = sys.gettrace()
-        frame.f_trace = self._on_event
-        sys.settrace(self._on_call)
+        self._begin_step(frame, values, outline.first_line)
+        tracing.install(self._on_call, self._displaced, self._local_tracer)
+        if self._frame is not None:
+            tracing.trace_frame(frame, self._on_event)
         self._send_now()
+
+    def _local_tracer(self, frame: FrameType) -> Any:
+        if frame is self._frame:
+            return self._on_event
+        return self._on_callee_event if frame in self._callees else None
+
+    def _displaced(self) -> None:
+        if self._frame is not None:
+            self._let_go()
+            self._on_displaced()
+
+    def _let_go(self) -> None:
+        self._frame, self._callees = None, {}  # or they would outlive the call
 
     @property
     def progress(self) -> int:
@@ -128,7 +147,7 @@ class Follower:
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         if self._frame is None:
-            sys.settrace(self._earlier_tracer)
+            tracing.uninstall()
         elif frame is self._frame:  # resumed
             return self._on_event
         elif frame in self._callees:
@@ -140,7 +159,7 @@ class Follower:
                 return None
             calls.append(_Callee(frame))
             self._callees[frame] = calls[-1]
-            frame.f_trace_lines = False
+            tracing.skip_lines(frame)
             return self._on_callee_event
         return None
 
@@ -148,7 +167,7 @@ class Follower:
         caller, code = frame.f_back, frame.f_code
         while caller is not None and caller.f_code.co_name.endswith(("comp>", "<genexpr>")):
             caller = caller.f_back
-        if caller is not self._frame or not (caller and caller.f_trace_lines):
+        if caller is not self._frame or not self._follows_lines:
             return False
         is_implied = code.co_name.endswith(("comp>", "<genexpr>")) or code.co_filename.startswith("<frozen")
         # To its user, a library's descriptor or proxy is a plain attribute.
@@ -174,13 +193,14 @@ class Follower:
             return self._on_event
         if event == "line":
             self._is_unwinding = False
-            self._on_line(frame)
+            if self._follows_lines:
+                self._on_line(frame)
         elif event == "exception":
             # The end of a loop or of an await is a StopIteration to the interpreter.
-            is_loop_end = argument[0] in (StopIteration, StopAsyncIteration) and self._error is None
+            is_loop_end = argument[0] in (StopIteration, StopAsyncIteration) and not self._error
             if argument[2] is not None and not is_loop_end:
-                self._error, self._is_unwinding = argument[1], True
-                self._step["raised"] = passing_exception_text(argument[1])[:_RESULT_CHARS]
+                self._error, self._is_unwinding = passing_exception_text(argument[1]), True
+                self._step["raised"] = self._error[:_RESULT_CHARS]
         elif event == "return":
             self._on_return(frame, argument)
         return self._on_event
@@ -191,10 +211,12 @@ class Follower:
         leaves_with = line < last <= outline.with_ends.get(line, 0)
         if line == last or line == outline.head_line or leaves_with:
             return
-        self._end_step(frame)
-        self._begin_step(frame, line)
-        if self._rounds.count % 256 == 0 and time.monotonic() > self._deadline:
-            frame.f_trace_lines = False
+        values = dict(frames.read_locals(frame))
+        self._end_step(frame, values)
+        self._begin_step(frame, values, line)
+        if self._rounds.count % 256 == 0 and monotonic() > self._deadline:
+            self._follows_lines = False
+            tracing.skip_lines(frame)
             self._report["unfollowed"] = True
         elif self._rounds.count < 20:  # What is not sent is lost if the program is killed.
             self._send_now()
@@ -206,26 +228,26 @@ class Follower:
             self._step.setdefault("yielded", capture(_unwrapped(value)))
             self._report["suspended"] = True
         elif outcome != "awaits":
-            self._end_step(frame)
+            self._end_step(frame, dict(frames.read_locals(frame)))
             self._report.pop("suspended", None)
             if outcome == "returned":
                 self._report["returned"] = _text(value, "", _RESULT_CHARS)
             else:
-                text = passing_exception_text(self._error) if self._error else "?"
-                self._report["raised"] = text[: 2 * _RESULT_CHARS]
-            self._frame = self._error = None
-            self._values, self._watched, self._callees = {}, {}, {}  # or they would outlive the call
-            sys.settrace(self._earlier_tracer)
+                self._report["raised"] = (self._error or "?")[: 2 * _RESULT_CHARS]
+            self._let_go()
+            tracing.uninstall()
             self._send_now()
 
-    def _begin_step(self, frame: FrameType, line: int) -> None:
+    def _begin_step(self, frame: FrameType, values: dict[str, Any], line: int) -> None:
         self._step = {"line": line}
         self._rounds.add(self._step)
-        self._watched = {name: fingerprint(value) for name, value in self._mutable_values(frame, line)}
+        named = self._mutable_values(frame, values, line)
+        self._watched = {name: _fingerprint(value) for name, value in named}
 
-    def _mutable_values(self, frame: FrameType, line: int) -> Iterator[tuple[str, Any]]:
+    def _mutable_values(
+        self, frame: FrameType, values: dict[str, Any], line: int
+    ) -> Iterator[tuple[str, Any]]:
         """What a line could change in place: the values that it names, an object's by attribute."""
-        values = self._values
         for name in self._outline.names.get(line, ()):
             value = values[name] if name in values else frame.f_globals.get(name, _UNSET)
             kind = type(value)
@@ -237,11 +259,11 @@ class Follower:
                 named = [(f"{name}.{unmangled(kind, key)}", each) for key, each in held]
                 yield from named or [(name, value)]
 
-    def _end_step(self, frame: FrameType) -> None:
-        before, line = self._values, self._step["line"]
-        now = self._values = dict(frames.read_locals(frame))
+    def _end_step(self, frame: FrameType, now: dict[str, Any]) -> None:
+        before, line = self._identities, self._step["line"]
+        after = self._identities = dict(zip(now, _identities(now.values())))
         changed = {
-            name: value for name, value in now.items() if not is_same_value(before.get(name, _UNSET), value)
+            name: now[name] for name in now if not is_same_value(before.get(name, _UNSET), after[name])
         }
         scopes = (now, frame.f_globals)
         for item in self._outline.assigned_items.get(line, ()):
@@ -249,11 +271,11 @@ class Follower:
                 container, key, value = ast.unparse(item.value), peek(item.slice, scopes), peek(item, scopes)
                 if type(key) in SCALARS:
                     changed[f"{container}[{key!r:.40}]"] = value
-                self._watched[container] = fingerprint(peek(item.value, scopes))
-        for name, value in self._mutable_values(frame, line):
+                self._watched[container] = _fingerprint(peek(item.value, scopes))
+        for name, value in self._mutable_values(frame, now, line):
             if name.partition(".")[0] in changed:
                 continue
-            if name not in self._watched or not is_same(self._watched[name], fingerprint(value)):
+            if name not in self._watched or not is_same(self._watched[name], _fingerprint(value)):
                 changed[name] = value
         # pytest keeps `@py_assert1`, and comprehensions `.0`.
         shown = [(name, capture(each, name)) for name, each in changed.items() if name[:1] not in "@."]
@@ -263,6 +285,15 @@ class Follower:
     def report(self) -> Data:
         steps = [_step_report(step) for step in self._rounds.steps()]
         return {**self._report, "steps": steps, "lines_run": self._rounds.count}
+
+
+def _identities(values: Iterable[Any]) -> list[Any]:
+    """Scalars, and the ids of other values: holding one while a line runs would put off its finalizer."""
+    return [each if type(each) in SCALARS else id(each) for each in values]
+
+
+def _fingerprint(value: Any) -> list[Any]:
+    return _identities(fingerprint(value))
 
 
 def _unwrapped(yielded: Any) -> Any:

@@ -2,31 +2,27 @@
 
 from __future__ import annotations
 
-import _thread
 import atexit
-import dis
 import json
 import os
 import sys
-import threading
+from _thread import _local, allocate_lock, get_ident
 from collections import deque
-from itertools import repeat
-from operator import is_
+from itertools import islice
 from types import CodeType, FrameType, TracebackType
 from typing import Any, TypedDict
 
-from .. import frames, masking, preview
+from .. import frames, masking, preview, tracing
 from ..guarded import exception_text
+from ..importing import after_import
 from ..program import Program
 from ..testing import Tests
-from .heap import Heap, View, encode, is_watchable
+from .calls import Call, Code, Thread
+from .heap import Heap
 from .tape import ChunkWriter
 
-WATCHED_FRAMES, MAX_VARIABLES = 8, 100
-"""How many of a thread's innermost frames have their objects and globals watched."""
-_GLOBAL_USES = ("LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME", "STORE_NAME", "DELETE_NAME")
-_NOT_ERRORS = (StopIteration, StopAsyncIteration, GeneratorExit)
-_UNSET = object()
+WATCHED_FRAMES, WATCHED_THREADS = 8, 16
+"""Objects and globals are watched in so many innermost frames, of so many threads that ran last."""
 
 
 class Config(TypedDict):
@@ -36,172 +32,131 @@ class Config(TypedDict):
     redact: bool
 
 
-class Code:
-    def __init__(self, number: int, code: CodeType, is_module: bool) -> None:
-        self.number, self.code, self.is_module = number, code, is_module
-        used = (each.argval for each in dis.get_instructions(code) if each.opname in _GLOBAL_USES)
-        self.globals = [name for name in dict.fromkeys(used) if not name.startswith("__")][:MAX_VARIABLES]
-        self.cells = (*code.co_cellvars, *code.co_freevars)
-
-
-class Thread:
-    def __init__(self, number: int) -> None:
-        self.number, self.name = number, threading.current_thread().name
-        self.stack: list[Call] = []
-
-    def record(self) -> str:
-        top = self.stack[-1] if self.stack else None
-        return f"T{self.number} [{top.number if top else 0},{top.line if top else 0},{encode(self.name)}]"
-
-
-class Call:
-    """One frame, from its start to its end, through any suspensions."""
-
-    def __init__(self, recorder: Recorder, number: int, code: Code) -> None:
-        self.recorder, self.number, self.code = recorder, number, code
-        self.frame: Any = None
-        self.thread: Any = None
-        self.start_record = self.suffix = ""
-        self.line = 0
-        self.kind = "c"  # of its latest event: call, line or exception (x)
-        self.values: dict[str, Any] = {}
-        self.views: dict[str, View] = {}
-        self.locals: dict[str, Any] = {}
-        self.globals: list[Any] = []
-
-    def trace(self, frame: FrameType, event: str, argument: Any) -> Any:
-        recorder = self.recorder
-        if recorder.is_stopped or self.frame is None:
-            return None
-        with recorder.lock:
-            try:
-                self._record(frame, event, argument)
-            except RecursionError:
-                recorder.stop("the program's stack was full")
-            except OSError as error:
-                recorder.stop(str(error))
-        return self.trace
-
-    def _record(self, frame: FrameType, event: str, argument: Any) -> None:
-        self.line = frame.f_lineno or self.line
-        if event == "line":
-            self.recorder.record_moment(self, "c" if self.kind == "c" else "l")
-            self.kind = "l"
-        elif event == "return":
-            is_unwinding = self.kind == "x" or dis.opname[frame.f_code.co_code[frame.f_lasti]] == "RERAISE"
-            if not (is_unwinding and argument is None):
-                self.assign("(return)", argument)
-                self.recorder.record_moment(self, "r")
-            self.recorder.leave(self)
-        elif argument[2] is not None and argument[0] not in _NOT_ERRORS:
-            self.recorder.raised(self, argument[1], argument[2])
-
-    def assign(self, name: str, value: Any) -> None:
-        """Records a variable's new value, or its deletion for `_UNSET`. A global's name starts with `g:`."""
-        heap, view = self.recorder.heap, self.views.pop(name, None)
-        is_global = name.startswith("g:")
-        if value is _UNSET or (is_global and frames.is_definition(value)):
-            if self.values.pop(name, _UNSET) is not _UNSET:
-                self.recorder.records.append(f"={self.number} {name} -")
-        elif name in self.values or len(self.values) < 2 * MAX_VARIABLES:
-            self.values[name] = value
-            self.recorder.records.append(f"={self.number} {name} {encode(value, name)}")
-            if type(value) is not int and is_watchable(value):
-                self.views[name] = heap.watch(value, name, is_global)
-        if view:
-            heap.release(view, is_replaced=is_global)
-
-    def read_locals(self) -> None:
-        now, before = self.frame.f_locals, self.locals
-        if type(now) is not dict and not self.frame.f_code.co_flags & 1:
-            return  # A class body's namespace may be the program's own mapping.
-        for name, value in now.items():
-            if before.get(name, _UNSET) is not value:
-                before[name] = value
-                if type(name) is str and name.isidentifier():
-                    self.assign(name, value)
-        if len(before) != len(now):
-            for name in [name for name in before if name not in now]:
-                del before[name]
-                self.assign(name, _UNSET)
-
-    def read_globals(self) -> None:
-        names = self.code.globals
-        now = list(map(self.frame.f_globals.get, names, repeat(_UNSET)))
-        if not all(map(is_, now, self.globals)):
-            for name, value, before in zip(names, now, self.globals):
-                if value is not before:
-                    self.assign(f"g:{name}", value)
-            self.globals = now
-
-    def watch(self) -> None:
-        self.globals, self.locals = [_UNSET] * len(self.code.globals), {}
-        if not self.code.is_module:
-            self.read_locals()
-        self.recorder.watched[self] = None
-
-    def unwatch(self, is_leaving: bool) -> None:
-        """Stops watching the frame. If it lives on, its globals and cells are recorded as unknown."""
-        self.recorder.watched.pop(self, None)
-        for view in self.views.values():
-            self.recorder.heap.release(view)
-        self.views = {}
-        if is_leaving:
-            self.values, self.locals, self.globals = {}, {}, []
-            return
-        for name in [name for name in self.values if name.startswith("g:") or name in self.code.cells]:
-            del self.values[name]
-            self.recorder.records.append(f'={self.number} {name} ["?","",""]')
-
-
 class Recorder:
     def __init__(self, config: Config) -> None:
         self.writer = ChunkWriter(config["folder"], config["limit"])
         self.records: list[str] = []
         self.heap = Heap(self.records)
         self.watched: dict[Call, None] = {}
-        self.lock = _thread.RLock()
+        # Not an RLock, which eventlet would replace with one of its own.
+        self._lock, self._lock_owner = allocate_lock(), 0
         self.is_stopped = False
         self.printed = self._printed_before = 0
         self._packages = {f"{name.replace('-', '_').lower()}.": name for name in config["packages"]}
         self._codes: dict[int, tuple[CodeType, Code | None]] = {}
         self._threads: dict[int, Thread] = {}
+        self._watched_threads: dict[Thread, None] = {}
+        self._running: Thread | None = None
         self._latest_thread: Thread | None = None
+        self._here, self._main_ident = _local(), get_ident()
+        self._notes: set[str] = set()
         self._call_count = self._thread_count = 0
-        self._errors: deque[tuple[int, type, int]] = deque(maxlen=50)
+        self._errors: deque[tuple[int, int, int]] = deque(maxlen=50)
+
+    def start(self) -> None:
+        """Records this thread and each new one, until the interpreter exits."""
+        atexit.register(self.close)
+        after_import("threading", self._trace_new_threads)
+        self._trace_thread()
+
+    def _trace_thread(self) -> None:
+        if not self.is_stopped and not hasattr(self._here, "is_traced"):
+            self._here.is_traced = True
+            tracing.install(self.enter, self._on_displaced, self._local_tracer)
+
+    def _on_displaced(self) -> None:
+        self.note(f"{tracing.DISPLACED}, so the rest of a thread is not recorded")
+
+    def _local_tracer(self, frame: FrameType) -> Any:
+        return next((call.trace for call in self.watched.copy() if call.frame is frame), None) or (
+            local if type(getattr(local := tracing.own_tracer(frame), "__self__", None)) is Call else None
+        )
 
     def enter(self, frame: FrameType, event: str, argument: Any) -> Any:
         """The trace function for calls. Returns the frame's own, or None if its code is not recorded."""
         known = self._codes.get(id(frame.f_code))
-        if self.is_stopped or (known and not known[1]):
-            return None
-        with self.lock:
-            code = known[1] if known else self._register_code(frame)
-            if code is None:
-                return None
-            call = getattr(frame.f_trace, "__self__", None)
-            if type(call) is not Call:
-                self._call_count += 1
-                call = Call(self, self._call_count, code)
-            thread = self._threads.get(_thread.get_ident()) or self._new_thread()
-            stack = thread.stack
-            caller = f"{stack[-1].number} {stack[-1].line}" if stack else "0 0"
-            call.frame, call.thread, call.line = frame, thread, frame.f_lineno
-            call.start_record = f"F{call.number} {code.number} {caller}"
-            call.suffix = f" {call.number} {thread.number} {len(stack)} "
-            self.records.append(call.start_record)
-            stack.append(call)
-            call.watch()
-            if len(stack) > WATCHED_FRAMES:
-                stack[-WATCHED_FRAMES - 1].unwatch(is_leaving=False)
-            return call.trace
+        return None if known and not known[1] else self.locked(self._enter, frame, event, argument)
 
-    def _new_thread(self) -> Thread:
-        own = threading.current_thread()
-        if "_recorded_as" not in vars(own):
-            self._thread_count += 1
-            vars(own)["_recorded_as"] = self._thread_count
-        return self._threads.setdefault(_thread.get_ident(), Thread(vars(own)["_recorded_as"]))
+    def locked(self, record: tracing.Tracer, frame: FrameType, event: str, argument: Any) -> Any:
+        """Records an event, one thread at a time. A failure of ours stops the recording, not the program."""
+        ident = get_ident()
+        if self.is_stopped or self._lock_owner == ident:  # A finalizer has switched greenlets.
+            return None
+        with self._lock:
+            try:
+                self._lock_owner = ident
+                return None if self.is_stopped else record(frame, event, argument)
+            except (RecursionError, OSError) as error:
+                *_, (raiser, _) = frames.walk_traceback(error.__traceback__)
+                if type(error) is not RecursionError and not frames.is_ours(raiser.f_code.co_filename):
+                    raise
+                self.stop("the program's stack was full" if type(error) is RecursionError else str(error))
+                return None
+            finally:
+                self._lock_owner = 0
+
+    def _enter(self, frame: FrameType, event: str, argument: Any) -> Any:
+        known = self._codes.get(id(frame.f_code))
+        code = known[1] if known else self._register_code(frame)
+        if code is None:
+            return None
+        call = getattr(frame.f_trace, "__self__", None)
+        if type(call) is not Call:
+            self._call_count += 1
+            call = Call(self, self._call_count, code)
+        thread = self._current_thread()
+        self.switch_to(thread)
+        stack = thread.stack
+        caller = f"{stack[-1].number} {stack[-1].line}" if stack else "0 0"
+        call.frame, call.thread, call.line = frame, thread, frame.f_lineno
+        call.start_record = f"F{call.number} {code.number} {caller}"
+        call.suffix = f" {call.number} {thread.number} {len(stack)} "
+        self.records.append(call.start_record)
+        stack.append(call)
+        call.watch()
+        if len(stack) > WATCHED_FRAMES:
+            stack[-WATCHED_FRAMES - 1].unwatch(is_leaving=False)
+        return call.trace
+
+    def _current_thread(self) -> Thread:
+        key = ident = get_ident()
+        get_greenlet = getattr(sys.modules.get("greenlet._greenlet"), "getcurrent", None)
+        if get_greenlet and (greenlet := get_greenlet()).parent is not None:
+            key = id(greenlet)
+        if key not in self._threads:
+            number = getattr(self._here, "number", 0) if key == ident else 0
+            if not number:
+                number = self._thread_count = self._thread_count + 1
+            if key == ident:
+                self._here.number = number
+            # `threading.current_thread` would register a thread that the module does not know.
+            known = getattr(sys.modules.get("threading"), "_active", {}).get(key)
+            unnamed = "greenlet" if key != ident else "MainThread" if key == self._main_ident else "thread"
+            self._threads[key] = Thread(key, number, getattr(known, "_name", unnamed))
+        return self._threads[key]
+
+    def switch_to(self, thread: Thread) -> None:
+        """Watches the thread that runs now, in place of the one that has waited longest."""
+        if thread is self._running:
+            return
+        self._running, recent = thread, self._watched_threads
+        if thread in recent:
+            del recent[thread]
+        else:
+            for call in thread.stack[-WATCHED_FRAMES:]:
+                call.watch()
+        recent[thread] = None
+        if len(recent) > WATCHED_THREADS:
+            oldest = next(iter(recent))
+            del recent[oldest]
+            for call in oldest.stack[-WATCHED_FRAMES:]:
+                call.unwatch(is_leaving=False)
+
+    def rest(self) -> None:
+        """Lets go of the fragile objects, so that the line that drops one is the line that frees it."""
+        for call in self.watched:
+            call.rest()
+        self.heap.rest()
 
     def _register_code(self, frame: FrameType) -> Code | None:
         code, file = frame.f_code, frame.f_code.co_filename
@@ -211,7 +166,7 @@ class Recorder:
         is_wanted = (is_own or packages) and not frames.is_ours(file)
         registered = None
         if is_wanted and not file.startswith("<"):
-            registered = Code(len(self._codes) + 1, code, frame.f_locals is frame.f_globals)
+            registered = Code(len(self._codes) + 1, code, frames.read_locals(frame) is frame.f_globals)
             self.writer.add_fact(
                 code=registered.number,
                 name=code.co_name,
@@ -226,6 +181,10 @@ class Recorder:
         stack = call.thread.stack
         while call.frame is not None:
             ended = stack.pop()
+            if ended is not call:
+                self.note(
+                    "the program replaced a frame's trace function, so its later lines are not recorded"
+                )
             self.records.append(f"X{ended.number}")
             ended.unwatch(is_leaving=True)
             ended.frame, ended.kind = None, "l"
@@ -233,15 +192,16 @@ class Recorder:
                 stack[-WATCHED_FRAMES].watch()
         if not stack:
             self.records.append(call.thread.record())
-            self._threads.pop(_thread.get_ident(), None)
+            self._threads.pop(call.thread.key, None)
+            self._watched_threads.pop(call.thread, None)
             self._latest_thread = None if self._latest_thread is call.thread else self._latest_thread
 
     def raised(self, call: Call, error: BaseException, traceback: TracebackType) -> None:
         # By its id, since holding an exception would keep its frames alive.
-        passed = [frame.f_code for frame, _ in frames.walk_traceback(traceback)][1:]
-        is_new = not any(self._codes.get(id(code), (None, None))[1] for code in passed[:200])
+        passed = [frame.f_code for frame, _ in islice(frames.walk_traceback(traceback), 1, 200)]
+        is_new = not any(self._codes.get(id(code), (None, None))[1] for code in passed)
         if is_new:
-            self._errors.append((id(error), type(error), self.writer.moment))
+            self._errors.append((id(error), id(type(error)), self.writer.moment))
         text = preview.passing_exception_text(error)[:3000]
         text = (masking.mask(text) if preview.redact else text)[:500]
         stage = "raised" if is_new else "passing"
@@ -251,7 +211,9 @@ class Recorder:
         call.kind = "x"
 
     def failed(self, error: BaseException, test: str) -> None:
-        moments = [moment for key, kind, moment in self._errors if key == id(error) and kind is type(error)]
+        moments = [
+            moment for key, kind, moment in self._errors if key == id(error) and kind == id(type(error))
+        ]
         if not self.is_stopped:
             moment = moments[-1] if moments else None
             self.writer.add_fact(failure=exception_text(error)[:2000], test=test, moment=moment)
@@ -264,8 +226,9 @@ class Recorder:
         for each in self.watched:
             if each.code.globals:
                 each.read_globals()
-            if each.code.cells and each is not call:
+            if (each.code.cells or each.is_resting) and each is not call:
                 each.read_locals()
+            each.is_resting = False
         self.heap.check()
         if thread is not self._latest_thread:
             records += [each.record() for each in (self._latest_thread, thread) if each]
@@ -274,7 +237,11 @@ class Recorder:
             self._printed_before = self.printed
             records.append(f">{self.printed}")
         if self.writer.is_full:
-            self.writer.begin_chunk(self._state())
+            # What was dropped or known again tells one object from another with the same id.
+            marks = [
+                each for each in records if each[0] == "~" or (each[0] == "#" and each.endswith(" null"))
+            ]
+            self.writer.begin_chunk([*marks, *self._state()])
             records[:] = [each for each in records if " (exception) [" in each[:30]]
         records.append(f"@{call.code.number} {call.line}{call.suffix}{kind}")
         self.writer.add_moment(records)
@@ -286,13 +253,41 @@ class Recorder:
             state.append(thread.record())
             for call in thread.stack:
                 state.append(call.start_record)
-                state += [f"={call.number} {name} {encode(each, name)}" for name, each in call.values.items()]
+                state += [f"={call.number} {name} {each}" for name, each in call.values.items()]
         return state
 
     def stop(self, why: str = "") -> None:
         self.is_stopped = True
         if why:
             self.writer.add_fact(stopped=why)
+
+    def note(self, clause: str) -> None:
+        """Tells whoever opens the recording of something that it lacks, or that it changed."""
+        if clause not in self._notes and not self.is_stopped:
+            self._notes.add(clause)
+            self.writer.add_fact(note=clause)
+
+    def close(self) -> None:
+        """Ends the recording, and lets go of the program's objects before the interpreter frees them."""
+        tracing.uninstall()
+        if not self.is_stopped:
+            self.writer.add_fact(printed=self.printed)
+        self.is_stopped = True
+        if self._lock.acquire(timeout=0.1):
+            for call in list(self.watched):
+                call.unwatch(is_leaving=True)
+            self.heap.close()
+            self._lock.release()
+
+    def _trace_new_threads(self, threading: Any) -> None:
+        """Not by `threading.settrace`, which is the program's to use. Each new thread calls `_set_ident`."""
+        set_ident = threading.Thread._set_ident
+
+        def _set_ident(thread: Any) -> None:
+            set_ident(thread)
+            self._trace_thread()
+
+        threading.Thread._set_ident = _set_ident
 
     def count_output(self, stream: Any) -> None:
         def write(text: str) -> Any:
@@ -310,16 +305,6 @@ def main(config: Config, program: Program) -> None:
         recorder.count_output(stream)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=recorder.stop)
-
-    @atexit.register
-    def finish() -> None:
-        if sys.gettrace() != recorder.enter and not recorder.is_stopped:
-            recorder.stop("the trace function was taken away, by a full stack or by the program")
-        sys.settrace(None)
-        recorder.writer.add_fact(printed=recorder.printed)
-
-    Tests(recorder.failed, on_tracer_taken=lambda text: None).install()
+    Tests(recorder.failed, on_tracer_taken=recorder.note).install()
     program.on_uncaught(recorder.failed)
-    program.shared_modules = ("threading",)
-    threading.settrace(recorder.enter)
-    sys.settrace(recorder.enter)
+    recorder.start()

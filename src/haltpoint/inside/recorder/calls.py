@@ -1,0 +1,192 @@
+"""The functions, threads and frames of the recorded program, and the variables of each frame."""
+
+from __future__ import annotations
+
+import dis
+from itertools import repeat
+from operator import is_
+from types import CodeType, FrameType, ModuleType
+from typing import TYPE_CHECKING, Any
+
+from .. import frames, tracing
+from ..guarded import namespace
+from .objects import View, encode, is_fragile, is_watchable
+
+if TYPE_CHECKING:
+    from .main import Recorder
+
+MAX_VARIABLES = 100
+_GLOBAL_USES = ("LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME", "STORE_NAME", "DELETE_NAME")
+_NOT_ERRORS = (StopIteration, StopAsyncIteration, GeneratorExit)
+_UNSET, _LET_GO = object(), object()
+_module_dict = vars(ModuleType)["__dict__"].__get__
+
+
+class Code:
+    def __init__(self, number: int, code: CodeType, is_module: bool) -> None:
+        self.number, self.code, self.is_module = number, code, is_module
+        steps = list(dis.get_instructions(code))
+        used = (each.argval for each in steps if each.opname in _GLOBAL_USES)
+        self.globals = [name for name in dict.fromkeys(used) if not name.startswith("__")][:MAX_VARIABLES]
+        self.cells = (*code.co_cellvars, *code.co_freevars)
+        pairs = (
+            (owner.argval, each.argval)
+            for owner, each in zip(steps, steps[1:])
+            if owner.opname in _GLOBAL_USES and each.opname == "LOAD_ATTR"
+        )
+        self.attributes = list(dict.fromkeys(pairs))[:MAX_VARIABLES]
+        """Each `name.attribute` of a global, which may be a module or a class."""
+
+
+class Thread:
+    """One stack: a thread's, or a greenlet's."""
+
+    def __init__(self, key: int, number: int, name: str) -> None:
+        self.key, self.number, self.name = key, number, name
+        self.stack: list[Call] = []
+
+    def record(self) -> str:
+        top = self.stack[-1] if self.stack else None
+        return f"T{self.number} [{top.number if top else 0},{top.line if top else 0},{encode(self.name)}]"
+
+
+class Call:
+    """One frame, from its start to its end, through any suspensions."""
+
+    def __init__(self, recorder: Recorder, number: int, code: Code) -> None:
+        self.recorder, self.number, self.code = recorder, number, code
+        self.frame: Any = None
+        self.thread: Any = None
+        self.start_record = self.suffix = ""
+        self.line = 0
+        self.kind = "c"  # of its latest event: call, line or exception (x)
+        self.values: dict[str, str] = {}
+        """Each variable as it was last recorded."""
+        self.views: dict[str, View] = {}
+        self.locals: dict[str, Any] = {}
+        self.globals: list[Any] = []
+        self.fragile: set[str] = set()
+        self.is_resting = False
+
+    def trace(self, frame: FrameType, event: str, argument: Any) -> Any:
+        try:
+            if self.frame is not None:
+                self.recorder.locked(self._record, frame, event, argument)
+        except BaseException:  # from a signal handler of the program's
+            tracing.survive(frame, self.trace)
+            raise
+        return self.trace
+
+    def _record(self, frame: FrameType, event: str, argument: Any) -> None:
+        recorder = self.recorder
+        recorder.switch_to(self.thread)
+        self.line = frame.f_lineno or self.line
+        if event == "line":
+            recorder.record_moment(self, "c" if self.kind == "c" else "l")
+            self.kind = "l"
+        elif event == "return":
+            is_unwinding = self.kind == "x" or dis.opname[frame.f_code.co_code[frame.f_lasti]] == "RERAISE"
+            if not (is_unwinding and argument is None):
+                self.assign("(return)", argument)
+                recorder.record_moment(self, "r")
+                made = "self" if frame.f_code.co_name == "__init__" else "(return)"
+                if made in self.views:
+                    recorder.heap.hand_back(self.views[made])
+            recorder.leave(self)
+        elif event == "exception" and argument[2] is not None and argument[0] not in _NOT_ERRORS:
+            recorder.raised(self, argument[1], argument[2])
+        if recorder.heap.has_fragile:
+            recorder.rest()
+
+    def assign(self, name: str, value: Any) -> None:
+        """Records a variable's new value, or its deletion for `_UNSET`. A global's name starts with `g:`."""
+        heap, view = self.recorder.heap, self.views.pop(name, None)
+        is_global, is_listed = name.startswith("g:"), name in self.values
+        if value is _UNSET or (is_global and frames.is_definition(value)):
+            if self.values.pop(name, None):
+                self.recorder.records.append(f"={self.number} {name} -")
+        elif is_listed or len(self.values) < 2 * MAX_VARIABLES:
+            text = encode(value, name)
+            if self.values.get(name) != text:
+                self.values[name] = text
+                self.recorder.records.append(f"={self.number} {name} {text}")
+            if type(value) is not int and is_watchable(value):
+                self.views[name] = heap.watch(value, name, self.frame.f_globals if is_global else None)
+        if type(value) is not int and name not in self.views and is_fragile(value):
+            self.fragile.add(name)
+            heap.has_fragile = True
+        if view:
+            heap.release(view)
+
+    def read_locals(self) -> None:
+        now, before = frames.read_locals(self.frame), self.locals
+        if type(now) is not dict and not self.frame.f_code.co_flags & 1:
+            return  # A class body's namespace may be the program's own mapping.
+        count = 0
+        for name, value in now.items():
+            count += 1
+            if before.get(name, _UNSET) is not value:
+                before[name] = value
+                if type(name) is str and name.isidentifier():
+                    self.assign(name, value)
+        if len(before) != count:
+            for name in [name for name in before if name not in now]:
+                del before[name]
+                self.assign(str(name), _UNSET)
+
+    def read_globals(self) -> None:
+        names = self.code.globals
+        now = list(map(self.frame.f_globals.get, names, repeat(_UNSET)))
+        if not all(map(is_, now, self.globals)):
+            for name, value, before in zip(names, now, self.globals):
+                if value is not before:
+                    self.assign(f"g:{name}", value)
+            self.globals = now
+
+    def _watch_attributes(self) -> None:
+        """Watches the data that the code reaches through a module or a class, as in `settings.DEFAULTS`."""
+        for name, attribute in self.code.attributes:
+            owner, key = self.frame.f_globals.get(name), f"{name}.{attribute}"
+            is_module = issubclass(type(owner), ModuleType)
+            if key in self.views or not (is_module or issubclass(type(owner), type)):
+                continue
+            names = _module_dict(owner) if is_module else namespace(owner)
+            file = names.get("__file__") if is_module else ""
+            if type(file) is str and not frames.is_library(file) and is_watchable(names.get(attribute)):
+                self.views[key] = self.recorder.heap.watch(names[attribute], attribute, names)
+
+    def rest(self) -> None:
+        """Lets go of the fragile values, which are read again at the next moment."""
+        self.fragile.update(name for name, view in self.views.items() if view.is_fragile)
+        for name in self.fragile:
+            if name in self.views:
+                self.recorder.heap.release(self.views.pop(name), is_resting=True)
+            if name in self.locals:
+                self.locals[name], self.is_resting = _LET_GO, True
+            elif name.startswith("g:"):
+                self.globals[self.code.globals.index(name[2:])] = _LET_GO
+        self.fragile.clear()
+
+    def watch(self) -> None:
+        if self in self.recorder.watched:
+            return
+        self.globals = [_UNSET] * len(self.code.globals)
+        if not self.code.is_module:
+            self.read_locals()
+        self._watch_attributes()
+        self.recorder.watched[self] = None
+
+    def unwatch(self, is_leaving: bool) -> None:
+        """Stops watching the frame. If it lives on, its globals and cells are recorded as unknown."""
+        self.recorder.watched.pop(self, None)
+        for view in self.views.values():
+            self.recorder.heap.release(view)
+        self.views, self.globals = {}, []
+        self.fragile.clear()
+        if is_leaving:
+            self.values, self.locals = {}, {}
+            return
+        self.locals = dict.fromkeys(self.locals, _LET_GO)
+        for name in [name for name in self.values if name.startswith("g:") or name in self.code.cells]:
+            del self.values[name]
+            self.recorder.records.append(f'={self.number} {name} ["?","",""]')
