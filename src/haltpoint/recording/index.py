@@ -38,6 +38,7 @@ class Index(NamedTuple):
     printed: int | None
     failure: dict[str, object] | None
     stopped: object
+    notes: list[str] | None
 
 
 class Moment(NamedTuple):

@@ -59,6 +59,7 @@ def save(folder: Path, path: Path, about: Mapping[str, Any], output: str, redact
         "codes": codes,
         "files": files,
         "failure": failure,
+        "notes": [each["note"] for each in facts if "note" in each],
         "packages": sorted({name for each in facts for name in each.get("packages", ())}),
     }
     with _open_private(path) as packed, zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:

@@ -1,6 +1,9 @@
 """The recorded program at one moment: its threads, frames and values."""
 
+import functools
+import itertools
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from haltpoint.recording import records
@@ -47,6 +50,10 @@ class State:
 
     def threads(self) -> dict[int, Thread]:
         """The threads that are in recorded code, by number."""
+        return self._threads
+
+    @functools.cached_property
+    def _threads(self) -> dict[int, Thread]:
         found = re.compile(rb"\nT(\d{1,9}) (.*)").finditer(self._text, 0, self._end)
         known = {number: records.thread(rest) for number, rest in {int(e[1]): e[2] for e in found}.items()}
         moment = self.moment
@@ -54,7 +61,7 @@ class State:
         known[moment.thread] = Thread(moment.frame, moment.line, name)
         return {number: thread for number, thread in sorted(known.items()) if thread.frame}
 
-    def stack(self, thread: int | None = None) -> list[Frame]:
+    def stack(self, thread: int | None = None, limit: int | None = None) -> list[Frame]:
         """A thread's frames, the innermost first; none if it is not in recorded code."""
         moment = self.moment
         is_current = thread in (None, moment.thread)
@@ -62,7 +69,7 @@ class State:
         number, line = (top.frame, top.line) if top else (0, 0)
         frames: list[Frame] = []
         at = self._end
-        while number or (is_current and not frames):
+        while (number or (is_current and not frames)) and len(frames) != limit:
             # A caller begins before its callee, so the search only moves backwards, and no cycle can hold it.
             at, heading = self._last(f"F{number} ", until=at)
             if at < 0:
@@ -78,6 +85,32 @@ class State:
         """The frames that may have a variable of this name now."""
         pattern = re.compile(rb"\n=(\d{1,12}) %b " % re.escape(name.encode()))
         return {int(found[1]) for found in pattern.finditer(self._text, 0, self._end)}
+
+    def _records_of(self, name: str) -> Iterator[tuple[int, int, bytes]]:
+        """The offset, frame and value of each record of a variable in the chunk so far, the latest first."""
+        wanted, at, text = f" {name} ".encode(), self._end, self._text
+        while (at := text.rfind(wanted, 0, at)) >= 0:
+            head = text[text.rfind(b"\n", 0, at) + 1 : at]
+            if head[:1] == b"=" and head[1:].isdigit() and len(head) < 14:
+                yield at, int(head[1:]), text[at + len(wanted) : text.find(b"\n", at)]
+
+    def latest_frames_with(self, name: str) -> Iterator[int]:
+        """The live ones among the last few frames to record a variable."""
+        frames = dict.fromkeys(frame for _, frame, _ in itertools.islice(self._records_of(name), 40))
+        return filter(self.is_live, frames)
+
+    def same_since(self, name: str) -> int:
+        """The moment from which every frame in the chunk has recorded one value for a variable; else 0."""
+        runs = itertools.groupby(self._records_of(name), key=lambda record: record[2])
+        offsets = next(([at for at, _, _ in run] for _, run in runs), None)
+        return self.recording.chunk(self.number).number_after(offsets[-1]) if offsets else 0
+
+    def code_of(self, frame: int) -> Code:
+        """The function of a live frame."""
+        code = records.numbers(self._last(f"F{frame} ")[1], 3)[0]
+        if code not in self.recording.codes:
+            raise Damaged(f"it has no function {code}")
+        return self.recording.codes[code]
 
     def _start_of(self, frame: int) -> int:
         """The offset at which a frame's records begin; -1 unless it is live."""

@@ -78,6 +78,8 @@ class Replay:
             self._note(f"No code of {name} ran. record_packages takes the names that are imported.")
         if index.stopped:
             self._note(f"Recording stopped early: {index.stopped}.")
+        for clause in (index.notes or [])[:10]:
+            self._note(f"{clause[:1].upper()}{clause[1:300].rstrip('.')}.")
         uncounted = 0 if index.printed is None else index.output_end - index.printed
         if uncounted < 0 or (uncounted and self.recording.failure_moment is None):
             self._note("Some output did not pass through sys.stdout, so the output so far may lag.")
@@ -249,15 +251,16 @@ class Replay:
             raise NotSupported("it is not a variable, an attribute or an item")
         before = max(min(arguments.get("before", recording.end + 1) - 1, recording.end), recording.start)
         if watched := self._bind(arguments, node):
-            changes = watched.backwards(recording, before)
+            changes = watched.backwards(recording, before, follows_objects=True)
         else:
             changes = history.changes_in_every_call(recording, node, before)
         found = sorted(itertools.islice(changes, arguments["count"] + 1), key=lambda change: change.moment)
         listed, describe = [], self.values.describe_frame
         for change in found[-arguments["count"] :]:
-            listed.append(
-                {**change._asdict(), "frame": describe(history.writing_frame(recording, change.moment))}
-            )
+            writer, *callers = history.writing_stack(recording, change.moment)
+            listed.append({**change._asdict(), "frame": describe(writer)})
+            if callers and writer.code.name != "<module>":
+                listed[-1]["caller"] = describe(callers[0])
             if other := history.concurrent_thread(recording, node, change.moment):
                 listed[-1]["rival"] = {"thread": other[0], "frame": describe(other[1])}
         return {"changes": listed, "hasEarlier": len(found) > len(listed)}

@@ -1,18 +1,18 @@
 """Finds where an expression's value changed, by evaluating it only where a record that it reads changes."""
 
 import ast
+import contextlib
 import heapq
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from haltpoint.bridges.replay.expressions import Evaluator, ExpressionFailed, Scopes, Undefined
-from haltpoint.recording.errors import NotRecorded
+from haltpoint.bridges.replay.expressions import Scopes
+from haltpoint.bridges.replay.following import Reading, Trail, may_be_same, read
 from haltpoint.recording.index import FRAME_END, FRAME_START, Recording
 from haltpoint.recording.records import Described, Reference
-from haltpoint.recording.state import GLOBAL, Frame, State, render
-
-_COMPARED_CHARS = 4000
+from haltpoint.recording.state import GLOBAL, Frame, State
 
 
 class Change(NamedTuple):
@@ -41,19 +41,46 @@ class Watched:
 
     node: ast.expr
     scopes: Scopes
+    file: str | None = None
+    """For a global, its module's file: any frame of that module can tell its value."""
 
-    def _read(self, recording: Recording, number: int) -> tuple[str | None, set[bytes], bool]:
-        """Its text at a moment, if recorded; the records that it depends on; and whether it exists then."""
-        state = State(recording, number)
-        try:
-            value = Evaluator(state, self.scopes, self._while_suspended(state)).value(self.node)
-        except (Undefined, ExpressionFailed):
-            return None, state.consulted, False
-        except NotRecorded:
-            return None, state.consulted, True
-        is_unknown = isinstance(value, Described) and value.text is None
-        is_unknown |= isinstance(value, Reference) and state.find_contents(value) is None
-        return None if is_unknown else render(state, value, _COMPARED_CHARS), state.consulted, True
+    def _read(self, state: State) -> tuple[Reading, dict[str, Any]]:
+        """Its value at a moment, and the names that were bound to read it."""
+        if self.file is None:
+            bound = self._while_suspended(state)
+        elif not (bound := self._global(state)):
+            return Reading(None, self._last_record(state) is not None), {}
+        return read(state, self.node, self.scopes, bound), bound
+
+    @property
+    def _global_name(self) -> str:
+        return f"{GLOBAL}{root_name(self.node)}"
+
+    def _global(self, state: State) -> dict[str, Any]:
+        """The global as a live frame of its module has it."""
+        name = self._global_name
+        for frame in itertools.chain([self.scopes[0][0]], state.latest_frames_with(name)):
+            with contextlib.suppress(KeyError):
+                value = state.variable(frame, name)
+                is_known = not (isinstance(value, Described) and not value.type)
+                if is_known and state.code_of(frame).file == self.file:
+                    return {name.removeprefix(GLOBAL): value}
+        return {}
+
+    def _last_record(self, state: State) -> int | None:
+        return state.recording.nearest({f" {self._global_name} ".encode()}, state.number, forwards=False)
+
+    def _unchanged_since(self, state: State, consulted: set[bytes], is_known: bool) -> int:
+        """The earliest moment up to which a reading holds, going back."""
+        recording = state.recording
+        # A chunk begins with the whole state, so the value is read again on the other side of its start.
+        floor = recording.chunk(state.number).first if is_known else recording.start
+        if self.file:
+            # Every call records the globals that it uses afresh, which changes nothing.
+            consulted = {each for each in consulted if each[1:2] in b"#."}
+            last = state.same_since(self._global_name) if is_known else (self._last_record(state) or 0) + 1
+            floor = max(floor, min(last, state.number))
+        return max(recording.nearest(consulted, state.number, forwards=False) or floor, floor)
 
     def _while_suspended(self, state: State) -> dict[str, Any]:
         """The variable as a suspended generator or coroutine last had it. Others may change its object."""
@@ -66,30 +93,62 @@ class Watched:
         return {name: held[name]} if name in held else {}
 
     def forwards(self, recording: Recording, number: int) -> Iterator[Change]:
-        old, consulted, _ = self._read(recording, number)
-        is_exact = True
-        while (found := recording.nearest(consulted, number, forwards=True)) is not None:
-            number = found
-            new, consulted, exists = self._read(recording, number)
-            if new is not None and new != old:
-                yield Change(number, old, new, is_exact)
+        state = State(recording, number)
+        old, is_exact = self._read(state)[0].text, True
+        records = {f" {self._global_name} ".encode()} if self.file else set()
+        while (found := recording.nearest(state.consulted | records, state.number, True)) is not None:
+            state = State(recording, found)
+            new, exists = self._read(state)[0]
+            if new is not None and not may_be_same(old, new):
+                yield Change(found, old, new, is_exact)
             old, is_exact = (old, not exists) if new is None else (new, True)
 
-    def backwards(self, recording: Recording, number: int) -> Iterator[Change]:
+    def backwards(self, recording: Recording, number: int, follows_objects: bool = False) -> Iterator[Change]:
+        """With `follows_objects`, it goes on through the path's objects wherever the name is not in scope."""
+        trail = Trail(recording, self.node, self.scopes)
+        if follows_objects and self.file:
+            number = self._pick_up_global(trail, number)
         newer: str | None = None
-        since, is_exact = number, True
+        since, is_exact, was_named = number, True, False
         while number >= recording.start:
-            text, consulted, exists = self._read(recording, number)
-            if newer is not None and text != newer and (text is not None or not exists):
+            state = State(recording, number)
+            (text, exists), bound = self._read(state)
+            is_named = text is not None
+            if is_named and follows_objects:
+                trail.pick_up(state, self.scopes, bound)
+            elif trail:
+                if newer and was_named and not exists and self._is_first_assignment(recording, since):
+                    yield Change(since, None, newer, is_exact)
+                    newer = None
+                text, is_held = trail.read(state)
+                exists |= is_held
+            if newer is not None and not may_be_same(text, newer) and (text is not None or not exists):
                 yield Change(since, text, newer, is_exact)
                 newer = None
-            # A chunk begins with the whole state, so the value is read again on the other side of its start.
-            floor = recording.chunk(number).first if text else recording.start
-            number = max(recording.nearest(consulted, number, forwards=False) or floor, floor)
+            number = self._unchanged_since(state, state.consulted | trail.prefixes(), text is not None)
             newer, since, is_exact = (newer, since, False) if text is None else (text, number, True)
-            number -= 1
+            trail.pass_back(number)
+            number, was_named = number - 1, is_named
         if newer is not None:
-            yield Change(since, None, newer, since == 0 or since > recording.start)
+            is_start = since == recording.start > 0
+            yield Change(since, None, newer, not is_start)
+
+    def _is_first_assignment(self, recording: Recording, number: int) -> bool:
+        """Whether a bare name got its value from a line of its own frame, and not as an argument."""
+        is_local = isinstance(self.node, ast.Name) and self.file is None
+        return is_local and State(recording, number).moment.kind != "c"
+
+    def _pick_up_global(self, trail: Trail, before: int) -> int:
+        """Follows a global's objects on from where it was last in scope. Returns how far that holds."""
+        recording, number = trail.recording, before
+        while number >= recording.start:
+            state = State(recording, number)
+            reading, bound = self._read(state)
+            if reading.text is not None:
+                trail.pick_up(state, self.scopes, bound)
+                return trail.lasts_until(number, before)
+            number = min(self._last_record(state) or -1, number - 1)
+        return before
 
 
 def root_name(node: ast.expr) -> str | None:
@@ -109,49 +168,64 @@ def bind(state: State, stack: list[Frame], index: int, node: ast.expr) -> Watche
     own = having(name, outwards)
     shared = None if own == index else having(GLOBAL + name, outwards[::-1])
     owner = own if shared is None else shared
-    return None if owner is None else Watched(node, scopes_for(stack, owner))
+    if owner is None:
+        return None
+    return Watched(node, scopes_for(stack, owner), None if shared is None else stack[owner].code.file)
 
 
 def changes_in_every_call(recording: Recording, node: ast.expr, before: int) -> Iterator[Change]:
-    """The changes in each frame that ever had the name, the latest first."""
-    seen: set[int] = set()
+    """The changes in each frame or module that ever had the name, the latest first."""
+    name = root_name(node) or ""
+    seen: set[int | str] = set()
+    listed: set[Change] = set()
+    order = itertools.count()
     waiting: list[tuple[int, int, Change, Iterator[Change]]] = []
 
-    def queue(frame: int, changes: Iterator[Change]) -> None:
-        if change := next(changes, None):
-            heapq.heappush(waiting, (-change.moment, frame, change, changes))
+    def queue(changes: Iterator[Change]) -> None:
+        # Frames that share an object share its earlier changes too.
+        if (change := next(changes, None)) and change not in listed:
+            listed.add(change)
+            heapq.heappush(waiting, (-change.moment, next(order), change, changes))
 
     def since(number: int) -> Iterator[Change]:
         while waiting and -waiting[0][0] >= number:
-            _, frame, change, changes = heapq.heappop(waiting)
+            _, _, change, changes = heapq.heappop(waiting)
             yield change
-            queue(frame, changes)
+            queue(changes)
 
-    for number, frame in recording.find_assignments(root_name(node) or "", before):
+    for number, frame in recording.find_assignments(name, before):
         yield from since(number + 1)
-        if frame not in seen:
-            seen.add(frame)
+        if frame in seen:
+            continue
+        seen.add(frame)
+        state = State(recording, number)
+        if not state.is_live(frame):
+            continue
+        if GLOBAL + name not in state.variables(frame):
             ends = recording.nearest({FRAME_END % frame}, number, forwards=True) or before
-            queue(frame, _within_call(recording, Watched(node, own_scopes(frame)), min(ends, before)))
+            queue(_within_call(recording, Watched(node, own_scopes(frame)), min(ends, before)))
+        elif (file := state.code_of(frame).file) not in seen:
+            seen.add(file)
+            queue(Watched(node, own_scopes(frame), file).backwards(recording, before, follows_objects=True))
     yield from since(0)
 
 
 def _within_call(recording: Recording, watched: Watched, number: int) -> Iterator[Change]:
-    """The changes back to the name's first value, so that the search ends with the call."""
-    for change in watched.backwards(recording, number):
+    """The changes back to the first value, so that the search ends with the call or with its object."""
+    for change in watched.backwards(recording, number, follows_objects=True):
         yield change
         if change.old is None:
             return
 
 
-def writing_frame(recording: Recording, number: int) -> Frame:
-    """The frame and line that ran just before a moment, and so made its changes."""
+def writing_stack(recording: Recording, number: int) -> list[Frame]:
+    """The frame and line that ran just before a moment, and so made its changes; then its callers."""
     now = recording.moment(number)
     previous = recording.moment(max(number - 1, recording.start))
-    stack = State(recording, previous.number).stack(now.thread) or State(recording, number).stack()
+    stack = State(recording, previous.number).stack(now.thread, 3) or State(recording, number).stack(None, 3)
     # After a return, it is the caller's line that goes on.
     has_returned = previous.kind == "r" and previous.thread == now.thread
-    return stack[1] if has_returned and len(stack) > 1 else stack[0]
+    return stack[1:] if has_returned and len(stack) > 1 else stack
 
 
 def concurrent_thread(recording: Recording, node: ast.expr, number: int) -> tuple[str, Frame] | None:
@@ -166,6 +240,6 @@ def concurrent_thread(recording: Recording, node: ast.expr, number: int) -> tupl
     for near in (number - 1, number + 1):
         if recording.start <= near <= recording.end:
             thread = recording.moment(near).thread
-            if thread != state.moment.thread and (stack := state.stack(thread)):
+            if thread != state.moment.thread and (stack := state.stack(thread, 1)):
                 return state.threads()[thread].name, stack[0]
     return None

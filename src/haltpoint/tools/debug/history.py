@@ -22,6 +22,7 @@ class Change(Record):
     old: str | None
     new: str | None
     message: str = ""
+    caller: Place | None = None
 
 
 class History(Partial):
@@ -29,10 +30,17 @@ class History(Partial):
     changes: list[Change]
 
     def lines(self) -> Iterator[str]:
+        previous: tuple[Place, Place | None] | None = None
         for each in self.changes:
             remark = f" ({each.message})" if each.message else ""
             values = each.new if each.old is None else f"{each.old} -> {each.new}"
-            yield f"moment {each.moment}: {each.place.function} {place(each.place)}  {values}{remark}"
+            writer = f"{each.place.function} {place(each.place)}"
+            is_new = each.caller and (each.place, each.caller) != previous
+            called = (
+                f", called from {each.caller.function} {place(each.caller)}" if each.caller and is_new else ""
+            )
+            previous = each.place, each.caller
+            yield f"moment {each.moment}: {writer}  {values}{called}{remark}"
         if not self.changes:
             yield f"{self.name} has no recorded value. Check the name; for a library, pass record_packages."
 
@@ -66,4 +74,6 @@ def _read_change(reader: Reader, name: str, body: Body) -> Change:
         where = reader.place_of(read_frame(rival["frame"], 0))
         doubts.append(f"or by thread {rival['thread']} at {place(where)}")
     old, new = (text and reader.shorten(name, text) for text in (body["old"], body["new"]))
-    return Change(body["moment"], reader.place_of(read_frame(body["frame"], 0)), old, new, "; ".join(doubts))
+    writer = reader.place_of(read_frame(body["frame"], 0))
+    caller = reader.place_of(read_frame(body["caller"], 0)) if "caller" in body else None
+    return Change(body["moment"], writer, old, new, "; ".join(doubts), caller)
