@@ -23,6 +23,10 @@ def sites_of(run: ProbeRun, asked: Sequence[Breakpoint], evidence: Evidence) -> 
     sites = []
     for index, place in enumerate(asked):
         found = [_explained(site, place, claims) for key, site in merged.items() if key[0] == index]
+        if any(
+            run.inquiry.is_users(each.file) for each in found
+        ):  # Another process may know only a library's.
+            found = [each for each in found if each.passes or run.inquiry.is_users(each.file)]
         line = found[0].line if found and place.file else place.line
         if line != place.asked_line:
             evidence.notes.append(f"Line {place.asked_line} has no code, so line {line} was traced.")
