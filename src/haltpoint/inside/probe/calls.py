@@ -34,7 +34,7 @@ class CallSite(Site):
     def _on_displaced(self) -> None:
         text = f"{tracing.DISPLACED}, so the rest of the call of {self.name} was not followed"
         self.trace.send_now()
-        self.trace.send(unseen={"kind": "tracer", "text": text})
+        self.trace.unseen("tracer", text)
 
     @property
     def progress(self) -> int:
@@ -49,12 +49,14 @@ class CallSite(Site):
 
 
 class CallTrace(Trace[CallSite]):
-    def __init__(self, question: Data, send_now: Callable[[], None]) -> None:
+    def __init__(
+        self, question: Data, send_now: Callable[[], None], unseen: Callable[[str, str], None]
+    ) -> None:
         super().__init__(question["when"], send_now)
         self.function: str = question["function"]
         self.call: int = question["call"]
         self.seconds: float = question["seconds"]
-        self.send: Callable[..., None] = lambda **message: None
+        self.unseen = unseen
         tracing.stand_in()  # before the program can bind `sys.settrace` to a name
 
     def wants(self, path: str, code: CodeType | None) -> bool:

@@ -115,7 +115,6 @@ def main(config: dict[str, Any], program: Program) -> None:
     Tests(
         lambda error, test: failures.report(error, "test", test),
         lambda test, status: probe.channel.send(test={"id": test, "status": status}),
-        (lambda text: probe.channel.send(problem=text)) if "call" in config else None,
     ).install()
 
     def on_failure(error: BaseException, test: str) -> None:
@@ -137,8 +136,10 @@ def _install_rewriter(probe: Probe, config: dict[str, Any]) -> None:
         probe.acquisitions = Acquisitions()
         imports.install(probe.acquisitions)
         return
-    kind = boot.load("probe.values").ValueTrace if "values" in config else boot.load("probe.calls").CallTrace
-    probe.trace = kind(question, probe.send_trace_now)
+    if "values" in config:
+        probe.trace = boot.load("probe.values").ValueTrace(question, probe.send_trace_now)
+    else:
+        probe.trace = boot.load("probe.calls").CallTrace(question, probe.send_trace_now, probe.channel.unseen)
     imports.install(probe.trace)
     # A bare name hardly ever means a function of the standard library, and searching that takes long.
     files = [each["file"] for each in question.get("at", ()) if each["file"]]
