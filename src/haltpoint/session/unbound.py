@@ -108,5 +108,5 @@ def nearest_functions(name: str, plan: Plan) -> str | None:
 
     if is_defined(bare):
         return None
-    found = list(filter(is_defined, difflib.get_close_matches(bare[:100], files, n=10, cutoff=0.7)))
+    found = list(filter(is_defined, difflib.get_close_matches(bare[:100], files, n=10, cutoff=0.75)))
     return f"did you mean {' or '.join(found[:_NEAREST])}?" if found else None
