@@ -183,6 +183,8 @@ class Debuggee:
 
     async def _configure(self) -> None:
         breakpoints = self.shared.breakpoints
+        if self.language.starts_from_source:
+            self.binding.place_again()
         for group in sorted(breakpoints.groups(), key=lambda each: isinstance(each, str)):
             try:
                 await self.binding.send(group)
@@ -317,6 +319,8 @@ class Debuggee:
             self.connection.add_capabilities(body.get("capabilities") or {})
         elif event == "invalidated":
             self.view.forget_reads()
+        elif event == "loadedSource" and body.get("reason") != "removed":
+            self.binding.on_source(body.get("source") or {})
         elif event == "unseen":
             self.adapter.host.unseen(BlindSpot.read(body))
         elif event == "process":
