@@ -1,0 +1,1 @@
+"""The harness behind `unchanged.py` and `tests/unchanged`. It runs on Linux and macOS."""
