@@ -83,7 +83,7 @@ class Probe:
 
 
 class _MutedStream:
-    """A stream that drops what this thread and our helper threads write."""
+    """A stream that drops what this thread and our own threads write."""
 
     def __init__(self, stream: Any) -> None:
         self._stream, self._muted = stream, get_ident()
@@ -118,7 +118,7 @@ def main(config: dict[str, Any], program: Program) -> None:
     ).install()
 
     def on_failure(error: BaseException, test: str) -> None:
-        # The program is ending, so a `__repr__` can spoil little but its output.
+        # The exception is about to be printed, so what its `__str__` prints would appear twice.
         streams = sys.stdout, sys.stderr
         preview.run_reprs, (sys.stdout, sys.stderr) = True, map(_MutedStream, streams)
         try:
