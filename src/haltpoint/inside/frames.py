@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import CodeType, FrameType, FunctionType, ModuleType, TracebackType
 from typing import Any
 
@@ -12,6 +12,8 @@ from .interpreter import read_locals as read_locals
 
 _OURS = os.path.dirname(os.path.abspath(__file__)) + os.sep
 _STANDARD = os.path.dirname(os.__file__) + os.sep
+import_standard: Callable[[str], Any] = __import__
+"""A host may replace it with one that cannot find a module of the project's by the same name."""
 
 
 def is_ours(file: str) -> bool:
@@ -110,8 +112,7 @@ def mangle_private_names(expression: str, frame: FrameType) -> str:
     """The expression with names such as `self.__items` spelt as in the frame's class."""
     if not re.search(r"\b__\w*(?<!__)\b", expression):
         return expression
-    import ast
-
+    ast = import_standard("ast")
     owner = _innermost_node(frame, frame.f_lineno, "ClassDef")
     if owner is None:
         return expression
@@ -124,7 +125,7 @@ def mangle_private_names(expression: str, frame: FrameType) -> str:
         name = getattr(node, field, "")
         if name.startswith("__") and not name.endswith("__"):
             setattr(node, field, f"_{owner.name.lstrip('_')}{name}")
-    return ast.unparse(tree)
+    return str(ast.unparse(tree))
 
 
 def evaluate(code: CodeType, frame: FrameType, extra: dict[str, object] | None = None) -> Any:
@@ -153,9 +154,7 @@ def deleted_except_variable(frame: FrameType, error: BaseException | None) -> di
 
 def _innermost_node(frame: FrameType, line: int, kind: str) -> Any:
     """The innermost syntax node of a kind around a line of the frame's file, or None."""
-    import ast
-    import linecache
-
+    ast, linecache = import_standard("ast"), import_standard("linecache")
     try:
         tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals)))
     except (SyntaxError, ValueError, RecursionError):

@@ -6,14 +6,21 @@ amend one part of the pydevd in the debugpy release that haltpoint pins.
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from typing import Any, TypedDict
 
-from .. import boot, preview
+from .. import boot, frames, preview
 from ..program import Program
+from . import isolation, threads
 
-_ENVIRONMENT = {"PYDEVD_DISABLE_FILE_VALIDATION": "1", "PYDEVD_USE_FRAME_EVAL": "NO"}
+_ENVIRONMENT = {
+    "PYDEVD_DISABLE_FILE_VALIDATION": "1",
+    "PYDEVD_USE_FRAME_EVAL": "NO",
+    "PYDEVD_APPLY_PATCHING_TO_HIDE_PYDEVD_THREADS": "0",
+    "GEVENT_SUPPORT": "0",
+}
 
 
 class Config(TypedDict, total=False):
@@ -42,23 +49,31 @@ def main(config: Config, program: Program) -> None:
     from ..testing import Tests
     from . import children
     from .exceptions import send_note, stop_at_failure
+    from .patching import send_unseen
 
     Tests(stop_at_failure, on_tracer_taken=send_note).install()
     program.on_uncaught(stop_at_failure)
     program.shared_modules = ("pydev", "_pydev", "threading")
     if config.get("children", True):
-        program.children.follow(children.before_exec, children.send_unseen)
+        program.children.follow(children.before_exec, send_unseen)
+    else:
+        send_unseen("process", "child processes are not debugged, since `subProcess` is false")
 
 
 def attach(config: Config) -> None:
     """Connects a process that is already running, and lets it go on."""
+    is_first = "pydevd" not in sys.modules
     _connect(config, wait=False)
+    if is_first:
+        from . import leaving, uncaught
+
+        uncaught.watch_running_program()
+        leaving.report_earlier_hooks()
 
 
 def _connect(config: Config, wait: bool) -> None:
     """Connects this process to the server. With `wait`, returns once its breakpoints are set."""
-    pydevd = _import_pydevd(config["pydevd"])
-    _amend(pydevd, config)
+    pydevd = _load_pydevd(config)
     pydevd.config("http_json", "debugpy-dap")
     earlier = pydevd.get_global_debugger()
     if earlier is not None:
@@ -77,10 +92,27 @@ def _connect(config: Config, wait: bool) -> None:
     )
 
 
-def _amend(pydevd: Any, config: Config) -> None:
+def _load_pydevd(config: Config) -> Any:
+    """An amended pydevd. One that the program has imported cannot be isolated, and keeps its own tracing."""
+    is_first = "pydevd" not in sys.modules
+    with isolation.isolating() if is_first else contextlib.nullcontext():
+        if is_first:
+            threads.install()
+            frames.import_standard = isolation.import_privately
+        pydevd = _import_pydevd(config["pydevd"])
+        _amend(pydevd, config, is_first)
+    return pydevd
+
+
+def _amend(pydevd: Any, config: Config, is_isolated: bool) -> None:
     """Applies every amendment, or raises `WrongPydevd` and applies none. Importing one registers it."""
     try:
         from . import breakpoints, children, exceptions, lifetime, patching, speed, stepping, values  # noqa: F401
+
+        if is_isolated:
+            from . import crowds, footprint, leaving, uncaught  # noqa: F401
+
+            boot.load("debugger.monitors" if sys.version_info >= (3, 12) else "debugger.tracers")
     except (ImportError, AttributeError) as error:
         folder = os.path.dirname(pydevd.__file__)
         remedy = (
@@ -90,7 +122,8 @@ def _amend(pydevd: Any, config: Config) -> None:
         )
         problem = f"{folder} is not from the debugpy release that haltpoint pins ({error})."
         raise WrongPydevd(f"Cannot debug this process: {problem} {remedy}") from None
-    patching.apply()
+    if patching.apply():
+        children.watch_forks()
     breakpoints.count_every_pass()
     pydevd.install_breakpointhook(lifetime.breakpoint_hook)
     preview.redact = config.get("redact", True)
@@ -98,15 +131,16 @@ def _amend(pydevd: Any, config: Config) -> None:
 
 def _import_pydevd(folder: str) -> Any:
     """The process's pydevd if it has one, else the folder's. Restores the environment and `sys.path`."""
-    added = {name: value for name, value in _ENVIRONMENT.items() if name not in os.environ}
+    own = {name: os.environ[name] for name in _ENVIRONMENT if name in os.environ}
     path, no_bytecode = sys.path[:], sys.dont_write_bytecode
     sys.dont_write_bytecode = False  # compiling pydevd anew would cost a second on every launch
-    os.environ.update(added)
+    os.environ.update(_ENVIRONMENT)
     sys.path.insert(0, folder)
     try:
         import pydevd
     finally:
         sys.path[:], sys.dont_write_bytecode = path, no_bytecode
-        for name in added:
+        for name in _ENVIRONMENT:
             del os.environ[name]
+        os.environ.update(own)
     return pydevd

@@ -19,6 +19,7 @@ from _pydevd_bundle.pydevd_breakpoints import FunctionBreakpoint, LineBreakpoint
 from _pydevd_bundle.pydevd_comm_constants import CMD_SET_BREAK, CMD_THREAD_SUSPEND
 
 from .. import frames
+from ..interpreter import own_locals
 from . import modules
 from .patching import Message, around, handlers, send_event
 from .turns import give_up_turn, take_turn
@@ -93,6 +94,12 @@ def _fires(original: Any, debugger: Any, info: Any, breakpoint: Any, frame: Fram
     return bool(fired)
 
 
+@around(pydevd.PyDB, "handle_breakpoint_expression")
+def _log(original: Any, debugger: Any, breakpoint: Any, info: Any, frame: FrameType) -> Any:
+    with own_locals(frame):
+        return original(debugger, breakpoint, info, frame)
+
+
 @around(PyDevdAPI, "set_function_breakpoints")
 def _set_functions(original: Any, api: Any, debugger: Any, breakpoints: list[Any]) -> None:
     """Gives pydevd one proxy for all the function breakpoints that share a bare name."""
@@ -116,6 +123,10 @@ def _all_breakpoints(debugger: Any) -> Iterator[tuple[str, Any]]:
     for proxy in list(debugger.function_breakpoint_name_to_breakpoint.values()):
         for breakpoint in proxy.same_named:
             yield "", breakpoint
+
+
+def any_unfired(debugger: Any) -> bool:
+    return any(not _tally(each).fired for _, each in _all_breakpoints(debugger))
 
 
 def _keep_tallies(debugger: Any, request: Message, stock: Callable[[], None]) -> None:

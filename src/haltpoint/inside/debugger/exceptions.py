@@ -10,6 +10,7 @@ import pydevd
 from _pydevd_bundle import pydevd_frame_utils
 
 from .. import frames
+from ..interpreter import own_locals
 from .patching import around, send_event
 from .turns import take_turn
 
@@ -35,16 +36,15 @@ def stop_at_failure(error: BaseException, test: str) -> None:
             send_note(f"Test failed: {test}")
         _stopped_for.frame = visible[-1]
         debugger.trigger_exception_handler((type(error), error, error.__traceback__), as_uncaught=False)
-    _stopped_for.error = error  # With no frame to show, as for a script's SyntaxError, pydevd must not stop.
 
 
 @around(pydevd.PyDB, "do_stop_on_unhandled_exception")
-def _stop_once(original: Any, debugger: Any, thread: Any, frame: FrameType, by_id: Any, raised: Any) -> None:
+def _stop_in_chosen_frame(
+    original: Any, debugger: Any, thread: Any, frame: FrameType, by_id: Any, raised: Any
+) -> None:
     frame = vars(_stopped_for).pop("frame", frame)
-    # Both pydevd and `stop_at_failure` may see the same exception leave the program.
-    if getattr(_stopped_for, "error", None) is not raised[1]:
-        _stopped_for.error = raised[1]
-        take_turn()
+    take_turn()
+    with own_locals(frame):
         original(debugger, thread, frame, by_id, raised)
 
 

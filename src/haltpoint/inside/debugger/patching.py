@@ -10,6 +10,7 @@ import json
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import pydevd
 from _pydevd_bundle.pydevd_comm_constants import CMD_RETURN
 from _pydevd_bundle.pydevd_net_command import NetCommand
 from _pydevd_bundle.pydevd_process_net_command_json import PyDevJsonCommandProcessor
@@ -36,11 +37,16 @@ def around(owner: object, name: str) -> Callable[[_Wrapper], _Wrapper]:
     return register
 
 
-def apply() -> None:
-    """Puts the registered replacements in place. Of several for one function, the last is the outermost."""
+def apply() -> bool:
+    """Puts the registered replacements in place, and returns whether there were any.
+
+    Of several for one function, the last is the outermost.
+    """
+    is_first = bool(_wrappers)
     for owner, name, wrapper in _wrappers:
         setattr(owner, name, _wrapped(getattr(owner, name), wrapper))
     _wrappers.clear()  # A process can be attached to again.
+    return is_first
 
 
 def _wrapped(original: Any, wrapper: Callable[..., Any]) -> Any:
@@ -60,6 +66,12 @@ def _route(original: Any, processor: Any, debugger: Any, contents: bytes, *args:
 
 def send_event(debugger: Any, event: str, body: Message) -> None:
     _send(debugger, {"type": "event", "event": event, "body": body})
+
+
+def send_unseen(kind: str, text: str) -> None:
+    """Tells the server of a way in which code may run without reaching a breakpoint."""
+    if (debugger := pydevd.get_global_debugger()) is not None:
+        send_event(debugger, "unseen", {"kind": kind, "text": text})
 
 
 def answer(debugger: Any, request: Message, body: Message, error: str = "") -> None:

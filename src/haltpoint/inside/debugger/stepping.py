@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from types import FrameType
+from inspect import CO_GENERATOR, CO_ITERABLE_COROUTINE
+from types import CodeType, FrameType
 from typing import Any
 
 import pydevd
@@ -18,7 +19,14 @@ _IN_USER_CODE = {
     commands.CMD_STEP_OVER: commands.CMD_STEP_OVER_MY_CODE,
     commands.CMD_STEP_RETURN: commands.CMD_STEP_RETURN_MY_CODE,
 }
+STEPS_OUT = (commands.CMD_STEP_RETURN, commands.CMD_STEP_RETURN_MY_CODE)
+STEPS_OVER = (commands.CMD_STEP_OVER, commands.CMD_STEP_OVER_MY_CODE)
 _into_libraries = False
+
+
+def is_generator(code: CodeType) -> bool:
+    """Whether it hands values to a caller, and does not suspend for an event loop."""
+    return code.co_flags & (CO_GENERATOR | CO_ITERABLE_COROUTINE) == CO_GENERATOR
 
 
 @around(PyDevdAPI, "request_step")

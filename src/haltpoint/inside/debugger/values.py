@@ -7,7 +7,6 @@ an assignment without a word, and cannot look into a blocked thread.
 from __future__ import annotations
 
 import itertools
-import sys
 import threading
 from collections.abc import Callable
 from types import FrameType
@@ -18,8 +17,10 @@ from _pydevd_bundle import pydevd_timeout, pydevd_vars
 from _pydevd_bundle._debug_adapter.pydevd_base_schema import BaseSchema
 
 from .. import frames, preview, remembered
+from ..interpreter import own_locals, read_locals
 from ..members import Member, has_members, members, size_of
 from .patching import Handler, Message, answer, around, handlers, send_event
+from .threads import top_frames
 
 LISTED_CHARS = 100
 EVALUATED_CHARS = 2000
@@ -74,7 +75,7 @@ def _find_frame(debugger: Any, frame_id: int) -> FrameRef | None:
     frame = thread_id and manager.find_frame(thread_id, wanted)
     if frame:
         return FrameRef(frame, thread_id, manager.get_frames_list(thread_id).exc_desc)
-    live = (frame for top in sys._current_frames().values() for frame in frames.callers(top))
+    live = (frame for top in top_frames().values() for frame in frames.callers(top))
     return next((FrameRef(frame, None) for frame in live if id(frame) == wanted), None)
 
 
@@ -152,7 +153,7 @@ def _members(container: Container, start: int = 0, count: int | None = None, onl
     if container.scope == "globals":
         shown = frames.shown_variables(frame.f_globals, is_module=True)
     else:
-        names = {**frame.f_locals, **frames.deleted_except_variable(frame, container.where.error)}
+        names = {**read_locals(frame), **frames.deleted_except_variable(frame, container.where.error)}
         shown = frames.shown_variables(names, is_module=frame.f_code.co_name == "<module>")
     return [Member(name, value, name) for name, value in shown[start:][:count]]
 
@@ -180,7 +181,14 @@ def _value_of(expression: str, where: FrameRef) -> Member:
 
 def _execute(statement: str, where: FrameRef) -> None:
     source = frames.mangle_private_names(statement, where.frame)
-    pydevd_vars.evaluate_expression(pydevd.get_global_debugger(), where.frame, source, is_exec=True)
+    frame, code = where.frame, where.frame.f_code
+    own = {*code.co_varnames, *code.co_cellvars, *code.co_freevars}
+    with own_locals(frame):
+        pydevd_vars.evaluate_expression(pydevd.get_global_debugger(), frame, source, is_exec=True)
+        added = {name: value for name, value in frame.f_locals.items() if name not in own}
+    known = read_locals(frame)
+    if any(name not in known or known[name] is not value for name, value in added.items()):
+        frame.f_locals.update(added)  # A new name can be kept nowhere else.
 
 
 def _evaluate(container: Container, arguments: Message) -> Message:
@@ -207,7 +215,7 @@ def _set_expression(container: Container, arguments: Message) -> Message:
     target = arguments["expression"].strip()
     compile(target, "<expression>", "eval")
     frame = container.where.frame
-    if target in frame.f_globals and target not in (*frame.f_locals, *frame.f_code.co_varnames):
+    if target in frame.f_globals and target not in (*read_locals(frame), *frame.f_code.co_varnames):
         return _set_global(target, container.where, arguments)
     return _assign(target, container.where, arguments)
 

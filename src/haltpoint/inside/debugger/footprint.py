@@ -1,0 +1,50 @@
+"""Keeps the debugger out of what the program can observe: its output, descriptors and modules."""
+
+from __future__ import annotations
+
+import _socket
+import contextlib
+from typing import Any
+
+import pydevd
+from _pydev_bundle import pydev_log, pydev_monkey
+from _pydevd_bundle import pydevd_utils
+
+from .. import frames, hidden
+from .patching import around
+
+_CONNECT_SECONDS = 10
+
+pydevd_utils.SUPPORT_GEVENT = True  # Here it only silences the advice to set it.
+around(pydev_monkey, "patch_thread_modules")(lambda _: None)
+
+
+@around(pydev_log, "_pydevd_log")
+def _log_only_on_request(original: Any, *args: Any) -> Any:
+    return pydev_log.DebugInfoHolder.DEBUG_TRACE_LEVEL > 0 and original(*args)
+
+
+class _Socket(_socket.socket):
+    """Unlike `socket.socket`, it is not patched by gevent, and does not warn when it is freed open."""
+
+    def __del__(self) -> None:
+        with contextlib.suppress(OSError):
+            self.close()
+
+
+@around(pydevd, "start_client")
+def _connect_on_high_descriptor(_: Any, host: str, port: int) -> _socket.socket:
+    """Leaves the low descriptors to the program, which may count on their numbers."""
+    connection = _Socket()
+    connection.settimeout(_CONNECT_SECONDS)
+    connection.connect((host, port))
+    connection = _Socket(fileno=hidden.high_descriptor(connection.detach()))
+    connection.settimeout(None)
+    return connection
+
+
+@around(pydevd.PyDB, "_internal_get_file_type")
+def _trace_namesakes(original: Any, debugger: Any, names: tuple[str, str, str]) -> Any:
+    """pydevd skips some standard modules by file name, and so a project's own `queue.py` too."""
+    kind = original(debugger, names)
+    return None if kind == debugger.LIB_FILE and not frames.is_library(names[0]) else kind

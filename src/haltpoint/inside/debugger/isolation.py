@@ -1,0 +1,100 @@
+"""Gives pydevd and our amendments a standard library of their own.
+
+gevent, eventlet and mocks replace parts of `time`, `socket` and `threading`, and a project may have its own
+`queue.py`. So these modules get an `__import__` that hands out copies, and never searches the project.
+"""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from importlib.machinery import BuiltinImporter, ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import module_from_spec
+from types import ModuleType
+from typing import Any
+
+from .. import frames
+
+_PYDEVD = ("pydevd", "_pydevd", "pydev_", "_pydev_")
+# Amendments cannot reach into its compiled form.
+_COMPILED_MONITORING = "_pydevd_sys_monitoring._pydevd_sys_monitoring_cython"
+
+private: dict[str, ModuleType] = {}
+"""What an isolated module gets when it imports one of these names."""
+_import = builtins.__import__
+_standard_path: list[str] = []
+
+
+def import_privately(
+    name: str, names: Any = None, local_names: Any = None, wanted: Sequence[str] = (), level: int = 0
+) -> ModuleType:
+    if level or name.startswith(_PYDEVD):
+        return _import(name, names, local_names, wanted, level)
+    if name not in private:
+        if _Finder in sys.meta_path:  # The program has not run yet, or is held.
+            return _import(name, names, local_names, wanted, level)
+        private[name] = fresh(name)
+    return private[name if wanted else name.partition(".")[0]]
+
+
+_builtins = {**vars(builtins), "__import__": import_privately}
+
+
+def fresh(name: str) -> ModuleType:
+    """A new instance of a standard module, isolated, and unknown to `sys.modules`."""
+    spec = BuiltinImporter.find_spec(name) or PathFinder.find_spec(name, _standard_path)
+    if spec is None or spec.loader is None or "." in name or spec.submodule_search_locations:
+        raise ImportError(f"{name} was not loaded when the debugger started", name=name)
+    module = module_from_spec(spec)
+    vars(module)["__builtins__"] = _builtins
+    spec.loader.exec_module(module)
+    return module
+
+
+def snapshot(name: str, **replaced: object) -> ModuleType:
+    """A copy of a module's names. In a process that is already patched, they are those from before."""
+    copy = ModuleType(name)
+    patcher = sys.modules.get("eventlet.patcher")
+    is_green = patcher is not None and patcher.already_patched and name in ("_thread", "time", "socket")
+    vars(copy).update(vars(patcher.original(name) if patcher and is_green else _import(name)))
+    vars(copy).update(getattr(sys.modules.get("gevent.monkey"), "saved", {}).get(name, {}), **replaced)
+    return copy
+
+
+class _Loader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__builtins__"] = _builtins
+        super().exec_module(module)
+
+
+class _Finder:
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        if name == _COMPILED_MONITORING:
+            raise ImportError(name)
+        if not name.startswith((*_PYDEVD, f"{__package__}.")):
+            return None
+        spec = PathFinder.find_spec(name, path)
+        if spec is not None and type(spec.loader) is SourceFileLoader:
+            spec.loader = _Loader(name, spec.loader.path)
+        return spec
+
+
+@contextlib.contextmanager
+def isolating() -> Iterator[None]:
+    """Isolates the modules of pydevd and of this package that are first imported within."""
+    library = os.path.dirname(os.__file__)
+    _standard_path[:] = [each for each in sys.path if each.startswith(library) or each.endswith("DLLs")]
+    sys.meta_path.insert(0, _Finder)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(_Finder)
+        for name, module in list(sys.modules.items()):
+            # Holding a module of the program's would change the order in which its objects are finalized.
+            file = vars(module).get("__file__") if type(module) is ModuleType else ""
+            if name != "__main__" and (file is None or frames.is_standard(file)):
+                private.setdefault(name, module)

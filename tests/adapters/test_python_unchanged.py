@@ -1,0 +1,118 @@
+"""A Python program runs under the debugger as it does alone, and stops where it should all the same."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import needs
+from tests.support.agent import PROGRAMS, at, values
+
+pytestmark = pytest.mark.anyio
+
+FOLDER = PROGRAMS / "python" / "unchanged"
+every_python = pytest.mark.parametrize("runtime", [None, "python3.9", "python3.13"])
+
+
+def interpreter(name):
+    return str(needs.program(name)) if name else sys.executable
+
+
+@every_python
+@pytest.mark.parametrize("name", ["threads", "signals", "objects", "own_tracer", "given_locals", "forks"])
+async def test_program_prints_what_it_does_alone(agent, name, runtime):
+    if name in ("signals", "forks") and sys.platform == "win32":
+        pytest.skip("Windows has neither signal masks nor fork")
+    if (name, runtime) == ("given_locals", "python3.9"):
+        pytest.skip("before 3.11, the interpreter refreshes locals() for every trace function")
+    program, runtime = FOLDER / f"{name}.py", interpreter(runtime)
+    alone = subprocess.run([runtime, "-u", program], capture_output=True, encoding="utf-8", check=True)
+    stop = await agent.snap("launch", program=program, runtime=runtime, breakpoints=[at(program, "stop")])
+    assert stop["stop_reason"] == "breakpoint"
+    await agent("step_over")
+    end = await agent.snap("continue")
+    assert (end["exit_code"], end["output"].split()) == (0, (alone.stdout + alone.stderr).split())
+
+
+@pytest.mark.parametrize("library", ["gevent", "eventlet"])
+async def test_green_threads_stop_and_step_with_no_setting(agent, library):
+    program, runtime = FOLDER / "green.py", needs.python_with(library)
+    places = [at(program, "sleep") + " if n == 2"]
+    stop = await agent.snap("launch", program=program, args=[library], runtime=runtime, breakpoints=places)
+    assert values(stop) == {"n": "2"}
+    await agent("step_over")
+    await agent("step_over")
+    assert await agent.value("square") == "4"
+    end = await agent.snap("continue")
+    assert (end["exit_code"], end["output"].strip()) == (0, "[4, 9]")
+
+
+@every_python
+async def test_breakpoint_fires_after_a_recursion_error(agent, write, runtime):
+    deep = "def deep(n):\n    return deep(n + 1)\n"
+    program = write("p.py", deep + "try: deep(0)\nexcept RecursionError: pass\nmark = 1\ndeep(0)\n")
+    await agent("launch", program=program, runtime=interpreter(runtime), breakpoints=[f"{program}:6"])
+    assert await agent.value("mark") == "1"
+    stop = await agent.snap("continue")
+    assert (stop["exception"]["type"], list(values(stop))) == ("RecursionError", ["n"])
+
+
+@every_python
+async def test_step_out_of_a_generator_ends_at_its_yield(agent, write, runtime):
+    source = "def numbers():\n    n = 1\n    yield n\n    yield 2\ngot = []\nfor each in numbers():\n"
+    program = write("p.py", source + "    got.append(each)\n")
+    await agent("launch", program=program, runtime=interpreter(runtime), breakpoints=[f"{program}:2"])
+    assert "p.py:6 in <module>" in await agent.text("step_out")
+    assert await agent.value("got") == "[]"
+
+
+@every_python
+async def test_step_over_a_yield_stays_in_the_generator_until_its_last(agent, write, runtime):
+    program = write("p.py", "def numbers():\n    yield 1\n    yield 2\nfor each in numbers():\n    pass\n")
+    await agent("launch", program=program, runtime=interpreter(runtime), breakpoints=[f"{program}:2"])
+    assert "p.py:3 in numbers" in await agent.text("step_over")
+    assert "in <module>" in await agent.text("step_over")
+
+
+@every_python
+async def test_project_modules_named_as_standard_ones_are_the_programs_alone(agent, write, runtime):
+    for name in ("json", "ast", "linecache", "tokenize", "socket"):
+        write(f"{name}.py", f"print('imported {name}')\n")
+    own = write("queue.py", "class Jobs:\n    def total(self):\n        self.__n = 3\n        return 3\n")
+    program = write("p.py", "import queue\nprint(queue.Jobs().total())\n")
+    await agent("launch", program=program, runtime=interpreter(runtime), breakpoints=[f"{own}:4"])
+    assert await agent.value("self.__n") == "3"
+    await agent("evaluate", expression="extra = 1", context="repl")
+    assert (await agent.snap("continue"))["output"].strip() == "3"
+
+
+@every_python
+async def test_equal_function_in_another_file_does_not_hide_a_breakpoint(agent, write, runtime):
+    write("one.py", "def f():\n    return 1\n")
+    two = write("two.py", "def f():\n    return 1\n")
+    program = write("p.py", "import one, two\none.f()\ntwo.f()\n")
+    text = await agent.text("launch", program=program, runtime=interpreter(runtime), breakpoints=[f"{two}:2"])
+    assert "two.py:2 in f" in text
+
+
+@every_python
+@pytest.mark.parametrize("start", ["threading.Thread(target=f).start()", "_thread.start_new_thread(f, ())"])
+async def test_exception_that_ends_a_thread_stops(agent, write, runtime, start):
+    source = f"import _thread, threading\ndef f(n=0):\n    1 / n\n{start}\nthreading.Event().wait()\n"
+    program = write("p.py", source)
+    stop = await agent.snap("launch", program=program, runtime=interpreter(runtime), stop_on_entry=False)
+    assert (stop["exception"]["type"], values(stop)) == ("ZeroDivisionError", {"n": "0"})
+
+
+async def test_finalizer_at_exit_is_not_said_never_to_have_run(agent, write):
+    program = write("p.py", "class File:\n    def __del__(self):\n        print('closed')\nkept = File()\n")
+    text = await agent.text("launch", program=program, breakpoints=[f"{program}:3"])
+    assert "closed" in text
+    assert "`File.__del__` may have run at exit" in text
+
+
+async def test_line_run_under_coverage_is_not_said_never_to_have_run(agent, write, tmp_path):
+    program = write("p.py", "def fee(n):\n    return n + 1\nfee(2)\n")
+    options = {"runtime": needs.python_with("coverage"), "cwd": tmp_path, "breakpoints": [f"{program}:2"]}
+    text = await agent.text("launch", module="coverage", args=["run", str(program)], **options)
+    assert "p.py:2 in fee" in text or "took the place of ours" in text
