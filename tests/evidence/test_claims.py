@@ -62,3 +62,18 @@ async def test_passes_that_died_with_the_program_are_not_denied(agent, write):
         "never_fired"
     ]
     assert "never" not in missed["message"] and "killed" in missed["message"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGKILL")
+async def test_a_trace_of_a_killed_program_may_lack_its_last_passes(agent, write):
+    program = write("app.py", "import os\nfor n in range(3):\n    a = n\nos.kill(os.getpid(), 9)\n")
+    answer = await agent("@trace_values", program=program, at=[f"{program}:3"], expect="n < 9")
+    assert answer["unseen"] == [{"kind": "end", "text": "it ended before its last report"}]
+    assert "always" not in answer["verdict"] and "never" not in answer["verdict"]
+
+
+async def test_an_orderly_end_leaves_nothing_unseen(agent, write):
+    for ending in ("", "raise KeyError", "os._exit(3)"):
+        program = write("app.py", f"import os\nos.closerange(3, 100)\na = 1\n{ending}\n")
+        answer = await agent("@trace_values", program=program, at=[f"{program}:3"], expect="True")
+        assert answer["verdict"].endswith("expect always held") and "unseen" not in answer, ending

@@ -57,7 +57,7 @@ async def trace_call(inquiry: Inquiry, question: CallQuestion) -> Evidence:
         asked = {**dataclasses.asdict(question), "seconds": inquiry.seconds, "places": _entries(run, defined)}
         await run.gather({"call": asked}, language)
     evidence = await reports.evidence_of(run)
-    evidence.traces = merging.traces_of(run, evidence.notes)
+    evidence.traces = merging.traces_of(run, evidence)
     return evidence
 
 

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from haltpoint.core.blind_spots import BlindSpot
 from haltpoint.core.claims import Claim, Claims
 from haltpoint.core.results import Json, from_json
 from haltpoint.evidence.findings import CallTrace, Evidence, Site
@@ -14,6 +15,7 @@ from haltpoint.session.breakpoints import Breakpoint
 
 
 def sites_of(run: ProbeRun, asked: Sequence[Breakpoint], evidence: Evidence) -> list[Site]:
+    evidence.unseen.add(*_lost_reports(run))
     claims = evidence.claims
     merged: dict[tuple[int, str, int], Json] = {}
     for process in run.processes:
@@ -37,6 +39,18 @@ def sites_of(run: ProbeRun, asked: Sequence[Breakpoint], evidence: Evidence) -> 
             Site(str(place.file) if place.file else None, place.line, place.location.function, why_not=why)
         ]
     return sites
+
+
+def _lost_reports(run: ProbeRun) -> list[BlindSpot]:
+    """A collector that sums up inside the program loses its latest passes if that is killed."""
+    summing = (each for each in run.processes if not (each.outlined or each.may_be_silent))
+    return [
+        BlindSpot(
+            "end", f"{f'process {each.process_id}' if each.is_child else 'it'} ended before its last report"
+        )
+        for each in summing
+        if not (each.has_said_end or each.hang or each.crash or each.is_silent)
+    ]
 
 
 def _hint(run: ProbeRun, place: Breakpoint) -> str | None:
@@ -114,7 +128,8 @@ def _joined_summary(first: Json, then: Json) -> Json:
     return {key: value for key, value in joined.items() if value is not None}
 
 
-def traces_of(run: ProbeRun, notes: list[str]) -> list[CallTrace]:
+def traces_of(run: ProbeRun, evidence: Evidence) -> list[CallTrace]:
+    evidence.unseen.add(*_lost_reports(run))
     merged: dict[tuple[str, int], Json] = {}
     for process in run.processes:
         for trace in process.trace.get("lives", ()):
@@ -123,7 +138,7 @@ def traces_of(run: ProbeRun, notes: list[str]) -> list[CallTrace]:
             merged[trace["file"], trace["line"]] = (known if "arguments" in known else trace) | counts
     for trace in merged.values():
         if trace.get("unfollowed"):
-            notes.append(
+            evidence.notes.append(
                 f"Time allowed following only its first {trace['lines_run']} lines. Allow more timeout_ms."
             )
     return [from_json(CallTrace, each) for each in merged.values()]
