@@ -11,6 +11,7 @@ from _report import Report, Row
 from _servers import PROGRAMS, Server, haltpoint, line_of
 
 PROGRAM = PROGRAMS / "long_run.py"
+WIDE = PROGRAMS / "deep_or_wide.py"
 LOOPS = "143000"
 
 
@@ -18,6 +19,21 @@ async def _median_ms(server: Server, action: str, count: int) -> float:
     return statistics.median(
         [(await server.call("debug", action=action)).showing("(step)").ms for _ in range(count)]
     )
+
+
+async def _growth(server: Server, shape: str, size: int) -> list[Row]:
+    """What ten times the depth, or the threads, costs: to record and open, and to ask for a history."""
+    costs = []
+    for count in (size, 10 * size):
+        target = {"program": str(WIDE), "args": [shape, str(count)], "runtime": sys.executable}
+        opened = await server.call("debug", action="launch", record=True, timeout_ms=120_000, **target)
+        asked = await server.call("debug", action="history", name="totals[0]")
+        costs.append((opened.showing("ZeroDivisionError").ms, asked.showing(f"-> {count}").ms))
+        await server.call("debug", action="terminate")
+    names = (f"record, 10 times the {shape}", f"history, 10 times the {shape}")
+    return [
+        Row(name, "x", large / small, at_most=12) for name, small, large in zip(names, *costs, strict=True)
+    ]
 
 
 async def measure(rounds: int) -> Report:
@@ -42,6 +58,8 @@ async def measure(rounds: int) -> Report:
             if "haltpoint.bridges.replay" in each.cmdline()
         ]
         megabytes = bridge.memory_info().rss / 1e6
+        await server.call("debug", action="terminate")
+        growth = [*await _growth(server, "depth", 900), *await _growth(server, "threads", 50)]
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder, "saved")
         command = [sys.executable, "-m", "haltpoint", "record", "-o", str(saved), str(PROGRAM), LOOPS]
@@ -54,5 +72,6 @@ async def measure(rounds: int) -> Report:
         Row("history, 2 changes", "ms", rare.ms, at_most=1000),
         Row("history, the last 25 of many", "ms", busy.ms, at_most=1000),
         Row("the bridge's memory", "MB", megabytes, at_most=200),
+        *growth,
     ]
     return Report("a live step", rows, [f"{moments:,} moments."])

@@ -56,6 +56,12 @@ def walk_traceback(traceback: TracebackType | None) -> Iterator[tuple[FrameType,
         traceback = traceback.tb_next
 
 
+def drop_our_entries(error: BaseException) -> None:
+    """Takes our frames off the start of an error's traceback. A bare `raise` does not put them back."""
+    while error.__traceback__ and is_ours(error.__traceback__.tb_frame.f_code.co_filename):
+        error.__traceback__ = error.__traceback__.tb_next
+
+
 def qualified_name(frame: FrameType) -> str:
     """`module.Class.function`. Before Python 3.11 the class is found through the first argument."""
     code = frame.f_code

@@ -80,7 +80,8 @@ class _Thread:
                 frame.f_trace = _Pair(self, local, theirs)
                 theirs = self.call_theirs(self.theirs, frame, event, argument)
             return local if theirs is None else _Pair(self, local, theirs)
-        except BaseException:  # from the program's tracer, or from a signal handler
+        except BaseException as error:  # from the program's tracer, or from a signal handler
+            frames.drop_our_entries(error)
             survive(frame, local)
             raise
 
@@ -150,7 +151,8 @@ class _Pair:
                 self.ours = self.ours(frame, event, argument) or self.ours
             if self.theirs is not None and (thread.theirs is not None or not thread.is_on):
                 self.theirs = thread.call_theirs(self.theirs, frame, event, argument)
-        except BaseException:
+        except BaseException as error:
+            frames.drop_our_entries(error)
             survive(frame, self if thread.theirs is not None else self.ours)
             raise
         return self

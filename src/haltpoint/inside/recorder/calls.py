@@ -67,12 +67,15 @@ class Call:
         self.globals: list[Any] = []
         self.fragile: set[str] = set()
         self.is_resting = False
+        self.kept: list[int] = []
+        """The ids of the objects that its own variables held, when it was last watched."""
 
     def trace(self, frame: FrameType, event: str, argument: Any) -> Any:
         try:
             if self.frame is not None:
                 self.recorder.locked(self._record, frame, event, argument)
-        except BaseException:  # from a signal handler of the program's
+        except BaseException as error:  # from a signal handler of the program's
+            frames.drop_our_entries(error)
             tracing.survive(frame, self.trace)
             raise
         return self.trace
@@ -80,6 +83,8 @@ class Call:
     def _record(self, frame: FrameType, event: str, argument: Any) -> None:
         recorder = self.recorder
         recorder.switch_to(self.thread)
+        if self.thread.stack[-1] is not self:
+            recorder.leave_callees(self)
         self.line = frame.f_lineno or self.line
         if event == "line":
             recorder.record_moment(self, "c" if self.kind == "c" else "l")
@@ -91,7 +96,7 @@ class Call:
                 recorder.record_moment(self, "r")
                 made = "self" if frame.f_code.co_name == "__init__" else "(return)"
                 if made in self.views:
-                    recorder.heap.hand_back(self.views[made])
+                    recorder.heap.hand_back(self.views[made].entries)
             recorder.leave(self)
         elif event == "exception" and argument[2] is not None and argument[0] not in _NOT_ERRORS:
             recorder.raised(self, argument[1], argument[2])
@@ -171,6 +176,7 @@ class Call:
         if self in self.recorder.watched:
             return
         self.globals = [_UNSET] * len(self.code.globals)
+        self.recorder.heap.hand_back(self.kept)
         if not self.code.is_module:
             self.read_locals()
         self._watch_attributes()
@@ -179,7 +185,10 @@ class Call:
     def unwatch(self, is_leaving: bool) -> None:
         """Stops watching the frame. If it lives on, its globals and cells are recorded as unknown."""
         self.recorder.watched.pop(self, None)
-        for view in self.views.values():
+        self.kept = []
+        for name, view in self.views.items():
+            if name in self.locals and name not in self.code.cells:
+                self.kept.append(id(view.root))
             self.recorder.heap.release(view)
         self.views, self.globals = {}, []
         self.fragile.clear()

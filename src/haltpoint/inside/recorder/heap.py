@@ -57,9 +57,9 @@ class Heap:
             del self._views[id(view.root)]
             self._drop(view.entries, is_resting)
 
-    def hand_back(self, view: View) -> None:
-        """Notes that a view outlives its frame, so that its objects are known again at the next moment."""
-        self._handed_back.update(view.entries)
+    def hand_back(self, ids: Iterable[int]) -> None:
+        """Notes objects that outlived their watching, so that they are known again at the next moment."""
+        self._handed_back.update(ids)
 
     def check(self) -> None:
         """Records what has changed since the last moment."""

@@ -19,6 +19,7 @@ from ..program import Program
 from ..testing import Tests
 from .calls import Call, Code, Thread
 from .heap import Heap
+from .signals import Signals
 from .tape import ChunkWriter
 
 WATCHED_FRAMES, WATCHED_THREADS = 8, 16
@@ -49,6 +50,7 @@ class Recorder:
         self._running: Thread | None = None
         self._latest_thread: Thread | None = None
         self._here, self._main_ident = _local(), get_ident()
+        self._signals = Signals(lambda: self._lock_owner == get_ident())
         self._notes: set[str] = set()
         self._call_count = self._thread_count = 0
         self._errors: deque[tuple[int, int, int]] = deque(maxlen=50)
@@ -57,6 +59,7 @@ class Recorder:
         """Records this thread and each new one, until the interpreter exits."""
         atexit.register(self.close)
         after_import("threading", self._trace_new_threads)
+        self._signals.install()
         self._trace_thread()
 
     def _trace_thread(self) -> None:
@@ -82,18 +85,20 @@ class Recorder:
         ident = get_ident()
         if self.is_stopped or self._lock_owner == ident:  # A finalizer has switched greenlets.
             return None
+        result = None
         with self._lock:
             try:
                 self._lock_owner = ident
-                return None if self.is_stopped else record(frame, event, argument)
-            except (RecursionError, OSError) as error:
-                *_, (raiser, _) = frames.walk_traceback(error.__traceback__)
-                if type(error) is not RecursionError and not frames.is_ours(raiser.f_code.co_filename):
-                    raise
-                self.stop("the program's stack was full" if type(error) is RecursionError else str(error))
-                return None
+                result = None if self.is_stopped else record(frame, event, argument)
+            except RecursionError:
+                self.stop("the program's stack was full")
+            except OSError as error:
+                self.stop(str(error))
             finally:
                 self._lock_owner = 0
+        if self._signals.waiting and ident == self._main_ident:
+            self._signals.deliver(frame)
+        return result
 
     def _enter(self, frame: FrameType, event: str, argument: Any) -> Any:
         known = self._codes.get(id(frame.f_code))
@@ -177,19 +182,24 @@ class Recorder:
         self._codes[id(code)] = (code, registered)
         return registered
 
-    def leave(self, call: Call) -> None:
-        stack = call.thread.stack
-        while call.frame is not None:
-            ended = stack.pop()
-            if ended is not call:
+    def leave_callees(self, call: Call) -> None:
+        """Ends the frames above a running one, whose returns were not seen."""
+        while (ended := call.thread.stack[-1]) is not call:
+            # Otherwise a signal handler raised as it began or returned.
+            if ended.kind != "c" and tracing.own_tracer(ended.frame) != ended.trace:
                 self.note(
                     "the program replaced a frame's trace function, so its later lines are not recorded"
                 )
-            self.records.append(f"X{ended.number}")
-            ended.unwatch(is_leaving=True)
-            ended.frame, ended.kind = None, "l"
-            if len(stack) >= WATCHED_FRAMES:
-                stack[-WATCHED_FRAMES].watch()
+            self.leave(ended)
+
+    def leave(self, call: Call) -> None:
+        stack = call.thread.stack
+        stack.pop()
+        self.records.append(f"X{call.number}")
+        call.unwatch(is_leaving=True)
+        call.frame, call.kind = None, "l"
+        if len(stack) >= WATCHED_FRAMES:
+            stack[-WATCHED_FRAMES].watch()
         if not stack:
             self.records.append(call.thread.record())
             self._threads.pop(call.thread.key, None)

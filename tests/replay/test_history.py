@@ -1,0 +1,98 @@
+"""`history` follows objects, not names, and lists only real changes."""
+
+import pytest
+
+from tests.fuzz import readers
+
+pytestmark = pytest.mark.anyio
+
+SETTINGS = """
+    DEFAULTS = {"retries": 3, "headers": {"accept": "json"}}
+    COUNT = 0
+    def load():
+        return dict(DEFAULTS)
+    def with_header(config, key, value):
+        headers = config["headers"]
+        headers[key] = value
+    def count(step):
+        global COUNT
+        COUNT += step
+"""
+
+
+async def rows(agent, name):
+    listed = (await agent("history", name=name))["changes"]
+    return [(each["function"], each.get("old"), each["new"]) for each in listed]
+
+
+async def test_a_write_in_an_earlier_test_is_found_with_its_caller(agent, write):
+    write("settings.py", SETTINGS)
+    tests = write(
+        "test_all.py",
+        """
+        import pytest, settings
+        @pytest.fixture(scope="module")
+        def shared():
+            return {"seen": [0]}
+        def test_reads(shared):
+            settings.count(0)
+            assert settings.load()["retries"] == 3
+        def test_spoils(shared):
+            settings.with_header(settings.load(), "accept", "xml")
+            settings.count(2)
+            shared["seen"][0] = 1
+        def test_reads_again():
+            settings.count(0)
+            settings.with_header(settings.load(), "accept", "xml")
+        def test_fails(shared):
+            config = settings.load()
+            assert config["headers"]["accept"] == "json"
+        """,
+    )
+    await agent("launch", test=str(tests), cwd=tests.parent, record=True)
+    for name in ("config['headers']['accept']", "DEFAULTS['headers']['accept']"):
+        assert await rows(agent, name) == [("<module>", None, "'json'"), ("with_header", "'json'", "'xml'")]
+    assert "'xml', called from test_spoils test_all.py:9" in await agent.text("history", name=name)
+    assert await rows(agent, "COUNT") == [("<module>", None, "0"), ("count", "0", "2")]
+    assert [row[1:] for row in await rows(agent, "shared['seen'][0]")] == [(None, "0"), ("0", "1")]
+
+
+@pytest.mark.parametrize(("mark", "values"), [("", ["2"]), ("~1\n", ["1", "2"])])
+def test_an_id_is_followed_across_a_gap_only_if_it_is_the_same_object(tmp_path, mark, values):
+    records = f"""H0
+F1 1 0 0
+#1 ["list","list",[],[1]]
+@1 1 1 1 0 c
+.1 0 2
+@1 2 1 1 0 l
+#1 null
+=1 x ["#",1,"list"]
+#1 ["list","list",[],[2]]
+{mark}@1 3 1 1 0 l"""
+    with readers.opened(readers.recording(tmp_path / "saved", records)) as ask:
+        assert [each["new"] for each in ask("history", expression="x[0]", count=5)["changes"]] == values
+
+
+async def test_an_object_is_followed_from_its_maker_through_a_deep_call(agent, write):
+    source = """
+        class Account:
+            def __init__(self):
+                self.owner = Owner()
+                self.balance = 5
+        class Owner:
+            pass
+        def down(n):
+            return n and down(n - 1)
+        def charge(target):
+            target.balance -= 7
+        def check(account):
+            assert account.balance > 0
+        def main():
+            mine = Account()
+            down(20)
+            charge(mine)
+            check(mine)
+        main()
+    """
+    await agent("launch", program=write("p.py", source), record=True)
+    assert await rows(agent, "account.balance") == [("__init__", None, "5"), ("charge", "5", "-2")]
