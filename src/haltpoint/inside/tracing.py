@@ -184,7 +184,7 @@ def survive(frame: FrameType, local: Tracer | None) -> None:
     thread = _current()
     if thread:
         thread.hook_number += 1
-        frame.f_trace = _Rearm(thread, frame, local)  # type: ignore[assignment]
+        frame.f_trace = _Rearm(thread, frame, local)
 
 
 def _overflow(frame: FrameType) -> None:

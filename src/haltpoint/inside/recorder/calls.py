@@ -5,21 +5,35 @@ from __future__ import annotations
 import dis
 from itertools import repeat
 from operator import is_
-from types import CodeType, FrameType, ModuleType
-from typing import TYPE_CHECKING, Any
+from types import CodeType, FrameType, ModuleType, TracebackType
+from typing import Any, Protocol
 
 from .. import frames, tracing
 from ..guarded import namespace
+from .heap import Heap
 from .objects import View, encode, is_fragile, is_watchable
-
-if TYPE_CHECKING:
-    from .main import Recorder
 
 MAX_VARIABLES = 100
 _GLOBAL_USES = ("LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME", "STORE_NAME", "DELETE_NAME")
 _NOT_ERRORS = (StopIteration, StopAsyncIteration, GeneratorExit)
 _UNSET, _LET_GO = object(), object()
 _module_dict = vars(ModuleType)["__dict__"].__get__
+
+
+class Recorder(Protocol):
+    """What a call needs of the recorder."""
+
+    heap: Heap
+    records: list[str]
+    watched: dict[Call, None]
+
+    def locked(self, record: tracing.Tracer, frame: FrameType, event: str, argument: Any) -> Any: ...
+    def switch_to(self, thread: Thread) -> None: ...
+    def record_moment(self, call: Call, kind: str) -> None: ...
+    def raised(self, call: Call, error: BaseException, traceback: TracebackType) -> None: ...
+    def leave(self, call: Call) -> None: ...
+    def leave_callees(self, call: Call) -> None: ...
+    def rest(self) -> None: ...
 
 
 class Code:

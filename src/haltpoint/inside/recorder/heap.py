@@ -7,7 +7,7 @@ the recording says so. Watching holds an object, so one that is *fragile* is let
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from sys import getrefcount
 from typing import Any
@@ -26,7 +26,7 @@ class Heap:
         self._records = records
         self._views: dict[int, View] = {}
         self._entries: dict[int, Entry] = {}
-        self._recent_globals: dict[int, tuple[View, dict[str, Any], str]] = {}
+        self._recent_globals: dict[int, tuple[View, Mapping[str, Any], str]] = {}
         self._resting: dict[int, str] = {}
         """The last record of each object that was let go for one line."""
         self._pins: dict[int, Any] = {}
@@ -35,7 +35,7 @@ class Heap:
         self._moments = 0
         self.has_fragile = False
 
-    def watch(self, root: Any, name: str, namespace: dict[str, Any] | None = None) -> View:
+    def watch(self, root: Any, name: str, namespace: Mapping[str, Any] | None = None) -> View:
         """Begins one use of an object's view. `namespace` is that of a global."""
         view = self._views.get(id(root))
         if view is None:
