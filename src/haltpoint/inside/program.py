@@ -73,7 +73,7 @@ class Program:
             print_error(kind, error, error.__traceback__ if error is self._reported else traceback)
 
         if sys.__excepthook__ is print_error:  # Libraries compare the two.
-            sys.__excepthook__ = excepthook  # type: ignore[misc]
+            sys.__excepthook__ = excepthook
         sys.excepthook = excepthook
         # The program may put its own hook in place of ours.
         atexit.register(report)

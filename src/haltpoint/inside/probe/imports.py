@@ -35,6 +35,7 @@ _offered: list[CodeType | None] = [None]
 is_main: Callable[[str], bool] = lambda module: False  # noqa: E731
 guard_main: Callable[[ast.Module], None] | None = None
 """Rewrites the module for which `is_main` holds, after the rewriter has."""
+on_unseen: Callable[[str], None] = problems.append
 
 
 def install(rewriter: Rewriter) -> None:
@@ -58,8 +59,10 @@ def rewritten(code: CodeType, module: str) -> CodeType:
     path = code.co_filename
     is_wanted = not is_ours(path) and _rewriter.wants(path, code)
     guard = guard_main if is_main(module) and not is_library(path) else None
-    _offered[0] = ((is_wanted or guard) and _compile(path, module, is_wanted, guard)) or code
-    return _offered[0]
+    if is_wanted or guard:
+        code = _compile(path, module, is_wanted, guard) or code
+    _offered[0] = code
+    return code
 
 
 def _compile(
@@ -77,10 +80,6 @@ def _compile(
     except (OSError, SyntaxError, ValueError, RecursionError) as error:
         on_unseen(f"{path} could not be traced ({error})")
         return None
-
-
-def on_unseen(text: str) -> None:
-    """Gets a blind spot. `watch_other_loaders` replaces it."""
 
 
 def watch_other_loaders(files: set[str], unseen: Callable[[str], None]) -> None:

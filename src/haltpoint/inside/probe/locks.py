@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import builtins
 import contextlib
 import dis
 import functools
@@ -20,6 +19,7 @@ from ..guarded import full_name, type_name
 from . import stacks, syntax
 from .imports import Rewriter, codes_in
 from .peeking import Unreadable, attribute, peek
+from .sites import share
 from .stacks import Place
 
 _LOCKS = ("_thread.lock", "_thread.RLock", "threading._RLock", "asyncio.locks.Lock")
@@ -44,7 +44,7 @@ class Acquisitions(Rewriter):
     def __init__(self) -> None:
         self.owners: Any = weakref.WeakKeyDictionary()
         self._asking: dict[int, Any] = {}
-        vars(builtins)["__haltpoint_locks__"] = self
+        self._source = share(self)
 
     def wants(self, path: str, code: CodeType | None) -> bool:
         if code is None or frames.is_standard(path) or frames.is_installed(path):
@@ -54,7 +54,7 @@ class Acquisitions(Rewriter):
     def rewrite(self, tree: ast.Module, path: str, module: str) -> None:
         def ours(method: str, *arguments: Any) -> ast.Call:
             return ast.Call(
-                ast.Attribute(ast.Name("__haltpoint_locks__", ast.Load()), method, ast.Load()),
+                ast.Attribute(ast.parse(self._source, mode="eval").body, method, ast.Load()),
                 list(arguments),
                 [],
             )

@@ -108,7 +108,7 @@ def main(config: dict[str, Any], program: Program) -> None:
     failures.install()
     program.children.follow(probe.end, probe.channel.unseen)
     _report_on_any_exit(probe, config["folder"])
-    program.rewrite = imports.rewritten
+    program.rewrite, program.shared_modules = imports.rewritten, ("runpy",)
     if probe.trace is None:
         imports.is_main = program.is_main
         imports.guard_main = Exits(lambda exiting: failures.report(exiting, "exit")).guard
