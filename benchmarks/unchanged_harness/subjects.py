@@ -13,7 +13,7 @@ SLEEPING = ("signal", "subprocess", "threading", "weakref", "threadsignals", "fo
 """These mostly wait, so they overlap the others."""
 MODULES = (
     *SLEEPING,
-    *("asyncio.test_context", "asyncio.test_locks", "asyncio.test_queues", "asyncio.test_runners"),
+    *("asyncio.test_context", "asyncio.test_runners", "asyncio.test_waitfor"),
     *("asyncio.test_threads", "asyncio.test_timeouts"),
     *("gc", "finalization", "atexit", "thread", "popen"),
     *("import", "module", "pkg", "pkgutil"),
@@ -23,14 +23,20 @@ MODULES = (
     *("named_expressions", "sys_setprofile"),
 )
 LEFT_OUT: dict[str, Sequence[str]] = {
+    "gc": ("test_get_objects", "test_get_objects_generations", "test_trashcan", "test_trashcan_threads"),
     "weakref": (
         "test_threaded_weak_key_dict_copy",
         "test_threaded_weak_key_dict_deepcopy",
         "test_threaded_weak_value_dict_copy",
         "test_threaded_weak_value_dict_deepcopy",
+        "test_threaded_weak_valued_consistency",
+        "test_threaded_weak_valued_pop",
+        "test_threaded_weak_valued_setdefault",
     ),
 }
 """Stress tests that would take most of the run's processor time. They run neither plainly nor watched."""
+ONE_IN = {"subprocess": 4}
+"""Only every nth test runs, as each starts a Python that `debug` must enter."""
 
 PYTHON_PACKAGES = {
     # Name: version, tests, sources.
@@ -43,8 +49,9 @@ PYTHON_PACKAGES = {
 TAPE = "tape@5.11.0"
 NODE_PACKAGES = {
     # Name: version, runner, tests, sources, what the tests need.
+    # js-debug takes about 0.1 s for each of tape's assertions, so the largest suites are run in part.
     "avvio": ("10.0.0", "node:test", "test/a*.test.js test/basic.test.js", "lib/*.js", ()),
-    "fast-uri": ("4.2.4", "tape", "test/*.test.js", "lib/*.js", (TAPE, "ajv@8.17.1")),
+    "fast-uri": ("4.2.4", "tape", "test/equal.test.js test/resolve.test.js", "lib/*.js", (TAPE,)),
     "minimist": ("1.2.8", "tape", "test/*.js", "index.js", (TAPE,)),
     "process-warning": ("6.0.0", "node:test", "test/*.test.js", "index.js", ()),
     "secure-json-parse": ("4.1.1", "tape", "test/*.test.js", "index.js", (TAPE,)),
@@ -84,7 +91,11 @@ def _cpython(version: str, module: str) -> Suite:
     candidates = (tests.with_suffix(".py"), tests / "__init__.py", tested.with_suffix(".py"))
     sources = [path for path in candidates if path.exists()]
     return unittest_suite(
-        environments.python(version), f"test.test_{module}", sources, LEFT_OUT.get(module, ())
+        environments.python(version),
+        f"test.test_{module}",
+        sources,
+        LEFT_OUT.get(module, ()),
+        ONE_IN.get(module, 1),
     )
 
 

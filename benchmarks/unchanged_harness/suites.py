@@ -81,10 +81,10 @@ class Suite:
 
 
 def unittest_suite(
-    python: Path, module: str, sources: Sequence[Path], left_out: Sequence[str] = (), cwd: Path | None = None
+    python: Path, module: str, sources: Sequence[Path], left_out: Sequence[str] = (), one_in: int = 1
 ) -> Suite:
-    argv = [str(python), str(PROGRAMS / "unchanged_unittest.py"), module, *left_out]
-    return Suite(argv, sources, reports.read_unittest, cwd, packages=[module])
+    argv = [str(python), str(PROGRAMS / "unchanged_unittest.py"), module, str(one_in), *left_out]
+    return Suite(argv, sources, reports.read_unittest, packages=[module])
 
 
 def pytest_suite(

@@ -1,4 +1,4 @@
-"""`MODULE [LEFT_OUT...]` runs a module's tests, and adds a line of JSON to the report as each one ends."""
+"""`MODULE N [LEFT_OUT...]` runs every Nth test, and adds a line of JSON to the report as each one ends."""
 
 import importlib
 import json
@@ -53,12 +53,13 @@ def tests_of(suite: Any) -> Iterator[unittest.TestCase]:
 
 
 if __name__ == "__main__":
-    module, *left_out = sys.argv[1:]
+    module, step, *left_out = sys.argv[1:]
     support = importlib.import_module("test.support")
     # As regrtest does by default: no network, and no tests that take minutes or gigabytes.
     vars(support).update(verbose=0, use_resources=() if sys.version_info < (3, 13) else {})
     loaded = tests_of(unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(module)))
-    suite = unittest.TestSuite(test for test in loaded if test.id().rpartition(".")[2] not in left_out)
+    wanted = [test for test in loaded if test.id().rpartition(".")[2] not in left_out]
+    suite = unittest.TestSuite(wanted[:: int(step)])
     reporter = Reporter()
     suite.run(reporter)
     reporter.report_fixtures()
