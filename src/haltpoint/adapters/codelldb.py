@@ -7,11 +7,11 @@ from typing import ClassVar
 
 from haltpoint.adapters import finding
 from haltpoint.adapters.lldb import (
-    PASS_SIGNALS,
     LldbConnection,
     can_fix_addresses,
     connecting,
     length_of,
+    once_started,
     our_script,
     quoted,
     redirections,
@@ -178,7 +178,7 @@ class CodeLldb(Native):
             "sourceLanguages": ["rust" if self.is_rust else "cpp"],
             "expressions": "simple" if self.is_rust else "native",
             **arguments,
-            "postRunCommands": [our_script(), PASS_SIGNALS, *arguments.get("postRunCommands", ())],
+            "postRunCommands": [our_script(), *once_started(self), *arguments.get("postRunCommands", ())],
         }
 
     async def launch_arguments(self, target: Launch) -> Body:

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import contextlib
+import functools
 import os
 import re
 from collections.abc import Sequence
@@ -11,13 +12,17 @@ from typing import ClassVar
 from haltpoint.adapters import dlv_panics, finding
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
+from haltpoint.adapters.dlv_hits import MissedHits
+from haltpoint.core.blind_spots import BlindSpot
 from haltpoint.core.errors import HaltpointError
 from haltpoint.core.target import Attach, Launch, is_served
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
+from haltpoint.inside.native.calls import CHILD_MARK
 
 _PANICS = "any-panic"
 _UNCAUGHT = ("unrecovered-panic", "runtime-fatal-throw")
+_STARTS = ("syscall.forkExec", "syscall.Exec")
 _EXAMINED_BYTES = 1000
 _MAX_PAUSE_RETRIES, _MAX_CHECKED_THREADS = 10, 32
 # A member's type is spelt out before each nil and each pointer that is not followed.
@@ -50,6 +55,10 @@ class _Connection(Connection):
     _filters: list[str] | None = None
     _panic_id: int | None = None
 
+    @functools.cached_property
+    def _missed(self) -> MissedHits:
+        return MissedHits(self.client)
+
     def add_capabilities(self, capabilities: Body) -> None:
         # It kills a program that it has launched, whatever it is told.
         super().add_capabilities({**capabilities, "supportTerminateDebuggee": self.kind == "attach"})
@@ -73,11 +82,35 @@ class _Connection(Connection):
         body = await self.client.request("setFunctionBreakpoints", {"breakpoints": asked})
         answers = body.get("breakpoints") or []
         self._panic_id = answers.pop().get("id") if self._stops_on_panics and answers else None
+        self._missed.note_breakpoints("", arguments["breakpoints"], answers)
         return {"breakpoints": answers}
+
+    async def do_configurationDone(self, arguments: Body) -> Body:
+        if self.kind == "launch":
+            with contextlib.suppress(Refused):
+                await self._log_starts()
+        return await self.client.request("configurationDone", arguments)
+
+    async def _log_starts(self) -> None:
+        """Has Delve tell of each program that this one runs. Only a line can have a logpoint."""
+        asked = [{"name": name} for name in _STARTS]
+        found = (await self.client.request("setFunctionBreakpoints", {"breakpoints": asked}))["breakpoints"]
+        await self.do_setFunctionBreakpoints({"breakpoints": self._functions})
+        lines: dict[str, list[Body]] = {}
+        for each in filter(self.is_bound, found):
+            logpoint = {"line": each["line"], "logMessage": f"{CHILD_MARK} {{argv0}}"}
+            lines.setdefault(each["source"]["path"], []).append(logpoint)
+        for path in lines.keys() - self._sources:
+            await self.client.request(
+                "setBreakpoints", {"source": {"path": path}, "breakpoints": lines[path]}
+            )
 
     async def do_setBreakpoints(self, arguments: Body) -> Body:
         self._sources |= {arguments["source"]["path"]}
-        return await self.set_by_either_name(arguments)
+        body = await self.set_by_either_name(arguments)
+        path, answers = arguments["source"]["path"], body.get("breakpoints") or []
+        self._missed.note_breakpoints(path, arguments["breakpoints"], answers)
+        return body
 
     async def do_setDataBreakpoints(self, arguments: Body) -> Body:
         body = await self.client.request("setDataBreakpoints", arguments)
@@ -93,6 +126,9 @@ class _Connection(Connection):
 
     async def do_continue(self, arguments: Body) -> Body:
         """Delve misses a write by the very instruction that it resumes from."""
+        if missed := await self._missed.take():
+            self.emit("stopped", missed)
+            return {}
         if self._watched and not self._is_paused:
             before, self._own_step = await self._watched_bytes(), asyncio.Event()
             try:
@@ -215,6 +251,7 @@ class _Connection(Connection):
             if event == "stopped":
                 return
         if event == "stopped":
+            self._missed.note_stop(body)
             self._is_paused = body.get("reason") == "pause"
             self._is_at_panic = self._panic_id in (body.get("hitBreakpointIds") or ())
             if self._is_at_panic:
@@ -226,6 +263,10 @@ class _Connection(Connection):
             body = {**body, "reason": "breakpoint"}
         if event == "stopped" and self._is_paused:
             self.host.background(self._report_pause(body))
+        elif event == "output" and CHILD_MARK in str(body.get("output")):
+            named = re.search(rf'{CHILD_MARK} "(.*)"', body["output"])
+            what = f"`{os.path.basename(named[1])}`" if named else "a child process"
+            self.host.unseen(BlindSpot("process", f"the program started {what}, which was not followed"))
         elif event == "output" and body.get("category") == "console":
             text = str(body.get("output"))
             if status := re.match(r"Process \d+ has exited with status (-?\d+)", text):
@@ -273,7 +314,8 @@ class Delve(Adapter):
             "program": self.there(target.program),
             "args": list(target.args),
             "cwd": self.there(target.cwd),
-            "env": dict(target.env),
+            # Delve sets this variable for its own builds.
+            "env": {**({} if self.is_remote else {"CGO_CFLAGS": os.environ.get("CGO_CFLAGS")}), **target.env},
             "stdinFrom": console and console.input_path,
             "stdoutTo": console and console.output_path,
             "stderrTo": console and console.output_path,

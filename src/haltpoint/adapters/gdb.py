@@ -17,6 +17,7 @@ from haltpoint.core.target import Attach, Dump, Launch
 from haltpoint.dap.types import Body
 
 OLDEST = 14
+_SHELLS_OWN = ("PWD", "OLDPWD", "SHLVL", "_", "IFS", "OPTIND", "PPID", "LINENO", "PS1", "PS2", "PS4")
 
 
 @functools.cache
@@ -35,6 +36,25 @@ def reads_xml(path: str) -> bool:
         built = subprocess.run([path, "--configuration"], capture_output=True, timeout=10, check=False)
         return b"--with-expat" in built.stdout
     return False
+
+
+def _past_the_shell(program: str, env: dict[str, str]) -> tuple[str, dict[str, str]]:
+    """A wrapper that undoes what gdb's shell does to the environment, and the environment to give it.
+
+    The shell sets variables of its own, and drops those with names such as `a.b`.
+    """
+    if "=" in program:  # env would take it for a variable.
+        return "/bin/sh -c " + shlex.quote('exec "$0" "$@"'), env
+    at_risk = [
+        name for name in env if name in _SHELLS_OWN or not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
+    ]
+    carriers = {f"HALTPOINT_KEPT_{n}": f"{name}={env[name]}" for n, name in enumerate(at_risk)}
+    words = [
+        *(f"-u {name}" for name in (*_SHELLS_OWN, *carriers)),
+        "--",
+        *(f'"${name}"' for name in carriers),
+    ]
+    return f"/usr/bin/env {' '.join(words)}", {**env, **carriers}
 
 
 class Gdb(Native):
@@ -81,10 +101,11 @@ class Gdb(Native):
         return {"SHELL": "/bin/sh", "DEBUGINFOD_URLS": ""}
 
     async def launch_arguments(self, target: Launch) -> Body:
-        commands = []
+        commands, env = [], target.environment()
         if console := await self.open_console():
             streams = f"<{shlex.quote(console.input_path)} >{shlex.quote(console.output_path)} 2>&1"
-            commands.append("set exec-wrapper /bin/sh -c " + shlex.quote(f'exec "$0" "$@" {streams}'))
+            wrapper, env = _past_the_shell(str(target.program), env)
+            commands.append(f"set exec-wrapper {wrapper} {streams}")
         if self.is_remote:
             # `env` would replace the whole environment over there.
             commands += [
@@ -93,7 +114,7 @@ class Gdb(Native):
             ]
         return {
             **self.what_to_launch(target),
-            "env": None if self.is_remote else target.environment(),
+            "env": None if self.is_remote else env,
             "stopAtBeginningOfMainSubprogram": target.stop_on_entry and not target.test,
             "initCommands": commands,
             "showsOutput": console is None,

@@ -8,12 +8,14 @@ from collections.abc import Awaitable, Sequence
 from typing import ClassVar
 
 from haltpoint.adapters.gdb_recording import Recorded
-from haltpoint.adapters.native import NativeConnection, loader
+from haltpoint.adapters.native import CHILD, NativeConnection, loader
 from haltpoint.adapters.postmortem import OnDump
+from haltpoint.core.blind_spots import BlindSpot
 from haltpoint.core.errors import HaltpointError
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
-from haltpoint.process.system import signal_number
+from haltpoint.process.exits import wait_for_exit
+from haltpoint.process.system import describe_exit, signal_number
 
 _INDEXING = re.compile(r"([A-Za-z_][\w.]*)\[([^\[\]]+)\]")
 _CHATTER = re.compile(
@@ -23,6 +25,7 @@ _FAILURE = re.compile(r"(?s:Error in testing.*)|(?:Cannot|Could not) insert .*")
 _DIED_STARTING = re.compile(
     r"During startup program (?:terminated with signal (SIG\w+)|exited with code (\d+))"
 )
+_PARENT = BlindSpot("process", "gdb followed a forked child, and left its parent unwatched")
 _RUNNING = "while the target is running"
 _MISREAD = re.compile(r"register badly formatted|Invalid hex digit|'g' packet reply|Truncated register")
 _TRY_LLDB = "gdb cannot read its registers. Start the stub again, and connect with lldb."
@@ -42,6 +45,7 @@ class GdbConnection(NativeConnection):
     _evaluating = 0
     _threads: Body | None = None
     _throw_ids: Sequence[int] = ()
+    _parent_exit: "asyncio.Future[int | None] | None" = None
     _is_new = True
     _is_stepping = False
     _holding: "asyncio.Future[Body | None] | None" = None
@@ -62,9 +66,11 @@ class GdbConnection(NativeConnection):
 
     async def do_initialize(self, arguments: Body) -> Body:
         capabilities = await self.client.request("initialize", arguments)
-        await self.run_command(
-            f"python {loader(['calls', 'throws', 'gdb_values', 'in_gdb'], 'module.install()')}"
-        )
+        modules = ["calls", "throws", "texts", "digests", "gdb_values", "in_gdb"]
+        await self.run_command(f"python {loader(modules, 'module.install()')}")
+        if self.is_local and not self.arguments.get("target"):  # A stub may have no catchpoints.
+            with contextlib.suppress(Refused):
+                await self.run_command(f"python {loader(['gdb_forks'], 'module.install()')}")
         scripts = self.arguments.pop("rustScripts", None)
         if program := self.arguments.pop("program", None):
             await self.call("load_program", path=program, rust_scripts=scripts)
@@ -247,6 +253,8 @@ class GdbConnection(NativeConnection):
                 and not _CHATTER.match(str(body.get("output")))
             ):
                 self.emit(event, body)
+        elif event == "forked":
+            self._hear_fork(body)
         elif event == "exited":
             self.host.background(self._report_exit(body))
         elif (
@@ -257,6 +265,15 @@ class GdbConnection(NativeConnection):
             self._hear_stop(body)
         else:
             self.emit(event, body)
+
+    def _hear_fork(self, body: Body) -> None:
+        self.host.unseen(_PARENT if body["followsChild"] else CHILD)
+        if body["followsChild"] and self.kind == "launch" and not self._parent_exit:
+            self._parent_exit = asyncio.get_running_loop().create_future()
+            self.host.background(self._await_parent(body["parent"], self._parent_exit))
+
+    async def _await_parent(self, process_id: int, ended: "asyncio.Future[int | None]") -> None:
+        ended.set_result(await wait_for_exit(process_id))
 
     def _hear_stop(self, body: Body) -> None:
         reason, is_new, self._is_new = body.get("reason"), self._is_new, False
@@ -291,7 +308,11 @@ class GdbConnection(NativeConnection):
         """gdb gives the code 0 for a program that a signal killed."""
         with contextlib.suppress(HaltpointError, ValueError):
             exited = {"exitCode": -int((await self.do_evaluate({"expression": "$_exitsignal"}))["result"])}
-        self.emit("exited", exited)
+        if self._parent_exit:  # It is the program, and has yet to finish its work and its output.
+            self.host.note(f"The child that gdb followed ended: {describe_exit(exited['exitCode'])}.")
+            exited = {"exitCode": await self._parent_exit}
+        if exited["exitCode"] is not None:
+            self.emit("exited", exited)
         self.emit("terminated", {})
 
 

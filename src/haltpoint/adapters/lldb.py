@@ -9,11 +9,12 @@ import signal
 import time
 from abc import abstractmethod
 
-from haltpoint.adapters.native import NativeConnection, loader, short_name, stub_address
+from haltpoint.adapters.native import CHILD, Native, NativeConnection, loader, short_name, stub_address
 from haltpoint.core.errors import BadRequest, HaltpointError, NotSupported
-from haltpoint.core.target import Attach
+from haltpoint.core.target import Attach, Launch, is_served
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
+from haltpoint.inside.native.calls import CHILD_MARK
 from haltpoint.process.console import Console
 from haltpoint.process.exits import exit_reader
 from haltpoint.process.system import LINUX, WINDOWS, signal_number
@@ -61,7 +62,20 @@ def quoted(word: str) -> str:
 
 
 def our_script() -> str:
-    return f"script {loader(['calls', 'throws', 'in_lldb'], 'module.install(lldb.debugger)')}"
+    modules = ["calls", "throws", "texts", "digests", "lldb_values", "in_lldb"]
+    return f"script {loader(modules, 'module.install(lldb.debugger)')}"
+
+
+def once_started(adapter: Native) -> list[str]:
+    """The commands for a process that lldb has just started or attached to."""
+    target = adapter.target
+    if not isinstance(target, Launch | Attach) or is_served(target):
+        return [PASS_SIGNALS]  # A stub may pause its target with SIGINT.
+    resets_sigpipe = isinstance(target, Launch) and not adapter.is_rust  # Rust's runtime ignores it anyway.
+    return [
+        f"{PASS_SIGNALS} SIGINT SIGWINCH",
+        f"script {loader(['lldb_starts'], f'module.install({resets_sigpipe})')}",
+    ]
 
 
 def length_of(variable: Body) -> int:
@@ -263,6 +277,9 @@ class LldbConnection(NativeConnection):
             self._watch(body.get("systemProcessId"))
         elif event == "exited" and self._signal and body.get("exitCode") == self._signal:
             body = {"exitCode": -self._signal}
+        elif event == "output" and CHILD_MARK in str(body.get("output")):
+            self.host.unseen(CHILD)
+            return
         elif event == "output":
             if failure := _CONDITION_FAILED.search(str(body.get("output"))):
                 reasons = re.findall(r"(?:error: (?:<user.*?>[\d:]+ )?|Error: )(.+)", failure[1])

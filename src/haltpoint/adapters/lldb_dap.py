@@ -7,11 +7,11 @@ from typing import ClassVar
 from haltpoint.adapters import finding
 from haltpoint.adapters.connection import Connection
 from haltpoint.adapters.lldb import (
-    PASS_SIGNALS,
     LldbConnection,
     can_fix_addresses,
     connecting,
     length_of,
+    once_started,
     our_script,
     quoted,
     redirections,
@@ -157,7 +157,10 @@ class LldbDap(Native):
             "enableAutoVariableSummaries": True,
             **arguments,
             "initCommands": [*(f"?{command}" for command in ours), *arguments.get("initCommands", ())],
-            "postRunCommands": [f"?{PASS_SIGNALS}", *arguments.get("postRunCommands", ())],
+            "postRunCommands": [
+                *(f"?{each}" for each in once_started(self)),
+                *arguments.get("postRunCommands", ()),
+            ],
         }
 
     async def launch_arguments(self, target: Launch) -> Body:

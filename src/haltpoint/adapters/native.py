@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
+from haltpoint.core.blind_spots import BlindSpot
 from haltpoint.core.errors import BadRequest, NotSupported
 from haltpoint.core.target import Attach, Launch, is_served
 from haltpoint.dap.client import Client, Refused
@@ -21,6 +22,7 @@ from haltpoint.inside.native.calls import MARK
 from haltpoint.process.spawn import Process
 from haltpoint.process.system import find_program
 
+CHILD = BlindSpot("process", "the program started a child process, and children are not followed")
 _LENGTHS = (".len", ".length", ".vec.len", ".base.table.table.items", ".base.map.table.table.items")
 """Where Rust keeps the length of a Vec, a slice, a String, a HashMap and a HashSet."""
 _LOADER = """

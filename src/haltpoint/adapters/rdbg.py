@@ -99,7 +99,7 @@ class _Stock(_Amended):
 def _loader() -> str:
     """An expression that loads `inside/ruby`, which may not be on the program's machine."""
     steps = []
-    for name in ("values.rb", "stops.rb", "control.rb"):
+    for name in ("values.rb", "stops.rb", "unseen.rb", "control.rb"):
         packed = base64.b64encode((_RUBY / name).read_bytes()).decode("ascii")
         source = f"'{packed}'.unpack1('m').force_encoding('UTF-8')"
         steps.append(f"::Kernel.eval({source}, ::TOPLEVEL_BINDING.dup, '<haltpoint>/{name}')")

@@ -1,5 +1,6 @@
 """The exit code of a process that is not our child, for when its debugger gives none. Linux only."""
 
+import asyncio
 import contextlib
 import os
 import struct
@@ -37,6 +38,25 @@ def exit_reader(process_id: int) -> Iterator[Callable[[], int | None]]:
     finally:
         if handle is not None:
             os.close(handle)
+
+
+async def wait_for_exit(process_id: int) -> int | None:
+    """The exit code, once the process has ended. None if the system cannot wait for it, or has lost it."""
+    if sys.platform != "linux":
+        return None
+    try:
+        handle = os.pidfd_open(process_id)
+    except (OSError, AttributeError):
+        return None
+    loop, ended = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(handle, ended.set)
+    try:
+        await ended.wait()
+        code = _zombie_exit_code(process_id)
+        return _reaped_exit_code(handle) if code is None else code
+    finally:
+        loop.remove_reader(handle)
+        os.close(handle)
 
 
 def _zombie_exit_code(process_id: int) -> int | None:

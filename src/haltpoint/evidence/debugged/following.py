@@ -50,7 +50,7 @@ class Follower:
     async def follow(self) -> None:
         """Fills in the trace, as far as it gets."""
         language, filters = self._language, self._session.breakpoints.filters
-        self._journal.begin(await Scope.of(self._reader, self._entry))
+        await self._journal.begin(await Scope.of(self._reader, self._entry))
         callers = (
             each for each in self._stack[1:] if not (language.is_runtime(each) or language.is_generated(each))
         )
@@ -65,6 +65,8 @@ class Follower:
             self._trace.raised = self._raised
         finally:
             self._journal.close()
+            if names := ", ".join(sorted(self._journal.partly_compared)):
+                self._session.note(f"Too large to compare whole, so a change may be missing: {names}.")
         if not self._debuggee.finished:
             await self._set_filters(filters)
 

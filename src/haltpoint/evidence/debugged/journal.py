@@ -3,12 +3,14 @@
 import time
 from typing import cast
 
+from haltpoint.core.frames import Variable
 from haltpoint.core.results import Json
 from haltpoint.evidence.debugged.scope import RECEIVERS, Scope
 from haltpoint.evidence.findings import CallTrace
 from haltpoint.evidence.results import Callee, Step
 from haltpoint.inside.probe.rounds import Rounds
 from haltpoint.languages.rules.calls import CallRules
+from haltpoint.languages.rules.digests import Digest
 from haltpoint.languages.syntax.outline import Function, Outline
 
 MAX_CALLS = 4
@@ -24,14 +26,33 @@ class Journal:
         self.open: dict[int, tuple[float, int]] = {}
         """The loops that the call is in, the outermost first, with the time and count at their start."""
         self.count = 0
-        self._values: dict[str, str] = {}
+        self._digests: dict[str, Digest] = {}
+        self._texts: dict[str, str] = {}
+        self.partly_compared: set[str] = set()
+        """The locals that were too large to compare whole."""
         self._mentioned: set[str] = set()
 
-    def begin(self, scope: Scope) -> None:
+    async def begin(self, scope: Scope) -> None:
         self._trace.arguments = scope.arguments()
         self._mentioned = {each.name for each in self._trace.arguments} | RECEIVERS
         declared = self._mentioned | self._function.named_results  # These are set from the start.
-        self._values = {name: each.value for name, each in scope.locals.items() if name in declared}
+        await self._compare(scope, [each for name, each in scope.locals.items() if name in declared])
+
+    async def _compare(self, scope: Scope, variables: list[Variable]) -> dict[str, str]:
+        """The texts of those that have changed since they were last compared."""
+        digests = await scope.rules.digests(scope.reader, scope.frame, variables)
+        changed = {}
+        for each in variables:
+            name, digest = each.name, digests.get(each.name) or Digest(each.value, True)
+            before, self._digests[name] = self._digests.get(name), digest
+            if not digest.is_whole:
+                self.partly_compared.add(name)
+            if digest != before:
+                text = scope.rules.text_of(scope.reader, each)
+                is_hidden = text == self._texts.get(name)
+                changed[name] = f"{text} (changed in a part not shown)" if is_hidden else text
+                self._texts[name] = text
+        return changed
 
     @property
     def has_room_for_calls(self) -> bool:
@@ -76,19 +97,18 @@ class Journal:
 
     async def changes(self, scope: Scope) -> dict[str, str]:
         """The locals that differ from before, and whatever the last statement assigned."""
-        now = {
-            name: each
+        now = [
+            each
             for name, each in scope.locals.items()
             if name in self._mentioned and scope.rules.is_worth_showing(each)
-        }
-        found = {name: each for name, each in now.items() if self._values.get(name) != each.value}
-        self._values |= {name: each.value for name, each in now.items()}
+        ]
+        found = await self._compare(scope, now)
         for path in self._code.statement(self.step["line"]).assigned[:3]:
             is_head = self.step["line"] in self.loops
             if not is_head and (value := await scope.find(path)):
                 found.pop("self" if path[0].startswith("@") else path[0], None)
-                found[value.variable.name] = value.variable
-        return {each.name: each.value for each in scope.show(found.values())}
+                found[value.variable.name] = scope.rules.text_of(scope.reader, value.variable)
+        return found
 
     def note_changes(self, changed: dict[str, str]) -> None:
         merged = {each["name"]: each["value"] for each in self.step.get("changed", ())} | changed

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 MARK = "haltpoint-result:"
+CHILD_MARK = "haltpoint-child"
+"""What a debugger prints when the program starts a process."""
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _offered: dict[str, Callable[..., Any]] = {}

@@ -5,9 +5,13 @@ from __future__ import annotations
 import contextlib
 import itertools
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import gdb
+
+from . import digests
+from .texts import outside_strings
 
 _MAX_WALKED = 2000
 _MAX_ITEMS = 200_000_000  # gdb allocates a slot for each, and an uninitialised vector can claim any number.
@@ -28,9 +32,14 @@ def _points_to_struct(value: Any) -> bool:
 
 
 def _summary(value: Any) -> str:
-    text = value.format_string(max_elements=24, max_depth=3, repeat_threshold=10)
+    with gdb.with_parameter("may-call-functions", False):  # A library's printer may try to.
+        text = value.format_string(max_elements=24, max_depth=3, repeat_threshold=10)
     if _points_to_struct(value):
         text += f" {_summary(value.dereference())}"
+    return outside_strings(_shorten_types, text)
+
+
+def _shorten_types(text: str) -> str:
     text = re.sub(r"std::vector of length (\d+), capacity -?\d+", r"vector(size=\1)", text)
     text = re.sub(r"\b(Option|Result)<[^()]*?>::(?=Some|None|Ok|Err)", "", text)
     return re.sub(r"(?<![\w\"])(?:[a-z_]\w*::)+(?=[A-Z]|Some|None|Ok|Err)", "", text)  # Rust's type paths
@@ -58,6 +67,47 @@ def _list_children(printer: Any) -> list[Any]:
     if len(found) > _MAX_WALKED:
         found[-1] = ("…", f"only the first {_MAX_WALKED} can be listed")
     return found
+
+
+def split(value: Any, is_top: bool) -> tuple[object, Iterable[Any]]:
+    """A value's own state and its members, for a digest."""
+    if not isinstance(value, gdb.Value):
+        return value, ()
+    try:
+        return _split(value, is_top)
+    except (gdb.error, MemoryError, OverflowError, ValueError) as error:
+        return str(error), ()
+
+
+def _split(value: Any, is_top: bool) -> tuple[object, Iterable[Any]]:
+    kind = value.type.strip_typedefs()
+    if kind.code in (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF):
+        return "&", [value.referenced_value()]
+    if kind.code == gdb.TYPE_CODE_PTR:
+        is_followed = int(value) and (is_top or digests.owns_target(kind.name or ""))
+        return value.format_string(), [value.dereference()] if is_followed else ()
+    printer = gdb.default_visualizer(value)
+    items = _contiguous(value, printer)
+    if kind.code == gdb.TYPE_CODE_ARRAY and value.address is not None and kind.target().sizeof:
+        items = value.address.cast(kind.target().pointer()), kind.sizeof // kind.target().sizeof
+    if items:
+        start, count = items
+        is_numbers = start.type.target().strip_typedefs().code in (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_FLT)
+        if is_numbers and 0 < (size := count * start.type.target().sizeof) <= digests.MAX_BYTES:
+            return bytes(gdb.selected_inferior().read_memory(start, size)), ()
+        return count, (start[index] for index in range(count))
+    if hasattr(printer, "children") and getattr(printer, "display_hint", str)() != "string":
+        return "", [each for _, each in itertools.islice(printer.children(), digests.MAX_PARTS)]
+    text: Any = getattr(printer, "to_string", str)()
+    if getattr(text, "length", -1) >= 0:  # a lazy string
+        if text.length > digests.MAX_BYTES:
+            raise digests.TooLarge
+        if text.type.strip_typedefs().target().sizeof == 1:
+            return bytes(gdb.selected_inferior().read_memory(text.address, text.length)), ()
+    if printer is None and kind.code == gdb.TYPE_CODE_STRUCT:
+        fields = [each for each in kind.fields() if hasattr(each, "bitpos")]  # The others are static.
+        return [each.name for each in fields], [value[each] for each in fields]
+    return value.format_string(max_elements=digests.MAX_BYTES), ()
 
 
 def _key(key: Any) -> str:

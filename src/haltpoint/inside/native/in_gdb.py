@@ -13,7 +13,8 @@ from typing import Any
 import gdb
 
 from .calls import answer, offer
-from .gdb_values import member, summarise_values
+from .digests import digest
+from .gdb_values import member, split, summarise_values
 from .throws import describe
 
 _SETTINGS = (
@@ -30,7 +31,8 @@ _SETTINGS = (
     "set unwindonsignal on",  # its name before gdb 15
     "set breakpoint pending on",
     "set backtrace limit 100000",
-    "handle SIGPIPE SIGUSR1 SIGUSR2 SIGTERM SIGHUP nostop noprint pass",
+    "handle SIGPIPE SIGUSR1 SIGUSR2 SIGTERM SIGHUP SIGCONT nostop noprint pass",
+    f"handle {' '.join(f'SIG{number}' for number in range(34, 65))} nostop noprint pass",
     "skip -gfi /usr/include/c++/*/*",
     "skip -gfi /usr/include/c++/*/bits/*",
 )
@@ -78,6 +80,16 @@ def install() -> None:
 def _remember_stop(event: Any) -> None:
     last_stop.clear()
     last_stop.update(getattr(event, "details", {}))
+    if last_stop.get("signal-name") == "SIGINT":
+        run(f"handle SIGINT {'pass' if _is_programs_signal() else 'nopass'}")
+
+
+def _is_programs_signal() -> bool:
+    """gdb pauses a program with SIGINT, and so would withhold those that others send."""
+    with contextlib.suppress(gdb.error):
+        if gdb.selected_inferior().connection.type == "native":
+            return int(gdb.parse_and_eval("$_siginfo")["_sifields"]["_kill"]["si_pid"]) != os.getpid()
+    return False
 
 
 def _load_library_printers(event: Any) -> None:
@@ -189,6 +201,16 @@ def thrown() -> dict[str, str]:
             value, kind = (int(gdb.parse_and_eval(name)) for name in names)
             return describe(value, kind, word, text, symbol)
     return {"exceptionId": "C++ exception", "description": "thrown"}
+
+
+@offer
+def digest_locals(names: list[str]) -> dict[str, tuple[str, bool]]:
+    found = {}
+    with gdb.with_parameter("may-call-functions", False):
+        for name in names:
+            with contextlib.suppress(gdb.error, ValueError):
+                found[name] = digest(gdb.selected_frame().read_var(name), split)
+    return found
 
 
 @offer

@@ -10,6 +10,7 @@ from typing import Any
 
 import lldb
 
+from . import digests, lldb_values
 from .calls import answer, offer
 from .throws import describe
 
@@ -50,6 +51,7 @@ def install(owner: Any) -> None:
     run("command script add -f haltpoint_lldb.command haltpoint", may_fail=True)
     # Otherwise a call that never returns hides its line.
     run("settings set stop-disassembly-display never", may_fail=True)
+    run("settings set target.process.stop-on-exec false", may_fail=True)
     if sys.platform == "linux":
         run("settings set symbols.enable-external-lookup false", may_fail=True)
     category = debugger.CreateCategory("haltpoint")
@@ -60,6 +62,12 @@ def install(owner: Any) -> None:
         category.AddTypeSummary(lldb.SBTypeNameSpecifier(pattern, True), summary)
     variant = lldb.SBTypeSummary.CreateWithFunctionName("haltpoint_lldb.variant", lldb.eTypeOptionCascade)
     category.AddTypeSummary(lldb.SBTypeNameSpecifier(_RUST + "(Option|Result)<.+>$", True), variant)
+    import_as("haltpoint_values", lldb_values.__name__)
+    string = lldb.SBTypeSummary.CreateWithFunctionName(
+        "haltpoint_values.string_summary", lldb.eTypeOptionCascade | lldb.eTypeOptionHideChildren
+    )
+    for pattern in lldb_values.STRINGS:
+        category.AddTypeSummary(lldb.SBTypeNameSpecifier(pattern, True), string)
     category.SetEnabled(True)
 
 
@@ -70,6 +78,8 @@ def command(owner: Any, argument: str, where: Any, result: Any, names: Any) -> N
 
 
 def container_summary(value: Any, names: Any) -> str:
+    if value.GetType().IsPointerType():
+        value = value.GetNonSyntheticValue().Dereference()
     value.SetPreferSyntheticValue(True)
     if not value.IsSynthetic():
         return "{…}"
@@ -107,7 +117,7 @@ def _brief(value: Any, depth: int = 2) -> str:
     value.SetPreferSyntheticValue(True)
     text = value.GetSummary() or value.GetValue()
     if text or not depth:
-        return str(text or "…")[:80]
+        return f"{text[:80]}…" if text and len(text) > 80 else str(text or "…")
     members = children(value, 5)
     if [member.GetName() for member in members] in (["first", "second"], ["0", "1"], ["__0", "__1"]):
         return f"({_brief(members[0], depth)}, {_brief(members[1], depth)})"
@@ -134,6 +144,12 @@ def checked(function: Callable[..., Any], *arguments: Any) -> Any:
     result = function(*arguments, error)
     check(error)
     return result
+
+
+@offer
+def digest_locals(names: list[str]) -> dict[str, tuple[str, bool]]:
+    found = {name: context.GetFrame().FindVariable(name) for name in names}
+    return {name: digests.digest(each, lldb_values.split) for name, each in found.items() if each.IsValid()}
 
 
 @offer

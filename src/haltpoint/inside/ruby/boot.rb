@@ -24,7 +24,7 @@ lambda do
   rescue LoadError => e
     abort "Ruby #{RUBY_VERSION} cannot load rdbg: #{e.message}. Run `gem install debug`."
   end
-  %w[values stops control].each { |part| require_relative part }
+  %w[values stops unseen control].each { |part| require_relative part }
 
   $stdout.sync = true
   { log_level: "ERROR", no_rc: true, fork_mode: "parent" }.each { |key, value| DEBUGGER__::CONFIG[key] = value }

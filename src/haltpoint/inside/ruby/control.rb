@@ -10,7 +10,7 @@ module Haltpoint
   CONFIGURED = Queue.new
   STOP_LOCK = Queue.new << true
   WRITE_LOCK = Queue.new << true
-  ON_STOPPED_THREAD = %w[stackTrace scopes variables evaluate setVariable setExpression completions].freeze
+  ON_STOPPED_THREAD = %w[stackTrace scopes variables evaluate digests setVariable setExpression completions].freeze
 
   module Server
     # A malformed message counts as a disconnection.
@@ -83,6 +83,7 @@ module Haltpoint
 
   at_exit do
     if active?
+      Unseen.report_children
       Stops.exiting($!)
       emit("terminated") if @launched # A forked child may hold the socket open.
     end
@@ -93,6 +94,7 @@ module Haltpoint
       @pid = Process.pid
       @stacks = {}
       @handles = []
+      Unseen.watch
       @stop = { reason: "pause", threadId: DEBUGGER__::ThreadClient.current.id } if defined?(DEBUGGER__::SESSION)
       "started"
     end
@@ -138,6 +140,7 @@ module Haltpoint
     end
 
     def emit_stopped
+      Unseen.report_children
       emit("stopped", **@stop, allThreadsStopped: true)
     end
 
@@ -282,7 +285,7 @@ module Haltpoint
     end
 
     def variable(value, binding, room = 100)
-      { value: Values.preview(value, room), type: Values.kernel_send(value, :class).to_s, **reference(value, binding) }
+      { value: Values.preview(value, room), type: Values.type_name(value), **reference(value, binding) }
     end
 
     def do_scopes(arguments)
@@ -320,6 +323,10 @@ module Haltpoint
       shown.merge(result: shown.delete(:value))
     end
 
+    def do_digests(arguments)
+      { digests: Values.digests(binding_of(arguments), arguments["names"]) }
+    end
+
     def do_setVariable(arguments)
       parent, binding = @handles[arguments["variablesReference"] - 1]
       _, _, assign = Values.members(parent, binding).find { |name, *| name.to_s == arguments["name"] }
@@ -345,8 +352,9 @@ module Haltpoint
       raise RequestError, "The program has not stopped on an exception." unless @error
 
       causes = Enumerator.produce(@error.cause) { |each| each&.cause }.first(5).compact
-      inner = causes.map { |each| { typeName: each.class.to_s, message: Values.utf8(each.message)[0, 300] } }
-      { exceptionId: @error.class.to_s, description: Values.utf8(@error.message), details: { innerException: inner } }
+      inner = causes.map { |each| { typeName: each.class.to_s, message: Values.utf8(Values.message_of(each))[0, 300] } }
+      message = Stops.fatal.equal?(@error) ? @error.message : Values.message_of(@error) # Ruby is about to ask for it too.
+      { exceptionId: Values.type_name(@error), description: Values.utf8(message), details: { innerException: inner } }
     end
   end
 end

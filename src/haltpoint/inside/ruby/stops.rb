@@ -61,9 +61,9 @@ module Haltpoint
         label = frame.location.label.to_s.sub(/[\w:]+[#.](?=\S+\z)/, "")
         owner = frame.class
         return label if owner.nil? || owner == Object || label.include?(" ")
-        return "#{frame.self.name}.#{label}" if owner.singleton_class? && Module === frame.self
+        return "#{Values.core_send(Module, frame.self, :name)}.#{label}" if owner.singleton_class? && Module === frame.self
 
-        owner.name ? "#{owner.name}##{label}" : label
+        (name = Values.core_send(Module, owner, :name)) ? "#{name}##{label}" : label
       end
 
       def clear
@@ -177,7 +177,7 @@ module Haltpoint
 
       def receiver_is?(name, receiver)
         name.empty? || [*(receiver.ancestors if Module === receiver), *Values.kernel_send(receiver, :class).ancestors]
-          .any? { |kind| "::#{kind.name}".end_with?("::#{name.delete_prefix('::')}") }
+          .any? { |kind| "::#{Values.core_send(Module, kind, :name)}".end_with?("::#{name.delete_prefix('::')}") }
       end
 
       def reached(breakpoint, point)
@@ -214,7 +214,10 @@ module Haltpoint
         stop_for_exception(error, "raised") { frames(captured) } unless library?(path) && path.match?(%r{/rubygems[/.]|bundler})
       end
 
+      attr_reader :fatal
+
       def exiting(error)
+        @fatal = error
         cancel_step
         stop_for_exception(error, "uncaught") { @raised[error] ? frames(@raised[error]) : frames_of_backtrace(error.backtrace) }
       end
@@ -224,7 +227,7 @@ module Haltpoint
         return unless (names = @filters[filter]) && (names.empty? || names.any? { |name| receiver_is?(name, error) })
 
         stack = yield
-        Haltpoint.stop_thread(stack, reason: "exception", text: error.class.to_s, error: error) if stack.any?
+        Haltpoint.stop_thread(stack, reason: "exception", text: Values.type_name(error), error: error) if stack.any?
       end
 
       # Steps

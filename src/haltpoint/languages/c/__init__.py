@@ -9,6 +9,7 @@ from pathlib import Path
 from haltpoint.adapters.host import Host
 from haltpoint.adapters.registry import WINDOWS_ENGINE
 from haltpoint.core import binaries
+from haltpoint.core.blind_spots import BlindSpot
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.frames import StackFrame, Thrown
 from haltpoint.core.locations import Location
@@ -68,6 +69,8 @@ class C(Language):
                 f"{program.name} has no debug information, so it has no lines or variables to show. "
                 "Build it with -g and do not strip it, or pass its source as program."
             )
+        elif program and not isinstance(target, Dump) and build.is_optimised(program):
+            host.unseen(BlindSpot("code", f"{program.name} is optimised, so a line may run without a stop"))
         return target
 
     def why_unbound(self, asked: Unbound) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from haltpoint.adapters.host import Host
+from haltpoint.core import binaries
 from haltpoint.languages.building import compile_to_scratch, find_tool
 from haltpoint.process.system import LINUX, split_arguments
 
@@ -25,3 +26,9 @@ async def compile_file(host: Host, source: Path, env: Mapping[str, str]) -> Path
     return await compile_to_scratch(
         host, source, [*argv, *split_arguments(flags), str(source), *libraries], env
     )
+
+
+def is_optimised(program: Path) -> bool:
+    """gcc records its flags in the debug information. Other compilers do not by default."""
+    is_rusts = binaries.holds(program, b"rustc version")  # Its library has optimised C in it.
+    return not is_rusts and any(binaries.holds(program, b" -O%c " % level) for level in b"123sz")

@@ -8,10 +8,11 @@ import struct
 from collections.abc import Sequence
 
 from haltpoint.adapters.native import NativeConnection
-from haltpoint.core.errors import HaltpointError
+from haltpoint.core.errors import HaltpointError, NotSupported
 from haltpoint.core.frames import StackFrame, Variable
 from haltpoint.dap.client import Refused
 from haltpoint.languages.rules.calls import CallRules
+from haltpoint.languages.rules.digests import Digest
 from haltpoint.languages.rules.failures import FailureRules
 from haltpoint.languages.rules.reader import StopReader, read_number
 from haltpoint.languages.rules.values import MAX_MEMBERS, MEMBER_CHARS, VALUE_CHARS, ValueRules
@@ -59,6 +60,16 @@ class Values(ValueRules):
                 (referent,), _ = await reader.read_members(local, 0, 2)
                 text = referent.value
         return dataclasses.replace(local, value=text)
+
+    async def digests(
+        self, reader: StopReader, frame: StackFrame, variables: Sequence[Variable]
+    ) -> dict[str, Digest]:
+        names = [each.name for each in variables if each.reference or re.search(r"[\"']", each.value)]
+        if names and isinstance(reader.connection, NativeConnection):
+            with contextlib.suppress(NotSupported, Refused):
+                found = await reader.connection.call("digest_locals", frame.id, names=names)
+                return {name: Digest(*each) for name, each in found.items()}
+        return await super().digests(reader, frame, variables)
 
     async def expanded(self, reader: StopReader, variable: Variable) -> str | None:
         """lldb sums up a struct by its first two or three members, which are often mere addresses."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from haltpoint.adapters.host import Host
 from haltpoint.core import binaries
+from haltpoint.core.blind_spots import BlindSpot
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.frames import StackFrame, Thrown
 from haltpoint.core.locations import Location
@@ -53,6 +54,8 @@ class Go(Language):
         program = target.program or target.cwd
         if build.is_source(program) and not self.is_remote:
             program = await build.build(host, target, program, is_test=False)
+        elif binaries.holds(program, b"\nbuild\t-compiler=gc") and not binaries.holds(program, b"-N -l"):
+            host.unseen(BlindSpot("code", f"{program.name} is optimised, so a line may run without a stop"))
         return dataclasses.replace(
             target, program=program, entry=target.entry or Location(function="main.main")
         )

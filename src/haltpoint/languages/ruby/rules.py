@@ -1,11 +1,14 @@
 """Ruby's values, exceptions, locks and calls."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
 from haltpoint.core.frames import StackFrame, Variable
 from haltpoint.core.locations import Location
+from haltpoint.dap.client import Refused
 from haltpoint.languages.rules.calls import CallRules
+from haltpoint.languages.rules.digests import Digest
 from haltpoint.languages.rules.failures import FailureRules, IsLibrary
 from haltpoint.languages.rules.reader import StopReader, read_number
 from haltpoint.languages.rules.values import MAX_MEMBERS, HitRecorder, ValueRules
@@ -17,7 +20,7 @@ _RECORDER = HitRecorder(
   failed = false
   attempt = ->(&read) { begin; read.call; rescue ::StandardError, ::ScriptError => error
     ::Haltpoint.error_text(error)[0, 200]; end }
-  show = ->(value) { [::Haltpoint::Values.kernel_send(value, :class).to_s,
+  show = ->(value) { [::Haltpoint::Values.type_name(value),
     ::Haltpoint::Values.preview(value, 100)] }
   ::Haltpoint.define_singleton_method(:record) { |site, filter, expect, *values|
     row = [site, attempt.call { !!filter.call }]
@@ -42,6 +45,16 @@ class Values(ValueRules):
 
     def is_variable(self, name: str) -> bool:
         return name[0] in "@$" or name.isupper()  # Any other is a method.
+
+    async def digests(
+        self, reader: StopReader, frame: StackFrame, variables: Sequence[Variable]
+    ) -> dict[str, Digest]:
+        names = [each.name for each in variables if each.name.isidentifier()]
+        try:
+            body = await reader.request("digests", frameId=frame.id, names=names)
+        except Refused:
+            return await super().digests(reader, frame, variables)
+        return {name: Digest(*each) for name, each in body["digests"].items()}
 
 
 class Failures(FailureRules):

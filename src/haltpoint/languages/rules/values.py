@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from haltpoint.core.frames import StackFrame, Variable
+from haltpoint.inside.native.texts import outside_strings
+from haltpoint.languages.rules.digests import Digest, digest_members
 from haltpoint.languages.rules.reader import StopReader
 from haltpoint.languages.syntax.outline import Outline
 from haltpoint.languages.syntax.tree import Path
@@ -85,10 +87,16 @@ class ValueRules:
         """A fuller text for a value whose summary is cut short. It costs a request."""
         return None
 
+    async def digests(
+        self, reader: StopReader, frame: StackFrame, variables: Sequence[Variable]
+    ) -> dict[str, Digest]:
+        """For telling whether locals have changed. One that is left out is compared by its text."""
+        return {each.name: await digest_members(reader, each) for each in variables}
+
     def column_of(self, frame: StackFrame) -> int | None:
         """Where on its line a frame stands, if the debugger is exact about it."""
         return None
 
 
 def short_addresses(text: str) -> str:
-    return re.sub(r"\b0x0+(?=[0-9a-fA-F])", "0x", text)
+    return outside_strings(lambda part: re.sub(r"\b0x0+(?=[0-9a-fA-F])", "0x", part), text)
