@@ -30,6 +30,8 @@ _OPTIONS = {
     "terminateChildProcesses": False,
 }
 _BREAK_MODES = {"raised": "always", "uncaught": "unhandled", "userUnhandled": "userUnhandled"}
+# pydevd complains when a signal handler raises during tracing, as our graceful ending of a program does.
+_RAISED_IN_TRACER = re.compile(r"<class '.*'> raised from within the callback")
 _CLASS_NAMES = re.compile(r"[\w.]+(?:\s*,\s*[\w.]+)*")
 
 
@@ -98,10 +100,7 @@ class _Stock(Connection):
     def on_event(self, event: str, body: Body) -> None:
         if body.get("pydevdReason") == "processReplaced":  # It comes back, after its `exec`.
             return
-        # Our own way of ending a program gracefully makes pydevd complain.
-        if not str(body.get("output")).startswith(
-            "<class 'KeyboardInterrupt'> raised from within the callback"
-        ):
+        if not _RAISED_IN_TRACER.match(str(body.get("output"))):
             self.emit(event, body)
 
 

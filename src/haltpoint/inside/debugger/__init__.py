@@ -20,6 +20,8 @@ _ENVIRONMENT = {
     "PYDEVD_USE_FRAME_EVAL": "NO",
     "PYDEVD_APPLY_PATCHING_TO_HIDE_PYDEVD_THREADS": "0",
     "GEVENT_SUPPORT": "0",
+    # Its compiled form cannot be amended, and leaves a caller's exception in a generator's `sys.exc_info()`.
+    "PYDEVD_USE_CYTHON": "NO",
 }
 
 

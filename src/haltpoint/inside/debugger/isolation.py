@@ -19,8 +19,6 @@ from typing import Any
 from .. import frames
 
 _PYDEVD = ("pydevd", "_pydevd", "pydev_", "_pydev_")
-# Amendments cannot reach into its compiled form.
-_COMPILED_MONITORING = "_pydevd_sys_monitoring._pydevd_sys_monitoring_cython"
 
 private: dict[str, ModuleType] = {}
 """What an isolated module gets when it imports one of these names."""
@@ -73,8 +71,6 @@ class _Loader(SourceFileLoader):
 class _Finder:
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        if name == _COMPILED_MONITORING:
-            raise ImportError(name)
         if not name.startswith((*_PYDEVD, f"{__package__}.")):
             return None
         spec = PathFinder.find_spec(name, path)

@@ -11,7 +11,7 @@ from _pydevd_bundle.pydevd_comm_constants import CMD_SET_FUNCTION_BREAK
 from _pydevd_bundle.pydevd_constants import PYDEVD_USE_SYS_MONITORING
 
 NAME = "<module>"
-_TRACER_FRAMES = 4
+_TRACER_FRAMES = 5
 
 
 def is_dropped(frame: FrameType) -> bool:

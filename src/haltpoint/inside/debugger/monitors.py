@@ -80,4 +80,4 @@ def _on_yield(code: CodeType, offset: int, value: object) -> Any:
 
 def _return_lines(code: CodeType) -> set[int | None]:
     returns = (each for each in dis.get_instructions(code) if each.opname in ("RETURN_VALUE", "RETURN_CONST"))
-    return {each.positions and each.positions.lineno for each in returns}  # type: ignore[misc]
+    return {each.positions and each.positions.lineno for each in returns}

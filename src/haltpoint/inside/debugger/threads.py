@@ -12,7 +12,7 @@ import gc
 import operator
 import os
 import sys
-import threading as program_threading
+import threading
 import weakref
 from collections.abc import Callable
 from types import FrameType
@@ -21,6 +21,7 @@ from typing import Any, ClassVar
 from .. import frames, hidden
 from . import isolation
 
+program_threading: Any = threading
 _thread: Any = isolation.snapshot("_thread")
 _here = _thread._local()
 _current_frames = sys._current_frames
@@ -52,7 +53,7 @@ class Thread:
 
     @property
     def name(self) -> str:
-        known = program_threading._active.get(self.ident)  # type: ignore[attr-defined]
+        known = program_threading._active.get(self.ident)
         if known is not None:
             self._name = vars(known).get("_name", "")
         return self._name or ("MainThread" if self.ident == _main_ident else f"Thread {self.ident}")
@@ -114,7 +115,7 @@ def top_frames() -> dict[int, FrameType]:
     if sys.version_info[:2] != (3, 11) or not gc.isenabled():
         return _current_frames()
     # Called from C, so that no other thread runs while collections are off.
-    return list(map(operator.call, (gc.disable, _current_frames, gc.enable)))[1]  # type: ignore[return-value, arg-type]
+    return list(map(operator.call, (gc.disable, _current_frames, gc.enable)))[1]  # type: ignore[return-value]
 
 
 def is_hidden(top: FrameType) -> bool:
@@ -172,10 +173,10 @@ def install() -> None:
     # Loading `threading` must not claim the main thread, nor hook `fork`. eventlet replaces each C RLock.
     private["_thread"] = isolation.snapshot("_thread", _set_sentinel=_thread.allocate_lock)
     private["os"] = isolation.snapshot("os", register_at_fork=lambda **hooks: None)
-    threading = private["threading"] = isolation.fresh("threading")
+    own = private["threading"] = isolation.fresh("threading")
     del private["os"]
     vars(private["_thread"]).update(start_new_thread=start_deaf, start_new=start_deaf)
-    vars(threading).update(
+    vars(own).update(
         Thread=Thread,
         _DummyThread=_DummyThread,
         _CRLock=None,

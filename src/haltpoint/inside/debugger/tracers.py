@@ -13,16 +13,16 @@ from typing import Any
 
 import pydevd
 import pydevd_tracing
-from _pydevd_bundle import pydevd_trace_dispatch
+from _pydevd_bundle.pydevd_frame import PyDBFrame
+from _pydevd_bundle.pydevd_trace_dispatch_regular import ThreadTracer
+from pydevd_file_utils import get_abs_path_real_path_and_base_from_frame
 
 from .. import frames, tracing
 from . import threads
 from .patching import around, send_unseen
 from .stepping import STEPS_OUT, is_generator
 
-_dispatch = sys.modules[pydevd_trace_dispatch.fix_top_level_trace_and_get_trace_func.__module__]
-# Python only borrows `f_trace` while it calls it. A compiled one that is replaced meanwhile would crash.
-_held = getattr(_dispatch, "SafeCallWrapper", lambda tracer: tracer)
+_HAS_BREAKPOINT = 1
 _caches: dict[str, tuple[dict[Any, Any], dict[Any, Any]]] = collections.defaultdict(lambda: ({}, {}))
 """What pydevd knows of functions and of lines. By file, since equal code may be in several."""
 
@@ -36,11 +36,16 @@ def _new_tracer(debugger: Any, thread: threads.Thread) -> tracing.Tracer:
     def trace(frame: FrameType, event: str, argument: Any) -> Any:
         code = frame.f_code
         skipped, lines = _caches[code.co_filename]
-        # pydevd swallows the error of a signal handler that runs within it, so most calls must not get there.
-        if event == "call" and state.pydev_step_cmd == -1 and code in skipped:
-            return None
-        tracer = _dispatch.ThreadTracer((debugger, thread, state, skipped, lines))
-        return _held(tracer)(frame, event, argument)
+        # ThreadTracer swallows the error of a signal handler that runs within it, so few calls may get there.
+        if event == "call" and state.pydev_step_cmd == -1:
+            if code in skipped:
+                return None
+            if lines.get(code) == _HAS_BREAKPOINT and not state.is_tracing:
+                names = get_abs_path_real_path_and_base_from_frame(frame)
+                return PyDBFrame((debugger, names, state, thread, lines, code)).trace_dispatch(
+                    frame, event, None
+                )
+        return ThreadTracer((debugger, thread, state, skipped, lines))(frame, event, argument)
 
     return trace
 
