@@ -12,6 +12,7 @@ from typing import Any
 import pydevd
 from _pydevd_bundle import pydevd_constants
 from _pydevd_bundle.pydevd_additional_thread_info import PyDBAdditionalThreadInfo
+from _pydevd_bundle.pydevd_comm_constants import CMD_THREAD_SUSPEND
 from _pydevd_sys_monitoring import _pydevd_sys_monitoring as monitoring
 
 from . import threads
@@ -79,3 +80,12 @@ def _leave_to_command_thread(original: Any, debugger: Any, *args: Any) -> None:
         original(debugger, *args)
     else:
         debugger.notify_thread_created(pydevd_constants.get_thread_id(thread), thread)
+
+
+@around(pydevd.PyDB, "set_suspend")
+def _ignore_late_stop(
+    original: Any, debugger: Any, thread: Any, stop_reason: int, *args: Any, **options: Any
+) -> None:
+    """A thread that is resumed just as it stops for another would stop them all again, unannounced."""
+    if stop_reason != CMD_THREAD_SUSPEND or thread is not threads.current_thread():
+        original(debugger, thread, stop_reason, *args, **options)

@@ -18,6 +18,7 @@ from .patching import send_unseen
 
 # pydevd's own hook flushes the program's streams, clears its tracer, and is added again after each fork.
 pydevd.atexit = SimpleNamespace(register=lambda hook: None)
+_SUBINTERPRETERS = frozenset({"_interpreters", "_xxsubinterpreters"})
 _earlier_hooks = atexit._ncallbacks()
 
 
@@ -32,6 +33,8 @@ def _leave() -> None:
         return
     if any_unfired(debugger) and (finalizer := _pending_finalizer()):
         send_unseen("end", f"finalizers such as {finalizer} may have run at exit, after the debugger left")
+    if not _SUBINTERPRETERS.isdisjoint(sys.modules):
+        send_unseen("code", "code in subinterpreters is not debugged")
     debugger.dispose_and_kill_all_pydevd_threads()
 
 
