@@ -131,7 +131,7 @@ class Call:
                 self.recorder.records.append(f"={self.number} {name} {text}")
             if type(value) is not int and is_watchable(value):
                 self.views[name] = heap.watch(value, name, self.frame.f_globals if is_global else None)
-        if type(value) is not int and name not in self.views and is_fragile(value):
+        if type(value) is not int and name not in self.views and is_fragile(value, is_variable=True):
             self.fragile.add(name)
             heap.has_fragile = True
         if view:

@@ -99,7 +99,7 @@ class Heap:
         earlier = view.entries
         entries: dict[int, Entry] = {}
         view.clear()
-        view.is_fragile = is_fragile(view.root)
+        view.is_fragile = is_fragile(view.root, is_variable=True)
         waiting = deque([(view.root, view.name, 1)])
         while waiting and len(entries) < MAX_OBJECTS:
             value, name, depth = waiting.popleft()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from _weakref import getweakrefcount, ref
 from collections import OrderedDict
 from functools import partial
@@ -21,7 +22,7 @@ from typing import Any
 
 from .. import masking, preview
 from ..forms import SAFE_TO_REPR
-from ..frames import is_definition
+from ..frames import is_definition, is_library
 from ..guarded import BUILTIN_DESCRIPTORS, LITERALS, bases, full_name, lookup, namespace, type_name
 
 MAX_ITEMS, MAX_DEPTH, MAX_OBJECTS, MAX_CHARS = 100, 4, 40, 1000
@@ -41,12 +42,14 @@ _attribute = object.__getattribute__
 _kinds: dict[int, tuple[str, tuple[str, ...]]] = {}
 _finalized: set[int] = set()
 """The ids of the classes whose instances run Python code when they are freed."""
+_of_libraries: set[int] = set()
 _class_references: dict[int, Any] = {}
 
 
 def _forget_class(key: int, reference: object) -> None:
     _kinds.pop(key, None)
     _finalized.discard(key)
+    _of_libraries.discard(key)
     _class_references.pop(key, None)
 
 
@@ -72,22 +75,37 @@ def _kind_of(value: Any) -> tuple[str, tuple[str, ...]]:
             kind = "object" if name == "types.SimpleNamespace" or (fields and not native) else "opaque"
         if issubclass(cls, _SUSPENDABLE) or type(lookup(cls, "__del__")[1]) is FunctionType:
             _finalized.add(id(cls))
+        if _is_of_library(cls):
+            _of_libraries.add(id(cls))
         _class_references[id(cls)] = ref(cls, partial(_forget_class, id(cls)))
         _kinds[id(cls)] = (kind, tuple(fields))
     return _kinds[id(cls)]
+
+
+def _is_of_library(cls: type) -> bool:
+    name = namespace(cls).get("__module__")
+    module = sys.modules.get(name) if type(name) is str else None
+    file = vars(module).get("__file__") if type(module) is ModuleType else None
+    return type(file) is str and is_library(file)
 
 
 def is_watchable(value: Any) -> bool:
     return type(value) not in _LITERALS and _kind_of(value)[0] not in ("fixed", "opaque")
 
 
-def is_fragile(value: Any) -> bool:
-    """Whether the program could tell when the value is freed: by a finalizer, or by a weak reference."""
+def is_fragile(value: Any, is_variable: bool = False) -> bool:
+    """Whether the program could tell when the value is freed: by a finalizer, or by a weak reference.
+
+    Libraries keep weak registries of their own objects, such as unittest's of the result that every test
+    leads to. Those count only where a variable holds the object itself.
+    """
     cls = type(value)
     if cls in _LITERALS or issubclass(cls, (type, ModuleType)):
         return False
     _kind_of(value)
-    return id(cls) in _finalized or getweakrefcount(value) > 0
+    return id(cls) in _finalized or (
+        getweakrefcount(value) > 0 and (is_variable or id(cls) not in _of_libraries)
+    )
 
 
 def instance_dict(value: Any) -> dict[str, Any] | None:
@@ -200,7 +218,8 @@ class View:
         """An object's keys and values, for `is_unchanged` too; or None and their number, if too many."""
         cls, (kind, fields) = type(value), _kind_of(value)
         if kind == "object":
-            self.instances.append(value)
+            if value is self.root or id(cls) not in _of_libraries:
+                self.instances.append(value)
             return self._read_object(value, fields)
         if kind == "namedtuple":
             return tuple(lookup(cls, "_fields")[1]), tuple(tuple.__iter__(value))
