@@ -100,3 +100,17 @@ async def test_code_that_ran_unseen_is_not_said_never_to_have_run(agent, write, 
     assert "ran 4" in answer["output"]
     assert "never" not in answer["verdict"]
     assert [each["kind"] for each in answer["unseen"]] == [kind]
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+async def test_a_child_that_a_thread_forks_ends_with_that_thread(agent, write, tool):
+    needs.linux()
+    source = """
+        import os, threading
+        def work():
+            if child := os.fork():
+                print(os.waitpid(child, 0)[1])
+        threading.Thread(target=work).start()
+    """
+    answer = await agent(tool, program=write("app.py", source), **TOOLS[tool])
+    assert answer.get("snapshot", answer)["exit_code"] == 0

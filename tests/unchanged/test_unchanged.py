@@ -18,8 +18,6 @@ SUBJECTS = {subject.name: subject for subject in every_subject()}
 KNOWN = {
     # pydevd wraps a thread's function, and sys.unraisablehook is given the wrapper.
     ("3.11/test_thread", "debug", "test.test_thread.ThreadRunningTests.test_unraisable_exception"),
-    # Only `module` can record pytest, and it gains -q, -s and --tb=short.
-    ("python/blinker", "record", "output"),
 }
 """Differences that the benchmark counts. They are faults of haltpoint, so none is set apart."""
 

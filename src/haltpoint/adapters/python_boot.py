@@ -31,7 +31,8 @@ def pydevd_folder() -> Path:
 async def launch(host: Host, target: Launch, config: Body, pytest_options: Sequence[str] = ()) -> Process:
     """The target's process. `config["host"]` names the module of `inside` that watches it."""
     what = ["-m", target.module] if target.module else [str(target.program)]
-    what += ["-q", "-s", "--tb=short", *pytest_options] if target.module == "pytest" else []
+    if target.module == "pytest" and target.test:  # Its command line is ours.
+        what += ["-q", "-s", "--tb=short", *pytest_options]
     argv = [str(target.runtime), *target.adapter_args.get("pythonArgs", ()), *what, *target.args]
     argv, env = commandline.watched(argv, target.environment(), _write_hook(host, config))
     return await host.start_program(argv, target.cwd, {**env, commandline.FIRST: "1"})

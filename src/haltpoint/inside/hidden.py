@@ -7,6 +7,7 @@ import _warnings  # type: ignore[import-not-found]
 import contextlib
 import os
 import sys
+from _thread import get_ident
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,22 @@ if sys.platform != "win32":
     from fcntl import F_DUPFD_CLOEXEC, fcntl
 
 _SELECTABLE, _SPARE = 1024, 40
+_first_thread = get_ident()
+_has_first_thread = True
+
+
+def _note_fork() -> None:
+    global _has_first_thread
+    _has_first_thread &= get_ident() == _first_thread
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)
+
+
+def is_left_alone(ours: set[int]) -> bool:
+    """Whether only our threads keep the process alive. One that a thread has forked ends with its last."""
+    return not _has_first_thread and sys._current_frames().keys() <= ours
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ from select import select
 from typing import Any
 
 from .. import remembered
-from ..hidden import high_descriptor, signals_blocked, silence_fork_warning
+from ..hidden import high_descriptor, is_left_alone, signals_blocked, silence_fork_warning
 
 _TICK_SECONDS = 0.25
 
@@ -78,7 +78,7 @@ class Channel:
     def _listen(self, connection: Any) -> None:
         busy.add(get_ident())
         try:
-            while connection is self._socket:
+            while connection is self._socket and not is_left_alone({get_ident()}):
                 is_asked = select([connection], [], [], _TICK_SECONDS)[0]
                 request = connection.recv(100).decode().strip() if is_asked else "tick"
                 if not request:
