@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import json
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -17,11 +18,17 @@ from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Attach, Launch
 from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
-from haltpoint.process.hooks import Hook
+from haltpoint.inside.boot import FOLDER as INSIDE
+from haltpoint.process.hooks import Hook, with_hooks
 from haltpoint.process.sockets import send_without_delay
 from haltpoint.process.spawn import Process
 from haltpoint.process.system import find_program, program_name
 
+ONLY_NODE = "_HALTPOINT_ONLY_NODE"
+"""Set for `inside/node/environment.cjs` if children that are not Node are to be left alone."""
+RECORDER = "globalThis[Symbol.for('haltpoint')]"
+"""The function that a trace's conditions call."""
+_UNSEEN = "haltpoint unseen: "
 _NODE_SAYS = re.compile(
     r"(?:Debugger attached\.|Waiting for the debugger to disconnect\.\.\.|Debugger (?:listening|ending) on ws://\S+"
     r"|For help, see: https://nodejs\.org/\S+)\r?\n"
@@ -38,6 +45,9 @@ _OPTIONS = {
     "showAsyncStacks": True,
     "sourceMaps": True,
     "smartStep": False,
+    "experimentalNetworking": "off",  # It would add a flag to `process.execArgv`.
+    # Its own descriptions call `toString`. This also holds where `in_js_debug.cjs` cannot be loaded.
+    "customDescriptionGenerator": "function () { return ''; }",
     "enableContentValidation": False,  # Where its hashing fails, no breakpoint of an attached program binds.
 }
 
@@ -53,7 +63,7 @@ class _Connection(Connection):
         "supportsExceptionInfoRequest": True,
     }
     _module_scopes: frozenset[int] = frozenset()
-    _changed = False
+    _changed = _is_recording = False
     _scope_frames: dict[int, int] = {}  # noqa: RUF012 (it is replaced, never changed)
     is_local = False
     """We started the program, and so have its output."""
@@ -66,8 +76,17 @@ class _Connection(Connection):
         return await self.client.request("configurationDone")
 
     async def do_setBreakpoints(self, arguments: Body) -> Body:
+        conditions = (str(each.get("condition")) for each in arguments.get("breakpoints") or ())
+        if not self._is_recording and any(RECORDER in each for each in conditions):
+            self._is_recording = True
+            await self.do_setExceptionBreakpoints({})
         body = await self.client.request("setBreakpoints", arguments)
         return {"breakpoints": [_explained(each) for each in body.get("breakpoints") or ()]}
+
+    async def do_setExceptionBreakpoints(self, arguments: Body) -> Body:
+        """To stop for a throw, V8 evaluates that statement's conditions again, which would record a hit."""
+        asked = {"filters": []} if self._is_recording else arguments
+        return await self.client.request("setExceptionBreakpoints", asked)
 
     async def do_scopes(self, arguments: Body) -> Body:
         body = await self.client.request("scopes", arguments)
@@ -163,6 +182,8 @@ class _Connection(Connection):
             text = str(body.get("output"))
             if text.startswith("Breakpoint condition error"):
                 self.emit(event, {"category": "important", "output": text})
+            elif text.startswith(_UNSEEN):
+                self.emit("unseen", {"kind": "process", "text": text.removeprefix(_UNSEEN)})
             elif not self.is_local and body.get("category") in ("stdout", "stderr"):
                 self.emit(event, body)
         else:
@@ -243,20 +264,29 @@ class JsDebug(Adapter):
         loader = re.search(
             r'--require ("[^"]*"|\S*)(?<=bootloader\.js|ootloader\.js")', env.get("NODE_OPTIONS", "")
         )
-        hooks = (
-            [Hook("node", "NODE_OPTIONS", " ", f"{loader[0]} --inspect-publish-uid=http")] if loader else []
-        )
+        own = f"{loader[0]} --inspect-publish-uid=http" if loader else ""
+        hooks = [Hook("node", "NODE_OPTIONS", " ", f"{own} {_requiring('debugged.cjs')}")] if own else []
         if self._hooks and self._server_id:
             self._hooks.set_result([*hooks, Hook("node", _SETTINGS, ":::", env[_SETTINGS])])
             return self._server_id  # It waits for this process to end, and ends it with the session.
+        if loader:
+            rest = env["NODE_OPTIONS"].replace(loader[0], "").replace("--inspect-publish-uid=http", "")
+            env = {**env, "NODE_OPTIONS": rest.strip()}
         if not program_name(argv[0]).startswith("node"):  # A script of npm's may replace the variable.
             env = await self.host.hooked(env, hooks)
+        elif hooks:
+            is_test = isinstance(self.target, Launch) and self.target.test
+            env = with_hooks(env if is_test else {**env, ONLY_NODE: "1"}, hooks)
         return await super().start_program(argv, cwd, env)
 
     def adapter_environment(self) -> dict[str, str]:
-        """js-debug leaves its socket behind in the temporary folder."""
-        folder = str(self.host.scratch())
-        return {} if self.is_remote or len(folder) > _LONGEST_SOCKET_FOLDER else {"TMPDIR": folder}
+        if self.is_remote:
+            return {}
+        options = f"{_requiring('in_js_debug.cjs')} {os.environ.get('NODE_OPTIONS', '')}".strip()
+        folder = str(self.host.scratch())  # js-debug leaves its socket behind in the temporary folder.
+        return {"NODE_OPTIONS": options} | (
+            {} if len(folder) > _LONGEST_SOCKET_FOLDER else {"TMPDIR": folder}
+        )
 
     def with_overrides(self, arguments: Body) -> Body:
         # js-debug goes by `request`, not by the command.
@@ -294,6 +324,10 @@ class JsDebug(Adapter):
 
     def clean_output(self, text: str) -> str:
         return _NODE_SAYS.sub("", text)
+
+
+def _requiring(name: str) -> str:
+    return f"--require {json.dumps(os.path.join(INSIDE, 'node', name), ensure_ascii=False)}"
 
 
 def _compiled_files(program: Path) -> list[str]:

@@ -17,6 +17,10 @@ _COMPARISON = re.compile(
     r"(?:\b(?:while|until|if|for|and|or)\b|[(;&|])\s*([\w.]+)\s*(?:[!=]==?|[<>]=?)\s*(-?[\w.]+)\s*"
     r"(?=$|[):;{&|]|\b(?:and|or|do)\b)"
 )
+_COUNTED = re.compile(
+    r"\bfor \(let (\w+)\b[^;]*; *\1 *(?:<=? *([\w.]+) *; *(?:\1\+\+|\+\+\1|\1 \+= [1-9]\d*)"
+    r"|>=? *([\w.]+) *; *(?:\1--|--\1|\1 -= [1-9]\d*)) *\)"
+)
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[+-]?\d+)?")
 _SIZE = re.compile(r"\w*[\[(](\d+)[\])] [\[{(]")
 _VALUE_CHARS = 30
@@ -53,6 +57,7 @@ def moving_value(frames: Sequence[SampledFrame]) -> str | None:
                 name = _next_item(each[1] or each[3] or "", each[2] or "", values, may_repeat)
             else:
                 name = _nearing_exit(_exit_tests(lines), values, may_repeat)
+                name = name or (None if may_repeat else _beside_a_counter(lines, values))
             if name:
                 ends = (mask_value(name, values[name][index])[:_VALUE_CHARS] for index in (0, -1))
                 return f"{name} went from {' to '.join(ends)}"
@@ -100,6 +105,19 @@ def _nearing_exit(tests: Sequence[str], values: dict[str, list[str]], may_repeat
             if name not in receding and (_is_steady(texts) if may_repeat or _numbers(texts) else is_new):
                 return name
     return None
+
+
+def _beside_a_counter(lines: Sequence[str], values: dict[str, list[str]]) -> str | None:
+    """V8 pauses a loop where its own counter is out of scope.
+
+    If only the head changes that counter, towards a steady bound, any value that changes shows the rounds.
+    """
+    counted = _COUNTED.search(lines[0]) if lines else None
+    if not counted or counted[1] in values or _changed_in(counted[2] or counted[3], values):
+        return None
+    body = "\n".join(lines)[counted.end() :]
+    is_reset = re.search(rf"\b{counted[1]} *(\+\+|--|[-+*/]?=(?!=))|(\+\+|--){counted[1]}\b", body)
+    return None if is_reset else next(iter(_changed_in(body, values)), None)
 
 
 def _recedes(sides: Sequence[str], values: dict[str, list[str]]) -> bool:

@@ -62,7 +62,7 @@ class Collector(ABC):
     reads_source = True
     """It finds functions and a line's names itself. Otherwise the question gives it their places."""
     serves_programs = True
-    """It is preferred to a debugger for a plain program, and not only for tests and commands."""
+    """It is preferred to a debugger for a plain program, and not only for tests, commands and traces."""
     adapter_args: tuple[str, ...] = ()
     """Those of its debugger's arguments that it honours too."""
 

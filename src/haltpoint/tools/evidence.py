@@ -82,7 +82,7 @@ def _inquiry(call: Call, plan: Plan, client: str | None) -> Inquiry:
     )
 
 
-def _has_collector(plan: Plan, settings: Settings) -> bool:
+def _has_collector(plan: Plan, settings: Settings, is_trace: bool = False) -> bool:
     """Whether evidence comes from inside the program. An adapter declared under its own name is used."""
     is_here = not (plan.is_remote or is_served(plan.target))
     collector, target = plan.language.collector, plan.target
@@ -90,10 +90,11 @@ def _has_collector(plan: Plan, settings: Settings) -> bool:
         return False
     if collector.serves_programs or plan.follows_command:
         return True
-    has_debugger = is_declared(plan.adapter_name, settings) or plan.adapter.is_installed(settings)
+    declared = is_declared(plan.adapter_name, settings)
+    has_debugger = declared or plan.adapter.is_installed(settings)
     return (
         isinstance(target, Launch)
-        and bool(target.test or not has_debugger)
+        and bool(target.test or not has_debugger or (is_trace and not declared))
         and not (target.adapter and has_debugger)
     )
 
@@ -176,7 +177,11 @@ async def trace_values(
     locations = [parse_location(each) for each in dict.fromkeys(at)]
     question = ValuesQuestion(locations, list(dict.fromkeys(expressions or ())), when, expect)
     inquiry = _inquiry(call, _plan(call, what), client)
-    gather = probed.trace_values if _has_collector(inquiry.plan, inquiry.settings) else debugged.trace_values
+    gather = (
+        probed.trace_values
+        if _has_collector(inquiry.plan, inquiry.settings, is_trace=True)
+        else debugged.trace_values
+    )
     return answers.value_trace(inquiry, question, await gather(inquiry, question))
 
 
@@ -192,7 +197,11 @@ async def trace_call(
     """Run a program, and show the whole life of one call."""
     question = CallQuestion(function.strip().removesuffix("()"), when, call)
     inquiry = _inquiry(asked, _plan(asked, what), client)
-    gather = probed.trace_call if _has_collector(inquiry.plan, inquiry.settings) else debugged.trace_call
+    gather = (
+        probed.trace_call
+        if _has_collector(inquiry.plan, inquiry.settings, is_trace=True)
+        else debugged.trace_call
+    )
     answer = answers.call_trace(inquiry, question, await gather(inquiry, question))
     asked.rest["steps"] = evidence_text.both_ends(answer.steps)
     return answer

@@ -131,6 +131,8 @@ def _silent(run: ProbeRun) -> list[Finding]:
     silent = [each for each in run.processes if each.is_silent]
     if not silent and (run.plan.follows_command or any(each.hang for each in run.processes)):
         return []
+    if run.awaits_input:
+        return [Finding("waiting for input", "it reads its standard input", _last_stack(run))]
     shares = [each.cpu_share for each in silent if each.cpu_share is not None]
     if not shares:
         return [hangs.unexamined("time ran out before it could be examined", _last_stack(run))]

@@ -1,6 +1,7 @@
 // Counts the calls of a function, and steps through the chosen one.
 "use strict";
 const { guarded, milliseconds, send } = require("./channel.cjs");
+const failures = require("./failures.cjs");
 const frames = require("./frames.cjs");
 const { SHARED, on, post, shared, valueOf } = require("./inspecting.cjs");
 const { byId } = require("./scripts.cjs");
@@ -9,6 +10,10 @@ const { errorText, preview } = require("./values.cjs");
 const [MAX_CALLS, MAX_DETOURS, MAX_STEPS] = [4, 30, 20_000];
 const traces = new Map();
 let chosen, follower;
+// While it steps, V8 may evaluate a call's condition for a throw in the first statement, and passes over the throw if
+// that is false. So the condition then pauses, and its count waits until the pause has shown which it was.
+let isSteppingIn = false;
+let pendingCount;
 
 /** Breakpoints at the returns of a frame's function. Only there does V8 show a result. */
 function stopAtReturns({ location }) {
@@ -126,7 +131,9 @@ function onCall(question, key, when) {
   } catch (thrown) {
     error = errorText(thrown).slice(0, 200);
   }
-  send({ call: { ...trace.facts, counted: matches, when_error: error } });
+  const count = { call: { ...trace.facts, counted: matches, when_error: error } };
+  if (isSteppingIn) return Boolean((pendingCount = count));
+  send(count);
   if (!matches || ++trace.matches !== question.call || chosen) return false;
   chosen = trace;
   return true;
@@ -138,9 +145,13 @@ function install(question) {
   let isOver = false;
   on("Debugger.paused", (pause) => {
     if (!chosen || isOver) return;
+    if (pendingCount && !["exception", "promiseRejection"].includes(pause.reason)) send(pendingCount);
+    pendingCount = undefined;
+    if (!follower) failures.setMayPause(true);
     follower ??= new Follower(chosen, pause.callFrames, question.seconds);
     const request = follower.onPause(pause);
-    isOver = !request;
+    [isOver, isSteppingIn] = [!request, request === "stepInto"];
+    if (isOver) failures.setMayPause(false);
     post(`Debugger.${request ?? "resume"}`);
   });
   return (script) => {

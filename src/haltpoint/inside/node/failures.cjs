@@ -4,8 +4,9 @@ const { stripVTControlCharacters } = require("node:util");
 const { isMainThread } = require("node:worker_threads");
 const { guarded, milliseconds, send } = require("./channel.cjs");
 const frames = require("./frames.cjs");
+const hangs = require("./hangs.cjs");
 const { on, post, valueOf } = require("./inspecting.cjs");
-const { ABSENT, errorText, isObject, member, preview } = require("./values.cjs");
+const { ABSENT, errorText, isObject, member, preview, stackOf } = require("./values.cjs");
 
 const [MAX_KEPT, MAX_CAUSES, TITLE_CHARS] = [100, 3, 4000];
 // Watching throws may take this much, and a share of the run besides. V8's own part of each is an estimate.
@@ -15,6 +16,9 @@ const throws = [];
 let [spent, state, hasUsersCode, hasMissedThrows, hasReported] = [0, "none", false, false, false];
 
 let isInTest; // Known only where a runner's loader throws too often to be watched.
+// At a throw, V8 evaluates the conditions of that statement's breakpoints again, which would count as a pass.
+// So a trace watches throws only while it steps.
+let mayPause = true;
 
 const isAssertion = (error) =>
   member(error, "matcherResult") !== ABSENT || /^\w*Assertion\w*(:|$)/.test(errorText(error));
@@ -22,7 +26,7 @@ const share = () => spent / (FREE_MS + SHARE * (milliseconds() - began));
 
 /** Pauses at every throw while the user's code may run, for as long as that is cheap. */
 function adjust() {
-  const wanted = !(isInTest ?? hasUsersCode) ? "none" : share() < 1 ? "all" : "uncaught";
+  const wanted = !(mayPause && (isInTest ?? hasUsersCode)) ? "none" : share() < 1 ? "all" : "uncaught";
   hasMissedThrows ||= wanted === "uncaught";
   if (wanted !== state) post("Debugger.setPauseOnExceptions", { state: (state = wanted) });
 }
@@ -59,7 +63,7 @@ function comparison(error) {
 function describe(error, { isCopy = false, isMapped } = {}) {
   const isSame = (each) =>
     isCopy
-      ? each.error?.stack === error.stack && each.error?.message === error.message
+      ? stackOf(each.error) === stackOf(error) && member(each.error, "message") === member(error, "message")
       : each.error === error;
   const seen = throws.findLast(isSame);
   if (!seen && hasMissedThrows) {
@@ -71,7 +75,7 @@ function describe(error, { isCopy = false, isMapped } = {}) {
     .slice(0, TITLE_CHARS);
   return {
     title: title + (seen?.comparison ?? comparison(error)),
-    frames: seen?.frames ?? frames.fromText(error?.stack, isMapped),
+    frames: seen?.frames ?? frames.fromText(stackOf(error), isMapped),
   };
 }
 
@@ -92,7 +96,8 @@ function report(error, origin, name = "", options = {}) {
   send({ failure: { ...described, related, origin, name, cause, test_id: options.id } });
 }
 
-function install() {
+function install(watchesThrows) {
+  mayPause = watchesThrows;
   on(
     "Debugger.paused",
     (pause) => ["exception", "promiseRejection"].includes(pause.reason) && onThrow(pause),
@@ -106,6 +111,7 @@ function install() {
   // A listener of ours would keep Node from ending the program for a rejection.
   const [{ emit }, onRejection] = [process, guarded((error) => report(error, "handler"))];
   process.emit = function (event, ...given) {
+    if (event === "worker" && given[0] === hangs.watcher()) return false;
     if (event === "unhandledRejection" && process.listenerCount(event)) onRejection(given[0]);
     return emit.call(this, event, ...given);
   };
@@ -125,4 +131,9 @@ function setInTest(now) {
   adjust();
 }
 
-module.exports = { adjust, setInTest, install, onUsersCode, report };
+function setMayPause(now) {
+  mayPause = now;
+  adjust();
+}
+
+module.exports = { adjust, setMayPause, setInTest, install, onUsersCode, report };

@@ -4,6 +4,7 @@
 const { Worker, isMainThread, workerData } = require("node:worker_threads");
 
 const [TICK_MS, PATIENCE_MS, SAMPLES, SAMPLE_MS] = [250, 500, 6, 25];
+let watcher;
 
 function install(config) {
   const { setInterval } = require("node:timers");
@@ -23,8 +24,15 @@ function install(config) {
     if (samples.length === SAMPLES && !Atomics.exchange(hasAnswered, 0, 1))
       send({ hang: { waiters: [busy(samples)] } });
   });
-  const options = { workerData: { folder: config.folder, hasAnswered }, execArgv: [], env: {}, stdin: false };
-  new Worker(__filename, options).on("error", () => {}).unref();
+  const options = {
+    workerData: { folder: config.folder, hasAnswered },
+    execArgv: [],
+    env: {},
+    stdout: true,
+    stderr: true,
+  };
+  watcher = new Worker(__filename, options).on("error", () => {});
+  watcher.unref();
 }
 
 function idleText() {
@@ -47,6 +55,9 @@ function busy(samples) {
   const common = outermostFirst.slice(0, unshared > 0 ? unshared : undefined).reverse();
   const seen = samples.flatMap((each) => each.at(-common.length)?.locals ?? []);
   const [top] = common;
+  const sampled = common.map((frame, index) =>
+    overTime(samples.map((each) => each.at(index - common.length))),
+  );
   if (top?.locals) {
     top.changing = top.locals.filter(({ name, value }) =>
       seen.some((each) => each.name === name && each.value !== value),
@@ -54,7 +65,25 @@ function busy(samples) {
     top.locals = top.locals.filter((each) => !top.changing.includes(each));
   }
   const loop = `${top?.name ?? "library code"} keeps the event loop from turning`;
-  return { name: "the main thread", wait: null, place: 0, frames: common, brief: common.slice(0, 2), loop };
+  return {
+    name: "the main thread",
+    wait: null,
+    place: 0,
+    frames: common,
+    brief: common.slice(0, 2),
+    loop,
+    sampled: sampled.filter(Boolean).reverse(),
+  };
+}
+
+/** One frame in each sample, for `evidence/progress.py`. */
+function overTime(seen) {
+  if (!seen.every((frame) => frame?.locals && frame.file === seen[0].file)) return undefined;
+  const texts = new Map();
+  for (const { name, value } of seen.flatMap((frame) => [...frame.locals, ...frame.nearby]))
+    texts.set(name, [...(texts.get(name) ?? []), value]);
+  const values = [...texts].map(([name, each]) => ({ name, texts: each }));
+  return { file: seen[0].file, lines: seen.map((frame) => frame.line), values };
 }
 
 async function pauseIfSilent({ folder, hasAnswered }) {
@@ -76,4 +105,4 @@ async function pauseIfSilent({ folder, hasAnswered }) {
 }
 
 if (require.main === module) pauseIfSilent(workerData);
-else module.exports = { install };
+else module.exports = { install, watcher: () => watcher };

@@ -1,6 +1,7 @@
 // Sends the values at each pass of a traced line. They are read by a breakpoint's condition, with no pause.
 "use strict";
 const { guarded, send } = require("./channel.cjs");
+const { unseen } = require("./copies.cjs");
 const frames = require("./frames.cjs");
 const { SHARED, on, post, shared } = require("./inspecting.cjs");
 const { ABSENT, counted, errorText, member } = require("./values.cjs");
@@ -75,7 +76,8 @@ function watch(script, question, place) {
   const codes = [when || "true", question.expect ?? "true", ...read].map((each) => `() => (${each}\n)`);
   const condition = `${SHARED}.onPass(${number}, ${codes.join(", ")})`;
   const set = location && post("Debugger.setBreakpoint", { location, condition });
-  if (!set) return;
+  if (!set)
+    return unseen(`V8 took no breakpoint for line ${place.line} in ${script.url || "evaluated code"}`);
   const line = script.original(set.actualLocation).line ?? place.line;
   const facts = { number, index: place.index, file: place.file, line, function: place.function };
   sites.push({ question, place, facts });

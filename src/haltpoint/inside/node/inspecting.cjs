@@ -3,6 +3,7 @@
 const { Session } = require("node:inspector");
 const vm = require("node:vm");
 const { guarded } = require("./channel.cjs");
+const { engine } = require("./values.cjs");
 
 /** An expression for `shared`, in any of the program's contexts. */
 const SHARED = "globalThis[Symbol.for('haltpoint')]";
@@ -10,8 +11,9 @@ const shared = { take: (value) => void (taken = value) };
 const session = new Session();
 const contexts = [];
 let taken;
+let posting = 0;
 
-function start() {
+function start(isTracing) {
   const share = (global) =>
     Object.defineProperty(global, Symbol.for("haltpoint"), { value: shared, configurable: true });
   const { createContext } = vm;
@@ -22,6 +24,15 @@ function start() {
     contexts.push(new WeakRef(context));
     return context;
   };
+  // `runInNewContext` makes its context by itself. A breakpoint's condition there would not find `shared`.
+  if (isTracing) {
+    const apply = (run, script, given) => {
+      if (Object.isExtensible(given[0])) share(given[0]);
+      return Reflect.apply(run, script, given);
+    };
+    vm.Script.prototype.runInContext = new Proxy(vm.Script.prototype.runInContext, { apply });
+  }
+  engine.slotsOf = slotsOf;
   session.connect();
   post("Debugger.enable", { maxScriptsCacheSize: 0 });
 }
@@ -29,8 +40,25 @@ function start() {
 /** The result of a request; undefined if it has failed. */
 function post(method, parameters) {
   let answer;
-  session.post(method, parameters, (error, result) => (answer = error ? undefined : result));
+  posting++;
+  try {
+    session.post(method, parameters, (error, result) => (answer = error ? undefined : result));
+  } finally {
+    posting--;
+  }
   return answer;
+}
+
+/** What only V8 knows of a value, such as a proxy's [[Target]]. */
+function slotsOf(value) {
+  const objectGroup = "haltpoint";
+  shared.given = value;
+  const objectId = post("Runtime.evaluate", { expression: `${SHARED}.given`, objectGroup })?.result.objectId;
+  shared.given = undefined;
+  const slots = post("Runtime.getProperties", { objectId, ownProperties: true })?.internalProperties ?? [];
+  const found = Object.fromEntries(slots.map((each) => [each.name, valueOf(each.value)]));
+  post("Runtime.releaseObjectGroup", { objectGroup });
+  return found;
 }
 
 /** The program's own value behind one of the inspector's descriptions. */
@@ -63,4 +91,4 @@ const globals = () =>
     globalThis,
   ].filter(Boolean);
 
-module.exports = { SHARED, shared, start, post, on, valueOf, globals };
+module.exports = { SHARED, shared, start, post, on, valueOf, globals, isPosting: () => posting > 0 };

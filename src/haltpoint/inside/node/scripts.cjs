@@ -29,6 +29,11 @@ class Script {
     if (this.isUsers) byPath.set(this.path, this);
   }
 
+  /** Takes a script with no name for the file whose text it has. */
+  adopt(path) {
+    [this.path, this.isUsers] = [path, !isLibrary(path)];
+  }
+
   /** Its source map, or null if it has none whose sources are on disk. */
   get map() {
     if (this.#map === undefined) {

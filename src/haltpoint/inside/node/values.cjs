@@ -1,20 +1,34 @@
 // Reads and describes the program's values, without running a getter, a proxy's trap or `toString`.
+// js-debug's hit recorder is given this file as text, so it may need only Node's own modules.
 "use strict";
 const { inspect, types } = require("node:util");
 
 const ROOM = 400;
 const STRING_CHARS = 2000; // The server masks secrets before it cuts.
+const FLAGS = { global: "g", ignoreCase: "i", multiline: "m", dotAll: "s", unicode: "u", sticky: "y" };
 const ABSENT = Symbol("absent");
 const { getOwnPropertyDescriptor, getPrototypeOf, keys } = Object;
 const isObject = (value) => (typeof value === "object" && value !== null) || typeof value === "function";
+const TypedArray = getPrototypeOf(Uint8Array);
+const getter = (owner, key) => getOwnPropertyDescriptor(owner, key)?.get;
+const BUILT_IN_GETTERS = [
+  [getter(Map.prototype, "size"), types.isMap, "size"],
+  [getter(Set.prototype, "size"), types.isSet, "size"],
+  [getter(TypedArray.prototype, "length"), types.isTypedArray, "length"],
+];
+/** `slotsOf` gives a value's internal slots, where an inspector is at hand. */
+const engine = { slotsOf: () => ({}) };
 
 /** A property that is stored, or built in like a Map's size; else ABSENT. */
 function member(holder, key) {
-  if (holder === null || holder === undefined) return ABSENT;
+  if (holder === null || holder === undefined || isObject(key)) return ABSENT;
   for (let each = Object(holder); each && !types.isProxy(each); each = getPrototypeOf(each)) {
     const found = getOwnPropertyDescriptor(each, key);
-    if (found?.get)
-      return ["size", "length"].includes(key) && /native code/.test(found.get) ? holder[key] : ABSENT;
+    if (found?.get) {
+      const [read] = BUILT_IN_GETTERS.find(([, isKind, name]) => name === key && isKind(holder)) ?? [];
+      const isStock = read && /native code/.test(Function.prototype.toString.call(found.get));
+      return isStock ? read.call(holder) : ABSENT;
+    }
     if (found) return found.value;
   }
   return ABSENT;
@@ -26,9 +40,15 @@ function className(value) {
 }
 
 function preview(value, room = ROOM, outer = []) {
-  if (typeof value === "function") return `[Function ${member(value, "name") || "(anonymous)"}]`;
   if (!isObject(value)) return inspect(value, { maxStringLength: STRING_CHARS, breakLength: Infinity });
-  if (types.isProxy(value)) return `Proxy ${builtIn(value)}`;
+  if (types.isProxy(value)) {
+    const target = engine.slotsOf(value)["[[Target]]"];
+    return target ? `Proxy ${preview(target, room, outer)}` : "Proxy";
+  }
+  if (typeof value === "function") {
+    const name = member(value, "name");
+    return `[Function ${(typeof name === "string" && name) || "(anonymous)"}]`;
+  }
   if (types.isNativeError(value)) return errorText(value);
   if (outer.includes(value)) return "[Circular]";
   const name = className(value);
@@ -46,7 +66,7 @@ function preview(value, room = ROOM, outer = []) {
     return open + parts.join(", ") + close;
   };
   if (Array.isArray(value)) {
-    const item = (index, left) => (index in value ? property(index, left) : "<empty>");
+    const item = (index, left) => (Object.hasOwn(value, index) ? property(index, left) : "<empty>");
     return list(value.length > 5 ? `(${value.length}) [` : "[", Array.prototype.keys.call(value), item, "]");
   }
   if (types.isMap(value)) {
@@ -55,24 +75,48 @@ function preview(value, room = ROOM, outer = []) {
   }
   if (types.isSet(value))
     return list(`${name}(${sizeOf(value)}) {`, Set.prototype.values.call(value), inner, "}");
-  const kinds = [
-    types.isDate,
-    types.isRegExp,
-    types.isPromise,
-    types.isArrayBufferView,
-    types.isBoxedPrimitive,
-  ];
-  if (kinds.some((is) => is(value))) return builtIn(value);
-  if (value instanceof URL) return `URL ${inspect(URL.prototype.toString.call(value))}`;
+  if (types.isTypedArray(value)) {
+    const size = getter(TypedArray.prototype, "length").call(value);
+    return list(`${name}(${size}) [`, TypedArray.prototype.values.call(value), inner, "]");
+  }
+  if (types.isPromise(value)) {
+    const { "[[PromiseState]]": state, "[[PromiseResult]]": result } = engine.slotsOf(value);
+    const text =
+      state === "pending"
+        ? "<pending>"
+        : `${state === "rejected" ? "<rejected> " : ""}${inner(result, room)}`;
+    return state ? `${name} { ${text} }` : name;
+  }
+  const text = builtIn(value);
+  if (text) return text;
   const pair = (key, left) => `${/^[\w$]+$/.test(key) ? key : inspect(key)}: ${property(key, left)}`;
   return list(name === "Object" ? "{" : `${name} {`, keys(value), pair, "}");
 }
 
+/** The text of a date, a pattern, a boxed primitive or a URL. `inspect` would read a subclass's getters. */
 function builtIn(value) {
-  const style = { depth: 1, breakLength: Infinity, compact: true, customInspect: false, maxArrayLength: 20 };
-  return inspect(value, style)
-    .replace(/\n +at .*/g, "")
-    .slice(0, STRING_CHARS);
+  if (types.isDate(value)) return inspect(new Date(Date.prototype.getTime.call(value)));
+  if (types.isRegExp(value)) {
+    const flags = Object.entries(FLAGS).filter(([name]) => getter(RegExp.prototype, name).call(value));
+    return `/${getter(RegExp.prototype, "source").call(value)}/${flags.map(([, letter]) => letter).join("")}`;
+  }
+  const box = [Number, String, Boolean, BigInt, Symbol].find(({ name }) => types[`is${name}Object`](value));
+  if (box) return `[${box.name}: ${preview(box.prototype.valueOf.call(value))}]`;
+  try {
+    return getPrototypeOf(value) === URL.prototype && `URL ${inspect(URL.prototype.toString.call(value))}`;
+  } catch {
+    return undefined; // It only has a URL's prototype.
+  }
+}
+
+/** An error's stack, unless the program has put a getter of its own there. */
+function stackOf(error) {
+  const own = types.isNativeError(error) && getter(error, "stack");
+  const stack =
+    own && /native code/.test(Function.prototype.toString.call(own))
+      ? own.call(error)
+      : member(error, "stack");
+  return typeof stack === "string" ? stack : undefined;
 }
 
 function sizeOf(value) {
@@ -83,6 +127,7 @@ function sizeOf(value) {
 
 /** What was thrown, which need be no Error, as `Name: message`. */
 function errorText(error) {
+  if (types.isProxy(error)) return preview(error);
   const [name, message] = ["name", "message"].map((key) => member(error, key));
   if (typeof message !== "string") return types.isNativeError(error) ? className(error) : preview(error);
   const kind =
@@ -98,4 +143,4 @@ function counted(value) {
   return [type, preview(value), sizeOf(value)];
 }
 
-module.exports = { ABSENT, counted, errorText, isObject, member, preview };
+module.exports = { ABSENT, counted, engine, errorText, isObject, member, preview, stackOf };

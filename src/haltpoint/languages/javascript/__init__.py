@@ -24,6 +24,7 @@ _IS_IN_A_TEST = (
 _TEST_TOOLS = re.compile(
     r"node_modules[\\/](@?vitest|@jest|jest-[\w-]+|expect(\.js)?|chai|mocha|should)[\\/]"
 )
+_LOADERS = ("bootloader.js", os.path.join("inside", "node", "environment.cjs"))
 _EXPECTS_ERROR = re.compile(r"toThrow|[tT]hrows$|getActual|waitForActual")
 
 
@@ -91,7 +92,7 @@ class JavaScript(Language):
 
     def is_library(self, frame: StackFrame) -> bool:
         path = frame.file
-        return not path or "node_modules" in path or path.endswith("bootloader.js") or frame.is_subtle
+        return not path or "node_modules" in path or path.endswith(_LOADERS) or frame.is_subtle
 
     def is_runtime(self, frame: StackFrame) -> bool:
         return not frame.file or bool(_TEST_TOOLS.search(frame.file))

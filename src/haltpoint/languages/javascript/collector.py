@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from haltpoint.adapters.host import Host
+from haltpoint.adapters.js_debug import ONLY_NODE
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.results import Json
 from haltpoint.core.target import Launch
@@ -29,6 +30,7 @@ class NodeCollector(Collector):
         flags = (*target.runtime_args, *target.adapter_args.get("runtimeArgs", ()))
         argv = [str(target.runtime), *flags, *([str(target.program)] if target.program else []), *target.args]
         env = await host.hooked(target.environment(), [self.hook(host, config)])
+        env |= {} if target.test else {ONLY_NODE: "1"}
         return await host.start_program(argv, target.cwd, env)
 
     def check_expression(self, expression: str) -> None:

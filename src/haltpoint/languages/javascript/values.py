@@ -2,10 +2,13 @@
 
 import dataclasses
 import json
+import pathlib
 import re
 
+from haltpoint.adapters.js_debug import RECORDER
 from haltpoint.core.frames import StackFrame, Variable
 from haltpoint.dap.client import Refused
+from haltpoint.inside.boot import FOLDER as INSIDE
 from haltpoint.languages.rules.reader import StopReader
 from haltpoint.languages.rules.values import MEMBER_CHARS, HitRecorder, ValueRules
 from haltpoint.languages.syntax.tree import Path
@@ -14,20 +17,25 @@ _SHOWN_MEMBERS = 10
 _CLASS_ALONE = re.compile(r"(?!Promise$)[A-Z]\w*(\(\d+\))?")
 # A getter is the program's code, unless it is built in, as a Map's size is.
 _PROPERTY = (
-    "((o,k)=>{{for(let p=o;p!=null;p=Object.getPrototypeOf(p)){{const d=Object.getOwnPropertyDescriptor(p,k);"
+    "((o,k)=>{{if(Object(k)===k)throw 0;const g=globalThis.process,"
+    "t=(g?.getBuiltinModule?.('util')??g?.mainModule?.require('util'))?.types;"
+    "for(let p=o;p!=null;p=Object.getPrototypeOf(p)){{"
+    "if(t?.isProxy(p))throw 0;const d=Object.getOwnPropertyDescriptor(p,k);"
     "if(d?.get&&!/native code/.test(d.get))throw 0;if(d)break}}return o[k]}})({},{})"
 )
+_DESCRIBING = pathlib.Path(INSIDE, "node", "values.cjs").read_text(encoding="utf-8")
 _RECORDER = HitRecorder(
     """((key) => {
   if (globalThis[key]) return 0;
   const load = (name) => process.getBuiltinModule?.(name) ?? process.mainModule.require(name);
-  const {openSync, writeSync} = load('fs'), {inspect} = load('util'), file = openSync(PATH, 'a');
-  const style = {depth: 1, breakLength: Infinity, compact: true, customInspect: false, maxArrayLength: 20,
-    maxStringLength: 2000};
-  const attempt = (read) => { try { return read(); } catch (error) { return String(error).slice(0, 200); } };
-  const show = (value) => [
-    typeof value === 'object' ? Object.prototype.toString.call(value).slice(8, -1) : typeof value,
-    (Array.isArray(value) ? `(${value.length}) ` : '') + inspect(value, style).slice(0, 2000)];
+  const {openSync, writeSync} = load('fs'), file = openSync(PATH, 'a'), module = {};
+  ((require) => {DESCRIBING})(load);
+  const {counted, errorText, preview} = module.exports;
+  const attempt = (read) => { try { return read(); } catch (e) { return errorText(e).slice(0, 200); } };
+  const show = (value) => {
+    const [type, text, size] = Number.isFinite(value) ? ['number', preview(value)] : counted(value);
+    return [type, text[0] === '[' && typeof size === 'number' ? `(${size}) ${text}` : text];
+  };
   let failed = false;
   Object.defineProperty(globalThis, key, {value(site, when, expect, ...values) {
     const row = [site, attempt(() => !!when())];
@@ -36,8 +44,8 @@ _RECORDER = HitRecorder(
     return row[1] === true && row[2] !== true && !failed && (failed = true);
   }});
   return 1;
-})(Symbol.for('haltpoint'))""",
-    "(globalThis[Symbol.for('haltpoint')]?.(ARGUMENTS) ?? true)",
+})(Symbol.for('haltpoint'))""".replace("DESCRIBING", _DESCRIBING),
+    f"({RECORDER}?.(ARGUMENTS) ?? true)",
     "() => (CODE\n)",
 )
 
