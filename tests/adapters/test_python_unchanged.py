@@ -116,3 +116,19 @@ async def test_line_run_under_coverage_is_not_said_never_to_have_run(agent, writ
     options = {"runtime": needs.python_with("coverage"), "cwd": tmp_path, "breakpoints": [f"{program}:2"]}
     text = await agent.text("launch", module="coverage", args=["run", str(program)], **options)
     assert "p.py:2 in fee" in text or "took the place of ours" in text
+
+
+@every_python
+async def test_every_step_lands_among_threads_that_keep_waking(agent, write, runtime):
+    start = "for _ in range(100):\n    threading.Thread(target=tick, daemon=True).start()\n"
+    source = f"import threading, time\ndef tick():\n    while True: time.sleep(0.05)\n{start}n = [0]\n"
+    program = write("p.py", source + "while True:\n    n[0] += 1\n")
+    await agent("launch", program=program, runtime=interpreter(runtime), breakpoints=[f"{program}:6"])
+    assert [(await agent.snap("step_over"))["stop_reason"] for _ in range(21)] == ["step"] * 21
+    assert await agent.value("n") == "[10]"
+
+
+async def test_generator_does_not_keep_the_exception_that_its_caller_handled(agent, write):
+    source = "import sys\ndef g():\n    yield\n    print(sys.exc_info()[0])\n    yield\nit = g()\n"
+    program = write("p.py", source + "try: 1 / 0\nexcept Exception: next(it)\nnext(it)\n")
+    assert (await agent.snap("launch", program=program, stop_on_entry=False))["output"].strip() == "None"

@@ -24,6 +24,8 @@ _importer: Any = sys.modules["_frozen_importlib_external"]
 
 
 def start(config: dict[str, Any], modules_at_start: set[str]) -> None:
+    if _is_subinterpreter():
+        return
     line, script = CommandLine(commandline.own_words()), os.environ.pop(SCRIPT, None)
     if line.runs_no_program:
         return
@@ -42,6 +44,16 @@ def start(config: dict[str, Any], modules_at_start: set[str]) -> None:
     program = install_host(config, line, modules_at_start)
     if code:
         _hand_over(program.rewrite(code, "__main__"), compiled)
+
+
+def _is_subinterpreter() -> bool:
+    """One reads `sitecustomize` again, and cannot end while a thread of ours runs in it."""
+    signals: Any = __import__("_signal")
+    try:
+        signals.set_wakeup_fd(signals.set_wakeup_fd(-1))
+    except ValueError:
+        return True
+    return False
 
 
 def install_host(config: dict[str, Any], line: CommandLine, modules_at_start: set[str]) -> Program:

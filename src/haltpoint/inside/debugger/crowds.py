@@ -1,6 +1,7 @@
 """Keeps the cost of a stop in proportion to the number of threads.
 
-For each thread that it stops, resumes or looks up, stock pydevd goes through all threads again.
+For each thread that it stops, resumes or looks up, stock pydevd goes through all threads again. It also
+loses stops to threads that are slow to wake.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from _pydevd_sys_monitoring import _pydevd_sys_monitoring as monitoring
 
 from . import threads
 from .patching import around
+from .turns import is_stopped_again
 
 stepping: set[ThreadState] = set()
 """Those of the threads that are stopped, or in mid-step."""
@@ -89,3 +91,13 @@ def _ignore_late_stop(
     """A thread that is resumed just as it stops for another would stop them all again, unannounced."""
     if stop_reason != CMD_THREAD_SUSPEND or thread is not threads.current_thread():
         original(debugger, thread, stop_reason, *args, **options)
+
+
+@around(pydevd.AbstractSingleNotificationBehavior, "on_thread_resume")
+def _announce_resume(_: Any, notifier: Any, thread_id: str, thread: Any) -> None:
+    """A thread that wakes only after the next stop must not announce that the program runs."""
+    with notifier._lock:
+        notifier._suspended_thread_id_to_thread.pop(thread_id)
+        is_unsaid = notifier._last_resume_notification_time < notifier._last_suspend_notification_time
+        if is_unsaid and not is_stopped_again(thread):
+            notifier._notify_resumed(thread_id)

@@ -9,6 +9,7 @@ from typing import Any
 
 import pydevd
 from _pydevd_bundle.pydevd_comm_constants import CMD_THREAD_SUSPEND
+from _pydevd_bundle.pydevd_constants import STATE_SUSPEND
 
 from .patching import around
 
@@ -62,3 +63,10 @@ def _hold_turn(original: Any, debugger: Any, thread: Any, *args: Any, **options:
             _turns.stopped.discard(threading.get_ident())
             _turns.claim(0 if thread.additional_info.pydev_step_cmd == -1 else _PRECEDENCE_SECONDS)
             _turns.changed.notify_all()
+
+
+def is_stopped_again(thread: Any) -> bool:
+    """Whether a thread that is leaving a stop has been suspended for another's meanwhile."""
+    return bool(
+        thread.additional_info.pydev_state == STATE_SUSPEND and thread.stop_reason == CMD_THREAD_SUSPEND
+    )

@@ -21,6 +21,7 @@ from ..interpreter import own_locals, read_locals
 from ..members import Member, has_members, members, size_of
 from .patching import Handler, Message, answer, around, handlers, send_event
 from .threads import top_frames
+from .turns import is_stopped_again
 
 LISTED_CHARS = 100
 EVALUATED_CHARS = 2000
@@ -55,11 +56,12 @@ def start_hidden_thread(work: Callable[[], None]) -> None:
 
 
 @around(pydevd.PyDB, "do_wait_suspend")
-def _forget_on_resume(original: Any, debugger: Any, *args: Any, **options: Any) -> Any:
+def _forget_on_resume(original: Any, debugger: Any, thread: Any, *args: Any, **options: Any) -> Any:
     try:
-        return original(debugger, *args, **options)
+        return original(debugger, thread, *args, **options)
     finally:
-        _containers.clear()  # a reference must not keep the program's objects alive
+        if not is_stopped_again(thread):
+            _containers.clear()  # a reference must not keep the program's objects alive
 
 
 @around(pydevd.PyDB, "__init__")
