@@ -187,5 +187,7 @@ async def test_coverage_goes_on_under_trace_call(agent, write):
 
 async def test_a_native_tracer_that_displaces_ours_is_reported(agent, write):
     target = {"program": write("p.py", COVERED), "runtime": needs.python_with("coverage")}
-    assert "took the place of ours" in await agent.text("@trace_call", function="measured", **target)
+    traced = await agent.text("@trace_call", function="measured", **target)
+    assert "was not followed to its end" in traced
+    assert "took the place of ours" in traced
     assert "took the place of ours" in await agent.text("launch", record=True, **target)

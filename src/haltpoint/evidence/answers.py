@@ -145,6 +145,8 @@ def call_trace(inquiry: Inquiry, question: CallQuestion, evidence: Evidence) -> 
         ending = f"returned {trace.returned}"
     elif trace.raised is not None:
         ending = f"raised {trace.raised}"
+    elif any(spot.kind == "tracer" for spot in evidence.unseen):
+        ending = "was not followed to its end"
     else:
         ending = "was left suspended" if trace.suspended else "had not returned when the run ended"
     answer = result(f"{trace.name} {ending}")
