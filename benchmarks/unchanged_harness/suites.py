@@ -15,7 +15,7 @@ from .reached import Place
 from .reports import Outcome, Result
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
-SECONDS = 300
+SECONDS = 100
 """The longest that one run may take."""
 
 
