@@ -7,6 +7,7 @@ stand for greenlets. The debugger's own threads are started here, unknown to the
 from __future__ import annotations
 
 import _queue
+import contextlib
 import functools
 import gc
 import operator
@@ -26,6 +27,14 @@ _thread: Any = isolation.snapshot("_thread")
 _here = _thread._local()
 _current_frames = sys._current_frames
 _main_ident = program_threading.main_thread().ident
+_interpreters: list[Callable[[], int]] = []
+"""They give the newest interpreter and the main one."""
+if sys.version_info >= (3, 12):
+    with contextlib.suppress(ImportError, AttributeError):
+        import ctypes
+
+        _names = ("PyInterpreterState_Head", "PyInterpreterState_Main")
+        _interpreters = [ctypes.PYFUNCTYPE(ctypes.c_void_p)((name, ctypes.pythonapi)) for name in _names]
 
 
 class _Life:
@@ -110,8 +119,14 @@ def _run_hidden(work: Callable[..., object], args: tuple[object, ...]) -> None:
     work(*args)
 
 
+def _has_subinterpreters() -> bool:
+    return bool(_interpreters) and _interpreters[0]() != _interpreters[1]()
+
+
 def top_frames() -> dict[int, FrameType]:
-    """`sys._current_frames()`, which on Python 3.11 deadlocks if it sets off a collection."""
+    """`sys._current_frames()`, where that is safe. On 3.11 it deadlocks if it sets off a collection."""
+    if _has_subinterpreters():  # It would make objects for their frames, from the wrong allocator.
+        return {}
     if sys.version_info[:2] != (3, 11) or not gc.isenabled():
         return _current_frames()
     # Called from C, so that no other thread runs while collections are off.
