@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import random
+import signal
 import tempfile
 from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
@@ -118,6 +119,10 @@ async def judge_all(
     tell: Callable[[Verdict], None] = lambda verdict: None,
 ) -> list[Verdict]:
     """`tell` gets each verdict as it comes."""
+    # A shell's background job ignores these, and so would the plain runs. A handler is not inherited.
+    for name in ("SIGINT", "SIGQUIT"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda number, frame: None)
     busy, sleeping = asyncio.Semaphore((os.cpu_count() or 1) + 1), asyncio.Semaphore(_SLEEPERS_AT_ONCE)
     # Without this, every plain run would come before the first verdict.
     under_way = asyncio.Semaphore(os.cpu_count() or 1)
