@@ -8,7 +8,9 @@ import os
 import sys
 from _thread import _local, allocate_lock, get_ident
 from collections import deque
+from functools import partial
 from itertools import islice
+from os import getpid
 from types import CodeType, FrameType, TracebackType
 from typing import Any, TypedDict
 
@@ -42,6 +44,8 @@ class Recorder:
         # Not an RLock, which eventlet would replace with one of its own.
         self._lock, self._lock_owner = allocate_lock(), 0
         self.is_stopped = False
+        self._process_id = getpid()
+        self._forks: list[None] = []  # one for each that is under way
         self.printed = self._printed_before = 0
         self._packages = {f"{name.replace('-', '_').lower()}.": name for name in config["packages"]}
         self._codes: dict[int, tuple[CodeType, Code | None]] = {}
@@ -60,6 +64,9 @@ class Recorder:
         atexit.register(self.close)
         after_import("threading", self._trace_new_threads)
         self._signals.install()
+        if hasattr(os, "register_at_fork"):
+            begin = partial(self._forks.append, None)
+            os.register_at_fork(before=begin, after_in_parent=self._forks.pop, after_in_child=self.stop)
         self._trace_thread()
 
     def _trace_thread(self) -> None:
@@ -83,6 +90,9 @@ class Recorder:
     def locked(self, record: tracing.Tracer, frame: FrameType, event: str, argument: Any) -> Any:
         """Records an event, one thread at a time. A failure of ours stops the recording, not the program."""
         ident = get_ident()
+        # A child runs finalizers and earlier hooks before ours, and a thread that it lacks may hold the lock.
+        if self._forks and getpid() != self._process_id:
+            self.stop()
         if self.is_stopped or self._lock_owner == ident:  # A finalizer has switched greenlets.
             return None
         result = None
@@ -313,8 +323,6 @@ def main(config: Config, program: Program) -> None:
     recorder = Recorder(config)
     for stream in (sys.stdout, sys.stderr):
         recorder.count_output(stream)
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=recorder.stop)
     Tests(recorder.failed, on_tracer_taken=recorder.note).install()
     program.on_uncaught(recorder.failed)
     recorder.start()
