@@ -7,6 +7,7 @@ import argparse
 import asyncio
 import fnmatch
 import os
+import signal
 import sys
 import time
 from collections.abc import Sequence
@@ -29,6 +30,8 @@ async def run(
     subjects: Sequence[Subject], tools: Sequence[Tool], seed: int, fresh: bool = False, why: bool = False
 ) -> Report:
     began = time.monotonic()
+    # A shell's background job ignores it, and the plain runs would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def tell(verdict: Verdict) -> None:
         state = verdict.skipped or f"{verdict.tests} tests, {len(verdict.faults)} faults"
