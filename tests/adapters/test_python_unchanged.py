@@ -132,3 +132,11 @@ async def test_generator_does_not_keep_the_exception_that_its_caller_handled(age
     source = "import sys\ndef g():\n    yield\n    print(sys.exc_info()[0])\n    yield\nit = g()\n"
     program = write("p.py", source + "try: 1 / 0\nexcept Exception: next(it)\nnext(it)\n")
     assert (await agent.snap("launch", program=program, stop_on_entry=False))["output"].strip() == "None"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no fork")
+async def test_child_forked_from_a_thread_ends_with_that_thread(agent, write):
+    work = "def work():\n    if child := os.fork():\n        print('status', os.waitpid(child, 0)[1])\n"
+    program = write("p.py", f"import os, threading\n{work}threading.Thread(target=work).start()\n")
+    end = await agent.snap("launch", program=program, stop_on_entry=False)
+    assert (end["exit_code"], "status 0" in end["output"]) == (0, True)

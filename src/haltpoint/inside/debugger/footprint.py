@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _socket
 import contextlib
+import os
 from typing import Any
 
 import pydevd
@@ -26,6 +27,17 @@ def _log_only_on_request(original: Any, *args: Any) -> Any:
 
 class _Socket(_socket.socket):
     """Unlike `socket.socket`, it is not patched by gevent, and does not warn when it is freed open."""
+
+    def __init__(self, fileno: int | None = None) -> None:
+        super().__init__(fileno=fileno)
+        self._process = os.getpid()
+
+    def close(self, process: Any = os.getpid) -> None:
+        """Wakes the reader too. A child that a thread has forked ends only when all its threads have."""
+        if self._process == process():
+            with contextlib.suppress(OSError):
+                self.shutdown(_socket.SHUT_RD)
+        super().close()
 
     def __del__(self) -> None:
         with contextlib.suppress(OSError):
