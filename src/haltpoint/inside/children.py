@@ -52,8 +52,7 @@ class Children:
 
     def follow(self, before_exec: Callable[[], None], unseen: Callable[[str, str], None]) -> None:
         """`unseen` gets the kind and the text of a blind spot."""
-        self._unseen = lambda command, rest: unseen("process", f"`{command[:80]}` was started, and {rest}")
-        self._before_exec, self._execve = before_exec, os.execve
+        self._before_exec, self._on_unseen, self._execve = before_exec, unseen, os.execve
         _wrap(os, "execv", self._exec)
         _wrap(os, "execve", self._exec)
         _wrap(os, "system", self._system)
@@ -64,6 +63,9 @@ class Children:
             _wrap(sys.modules.get("subprocess"), "_fork_exec", self._fork_exec)
             _wrap(os, "posix_spawn", self._posix_spawn)
             _wrap(os, "posix_spawnp", self._posix_spawn)
+
+    def _unseen(self, command: str, what: str) -> None:
+        self._on_unseen("process", f"`{command[:80]}` was started, and {what}")
 
     def _watched(self, argv: Sequence[Any], env: Mapping[Any, Any] | None) -> Start | None:
         """None leaves the start as it is, also for arguments that the real function will refuse."""
