@@ -12,7 +12,7 @@ from collections.abc import Callable
 from select import select
 from typing import Any
 
-from .. import remembered
+from .. import interruptions, remembered
 from ..hidden import high_descriptor, is_left_alone, signals_blocked, silence_fork_warning
 
 _TICK_SECONDS = 0.25
@@ -65,6 +65,7 @@ class Channel:
             try:
                 self._socket.sendall(line, getattr(_socket, "MSG_NOSIGNAL", 0))
             except OSError as error:
+                interruptions.pass_on()  # such as a TimeoutError
                 if error.errno in (errno.EBADF, errno.ENOTSOCK) and "token" not in message:
                     self._open(resumes=True)  # The program has closed all its descriptors.
                     self.send(**message)

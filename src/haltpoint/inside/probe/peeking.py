@@ -8,6 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from .. import interruptions
 from ..frames import is_definition
 from ..guarded import BUILTIN_DESCRIPTORS, LITERALS, full_name, lookup, namespace
 
@@ -36,6 +37,7 @@ def _attribute(owner: Any, name: str) -> Any:
         try:
             return member.__get__(owner)
         except Exception:
+            interruptions.pass_on()
             raise Unreadable("unset") from None
     if lookup(kind, "__set__")[1] is None:
         slot: Any = None if is_class else lookup(type(owner), "__dict__")[1]

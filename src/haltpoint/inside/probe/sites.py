@@ -12,7 +12,7 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any, Generic, TypeVar
 
-from .. import frames
+from .. import frames, interruptions
 from ..guarded import exception_text
 from . import syntax
 from .channel import busy
@@ -20,6 +20,7 @@ from .imports import MARK, Rewriter, codes_in
 from .stacks import Data
 
 # The outer `try` is for the interpreter's last moments, and for a stack that is already full.
+# It lets through what a signal handler raises, which is the program's.
 _GUARDED = """
 try:
     if SITE.begin():
@@ -30,8 +31,13 @@ try:
             SITE.when_failed()
         finally:
             SITE.end()
-except Exception:
-    pass
+except BaseException:
+    try:
+        SITE.confirm_interruption()
+    except Exception:
+        pass
+    else:
+        raise
 """
 _numbers = itertools.count()
 # Unlike the builtins, which the program can see and replace, this outlasts the last finalizer.
@@ -88,12 +94,19 @@ class Site:
     def end(self) -> None:
         busy.discard(get_ident())
 
+    def confirm_interruption(self) -> None:
+        """Returns if the error being handled is the program's to get. Fails if not, or if it cannot run."""
+        if not interruptions.is_interruption() and isinstance(sys.exc_info()[1], Exception):
+            raise LookupError
+        busy.discard(get_ident())  # The handler may have run within `begin` or `end`.
+
     def when_failed(self) -> None:
+        interruptions.pass_on()
         self.when_errors += 1
         self.when_error = self.when_error or current_error()
 
     def guarded(self, when: str | None, body: str, line: int, **expressions: str) -> Any:
-        """A statement that runs `body` if `when` holds, and never raises. See `parse` for the rest."""
+        """A statement that runs `body` if `when` holds, and hides its errors. See `parse` for the rest."""
         text = _GUARDED.replace("BODY", body.strip().replace("\n", "\n" + " " * 16))
         return self.parse(text, line, WHEN=when or "True", **expressions)
 

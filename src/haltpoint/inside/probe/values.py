@@ -9,6 +9,7 @@ from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
+from .. import interruptions
 from . import stacks, syntax
 from .imports import problems
 from .peeking import Unreadable, attribute
@@ -109,6 +110,7 @@ class ValueSite(Site):
         return True
 
     def value_failed(self, index: int) -> None:
+        interruptions.pass_on()
         error = sys.exc_info()[1]
         key = (index, type(error))
         if key not in self._errors:
@@ -118,6 +120,8 @@ class ValueSite(Site):
         self.summaries[index].append(self._errors[key])
 
     def expect_failed(self, has_raised: bool = False) -> None:
+        if has_raised:
+            interruptions.pass_on()
         self.failures += 1
         if self.failures == 1:
             error = {"error": current_error()} if has_raised else {}
