@@ -92,6 +92,21 @@ PROGRAMS = {
                     pass
             print(n)
     """,
+    "garbage": """
+        import gc, sys
+        class Node:
+            pass
+        def keep_frame():
+            frame = sys._getframe()
+        def main():
+            gc.collect()
+            a, b = Node(), Node()
+            a.other, b.other = b, a
+            del a, b
+            print(gc.collect())
+            keep_frame()
+            print(gc.collect())
+    """,
     "threads": """
         import sys
         print("threading" in sys.modules)
@@ -159,6 +174,44 @@ async def test_green_threads_run_as_alone(agent, write, package, module, patch):
     source = GREEN.format(package=package, module=module, patch=patch)
     quiet = "\n    import warnings; warnings.simplefilter('ignore')"
     await assert_unchanged(agent, write, quiet + source, needs.python_with(package))
+
+
+INTERRUPTED = """
+    import signal, traceback
+    def ring(number, frame):
+        {first}
+        raise ValueError
+    def step():
+        return 1
+    signal.signal(signal.SIGINT, ring)
+    try:
+        step()
+    except ValueError as error:
+        print([each.name for each in traceback.extract_tb(error.__traceback__)])
+"""
+RING = "signal.raise_signal(2)"
+
+
+@pytest.mark.parametrize("first", ["pass", "del number, frame"])
+@pytest.mark.parametrize(
+    ("tool", "question"),
+    [
+        ("@trace_call", {"function": "step", "when": RING}),
+        ("@trace_values", {"at": ["step"], "expressions": [RING]}),
+        ("@trace_values", {"at": ["step"], "expect": RING}),
+    ],
+)
+async def test_error_of_a_signal_handler_in_inserted_code_is_the_programs(
+    agent, write, tool, question, first
+):
+    traced = await agent(tool, program=write("p.py", INTERRUPTED.format(first=first)), **question)
+    assert traced["output"] == "['<module>', 'step', 'ring']\n"
+
+
+async def test_tracing_a_name_that_warnings_defines_lets_it_be_imported(agent, write):
+    source = "import sys\nsys.modules.pop('warnings', 0)\nimport warnings\nprint('done')\n"
+    traced = await agent("@trace_call", program=write("p.py", source), function="Mine.__init__")
+    assert (traced["output"], traced["exit_code"]) == ("done\n", 0)
 
 
 COVERED = """

@@ -7,6 +7,8 @@ from itertools import islice
 from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
+from . import inline
+
 LITERALS = (int, float, str, bytes, bool, type(None))
 BUILTIN_DESCRIPTORS = (GetSetDescriptorType, MemberDescriptorType)
 """Those of slots and of `__dict__`. Reading through them runs none of the program's code."""
@@ -48,7 +50,9 @@ def attributes(value: object, count: int | None = None) -> list[tuple[str, objec
         descriptor = namespace(base).get("__dict__")
         if type(descriptor) is GetSetDescriptorType or type(descriptor) is MemberDescriptorType:
             try:
-                pairs = list(islice(dict.items(descriptor.__get__(value)), count))
+                held = inline.read(value)
+                items = zip(held.names, held.values) if held else dict.items(descriptor.__get__(value))
+                pairs = list(islice(items, count))
             except (AttributeError, TypeError, RuntimeError):
                 break
             found.update(pair for pair in pairs if type(pair[0]) is str)

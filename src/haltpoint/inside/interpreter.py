@@ -31,6 +31,21 @@ try:
 except (ImportError, AttributeError, OverflowError, ValueError):  # no ctypes, not CPython, or 32 bits
     _bytes = _words = None
 
+HAS_MEMORY = _bytes is not None
+
+
+def memory_at(address: int, size: int) -> Any:
+    """A live view. This and the next two need `HAS_MEMORY`."""
+    return _bytes[address - _BASE : address - _BASE + size]
+
+
+def word_at(address: int) -> Any:
+    return _words[(address - _BASE) >> 3]
+
+
+def object_at(address: int) -> Any:
+    return PyObj_FromPtr(address)
+
 
 def _thread_ints() -> Any:
     start = _thread_state() - _BASE

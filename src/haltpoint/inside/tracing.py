@@ -25,6 +25,7 @@ MARGIN = 120
 """The frames that our tracer may use past the program's recursion limit."""
 DISPLACED = "another tracer, such as coverage's, took the place of ours"
 _HAS_THREAD_LIMIT = sys.version_info >= (3, 11)
+_CAN_RESUME = 0x20 | 0x80 | 0x200  # generators, coroutines and async generators
 _here = _local()
 
 
@@ -219,6 +220,14 @@ def trace_frame(frame: FrameType, local: Tracer) -> None:
     """Sets our trace function for a frame that is running, and keeps the program's. Call `install` first."""
     thread, theirs = _current(), _their_part(frame.f_trace)
     frame.f_trace = _Pair(thread, local, theirs) if thread and theirs is not None else local
+
+
+def after_return(frame: FrameType, local: Tracer) -> Tracer | None:
+    """`local`'s answer to a return. A frame that has ended drops it, or it would count as garbage."""
+    if frame.f_code.co_flags & _CAN_RESUME or frame.f_trace != local:
+        return local
+    frame.f_trace = None
+    return None
 
 
 def skip_lines(frame: FrameType) -> None:

@@ -186,6 +186,7 @@ class Follower:
                 call.result = capture(argument, "", 2 * _CALLEE_CHARS)
             if outcome != "awaits":
                 del self._callees[frame]
+            return tracing.after_return(frame, self._on_callee_event)
         return self._on_callee_event
 
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
@@ -203,6 +204,7 @@ class Follower:
                 self._step["raised"] = self._error[:_RESULT_CHARS]
         elif event == "return":
             self._on_return(frame, argument)
+            return tracing.after_return(frame, self._on_event)
         return self._on_event
 
     def _on_line(self, frame: FrameType) -> None:

@@ -50,6 +50,20 @@ class Code:
         )
         self.attributes = list(dict.fromkeys(pairs))[:MAX_VARIABLES]
         """Each `name.attribute` of a global, which may be a module or a class."""
+        self.rebinding_lines = _rebinding_lines(code, steps)
+
+
+def _rebinding_lines(code: CodeType, steps: list[dis.Instruction]) -> dict[str, set[int]]:
+    """The lines that can make each plain variable drop its value. One that is left out can do so anywhere."""
+    if not hasattr(code, "co_lines"):  # Python 3.9 can jump into a line without an event.
+        return {}
+    line_at = {at: line for start, end, line in code.co_lines() for at in range(start, end, 2)}
+    lines: dict[str, set[Any]] = {name: set() for name in code.co_varnames if name not in code.co_cellvars}
+    for step in steps:
+        if step.opname.startswith(("STORE_FAST", "DELETE_FAST", "LOAD_FAST_AND_CLEAR")):
+            for name in step.argval if type(step.argval) is tuple else (step.argval,):
+                lines.get(name, set()).add(line_at.get(step.offset))
+    return {name: found for name, found in lines.items() if None not in found}
 
 
 class Thread:
@@ -92,7 +106,7 @@ class Call:
             frames.drop_our_entries(error)
             tracing.survive(frame, self.trace)
             raise
-        return self.trace
+        return tracing.after_return(frame, self.trace) if event == "return" else self.trace
 
     def _record(self, frame: FrameType, event: str, argument: Any) -> None:
         recorder = self.recorder
@@ -175,16 +189,20 @@ class Call:
                 self.views[key] = self.recorder.heap.watch(names[attribute], attribute, names)
 
     def rest(self) -> None:
-        """Lets go of the fragile values, which are read again at the next moment."""
+        """Lets go of the fragile values that the line may drop, which are read again at the next moment."""
         self.fragile.update(name for name, view in self.views.items() if view.is_fragile)
-        for name in self.fragile:
+        for name in [name for name in self.fragile if self._may_drop(name)]:
+            self.fragile.remove(name)
             if name in self.views:
                 self.recorder.heap.release(self.views.pop(name), is_resting=True)
             if name in self.locals:
                 self.locals[name], self.is_resting = _LET_GO, True
             elif name.startswith("g:"):
                 self.globals[self.code.globals.index(name[2:])] = _LET_GO
-        self.fragile.clear()
+
+    def _may_drop(self, name: str) -> bool:
+        lines, view = self.code.rebinding_lines.get(name), self.views.get(name)
+        return lines is None or self.line in lines or (view is not None and view.has_fragile_part)
 
     def watch(self) -> None:
         if self in self.recorder.watched:

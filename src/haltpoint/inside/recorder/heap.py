@@ -80,7 +80,6 @@ class Heap:
 
     def rest(self) -> None:
         """Lets go of the fragile objects that no frame watches."""
-        self.has_fragile = False
         self._release_globals(lambda view, namespace, name: view.is_fragile, is_resting=True)
         self._sweep()
 
@@ -99,7 +98,7 @@ class Heap:
         earlier = view.entries
         entries: dict[int, Entry] = {}
         view.clear()
-        view.is_fragile = is_fragile(view.root, is_variable=True)
+        view.has_fragile_part = False
         waiting = deque([(view.root, view.name, 1)])
         while waiting and len(entries) < MAX_OBJECTS:
             value, name, depth = waiting.popleft()
@@ -110,12 +109,13 @@ class Heap:
             entry.view_count += 1
             if keys is None or _LITERALS.issuperset(map(type, keys + values)):
                 continue
-            view.is_fragile = view.is_fragile or any(map(is_fragile, keys + values))
+            view.has_fragile_part = view.has_fragile_part or any(map(is_fragile, keys + values))
             if depth < MAX_DEPTH:
                 names = [key if type(key) is str else "" for key in keys] or [name] * len(values)
                 named = chain(zip(values, names), ((key, "") for key in keys))
                 waiting += [(each, label, depth + 1) for each, label in named if is_watchable(each)]
         view.entries = entries
+        view.is_fragile = view.has_fragile_part or is_fragile(view.root, is_variable=True)
         self.has_fragile |= view.is_fragile
         self._drop(earlier)
 
@@ -149,8 +149,10 @@ class Heap:
     def _pin(self, key: int, entry: Entry) -> None:
         """Holds an object, if that cannot show: it has no finalizer or weak reference, nor has any part."""
         value = entry.value
+        if entry.keys is None or not self._are_plain(entry.keys + entry.values):
+            return
         pin = value if type(value) in (dict, list, tuple) else instance_dict(value)
-        if pin is None or entry.keys is None or not self._are_plain(entry.keys + entry.values):
+        if pin is None:
             return
         self._pins[key] = pin
         if len(self._pins) > 2 * _MAX_PINS:

@@ -172,6 +172,7 @@ class Recorder:
         for call in self.watched:
             call.rest()
         self.heap.rest()
+        self.heap.has_fragile = any(call.fragile for call in self.watched)
 
     def _register_code(self, frame: FrameType) -> Code | None:
         code, file = frame.f_code, frame.f_code.co_filename

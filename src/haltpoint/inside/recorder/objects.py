@@ -20,7 +20,7 @@ from types import (
 )
 from typing import Any
 
-from .. import masking, preview
+from .. import inline, masking, preview
 from ..forms import SAFE_TO_REPR
 from ..frames import is_definition, is_library
 from ..guarded import BUILTIN_DESCRIPTORS, LITERALS, bases, full_name, lookup, namespace, type_name
@@ -186,7 +186,7 @@ class View:
     def __init__(self, root: Any, name: str) -> None:
         self.root, self.name = root, name
         self.users = 0
-        self.is_fragile = False
+        self.is_fragile = self.has_fragile_part = False
         self.entries: dict[int, Entry] = {}
         self.clear()
 
@@ -198,6 +198,8 @@ class View:
         self.parts: list[Any] = []
         self.contents: list[Any] = []
         self.instances: list[Any] = []
+        self.memory: list[Any] = []
+        self.memory_contents: list[bytes] = []
         self.has_unset_slot = False
 
     def is_unchanged(self) -> bool:
@@ -208,6 +210,7 @@ class View:
                 and (
                     not self.attributes or all(map(is_, starmap(_attribute, self.attributes), self.contents))
                 )
+                and self.memory == self.memory_contents
                 and not self.has_unset_slot
                 and not (self.instances and any(map(getweakrefcount, self.instances)))
             )
@@ -218,7 +221,7 @@ class View:
         """An object's keys and values, for `is_unchanged` too; or None and their number, if too many."""
         cls, (kind, fields) = type(value), _kind_of(value)
         if kind == "object":
-            if value is self.root or id(cls) not in _of_libraries:
+            if (value is self.root or id(cls) not in _of_libraries) and not getweakrefcount(value):
                 self.instances.append(value)
             return self._read_object(value, fields)
         if kind == "namedtuple":
@@ -242,6 +245,11 @@ class View:
         keys: tuple[Any, ...] = ()
         values: tuple[Any, ...] = ()
         for field in fields:
+            if field == "__dict__" and (held := inline.read(value)):
+                self.memory += held.memory
+                self.memory_contents += held.contents
+                keys, values = keys + held.names, values + held.values
+                continue
             try:
                 content = _attribute(value, field)
             except AttributeError:  # a slot that has yet to be set

@@ -40,7 +40,8 @@ class Signals:
 
     def handle(self, handler: Any, number: int, frame: FrameType | None) -> None:
         if self._is_recording():
-            self.waiting.append((handler, number))
+            if all(number != each for _, each in self.waiting):  # Python too runs it once for several.
+                self.waiting.append((handler, number))
             return
         theirs = (each for each in frames.callers(frame) if not frames.is_ours(each.f_code.co_filename))
         handler(number, next(theirs, frame))
