@@ -26,6 +26,7 @@ from .tape import ChunkWriter
 
 WATCHED_FRAMES, WATCHED_THREADS = 8, 16
 """Objects and globals are watched in so many innermost frames, of so many threads that ran last."""
+_TURN_SECONDS = 0.001
 
 
 class Config(TypedDict):
@@ -43,6 +44,8 @@ class Recorder:
         self.watched: dict[Call, None] = {}
         # Not an RLock, which eventlet would replace with one of its own.
         self._lock, self._lock_owner = allocate_lock(), 0
+        self._never_free = allocate_lock()
+        self._never_free.acquire()
         self.is_stopped = False
         self._process_id = getpid()
         self._forks: list[None] = []  # one for each that is under way
@@ -96,6 +99,8 @@ class Recorder:
         if self.is_stopped or self._lock_owner == ident:  # A finalizer has switched greenlets.
             return None
         result = None
+        if self._lock.locked():  # Queueing at once would switch threads at every line, which is slow.
+            self._never_free.acquire(timeout=_TURN_SECONDS)
         with self._lock:
             try:
                 self._lock_owner = ident

@@ -84,6 +84,8 @@ def _kind_of(value: Any) -> tuple[str, tuple[str, ...]]:
 
 def _is_of_library(cls: type) -> bool:
     name = namespace(cls).get("__module__")
+    if type(name) is str and name != "builtins" and name in sys.builtin_module_names:
+        return True  # such as the lock in each running thread, which Python refers to weakly
     module = sys.modules.get(name) if type(name) is str else None
     file = vars(module).get("__file__") if type(module) is ModuleType else None
     return type(file) is str and is_library(file)
