@@ -49,7 +49,7 @@ def signals_blocked() -> Iterator[None]:
 def _warning_filters() -> list[Any]:
     """The program's. Our own copy of `warnings` may have another list."""
     # The module has none yet while it is being imported.
-    return getattr(sys.modules.get("warnings"), "filters", _warnings.filters)  # type: ignore[no-any-return]
+    return getattr(sys.modules.get("warnings"), "filters", _warnings.filters)
 
 
 @contextlib.contextmanager
