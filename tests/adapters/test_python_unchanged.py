@@ -140,3 +140,23 @@ async def test_child_forked_from_a_thread_ends_with_that_thread(agent, write):
     program = write("p.py", f"import os, threading\n{work}threading.Thread(target=work).start()\n")
     end = await agent.snap("launch", program=program, stop_on_entry=False)
     assert (end["exit_code"], "status 0" in end["output"]) == (0, True)
+
+
+@every_python
+async def test_debugger_leaves_no_garbage_while_the_program_runs(agent, write, runtime):
+    source = "import gc, time\ngc.disable()\ngc.collect()\ntime.sleep(0.7)\nprint(gc.collect())\n"
+    options = {"runtime": interpreter(runtime), "stop_on_entry": False}
+    assert (await agent.snap("launch", program=write("p.py", source), **options))["output"].strip() == "0"
+
+
+@every_python
+async def test_unraisable_hook_is_given_a_bare_threads_own_function(agent, write, runtime):
+    source = (
+        "import _thread, queue, sys\ndef f():\n    1 / 0\n"
+        "seen = queue.Queue()\nsys.unraisablehook = seen.put\n_thread.start_new_thread(f, ())\n"
+        "got = seen.get()\nname = got.exc_traceback.tb_frame.f_code.co_name\n"
+        "print(got.object is (f if sys.version_info < (3, 13) else None), name, got.err_msg)\n"
+    )
+    await agent("launch", program=write("p.py", source), runtime=interpreter(runtime), stop_on_entry=False)
+    output = (await agent.snap("continue"))["output"]
+    assert output.startswith("True f Exception ignored in thread started by")

@@ -15,11 +15,6 @@ pytestmark = pytest.mark.anyio
 
 SEED = 1
 SUBJECTS = {subject.name: subject for subject in every_subject()}
-KNOWN = {
-    # pydevd wraps a thread's function, and sys.unraisablehook is given the wrapper.
-    ("3.11/test_thread", "debug", "test.test_thread.ThreadRunningTests.test_unraisable_exception"),
-}
-"""Differences that the benchmark counts. They are faults of haltpoint, so none is set apart."""
 
 
 def few():
@@ -46,8 +41,6 @@ async def test_a_suite_is_unchanged_by_every_tool_and_no_claim_is_false(name):
     if verdicts[0].skipped:
         needs.unusable(verdicts[0].skipped)
     for verdict in verdicts:
-        assert {(name, verdict.tool, each.what) for each in verdict.faults} <= KNOWN, summary.explanation(
-            verdict
-        )
+        assert not verdict.faults, summary.explanation(verdict)
     assert all(each.tests for each in verdicts)
     assert all(each.hits for each in verdicts if each.tool in ("trace_values", "debug"))

@@ -19,7 +19,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, ClassVar
 
-from .. import frames, hidden
+from .. import hidden
 from . import isolation
 
 program_threading: Any = threading
@@ -135,8 +135,9 @@ def top_frames() -> dict[int, FrameType]:
 
 def is_hidden(top: FrameType) -> bool:
     """Whether a thread, given by its innermost frame, is the debugger's."""
-    *_, root = frames.callers(top)
-    return root.f_code is _run_hidden.__code__
+    while top.f_back is not None:
+        top = top.f_back
+    return top.f_code is _run_hidden.__code__
 
 
 def current_thread() -> Thread:
@@ -158,14 +159,19 @@ def _record(ident: int) -> Thread:
 
 def all_threads() -> list[Thread]:
     known, tops = list(_active.items()), top_frames()
+    me = _thread.get_ident()
+    # This thread's frames lead back to `tops`: a cycle, which would keep every thread's locals alive.
+    tops.pop(me, None)
     for ident, thread in known:
-        if thread._is_stopped or (thread._life is None and ident not in tops):
+        if thread._is_stopped or (thread._life is None and ident not in tops and ident != me):
             thread._is_stopped = True
             if _active.get(ident) is thread:
                 _active.pop(ident, None)
     for ident, top in reversed(tops.items()):  # oldest first
         if ident not in _active and not is_hidden(top):
             _record(ident)
+    if me not in _active and not is_hidden(sys._getframe()):
+        _record(me)
     return list(_active.values())
 
 

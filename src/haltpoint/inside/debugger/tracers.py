@@ -8,6 +8,7 @@ from __future__ import annotations
 import collections
 import dis
 import sys
+import threading
 from types import FrameType
 from typing import Any
 
@@ -23,6 +24,8 @@ from .patching import around, send_unseen
 from .stepping import STEPS_OUT, is_generator
 
 _HAS_BREAKPOINT = 1
+_here = threading.local()
+"""Holds the tracer, which would make a cycle with the record of its thread."""
 _caches: dict[str, tuple[dict[Any, Any], dict[Any, Any]]] = collections.defaultdict(lambda: ({}, {}))
 """What pydevd knows of functions and of lines. By file, since equal code may be in several."""
 
@@ -53,11 +56,11 @@ def _new_tracer(debugger: Any, thread: threads.Thread) -> tracing.Tracer:
 def _trace_this_thread(debugger: Any) -> tracing.Tracer:
     thread: Any = threads.current_thread()
     if vars(thread).get("traced_by") is not debugger:
-        thread.traced_by, thread.tracer = debugger, _new_tracer(debugger, thread)
+        thread.traced_by, _here.tracer = debugger, _new_tracer(debugger, thread)
         if sys.gettrace() is debugger.trace_dispatch:  # It was put there from another thread.
             sys.settrace(None)
-        tracing.install(thread.tracer, _report_displaced, lambda frame: debugger.trace_dispatch)
-    return thread.tracer  # type: ignore[no-any-return]
+        tracing.install(_here.tracer, _report_displaced, lambda frame: debugger.trace_dispatch)
+    return _here.tracer  # type: ignore[no-any-return]
 
 
 def _report_displaced() -> None:

@@ -16,6 +16,10 @@ from .exceptions import stop_at_failure
 from .patching import around
 from .threads import program_threading
 
+_IGNORED = "Exception ignored in thread started by"
+_NAMES_NO_OBJECT = sys.version_info >= (3, 13)
+"""Whether `sys.unraisablehook` gets only the `repr` of a failed thread's function."""
+
 
 def _stopping_first(report: Callable[[Any], None]) -> Callable[[Any], None]:
     def stop_then_report(thread: Any) -> None:
@@ -54,7 +58,7 @@ class _BareThread:
         self._function = function
 
     def __repr__(self) -> str:
-        return repr(self._function)  # for "Exception ignored in thread started by"
+        return repr(self._function)  # It follows `_IGNORED`.
 
     def __call__(self, /, *args: object, **options: object) -> None:
         if (debugger := pydevd.get_global_debugger()) is not None:
@@ -64,7 +68,22 @@ class _BareThread:
         except BaseException as error:
             error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
             stop_at_failure(error, "")
-            raise
+            hook = getattr(sys, "unraisablehook", None)
+            if _NAMES_NO_OBJECT or hook in (None, sys.__unraisablehook__) or isinstance(error, SystemExit):
+                raise
+            details = (type(error), error, error.__traceback__, _IGNORED, self._function)
+        else:
+            return
+        # Python would give the program's hook this wrapper as the object.
+        try:
+            hook(_hook_arguments(details))  # type: ignore[misc]
+        finally:
+            del details  # Its traceback leads back to this frame.
+
+
+def _hook_arguments(details: tuple[object, ...]) -> Any:
+    """What `sys.unraisablehook` takes. No module offers the class."""
+    return next(each for each in tuple.__subclasses__() if each.__name__ == "UnraisableHookArgs")(details)
 
 
 @around(sys.modules[_thread.__name__], "start_new_thread")
