@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import anyio
 import pytest
 
 from tests.support import needs
@@ -160,3 +161,14 @@ async def test_unraisable_hook_is_given_a_bare_threads_own_function(agent, write
     await agent("launch", program=write("p.py", source), runtime=interpreter(runtime), stop_on_entry=False)
     output = (await agent.snap("continue"))["output"]
     assert output.startswith("True f Exception ignored in thread started by")
+
+
+@every_python
+async def test_child_with_no_environment_explains_a_hidden_module_as_it_would_alone(agent, write, runtime):
+    write("fractions.py", "")
+    child = write("child.py", "import fractions\nfractions.Fraction\n")
+    command = [interpreter(runtime), "-E", str(child)]
+    alone = await anyio.run_process(command, check=False)
+    source = f"import subprocess\nprint(subprocess.run({command!r}, capture_output=True).stderr.decode())\n"
+    await agent("launch", program=write("p.py", source), runtime=command[0], stop_on_entry=False)
+    assert alone.stderr.decode().splitlines()[-1] in (await agent.snap("continue"))["output"]

@@ -1,6 +1,6 @@
-"""Reaches two things in CPython that have no API: a thread's recursion counter, and a frame's locals dict.
+"""Reaches what has no API in CPython: a thread's recursion counter, a frame's locals, the script's folder.
 
-Each is searched for and checked at import. Where the check fails, nothing is ever written.
+Each is searched for and checked first. Where the check fails, nothing is ever written.
 """
 
 from __future__ import annotations
@@ -18,6 +18,8 @@ _IS_FUNCTION = 0x01
 _COUNTS_DOWN = sys.version_info >= (3, 11)
 _FRAME_DATA, _STALE_FLAG = 24, 46
 """Offsets in a frame object of 3.11 and 3.12: `f_frame` and `f_fast_as_locals`."""
+_CONFIG_BYTES, _TWO_TRUE_INTS, _LOWEST_POINTER = 512, 1 << 32 | 1, 1 << 16
+"""For finding the end of a `PyConfig`: what is run (three texts), `sys_path_0`, and two flags."""
 _BASE = 8
 """The address at which the views of memory begin, since a buffer cannot begin at 0."""
 
@@ -45,6 +47,24 @@ def word_at(address: int) -> Any:
 
 def object_at(address: int) -> Any:
     return PyObj_FromPtr(address)
+
+
+def replace_script_folder(old: str, new: str) -> None:
+    """Python 3.13 keeps its own copy of `sys.path[0]`, to say when a file there hides a library's module."""
+    if sys.version_info < (3, 13) or not HAS_MEMORY or not hasattr(ctypes.pythonapi, "_Py_GetConfig"):
+        return
+    config = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("_Py_GetConfig", ctypes.pythonapi))()
+    for field in range(config + 24, config + _CONFIG_BYTES, 8):
+        command, module, script, folder, flags = (word_at(field + 8 * step) for step in range(-3, 2))
+        if (command, module, flags) == (0, 0, _TWO_TRUE_INTS) and min(script, folder) > _LOWEST_POINTER:
+            if ctypes.wstring_at(folder) == old:
+                text = ctypes.create_unicode_buffer(new)
+                allocate = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)
+                size = ctypes.sizeof(text)
+                if copy := allocate(("PyMem_RawMalloc", ctypes.pythonapi))(size):  # Python frees it.
+                    memory_at(copy, size)[:] = bytes(text)
+                    memory_at(field, 8).cast("Q")[0] = copy
+            return
 
 
 def _thread_ints() -> Any:

@@ -74,9 +74,12 @@ def compile_script(script: str) -> CodeType:
         return compile(file.read(), os.path.join(os.getcwd(), script), "exec", dont_inherit=True)
 
 
-def put_first_on_path(folder: str) -> None:
+def put_first_on_path(folder: str, stand_in: str = boot.SCRIPT) -> None:
+    """`stand_in` is the file that the interpreter was given in place of the program."""
     if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
         sys.path.insert(0, folder)
+        if interpreter := sys.modules.get(f"{boot.PACKAGE}.interpreter"):  # Importing it now would show.
+            interpreter.replace_script_folder(os.path.dirname(os.path.realpath(stand_in)), folder)
 
 
 def _start_again(argv: list[str], env: dict[str, str]) -> NoReturn:
@@ -99,7 +102,7 @@ def _hand_over(code: CodeType, compiled: str) -> None:
         _importer.SourcelessFileLoader = loader
         sys.path[:] = [each for each in sys.path if each != os.path.dirname(os.path.realpath(compiled))]
         sys.path_importer_cache[path] = sys.path_importer_cache.pop(file, None)
-        put_first_on_path(os.path.dirname(os.path.realpath(path)))
+        put_first_on_path(os.path.dirname(os.path.realpath(path)), compiled)
         sys.modules[name].__file__ = path
         return _importer.SourceFileLoader(name, path)
 

@@ -68,7 +68,7 @@ class _BareThread:
         except BaseException as error:
             error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
             stop_at_failure(error, "")
-            hook = getattr(sys, "unraisablehook", None)
+            hook: Any = getattr(sys, "unraisablehook", None)
             if _NAMES_NO_OBJECT or hook in (None, sys.__unraisablehook__) or isinstance(error, SystemExit):
                 raise
             details = (type(error), error, error.__traceback__, _IGNORED, self._function)
@@ -76,12 +76,12 @@ class _BareThread:
             return
         # Python would give the program's hook this wrapper as the object.
         try:
-            hook(_hook_arguments(details))  # type: ignore[misc]
+            hook(_hook_arguments(details))
         finally:
             del details  # Its traceback leads back to this frame.
 
 
-def _hook_arguments(details: tuple[object, ...]) -> Any:
+def _hook_arguments(details: Any) -> Any:
     """What `sys.unraisablehook` takes. No module offers the class."""
     return next(each for each in tuple.__subclasses__() if each.__name__ == "UnraisableHookArgs")(details)
 
