@@ -59,7 +59,7 @@ class Acquisitions(Rewriter):
                 [],
             )
 
-        for node in list(ast.walk(tree)):
+        for node in list(syntax.walk(tree)):
             if (
                 isinstance(node, ast.Call)
                 and isinstance(node.func, ast.Attribute)
@@ -168,7 +168,7 @@ def _taken(file: str, code: CodeType, line: int, offset: int, guess: bool) -> li
             items = statement.items[: _entered(statement, code, offset) if in_head else None]
             nodes += [item.context_expr for item in items]
     if guess and path and not frames.is_standard(file):
-        above = [node for node in ast.walk(path[start]) if getattr(node, "end_lineno", line) < line]
+        above = [node for node in syntax.walk(path[start]) if getattr(node, "end_lineno", line) < line]
         released = {_text(node): node.lineno for node in _calls(above, "release")}
         nodes += [node for node in _calls(above, "acquire") if released.get(_text(node), 0) < node.lineno]
     return nodes

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import dis
 import functools
 import sys
@@ -180,7 +179,7 @@ def _loops(code: CodeType, first: int, last: int) -> list[Any]:
 
 @functools.lru_cache(maxsize=64)
 def _chains(loop: Any) -> Any:
-    return syntax.used(list(ast.walk(loop)))[:60]
+    return syntax.used(list(syntax.walk(loop)))[:60]
 
 
 def _loop_values(frame: FrameType, loop: Any) -> list[tuple[str, object]]:

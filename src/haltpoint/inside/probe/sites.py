@@ -60,7 +60,7 @@ def fill(text: str, line: int, **expressions: str) -> Any:
             return node if source is None else ast.parse(source.strip(), mode="eval").body
 
     statement = Fill().visit(ast.parse(text)).body[0]
-    for node in ast.walk(statement):
+    for node in syntax.walk(statement):
         if "lineno" in node._attributes:
             vars(node).update(lineno=line, end_lineno=line, col_offset=0, end_col_offset=0)
     return statement

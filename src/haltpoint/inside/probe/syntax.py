@@ -26,13 +26,21 @@ def tree_of(file: str) -> ast.Module | None:
         return None
 
 
+def walk(root: ast.AST) -> Iterator[ast.AST]:
+    """As `ast.walk`, which imports `collections` at each call, even while that is being rewritten."""
+    nodes = [root]
+    for node in nodes:
+        nodes += ast.iter_child_nodes(node)
+        yield node
+
+
 def header(statement: ast.AST) -> Iterator[Any]:
     """The nodes of a statement, without those of the blocks under it."""
     for name, value in ast.iter_fields(statement):
         if name not in _BLOCKS:
             for child in value if isinstance(value, list) else [value]:
                 if isinstance(child, ast.AST):
-                    yield from ast.walk(child)
+                    yield from walk(child)
 
 
 def span(statement: Any) -> tuple[int, int]:
@@ -110,7 +118,7 @@ def names_in(nodes: Iterable[ast.AST]) -> set[str]:
 
 
 def parameters(function: Any) -> list[str]:
-    return [node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)]
+    return [node.arg for node in walk(function.args) if isinstance(node, ast.arg)]
 
 
 def insert_first(function: Any, statement: ast.stmt) -> None:

@@ -252,7 +252,7 @@ class ValueTrace(Trace[ValueSite]):
     def _inner_scope(self, asked: Location, nodes: list[Any], line: int) -> Any:
         """The comprehension or lambda whose own names are asked about, or that has the line to itself."""
         texts = filter(None, (*self.expressions, self.when, self.expect, asked.condition))
-        parts = [node for text in texts for node in ast.walk(ast.parse(text.strip(), mode="eval"))]
+        parts = [node for text in texts for node in syntax.walk(ast.parse(text.strip(), mode="eval"))]
         wanted = syntax.names_in(parts).difference(*map(_own_names, parts))
         scopes = [node for node in nodes if _own_names(node) and node.lineno <= line <= node.end_lineno]
         return next((node for node in scopes[::-1] if wanted & _own_names(node) or node.lineno < line), None)
@@ -283,7 +283,7 @@ def _own_names(node: ast.AST) -> set[str]:
     if isinstance(node, ast.Lambda):
         return set(syntax.parameters(node))
     targets = [each.target for each in node.generators] if isinstance(node, syntax.COMPREHENSIONS) else []
-    return syntax.names_in(each for target in targets for each in ast.walk(target))
+    return syntax.names_in(each for target in targets for each in syntax.walk(target))
 
 
 def _names(nodes: list[Any]) -> list[str]:
