@@ -11,7 +11,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-from . import arrays, forms, masking, native_text, standins
+from . import arrays, forms, interruptions, masking, native_text, standins
 from .forms import Group, Text
 from .guarded import full_name, lookup, namespace, titled, type_name
 
@@ -26,7 +26,8 @@ _LOOKAHEAD = 1024  # How far past a cut to look for the rest of a secret.
 def preview(value: object, limit: int = 100, name: str = "") -> str:
     """The value on one line of about `limit` characters at most, with `…` wherever some is left out.
 
-    `name` is the variable or expression that holds it, and decides whether it is masked. Never raises.
+    `name` is the variable or expression that holds it, and decides whether it is masked.
+    It raises only what a signal handler of the program's does meanwhile.
     """
     cls = type(value)
     try:
@@ -40,6 +41,7 @@ def preview(value: object, limit: int = 100, name: str = "") -> str:
                 return text
         return _Writer(limit).fit(value, limit, name)
     except Exception:
+        interruptions.pass_on()
         return f"<{type_name(cls)} …>"
 
 
@@ -140,6 +142,7 @@ class _Writer:
             try:
                 self._forms[key] = (value, self._describe(value, name))
             except Exception:
+                interruptions.pass_on()
                 self._forms[key] = (value, forms.label(f"<{type_name(type(value))} …>"))
         return self._forms[key][1]
 
