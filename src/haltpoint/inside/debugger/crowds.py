@@ -101,3 +101,7 @@ def _announce_resume(_: Any, notifier: Any, thread_id: str, thread: Any) -> None
         is_unsaid = notifier._last_resume_notification_time < notifier._last_suspend_notification_time
         if is_unsaid and not is_stopped_again(thread):
             notifier._notify_resumed(thread_id)
+
+
+# Each thread that resumes would search all threads' queues, for a command that DAP cannot send.
+around(pydevd.PyDB, "cancel_async_evaluation")(lambda *_: None)
