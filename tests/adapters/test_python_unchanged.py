@@ -123,7 +123,7 @@ async def test_line_run_under_coverage_is_not_said_never_to_have_run(agent, writ
 async def test_every_step_lands_among_threads_that_keep_waking(agent, write, runtime):
     start = "for _ in range(100):\n    threading.Thread(target=tick, daemon=True).start()\n"
     source = f"import threading, time\ndef tick():\n    while True: time.sleep(0.05)\n{start}n = [0]\n"
-    program = write("p.py", source + "while True:\n    n[0] += 1\n")
+    program = write("p.py", source + "while n:\n    n[0] += 1\n")
     await agent("launch", program=program, runtime=interpreter(runtime), breakpoints=[f"{program}:6"])
     assert [(await agent.snap("step_over"))["stop_reason"] for _ in range(21)] == ["step"] * 21
     assert await agent.value("n") == "[10]"
