@@ -7,12 +7,35 @@ import itertools
 import os
 import sys
 from collections.abc import Callable, Generator, Iterator
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 from .importing import after_import, rewrite_with
 
 __unittest = True  # keeps our frames out of its tracebacks
+
+_IS_GENERATOR = 0x20
+_surroundings: list[Callable[[str], contextlib.AbstractContextManager[Any]]] = []
+_pytest_plugins: list[object] = []
+
+
+def around_each_test(context: Callable[[str], contextlib.AbstractContextManager[Any]]) -> None:
+    """Has each outermost test, with its own set-up and tear-down, run inside `context(its id)`.
+
+    The id is the one that is reported. The context that was added first is the outermost.
+    """
+    _surroundings.append(context)
+
+
+def add_pytest_plugin(plugin: object) -> None:
+    """Gives the outermost pytest a plugin, whose generator methods are hook wrappers."""
+    _pytest_plugins.append(plugin)
+
+
+def unnumbered(test: str) -> str:
+    """An id without the number that tells apart two runs of one unittest case."""
+    name, _, number = test.rpartition(" #")
+    return name if name and number.isdigit() else test
 
 
 class Tests:
@@ -42,12 +65,15 @@ class Tests:
         after_import("_pytest.config", self._watch_pytest)
 
     @contextlib.contextmanager
-    def _running(self) -> Iterator[bool]:
+    def _running(self, test: str) -> Iterator[bool]:
         """Whether this test is the outermost."""
         self._depth += 1
         self._has_failed &= self._depth > 1
         try:
-            yield self._depth == 1
+            with contextlib.ExitStack() as entered:
+                for context in _surroundings if self._depth == 1 else ():
+                    entered.enter_context(context(test))
+                yield self._depth == 1
         finally:
             self._depth -= 1
 
@@ -78,7 +104,7 @@ class Tests:
 
             skips, surprises = count("skipped"), count("unexpectedSuccesses")
             key = f"{case.id()} #{next(self._numbers)}"  # One test may be loaded twice.
-            with self._running() as is_outermost:
+            with self._running(key) as is_outermost:
                 if is_outermost:
                     self._on_result(key, "running")
                 returned = run(case, result)
@@ -110,7 +136,7 @@ class Tests:
         run, differs, raised = runner.run, runner.report_failure, runner.report_unexpected_exception
 
         def watched_run(own: Any, test: Any, *args: Any, **options: Any) -> Any:
-            with self._running() as is_outermost:
+            with self._running(test.name) as is_outermost:
                 result = run(own, test, *args, **options)
             if is_outermost and result.attempted:
                 self._on_result(str(next(self._numbers)), "failed" if result.failed else "passed")
@@ -133,12 +159,16 @@ class Tests:
         def with_plugin(*args: Any, **options: Any) -> Any:
             config = get_config(*args, **options)
             if not self._depth:
-                config.pluginmanager.register(self._plugin(module.hookimpl))
+                for plugin in (self._plugin(), *_pytest_plugins):
+                    for hook in vars(type(plugin)).values():
+                        if type(hook) is FunctionType and hook.__code__.co_flags & _IS_GENERATOR:
+                            module.hookimpl(hookwrapper=True)(hook)
+                    config.pluginmanager.register(plugin)
             return config
 
         module.get_config = with_plugin
 
-    def _plugin(self, hookimpl: Any) -> object:
+    def _plugin(self) -> object:
         tests = self
 
         class Haltpoint:
@@ -152,7 +182,7 @@ class Tests:
             def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
                 tests._pytest_test = item.nodeid
                 tests._on_result(item.nodeid, "running")
-                with tests._running():
+                with tests._running(item.nodeid):
                     yield
                 tests._pytest_test = None
 
@@ -171,8 +201,6 @@ class Tests:
                     error = error.__cause__ or error
                 tests._fail(error, node.nodeid)
 
-        for hook in (Haltpoint.pytest_load_initial_conftests, Haltpoint.pytest_runtest_protocol):
-            hookimpl(hookwrapper=True)(hook)
         return Haltpoint()
 
 

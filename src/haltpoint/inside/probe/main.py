@@ -116,6 +116,8 @@ def main(config: dict[str, Any], program: Program) -> None:
         lambda error, test: failures.report(error, "test", test),
         lambda test, status: probe.channel.send(test={"id": test, "status": status}),
     ).install()
+    if any(config.get(key) is not None for key in ("order", "seed", "switch_interval")):
+        boot.load("probe.ordering").install(config)
 
     def on_failure(error: BaseException, test: str) -> None:
         # The exception is about to be printed, so what its `__str__` prints would appear twice.
