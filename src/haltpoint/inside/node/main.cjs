@@ -14,7 +14,7 @@ function start(config) {
   const startsTestFiles =
     process.execArgv.includes("--test") && !/isolation[= ]none/.test(process.execArgv.join(" "));
   const program = process.argv[1] ?? "";
-  const onlyLints = LINTER.test(program) && !(config.values ?? config.call);
+  const onlyLints = LINTER.test(program) && !(config.values ?? config.call ?? config.coverage);
   const isLauncher = (startsTestFiles || LAUNCHER.test(program) || onlyLints) && isMainThread;
   try {
     if (!process.features.inspector) return;
@@ -30,6 +30,7 @@ function start(config) {
 
 function watch(config) {
   const inspecting = require("./inspecting.cjs");
+  const coverage = require("./coverage.cjs");
   const failures = require("./failures.cjs");
   const testing = require("./testing.cjs");
   const { Script } = require("./scripts.cjs");
@@ -38,7 +39,7 @@ function watch(config) {
     : config.call && require("./calls.cjs").install(config.call);
   const findCopies = trace && require("./copies.cjs").install((config.values ?? config.call).places);
   require("./hangs.cjs").install(config);
-  failures.install(!trace);
+  failures.install(!trace && !config.coverage);
   testing.install();
   // vitest leaves out its source maps unless a debugger seems to listen.
   const inspector = require("node:inspector");
@@ -49,12 +50,14 @@ function watch(config) {
     const script = new Script(parsed);
     if (!isOurs) findCopies?.(script);
     if (script.isUsers) failures.onUsersCode();
-    else testing.onScript(script);
+    testing.onScript(script);
     trace?.(script);
+    coverage.onScript(script);
   });
   // vitest's own process only compiles, and would be slowed for nothing.
-  if (trace || !isMainThread || !/[\\/]vitest(\.mjs)?$/.test(process.argv[1] ?? ""))
-    inspecting.start(Boolean(trace));
+  if (!trace && isMainThread && /[\\/]vitest(\.mjs)?$/.test(process.argv[1] ?? "")) return;
+  inspecting.start(Boolean(trace));
+  if (config.coverage) coverage.install(config.coverage);
 }
 
 module.exports = { start };

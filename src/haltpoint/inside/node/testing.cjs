@@ -4,9 +4,11 @@ const { createHook } = require("node:async_hooks");
 const Module = require("node:module");
 const { MessagePort, isMainThread } = require("node:worker_threads");
 const { guarded, send } = require("./channel.cjs");
+const coverage = require("./coverage.cjs");
 const failures = require("./failures.cjs");
 const { globals } = require("./inspecting.cjs");
 
+const MOCHA_ENDS = { pass: "passed", fail: "failed", pending: "skipped", retry: "skipped" };
 const ids = new WeakMap();
 let lastId = 0;
 
@@ -24,6 +26,20 @@ function titles(test, title, parent) {
   return test ? [...titles(parent(test), title, parent), title(test)].filter(Boolean) : [];
 }
 
+const nestedTitles = (test) =>
+  titles(
+    test,
+    (each) => each.parent && each.name,
+    (each) => each.parent,
+  );
+
+const taskTitles = (task) =>
+  titles(
+    task,
+    (each) => !each.filepath && each.name,
+    (each) => each.suite,
+  );
+
 const relative = (file) => require("node:path").relative(process.cwd(), file);
 
 function before(owner, name, work) {
@@ -40,13 +56,11 @@ function watchJest(runFile) {
     environment.handleTestEvent = function (event, state) {
       const { test } = event;
       if (["run_start", "run_finish"].includes(event.name)) failures.setInTest(event.name === "run_start");
+      if (event.name === "test_start") coverage.begin(test);
       if (["test_done", "test_skip", "test_todo"].includes(event.name)) {
-        const name = titles(
-          test,
-          (each) => each.parent && each.name,
-          (each) => each.parent,
-        ).join(" › ");
+        const name = nestedTitles(test).join(" › ");
         const status = event.name !== "test_done" ? "skipped" : test.errors.length ? "failed" : "passed";
+        coverage.end(test, () => ({ file, titles: nestedTitles(test), status }));
         // Each error comes with one that was made where the test is declared.
         const [error, declared] = [test.errors[0]].flat();
         const thrown =
@@ -70,6 +84,13 @@ function watchJest(runFile) {
 function watchMocha(runner) {
   if (ids.has(runner) || runner.constructor.name !== "Runner") return; // A parallel one repeats its workers.
   ids.set(runner, 0);
+  runner.on("test", coverage.begin);
+  for (const [event, status] of Object.entries(MOCHA_ENDS)) {
+    runner.on(event, (test) => {
+      const own = test.type === "hook" ? test.ctx?.currentTest : test;
+      coverage.end(own, () => ({ file: own.file, titles: own.titlePath(), status }));
+    });
+  }
   runner.on("pass", (test) => finished(test, "", "passed"));
   runner.on("pending", (test) => finished(test, "", "skipped"));
   runner.on("fail", (test, error) => finished(test, test.fullTitle(), "failed", error));
@@ -100,15 +121,10 @@ function watchVitest() {
     task.tasks?.forEach(visit);
     if (!isOver || told.has(task) || (task.tasks && !errors?.length)) return;
     told.add(task);
-    const groups = titles(
-      task,
-      (each) => !each.filepath && each.name,
-      (each) => each.suite,
-    );
     const status = state === "fail" ? (task.tasks ? "broken" : "failed") : isSkipped ? "skipped" : "passed";
     finished(
       task,
-      [task.file?.name ?? task.name, ...groups].join(" > "),
+      [task.file?.name ?? task.name, ...taskTitles(task)].join(" > "),
       status,
       errors?.at(task.result.retryCount ? -1 : 0),
       { isCopy: true },
@@ -126,6 +142,42 @@ function watchVitest() {
   before(MessagePort.prototype, "postMessage", look);
 }
 
+/** A vitest worker notes its current task just before and after each test, which its messages lag behind. */
+function followVitestTasks() {
+  const state = globals().find((each) => each.__vitest_worker__)?.__vitest_worker__;
+  if (!state || ids.has(state)) return;
+  ids.set(state, 0);
+  const begun = new Set();
+  let { current } = state;
+  const set = guarded((task) => {
+    current = task;
+    for (const test of begun) {
+      if (test.result?.duration === undefined && test.result?.state !== "skip") continue;
+      const status = { pass: "passed", fail: "failed" }[test.result.state] ?? "skipped";
+      coverage.end(test, () => ({ file: test.file.filepath, titles: taskTitles(test), status }));
+      begun.delete(test);
+    }
+    if (!task || task.tasks) return;
+    begun.add(task);
+    coverage.begin(task);
+  });
+  Object.defineProperty(state, "current", { get: () => current, set, enumerable: true, configurable: true });
+}
+
+const nodeTestStatus = (test) => (test.skipped || test.isTodo ? "skipped" : test.passed ? "passed" : "failed");
+
+function coverNodeTests(prototype) {
+  before(prototype, "run", function () {
+    const isTest = this.constructor.name === "Test" && this.parent;
+    if (isTest && !this.skipped && !this.filtered) coverage.begin(this);
+  });
+  // Where a subtest has failed, it stands for the test around it.
+  before(prototype, "postRun", function () {
+    const status = this.subtests.some((each) => !each.passed) ? "skipped" : nodeTestStatus(this);
+    coverage.end(this, () => ({ file: this.loc?.file, titles: nestedTitles(this), status }));
+  });
+}
+
 function watchNodeTest() {
   const onReport = function () {
     const isGroup = this.reportedType === "suite";
@@ -138,12 +190,7 @@ function watchNodeTest() {
       this.error?.failureType === "subtestsFailed"
     )
       return;
-    const name = titles(
-      this,
-      (each) => each.parent && each.name,
-      (each) => each.parent,
-    ).join(" > ");
-    const status = this.skipped || this.isTodo ? "skipped" : this.passed ? "passed" : "failed";
+    const [name, status] = [nestedTitles(this).join(" > "), nodeTestStatus(this)];
     const error = this.error?.cause ?? this.error;
     const stack = `    at ${this.loc?.file}:${this.loc?.line}:${this.loc?.column}`;
     finished(this, name, status, typeof error === "string" ? { message: error, stack } : error);
@@ -155,6 +202,7 @@ function watchNodeTest() {
       let prototype = resource;
       while (prototype && !Object.hasOwn(prototype, "finalize")) prototype = Object.getPrototypeOf(prototype);
       if (prototype) before(prototype, "finalize", onReport);
+      if (prototype && coverage.isOn()) coverNodeTests(prototype);
       hook.disable();
     },
   }).enable();
@@ -167,7 +215,8 @@ const WATCHERS = [
 ];
 
 function onScript(script) {
-  for (const [pattern, watch] of WATCHERS) if (pattern.test(script.url)) watch();
+  if (!script.isUsers) for (const [pattern, watch] of WATCHERS) pattern.test(script.url) && watch();
+  else if (process.env.VITEST && coverage.isOn()) followVitestTasks();
 }
 
 function install() {
