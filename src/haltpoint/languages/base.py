@@ -12,6 +12,7 @@ from haltpoint.core.locations import Location
 from haltpoint.core.results import Json
 from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Attach, Launch, Target
+from haltpoint.languages.coverage import Coverage
 from haltpoint.languages.rules.calls import CallRules
 from haltpoint.languages.rules.failures import FailureRules
 from haltpoint.languages.rules.values import ValueRules
@@ -118,6 +119,8 @@ class Language:
     grammars: Sequence[Grammar] = ()
     """The last also serves a file whose suffix none of them has."""
     collector: Collector | None = None
+    coverage: Coverage | None = None
+    """Set if the suspects of a failing test come from block coverage."""
     values = ValueRules()
     failures = FailureRules()
     waits = WaitRules()

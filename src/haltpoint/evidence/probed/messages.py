@@ -82,6 +82,8 @@ class ProbedProcess:
     hang: Hang | None = None
     trace: Json = field(default_factory=dict)
     """The latest report on the question, which `merging` reads."""
+    coverage: list[Json] = field(default_factory=list)
+    """Its reports of block coverage, in order."""
     unseen: BlindSpots = field(default_factory=BlindSpots)
     has_said_end: bool = False
     """It has sent its last report, before an orderly exit or an exec."""
@@ -115,6 +117,8 @@ class ProbedProcess:
                 }
         if test := message.get("test"):
             self.tests[test["id"]] = test["status"]
+        if "coverage" in message:
+            self.coverage.append(message["coverage"])
         if "problem" in message:
             self.problems.append(message["problem"])
         if "unseen" in message:

@@ -18,6 +18,7 @@ from haltpoint.languages.base import Language, Toolchain, Unbound
 from haltpoint.languages.c import C
 from haltpoint.languages.go import build, rules, syntax
 from haltpoint.languages.go.command import GoCommand
+from haltpoint.languages.go.coverage import GoCoverage
 
 _INSTALLED = re.compile(r".*[\\/]pkg[\\/]mod[\\/](?!golang\.org[\\/]toolchain)")
 
@@ -34,6 +35,7 @@ class Go(Language):
     runtimes = ("dlv",)
     ports = (2345, 40000, 38697)
     grammars = syntax.GRAMMARS
+    coverage = GoCoverage()
     values = rules.Values()
     failures = rules.Failures()
     waits = rules.Waits()

@@ -25,14 +25,18 @@ def declares(file: Path, function: str) -> bool:
     return any(not each.owners for each in Outline(GRAMMARS[0], source_lines(file)).functions(function))
 
 
+def own_flags(target: Target) -> list[str]:
+    flags = target.adapter_args.get("buildFlags") or []
+    return list(split_arguments(flags) if isinstance(flags, str) else flags)
+
+
 async def build(host: Host, target: Target, program: Path, is_test: bool) -> Path:
     """The executable of a package or of its tests, without optimisation."""
     folder = program if program.is_dir() else program.parent
     output = host.scratch() / ("program.exe" if WINDOWS else "program")
-    flags = target.adapter_args.get("buildFlags") or []
     verb = ["test", "-c"] if is_test else ["build"]
     go = [str(find_tool("go", "Go")), *verb, "-gcflags=all=-N -l", "-trimpath=false", "-o", str(output)]
-    go += split_arguments(flags) if isinstance(flags, str) else flags
+    go += own_flags(target)
     env = {**target.environment(), "PWD": os.path.realpath(folder)}  # Go records paths from it.
     if not has_room(env.get("GOCACHE") or platformdirs.user_cache_path() / "go-build"):
         env["GOCACHE"] = str(host.scratch() / "go-cache")

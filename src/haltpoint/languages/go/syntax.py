@@ -16,6 +16,17 @@ class _Go(Grammar):
     builtins = ("_",)
     lock_methods = ("Lock", "RLock")
 
+    def is_statement(self, node: Node) -> bool:
+        if node.type == "if_statement":
+            return True
+        is_listed = node.parent.type in ("statement_list", "labeled_statement") and node.field != "label"
+        return is_listed and node.is_named and node.type not in ("block", "labeled_statement")
+
+    def is_arm(self, node: Node) -> bool:
+        is_body = node.field == "body" and node.parent.type == "for_statement"
+        is_case = node.type == "statement_list" and node.parent.type.endswith("_case")
+        return is_body or is_case or node.field == "consequence"
+
     def name(self, node: Node) -> list[Node]:
         receiver = node.child("receiver")
         types = [each for each in receiver.walk() if each.type == "type_identifier"] if receiver else []

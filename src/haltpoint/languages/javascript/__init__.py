@@ -14,6 +14,7 @@ from haltpoint.core.target import Attach, Launch, Target
 from haltpoint.languages.base import Language, Toolchain, Unbound
 from haltpoint.languages.javascript import node, rules, syntax, unbound
 from haltpoint.languages.javascript.collector import NodeCollector
+from haltpoint.languages.javascript.coverage import NodeCoverage
 from haltpoint.languages.javascript.values import Values
 
 _FROM_TOP_LEVEL = r"/ModuleJob\.run|at (async )?file:\S+(\s+at process\.processTicks.*)?$/.test(error?.stack)"
@@ -41,6 +42,7 @@ class JavaScript(Language):
     grammars = syntax.GRAMMARS
     starts_from_source = True
     collector = NodeCollector()
+    coverage = NodeCoverage()
     values = Values()
     failures = rules.Failures()
     waits = rules.Waits()

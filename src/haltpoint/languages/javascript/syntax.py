@@ -14,6 +14,7 @@ _NAMING = (
 )
 _VARIABLES = ("lexical_declaration", "variable_declaration")
 _OPENING = ("statement_block", "try_statement", "for_statement", "for_in_statement", "variable_declarator")
+_ONLY_HOLD = ("export_statement", "labeled_statement", "try_statement")
 _NO_CODE = ("import_statement", "function_signature", "empty_statement", "hash_bang_line", "module")
 
 
@@ -32,6 +33,30 @@ class _JavaScript(Grammar):
     def is_function(self, node: Node) -> bool:
         """A callback that is one expression counts as part of its line."""
         return super().is_function(node) and bool(node.child("statement_block") or self.name(node))
+
+    def is_statement(self, node: Node) -> bool:
+        if node.parent.type == "arrow_function" and node.field == "body":
+            return node.type != "statement_block"
+        if node.parent.type == "ternary_expression" and self.is_arm(node):
+            return node.first > node.parent.first
+        if node.type in _VARIABLES:
+            values = [value for each in node.named if (value := each.child("value"))]
+            return any(each.type not in self.functions and _callee(each) != ["require"] for each in values)
+        if node.type == "expression_statement":
+            assigned = node.named[0].child("right") if node.named else None
+            return self.runs_on_load(node) and not (assigned and assigned.type in self.functions)
+        return node.type.endswith("_statement") and node.type not in (*_NO_CODE, *_ONLY_HOLD)
+
+    def is_arm(self, node: Node) -> bool:
+        parent = node.parent
+        if parent.type == "binary_expression":
+            return node.field == "right" and parent.text_of("operator") in ("&&", "||", "??")
+        if parent.type in ("switch_case", "switch_default"):
+            return node is parent.child("body")
+        is_other_value = node.field == "alternative" and parent.type == "ternary_expression"
+        return (
+            is_other_value or node.field == "consequence" or (node.field == "body" and self.is_loop(parent))
+        )
 
     def is_guarded(self, node: Node) -> bool:
         if node.type == "member_expression":  # It holds the code before the dot.

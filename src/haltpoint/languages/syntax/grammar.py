@@ -40,6 +40,14 @@ class Grammar:
     def is_loop(self, node: Node) -> bool:
         return node.is_named and node.type in self.loops
 
+    def is_statement(self, node: Node) -> bool:
+        """Whether a node is code that block coverage counts, and that is worth showing by itself."""
+        return False
+
+    def is_arm(self, node: Node) -> bool:
+        """Whether block coverage counts a node apart from the statement that decides if it runs."""
+        return False
+
     def is_variable(self, token: Node) -> bool:
         return token.type in self.variables and token.field not in ("type", "method")
 

@@ -47,17 +47,17 @@ class Outline:
         """The code on some lines. Each step of a session asks about the same few."""
 
     @functools.cached_property
-    def _root(self) -> Node:
+    def root(self) -> Node:
         return parse(self.grammar.package, self.grammar.function, self._source)
 
     def _lines(self, first: int, last: int | None = None) -> Code:
         last = first if last is None else last
         start, end = (self._starts[min(max(line, 0), self.length)] for line in (first - 1, last))
-        return Code(self.grammar, self._root, (start, end) if start < end else (0, 0), first, last)
+        return Code(self.grammar, self.root, (start, end) if start < end else (0, 0), first, last)
 
     def is_one_statement(self) -> bool:
         """Whether the whole source is one statement, with no syntax error."""
-        return not self._root.has_error and len(self._root.named) == 1
+        return not self.root.has_error and len(self.root.named) == 1
 
     def next_code(self, line: int) -> int:
         """The first line from this one on that holds more than brackets."""
@@ -79,7 +79,7 @@ class Outline:
         if not 0 < line < self.length:
             return False
         offset, blocks = self._starts[line] - 1, self.grammar.blocks
-        around = [each for each in self._root.overlapping(offset, offset + 1) if each.end > offset + 1]
+        around = [each for each in self.root.overlapping(offset, offset + 1) if each.end > offset + 1]
         if not around or (node := around[-1]).type in ("ERROR", *blocks):
             return False
         if node.child("?"):  # Its branches are no bodies.
@@ -91,15 +91,15 @@ class Outline:
 
     def first_statement(self) -> int | None:
         """The first line that runs when the file is loaded."""
-        return next((each.first for each in self._root.named if self.grammar.runs_on_load(each)), None)
+        return next((each.first for each in self.root.named if self.grammar.runs_on_load(each)), None)
 
     def package(self) -> str:
         """The name of the package that the file says it is in, or nothing."""
-        clause = self._root.child("package_clause")
+        clause = self.root.child("package_clause")
         return clause.text_of("package_identifier") if clause else ""
 
     def is_module(self) -> bool:
-        return any(map(self.grammar.marks_module, self._root.named))
+        return any(map(self.grammar.marks_module, self.root.named))
 
     def is_guarded(self, line: int) -> bool:
         """Whether a line lies in a `try` with a `catch`, or in a call that catches or expects an error."""
@@ -167,7 +167,7 @@ class Outline:
         """The innermost function that holds a line, and begins before `column`. In a tie, the first."""
         around = list(filter(self.grammar.is_function, self.lines(line).nodes))
         if column:
-            around = [each for each in around if self._position(each) < (line, column)]
+            around = [each for each in around if self.position(each) < (line, column)]
         node = max(around, key=lambda each: each.first, default=None)
         return self._function(node) if node else None
 
@@ -179,7 +179,7 @@ class Outline:
         """The functions of that name that the file defines."""
         written = name.encode(errors="replace")
         if written in self._source:
-            nodes = self._root.walk(lambda node: self._source.find(written, node.start, node.end) >= 0)
+            nodes = self.root.walk(lambda node: self._source.find(written, node.start, node.end) >= 0)
             for node in filter(self.grammar.is_function, nodes):
                 if [each.text for each in self.grammar.name(node)[-1:]] == [name]:
                     yield self._function(node)
@@ -194,14 +194,14 @@ class Outline:
         name = grammar.name(node)
         owners = [each for each in node.lineage() if each.type in grammar.owners]
         qualifiers = [part for each in reversed(owners) for part in grammar.name(each)]
-        stop, (line, column) = grammar.first_stop(body), self._position(body)
+        stop, (line, column) = grammar.first_stop(body), self.position(body)
         results = [each for result in node.children if result.field == "result" for each in result.named]
         modifiers = [each for each in node.children if each.type.endswith(("modifier", "modifiers"))]
         return Function(
             first=(name or [node])[-1].first,
             last=node.last,
             body=(line, column + 1 if body.child("{") else column),
-            first_stop=self._position(stop) if stop else None,
+            first_stop=self.position(stop) if stop else None,
             name=name[-1].text if name else "",
             owners=tuple(each.text for each in (*qualifiers, *name[:-1])),
             parameters=frozenset().union(*(Code.of(grammar, e).names for e in grammar.parameters(node))),
@@ -214,7 +214,7 @@ class Outline:
             final_values=tuple(self._final_values(body)),
         )
 
-    def _position(self, node: Node) -> tuple[int, int]:
+    def position(self, node: Node) -> tuple[int, int]:
         before = self._source[self._starts[node.first - 1] : node.start].decode(errors="replace")
         return node.first, len(before.encode("utf-16-le")) // 2 + 1
 
