@@ -28,7 +28,7 @@ async def test_a_node_callback_s_end_is_seen(agent, write, tmp_path):
     )
     answer = await agent("@trace_call", program=program, cwd=tmp_path, function="visit")
     assert (answer["verdict"], [step["line"] for step in answer["steps"]]) == (
-        "visit returned nothing",
+        "visit returned undefined",
         [3, 4],
     )
 

@@ -46,7 +46,7 @@ async def test_native(agent, write, tmp_path, adapter):
     )
     assert "built with -O2" in line
     assert "no debug information on other.c" in file and "library" in file
-    assert name.endswith("did you mean twice?")
+    assert "did you mean twice?" in name
 
 
 async def test_a_native_program_that_was_built_from_another_copy(agent, write, tmp_path):

@@ -17,6 +17,7 @@ from haltpoint.session.breakpoints import Breakpoint
 
 _SEARCH_SECONDS = 0.3
 _NAME = re.compile(r"[A-Za-z_]\w*")
+_QUOTED = re.compile(r"""["'`](\w+)["'`]""")
 _NEAREST = 3
 
 
@@ -67,7 +68,8 @@ def _of_line(breakpoint: Breakpoint, file: Path, plan: Plan, loaded: Collection[
     is_loaded = any(Path(each).name == file.name and same_file(each, file) for each in loaded)
     if not is_loaded and (copy := other_copy(file, plan, loaded)):
         return copy
-    if breakpoint.progress.verified:
+    named = set(_NAME.findall(breakpoint.condition or "")) & set(_QUOTED.findall(breakpoint.progress.message))
+    if breakpoint.progress.verified or named:  # The debugger's own words on a condition say more.
         return None
     if is_loaded:
         return "the file is loaded, but has no code at this line. Choose a statement's line"

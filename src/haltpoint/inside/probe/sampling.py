@@ -124,8 +124,10 @@ class Samples:
             last = next((each for each in reversed(texts) if each != texts[0]), None)
             text = texts[0] if last is None else f"{texts[0]} → {last}"
             (changing if len(texts) > 1 else steady).append({"name": name, "value": text})
+        # In a loop that gets nowhere, the head is what matters. In a slow one, where the time goes.
+        line = self._lines[frame].most_common(1)[0][0] if changing else loop.lineno
         top = {
-            **stacks.named((frame, self._lines[frame].most_common(1)[0][0])),
+            **stacks.named((frame, line)),
             "first_line": loop.lineno,
             "last_line": loop.end_lineno,
             "locals": steady[:14],
