@@ -37,7 +37,9 @@ def interpreter(version: str) -> str:
     for path in (*sorted(pyenv.glob(f"{version}.*/bin/{name}")), *on_path):
         if path.exists():
             try:
-                return _run(path, "-c", "import sys, test.test_bisect; print(sys._base_executable)").strip()
+                return output_of(
+                    path, "-c", "import sys, test.test_bisect; print(sys._base_executable)"
+                ).strip()
             except Unusable:
                 continue
     raise Unusable(f"no {name} on PATH or in pyenv has the `test` package")
@@ -48,20 +50,20 @@ def python(version: str) -> Path:
     base = interpreter(version)
 
     def build(folder: Path) -> None:
-        _run(base, "-m", "venv", "--without-pip", folder)
-        _run(base, "-m", "pip", "--python", folder / "bin" / "python", "install", *PYTHON_TOOLS)
+        output_of(base, "-m", "venv", "--without-pip", folder)
+        output_of(base, "-m", "pip", "--python", folder / "bin" / "python", "install", *PYTHON_TOOLS)
 
-    return _built(f"python{version}-{digest(base, PYTHON_TOOLS)}", build) / "bin" / "python"
+    return built(cache() / f"python{version}-{digest(base, PYTHON_TOOLS)}", build) / "bin" / "python"
 
 
 def sdist(name: str, version: str, python_version: str) -> Path:
     def build(folder: Path) -> None:
         pip = (interpreter(python_version), "-m", "pip")
-        _run(*pip, "download", "--no-deps", "--no-binary", name, "--dest", folder, f"{name}=={version}")
+        output_of(*pip, "download", "--no-deps", "--no-binary", name, "--dest", folder, f"{name}=={version}")
         with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
             archive.extractall(folder, filter="data")
 
-    return _built(f"{name}-{version}", build) / f"{name}-{version}"
+    return built(cache() / f"{name}-{version}", build) / f"{name}-{version}"
 
 
 def npm_package(name: str, version: str, test_dependencies: Sequence[str]) -> Path:
@@ -69,23 +71,23 @@ def npm_package(name: str, version: str, test_dependencies: Sequence[str]) -> Pa
 
     def build(folder: Path) -> None:
         flags = ("--prefix", folder, "--ignore-scripts", "--no-audit", "--no-fund")
-        _run("npm", "install", *flags, f"{name}@{version}", *test_dependencies)
+        output_of("npm", "install", *flags, f"{name}@{version}", *test_dependencies)
         shutil.copytree(folder / "node_modules" / name, folder / name)
 
-    return _built(f"{name}-{version}-{digest(test_dependencies)}", build) / name
+    return built(cache() / f"{name}-{version}-{digest(test_dependencies)}", build) / name
 
 
 @functools.cache
 def node_version() -> str:
-    return _run("node", "--version").strip()
+    return output_of("node", "--version").strip()
 
 
-def _built(name: str, build: Callable[[Path], None]) -> Path:
+def built(folder: Path, build: Callable[[Path], None]) -> Path:
+    """The folder, which `build` fills once."""
     if sys.platform == "win32":
         raise Unusable("the harness needs a POSIX system")
-    folder = cache() / name
-    cache().mkdir(parents=True, exist_ok=True)
-    with FileLock(cache() / f"{name}.lock"):
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
         if not (folder / "complete").exists():
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
@@ -94,7 +96,7 @@ def _built(name: str, build: Callable[[Path], None]) -> Path:
     return folder
 
 
-def _run(*argv: str | Path) -> str:
+def output_of(*argv: str | Path) -> str:
     try:
         done = subprocess.run(
             argv, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", timeout=300, check=False

@@ -1,0 +1,1 @@
+"""Real wrong-value bugs, and the projects that show them."""
