@@ -28,6 +28,7 @@ async def run(
     on_line: Callable[[str], None] | None = None,
     max_bytes: int = 4_000_000,
     may_finish: bool = False,
+    stdin: str | None = None,
 ) -> Finished:
     """The command's exit code and output. Whatever it leaves running is ended, as it is on cancellation.
 
@@ -44,6 +45,7 @@ async def run(
         for work in (stdout.read(process.stdout), stderr.read(process.stderr), _end_after_exit(process))
     ]
     try:
+        process.stdin.write((stdin or "").encode("utf-8", "replace"))
         process.stdin.close()
         await asyncio.gather(*tasks)
     finally:

@@ -55,7 +55,7 @@ class NodeCoverage(CollectedCoverage):
                 _subject(path) in subjects,
                 len(subjects.intersection(map(_subject, imports))),
                 len(own.intersection(imports)),
-                len(os.path.commonprefix([str(path), file])),
+                len(set(path.parents) & set(Path(file).parents)),
             )
 
         found = [each for each, text in texts.items() if re.search(r"\b(it|test)[.(]", text)]
