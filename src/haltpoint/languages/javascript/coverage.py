@@ -8,7 +8,9 @@ from pathlib import Path
 from haltpoint.core.sources import project_files, source_lines
 from haltpoint.languages.coverage import CollectedCoverage
 
-_TEST_FILE = re.compile(r"(^|[._-])(tests?|spec)([._-].*)?\.[cm]?[jt]sx?$")
+_TEST_FILE = re.compile(
+    r"(^|[._-])(tests?|spec|(jest|vitest|babel)\.(config|setup)|mocharc)([._-].*)?\.[cm]?[jt]sx?$"
+)
 _SOURCE = re.compile(r"\.[cm]?[jt]sx?$")
 _TEST_FOLDERS = ("test", "tests", "__tests__", "spec")
 _IMPORT = re.compile(r"""(?:from\s+|require\(|import[\s(]+)['"]([^'"]+)['"]""")

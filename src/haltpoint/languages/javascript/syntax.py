@@ -44,7 +44,9 @@ class _JavaScript(Grammar):
             return any(each.type not in self.functions and _callee(each) != ["require"] for each in values)
         if node.type == "expression_statement":
             assigned = node.named[0].child("right") if node.named else None
-            return self.runs_on_load(node) and not (assigned and assigned.type in self.functions)
+            is_export = node.parent.type == "program" and node.text.startswith(("module.exports", "exports."))
+            only_names = (*self.functions, *(("identifier", "object") if is_export else ()))
+            return self.runs_on_load(node) and not (assigned and assigned.type in only_names)
         return node.type.endswith("_statement") and node.type not in (*_NO_CODE, *_ONLY_HOLD)
 
     def is_arm(self, node: Node) -> bool:

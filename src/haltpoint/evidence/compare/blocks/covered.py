@@ -1,0 +1,112 @@
+"""Runs under block coverage, read as the statements that they ran."""
+
+import dataclasses
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from haltpoint.core.sources import source_lines
+from haltpoint.core.target import Launch
+from haltpoint.evidence.compare.suspects.spectra import Place, Spectrum, Statement
+from haltpoint.evidence.questions import Inquiry
+from haltpoint.languages.coverage import Counts, Coverage
+from haltpoint.languages.syntax.statements import Span, Written, statements
+
+ENOUGH_RELATED = 30
+"""With that many passing tests that run the failing one's code, no more are looked for."""
+
+
+@dataclass
+class Covered:
+    """All the runs that one comparison has made."""
+
+    inquiry: Inquiry
+    coverage: Coverage
+    deadline: float
+    """The `time.monotonic()` after which no further passing test is started."""
+    packages: Sequence[str] = ()
+    spectra: list[Spectrum] = field(default_factory=list)
+    """The failing run first."""
+    targets: dict[str, Launch] = field(default_factory=dict)
+    """What runs each of them again by itself."""
+    statements: dict[Place, Statement] = field(default_factory=dict)
+    """Those that the failing run ran."""
+    notes: list[str] = field(default_factory=list)
+    runs: int = 0
+    _written: dict[str, list[Written]] = field(default_factory=dict)
+
+    @property
+    def target(self) -> Launch:
+        target = self.inquiry.plan.target
+        assert isinstance(target, Launch)
+        return target
+
+    @property
+    def has_time(self) -> bool:
+        return time.monotonic() < self.deadline
+
+    @property
+    def files(self) -> list[str]:
+        """Those that the failing run ran, other than tests."""
+        return sorted({place.file for place, each in self.statements.items() if not each.is_test})
+
+    def of(self, target: Launch, until: float | None = None) -> Inquiry:
+        """The inquiry for another run."""
+        latest = min(until or self.inquiry.latest, self.inquiry.latest)
+        plan = dataclasses.replace(self.inquiry.plan, target=target)
+        seconds = max(latest - time.monotonic(), 0.1)
+        return dataclasses.replace(
+            self.inquiry, plan=plan, seconds=seconds, latest=latest, waits_for_progress=False
+        )
+
+    def add_failing(self, name: str, target: Launch, counts: Sequence[Counts], test_file: str | None) -> None:
+        """Begins anew, with the run that the others are compared to."""
+        self._written, self.statements = {}, {}
+        for file in {file for each in counts for file in each}:
+            code = self.inquiry.plan.language.outline(file)
+            is_test = file == test_file or (bool(test_file) and self.coverage.is_test(file))
+            self._written[file] = [e for e in statements(code) if _count(counts, file, e.span)]
+            lines = source_lines(file)
+            for ((line, column), last), parent, _ in self._written[file]:
+                function = code.function_at(line, column)
+                title = (
+                    ".".join((*function.owners[-1:], function.name or "<anonymous>"))
+                    if function
+                    else "<module>"
+                )
+                source = " ".join(each.strip() for each in lines[line - 1 : last])
+                place = Place(file, line)
+                self.statements[place] = Statement(place, last, title, source, is_test, parent)
+        self.spectra, self.targets = [self._spectrum(name, False, counts)], {name: target}
+
+    def add_passing(self, name: str, target: Launch, counts: Sequence[Counts]) -> None:
+        if name not in self.targets:
+            self.spectra.append(self._spectrum(name, True, counts))
+            self.targets[name] = target
+
+    def _spectrum(self, name: str, passed: bool, counts: Sequence[Counts]) -> Spectrum:
+        """Coverage has no order, so a step names an arm of a statement: positive if taken, else negative."""
+        found, steps = dict[Place, int](), set[tuple[Place, int]]()
+        for file in {file for each in counts for file in each} & self._written.keys():
+            for span, _, arms in self._written[file]:
+                if not (count := _count(counts, file, span)):
+                    continue
+                found[place := Place(file, span[0][0])] = count
+                for number, arm in enumerate(arms, 1):
+                    taken = _count(counts, file, arm)
+                    steps.update(
+                        (place, way) for way, holds in ((number, taken), (-number, taken < count)) if holds
+                    )
+        return Spectrum(name, passed, found, steps=steps)
+
+    def called_packages(self, test_file: str | None) -> list[str]:
+        """The packages to look into, if none was named and the test has run none of the project's code."""
+        return (
+            self.coverage.imported_packages(test_file)
+            if test_file and not (self.packages or self.files)
+            else []
+        )
+
+
+def _count(counts: Sequence[Counts], file: str, span: Span) -> int:
+    return sum(each[file](span) for each in counts if file in each)
