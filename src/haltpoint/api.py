@@ -1,4 +1,4 @@
-"""The four tools, from Python. Each takes the parameters of the tool of the same name."""
+"""The tools, from Python. Each takes the parameters of the tool of the same name."""
 
 import asyncio
 import json
@@ -13,13 +13,14 @@ from haltpoint.core.errors import HaltpointError
 from haltpoint.core.settings import load_settings
 from haltpoint.process.system import user_name
 from haltpoint.session.registry import Registry
+from haltpoint.tools.compare import COMPARE
 from haltpoint.tools.debug import DEBUG
 from haltpoint.tools.definition import Tool
 from haltpoint.tools.dispatch import call_tool
 from haltpoint.tools.evidence import DIAGNOSE, TRACE_CALL, TRACE_VALUES
 from haltpoint.tools.reply import text_of
 
-__all__ = ["Answer", "Debugger", "HaltpointError", "diagnose", "trace_call", "trace_values"]
+__all__ = ["Answer", "Debugger", "HaltpointError", "compare", "diagnose", "trace_call", "trace_values"]
 
 _Path = str | os.PathLike[str]
 _Result = TypeVar("_Result")
@@ -125,6 +126,21 @@ def diagnose(
     """Why a program crashes, hangs or fails its tests."""
     given = {"program": program, "process_id": process_id, "dump": dump, "symbol_paths": symbol_paths}
     return _once(DIAGNOSE, {**given, **target})
+
+
+def compare(
+    program: _Path | None = None,
+    *,
+    passing: Sequence[str] | str | None = None,
+    passing_args: Sequence[str] | str | None = None,
+    passing_env: Mapping[str, str | None] | None = None,
+    packages: Sequence[str] | str | None = None,
+    runs: int | None = None,
+    **target: Unpack[_Target],
+) -> Answer:
+    """Why a test fails when others pass."""
+    given = {"passing": passing, "passing_args": passing_args, "passing_env": passing_env}
+    return _once(COMPARE, {"program": program, **given, "packages": packages, "runs": runs, **target})
 
 
 def trace_values(

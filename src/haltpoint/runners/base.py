@@ -1,7 +1,8 @@
 """What a test runner knows. It says what to run and what came of it, and knows nothing of debuggers."""
 
+import dataclasses
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from haltpoint.adapters.host import Host
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.frames import StackFrame, Thrown
 from haltpoint.core.sources import project_files
-from haltpoint.core.target import Launch
+from haltpoint.core.target import Launch, Variables
 from haltpoint.languages.base import FailureTrap, Language
 
 _NEAREST = 5
@@ -46,6 +47,27 @@ class Results:
     running: list[Outcome] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """Failures that are no test's, such as a build's."""
+
+
+@dataclass(frozen=True)
+class Disturbance:
+    """A change to how a target runs, which may decide whether it fails."""
+
+    cause: str = ""
+    """In words, such as "the hash seed"."""
+    env: Variables = field(default_factory=dict)
+    args: tuple[str, ...] = ()
+    config: Mapping[str, object] = field(default_factory=dict)
+    """For the collector."""
+    instead: tuple[str, ...] | None = None
+    """Arguments in place of the target's own."""
+
+    def applied(self, target: Launch) -> Launch:
+        target = dataclasses.replace(target, env={**target.env, **self.env})
+        if self.instead is not None:
+            own = next((n + 1 for n, e in enumerate(target.command) if n and (target.cwd / e).is_file()), 1)
+            target = dataclasses.replace(target, command=target.command[:own], args=())
+        return with_args(target, *(self.instead or ()), *self.args)
 
 
 class Runner:
@@ -104,6 +126,44 @@ class Runner:
         """The target, narrowed to one test of its command. None if that cannot run under a debugger."""
         return None
 
+    # Running chosen tests, many times over
+
+    def as_test(self, target: Launch) -> Launch | None:
+        """A command that only starts this runner, as a target with a test id. None for any other."""
+        return None
+
+    async def for_trials(self, target: Launch, host: Host) -> Launch:
+        """The target, made to report every test afresh. Without a collector, it is built, and a command."""
+        return target
+
+    def suite(self, target: Launch, test: Outcome) -> Launch:
+        """From `for_trials`, the target that runs all the tests which could bear on this one."""
+        return dataclasses.replace(target, test=".") if target.test else target
+
+    def selecting(self, suite: Launch, tests: Sequence[str]) -> Launch:
+        """The `suite`, narrowed to some tests."""
+        return suite
+
+    def spelling(self, suite: Launch, tests: Sequence[str]) -> Launch:
+        """Like `selecting`, but for a person to run: no collector narrows it further."""
+        return self.selecting(suite, tests)
+
+    def shuffled(self, seed: int) -> Disturbance | None:
+        """What runs its tests in another order, the same for the same seed."""
+        return None
+
+    def disturbances(self, number: int) -> Iterable[Disturbance]:
+        """The nth setting of each usual cause of flakiness that is its own or its language's."""
+        return ()
+
+    def statuses(self, output: str) -> dict[str, str]:
+        """Without a collector: each test's id and passed, failed, skipped or running, in the order run."""
+        return {}
+
+    def id_of(self, test: Outcome) -> str:
+        """A failed test's key in `statuses`."""
+        return test.name
+
     # What came of a run
 
     def results(self, output: str) -> Results | None:
@@ -127,6 +187,12 @@ class Runner:
     def has_failed(self, test: str, output: str) -> bool | None:
         """Whether its closing report lists a test as failed. None if the output holds no such report."""
         return None
+
+
+def with_args(target: Launch, *args: str) -> Launch:
+    if target.command:
+        return dataclasses.replace(target, command=(*target.command, *args))
+    return dataclasses.replace(target, args=(*target.args, *args))
 
 
 def split_id(target: Launch) -> tuple[str, str]:

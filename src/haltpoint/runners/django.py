@@ -8,15 +8,13 @@ from haltpoint.adapters.host import Host
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Launch
-from haltpoint.languages.python import Python
 from haltpoint.runners import python_projects
-from haltpoint.runners.base import Runner, split_id
+from haltpoint.runners.base import Outcome, split_id
 from haltpoint.runners.unittest import Unittest
 
 
-class Django(Runner):
+class Django(python_projects.PythonRunner):
     name = "django"
-    language = Python
 
     def claims(self, target: Launch) -> bool:
         cwd, path = target.cwd, split_id(target)[0]
@@ -26,6 +24,8 @@ class Django(Runner):
         return bool(path) and is_django and (is_label or not has_pytest)
 
     async def command(self, target: Launch, host: Host, is_remote: bool) -> Launch:
+        if target.program:  # `for_trials` has made it.
+            return target
         if not (is_remote or os.path.isfile(target.cwd / "manage.py")):
             raise BadRequest(f"There is no manage.py in {target.cwd}. Pass its folder as cwd.")
         is_folder = os.path.isdir(target.cwd / str(target.test))
@@ -39,3 +39,12 @@ class Django(Runner):
 
     def known_tests(self, target: Launch) -> Iterable[str]:
         return python_projects.dotted_tests(target)
+
+    async def for_trials(self, target: Launch, host: Host) -> Launch:
+        return await self.command(target, host, False)
+
+    def suite(self, target: Launch, test: Outcome) -> Launch:
+        return dataclasses.replace(target, args=("test", ".", *target.args[2:]))
+
+    def selecting(self, suite: Launch, tests: Sequence[str]) -> Launch:
+        return dataclasses.replace(suite, args=("test", *tests, *suite.args[2:]))

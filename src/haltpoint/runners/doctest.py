@@ -6,14 +6,12 @@ from haltpoint.adapters.host import Host
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Launch
-from haltpoint.languages.python import Python
 from haltpoint.runners import python_projects
-from haltpoint.runners.base import Runner, split_id
+from haltpoint.runners.base import Outcome, split_id
 
 
-class Doctest(Runner):
+class Doctest(python_projects.PythonRunner):
     name = "doctest"
-    language = Python
 
     def claims(self, target: Launch) -> bool:
         path, name = split_id(target)
@@ -31,3 +29,7 @@ class Doctest(Runner):
         if python_projects.mentions(target.cwd, "--doctest-"):  # Its examples may need pytest's options.
             return dataclasses.replace(target, module="pytest", args=(path, *target.args))
         return dataclasses.replace(target, module="doctest", args=(*target.args, path))
+
+    def suite(self, target: Launch, test: Outcome) -> Launch:
+        """Each file has a process to itself."""
+        return target

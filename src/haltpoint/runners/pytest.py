@@ -2,23 +2,29 @@
 
 import dataclasses
 import os
+import re
+import shlex
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from haltpoint.adapters.host import Host
+from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Launch
-from haltpoint.languages.python import Python
 from haltpoint.languages.python.interpreters import find_python
+from haltpoint.process.system import program_name, which
 from haltpoint.runners import python_projects
-from haltpoint.runners.base import Runner, files_in, split_id
+from haltpoint.runners.base import Outcome, files_in, split_id
 from haltpoint.runners.unittest import Unittest
 
 _USAGE_ERROR = 4
+_TAKE_VALUES = (
+    r"-[ckmpoW]|--(ignore|deselect|rootdir|confcutdir|basetemp|cov|cov-config|junit-?xml|config-file)"
+)
 _IS_ABSENT = "import importlib.util, sys; sys.exit(0 if importlib.util.find_spec('pytest') else 3)"
 
 
-class Pytest(Runner):
+class Pytest(python_projects.PythonRunner):
     name = "pytest"
-    language = Python
 
     def claims(self, target: Launch) -> bool:
         path, _ = split_id(target)
@@ -37,6 +43,8 @@ class Pytest(Runner):
         return ("::".join([path, *names]) for path, names in python_projects.defined_tests(target))
 
     async def command(self, target: Launch, host: Host, is_remote: bool) -> Launch:
+        if target.module:  # `for_trials` has made it.
+            return target
         if not is_remote:
             python = find_python(target)
             if (
@@ -45,3 +53,77 @@ class Pytest(Runner):
                 host.note(f"pytest is not installed for {python}, so unittest runs this.")
                 return await Unittest().command(target, host, is_remote)
         return dataclasses.replace(target, module="pytest", args=(str(target.test), *target.args))
+
+    def as_test(self, target: Launch) -> Launch | None:
+        first, *rest = target.command
+        python = _python_of(first, target)
+        if rest[:2] == ["-m", "pytest"] and program_name(first).startswith("python"):
+            rest = rest[2:]
+        elif program_name(first) != "pytest":
+            return None
+        places = _places(target, rest)
+        flags = tuple(word for word in rest if word not in places[:1])
+        test = places[0] if places else "."
+        return (
+            python
+            and dataclasses.replace(
+                target, command=(), test=test, args=flags, runtime=python, runner=self.name
+            )
+        ) or None
+
+    async def for_trials(self, target: Launch, host: Host) -> Launch:
+        """Ids start from `cwd`, one process runs every test, and the project's cache is left alone."""
+        ready = await self.command(target, host, False)
+        if ready.module != "pytest":
+            return ready
+        given = target.environment().get("PYTEST_ADDOPTS", "")
+        own = shlex.join([f"--rootdir={target.cwd}", "-o", f"cache_dir={host.scratch() / 'pytest'}"])
+        settings = " ".join([given, *target.args, *python_projects.settings_lines(target.cwd)])
+        serial = ["-n0"] if re.search(r"""[ "'=](-n ?(\d|auto|logical)|--numprocesses)""", settings) else []
+        env = {**target.env, "PYTEST_ADDOPTS": f"{given} {own} --maxfail=0".strip()}
+        args = (*(word for word in ready.args if word not in ("-x", "--exitfirst")), *serial)
+        return dataclasses.replace(ready, env=env, args=args)
+
+    def suite(self, target: Launch, test: Outcome) -> Launch:
+        if target.module != "pytest":
+            return Unittest().suite(target, test)
+        places = _places(target, target.args)
+        flags = [word for word in target.args if word not in places]
+        if any((target.cwd / each).is_dir() for each in places):
+            return target
+        # With no path, pytest keeps to the project's `testpaths`, which may leave this test out.
+        is_set = any("testpaths" in line for line in python_projects.settings_lines(target.cwd))
+        top = Path(test.name.partition("::")[0]).parts[:1] if is_set else ()
+        return dataclasses.replace(target, args=(*top, *flags))
+
+    def selecting(self, suite: Launch, tests: Sequence[str]) -> Launch:
+        if suite.module != "pytest":
+            return Unittest().selecting(suite, tests)
+        return self.spelling(suite, list(dict.fromkeys(each.partition("::")[0] for each in tests)))
+
+    def spelling(self, suite: Launch, tests: Sequence[str]) -> Launch:
+        if suite.module != "pytest":
+            return Unittest().selecting(suite, tests)
+        places = _places(suite, suite.args)
+        return dataclasses.replace(suite, args=(*tests, *(word for word in suite.args if word not in places)))
+
+
+def _places(target: Launch, words: Sequence[str]) -> list[str]:
+    """The words that name tests, rather than an option's value."""
+    return [
+        word
+        for before, word in zip(["", *words], words, strict=False)
+        if word
+        and not re.fullmatch(_TAKE_VALUES, before)
+        and os.path.exists(target.cwd / word.partition("::")[0])
+    ]
+
+
+def _python_of(program: str, target: Launch) -> str | None:
+    """The interpreter that a command's first word is, or that its script names."""
+    local = target.cwd / program
+    found = str(local) if os.path.dirname(program) else which(program, target.environment().get("PATH", ""))
+    if found is None or program_name(found).startswith("python"):
+        return found
+    named = re.fullmatch(r"#!(/\S*python[\d.]*)", "".join(source_lines(found)[:1]).strip())
+    return named[1] if named else None

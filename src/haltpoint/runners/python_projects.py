@@ -8,9 +8,11 @@ from pathlib import Path
 
 from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Launch
-from haltpoint.runners.base import files_in, split_id
+from haltpoint.languages.python import Python
+from haltpoint.runners.base import Disturbance, Runner, files_in, split_id
 
 _MAX_FILES = 500
+_SWITCH_SECONDS = (1e-6, 1.0)
 
 
 def defined_tests(target: Launch) -> Iterator[tuple[str, list[str]]]:
@@ -43,6 +45,11 @@ def dotted_id(target: Launch) -> str:
     return ".".join([module, *names])
 
 
+def settings_lines(folder: Path) -> list[str]:
+    names = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini")
+    return [line for name in names for line in source_lines(folder / name)]
+
+
 def mentions(folder: Path, word: str) -> bool:
     """Whether a project's settings or requirements have the word."""
     files = [
@@ -50,3 +57,13 @@ def mentions(folder: Path, word: str) -> bool:
         *folder.glob("req*.txt"),
     ]
     return any(word in line for file in files for line in source_lines(file))
+
+
+class PythonRunner(Runner):
+    language = Python
+
+    def disturbances(self, number: int) -> Iterator[Disturbance]:
+        yield Disturbance("the hash seed", env={"PYTHONHASHSEED": str(number)})
+        yield Disturbance("the seed of random", config={"seed": number})
+        if number < len(_SWITCH_SECONDS):
+            yield Disturbance("thread switching", config={"switch_interval": _SWITCH_SECONDS[number]})

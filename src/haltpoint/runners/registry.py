@@ -56,6 +56,11 @@ def runners_for(target: Launch) -> list[Runner]:
     return [each for each in able if language in (None, each.language) and each.claims(target)]
 
 
+def of_command(target: Launch) -> Launch | None:
+    """A command that only starts a runner, as a target with a test id."""
+    return next(filter(None, (each.as_test(target) for each in RUNNERS if target.command)), None)
+
+
 def runners_of(language: type[Language]) -> list[Runner]:
     return [each for each in RUNNERS if issubclass(language, each.language)]
 

@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 
 from haltpoint.tools import windbg, workspace
+from haltpoint.tools.compare import COMPARE
 from haltpoint.tools.debug import DEBUG
 from haltpoint.tools.definition import Tool
 from haltpoint.tools.evidence import DIAGNOSE, TRACE_CALL, TRACE_VALUES
 
 TOOLSETS: dict[str, list[Tool]] = {
-    "debug": [DIAGNOSE, TRACE_VALUES, TRACE_CALL, DEBUG],
+    "debug": [DIAGNOSE, COMPARE, TRACE_VALUES, TRACE_CALL, DEBUG],
     "windbg": windbg.TOOLS,
     "workspace": workspace.TOOLS,
 }

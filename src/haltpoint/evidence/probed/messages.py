@@ -9,7 +9,8 @@ from haltpoint.evidence.probed.outlined import Reports
 from haltpoint.evidence.progress import SampledFrame
 from haltpoint.evidence.results import Frame, Stack
 
-_MAX_FAILURES = 2000
+_MAX_FAILURES, _MAX_MESSAGES = 2000, 100_000
+_KNOWN = {"test", "problem", "unseen", "end", "trace", "crash", "hang", "failure", "coverage"}
 
 
 class Failure(Record):
@@ -76,6 +77,10 @@ class ProbedProcess:
     is_child: bool = False
     tests: dict[object, str] = field(default_factory=dict)
     """Each test's latest status: running, passed, failed or skipped; or broken, for a file or group."""
+    titles: dict[object, list[str]] = field(default_factory=dict)
+    """For a test whose key is only a number: its file, its groups and its own title."""
+    messages: list[Json] = field(default_factory=list)
+    """Those that have no field here, for whoever asked for them."""
     problems: list[str] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     crash: Crash | None = None
@@ -117,6 +122,10 @@ class ProbedProcess:
                 }
         if test := message.get("test"):
             self.tests[test["id"]] = test["status"]
+            if "titles" in test:
+                self.titles[test["id"]] = test["titles"]
+        if not self.outlined and _KNOWN.isdisjoint(message) and len(self.messages) < _MAX_MESSAGES:
+            self.messages.append(message)
         if "coverage" in message:
             self.coverage.append(message["coverage"])
         if "problem" in message:

@@ -18,6 +18,10 @@ def _is_under_a_test(process: ProbedProcess, processes: Sequence[ProbedProcess])
     return any(each.tests and each.process_id == process.parent_id for each in processes)
 
 
+def outermost(processes: Sequence[ProbedProcess]) -> list[ProbedProcess]:
+    return [each for each in processes if not _is_under_a_test(each, processes)]
+
+
 def counts(processes: Sequence[ProbedProcess]) -> TestCounts | None:
     own = (each for each in processes if each.tests and not _is_under_a_test(each, processes))
     tally = Counter(status for each in own for status in each.tests.values())

@@ -13,10 +13,10 @@ const ids = new WeakMap();
 let lastId = 0;
 
 /** A later result for the same `test` object replaces the earlier one, as when it is retried. */
-const finished = guarded((test, name, status, error, options = {}) => {
+const finished = guarded((test, name, status, error, { titles, ...options } = {}) => {
   if (!ids.has(test)) ids.set(test, ++lastId);
   const id = ids.get(test);
-  send({ test: { id, status } });
+  send({ test: { id, status, titles } });
   if (["failed", "broken"].includes(status)) failures.report(error, "test", name, { ...options, id });
   failures.adjust();
 });
@@ -65,11 +65,11 @@ function watchJest(runFile) {
         const [error, declared] = [test.errors[0]].flat();
         const thrown =
           typeof error === "string" ? { message: error, stack: declared?.stack } : (error ?? declared);
-        finished(test, name, status, thrown, { isMapped: true });
+        finished(test, name, status, thrown, { isMapped: true, titles: [file, ...nestedTitles(test)] });
       }
       return handleTestEvent?.call(this, event, state);
     };
-    const failFile = (error) => finished({}, relative(file), "broken", error, { isMapped: true });
+    const failFile = (error) => finished({}, relative(file), "broken", error, { isMapped: true, titles: [file] });
     try {
       const result = await runFile.call(this, globalConfig, config, environment, runtime, file, ...rest);
       if (result.testExecError) failFile({ ...result.testExecError, message: result.failureMessage });
@@ -91,9 +91,13 @@ function watchMocha(runner) {
       coverage.end(own, () => ({ file: own.file, titles: own.titlePath(), status }));
     });
   }
-  runner.on("pass", (test) => finished(test, "", "passed"));
-  runner.on("pending", (test) => finished(test, "", "skipped"));
-  runner.on("fail", (test, error) => finished(test, test.fullTitle(), "failed", error));
+  const named = (test) => {
+    const own = (test.type === "hook" && test.ctx?.currentTest) || test;
+    return { titles: [own.file ?? "", ...(own.titlePath?.() ?? [])] };
+  };
+  runner.on("pass", (test) => finished(test, "", "passed", undefined, named(test)));
+  runner.on("pending", (test) => finished(test, "", "skipped", undefined, named(test)));
+  runner.on("fail", (test, error) => finished(test, test.fullTitle(), "failed", error, named(test)));
 }
 
 /** mocha may be an ES module or a bundle, so its runner is found by the first event that it emits. */
@@ -127,7 +131,7 @@ function watchVitest() {
       [task.file?.name ?? task.name, ...taskTitles(task)].join(" > "),
       status,
       errors?.at(task.result.retryCount ? -1 : 0),
-      { isCopy: true },
+      { isCopy: true, titles: [(task.file ?? task).filepath, ...taskTitles(task)] },
     );
   };
   const look = () => {
@@ -193,7 +197,8 @@ function watchNodeTest() {
     const [name, status] = [nestedTitles(this).join(" > "), nodeTestStatus(this)];
     const error = this.error?.cause ?? this.error;
     const stack = `    at ${this.loc?.file}:${this.loc?.line}:${this.loc?.column}`;
-    finished(this, name, status, typeof error === "string" ? { message: error, stack } : error);
+    const thrown = typeof error === "string" ? { message: error, stack } : error;
+    finished(this, name, status, thrown, { titles: [process.argv[1] ?? "", ...nestedTitles(this)] });
   };
   // Each test is an AsyncResource, which is the one public way to its class.
   const hook = createHook({

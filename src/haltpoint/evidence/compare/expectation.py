@@ -1,0 +1,39 @@
+"""Expected against actual, from a failure's message, where the message says which is which."""
+
+import re
+
+_LABELLED = (
+    r"(?im)^\s*expected(?: value)?: (?P<expected>.+)\n\s*(?:actual|received|got): (?P<actual>.+)",
+    r"(?i)\bexpected: (?P<expected>.+?),? +(?:actual|received|got) ?: (?P<actual>.+)",
+    r"(?im)^\s*actual: (?P<actual>.+)\n\s*expected: (?P<expected>.+)",
+    r"expected (?P<actual>.+?) to (?:deeply |strictly )?(?:be|equal) (?P<expected>.+?)(?: //.*)?(?:\n|$)",
+    r"(?:\bgot:?| =) (?P<actual>.+?)[,;]? +(?:want|wanted|expected):? (?P<expected>.+)",
+    r"(?i)\b(?:want|expected):? (?P<expected>.+?)[,;]? +(?:but )?got:? (?P<actual>.+)",
+    r"strictly equal:\s+(?P<actual>.+) !== (?P<expected>.+)",
+)
+_COMPARED = (
+    r"^AssertionError: assert (?P<actual>.+?) (?:==|is(?! not)) (?P<expected>.+)",
+    r"^AssertionError: (?:\w+ differ: )?(?P<actual>.+?) != (?P<expected>.+)",
+    r"left: (?P<actual>.+?) right: (?P<expected>.+)",
+)
+_LITERAL = r"""(?:[-\d\[{]|[bfr]?["']|None\b|True\b|False\b)"""
+
+
+def expected_and_actual(message: str, source: str) -> tuple[str | None, str | None]:
+    """Of two sides that are only compared, the right is the expected one, unless a literal is on the left."""
+    for pattern in (*_LABELLED, *_COMPARED):
+        if found := re.search(pattern, message[:5000]):
+            expected, actual = found["expected"].strip(), found["actual"].strip()
+            if pattern in _COMPARED and not (_is_balanced(expected) and _is_balanced(actual)):
+                break
+            is_reversed = re.match(
+                rf"\s*(assert |(self\.)?assert\w+!?\(){_LITERAL}", source
+            ) and not re.search(
+                rf"(==|,) {_LITERAL}[^=]*$", re.sub(r"\(.*\)(?=.)|\[.*?\](?=.)", "()", source)
+            )
+            return (actual, expected) if pattern in _COMPARED and is_reversed else (expected, actual)
+    return None, None
+
+
+def _is_balanced(text: str) -> bool:
+    return "..." in text or all(text.count(mark) % 2 == 0 for mark in "'\"")

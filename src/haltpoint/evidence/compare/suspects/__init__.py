@@ -1,0 +1,9 @@
+"""Ranks the statements by how much they belong to the failing run."""
+
+from haltpoint.evidence.compare.question import CompareQuestion
+from haltpoint.evidence.compare.results import Ranking
+from haltpoint.evidence.compare.trials import Trials
+
+
+async def find(trials: Trials, question: CompareQuestion) -> Ranking:
+    return Ranking(basis=f"statements are not ranked in {trials.language.name}")
