@@ -3,16 +3,21 @@
 import asyncio
 import dataclasses
 import difflib
+import functools
+import math
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from haltpoint.core.target import Launch, relative
-from haltpoint.evidence.compare.blocks.covered import Covered
+from haltpoint.evidence.compare.blocks.covered import PASSING_RUN, Covered
+from haltpoint.evidence.compare.trial import resources_for
 from haltpoint.languages.coverage import BuiltCoverage, Counts
 from haltpoint.process.run import run
+from haltpoint.runners.base import Disturbance
+from haltpoint.runners.registry import runners_for
 from haltpoint.session.output import Output
 from haltpoint.session.resources import RunResources
 
@@ -32,34 +37,48 @@ class _Executable:
     host: RunResources
     built: Launch
     folders: Mapping[str, str]
+    runs: int = 0
 
     @classmethod
-    async def build(cls, covered: Covered, host: RunResources, target: Launch) -> "_Executable":
-        coverage = covered.coverage
+    async def build(cls, covered: Covered, host: RunResources, target: Launch) -> Self:
+        """The time for passing tests stands still meanwhile."""
+        coverage, began = covered.coverage, time.monotonic()
         assert isinstance(coverage, BuiltCoverage)
-        plan = covered.of(await coverage.instrumented(host, target, covered.packages)).plan
+        plan = covered.inquiry(await coverage.instrumented(host, target, covered.packages), 0).plan
         built = (await plan.prepare(host, is_debugged=False)).target
         assert isinstance(built, Launch)
-        source = dataclasses.replace(target, program=built.cwd) if target.test else target
-        return cls(covered, coverage, host, built, await coverage.folders(host, source))
+        folders = await coverage.folders(
+            host, dataclasses.replace(target, program=built.cwd) if target.test else target
+        )
+        covered.deadline = min(covered.deadline + time.monotonic() - began, covered.trials.inquiry.latest)
+        return cls(covered, coverage, host, built, folders)
 
-    def alone(self, test: str) -> Launch:
-        folder = Path(relative(self.built.cwd, self.covered.target.cwd)).as_posix()
-        return dataclasses.replace(self.covered.target, test=test if folder == "." else f"{folder}::{test}")
+    @property
+    def may_go_on(self) -> bool:
+        return self.covered.seconds_left > 0 and self.runs < _MAX_RUNS
 
-    async def run_test(self, test: str, until: float) -> _Run:
-        runner = self.covered.inquiry.plan.runner
-        assert runner
-        narrowed = dataclasses.replace(self.built, test=test, args=self.covered.target.args)
-        return await self.run(await runner.command(narrowed, self.host, False), until)
+    def id_of(self, test: str) -> str:
+        folder = Path(relative(self.built.cwd, self.covered.asked.cwd)).as_posix()
+        return test if folder == "." else f"{folder}::{test}"
 
-    async def run(self, target: Launch, until: float) -> _Run:
+    async def run(
+        self, test: str | None, seconds: float = math.inf, under: Disturbance | None = None
+    ) -> _Run:
+        """With no `test`, it runs what it was built for."""
+        covered, target = self.covered, self.built
+        if test:
+            narrowed = dataclasses.replace(target, test=test, args=covered.asked.args)
+            target = await runners_for(narrowed)[0].command(narrowed, self.host, False)
+        if under:
+            args = target.args if under.instead is None else under.instead
+            target = dataclasses.replace(target, env=covered.alone(None, under).env, args=args)
         folder = Path(tempfile.mkdtemp(dir=self.host.scratch()))
         target = self.coverage.counting(target, folder)
-        self.covered.runs += 1
+        argv = [str(target.program), *target.args]
+        self.runs += 1
+        covered.trials.count += 1
         try:
-            async with asyncio.timeout(until - time.monotonic()):
-                argv = [str(self.built.program), *target.args]
+            async with asyncio.timeout(min(seconds, covered.trials.inquiry.latest - time.monotonic())):
                 done = await run(
                     argv, cwd=target.cwd, env=target.environment(), merge=True, stdin=target.stdin
                 )
@@ -68,88 +87,87 @@ class _Executable:
         counts = await self.coverage.read(self.host, folder, self.folders)
         return _Run(self.coverage.outcomes(done.stdout), done.code == 0, counts)
 
-    async def add_passing(self, test: str, ran: _Run | None = None) -> None:
-        """The test's subtests, each by itself; or the test as a whole, if it has none."""
-        covered = self.covered
-        ran = ran or await self.run_test(test, covered.deadline)
-        if ran.passed and ran.counts and list(ran.outcomes) == [test]:
-            target = self.alone(test)
-            return covered.add_passing(str(target.test), target, [ran.counts])
-        below = [name for name, passed in ran.outcomes.items() if passed and name.startswith(f"{test}/")]
+    async def add_passing(self, test: str | None, seconds: float = math.inf) -> bool:
+        """Adds a test, or else each of its subtests by itself. False if none of them passed."""
+        covered, ran = self.covered, await self.run(test, seconds)
+        passed = [name for name, has_passed in ran.outcomes.items() if has_passed]
+        if ran.passed and ran.counts and len(passed) == 1:
+            covered.add_passing(name := self.id_of(passed[0]), covered.alone(name), [ran.counts])
+            return True
+        below = [each for each in passed if test is None or each.startswith(f"{test}/")]
         for name in _nearest(covered.spectra[0].name, below)[:_MAX_SUBTESTS]:
-            if covered.has_time and covered.runs < _MAX_RUNS:
-                await self.add_passing(name)
-        return None
+            if self.may_go_on:
+                await self.add_passing(name, covered.seconds_left)
+        return bool(passed)
+
+    async def add_passing_run(self, test: str | None) -> None:
+        covered, under = self.covered, self.covered.passing_way
+        for _ in covered.attempts:
+            if (ran := await self.run(test, under=under)).passed and ran.counts:
+                covered.add_passing(
+                    PASSING_RUN, covered.alone(test and self.id_of(test), under), [ran.counts]
+                )
+                return
+        covered.notes.append("The run that should pass failed under coverage, so it is left out.")
+
+    async def add_failing(self) -> str | None:
+        """Gives the test's name, unless it is a program."""
+        covered, test = self.covered, None
+        for _ in covered.attempts:
+            ran = await self.run(test)
+            test = next((name for name, passed in ran.outcomes.items() if not passed), test)
+            ran = await self.run(test) if test and len(ran.outcomes) > 1 else ran
+            if ran.counts is None:
+                covered.notes.append("It ended with no coverage written, as after a crash. Call diagnose.")
+                break
+            if not ran.passed or not (self.built.test or covered.trials.is_flaky):
+                name = test and self.id_of(test)
+                covered.add_failing(
+                    name or self.built.label, covered.alone(name), [ran.counts], self.file_of(test)
+                )
+                break
+        return test
+
+    @functools.cached_property
+    def tests(self) -> dict[str, str]:
+        return self.coverage.tests(self.built.cwd)
+
+    def file_of(self, test: str | None) -> str | None:
+        return self.tests.get(test.partition("/")[0]) if test else None
+
+    async def add_near(self, failing: str) -> None:
+        """The other subtests of its own test come first, and then the tests in its file."""
+        others = _nearest(failing.partition("/")[0], [each for each in self.tests if each != failing])
+        for name in sorted(others, key=lambda each: self.tests[each] != self.file_of(failing)):
+            if self.may_go_on:
+                await self.add_passing(name, self.covered.seconds_left / 2)
 
 
 def _nearest(name: str, others: Sequence[str]) -> list[str]:
     return sorted(others, key=lambda each: -difflib.SequenceMatcher(None, name, each).ratio())
 
 
-async def gather(covered: Covered, passing: Sequence[Launch]) -> None:
-    inquiry = covered.inquiry
-    output = Output(inquiry.settings.max_output_chars, inquiry.settings.redact_secrets)
-    host = RunResources(
-        inquiry.settings, output, note=covered.notes.append, progress=inquiry.progress, fail=lambda _: None
-    )
+async def gather(covered: Covered) -> None:
+    host = resources_for(covered.trials.inquiry, Output(1000, redact=False), covered.notes)
     try:
-        await (_gather_tests if covered.target.test else _gather_programs)(covered, host, passing)
+        await _gather(covered, host)
     finally:
         await asyncio.shield(host.release(keep=False))
 
 
-async def _build(covered: Covered, host: RunResources, target: Launch) -> _Executable:
-    """The time for passing tests does not run during a build."""
-    began = time.monotonic()
-    executable = await _Executable.build(covered, host, target)
-    covered.deadline = min(covered.deadline + time.monotonic() - began, covered.inquiry.latest)
-    return executable
-
-
-async def _gather_tests(covered: Covered, host: RunResources, passing: Sequence[Launch]) -> None:
-    executable, latest = await _build(covered, host, covered.target), covered.inquiry.latest
-    ran = await executable.run(executable.built, latest)
-    failing = next((name for name, passed in ran.outcomes.items() if not passed), None)
-    if failing and len(ran.outcomes) > 1:
-        ran = await executable.run_test(failing, latest)
-    if not failing or ran.passed or ran.counts is None:
-        why = "ended before its coverage was written" if ran.counts is None else "did not fail by itself"
-        return covered.notes.append(f"Under coverage, the test {why}.")
-    tests, outermost = executable.coverage.tests(executable.built.cwd), failing.partition("/")[0]
-    target = executable.alone(failing)
-    covered.add_failing(str(target.test), target, [ran.counts], tests.get(outermost))
-    if packages := covered.called_packages(tests.get(outermost)):
+async def _gather(covered: Covered, host: RunResources) -> None:
+    executable = await _Executable.build(covered, host, covered.alone(covered.trials.test))
+    test = await executable.add_failing()
+    if not covered.spectra:
+        return
+    if packages := covered.called_packages(executable.file_of(test)):
         covered.packages = packages
-        return await _gather_tests(covered, host, passing)
-    for each in passing:
-        await _add_named(await _build(covered, host, each))
-    others = _nearest(outermost, [each for each in tests if each != failing])
-    for name in () if passing else sorted(others, key=lambda each: tests[each] != tests.get(outermost)):
-        if covered.has_time and covered.runs < _MAX_RUNS:
-            await executable.add_passing(name)
-    return None
-
-
-async def _add_named(executable: _Executable) -> None:
-    """The tests that an executable was built for, which the caller has said pass."""
-    covered = executable.covered
-    ran = await executable.run(executable.built, covered.inquiry.latest)
-    for name in [name for name, passed in ran.outcomes.items() if passed][:_MAX_RUNS]:
-        if covered.has_time or len(ran.outcomes) == 1:
-            await executable.add_passing(name, ran if len(ran.outcomes) == 1 else None)
-    if not any(ran.outcomes.values()):
-        covered.notes.append(f"{executable.built.label} did not pass, so it is left out.")
-
-
-async def _gather_programs(covered: Covered, host: RunResources, passing: Sequence[Launch]) -> None:
-    executable, latest = await _build(covered, host, covered.target), covered.inquiry.latest
-    if (counts := (await executable.run(executable.built, latest)).counts) is None:
-        return covered.notes.append("Under coverage, the program ended before its coverage was written.")
-    covered.add_failing(covered.target.label, covered.target, [counts], None)
-    for target in passing:
-        ran = await executable.run(target, latest)
-        if ran.passed and ran.counts:
-            covered.add_passing("the passing run", target, [ran.counts])
-        else:
-            covered.notes.append("The run that should pass has failed, so it is left out.")
-    return None
+        await _gather(covered, host)
+        return
+    if covered.passing_way:
+        await executable.add_passing_run(test)
+    elif test and not covered.question.passing:
+        await executable.add_near(test)
+    for name in covered.question.passing:
+        if not await (await _Executable.build(covered, host, covered.alone(name))).add_passing(None):
+            covered.notes.append(f"No test of {name} passed, so it is left out.")

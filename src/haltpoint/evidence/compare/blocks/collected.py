@@ -5,18 +5,20 @@ such report, and `{test, file, titles, status}` as a test ends.
 """
 
 import bisect
+import contextlib
 import dataclasses
 import functools
 import os
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from haltpoint.core.errors import HaltpointError
 from haltpoint.core.results import Json
-from haltpoint.core.target import Launch, relative
-from haltpoint.evidence.compare.blocks.covered import ENOUGH_RELATED, Covered
-from haltpoint.evidence.probed.run import ProbeRun
+from haltpoint.core.target import relative
+from haltpoint.evidence.compare.blocks.covered import ENOUGH_RELATED, PASSING_RUN, Covered
+from haltpoint.evidence.compare.trial import Trial
+from haltpoint.evidence.compare.trials import OutOfTime
 from haltpoint.languages.coverage import CollectedCoverage, Counts
 from haltpoint.languages.syntax.statements import Span
 
@@ -91,22 +93,21 @@ def _read(reports: Sequence[Json], covered: Covered, outside: list[Counts]) -> I
                 for kept in [own[test] for test in report["tests"]] or [outside]:
                     kept.append({file: each for file, each in counts.items() if _is_source(covered, file)})
         elif file := report.get("file"):
-            name = coverage.test_id(relative(file, covered.target.cwd), report["titles"])
+            name = coverage.test_id(relative(file, covered.asked.cwd), report["titles"])
             yield _Test(name, file, report["status"], own[report["test"]], outside)
 
 
 def _is_source(covered: Covered, file: str) -> bool:
-    return file.lower().endswith(covered.inquiry.plan.language.suffixes) and os.path.isfile(file)
+    return file.lower().endswith(covered.trials.language.suffixes) and os.path.isfile(file)
 
 
-async def _run(covered: Covered, target: Launch, until: float | None = None) -> _Run:
-    inquiry = covered.of(target, until)
-    asked = {"packages": list(covered.packages), "seconds": inquiry.seconds / 2}
-    async with ProbeRun(inquiry) as run:
-        await run.gather({"coverage": asked}, inquiry.plan.language)
-    covered.runs += 1
-    found = _Run([], [], run.exit_code)
-    for process in run.processes:
+def _question(covered: Covered) -> Json:
+    return {"coverage": {"packages": list(covered.packages), "seconds": max(covered.seconds_left / 2, 1)}}
+
+
+def _run(covered: Covered, trial: Trial) -> _Run:
+    found = _Run([], [], trial.exit_code)
+    for process in trial.processes:
         outside: list[Counts] = []
         found.tests.extend(_read(process.coverage, covered, outside))
         found.outside.extend(outside)
@@ -114,20 +115,19 @@ async def _run(covered: Covered, target: Launch, until: float | None = None) -> 
     return found
 
 
-def _alone(covered: Covered, name: str) -> Launch:
-    return dataclasses.replace(covered.target, test=name, command=(), program=None, module=None)
-
-
-def _take(covered: Covered, run: _Run) -> None:
-    for test in run.tests:
-        if test.status == "passed":
-            covered.add_passing(test.name, _alone(covered, test.name), test.counts)
+async def _add_tests(covered: Covered, name: str, seconds: float | None = None) -> int:
+    """Runs an id, and gives the number of its tests that passed."""
+    run = _run(covered, await covered.trials.named(name, _question(covered), seconds=seconds))
+    passed = [each for each in run.tests if each.status == "passed"]
+    for test in passed:
+        covered.add_passing(test.name, covered.alone(test.name), test.counts)
+    return len(passed)
 
 
 def _add_shared(covered: Covered, failing: _Test) -> None:
     """Code that ran only outside the tests may be at fault too. It counts as run by all of them."""
     whole = dataclasses.replace(covered)
-    whole.add_failing(failing.name, covered.target, [*failing.counts, *failing.shared], failing.file)
+    whole.add_failing(failing.name, covered.asked, [*failing.counts, *failing.shared], failing.file)
     shared = {
         place: count for place, count in whole.spectra[0].counts.items() if place not in covered.statements
     }
@@ -137,51 +137,62 @@ def _add_shared(covered: Covered, failing: _Test) -> None:
         spectrum.counts = {**spectrum.counts, **shared}
 
 
-async def gather(covered: Covered, passing: Sequence[Launch]) -> None:
-    run = await _run(covered, covered.target)
-    if not (failing := next((each for each in run.tests if each.status == "failed"), None)):
-        return await _gather_programs(covered, run, passing)
-    covered.add_failing(failing.name, _alone(covered, failing.name), failing.counts, failing.file)
-    if packages := covered.called_packages(failing.file):
-        covered.packages = packages
-        return await gather(covered, passing)
-    for target in passing:
-        _take(covered, other := await _run(covered, target))
-        if not any(each.status == "passed" for each in other.tests):
-            covered.notes.append(f"{target.label} did not pass, so it is left out.")
-    if not passing:
-        _take(covered, run)
-        await _gather_near(
-            covered, failing.file, {each.file for each in run.tests if each.status == "passed"}
-        )
-    return _add_shared(covered, failing)
-
-
-async def _gather_near(covered: Covered, file: str, seen: set[str]) -> None:
-    """Runs the test's own file, and then others while there are few tests to compare with."""
-    coverage = covered.coverage
-    assert isinstance(coverage, CollectedCoverage)
-    cwd = covered.target.cwd
-    near = [relative(file, cwd), *coverage.wider_ids(file, covered.files, cwd)][:_MAX_FILES]
-    took, is_whole = 0.0, len(seen) > 1
-    for name in () if is_whole else near:
-        began, files = time.monotonic(), set(covered.files)
-        related = sum(any(place.file in files for place in each.counts) for each in covered.spectra[1:])
-        if name != near[0] and (related >= ENOUGH_RELATED or began + took > covered.deadline):
+async def _add_failing(covered: Covered) -> _Test | None:
+    """Gives the test, unless what failed is a program or lies outside any test."""
+    trials = covered.trials
+    for _ in covered.attempts:
+        run = _run(covered, await trials.alone(_question(covered)))
+        failed = [each for each in run.tests if each.status == "failed"]
+        if test := next((each for each in failed if each.name == trials.test), next(iter(failed), None)):
+            covered.add_failing(test.name, covered.alone(test.name), test.counts, test.file)
+            if packages := covered.called_packages(test.file):
+                covered.packages = packages
+                return await _add_failing(covered)
+            return test
+        if run.outside and not run.tests and (run.exit_code or not trials.is_flaky):
+            covered.add_failing(covered.asked.label, covered.alone(trials.test), run.outside, None)
             break
-        if name != covered.target.test:
-            _take(covered, await _run(covered, _alone(covered, name), covered.deadline))
-            took = time.monotonic() - began
+    return None
 
 
-async def _gather_programs(covered: Covered, run: _Run, passing: Sequence[Launch]) -> None:
-    if run.tests or not run.outside:
-        covered.notes.append("No coverage of a failing run was seen.")
-        return
-    covered.add_failing(covered.target.label, covered.target, run.outside, None)
-    for target in passing:
-        other = await _run(covered, target)
-        if other.exit_code == 0:
-            covered.add_passing("the passing run", target, other.outside)
-        else:
-            covered.notes.append("The run that should pass has failed, so it is left out.")
+async def gather(covered: Covered) -> None:
+    failing = None
+    with contextlib.suppress(OutOfTime):
+        failing = await _add_failing(covered)
+        if not covered.spectra:
+            return
+        if covered.passing_way:
+            await _add_passing_run(covered)
+        for name in covered.question.passing:
+            if not await _add_tests(covered, name):
+                covered.notes.append(f"No test of {name} passed, so it is left out.")
+        if failing and not (covered.passing_way or covered.question.passing):
+            await _add_near(covered, failing.file)
+    if failing:
+        _add_shared(covered, failing)
+
+
+async def _add_passing_run(covered: Covered) -> None:
+    trials, under = covered.trials, covered.passing_way
+    for _ in covered.attempts:
+        run = _run(covered, await trials.alone(_question(covered), under=under))
+        if run.exit_code == 0:
+            counts = [each for test in run.tests for each in test.counts] or run.outside
+            covered.add_passing(PASSING_RUN, covered.alone(trials.test, under), counts)
+            return
+    covered.notes.append("The run that should pass failed under coverage, so it is left out.")
+
+
+async def _add_near(covered: Covered, file: str) -> None:
+    """Runs the test's own file, and then others while there are few tests to compare with."""
+    coverage, cwd, files = covered.coverage, covered.asked.cwd, set(covered.files)
+    assert isinstance(coverage, CollectedCoverage)
+    await _add_tests(
+        covered, relative(file, cwd), max(covered.seconds_left, covered.trials.seconds_left * 0.7)
+    )
+    for name in coverage.wider_ids(file, covered.files, cwd)[:_MAX_FILES]:
+        related = sum(any(place.file in files for place in each.counts) for each in covered.spectra[1:])
+        if related >= ENOUGH_RELATED or covered.seconds_left < covered.trials.history[-1].seconds:
+            break
+        with contextlib.suppress(HaltpointError):  # Its runner may be another, which is missing.
+            await _add_tests(covered, name, covered.seconds_left)

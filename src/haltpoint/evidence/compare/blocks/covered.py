@@ -7,11 +7,16 @@ from dataclasses import dataclass, field
 
 from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Launch
+from haltpoint.evidence.compare.question import CompareQuestion
 from haltpoint.evidence.compare.suspects.spectra import Place, Spectrum, Statement
+from haltpoint.evidence.compare.trials import Trials
 from haltpoint.evidence.questions import Inquiry
 from haltpoint.languages.coverage import Counts, Coverage
 from haltpoint.languages.syntax.statements import Span, Written, statements
+from haltpoint.plan import resolve
+from haltpoint.runners.base import Disturbance
 
+PASSING_RUN = "the passing run"
 ENOUGH_RELATED = 30
 """With that many passing tests that run the failing one's code, no more are looked for."""
 
@@ -20,8 +25,8 @@ ENOUGH_RELATED = 30
 class Covered:
     """All the runs that one comparison has made."""
 
-    inquiry: Inquiry
-    coverage: Coverage
+    trials: Trials
+    question: CompareQuestion
     deadline: float
     """The `time.monotonic()` after which no further passing test is started."""
     packages: Sequence[str] = ()
@@ -32,38 +37,63 @@ class Covered:
     statements: dict[Place, Statement] = field(default_factory=dict)
     """Those that the failing run ran."""
     notes: list[str] = field(default_factory=list)
-    runs: int = 0
     _written: dict[str, list[Written]] = field(default_factory=dict)
 
     @property
-    def target(self) -> Launch:
-        target = self.inquiry.plan.target
-        assert isinstance(target, Launch)
-        return target
+    def coverage(self) -> Coverage:
+        assert self.trials.language.coverage
+        return self.trials.language.coverage
 
     @property
-    def has_time(self) -> bool:
-        return time.monotonic() < self.deadline
+    def asked(self) -> Launch:
+        """The target as the caller gave it, or as a launch configuration has made it."""
+        plan = self.trials.inquiry.plan
+        return plan.target if isinstance(plan.target, Launch) and not plan.setup else self.trials.target
+
+    @property
+    def attempts(self) -> range:
+        """For getting a run that goes one way."""
+        return range(self.question.runs if self.trials.is_flaky else 1)
+
+    @property
+    def passing_way(self) -> Disturbance | None:
+        """What makes the failing test or program itself pass, if that is what it is compared with."""
+        question = self.question
+        if self.trials.passing or not question.has_passing_run:
+            return self.trials.passing
+        instead = None if question.passing_args is None else tuple(question.passing_args)
+        return Disturbance(env=question.passing_env or {}, instead=instead)
+
+    def alone(self, test: str | None, under: Disturbance | None = None) -> Launch:
+        """The target for one test, or for the program."""
+        under = under or self.trials.failing
+        if test is None:
+            return under.applied(self.asked)
+        env = {**self.asked.env, **under.env}
+        return dataclasses.replace(self.asked, test=test, command=(), program=None, module=None, env=env)
+
+    @property
+    def seconds_left(self) -> float:
+        """For passing tests."""
+        return self.deadline - time.monotonic()
 
     @property
     def files(self) -> list[str]:
         """Those that the failing run ran, other than tests."""
         return sorted({place.file for place, each in self.statements.items() if not each.is_test})
 
-    def of(self, target: Launch, until: float | None = None) -> Inquiry:
-        """The inquiry for another run."""
-        latest = min(until or self.inquiry.latest, self.inquiry.latest)
-        plan = dataclasses.replace(self.inquiry.plan, target=target)
-        seconds = max(latest - time.monotonic(), 0.1)
-        return dataclasses.replace(
-            self.inquiry, plan=plan, seconds=seconds, latest=latest, waits_for_progress=False
-        )
+    def inquiry(self, target: Launch, seconds: float) -> Inquiry:
+        """For a run that `trials` cannot make."""
+        given = self.trials.inquiry
+        latest = min(time.monotonic() + seconds, given.latest)
+        plan, seconds = resolve(target, given.settings), max(latest - time.monotonic(), 0.1)
+        return dataclasses.replace(given, plan=plan, seconds=seconds, latest=latest, waits_for_progress=False)
 
     def add_failing(self, name: str, target: Launch, counts: Sequence[Counts], test_file: str | None) -> None:
         """Begins anew, with the run that the others are compared to."""
         self._written, self.statements = {}, {}
         for file in {file for each in counts for file in each}:
-            code = self.inquiry.plan.language.outline(file)
+            code = self.trials.language.outline(file)
             is_test = file == test_file or (bool(test_file) and self.coverage.is_test(file))
             self._written[file] = [e for e in statements(code) if _count(counts, file, e.span)]
             lines = source_lines(file)

@@ -14,12 +14,13 @@ from haltpoint.evidence.questions import ValuesQuestion
 from haltpoint.inside.masking import mask_value
 
 _MAX_PASSES = 2000
-_LEAST_SECONDS, _MOST_SECONDS = 2.0, 20.0
+_LEAST_SECONDS, _SPARE_SECONDS = 1.0, 3.0
 
 
 async def add_values(covered: Covered, places: Sequence[Place]) -> None:
     """Fills in `values` of the failing run, and of the passing run that is most like it at those places."""
     failing, *passing = covered.spectra
+    until = time.monotonic() + max(covered.trials.seconds_left, 0) + _SPARE_SECONDS
     if busy := sum(failing.counts[each] > _MAX_PASSES for each in places):
         covered.notes.append(f"No values were read for {busy} that ran over {_MAX_PASSES} times.")
 
@@ -29,16 +30,16 @@ async def add_values(covered: Covered, places: Sequence[Place]) -> None:
 
     for spectrum in [failing, *sorted(passing, key=likeness, reverse=True)[:1]]:
         traced = [each for each in places if 0 < spectrum.counts.get(each, 0) <= _MAX_PASSES]
-        if traced and (why_not := await _trace(covered, spectrum, traced)):
+        if traced and (why_not := await _trace(covered, spectrum, traced, until)):
             covered.notes.append(
                 f"No values of the {'passing' if spectrum.passed else 'failing'} run: {why_not}"
             )
             return
 
 
-async def _trace(covered: Covered, spectrum: Spectrum, places: Sequence[Place]) -> str | None:
+async def _trace(covered: Covered, spectrum: Spectrum, places: Sequence[Place], until: float) -> str | None:
     """Returns why there are no values, if there are none."""
-    inquiry = covered.of(covered.targets[spectrum.name], time.monotonic() + _MOST_SECONDS)
+    inquiry = covered.inquiry(covered.targets[spectrum.name], until - time.monotonic())
     too_late = "time ran out. Allow more timeout_ms."
     if inquiry.seconds < _LEAST_SECONDS:
         return too_late
@@ -51,7 +52,7 @@ async def _trace(covered: Covered, spectrum: Spectrum, places: Sequence[Place]) 
         return str(error)
     except TimeoutError:
         return too_late
-    covered.runs += 1
+    covered.trials.count += 1
     # A debugger moves a breakpoint from a line with no code of its own.
     found = zip(places, evidence.sites, strict=True)
     redact = inquiry.settings.redact_secrets
