@@ -15,7 +15,6 @@ from haltpoint.languages.python import source
 from haltpoint.process.hooks import Hook
 from haltpoint.process.spawn import Process
 
-_MODULE = {"host": "probe.main", "rewrites": True}
 _TERSE_PYTEST = ("--tb=no", "--no-header", "-rN")
 _DUMPED_FRAME = re.compile(r'^  File "(.+)", line (\d+) in (.+)$', re.MULTILINE)
 TRACEBACK = (
@@ -25,17 +24,24 @@ TRACEBACK = (
 )
 
 
+def _hosted(config: Json) -> Json:
+    return config | {
+        "host": "probe.spectrum.main" if "spectrum" in config else "probe.main",
+        "rewrites": True,
+    }
+
+
 class Probe(Collector):
     adapter_args = ("pythonArgs",)
 
     def hook(self, host: Host, config: Json) -> Hook:
-        return python_boot.hook(host, config | _MODULE)
+        return python_boot.hook(host, _hosted(config))
 
     async def launch(self, host: Host, target: Launch, config: Json) -> Process:
-        return await python_boot.launch(host, target, config | _MODULE, _TERSE_PYTEST)
+        return await python_boot.launch(host, target, _hosted(config), _TERSE_PYTEST)
 
     async def enter(self, host: Host, target: Attach, config: Json) -> None:
-        await python_boot.inject(host, target, config | _MODULE)
+        await python_boot.inject(host, target, _hosted(config))
 
     def check_expression(self, expression: str) -> None:
         source.check_expression(expression)

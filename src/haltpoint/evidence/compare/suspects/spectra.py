@@ -28,6 +28,8 @@ class Statement:
     """It is in a test's own file."""
     parent: int | None = None
     """The line of the branch or loop that decides whether it runs, if known."""
+    constants: Sequence[int] = ()
+    """The lines of its file that set the constants which it reads. They run before any test does."""
 
 
 @dataclass
