@@ -13,6 +13,7 @@ class _Go(Grammar):
         *("labeled_statement", "var_spec_list", "const_declaration"),
     )
     declarations = (("short_var_declaration", "left"), ("range_clause", "left"), ("var_spec", "name"))
+    constants = ("const_spec", "var_spec")
     builtins = ("_",)
     lock_methods = ("Lock", "RLock")
 

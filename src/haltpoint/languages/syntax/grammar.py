@@ -18,6 +18,8 @@ class Grammar:
     variables: Collection[str] = ("identifier", "this")
     declarations: Collection[tuple[str, str]] = ()
     """Each node that declares variables, with the field that names them."""
+    constants: Collection[str] = ("variable_declarator",)
+    """What gives a `name` a `value` outside any function."""
     call_marks: Collection[str] = ("(", "::")
     """The tokens before which a name is no value."""
     not_code: Collection[str] = ()

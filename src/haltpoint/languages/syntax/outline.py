@@ -169,7 +169,7 @@ class Outline:
         if column:
             around = [each for each in around if self.position(each) < (line, column)]
         node = max(around, key=lambda each: each.first, default=None)
-        return self._function(node) if node else None
+        return self.function_of(node) if node else None
 
     def _function_start(self, line: int) -> int:
         function = self.function_at(line)
@@ -182,9 +182,9 @@ class Outline:
             nodes = self.root.walk(lambda node: self._source.find(written, node.start, node.end) >= 0)
             for node in filter(self.grammar.is_function, nodes):
                 if [each.text for each in self.grammar.name(node)[-1:]] == [name]:
-                    yield self._function(node)
+                    yield self.function_of(node)
 
-    def _function(self, node: Node) -> Function:
+    def function_of(self, node: Node) -> Function:
         if node not in self._functions:
             self._functions[node] = self._describe(node)
         return self._functions[node]

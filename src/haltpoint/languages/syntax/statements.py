@@ -12,6 +12,7 @@ Position = tuple[int, int]
 Span = tuple[Position, int]
 """Where some code begins, and its last line."""
 
+OUTSIDE_FUNCTIONS = "<module>"
 _BODIES = ("body", "consequence")
 
 
@@ -24,6 +25,8 @@ class Written(NamedTuple):
     """The line of the statement around it, in its function."""
     arms: list[Span]
     """The code that runs at only some of its passes."""
+    function: str
+    """The innermost one around it that has a name."""
 
 
 def statements(code: Outline) -> list[Written]:
@@ -40,8 +43,27 @@ def statements(code: Outline) -> list[Written]:
             found[node.first].arms.append((code.position(node), node.last))
         elif is_statement:
             span = code.position(node), _header_end(grammar, node)
-            found[node.first] = Written(span, owner.span[0][0] if owner else None, [])
+            found[node.first] = Written(span, owner.span[0][0] if owner else None, [], _function(code, node))
     return list(found.values())
+
+
+def constants(code: Outline) -> dict[str, Span]:
+    """The names that a file declares outside its functions, each with its declaration."""
+    grammar, found = code.grammar, dict[str, Span]()
+    for node in code.root.walk(lambda each: each.type not in grammar.functions):
+        if node.type in grammar.constants and (node.child("value") or node).type not in grammar.functions:
+            is_code = "require(" in node.text_of("value")
+            names = [each.text for each in node.children if each.field == "name" and not is_code]
+            found |= dict.fromkeys(names, (code.position(node), node.last))
+    return found
+
+
+def _function(code: Outline, node: Node) -> str:
+    around = [code.function_of(each) for each in node.parent.lineage() if code.grammar.is_function(each)]
+    named = next((each for each in around if each.name or each.test_title), None)
+    if named is None:
+        return "<anonymous>" if around else OUTSIDE_FUNCTIONS
+    return ".".join((*named.owners[-1:], named.name)) if named.name else str(named.test_title)
 
 
 def _lines_around(grammar: Grammar, node: Node) -> Iterator[int]:
