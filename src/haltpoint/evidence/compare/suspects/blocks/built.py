@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from haltpoint.core.target import Launch, relative
-from haltpoint.evidence.compare.blocks.covered import PASSING_RUN, Covered
+from haltpoint.evidence.compare.suspects.blocks.covered import Covered
 from haltpoint.evidence.compare.trial import resources_for
 from haltpoint.languages.coverage import BuiltCoverage, Counts
 from haltpoint.process.run import run
@@ -104,9 +104,7 @@ class _Executable:
         covered, under = self.covered, self.covered.passing_way
         for _ in covered.attempts:
             if (ran := await self.run(test, under=under)).passed and ran.counts:
-                covered.add_passing(
-                    PASSING_RUN, covered.alone(test and self.id_of(test), under), [ran.counts]
-                )
+                covered.add_passing(None, covered.alone(test and self.id_of(test), under), [ran.counts])
                 return
         covered.notes.append("The run that should pass failed under coverage, so it is left out.")
 
@@ -118,7 +116,7 @@ class _Executable:
             test = next((name for name, passed in ran.outcomes.items() if not passed), test)
             ran = await self.run(test) if test and len(ran.outcomes) > 1 else ran
             if ran.counts is None:
-                covered.notes.append("It ended with no coverage written, as after a crash. Call diagnose.")
+                covered.obstacle = "the run wrote no coverage, as after a crash or a hang; call diagnose"
                 break
             if not ran.passed or not (self.built.test or covered.trials.is_flaky):
                 name = test and self.id_of(test)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from haltpoint.core.errors import HaltpointError
 from haltpoint.core.results import Json
 from haltpoint.core.target import relative
-from haltpoint.evidence.compare.blocks.covered import ENOUGH_RELATED, PASSING_RUN, Covered
+from haltpoint.evidence.compare.suspects.blocks.covered import ENOUGH_RELATED, Covered
 from haltpoint.evidence.compare.trial import Trial
 from haltpoint.evidence.compare.trials import OutOfTime
 from haltpoint.languages.coverage import CollectedCoverage, Counts
@@ -126,13 +126,11 @@ async def _add_tests(covered: Covered, name: str, seconds: float | None = None) 
 
 def _add_shared(covered: Covered, failing: _Test) -> None:
     """Code that ran only outside the tests may be at fault too. It counts as run by all of them."""
-    whole = dataclasses.replace(covered)
+    whole, own = dataclasses.replace(covered), covered.spectra[0].counts
     whole.add_failing(failing.name, covered.asked, [*failing.counts, *failing.shared], failing.file)
-    shared = {
-        place: count for place, count in whole.spectra[0].counts.items() if place not in covered.statements
-    }
-    covered.statements |= {place: whole.statements[place] for place in shared}
-    covered.spectra[0].last = dict.fromkeys(covered.spectra[0].counts, 1)
+    shared = {place: count for place, count in whole.spectra[0].counts.items() if place not in own}
+    covered.statements = whole.statements
+    covered.spectra[0].last = dict.fromkeys(own, 1)
     for spectrum in covered.spectra:
         spectrum.counts = {**spectrum.counts, **shared}
 
@@ -157,7 +155,7 @@ async def _add_failing(covered: Covered) -> _Test | None:
 
 async def gather(covered: Covered) -> None:
     failing = None
-    with contextlib.suppress(OutOfTime):
+    try:
         failing = await _add_failing(covered)
         if not covered.spectra:
             return
@@ -168,6 +166,8 @@ async def gather(covered: Covered) -> None:
                 covered.notes.append(f"No test of {name} passed, so it is left out.")
         if failing and not (covered.passing_way or covered.question.passing):
             await _add_near(covered, failing.file)
+    except OutOfTime:
+        covered.obstacle = "time ran out before its statements were recorded; allow more timeout_ms"
     if failing:
         _add_shared(covered, failing)
 
@@ -178,7 +178,7 @@ async def _add_passing_run(covered: Covered) -> None:
         run = _run(covered, await trials.alone(_question(covered), under=under))
         if run.exit_code == 0:
             counts = [each for test in run.tests for each in test.counts] or run.outside
-            covered.add_passing(PASSING_RUN, covered.alone(trials.test, under), counts)
+            covered.add_passing(None, covered.alone(trials.test, under), counts)
             return
     covered.notes.append("The run that should pass failed under coverage, so it is left out.")
 

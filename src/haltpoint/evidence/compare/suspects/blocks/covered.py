@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from haltpoint.core.sources import source_lines
@@ -12,11 +12,11 @@ from haltpoint.evidence.compare.suspects.spectra import Place, Spectrum, Stateme
 from haltpoint.evidence.compare.trials import Trials
 from haltpoint.evidence.questions import Inquiry
 from haltpoint.languages.coverage import Counts, Coverage
-from haltpoint.languages.syntax.statements import Span, Written, statements
+from haltpoint.languages.syntax.outline import Outline
+from haltpoint.languages.syntax.statements import OUTSIDE_FUNCTIONS, Span, Written, constants, statements
 from haltpoint.plan import resolve
 from haltpoint.runners.base import Disturbance
 
-PASSING_RUN = "the passing run"
 ENOUGH_RELATED = 30
 """With that many passing tests that run the failing one's code, no more are looked for."""
 
@@ -32,11 +32,13 @@ class Covered:
     packages: Sequence[str] = ()
     spectra: list[Spectrum] = field(default_factory=list)
     """The failing run first."""
-    targets: dict[str, Launch] = field(default_factory=dict)
+    targets: list[Launch] = field(default_factory=list)
     """What runs each of them again by itself."""
     statements: dict[Place, Statement] = field(default_factory=dict)
-    """Those that the failing run ran."""
+    """Those that the failing run ran, and the constants that they name."""
     notes: list[str] = field(default_factory=list)
+    obstacle: str = "no failing run was seen under coverage"
+    """Why there are no statements, if there are none."""
     _written: dict[str, list[Written]] = field(default_factory=dict)
 
     @property
@@ -92,33 +94,25 @@ class Covered:
     def add_failing(self, name: str, target: Launch, counts: Sequence[Counts], test_file: str | None) -> None:
         """Begins anew, with the run that the others are compared to."""
         self._written, self.statements = {}, {}
+        self.obstacle = "none of the project's source was seen to run; packages names installed code"
         for file in {file for each in counts for file in each}:
             code = self.trials.language.outline(file)
+            self._written[file] = [each for each in statements(code) if _count(counts, file, each.span)]
             is_test = file == test_file or (bool(test_file) and self.coverage.is_test(file))
-            self._written[file] = [e for e in statements(code) if _count(counts, file, e.span)]
-            lines = source_lines(file)
-            for ((line, column), last), parent, _ in self._written[file]:
-                function = code.function_at(line, column)
-                title = (
-                    ".".join((*function.owners[-1:], function.name or "<anonymous>"))
-                    if function
-                    else "<module>"
-                )
-                source = " ".join(each.strip() for each in lines[line - 1 : last])
-                place = Place(file, line)
-                self.statements[place] = Statement(place, last, title, source, is_test, parent)
-        self.spectra, self.targets = [self._spectrum(name, False, counts)], {name: target}
+            self.statements |= {e.place: e for e in _statements(code, file, self._written[file], is_test)}
+        self.spectra, self.targets = [self._spectrum(name, False, counts)], [target]
 
-    def add_passing(self, name: str, target: Launch, counts: Sequence[Counts]) -> None:
-        if name not in self.targets:
-            self.spectra.append(self._spectrum(name, True, counts))
-            self.targets[name] = target
+    def add_passing(self, name: str | None, target: Launch, counts: Sequence[Counts]) -> None:
+        """With no name, it is another run of what has failed."""
+        if all(name != each.name for each in self.spectra):
+            self.spectra.append(self._spectrum(name or self.spectra[0].name, True, counts))
+            self.targets.append(target)
 
     def _spectrum(self, name: str, passed: bool, counts: Sequence[Counts]) -> Spectrum:
         """Coverage has no order, so a step names an arm of a statement: positive if taken, else negative."""
         found, steps = dict[Place, int](), set[tuple[Place, int]]()
         for file in {file for each in counts for file in each} & self._written.keys():
-            for span, _, arms in self._written[file]:
+            for span, _, arms, _ in self._written[file]:
                 if not (count := _count(counts, file, span)):
                     continue
                 found[place := Place(file, span[0][0])] = count
@@ -136,6 +130,23 @@ class Covered:
             if test_file and not (self.packages or self.files)
             else []
         )
+
+
+def _statements(code: Outline, file: str, ran: Sequence[Written], is_test: bool) -> Iterator[Statement]:
+    lines, declared = source_lines(file), constants(code)
+
+    def statement(
+        span: Span, function: str, parent: int | None = None, named: Sequence[Span] = ()
+    ) -> Statement:
+        (line, _), last = span
+        source = " ".join(each.strip() for each in lines[line - 1 : last])
+        read = tuple(sorted(each[0][0] for each in named if each[0][0] != line))
+        return Statement(Place(file, line), last, function, source, is_test, parent, constants=read)
+
+    for span, parent, _, function in ran:
+        named = [declared[name] for name in code.lines(span[0][0], span[1]).names & declared.keys()]
+        yield from (statement(each, OUTSIDE_FUNCTIONS) for each in named)
+        yield statement(span, function, parent, named)
 
 
 def _count(counts: Sequence[Counts], file: str, span: Span) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from haltpoint.core.errors import HaltpointError
 from haltpoint.core.locations import Location
 from haltpoint.evidence import debugged, probed
-from haltpoint.evidence.compare.blocks.covered import Covered
+from haltpoint.evidence.compare.suspects.blocks.covered import Covered
 from haltpoint.evidence.compare.suspects.spectra import Place, Spectrum, Values
 from haltpoint.evidence.findings import Site
 from haltpoint.evidence.questions import ValuesQuestion
@@ -21,7 +21,7 @@ async def add_values(covered: Covered, places: Sequence[Place]) -> None:
     """Fills in `values` of the failing run, and of the passing run that is most like it at those places."""
     failing, *passing = covered.spectra
     until = time.monotonic() + max(covered.trials.seconds_left, 0) + _SPARE_SECONDS
-    if busy := sum(failing.counts[each] > _MAX_PASSES for each in places):
+    if busy := sum(failing.counts.get(each, 0) > _MAX_PASSES for each in places):
         covered.notes.append(f"No values were read for {busy} that ran over {_MAX_PASSES} times.")
 
     def likeness(other: Spectrum) -> tuple[int, int, int]:
@@ -39,7 +39,7 @@ async def add_values(covered: Covered, places: Sequence[Place]) -> None:
 
 async def _trace(covered: Covered, spectrum: Spectrum, places: Sequence[Place], until: float) -> str | None:
     """Returns why there are no values, if there are none."""
-    inquiry = covered.inquiry(covered.targets[spectrum.name], until - time.monotonic())
+    inquiry = covered.inquiry(covered.targets[covered.spectra.index(spectrum)], until - time.monotonic())
     too_late = "time ran out. Allow more timeout_ms."
     if inquiry.seconds < _LEAST_SECONDS:
         return too_late
