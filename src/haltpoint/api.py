@@ -163,7 +163,10 @@ def trace_call(
     function: str,
     when: str | None = None,
     call: int = 1,
+    depth: int = 1,
+    packages: Sequence[str] | None = None,
     **target: Unpack[_Target],
 ) -> Answer:
     """The whole life of one call."""
-    return _once(TRACE_CALL, {"program": program, "function": function, "when": when, "call": call, **target})
+    asked = {"function": function, "when": when, "call": call, "depth": depth, "packages": packages}
+    return _once(TRACE_CALL, {"program": program, **asked, **target})

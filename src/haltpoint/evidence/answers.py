@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from haltpoint.core.claims import Claim
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.sources import source_lines
+from haltpoint.evidence import call_trees
 from haltpoint.evidence.findings import CallTrace, Evidence, Finding, Site
 from haltpoint.evidence.questions import CallQuestion, Inquiry, ValuesQuestion
 from haltpoint.evidence.results import (
@@ -159,6 +160,8 @@ def call_trace(inquiry: Inquiry, question: CallQuestion, evidence: Evidence) -> 
         arguments=trace.arguments,
     )
     answer.steps = [_with_text(step, source_lines(trace.file or "")) for step in trace.steps]
+    if question.depth > 1:
+        answer.steps = call_trees.fitted(answer.steps, inquiry.settings.max_result_chars)
     answer.returned, answer.raised = trace.returned, trace.raised
     return answer
 

@@ -58,3 +58,7 @@ class CallQuestion:
     function: str
     when: str | None
     call: int
+    depth: int = 1
+    """How many levels of callees to show."""
+    packages: Sequence[str] = ()
+    """The libraries whose callees are shown too."""

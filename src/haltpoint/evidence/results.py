@@ -41,6 +41,15 @@ class Callee(TypedDict):
     arguments: str
     result: NotRequired[str]
     raised: NotRequired[str]
+    calls: NotRequired[list["Callee"]]
+    more_calls: NotRequired[int]
+    """How many more it made, which are not shown."""
+    times: NotRequired[int]
+    """It stands for that many calls in a row that look alike."""
+    folded: NotRequired[int]
+    """It stands for that many calls of the function, which are not shown."""
+    unfollowed: NotRequired[bool]
+    """Some of its calls, or its end, were not seen."""
 
 
 class Step(TypedDict):

@@ -44,12 +44,14 @@ def _lines(result: Comparison, source_chars: int, value_chars: int) -> Iterator[
 def _change(change: StateChange) -> Iterator[str]:
     has_values = change.before is not None or change.after is not None
     values = f": {change.before or '(absent)'} -> {change.after or '(absent)'}" if has_values else ""
-    yield f"left changed: {change.name}{values}"
+    yield f"left changed: {change.name}{values}" + ("" if change.is_named else " (not seen to be used)")
     if change.file:
         function = f" in {change.function}" if change.function else ""
         yield f"  written at {change.file}:{change.line}{function}" + (
             f": {change.source}" if change.source else ""
         )
+    if change.called_from:
+        yield "  called from " + ", ".join(f"{e.name} {e.file}:{e.line}" for e in change.called_from)
 
 
 def _detailed(suspects: Sequence[Suspect], source_chars: int, value_chars: int) -> Iterator[str]:

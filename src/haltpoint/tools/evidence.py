@@ -6,6 +6,7 @@ from haltpoint.core.locations import parse_location
 from haltpoint.core.settings import Settings
 from haltpoint.core.target import Attach, Launch, command_of, is_served
 from haltpoint.evidence import answers, debugged, dumped, probed, serving, tested
+from haltpoint.evidence.call_trees import MAX_DEPTH
 from haltpoint.evidence.questions import (
     LONGEST_SECONDS,
     START_SECONDS,
@@ -58,6 +59,8 @@ TRACE_CALL = Tool(
         "function": "Bare or qualified name; may be in a library",
         "when": "A condition on its arguments",
         "call": "The nth match; default 1",
+        "depth": "Levels of callees, as a tree; try 4 on a test function",
+        "packages": "Libraries to descend into",
         **_CLIENT,
     },
     common=_COMMON,
@@ -193,9 +196,14 @@ async def trace_call(
     when: str | None = None,
     call: Count = 1,
     client: str | None = None,
+    depth: Count = 1,
+    packages: list[str] | None = None,
 ) -> CallTraceResult:
     """Run a program, and show the whole life of one call."""
-    question = CallQuestion(function.strip().removesuffix("()"), when, call)
+    if packages and depth == 1:
+        raise BadRequest("packages says whose callees to show. Pass a depth of 2 or more with it.")
+    depth = asked.capped("depth", depth, MAX_DEPTH)
+    question = CallQuestion(function.strip().removesuffix("()"), when, call, depth, packages or ())
     inquiry = _inquiry(asked, _plan(asked, what), client)
     gather = (
         probed.trace_call

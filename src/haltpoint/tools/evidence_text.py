@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from haltpoint.core.claims import ALIKE, UNCHANGED, Claims, is_cut
 from haltpoint.core.results import Json
 from haltpoint.evidence.results import (
+    Callee,
     CallTraceResult,
     Diagnosis,
     DumpFacts,
@@ -31,7 +32,7 @@ from haltpoint.tools.text import (
     write,
 )
 
-_STEP_CHARS, _COMMON_CHARS = 100, 60
+_STEP_CHARS, _COMMON_CHARS, _INLINE_CALLS = 100, 60, 4
 
 
 @write.register
@@ -187,20 +188,45 @@ def _steps(steps: Sequence[Step]) -> Iterator[str]:
         else:
             indent, code = " " * ((len(text) - len(text.lstrip())) // 2), text.strip()
             code = code if len(code) <= _STEP_CHARS else code[:_STEP_CHARS] + "…"
-            effects = "  ".join(_effects(step))
+            calls = step.get("calls", [])
+            is_tree = len(calls) > _INLINE_CALLS or any("calls" in each for each in calls)
+            effects = "  ".join(_effects(step, with_calls=not is_tree))
+            effects = effects.partition("\n")[0] if is_tree else effects
             yield f"{step['line']} {indent}{code}" + (f"  => {effects}" if effects else "")
+            yield from _tree(step, " " * len(f"{step['line']} {indent}  ")) if is_tree else ()
 
 
-def _effects(step: Step) -> Iterator[str]:
+def _tree(holder: Step | Callee, indent: str) -> Iterator[str]:
+    for call in holder.get("calls", ()):
+        yield indent + _call(call)
+        yield from _tree(call, f"{indent}  ") if "calls" in call else ()
+    if "more_calls" in holder:
+        yield f"{indent}… {counted(holder['more_calls'], 'more call')}"
+
+
+def _call(call: Callee) -> str:
+    if "folded" in call:
+        return f"… {counted(call['folded'], 'more call')} of {call['name']}"
+    returned = f" -> {call['result']}" if "result" in call else ""
+    text = f"{call['name']}({call['arguments']})" + (
+        f" raised {call['raised']}" if "raised" in call else returned
+    )
+    text += f" ×{call['times']}" if "times" in call else ""
+    text += (
+        f" [{counted(call['more_calls'], 'call')} inside]"
+        if "more_calls" in call and "calls" not in call
+        else ""
+    )
+    return text + (" [not all followed]" if "unfollowed" in call else "")
+
+
+def _effects(step: Step, with_calls: bool) -> Iterator[str]:
     if "round" in step:
         yield f"[round {step['round']}]"
     if step.get("unseen_rounds"):
         yield "[all later rounds]"
-    for call in step.get("calls", ()):
-        returned = f" -> {call['result']}" if "result" in call else ""
-        outcome = f" raised {call['raised']}" if "raised" in call else returned
-        yield f"{call['name']}({call['arguments']}){outcome}"
-    if "more_calls" in step:
+    yield from map(_call, step.get("calls", ()) if with_calls else ())
+    if "more_calls" in step and with_calls:
         yield f"… {step['more_calls']} more calls"
     yield from (f"{each['name']}={each['value']}" for each in step.get("changed", ()))
     yield from (f"{key} {step.get(key)}" for key in ("yielded", "raised") if key in step)

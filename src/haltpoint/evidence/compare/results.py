@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from haltpoint.core.results import Record, Result
-from haltpoint.evidence.results import Local
+from haltpoint.evidence.results import Frame, Local
 
 DETAILED, MOST_SUSPECTS = 10, 30
 
@@ -42,6 +42,9 @@ class StateChange(Record):
     line: int | None = None
     function: str | None = None
     source: str | None = None
+    called_from: Sequence[Frame] = ()
+    is_named: bool = True
+    """The code that the failing test ran mentions it."""
 
 
 class Comparison(Result, kw_only=True):

@@ -45,7 +45,7 @@ async def trace_call(inquiry: Inquiry, question: CallQuestion) -> Evidence:
                 trace.name = top.name if trace in nameless else trace.name
                 await session.change_breakpoints(remove=places)
                 await Follower(
-                    run, reader, (await reader.debuggee.stack(stop.thread_id, LEVELS)).frames, trace
+                    run, reader, (await reader.debuggee.stack(stop.thread_id, LEVELS)).frames, trace, question
                 ).follow()
                 if not run.is_over:
                     await session.change_breakpoints(add=places)

@@ -13,7 +13,9 @@ from haltpoint.evidence.debugged.journal import Journal
 from haltpoint.evidence.debugged.run import WatchedRun
 from haltpoint.evidence.debugged.scope import RECEIVERS, Scope, function_of, statement_of
 from haltpoint.evidence.findings import CallTrace
-from haltpoint.evidence.results import Callee
+from haltpoint.evidence.questions import CallQuestion
+from haltpoint.evidence.results import Callee, Step
+from haltpoint.inside.probe import branches
 from haltpoint.languages.registry import outline
 from haltpoint.languages.syntax.outline import Function
 from haltpoint.session import control, snapshot
@@ -24,7 +26,7 @@ from haltpoint.session.stops import Stop
 _LOOP_STEPS, _LOOP_SECONDS = 600, 4.0
 _LEAST_LOOP_STEPS = 40
 _CALLEE_STEPS, _ARGUMENT_CHARS = 25, 60
-_STEPPING_SHARE = 0.6
+_STEPPING_SHARE, _TREE_SHARE, _TREE_STEPS = 0.6, 0.4, 150
 LEVELS = 20_000
 
 
@@ -33,7 +35,14 @@ class _RunOver(Exception):
 
 
 class Follower:
-    def __init__(self, run: WatchedRun, reader: Reader, stack: list[StackFrame], trace: CallTrace) -> None:
+    def __init__(
+        self,
+        run: WatchedRun,
+        reader: Reader,
+        stack: list[StackFrame],
+        trace: CallTrace,
+        question: CallQuestion,
+    ) -> None:
         """`stack` is the whole stack of a thread that has just entered the call."""
         self._run, self._session, self._debuggee, self._trace = run, run.session, reader.debuggee, trace
         self._reader, self._stack, self._reason = reader, stack, ""
@@ -45,7 +54,12 @@ class Follower:
         self._journal = Journal(trace, self._code, self._function, self._rules)
         self._raised: str | None = None
         """An exception that is on its way up."""
-        self._is_crash = False
+        self._is_crash, self._command = False, ""
+        self._levels, self._packages = question.depth, question.packages
+        now = time.monotonic()
+        self._tree_until = now + (run.deadline - now) * _TREE_SHARE
+        self._raising: list[Callee] = []
+        """The calls of a tree that were under way when the exception was raised."""
 
     async def follow(self) -> None:
         """Fills in the trace, as far as it gets."""
@@ -82,6 +96,7 @@ class Follower:
     async def _move(self, command: str) -> None:
         """Takes one step of our thread. An exception on the way is noted."""
         run, session, thread = self._run, self._session, self._entry.thread_id
+        self._command = command
         if command == "continue":
             await control.resume(session, run.deadline)
         else:
@@ -103,7 +118,9 @@ class Follower:
             raise _RunOver
         self._reader, stop = found
         self._reason = stop.reason
-        self._stack, _ = await self._debuggee.stack(thread, LEVELS if self._depth > 6 else frames.DEEPEST)
+        self._stack, _ = await self._debuggee.stack(
+            thread, LEVELS if self._depth > 6 or self._levels > 1 else frames.DEEPEST
+        )
         if stop.reason == "exception":
             self._note_raised(await self._describe_exception(stop))
         elif not self._raised:
@@ -150,10 +167,10 @@ class Follower:
                     break
                 continue
             if position:
-                await self._callee()
+                await self._callee(journal.step, [self._entry])
                 is_same_pass = True
                 continue
-            self._raised = None
+            self._raised, self._raising = None, []
             top = self._stack[0]
             scope = await Scope.of(self._reader, top)
             if (result := await self._result_ahead()) is not None:
@@ -179,7 +196,7 @@ class Follower:
             return
         result = (
             None
-            if rules.shows_result_before_return
+            if rules.shows_result_before_return or (self._levels > 1 and self._command == "stepIn")
             else await results.shown(self._reader, self._stack[0], self._entry)
         )
         if not guessed and (unstepped := rules.unstepped_result(self._function)):
@@ -193,10 +210,15 @@ class Follower:
             await self._run_to(
                 [n for n in range(function.first + 1, function.last + 1) if n != top.line], "stepOut"
             )
-        elif top.line == function.last and self._rules.shows_result_after_step_out:
+        elif self._is_at_end(top, function, self._journal.step):
             await self._move("stepOut")
         else:
-            await self._move("stepIn" if self._journal.has_room_for_calls and statement.has_call else "next")
+            has_room = self._journal.has_room_for_calls or self._has_time_for_tree
+            await self._move("stepIn" if has_room and statement.has_call else "next")
+
+    @property
+    def _has_time_for_tree(self) -> bool:
+        return self._levels > 1 and time.monotonic() < self._tree_until
 
     async def _result_ahead(self) -> str | None:
         """What the top frame is about to return, where the debugger stops for that. Empty for nothing."""
@@ -205,8 +227,8 @@ class Follower:
             return await self._rules.read_result(self._reader, top, function_of(top))
         return await results.shown(self._reader, top, top) if self._rules.shows_result_before_return else None
 
-    async def _callee(self) -> None:
-        """Notes the function that a step has entered, and leaves it."""
+    async def _callee(self, holder: Step | Callee, callers: list[StackFrame]) -> None:
+        """Notes the function that a step has entered, and leaves it. `callers` begins with the traced one."""
         top, depth, language = self._stack[0], len(self._stack), self._language
         is_direct = self._reason == "step" and top.file and not language.is_runtime(top)
         has_left_user = (
@@ -221,25 +243,84 @@ class Follower:
             if each.name not in RECEIVERS
         )
         callee: Callee = {"name": re.sub(r".*/", "", top.name), "arguments": listed}
-        self._journal.note_call(callee)
+        if self._levels > 1:
+            branches.add(holder, callee)
+        else:
+            self._journal.note_call(callee)
         if top.name == self._entry.name:
             self._session.note("The calls that the traced one makes to itself are not counted.")
-        result, is_read = None, True
-        if await self._rules.stop_before_return(self._reader, top):
-            await self._move("stepOut")
-            result = await self._result_ahead()
-            await self._rules.stop_before_return(self._reader, self._entry)
+        is_entered = not language.is_library(top) or any(
+            f"/{each}" in str(top.file) for each in self._packages
+        )
+        stops_at_return = await self._rules.stop_before_return(self._reader, top)
+        result = None
+        if len(callers) < self._levels and is_entered:
+            result = await self._walk_callee(callee, [*callers, top])
         elif self._rules.shows_result_before_return:
             result = await self._step_to_result(top)
-        else:
-            is_read = False
-        is_inside = len(self._stack) >= depth or (self._stack[0].name == top.name and self._position() > 0)
+        if stops_at_return:
+            if self._reason != "instruction breakpoint" and self._is_in(top, depth) and not self._raised:
+                await self._move("stepOut")
+            result = await self._result_ahead()
+            await self._rules.stop_before_return(self._reader, callers[-1])
+        is_inside = self._is_in(top, depth) or (
+            self._levels == 1 and self._stack[0].name == top.name and self._position() > 0
+        )
         if is_inside and not self._raised:
             await self._move("stepOut")
+            if not (result or stops_at_return or self._rules.shows_result_before_return or self._raised):
+                result = await results.shown(self._reader, self._stack[0], top)
         if self._raised:
             callee["raised"] = self._journal.step.pop("raised", self._raised)
-        elif result := result if is_read else await results.shown(self._reader, self._stack[0], top):
+            self._raising.append(callee)
+        elif result:
             callee["result"] = result
+
+    def _is_in(self, frame: StackFrame, depth: int) -> bool:
+        """Whether the call that was entered at that depth is still under way."""
+        return len(self._stack) >= depth and (self._levels == 1 or self._stack[-depth].name == frame.name)
+
+    async def _walk_callee(self, callee: Callee, callers: list[StackFrame]) -> str | None:
+        """Steps through the last of `callers` and into what it calls, until it is about to end or has.
+
+        Returns its result, if that was seen on the way.
+        """
+        frame, depth = callers[-1], len(self._stack)
+        if function := function_of(frame):
+            for _ in range(_TREE_STEPS):
+                top = self._stack[0]
+                if self._raised or not self._is_in(frame, depth) or self._reason == "instruction breakpoint":
+                    return None
+                if not self._has_time_for_tree:
+                    self._session.note("Time allowed following only some callees. Allow more timeout_ms.")
+                    break
+                if len(self._stack) > depth and not self._is_block(top, function):
+                    await self._callee(callee, callers)
+                elif self._is_at_end(top, function, callee) or self._rules.skips_steps(statement_of(top)):
+                    return None
+                else:
+                    await self._move("stepIn" if statement_of(top).has_call else "next")
+                    if self._rules.is_interpreted and len(self._stack) == depth and not self._raised:
+                        if result := await results.shown(self._reader, self._stack[0], frame):
+                            return result
+        callee["unfollowed"] = True
+        return None
+
+    def _is_block(self, frame: StackFrame, function: Function) -> bool:
+        """Whether the frame runs a part of the function."""
+        return function.first <= frame.line <= function.last and bool(
+            re.search(self._rules.inner_block, frame.name)
+        )
+
+    def _is_at_end(self, top: StackFrame, function: Function, holder: Step | Callee) -> bool:
+        """Whether it is time to step out, where only that shows the result."""
+        if top.line != function.last or not self._rules.shows_result_after_step_out:
+            return False
+        if function.first < function.last or not self._has_time_for_tree:
+            return True
+        body = outline(top.file).lines(top.line).text.partition("{")[2]  # It is all on one line.
+        called = [name for name in re.findall(r"(\w+) ?\(", body) if name not in ("if", "return", "sizeof")]
+        return len(holder.get("calls", ())) >= len(called) and not {"for", "while"} & set(called)
 
     async def _step_to_result(self, callee: StackFrame) -> str | None:
         guessed, function = None, function_of(callee)
@@ -275,8 +356,11 @@ class Follower:
 
     def _forget_exception(self) -> None:
         self._raised = None
-        for holder in (self._journal.step, *self._journal.step.get("calls", ())[-1:]):
+        for holder in (self._journal.step, *self._raising):
             holder.pop("raised", None)
+        for callee in self._raising if self._levels > 1 else ():
+            callee["unfollowed"] = True
+        self._raising = []
 
     # Long loops
 

@@ -8,6 +8,7 @@ from haltpoint.core.results import Json
 from haltpoint.evidence.functions import Definition
 from haltpoint.inside.folding import fold
 from haltpoint.inside.masking import mask_value
+from haltpoint.inside.probe import branches
 from haltpoint.inside.probe.captured import LIMIT, Shown
 from haltpoint.inside.probe.rounds import Rounds
 from haltpoint.inside.probe.summary import BATCH, Raised, Summary
@@ -155,9 +156,19 @@ class Reports:
             Rounds(code.loops(call["line"] + 1, function.last) if function else {}),
             dict[str, Any](),
         )
+        running: list[Json] = []
         for each in self._steps:
             if callee := each.get("callee"):
-                self._add_callee(step, callee)
+                if len(step.setdefault("calls", [])) < _MAX_CALLS:
+                    step["calls"].append(self._callee(callee))
+                continue
+            if callee := each.get("began"):
+                running.append(self._callee(callee))
+                branches.add([step, *running][-2], running[-1])
+                continue
+            if "ended" in each:
+                running[-1] |= self._ends(running[-1]["name"], each["ended"])
+                running.pop()
                 continue
             changed: Json = {
                 value["name"]: value for value in (*step.get("changed", ()), *self._values(each["changed"]))
@@ -171,17 +182,17 @@ class Reports:
             statement = code.statement(each["line"]) if each["line"] else None
             if statement and not statement.is_empty and statement.first != step.get("line"):
                 rounds.add(step := {"line": statement.first})
+        for callee in running:  # The process has ended inside them.
+            callee |= {"unfollowed": True}
         ends = {key: self._short(call["name"], call[key]) for key in ("returned", "raised") if call.get(key)}
         return call | ends | {"arguments": self._values(call["arguments"]), "steps": rounds.steps()}
 
-    def _add_callee(self, step: Json, callee: Json) -> None:
+    def _callee(self, callee: Json) -> Json:
         function = outline(callee["file"]).function_at(callee["line"]) if callee["line"] else None
         given = [each for each in callee["given"] if function is None or each["name"] in function.parameters]
         arguments = ", ".join(self._short(each["name"], each["value"], MEMBER_CHARS) for each in given)
-        ends: Json = {
-            key: self._short(callee["name"], callee[key], LIMIT)
-            for key in ("result", "raised")
-            if key in callee
-        }
-        if len(step.setdefault("calls", [])) < _MAX_CALLS:
-            step["calls"].append({"name": callee["name"], "arguments": arguments, **ends})
+        return {"name": callee["name"], "arguments": arguments, **self._ends(callee["name"], callee)}
+
+    def _ends(self, name: str, sent: Json) -> Json:
+        ends: Json = {key: self._short(name, sent[key], LIMIT) for key in ("result", "raised") if key in sent}
+        return ends | ({"unfollowed": True} if "unfollowed" in sent else {})

@@ -5,9 +5,10 @@ const failures = require("./failures.cjs");
 const frames = require("./frames.cjs");
 const { SHARED, on, post, shared, valueOf } = require("./inspecting.cjs");
 const { byId } = require("./scripts.cjs");
-const { errorText, preview } = require("./values.cjs");
+const { MAX_DETOURS, Tree, functionOf, resultOf, stopAtReturns } = require("./trees.cjs");
+const { errorText } = require("./values.cjs");
 
-const [MAX_CALLS, MAX_DETOURS, MAX_STEPS] = [4, 30, 20_000];
+const [MAX_CALLS, MAX_STEPS] = [4, 20_000];
 const traces = new Map();
 let chosen, follower;
 // While it steps, V8 may evaluate a call's condition for a throw in the first statement, and passes over the throw if
@@ -15,24 +16,8 @@ let chosen, follower;
 let isSteppingIn = false;
 let pendingCount;
 
-/** Breakpoints at the returns of a frame's function. Only there does V8 show a result. */
-function stopAtReturns({ location }) {
-  const start = { ...location };
-  const found = post("Debugger.getPossibleBreakpoints", { start, restrictToFunction: true })?.locations ?? [];
-  const set = found
-    .filter((each) => each.type === "return")
-    .map((location) => post("Debugger.setBreakpoint", { location }));
-  return () =>
-    set
-      .splice(0)
-      .forEach((each) => each && post("Debugger.removeBreakpoint", { breakpointId: each.breakpointId }));
-}
-
-const functionOf = (callFrame) => JSON.stringify(callFrame.functionLocation);
-const resultOf = (callFrame) => preview(valueOf(callFrame.returnValue));
-
 class Follower {
-  constructor(trace, callFrames, seconds) {
+  constructor(trace, callFrames, { seconds, depth, packages }) {
     const [top, ...callers] = callFrames;
     const caller = callers.find(frames.isUsers);
     this.trace = trace;
@@ -41,6 +26,7 @@ class Follower {
     this.until = milliseconds() + (seconds * 1000) / 3;
     this.values = new Map();
     this.steps = 0;
+    this.tree = depth > 1 ? new Tree(depth, packages, top) : undefined;
     const given = this.changes(top).filter(({ name }) => trace.parameters.includes(name));
     send({ call: { ...trace.facts, arguments: given, caller: caller && frames.named(caller) } });
   }
@@ -60,18 +46,40 @@ class Follower {
     const [top] = callFrames;
     const isOwn = functionOf(top) === this.function;
     // After an `await` or a `yield`, the call goes on under other callers.
-    if (isOwn && this.maySuspend) this.depth = callFrames.length;
+    const isRecursion = this.tree && functionOf(callFrames.at(-this.depth) ?? {}) === this.function;
+    if (isOwn && this.maySuspend && !isRecursion) this.depth = callFrames.length;
     const depth = callFrames.length - this.depth;
     const isInside = depth >= 0 && functionOf(callFrames[depth]) === this.function;
     if (["exception", "promiseRejection"].includes(reason)) {
+      this.handledAt = undefined;
       // If it is not caught, there may be no further pause.
       if (isInside) send({ call: { ...this.trace.facts, raised: (this.raised = errorText(valueOf(data))) } });
       if (isInside && depth > 0 && this.callee) this.callee.raised = this.raised;
-      return isInside && depth > 0 ? "stepOut" : "stepOver";
+      return isInside && depth > 0 && !this.tree ? "stepOut" : "stepOver";
     }
+    this.tree?.leave(isInside ? depth : 0, this.raised, top);
     if (!isInside)
       return this.end(this.raised ? { raised: this.raised } : { suspended: this.trace.suspends });
+    if (depth > 0 && this.tree) return this.inTree(callFrames, depth);
     return depth > 0 ? this.inCallee(top, depth) : this.inOwnFrame(top);
+  }
+
+  inTree(callFrames, depth) {
+    // A `finally` passes an exception on without another pause, so only a return shows that it was caught.
+    this.handledAt = Math.min(this.handledAt ?? depth, depth);
+    if (this.raised && depth === this.handledAt && callFrames[0].returnValue) {
+      this.raised = undefined;
+      send({ call: { ...this.trace.facts, raised: null } });
+    }
+    const isLate = Boolean(this.release) || milliseconds() > this.until;
+    if (isLate) this.giveUp(callFrames[depth]);
+    return this.tree.onPause(callFrames, depth, isLate);
+  }
+
+  giveUp(callFrame) {
+    if (this.release) return;
+    send({ call: { ...this.trace.facts, unfollowed: true, lines_run: this.steps } });
+    this.release = stopAtReturns(callFrame);
   }
 
   inCallee(top, depth) {
@@ -106,12 +114,10 @@ class Follower {
     if (!this.release) send({ step: { changed: this.changes(top), raised: this.raised, line } });
     [this.line, this.raised] = [line, this.raised && this.trace.mayRethrow ? this.raised : undefined];
     if (top.returnValue) return this.end({ returned: resultOf(top) });
-    if (!this.release && (++this.steps > MAX_STEPS || milliseconds() > this.until)) {
-      send({ call: { ...this.trace.facts, unfollowed: true, lines_run: this.steps } });
-      this.release = stopAtReturns(top);
-    }
+    if (!this.release && (++this.steps > MAX_STEPS || milliseconds() > this.until)) this.giveUp(top);
     // Stepping into an `await` would leave the call for whatever runs next.
     this.maySuspend = this.trace.suspendingLines.includes(line);
+    if (this.tree && !this.release) return "stepInto";
     return this.release ? "stepOut" : this.maySuspend || this.calls >= MAX_CALLS ? "stepOver" : "stepInto";
   }
 
@@ -148,7 +154,7 @@ function install(question) {
     if (pendingCount && !["exception", "promiseRejection"].includes(pause.reason)) send(pendingCount);
     pendingCount = undefined;
     if (!follower) failures.setMayPause(true);
-    follower ??= new Follower(chosen, pause.callFrames, question.seconds);
+    follower ??= new Follower(chosen, pause.callFrames, question);
     const request = follower.onPause(pause);
     [isOver, isSteppingIn] = [!request, request === "stepInto"];
     if (isOver) failures.setMayPause(false);

@@ -29,7 +29,7 @@ class CallSite(Site):
         self.hits += 1
         if self.hits == self.trace.call:
             trace, frame = self.trace, sys._getframe(1)
-            self.follower = Follower(frame, self.outline, trace.seconds, trace.send_now, self._on_displaced)
+            self.follower = Follower(frame, self.outline, trace.question, trace.send_now, self._on_displaced)
 
     def _on_displaced(self) -> None:
         text = f"{tracing.DISPLACED}, so the rest of the call of {self.name} was not followed"
@@ -55,7 +55,7 @@ class CallTrace(Trace[CallSite]):
         super().__init__(question["when"], send_now)
         self.function: str = question["function"]
         self.call: int = question["call"]
-        self.seconds: float = question["seconds"]
+        self.question = question
         self.unseen = unseen
         tracing.stand_in()  # before the program can bind `sys.settrace` to a name
 

@@ -5,10 +5,8 @@ from __future__ import annotations
 import ast
 import contextlib
 import gc
-import opcode
 from _thread import get_ident
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 from time import monotonic
 from types import FrameType
 from typing import Any
@@ -17,7 +15,7 @@ from .. import frames, tracing
 from ..forms import unmangled
 from ..guarded import attributes, type_name
 from ..preview import passing_exception_text
-from . import stacks
+from . import callees, stacks
 from .captured import SCALARS, SEQUENCES, capture, text_of
 from .changes import fingerprint, is_same, is_same_value
 from .channel import busy
@@ -26,78 +24,19 @@ from .rounds import Rounds
 from .stacks import Data
 from .syntax import Outline
 
-_MAX_CALLS, _MAX_CHANGES, _MAX_ATTRIBUTES = 4, 8, 40
-_MAX_PASSED = 6
-_CALLEE_CHARS, _RESULT_CHARS = 40, 300
+_MAX_CHANGES, _MAX_ATTRIBUTES, _RESULT_CHARS = 8, 40, 300
 _TIME_SHARE = 0.4
-_IS_COROUTINE, _STAR_ARGUMENTS = 0x80 | 0x100, (0x04, 0x08)
-_LOOKUPS = ("__get__", "__getattr__", "__getattribute__")
 _UNSET = object()
 
 
-def _outcome(frame: FrameType, is_unwinding: bool) -> str:
-    """What a `return` event means: returned, yielded, awaits or raised."""
-    code, at = frame.f_code.co_code, frame.f_lasti
-    name, following = opcode.opname[code[at]], opcode.opname[code[min(at + 2, len(code) - 2)]]
-    if name.startswith("RETURN"):
-        return "returned"
-    if is_unwinding or not (name in ("YIELD_VALUE", "RESUME", "YIELD_FROM") or following == "YIELD_FROM"):
-        return "raised"
-    return "awaits" if frame.f_code.co_flags & _IS_COROUTINE else "yielded"
-
-
-def _arguments(frame: FrameType) -> list[tuple[str, Any]]:
-    code, values = frame.f_code, frames.read_locals(frame)
-    starred = sum(bool(code.co_flags & flag) for flag in _STAR_ARGUMENTS)
-    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred]
-    return [(name, values[name]) for name in names if name in values]
-
-
-def _call_arguments(frame: FrameType) -> list[tuple[str, str, Any]]:
-    """A callee's first arguments as a call would spell them: each a label, a name and a value."""
-    code = frame.f_code
-    plain = code.co_argcount + code.co_kwonlyargcount
-    passed: list[tuple[str, str, Any]] = []
-    keywords: list[tuple[str, str, Any]] = []
-    for index, (name, value) in enumerate(_arguments(frame)):
-        if index >= plain and type(value) is tuple:
-            passed += [("", name, each) for each in value[:_MAX_PASSED]]
-        elif index >= plain and type(value) is dict:
-            keywords += [(f"{key}=", key, each) for key, each in islice(value.items(), _MAX_PASSED)]
-        elif index >= code.co_argcount:
-            keywords.append((f"{name}=", name, value))
-        elif name not in ("self", "cls"):
-            passed.append(("", name, value))
-    return [*passed, *keywords][:_MAX_PASSED]
-
-
-class _Callee:
-    """A call that the followed frame makes."""
-
-    def __init__(self, frame: FrameType) -> None:
-        self.name = stacks.name_of(frame).removesuffix(".__init__")
-        passed = _call_arguments(frame)
-        self.arguments = [(label, name, capture(value, name, _CALLEE_CHARS)) for label, name, value in passed]
-        self.last_error, self.has_raised, self.result = "?", False, _UNSET
-
-    def report(self) -> Data:
-        texts = [label + text_of(captured, name, _CALLEE_CHARS) for label, name, captured in self.arguments]
-        report = {"name": self.name, "arguments": ", ".join(texts)}
-        if self.has_raised:
-            report["raised"] = self.last_error
-        elif self.result is not _UNSET:
-            report["result"] = text_of(self.result, "", 2 * _CALLEE_CHARS)
-        return report
-
-
 class Follower:
-    """Records the steps of a frame that has just begun. It follows lines for a share of `seconds` only."""
+    """Records the steps of a frame that has just begun. It follows lines for a share of the time only."""
 
     def __init__(
         self,
         frame: FrameType,
         outline: Outline,
-        seconds: float,
+        question: Data,
         send_now: Callable[[], None],
         on_displaced: Callable[[], None],
     ) -> None:
@@ -105,10 +44,10 @@ class Follower:
         self._outline = outline
         self._send_now, self._on_displaced = send_now, on_displaced
         self._follows_lines = True
-        self._deadline = monotonic() + seconds * _TIME_SHARE
+        self._deadline = monotonic() + question["seconds"] * _TIME_SHARE
         values = dict(frames.read_locals(frame))
         self._identities = dict(zip(values, _identities(values.values())))
-        inputs = _arguments(frame)
+        inputs = callees.arguments(frame)
         # A closure's variables are as much its input as its arguments are.
         shared = [(name, values.get(name, _UNSET)) for name in frame.f_code.co_freevars[:_MAX_CHANGES]]
         inputs += [pair for pair in shared if pair[1] is not _UNSET and not frames.is_definition(pair[1])]
@@ -118,7 +57,7 @@ class Follower:
             self._report["caller"] = stacks.named(place)
         self._rounds = Rounds(outline.loop_ends)
         self._watched: dict[str, list[Any]] = {}
-        self._callees: dict[FrameType, _Callee] = {}
+        self._callees = callees.Callees(frame, question["depth"], question["packages"])
         self._error = ""
         self._is_unwinding = False
         self._step: Data = {}
@@ -131,7 +70,7 @@ class Follower:
     def _local_tracer(self, frame: FrameType) -> Any:
         if frame is self._frame:
             return self._on_event
-        return self._on_callee_event if frame in self._callees else None
+        return self._callees.on_event if frame in self._callees.running else None
 
     def _displaced(self) -> None:
         if self._frame is not None:
@@ -139,7 +78,7 @@ class Follower:
             self._on_displaced()
 
     def _let_go(self) -> None:
-        self._frame, self._callees = None, {}  # or they would outlive the call
+        self._frame, self._callees.running = None, {}  # or they would outlive the call
 
     @property
     def progress(self) -> int:
@@ -150,44 +89,20 @@ class Follower:
             tracing.uninstall()
         elif frame is self._frame:  # resumed
             return self._on_event
-        elif frame in self._callees:
-            return self._on_callee_event
-        elif self._is_callee(frame) and get_ident() not in busy:
-            calls = self._step.setdefault("calls", [])
-            if len(calls) >= _MAX_CALLS:
-                self._step["more_calls"] = self._step.get("more_calls", 0) + 1
-                return None
-            calls.append(_Callee(frame))
-            self._callees[frame] = calls[-1]
-            tracing.skip_lines(frame)
-            return self._on_callee_event
+        elif frame in self._callees.running:
+            return self._callees.on_event
+        elif self._follows_lines and get_ident() not in busy:
+            local = self._callees.begin(frame, self._frame, self._step)
+            if local and monotonic() > self._deadline:
+                self._give_up(self._frame)
+            return local
         return None
 
-    def _is_callee(self, frame: FrameType) -> bool:
-        caller, code = frame.f_back, frame.f_code
-        while caller is not None and caller.f_code.co_name.endswith(("comp>", "<genexpr>")):
-            caller = caller.f_back
-        if caller is not self._frame or not self._follows_lines:
-            return False
-        is_implied = code.co_name.endswith(("comp>", "<genexpr>")) or code.co_filename.startswith("<frozen")
-        # To its user, a library's descriptor or proxy is a plain attribute.
-        is_implied |= code.co_name in _LOOKUPS and frames.is_library(code.co_filename)
-        return not (is_implied or frames.is_ours(code.co_filename))
-
-    def _on_callee_event(self, frame: FrameType, event: str, argument: Any) -> Any:
-        call = self._callees.get(frame)
-        if call is not None and event == "exception":
-            call.last_error = type_name(argument[0])
-        elif call is not None and event == "return":
-            outcome = _outcome(frame, False)
-            if outcome == "raised":
-                call.has_raised = True
-            elif outcome != "awaits" and not (argument is None and frame.f_code.co_name == "__init__"):
-                call.result = capture(argument, "", 2 * _CALLEE_CHARS)
-            if outcome != "awaits":
-                del self._callees[frame]
-            return tracing.after_return(frame, self._on_callee_event)
-        return self._on_callee_event
+    def _give_up(self, frame: FrameType) -> None:
+        self._follows_lines = False
+        tracing.skip_lines(frame)
+        self._callees.give_up()
+        self._report["unfollowed"] = True
 
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
         if self._frame is None or get_ident() in busy:
@@ -216,15 +131,14 @@ class Follower:
         values = dict(frames.read_locals(frame))
         self._end_step(frame, values)
         self._begin_step(frame, values, line)
+        self._callees.recount(self._rounds.steps)
         if self._rounds.count % 256 == 0 and monotonic() > self._deadline:
-            self._follows_lines = False
-            tracing.skip_lines(frame)
-            self._report["unfollowed"] = True
+            self._give_up(frame)
         elif self._rounds.count < 20:  # What is not sent is lost if the program is killed.
             self._send_now()
 
     def _on_return(self, frame: FrameType, value: Any) -> None:
-        outcome = _outcome(frame, self._is_unwinding)
+        outcome = callees.outcome(frame, self._is_unwinding)
         self._is_unwinding = False
         if outcome == "yielded":
             self._step.setdefault("yielded", capture(_unwrapped(value)))
@@ -315,5 +229,5 @@ def _step_report(step: Data) -> Data:
     if "yielded" in step:
         report["yielded"] = text_of(step["yielded"])
     if "calls" in step:
-        report["calls"] = [call.report() for call in step["calls"]]
+        report["calls"] = [callees.report(call) for call in step["calls"]]
     return report

@@ -118,6 +118,8 @@ def main(config: dict[str, Any], program: Program) -> None:
     ).install()
     if any(config.get(key) is not None for key in ("order", "seed", "switch_interval")):
         boot.load("probe.ordering").install(config)
+    if "pollution" in config:
+        boot.load("probe.pollution").Pollution(config["pollution"], probe.channel.send).install()
 
     def on_failure(error: BaseException, test: str) -> None:
         # The exception is about to be printed, so what its `__str__` prints would appear twice.
