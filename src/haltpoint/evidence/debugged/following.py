@@ -270,11 +270,26 @@ class Follower:
             await self._move("stepOut")
             if not (result or stops_at_return or self._rules.shows_result_before_return or self._raised):
                 result = await results.shown(self._reader, self._stack[0], top)
+        while await self._see_if_caught(top, depth):
+            while self._is_in(top, depth) and not self._raised:
+                await self._move("stepOut")
         if self._raised:
             callee["raised"] = self._journal.step.pop("raised", self._raised)
             self._raising.append(callee)
         elif result:
             callee["result"] = result
+
+    async def _see_if_caught(self, frame: StackFrame, depth: int) -> bool:
+        """Forgets the exception on its way up if it is caught in this call of a tree, where a step shows that."""
+        rules = self._rules
+        if not (self._raised and self._levels > 1 and rules.can_stop_on_raise and rules.can_step_through_unwinding):
+            return False
+        if self._reason == "exception" and not self._raising:
+            await self._move("next")
+        if is_caught := self._reason == "step" and self._is_in(frame, depth):
+            self._raised, self._raising = None, []
+            self._journal.step.pop("raised", None)
+        return is_caught
 
     def _is_in(self, frame: StackFrame, depth: int) -> bool:
         """Whether the call that was entered at that depth is still under way."""
@@ -288,6 +303,7 @@ class Follower:
         frame, depth = callers[-1], len(self._stack)
         if function := function_of(frame):
             for _ in range(_TREE_STEPS):
+                await self._see_if_caught(frame, depth)
                 top = self._stack[0]
                 if self._raised or not self._is_in(frame, depth) or self._reason == "instruction breakpoint":
                     return None
@@ -296,13 +312,12 @@ class Follower:
                     break
                 if len(self._stack) > depth and not self._is_block(top, function):
                     await self._callee(callee, callers)
+                elif result := await self._result_ahead():
+                    return result
                 elif self._is_at_end(top, function, callee) or self._rules.skips_steps(statement_of(top)):
                     return None
                 else:
                     await self._move("stepIn" if statement_of(top).has_call else "next")
-                    if self._rules.is_interpreted and len(self._stack) == depth and not self._raised:
-                        if result := await results.shown(self._reader, self._stack[0], frame):
-                            return result
         callee["unfollowed"] = True
         return None
 
@@ -317,6 +332,9 @@ class Follower:
         if top.line != function.last or not self._rules.shows_result_after_step_out:
             return False
         if function.first < function.last or not self._has_time_for_tree:
+            return True
+        if all(map(self._language.is_library, self._stack[1:2])):  # A step would run past its end.
+            self._session.note(f"{top.name} is on one line, so its callees were not followed.")
             return True
         body = outline(top.file).lines(top.line).text.partition("{")[2]  # It is all on one line.
         called = [name for name in re.findall(r"(\w+) ?\(", body) if name not in ("if", "return", "sizeof")]

@@ -59,7 +59,7 @@ class Tree {
       const given = frames.shown(frames.variables(top, false).own).filter(({ value }) => value !== "undefined");
       const level = this.open.push((call = { height, function: functionOf(top), detours: 0 }));
       send({ step: { began: { given, ...frames.named(top) } } });
-      if (level >= this.depth || !isEntered) call.release = stopAtReturns(top);
+      if (level >= this.depth || !isEntered) call.release = awaitResult(top);
     }
     if (call?.height !== height) {
       if (call?.release && call.detours++ > MAX_DETOURS) call.release(); // It is recursive.
@@ -70,7 +70,7 @@ class Tree {
       return isLate ? "stepOut" : "stepInto"; // A built-in function may be about to call it again.
     }
     // A step over an `await` would go on in this call once it resumes, and miss its callers meanwhile.
-    if (!call.release && (isLate || maySuspend(top))) [call.release, call.isCut] = [stopAtReturns(top), true];
+    if (!call.release && (isLate || maySuspend(top.location))) [call.release, call.isCut] = [awaitResult(top), true];
     return call.release ? "stepOut" : "stepInto";
   }
 }
@@ -78,7 +78,13 @@ class Tree {
 const pathOf = (callFrame) => byId.get(callFrame.location.scriptId)?.path ?? "";
 const sourceLines = new Map();
 
-function maySuspend({ location: { scriptId, lineNumber, columnNumber } }) {
+/** As `stopAtReturns`, but not for a function that suspends: any other call of it might be the next to return. */
+function awaitResult(callFrame) {
+  const found = post("Debugger.getPossibleBreakpoints", { start: callFrame.location, restrictToFunction: true });
+  return found?.locations.some(maySuspend) ? () => {} : stopAtReturns(callFrame);
+}
+
+function maySuspend({ scriptId, lineNumber, columnNumber }) {
   if (!sourceLines.has(scriptId))
     sourceLines.set(scriptId, post("Debugger.getScriptSource", { scriptId })?.scriptSource.split("\n") ?? []);
   const line = sourceLines.get(scriptId)[lineNumber] ?? "";

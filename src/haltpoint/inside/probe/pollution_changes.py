@@ -88,7 +88,7 @@ class State:
 
     def _module(self, copier: Copier, name: str, depth: int = _OWN_DEPTH) -> Copy:
         if name in _READ_ELSEWHERE:
-            held = {key: each for key, each in names_of(sys.modules[name]).items()}
+            held = dict(names_of(sys.modules[name]))
             parts = {
                 (".", key): copier.copy(each, depth - 1)
                 for key, each in held.items()
