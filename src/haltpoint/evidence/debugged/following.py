@@ -25,7 +25,7 @@ from haltpoint.session.stops import Stop
 
 _LOOP_STEPS, _LOOP_SECONDS = 600, 4.0
 _LEAST_LOOP_STEPS = 40
-_CALLEE_STEPS, _ARGUMENT_CHARS = 25, 60
+_CALLEE_STEPS, _PROLOGUE_STEPS, _ARGUMENT_CHARS = 25, 40, 60
 _STEPPING_SHARE, _TREE_SHARE, _TREE_STEPS = 0.6, 0.4, 150
 LEVELS = 20_000
 
@@ -93,7 +93,7 @@ class Follower:
 
     # Moving
 
-    async def _move(self, command: str) -> None:
+    async def _move(self, command: str, by_instruction: bool = False) -> None:
         """Takes one step of our thread. An exception on the way is noted."""
         run, session, thread = self._run, self._session, self._entry.thread_id
         self._command = command
@@ -106,7 +106,14 @@ class Follower:
                 self._rules.is_interpreted and all(map(is_library, self._stack[1:2]))
             )
             anywhere = may_return and not is_library(self._stack[0])
-            await control.step(session, run.deadline, command, thread_id=thread, into_libraries=anywhere)
+            await control.step(
+                session,
+                run.deadline,
+                command,
+                thread_id=thread,
+                into_libraries=anywhere,
+                by_instruction=by_instruction,
+            )
         while (found := run.take_stop()) and (found[0].debuggee, found[1].thread_id) != (
             self._debuggee,
             thread,
@@ -196,7 +203,7 @@ class Follower:
             return
         result = (
             None
-            if rules.shows_result_before_return or (self._levels > 1 and self._command == "stepIn")
+            if rules.shows_result_before_return or (self._levels > 1 and not self._shows_result)
             else await results.shown(self._reader, self._stack[0], self._entry)
         )
         if not guessed and (unstepped := rules.unstepped_result(self._function)):
@@ -237,6 +244,11 @@ class Follower:
         if not is_direct or has_left_user:
             await self._move("stepOut")
             return
+        for _ in range(_PROLOGUE_STEPS):
+            if not self._rules.is_in_prologue(top):
+                break
+            await self._move("next", by_instruction=True)
+            top = self._stack[0]
         listed = ", ".join(
             f"{each.name}={each.value[:_ARGUMENT_CHARS]}{'…' if len(each.value) > _ARGUMENT_CHARS else ''}"
             for each in (await Scope.of(self._reader, top)).arguments()
@@ -268,11 +280,12 @@ class Follower:
         )
         if is_inside and not self._raised:
             await self._move("stepOut")
-            if not (result or stops_at_return or self._rules.shows_result_before_return or self._raised):
-                result = await results.shown(self._reader, self._stack[0], top)
         while await self._see_if_caught(top, depth):
             while self._is_in(top, depth) and not self._raised:
                 await self._move("stepOut")
+        is_read = stops_at_return or self._rules.shows_result_before_return
+        if self._shows_result and len(self._stack) < depth and not (is_read or self._raised):
+            result = await results.shown(self._reader, self._stack[0], top)
         if self._raised:
             callee["raised"] = self._journal.step.pop("raised", self._raised)
             self._raising.append(callee)
@@ -280,9 +293,9 @@ class Follower:
             callee["result"] = result
 
     async def _see_if_caught(self, frame: StackFrame, depth: int) -> bool:
-        """Forgets the exception on its way up if it is caught in this call of a tree, where a step shows that."""
+        """Forgets the exception on its way up if it is caught in this callee, where a step shows that."""
         rules = self._rules
-        if not (self._raised and self._levels > 1 and rules.can_stop_on_raise and rules.can_step_through_unwinding):
+        if not (self._raised and rules.can_stop_on_raise and rules.can_step_through_unwinding):
             return False
         if self._reason == "exception" and not self._raising:
             await self._move("next")
@@ -290,6 +303,11 @@ class Follower:
             self._raised, self._raising = None, []
             self._journal.step.pop("raised", None)
         return is_caught
+
+    @property
+    def _shows_result(self) -> bool:
+        """Whether a result that is shown now is that of the call which the last step has left."""
+        return self._command == "stepOut" or not self._rules.shows_result_after_step_out
 
     def _is_in(self, frame: StackFrame, depth: int) -> bool:
         """Whether the call that was entered at that depth is still under way."""

@@ -1,8 +1,9 @@
 """Finds the state that one test leaves changed for another, and the lines that wrote it.
 
 The config's `pollution` has the ids `polluter` and `victim`, which are run in that order, and `packages`.
-A first run reports the changes. A second gets the `paths` of those, and reports who wrote each.
-With `on_import`, the import of the polluter's module is watched in place of the test.
+A run reports the changes, and who wrote them if the user's state is small enough to compare at each line.
+A run that is given the `paths` of some changes watches only those. An id that ends in `::` or `.` stands
+for the import of a test module.
 """
 
 from __future__ import annotations
@@ -23,14 +24,14 @@ from .pollution_snapshots import ABSENT, Copier, Copy, Path, differences
 from .stacks import Data
 
 _WRITES = os.O_WRONLY | os.O_RDWR
-_MAX_CALLERS = 3
+_MAX_CALLERS, _COMPARING_SECONDS = 3, 1.5
 
 
 class Pollution:
     def __init__(self, question: Data, send: Callable[..., None]) -> None:
         self._send, self._seconds = send, question["seconds"]
         self._polluter, self._victim = (testing.unnumbered(question[key]) for key in ("polluter", "victim"))
-        self._on_import = question.get("on_import", False)
+        self._on_import = self._polluter.endswith(("::", "."))
         self._state = State(question.get("packages", ()))
         self._paths: list[Path] = [_as_tuples(each) for each in question.get("paths", ())]
         self._stage = "waiting"
@@ -44,6 +45,8 @@ class Pollution:
         self._import: FrameType | None = None
         self._has_threads = False
         self._deadline = 0.0
+        self._writes: dict[Path, Data | None] | None = None if self._paths else {}
+        """The latest last. None unless every line has been compared."""
 
     def install(self) -> None:
         pollution = self
@@ -53,6 +56,7 @@ class Pollution:
                 outcome = yield
                 if fixturedef.scope != "function" and not outcome.excinfo and pollution._stage == "watching":
                     pollution._state.add_fixture(fixturedef.argname, outcome.get_result())
+                    pollution._values = pollution._read()
 
         testing.add_pytest_plugin(Fixtures())
         testing.around_each_test(self._around)
@@ -100,7 +104,10 @@ class Pollution:
         finally:
             tracing.uninstall()
             self._stage = "over"
-            self._report |= {"changes": self._state.report(self._names), "writers": self._writers}
+            self._report |= {
+                "changes": [*map(self._add_writer, self._state.report(self._names))],
+                "writers": self._writers,
+            }
             self._send(trace={"pollution": self._report | {"is_partial": self._state.is_partial}})
 
     def _begin(self) -> None:
@@ -108,6 +115,8 @@ class Pollution:
             if not self._paths:
                 self._state.begin()
             self._values, self._deadline = self._read(), monotonic() + self._seconds
+            if not self._paths:
+                self._deadline = min(self._deadline, monotonic() + _COMPARING_SECONDS)
             self._stage = "watching"
             self._trace()
 
@@ -123,7 +132,7 @@ class Pollution:
         file, separator, _ = self._polluter.partition("::")
         if separator:
             return frame.f_code.co_filename.replace(os.sep, "/").endswith(f"/{file}")
-        return self._polluter.rsplit(".", 2)[0] == frame.f_globals.get("__name__")
+        return self._polluter[:-1] == frame.f_globals.get("__name__")
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         code = frame.f_code
@@ -138,7 +147,9 @@ class Pollution:
         if self._stage == "waiting" and code.co_name == "<module>" and self._is_polluters_module(frame):
             self._import = frame
             self._begin()
-        if self._stage != "watching" or not (self._paths or code.co_name == "<module>"):
+        if self._stage != "watching" or not (
+            self._paths or self._writes is not None or code.co_name == "<module>"
+        ):
             return None
         self._check(frame)
         return self._on_event
@@ -169,8 +180,28 @@ class Pollution:
 
     def _check(self, frame: FrameType | None) -> None:
         """Puts any change down to the line that has been running. `frame` runs next."""
-        if not self._paths or "ran_out" in self._report:
+        if self._writes is not None:
+            self._compare_all(self._writes)
+        elif self._paths and "ran_out" not in self._report:
+            self._compare_paths()
+        self._place = frame and (frame, frame.f_lineno)
+
+    def _compare_all(self, writes: dict[Path, Data | None]) -> None:
+        if monotonic() > self._deadline:
+            self._writes = None
             return
+        for path in self._state.just_changed():
+            writes.pop(path, None)
+            writes[path] = self._place and self._writer(*self._place)
+
+    def _add_writer(self, change: Data) -> Data:
+        path = change.get("path", ())
+        for written, writer in reversed((self._writes or {}).items()) if path else ():
+            if written[: len(path)] == path[: len(written)] and "displaced" not in self._report:
+                return change | {"writer": writer}
+        return change
+
+    def _compare_paths(self) -> None:
         if monotonic() > self._deadline:  # A later line may be the one that counts.
             self._report["ran_out"], self._writers = True, [None] * len(self._paths)
             return
@@ -178,7 +209,7 @@ class Pollution:
         for index, (before, after) in enumerate(zip(self._values, values)):
             if before != after and any(differences(before, after, (), set())):
                 self._writers[index] = self._place and self._writer(*self._place)
-        self._values, self._place = values, frame and (frame, frame.f_lineno)
+        self._values = values
 
     def _writer(self, frame: FrameType, line: int) -> Data:
         callers = [(each, each.f_lineno) for each in self._own_frames(frame.f_back)]

@@ -56,6 +56,7 @@ class State:
         self.is_partial = False
         """Some of the user's state was too large to copy."""
         self._before: dict[Step, Copy] = {}
+        self._latest: dict[Step, Copy] = {}
         self._changes: list[Difference] = []
         self._files: dict[str, tuple[Any, Data]] = {}
         self._changed_files: list[Data] = []
@@ -71,15 +72,24 @@ class State:
 
     def begin(self) -> None:
         self._before = self._copies([*sys.modules])
+        self._latest = self._own_copies([*sys.modules])
+
+    def just_changed(self) -> list[Path]:
+        """Where the user's state and the process's have changed since this was last asked."""
+        before = self._latest
+        now = self._latest = self._own_copies([name for kind, name in before if kind == "module"])
+        return [each.path for each in _between(before, now)]
 
     def add_module(self, name: Any) -> None:
         """A module has been imported meanwhile, so its state begins now."""
         if self._is_own_module(name) and ("module", name) not in self._before:
-            self._before["module", name] = self._module(Copier(_OWN_ROOM, self._is_own_module), name)
+            copy = self._module(Copier(_OWN_ROOM, self._is_own_module), name)
+            self._before["module", name] = self._latest["module", name] = copy
 
     def add_fixture(self, name: str, value: object) -> None:
         self.fixtures[name] = value
-        self._before["fixture", name] = Copier(_OWN_ROOM, self._is_own_module).copy(value, _OWN_DEPTH)
+        copy = Copier(_OWN_ROOM, self._is_own_module).copy(value, _OWN_DEPTH)
+        self._before["fixture", name] = self._latest["fixture", name] = copy
 
     def add_file(self, path: str, writer: Data) -> None:
         """The file is about to be written or removed."""
@@ -97,10 +107,9 @@ class State:
             return Copy("object", "module", None, parts, id(sys.modules[name]))
         return Copy("object", "module", None, copier.parts(sys.modules[name], depth), id(sys.modules[name]))
 
-    def _copies(self, modules: list[str]) -> dict[Step, Copy]:
+    def _own_copies(self, modules: list[str]) -> dict[Step, Copy]:
         own, found = Copier(_OWN_ROOM, self._is_own_module), {}
-        modules = [e for e in modules if names_of(sys.modules.get(e)) and e.partition(".")[0] not in _RUNNERS]
-        for name in filter(self._is_own_module, modules):
+        for name in filter(self._is_own_module, _without_runners(modules)):
             found["module", name] = self._module(own, name)
         for name, value in self.fixtures.items():
             found["fixture", name] = own.copy(value, _OWN_DEPTH)
@@ -108,10 +117,13 @@ class State:
         for name in PROCESS:
             if (value := value_at(self, (("process", name),))) is not ABSENT:
                 found["process", name] = Copier(_OWN_ROOM).copy(value, 2)
+        return found
+
+    def _copies(self, modules: list[str]) -> dict[Step, Copy]:
+        found, room = self._own_copies(modules), _LIBRARY_ROOM
         for name, module in list(sys.modules.items()):
-            found["loaded", name] = own.copy(module, 0)
-        room = _LIBRARY_ROOM
-        for name in (each for each in modules if ("module", each) not in found):
+            found["loaded", name] = Copier(0).copy(module, 0)
+        for name in (each for each in _without_runners(modules) if ("module", each) not in found):
             is_installed = frames.is_installed(str(names_of(sys.modules[name]).get("__file__")))
             copier = Copier(room, lambda module, name=name: type(module) is str and module == name)  # type: ignore[misc]
             depth = _INSTALLED_DEPTH if is_installed else _STANDARD_DEPTH
@@ -120,17 +132,13 @@ class State:
 
     def end(self) -> None:
         after = self._copies([name for kind, name in self._before if kind == "module"])
-        seen: set[object] = set()
-        for root in {**self._before, **after}:
-            before, now = self._before.get(root), after.get(root)
-            if (before and now) or root[0] == "loaded":
-                self._changes += filter(_is_no_import, differences(before, now, (root,), seen))
+        self._changes = [*filter(_is_no_import, _between(self._before, after))]
         for path, (facts, writer) in self._files.items():
             if (latest := _file_facts(path)) != facts:
                 was, left = _file_text(facts), _file_text(latest)
                 change = {"name": path, "before": was, "after": left + " (written again)" * (was == left)}
                 self._changed_files.append(change | {"writer": writer})
-        self._before, self.fixtures = {}, {}
+        self._before, self._latest, self.fixtures = {}, {}, {}
 
     def report(self, names: set[str]) -> list[Data]:
         """The changes, those first that go by `names`: the words in the code that the failing test ran."""
@@ -175,6 +183,20 @@ def value_at(state: State, path: Path) -> Any:
         for step in path[1:]:
             value = value if value is ABSENT else part_of(value, step)
     return value
+
+
+def _between(before: dict[Step, Copy], after: dict[Step, Copy]) -> Iterator[Difference]:
+    seen: set[object] = set()
+    for root in {**before, **after}:
+        if (root in before and root in after) or root[0] == "loaded":
+            # The process's state is read into new objects, whose ids say nothing.
+            yield from differences(
+                before.get(root), after.get(root), (root,), set() if root[0] == "process" else seen
+            )
+
+
+def _without_runners(modules: list[str]) -> list[str]:
+    return [e for e in modules if names_of(sys.modules.get(e)) and e.partition(".")[0] not in _RUNNERS]
 
 
 def _is_secret(key: object) -> bool:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from haltpoint.adapters.native import NativeConnection
 from haltpoint.core.errors import HaltpointError, NotSupported
 from haltpoint.core.frames import StackFrame, Variable
+from haltpoint.core.sources import source_lines
 from haltpoint.dap.client import Refused
 from haltpoint.languages.rules.calls import CallRules
 from haltpoint.languages.rules.digests import Digest
@@ -137,6 +138,11 @@ class Calls(CallRules):
 
     def breakpoint_name(self, name: str) -> str | None:
         return name.replace(".", "::")
+
+    def is_in_prologue(self, frame: StackFrame) -> bool:
+        """lldb finds no end to the prologue of a function that gcc has built from one line."""
+        line = "".join(source_lines(frame.file or "")[frame.line - 1 : frame.line]).encode()
+        return (frame.column or 0) > 1 and line.find(b"{") + 1 == frame.column
 
     def skips_steps(self, statement: Code) -> bool:
         return statement.has("throw")  # A step that lands on lldb's breakpoint for throws runs past it.

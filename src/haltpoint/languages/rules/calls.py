@@ -59,6 +59,10 @@ class CallRules:
         """Whether a call of it may come back on another stack."""
         return False
 
+    def is_in_prologue(self, frame: StackFrame) -> bool:
+        """Whether a step into a function has stopped before its arguments can be read."""
+        return False
+
     def skips_steps(self, statement: Code) -> bool:
         """Whether a step over a statement would run past the stop for what it raises."""
         return False
