@@ -1,6 +1,6 @@
 """Builds each case's project from the registries, in a cache outside the checkout.
 
-A project is the fixed release, whose tests show the bug, with the faulty release's source in place of its own.
+A project is the fixed release, whose tests show the bug, with the source of the faulty release put back.
 """
 
 import json
@@ -38,7 +38,7 @@ def prepare(case: Case) -> dict[str, str]:
     project = built(cache() / (case.slug if case.set == SHARED else f"{case.slug}-{recipe}"), build)
     arguments = {"test": case.test, "cwd": str(project)}
     if case.language == "python":
-        roots = sorted({str((project / source).parent) for source in case.sources})
+        roots = [] if case.set == SHARED else [str(project), str(project / "src")]
         arguments["runtime"] = str(_python([PYTEST, *case.requirements], roots))
     return arguments
 
@@ -51,7 +51,7 @@ def _assemble(case: Case, project: Path) -> None:
         if (project / source).is_dir():
             shutil.rmtree(project / source)
         # A wheel has no `src` folder.
-        _copy(faulty / (Path(source).name if case.language == "python" else source), project / source)
+        _copy(faulty / (source.removeprefix("src/") if case.language == "python" else source), project / source)
     if case.language == "javascript":
         (project / "node_modules").symlink_to(_node_modules(case.requirements))
     elif case.language == "go":
