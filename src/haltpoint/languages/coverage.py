@@ -39,6 +39,10 @@ class BuiltCoverage(Coverage):
     """It is compiled into the program, which gives one count for each run."""
 
     @abstractmethod
+    async def behind(self, host: Host, target: Launch, suite: str, test: str | None) -> Launch | None:
+        """A command as a target with a program, or with one test of a suite. None if it has no such."""
+
+    @abstractmethod
     async def instrumented(self, host: Host, target: Launch, packages: Sequence[str]) -> Launch:
         """The target, such that preparing it builds the counters in, for the project and the packages."""
 

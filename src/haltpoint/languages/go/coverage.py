@@ -16,11 +16,13 @@ from haltpoint.core.target import Launch
 from haltpoint.languages.building import find_tool
 from haltpoint.languages.coverage import BuiltCoverage, Counts
 from haltpoint.languages.go import build
+from haltpoint.languages.go.command import GoCommand
 from haltpoint.languages.syntax.statements import Position, Span
 
 _BLOCK = re.compile(r"(?m)^(.+):(\d+)\.(\d+),(\d+)\.(\d+) [1-9]\d* ([1-9]\d*)$")
 _IMPORT = re.compile(r'(?:import)?\s*(?:[\w.]+\s+)?"([\w-]+\.[\w.-]+/[^"]+)"\s*(?://.*)?')
 _FOR_TESTS = re.compile(r"testify|go-cmp|gomega|ginkgo|gotest\.tools|quicktest|/mock|check\.v1|matryer/is")
+_BUILD_FLAGS = ("tags", "race", "mod", "modfile", "ldflags", "overlay")
 _PROFILE = "profile"
 
 
@@ -32,6 +34,26 @@ class GoCoverage(BuiltCoverage):
         found = [match[1] for line in source_lines(file) if (match := _IMPORT.fullmatch(line))]
         own = _module(Path(file).parent)
         return [each for each in found if not (_FOR_TESTS.search(each) or f"{each}/".startswith(f"{own}/"))]
+
+    async def behind(self, host: Host, target: Launch, suite: str, test: str | None) -> Launch | None:
+        given = GoCommand.of(target.command)
+        if given.verb != ("test" if test else "run"):
+            return None
+        cwd, env = target.cwd / (given.flags.get("C") or ""), target.environment()
+        flags = list(GoCommand(flags={k: v for k, v in given.flags.items() if k in _BUILD_FLAGS}).words()[2:])
+        names = given.packages if suite in ("", "command-line-arguments") else [suite]
+        listed = await host.build([given.go, "list", *flags, "-f", "{{.Dir}}", *names], cwd, env)
+        if not (folder := listed.stdout.partition("\n")[0]):
+            return None
+        args = (
+            *["-test.short"] * ("short" in given.flags),
+            *(each for each in given.rest if each != "-args"),
+        )
+        made = dataclasses.replace(target, command=(), args=args, adapter_args={"buildFlags": flags})
+        if test:
+            return dataclasses.replace(made, test=f"{os.path.relpath(folder, target.cwd)}::{test}")
+        program = cwd / names[0] if names and names[0].endswith(".go") else Path(folder)
+        return dataclasses.replace(made, program=program, cwd=cwd)
 
     async def instrumented(self, host: Host, target: Launch, packages: Sequence[str]) -> Launch:
         for name in packages:

@@ -18,9 +18,9 @@ _TRACED = DETAILED + 4
 
 
 async def find(trials: Trials, question: CompareQuestion) -> Ranking:
-    covered = Covered(
-        trials, question, time.monotonic() + _SHARE_FOR_TESTS * trials.seconds_left, question.packages
-    )
+    asked = trials.target if trials.inquiry.plan.setup else trials.asked
+    deadline = time.monotonic() + _SHARE_FOR_TESTS * trials.seconds_left
+    covered = Covered(trials, question, asked, deadline, question.packages)
     await (built if isinstance(covered.coverage, BuiltCoverage) else collected).gather(covered)
     if not covered.statements:
         return Ranking(basis=covered.obstacle, notes=covered.notes)

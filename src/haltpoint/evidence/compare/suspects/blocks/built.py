@@ -101,7 +101,7 @@ class _Executable:
         return bool(passed)
 
     async def add_passing_run(self, test: str | None) -> None:
-        covered, under = self.covered, self.covered.passing_way
+        covered, under = self.covered, self.covered.trials.passing
         for _ in covered.attempts:
             if (ran := await self.run(test, under=under)).passed and ran.counts:
                 covered.add_passing(None, covered.alone(test and self.id_of(test), under), [ran.counts])
@@ -110,7 +110,8 @@ class _Executable:
 
     async def add_failing(self) -> str | None:
         """Gives the test's name, unless it is a program."""
-        covered, test = self.covered, None
+        covered, chosen = self.covered, self.covered.trials.test
+        test = chosen if chosen and self.built.test and chosen not in self.built.test else None
         for _ in covered.attempts:
             ran = await self.run(test)
             test = next((name for name, passed in ran.outcomes.items() if not passed), test)
@@ -148,13 +149,31 @@ def _nearest(name: str, others: Sequence[str]) -> list[str]:
 async def gather(covered: Covered) -> None:
     host = resources_for(covered.trials.inquiry, Output(1000, redact=False), covered.notes)
     try:
-        await _gather(covered, host)
+        if await _is_buildable(covered, host):
+            await _gather(covered, host)
     finally:
         await asyncio.shield(host.release(keep=False))
 
 
+async def _is_buildable(covered: Covered, host: RunResources) -> bool:
+    """A command is replaced by the test or the program behind it."""
+    trials, coverage, asked = covered.trials, covered.coverage, covered.asked
+    assert isinstance(coverage, BuiltCoverage)
+    if asked.program and trials.language.is_executable(asked.program):
+        covered.obstacle = "coverage needs a build from source; pass the source, or test without program"
+        return False
+    if asked.command:
+        failed = next(filter(None, (each.failures.get(trials.test or "") for each in trials.history)), None)
+        found = await coverage.behind(host, asked, failed.suite if failed else "", trials.test)
+        if found is None:
+            covered.obstacle = "this command cannot be built with coverage; pass test or program"
+            return False
+        covered.asked = found
+    return True
+
+
 async def _gather(covered: Covered, host: RunResources) -> None:
-    executable = await _Executable.build(covered, host, covered.alone(covered.trials.test))
+    executable = await _Executable.build(covered, host, covered.alone(covered.asked.test))
     test = await executable.add_failing()
     if not covered.spectra:
         return
@@ -162,7 +181,7 @@ async def _gather(covered: Covered, host: RunResources) -> None:
         covered.packages = packages
         await _gather(covered, host)
         return
-    if covered.passing_way:
+    if covered.trials.passing:
         await executable.add_passing_run(test)
     elif test and not covered.question.passing:
         await executable.add_near(test)

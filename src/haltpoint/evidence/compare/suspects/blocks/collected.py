@@ -159,12 +159,12 @@ async def gather(covered: Covered) -> None:
         failing = await _add_failing(covered)
         if not covered.spectra:
             return
-        if covered.passing_way:
+        if covered.trials.passing:
             await _add_passing_run(covered)
         for name in covered.question.passing:
             if not await _add_tests(covered, name):
                 covered.notes.append(f"No test of {name} passed, so it is left out.")
-        if failing and not (covered.passing_way or covered.question.passing):
+        if failing and not (covered.trials.passing or covered.question.passing):
             await _add_near(covered, failing.file)
     except OutOfTime:
         covered.obstacle = "time ran out before its statements were recorded; allow more timeout_ms"
@@ -173,7 +173,7 @@ async def gather(covered: Covered) -> None:
 
 
 async def _add_passing_run(covered: Covered) -> None:
-    trials, under = covered.trials, covered.passing_way
+    trials, under = covered.trials, covered.trials.passing
     for _ in covered.attempts:
         run = _run(covered, await trials.alone(_question(covered), under=under))
         if run.exit_code == 0:

@@ -27,6 +27,8 @@ class Covered:
 
     trials: Trials
     question: CompareQuestion
+    asked: Launch
+    """The target that each test's own is made from."""
     deadline: float
     """The `time.monotonic()` after which no further passing test is started."""
     packages: Sequence[str] = ()
@@ -47,24 +49,9 @@ class Covered:
         return self.trials.language.coverage
 
     @property
-    def asked(self) -> Launch:
-        """The target as the caller gave it, or as a launch configuration has made it."""
-        plan = self.trials.inquiry.plan
-        return plan.target if isinstance(plan.target, Launch) and not plan.setup else self.trials.target
-
-    @property
     def attempts(self) -> range:
         """For getting a run that goes one way."""
         return range(self.question.runs if self.trials.is_flaky else 1)
-
-    @property
-    def passing_way(self) -> Disturbance | None:
-        """What makes the failing test or program itself pass, if that is what it is compared with."""
-        question = self.question
-        if self.trials.passing or not question.has_passing_run:
-            return self.trials.passing
-        instead = None if question.passing_args is None else tuple(question.passing_args)
-        return Disturbance(env=question.passing_env or {}, instead=instead)
 
     def alone(self, test: str | None, under: Disturbance | None = None) -> Launch:
         """The target for one test, or for the program."""
