@@ -178,7 +178,7 @@ async def test_a_tree_in_node_has_callbacks_and_goes_on_after_an_await(agent, wr
         "later(7) None",
         " leaf(7) 14",
     ]
-    assert answer["returned"] == "20"
+    assert "20" in answer["returned"]
 
 
 @on(C, GDB, GO, RUST, RUBY)

@@ -4,9 +4,10 @@ import time
 
 from haltpoint.evidence import functions
 from haltpoint.evidence.debugged import hits
-from haltpoint.evidence.debugged.following import LEVELS, Follower
+from haltpoint.evidence.debugged.following import Follower
 from haltpoint.evidence.debugged.run import WatchedRun, watching
 from haltpoint.evidence.debugged.scope import function_of
+from haltpoint.evidence.debugged.stepping import LEVELS
 from haltpoint.evidence.findings import CallTrace, Evidence
 from haltpoint.evidence.questions import CallQuestion, Inquiry
 from haltpoint.languages.registry import outline

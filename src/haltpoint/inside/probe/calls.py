@@ -8,7 +8,7 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
-from .. import tracing
+from .. import frames, tracing
 from . import syntax
 from .following import Follower
 from .sites import Site, Trace, defines, functions_named, most_likely_meant
@@ -27,9 +27,14 @@ class CallSite(Site):
 
     def matched(self) -> None:
         self.hits += 1
-        if self.hits == self.trace.call:
+        if self.hits == self.trace.call and not self._is_under_users():
             trace, frame = self.trace, sys._getframe(1)
             self.follower = Follower(frame, self.outline, trace.question, trace.send_now, self._on_displaced)
+
+    def _is_under_users(self) -> bool:
+        """Whether this is a library's namesake of a user's function, whose follower it would displace."""
+        followed = (each for each in self.trace.sites.values() if each.follower)
+        return frames.is_library(self.file) and any(not frames.is_library(each.file) for each in followed)
 
     def _on_displaced(self) -> None:
         text = f"{tracing.DISPLACED}, so the rest of the call of {self.name} was not followed"

@@ -158,11 +158,9 @@ class State:
             if kind == "process":
                 is_named = share > 0 if root == "os.environ" else not PROCESS[root][1].isdisjoint(names)
             else:
-                is_named = (words[0] if kind == "module" else root) in names or (words[-1:] or [0])[
-                    0
-                ] in names
+                is_named = not names.isdisjoint([*(words[:1] if kind == "module" else [root]), *words[-1:]])
             is_library = kind == "module" and not self._is_own_module(root)
-            is_patch = any(each and each.form in ("mock", "definition") for each in change[1:])  # type: ignore[attr-defined]
+            is_patch = any(each and each.form in ("mock", "definition") for each in change[1:])
             if is_library and not (is_named or is_patch):
                 continue  # such as a cache of its own
             secret_name = next((key for _, key in reversed(steps) if _is_secret(key)), "")
@@ -213,7 +211,7 @@ def _is_no_import(change: Difference) -> bool:
 
 def _label(path: Path) -> str:
     (kind, root), *steps = path
-    text = {"fixture": f"fixture {root}", "loaded": f"sys.modules[{root!r}]"}.get(kind, root)
+    text: str = {"fixture": f"fixture {root}", "loaded": f"sys.modules[{root!r}]"}.get(kind, str(root))
     for way, key in steps:
         text += f".{key}" if way == "." else f"[{key_text(key)}]" if way == "[" else f"({key})"
     return text.replace(".__func__", "")

@@ -27,7 +27,7 @@ _SEQUENCES: tuple[Any, ...] = (list, tuple, deque, set, frozenset)
 _KEPT_BY_PYTHON = {"__builtins__", "__warningregistry__", "__slotnames__", "__annotations__", "_abc_impl"}
 _KEPT_BY_PYTHON |= {"__spec__", "__loader__", "__dict__", "__weakref__", "__orig_bases__"}
 _MOCK_PARTS = ("_mock_return_value", "_mock_side_effect", "_mock_call_count", "_mock_children")
-_module_names = ModuleType.__dict__["__dict__"].__get__
+_module_names: Callable[[Any], dict[str, Any]] = namespace(ModuleType)["__dict__"].__get__
 
 
 class Copy(NamedTuple):
@@ -95,7 +95,7 @@ def parts_of(value: Any) -> Iterator[tuple[Step, Any]]:
     elif kind is FunctionType:
         yield from _function_parts(value)
     elif full_name(kind) == "functools._lru_cache_wrapper":
-        yield ("(", "cached results"), kind.cache_info(value).currsize  # type: ignore[attr-defined]
+        yield ("(", "cached results"), kind.cache_info(value).currsize
     elif full_name(kind) == "_contextvars.ContextVar":
         with contextlib.suppress(LookupError):
             yield ("(", "value"), value.get()
@@ -137,7 +137,8 @@ class Copier:
 
     def _copy(self, value: Any, depth: int) -> Copy:
         kind = type(value)
-        form, own, goes_on = "object", None, depth > 0 and self.room > 0
+        own: Any = None
+        form, goes_on = "object", depth > 0 and self.room > 0
         if issubclass(kind, ModuleType):
             form, own, goes_on = "definition", (f"module {names_of(value).get('__name__')}", id(value)), False
         elif issubclass(kind, type):
@@ -197,7 +198,7 @@ def text_of(copy: Copy | None, name: str, depth: int = 2) -> str:
         return str(copy.own) if preview("text", name=name) == "'text'" else f"<{copy.kind}>"
     if copy.form == "mock" or not depth or copy.parts is None:
         return f"<{copy.kind}>" if copy.own is None else f"{copy.kind}[{copy.own}]"
-    texts = []
+    texts: list[str] = []
     for (way, key), part in copy.parts.items():
         if (way == "[") == (copy.form != "object") and len(texts) <= _SHOWN_ITEMS:
             label = "" if copy.form == "sequence" else f"{key_text(key)}: " if way == "[" else f"{key}="
