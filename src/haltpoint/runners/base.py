@@ -59,6 +59,8 @@ class Disturbance:
     args: tuple[str, ...] = ()
     config: Mapping[str, object] = field(default_factory=dict)
     """For the collector."""
+    is_seed: bool = False
+    """Its settings are all alike: if one leaves the outcome to chance, so would the rest."""
     instead: tuple[str, ...] | None = None
     """Arguments in place of the target's own."""
 
@@ -148,11 +150,27 @@ class Runner:
         """Like `selecting`, but for a person to run: no collector narrows it further."""
         return self.selecting(suite, tests)
 
+    def loading(self, test: str) -> str | None:
+        """An id with which `selecting` loads a test's file, and runs nothing of it."""
+        return None
+
+    def for_people(self, command: Sequence[str]) -> Sequence[str]:
+        """The command without the flags that only choose the form of its report."""
+        return command
+
+    def steady(self, suite: Launch) -> Disturbance:
+        """What runs its tests one at a time, in an order that does not change."""
+        return Disturbance()
+
+    def configured(self, command: Sequence[str], under: Disturbance) -> Sequence[str]:
+        """The command, made to do what a collector does for `under.config`. Empty if it cannot."""
+        return ()
+
     def shuffled(self, seed: int) -> Disturbance | None:
         """What runs its tests in another order, the same for the same seed."""
         return None
 
-    def disturbances(self, number: int) -> Iterable[Disturbance]:
+    def disturbances(self, target: Launch, number: int) -> Iterable[Disturbance]:
         """The nth setting of each usual cause of flakiness that is its own or its language's."""
         return ()
 
@@ -187,6 +205,23 @@ class Runner:
     def has_failed(self, test: str, output: str) -> bool | None:
         """Whether its closing report lists a test as failed. None if the output holds no such report."""
         return None
+
+
+def as_command(target: Launch) -> Launch:
+    """A prepared target, as one command line."""
+    if target.command:
+        return target
+    what = ("-m", target.module) if target.module else (str(target.program),) if target.program else ()
+    runtime = (target.runtime, *target.runtime_args) if target.runtime else ()
+    return dataclasses.replace(target, command=(*runtime, *what, *target.args), args=())
+
+
+def with_command(target: Launch, *command: str) -> Launch:
+    return dataclasses.replace(target, command=command, args=())
+
+
+def shuffle(*args: str) -> Disturbance:
+    return Disturbance(f"shuffling, with {' '.join(args)}", args=args)
 
 
 def with_args(target: Launch, *args: str) -> Launch:

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from haltpoint.adapters.host import Host
@@ -16,7 +16,18 @@ from haltpoint.core.target import Launch
 from haltpoint.languages.base import Language
 from haltpoint.languages.building import find_tool
 from haltpoint.languages.rust import Rust, cargo
-from haltpoint.runners.base import FailedTest, Outcome, Results, Runner, one_line, split_id, unknown_test
+from haltpoint.runners.base import (
+    Disturbance,
+    FailedTest,
+    Outcome,
+    Results,
+    Runner,
+    as_command,
+    one_line,
+    split_id,
+    unknown_test,
+    with_command,
+)
 
 _ONE_BY_ONE = ("--nocapture", "--test-threads=1")
 
@@ -108,6 +119,35 @@ class CargoTest(Runner):
             return None
         own, _ = _parts(target.command)
         return dataclasses.replace(target, command=(*own, "--", "--include-ignored", "--exact", test.name))
+
+    async def for_trials(self, target: Launch, host: Host) -> Launch:
+        if not target.command:
+            built = as_command(await self.command(target, host, False))
+            return with_command(
+                built, *(e for e in built.command if e not in _ONE_BY_ONE or e in target.args)
+            )
+        own, passed = _parts([e for e in target.command if e not in ("-q", "--quiet", "--no-fail-fast")])
+        return with_command(target, *own, "--no-fail-fast", "--", *passed)
+
+    def suite(self, target: Launch, test: Outcome) -> Launch:
+        is_cargo = self.understands(target.command)
+        return with_command(target, *([*_parts(target.command)[0], "--"] if is_cargo else target.command[:1]))
+
+    def selecting(self, suite: Launch, tests: Sequence[str]) -> Launch:
+        return with_command(suite, *suite.command, "--exact", *tests)
+
+    def steady(self, suite: Launch) -> Disturbance:
+        return Disturbance(args=("--test-threads=1",))
+
+    def disturbances(self, target: Launch, number: int) -> Iterable[Disturbance]:
+        threads = ("1", "16")[number : number + 1]
+        return [Disturbance("the number of threads", env={"RUST_TEST_THREADS": each}) for each in threads]
+
+    def statuses(self, output: str) -> dict[str, str]:
+        words = {"ok": "passed", "FAILED": "failed", "ignored": "skipped", "": "running"}
+        ended = re.findall(r"(?m)^test (.+?)(?: - should panic)? \.\.\. (ok|FAILED|ignored|)", output)
+        failed = {each.name: "failed" for each in (self.results(output) or Results()).failed}
+        return {name: words[word] for name, word in ended} | failed
 
     def results(self, output: str) -> Results | None:
         results = Results()

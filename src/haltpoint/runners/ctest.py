@@ -13,12 +13,13 @@ from haltpoint.core.target import Launch
 from haltpoint.languages.building import build_failure, find_tool
 from haltpoint.languages.c import C
 from haltpoint.process.system import program_name
-from haltpoint.runners.base import Outcome, Results, Runner, files_in, one_line
+from haltpoint.runners.base import Disturbance, Outcome, Results, Runner, files_in, one_line, with_command
 from haltpoint.runners.catch2 import Catch2
 from haltpoint.runners.googletest import GoogleTest
 
 _ENDED = re.compile(r"(?m)^ *\d+/\d+ Test +#\d+: (.+?) \.* *(?:\*\*\*)?([A-Z][^\n.]*?) +[\d.]+ sec\n")
 _STARTED = re.compile(r"(?m)^ +Start +\d+: (.+)$")
+_SKIPPED = r"Skipped|Not Run \(Disabled"
 _INNER = (GoogleTest(), Catch2())
 
 
@@ -86,6 +87,26 @@ class CTest(Runner):
             target, command=(*target.command, *_select(test.name))
         )  # The last -R holds.
 
+    async def for_trials(self, target: Launch, host: Host) -> Launch:
+        return with_command(target, *(e for e in self.reporting(target.command) if e != "--stop-on-failure"))
+
+    def suite(self, target: Launch, test: Outcome) -> Launch:
+        pairs = zip(["", *target.command], target.command, strict=False)
+        return with_command(target, *(word for before, word in pairs if "-R" not in (before, word)))
+
+    def selecting(self, suite: Launch, tests: Sequence[str]) -> Launch:
+        return with_command(suite, *suite.command, "-R", "|".join(_select(each)[1] for each in tests))
+
+    def steady(self, suite: Launch) -> Disturbance:
+        return Disturbance(args=("-j1",))
+
+    def statuses(self, output: str) -> dict[str, str]:
+        ended = {
+            name: "passed" if status == "Passed" else "skipped" if re.match(_SKIPPED, status) else "failed"
+            for name, status in _ENDED.findall(output)
+        }
+        return dict.fromkeys(_STARTED.findall(output), "running") | ended
+
     def results(self, output: str) -> Results | None:
         _, *parts = _ENDED.split(output)
         results = Results(
@@ -94,7 +115,7 @@ class CTest(Runner):
         for name, status, text in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
             if status == "Passed":
                 results.passed += 1
-            elif re.match("Skipped|Not Run \\(Disabled", status):
+            elif re.match(_SKIPPED, status):
                 results.skipped += 1
             else:
                 own = re.split(r"(?m)^ +Start +\d+: |^\d+% tests passed", text)[0]

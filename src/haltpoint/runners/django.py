@@ -47,4 +47,4 @@ class Django(python_projects.PythonRunner):
         return dataclasses.replace(target, args=("test", ".", *target.args[2:]))
 
     def selecting(self, suite: Launch, tests: Sequence[str]) -> Launch:
-        return dataclasses.replace(suite, args=("test", *tests, *suite.args[2:]))
+        return dataclasses.replace(suite, args=("test", *python_projects.by_name(tests), *suite.args[2:]))

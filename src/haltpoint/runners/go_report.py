@@ -56,6 +56,16 @@ def readable(output: str) -> str:
     return "".join(text for text in kept if not text.startswith(("=== ", "PASS\n")))
 
 
+def statuses(output: str) -> dict[str, str]:
+    """Of the outermost tests. Where packages share a name, a failure counts."""
+    words = {"run": "running", "pass": "passed", "fail": "failed", "skip": "skipped"}
+    found: dict[str, str] = {}
+    for action, _, test, _ in _events(output):
+        if test and "/" not in test and action in words and found.get(test) != "failed":
+            found[test] = words[action]
+    return found
+
+
 def results(output: str) -> Results | None:
     printed: dict[tuple[str, str], str] = defaultdict(str)
     states: dict[tuple[str, str], str] = {}

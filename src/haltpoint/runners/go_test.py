@@ -17,7 +17,18 @@ from haltpoint.languages.building import find_tool
 from haltpoint.languages.go import Go, build
 from haltpoint.languages.go.command import GoCommand
 from haltpoint.runners import go_report
-from haltpoint.runners.base import FailedTest, Outcome, Results, Runner, files_in, split_id, unknown_test
+from haltpoint.runners.base import (
+    Disturbance,
+    FailedTest,
+    Outcome,
+    Results,
+    Runner,
+    files_in,
+    shuffle,
+    split_id,
+    unknown_test,
+    with_command,
+)
 
 
 class GoTest(Runner):
@@ -81,6 +92,63 @@ class GoTest(Runner):
         given.flags["run"] = _pattern(test.name)
         given.packages = given.packages if test.suite == "command-line-arguments" else [test.suite]
         return dataclasses.replace(target, command=given.words())
+
+    async def for_trials(self, target: Launch, host: Host) -> Launch:
+        if target.program and not build.is_source(target.program):
+            selection = (f"-test.run={_pattern(target.test)}",) if target.test else ()
+            return with_command(target, str(target.program), "-test.v", *selection, *target.args)
+        if not target.command:
+            place, flags, _ = _find(target.test, target.cwd) if target.test else (target.program, [], None)
+            folder = place if place and place.is_dir() else place.parent if place else target.cwd
+            run = ("-run", flags[-1]) if flags else ()
+            command = (str(find_tool("go", "Go")), "test", *run, ".", *target.args)
+            target = with_command(dataclasses.replace(target, cwd=folder), *command)
+        given = GoCommand.of(self.reporting(target.command))
+        given.flags["count"] = "1"  # Else a pass would come from the cache.
+        given.flags.pop("failfast", None)
+        return with_command(target, *given.words())
+
+    def suite(self, target: Launch, test: Outcome) -> Launch:
+        """Each package has a process to itself."""
+        if not self.understands(target.command):
+            return with_command(target, *(e for e in target.command if not e.startswith("-test.run=")))
+        given = GoCommand.of(target.command)
+        given.flags.pop("run", None)
+        if test.suite not in ("", "command-line-arguments") and given.packages != ["."]:
+            given.packages = [test.suite]
+        return with_command(target, *given.words())
+
+    def selecting(self, suite: Launch, tests: Sequence[str]) -> Launch:
+        pattern = f"^({'|'.join(tests)})$"
+        if not self.understands(suite.command):
+            return with_command(suite, *suite.command, f"-test.run={pattern}")
+        given = GoCommand.of(suite.command)
+        given.flags["run"] = pattern
+        return with_command(suite, *given.words())
+
+    def for_people(self, command: Sequence[str]) -> Sequence[str]:
+        return [word for word in command if word != "-json"]
+
+    def steady(self, suite: Launch) -> Disturbance:
+        is_shuffled = any(
+            "shuffle" in word for word in (*suite.command, suite.environment().get("GOFLAGS", ""))
+        )
+        return Disturbance(args=("-test.parallel=1", *(["-test.shuffle=off"] if is_shuffled else [])))
+
+    def shuffled(self, seed: int) -> Disturbance:
+        return shuffle("-test.parallel=1", f"-test.shuffle={seed}")
+
+    def disturbances(self, target: Launch, number: int) -> Iterable[Disturbance]:
+        threads = ("1", "16")[number : number + 1]
+        yield from (Disturbance("the number of threads", env={"GOMAXPROCS": each}) for each in threads)
+        if number == 0:
+            yield Disturbance("the seed of math/rand", env={"GODEBUG": "randautoseed=0"})
+
+    def statuses(self, output: str) -> dict[str, str]:
+        return go_report.statuses(output)
+
+    def id_of(self, test: Outcome) -> str:
+        return test.name.partition("/")[0]
 
     def results(self, output: str) -> Results | None:
         return go_report.results(output)

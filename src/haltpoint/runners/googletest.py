@@ -10,7 +10,18 @@ from haltpoint.core.frames import StackFrame, Thrown
 from haltpoint.core.target import Launch
 from haltpoint.languages.base import Language
 from haltpoint.languages.c import C
-from haltpoint.runners.base import FailedTest, Outcome, Results, Runner, one_line, unknown_test
+from haltpoint.runners.base import (
+    Disturbance,
+    FailedTest,
+    Outcome,
+    Results,
+    Runner,
+    as_command,
+    one_line,
+    shuffle,
+    unknown_test,
+    with_command,
+)
 
 _FAILURE = re.compile(r"(?m)^.*(?::\d+: Failure\r?\n|\(\d+\): error: )")
 _RUNNING = re.compile(r"(?m)^\[ RUN +\] (\S+)")
@@ -40,6 +51,27 @@ class GoogleTest(Runner):
             test = test if test in known else f"{test}.*"
         args = (*([f"--gtest_filter={test}"] if test else []), *target.args)
         return dataclasses.replace(target, args=args, env={"GTEST_BREAK_ON_FAILURE": "1", **target.env})
+
+    async def for_trials(self, target: Launch, host: Host) -> Launch:
+        return as_command(dataclasses.replace(await self.command(target, host, False), env=target.env))
+
+    def suite(self, target: Launch, test: Outcome) -> Launch:
+        return with_command(target, *(e for e in target.command if not e.startswith("--gtest_filter")))
+
+    def selecting(self, suite: Launch, tests: Sequence[str]) -> Launch:
+        return with_command(suite, *suite.command, f"--gtest_filter={':'.join(tests)}")
+
+    def steady(self, suite: Launch) -> Disturbance:
+        is_shuffled = "--gtest_shuffle" in suite.command or "GTEST_SHUFFLE" in suite.environment()
+        return Disturbance(args=("--gtest_shuffle=0",) if is_shuffled else ())
+
+    def shuffled(self, seed: int) -> Disturbance:
+        return shuffle("--gtest_shuffle", f"--gtest_random_seed={seed}")
+
+    def statuses(self, output: str) -> dict[str, str]:
+        words = {"RUN": "running", "OK": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
+        said = re.findall(r"\[ +(RUN|OK|FAILED|SKIPPED) +\] ([\w/]+\.[\w/]+)", output)
+        return {name: words[word] for word, name in said}
 
     def results(self, output: str) -> Results | None:
         _, *parts = _RUNNING.split(output)

@@ -11,8 +11,19 @@ from haltpoint.core.errors import BadRequest
 from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Launch, relative
 from haltpoint.languages.ruby import Ruby
-from haltpoint.runners.base import Outcome, Results, Runner, files_in, one_line, split_id, unknown_test
-from haltpoint.runners.ruby_projects import unbundled
+from haltpoint.runners.base import (
+    Disturbance,
+    Outcome,
+    Results,
+    Runner,
+    files_in,
+    one_line,
+    shuffle,
+    split_id,
+    unknown_test,
+    with_command,
+)
+from haltpoint.runners.ruby_projects import as_ruby_command, unbundled
 
 _FILES = ("*_test.rb", "test_*.rb")
 _COUNTS = re.compile(r"(?m)^(\d+) runs, \d+ assertions, (\d+) failures, (\d+) errors, (\d+) skips")
@@ -71,6 +82,37 @@ class Minitest(Runner):
         if unbundled(target.command)[0] == "ruby":
             return dataclasses.replace(target, command=(*target.command, "-n", test.name))
         return dataclasses.replace(target, command=(), test=f"test::{test.name}")
+
+    async def for_trials(self, target: Launch, host: Host) -> Launch:
+        found = (
+            await self.programs(target, host) if target.command else [await self.command(target, host, False)]
+        )
+        ready = await as_ruby_command(target, found[0], host) if found else target
+        return with_command(ready, *ready.command, "-v") if found else ready
+
+    def suite(self, target: Launch, test: Outcome) -> Launch:
+        start = target.command[: 3 if target.command[1:2] == ("exec",) else 1]
+        files = sorted(files_in(target.cwd, *_FILES)) or [Path(str(target.program))]
+        loads = (f"-r./{relative(each, target.cwd)}" for each in files[:-1])
+        return with_command(target, *start, "-Ilib", "-Itest", *loads, str(files[-1]), "-v")
+
+    def selecting(self, suite: Launch, tests: Sequence[str]) -> Launch:
+        return with_command(suite, *suite.command, "-n", f"/^({'|'.join(map(re.escape, tests))})$/")
+
+    def steady(self, suite: Launch) -> Disturbance:
+        """Its order is always random."""
+        return Disturbance(args=("--seed=100",))
+
+    def shuffled(self, seed: int) -> Disturbance:
+        return shuffle(f"--seed={seed}")
+
+    def disturbances(self, target: Launch, number: int) -> Iterable[Disturbance]:
+        return [Disturbance("minitest's seed", args=(f"--seed={number}",), is_seed=True)]
+
+    def statuses(self, output: str) -> dict[str, str]:
+        words = {".": "passed", "F": "failed", "E": "failed", "S": "skipped"}
+        ended = re.findall(r"(?m)^(.+?#.+?) = (?s:.*?)[\d.]+ s = ([.FES])$", output)
+        return {name: words[mark] for name, mark in ended}
 
     def results(self, output: str) -> Results | None:
         if (counts := _COUNTS.search(output)) is None:

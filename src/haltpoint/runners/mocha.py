@@ -14,3 +14,7 @@ class Mocha(NodeRunner):
         found = [] if is_set_up else node.typescript_loader(package.place)
         loader = ["--require", "tsx"] if "--import" in found else found
         return [*loader, *flags, *paths, *(["--grep", pattern] if pattern else [])]
+
+    def loading(self, test: str) -> str:
+        """All its files share one process."""
+        return test.partition(" > ")[0]

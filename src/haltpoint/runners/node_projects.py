@@ -15,7 +15,7 @@ from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Launch, relative
 from haltpoint.languages.javascript import JavaScript, node
 from haltpoint.process.system import split_arguments, which
-from haltpoint.runners.base import Runner, files_in
+from haltpoint.runners.base import Outcome, Runner, files_in
 
 _MODULES = {"vitest": "vitest", "@jest/globals": "jest", "mocha": "mocha", "node:test": "node:test"}
 _KNOWN = ("vitest", "jest", "mocha")
@@ -23,6 +23,7 @@ OTHER_RUNNERS = ("ava", "tap", "tape", "uvu", "jasmine", "qunit", "karma", "@pla
 _SOURCES = tuple(f"*{suffix}" for suffix in JavaScript.suffixes)
 _TAKE_PATHS = r"-[rc]|--(require|config|import|loader|file|root|dir|project|rootDir)"
 _NOT_FOR_ONE_RUN = r"run|watch|dev|-w|--(watch\w*|coverage\S*|ui)"
+_NAMED = re.compile(r"(^|[._-])(test|spec)[._-]")
 _TITLE = re.compile(r"""\b(?:it|test)(?:\.\w+)*\(\s*(['"`])(.+?)\1""")
 
 
@@ -37,6 +38,17 @@ def name_pattern(titles: Sequence[str]) -> str:
     """Matches a test whose full name ends in the titles, and the tests of a group that has them."""
     escaped = [re.sub(r"[\\^$.*+?()[\]{}|/]", r"\\\g<0>", title) for title in titles]
     return f"(^| ){' (> )?'.join(escaped)}($| )"
+
+
+def _exact_pattern(titles: Sequence[str]) -> str:
+    """vitest puts a space, or the file's name, before the titles."""
+    return f"{name_pattern(titles).removesuffix('($| )')}$"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Suite(Launch):
+    source: Launch | None = None
+    """The target with a test id that the command was made from."""
 
 
 class Package:
@@ -130,21 +142,52 @@ class NodeRunner(Runner):
         raise NotImplementedError
 
     async def command(self, target: Launch, host: Host, is_remote: bool) -> Launch:
-        package, (path, titles) = Package(target), parts_of(target)
+        path, titles = parts_of(target)
+        return self._running(target, [path], name_pattern(titles) if titles else None, is_remote)
+
+    def _running(self, target: Launch, places: Sequence[str], pattern: str | None, is_remote: bool) -> Launch:
+        package = Package(target)
         tool = which(self.name, os.pathsep.join(map(str, node.project_tools(package.folder))))
         if is_remote or tool is None:
             raise BadRequest(
                 f"{self.name} runs these tests, but is not in {package.folder}. Run npm install there."
             )
         env, flags = package.settings(self.name)
-        paths = (
-            [Path(os.path.relpath(package.place, package.folder)).as_posix()] if path not in ("", ".") else []
-        )
-        words = self.arguments(package, flags, paths, name_pattern(titles) if titles else None)
+        paths = [
+            Path(os.path.relpath(target.cwd / each, package.folder)).as_posix()
+            for each in places
+            if each not in ("", ".")
+        ]
+        words = self.arguments(package, flags, paths, pattern)
         command = (tool, *words, *target.args)
         return dataclasses.replace(
             target, command=command, args=(), cwd=package.folder, env={**env, **target.env}
         )
+
+    def suite(self, target: Launch, test: Outcome) -> Launch:
+        """The test's file, and the others under its top folder that look like tests."""
+        own = dataclasses.replace(target, test=test.name, command=())
+        package = Package(own)
+        if not package.place.is_file():
+            return target
+        top = package.folder / Path(relative(package.place, package.folder)).parts[0]
+        near = files_in(top if top.is_dir() else package.folder, *_SOURCES)
+        is_named = _NAMED.search(package.place.name)
+        files = {
+            relative(each, target.cwd)
+            for each in near
+            if (_NAMED.search(each.name) or not is_named)
+            and any(map(_TITLE.search, source_lines(each)))
+            and Package(dataclasses.replace(own, test=str(each))).runner() == package.runner()
+        }
+        whole = self._running(own, sorted({*files, parts_of(own)[0]}), None, False)
+        return Suite(**vars(whole), source=own)
+
+    def selecting(self, suite: Launch, tests: Sequence[str]) -> Launch:
+        source = suite.source if isinstance(suite, Suite) and suite.source else suite
+        parts = [parts_of(dataclasses.replace(source, test=each)) for each in tests]
+        pattern = "|".join(dict.fromkeys(_exact_pattern(titles) for _, titles in parts if titles))
+        return self._running(source, list(dict.fromkeys(path for path, _ in parts)), pattern or None, False)
 
     def is_unknown(self, target: Launch, exit_code: int, failed: Sequence[str], has_run: bool) -> bool:
         titles = parts_of(target)[1]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Sequence
 
 from haltpoint.adapters.host import Host
 from haltpoint.core.errors import NotSupported
@@ -32,4 +33,12 @@ class NodeTest(NodeRunner):
         files = named or [each for each in sources if "test" in each.parts]
         loader = node.typescript_loader(files[0]) if files else []
         command = (str(node.find_runtime(target)), *loader, "--test", *flags, *target.args, *map(str, files))
+        return dataclasses.replace(target, command=command, args=(), runtime=None)
+
+    def _running(self, target: Launch, places: Sequence[str], pattern: str | None, is_remote: bool) -> Launch:
+        flags = (f"--test-name-pattern={pattern}",) if pattern else ()
+        serial = ("--test-concurrency=1",) if len(places) > 1 else ()
+        loader = node.typescript_loader(target.cwd / places[0])
+        runtime = str(node.find_runtime(target))
+        command = (runtime, *loader, "--test", *serial, *flags, *target.args, *places)
         return dataclasses.replace(target, command=command, args=(), runtime=None)

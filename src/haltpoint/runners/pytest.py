@@ -4,7 +4,7 @@ import dataclasses
 import os
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from haltpoint.adapters.host import Host
@@ -13,10 +13,12 @@ from haltpoint.core.target import Launch
 from haltpoint.languages.python.interpreters import find_python
 from haltpoint.process.system import program_name, which
 from haltpoint.runners import python_projects
-from haltpoint.runners.base import Outcome, files_in, split_id
+from haltpoint.runners.base import Disturbance, Outcome, files_in, split_id
 from haltpoint.runners.unittest import Unittest
 
 _USAGE_ERROR = 4
+_IN_ORDER = {"pytest_randomly": "--randomly-dont-reorganize", "random_order": "--random-order-bucket=none"}
+_STORES = ("lib/python*/site-packages", "Lib/site-packages")
 _TAKE_VALUES = (
     r"-[ckmpoW]|--(ignore|deselect|rootdir|confcutdir|basetemp|cov|cov-config|junit-?xml|config-file)"
 )
@@ -99,13 +101,30 @@ class Pytest(python_projects.PythonRunner):
     def selecting(self, suite: Launch, tests: Sequence[str]) -> Launch:
         if suite.module != "pytest":
             return Unittest().selecting(suite, tests)
-        return self.spelling(suite, list(dict.fromkeys(each.partition("::")[0] for each in tests)))
+        return _running(suite, *dict.fromkeys(each.partition("::")[0] for each in tests))
 
     def spelling(self, suite: Launch, tests: Sequence[str]) -> Launch:
         if suite.module != "pytest":
             return Unittest().selecting(suite, tests)
-        places = _places(suite, suite.args)
-        return dataclasses.replace(suite, args=(*tests, *(word for word in suite.args if word not in places)))
+        loaded = [f"--deselect={each}" for each in tests if each.endswith("::")]
+        in_order = [flag for plugin, flag in _IN_ORDER.items() if _has_plugin(suite, plugin)]
+        return _running(suite, *(each.removesuffix("::") for each in tests), *loaded, *in_order)
+
+    def disturbances(self, target: Launch, number: int) -> Iterator[Disturbance]:
+        for each in super().disturbances(target, number):
+            if "seed" in each.config and _has_plugin(target, "pytest_randomly"):  # It seeds each test.
+                each = dataclasses.replace(each, config={}, args=(f"--randomly-seed={number}",))
+            yield each
+
+
+def _running(suite: Launch, *words: str) -> Launch:
+    places = _places(suite, suite.args)
+    return dataclasses.replace(suite, args=(*words, *(word for word in suite.args if word not in places)))
+
+
+def _has_plugin(target: Launch, package: str) -> bool:
+    environment = find_python(target).parent.parent
+    return any(any(environment.glob(f"{store}/{package}")) for store in _STORES)
 
 
 def _places(target: Launch, words: Sequence[str]) -> list[str]:

@@ -61,6 +61,11 @@ def of_command(target: Launch) -> Launch | None:
     return next(filter(None, (each.as_test(target) for each in RUNNERS if target.command)), None)
 
 
+def common_runner(language: type[Language]) -> Runner:
+    """The language's runner that is least particular, for what holds of any of its programs."""
+    return next(reversed(runners_of(language)), Runner())
+
+
 def runners_of(language: type[Language]) -> list[Runner]:
     return [each for each in RUNNERS if issubclass(language, each.language)]
 

@@ -1,16 +1,31 @@
 """RSpec: an id is a folder, `FILE`, `FILE:LINE`, `FILE[1:2]` or `FILE::NAME`."""
 
 import dataclasses
+import json
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
 
 from haltpoint.adapters.host import Host
 from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Launch, relative
 from haltpoint.languages.ruby import Ruby
-from haltpoint.runners.base import Outcome, Results, Runner, files_in, one_line, split_id
-from haltpoint.runners.ruby_projects import unbundled
+from haltpoint.runners.base import (
+    Disturbance,
+    Outcome,
+    Results,
+    Runner,
+    files_in,
+    one_line,
+    shuffle,
+    split_id,
+    with_command,
+)
+from haltpoint.runners.ruby_projects import as_ruby_command, unbundled
 
+_REPORT = ("--format=json", "--no-fail-fast")
+_JSON = re.compile(r'\{"version":.*"summary_line":"[^"]*"\}')
 _WITHIN = re.compile(r"(:\d+)+$|\[[\d:,]+\]$")
 _COUNTS = re.compile(r"(?m)^(\d+) examples?, (\d+) failures?(?:, (\d+) pending)?")
 _FAILURE = re.compile(r"(?ms)^  \d+\) ([^\n]+)\n(.*?)(?=^  \d+\) |^\S)")
@@ -45,7 +60,51 @@ class RSpec(Runner):
     def alone(self, target: Launch, test: Outcome) -> Launch | None:
         return dataclasses.replace(target, command=(), test=test.suite) if test.suite else None
 
+    async def for_trials(self, target: Launch, host: Host) -> Launch:
+        found = (
+            await self.programs(target, host) if target.command else [await self.command(target, host, False)]
+        )
+        ready = await as_ruby_command(target, found[0], host)
+        return with_command(ready, *(e for e in ready.command if e != str(ready.program)), *_REPORT)
+
+    def suite(self, target: Launch, test: Outcome) -> Launch:
+        start = target.command[: target.command.index("rspec") + 1]
+        top = Path(relative(target.cwd / _WITHIN.sub("", test.suite or test.name), target.cwd)).parts[0]
+        return with_command(target, *start, *_REPORT, "." if top.endswith(".rb") else top)
+
+    def selecting(self, suite: Launch, tests: Sequence[str]) -> Launch:
+        return with_command(suite, *suite.command[:-1], *tests)
+
+    def for_people(self, command: Sequence[str]) -> Sequence[str]:
+        return [word for word in command if word not in _REPORT]
+
+    def steady(self, suite: Launch) -> Disturbance:
+        return Disturbance(args=("--order=defined",))
+
+    def shuffled(self, seed: int) -> Disturbance:
+        return shuffle(f"--order=rand:{seed}")
+
+    def disturbances(self, target: Launch, number: int) -> Iterable[Disturbance]:
+        return [Disturbance("RSpec's seed", args=(f"--seed={number}",), is_seed=True)]
+
+    def statuses(self, output: str) -> dict[str, str]:
+        return {each["id"]: each["status"].replace("pending", "skipped") for each in _examples(output)}
+
+    def id_of(self, test: Outcome) -> str:
+        return test.suite
+
+    def readable(self, output: str) -> str:
+        return _JSON.sub("", output)
+
     def results(self, output: str) -> Results | None:
+        if examples := _examples(output):
+            ends = [each["status"] for each in examples]
+            failed = [
+                Outcome(e["full_description"], one_line(e["exception"]["message"]), suite=e["id"])
+                for e in examples
+                if e["status"] == "failed"
+            ]
+            return Results(ends.count("passed"), ends.count("pending"), failed)
         if (counts := _COUNTS.search(output)) is None:
             return None
         total, failures, pending = (int(each or 0) for each in counts.groups())
@@ -67,3 +126,8 @@ def _running(target: Launch, args: list[str]) -> Launch:
     return dataclasses.replace(
         target, program=files[0], runtime_args=("-S", "rspec"), args=tuple(args if named else [*args, "spec"])
     )
+
+
+def _examples(output: str) -> list[dict[str, Any]]:
+    found = _JSON.search(output)
+    return json.loads(found[0])["examples"] if found else []

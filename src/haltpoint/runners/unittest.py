@@ -53,6 +53,7 @@ class Unittest(python_projects.PythonRunner):
         return self.selecting(target, [*modules, *([] if is_found else [test.name.rsplit(".", 2)[0]])])
 
     def selecting(self, suite: Launch, tests: Sequence[str]) -> Launch:
+        tests = python_projects.by_name(tests)
         if names := _names(suite):
             return dataclasses.replace(suite, args=(*tests, *(e for e in suite.args if e not in names)))
         # Discovery has put its top folder on the path, and the ids start from there.

@@ -1,6 +1,5 @@
 """One run of some tests, or of a program: watched by a collector if its language has one, or else plain."""
 
-import dataclasses
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -51,6 +50,18 @@ class Trial:
     def failed_tests(self) -> list[str]:
         return [test for test in self.tests if self.has_failed(test)]
 
+    @property
+    def ran(self) -> list[str]:
+        """The tests that gave a result, in order."""
+        return [
+            e for e, status in self.tests.items() if status != "broken" and self.has_failed(e) is not None
+        ]
+
+    def failure_of(self, test: str | None) -> Outcome:
+        """A test's failure or, for None, the first. Without a message if none was seen."""
+        first = next(iter(self.failures.values()), None) if test is None else self.failures.get(test)
+        return first or Outcome(test or "")
+
     def has_failed(self, test: str | None) -> bool | None:
         """Whether a test failed or, for None, the whole run. None if the run does not tell."""
         if test is None:
@@ -69,7 +80,7 @@ async def watched(inquiry: Inquiry, question: Json, asked: type[Language] | None
     assert isinstance(run.plan.target, Launch)
     text = COLOURS.sub("", run.output.read(run.output.start, run.output.end))
     trial = Trial(run.plan.target, run.exit_code, text, time.monotonic() - began, processes=run.processes)
-    cwd = inquiry.plan.target.cwd
+    cwd = inquiry.plan.root
     for process in outcomes.outermost(run.processes):
         for key, status in process.tests.items():
             if trial.tests.get(test := _id(process, key, cwd)) not in FAILED:
@@ -93,22 +104,13 @@ def _id(process: ProbedProcess, key: object, cwd: Path) -> str:
 
 def _outcome(inquiry: Inquiry, test: str, failure: Failure) -> Outcome:
     top = next((each for each in failure.frames if inquiry.is_users(each.file)), None)
-    return Outcome(test, COLOURS.sub("", failure.title), top and top.file, top.line if top else None)
+    return Outcome(test, COLOURS.sub("", failure.title), top.file if top else None, top.line if top else None)
 
 
 def resources_for(inquiry: Inquiry, output: Output, notes: list[str]) -> RunResources:
     return RunResources(
         inquiry.settings, output, note=notes.append, progress=inquiry.progress, fail=lambda error: None
     )
-
-
-def as_command(target: Launch) -> Launch:
-    """A prepared target, as one command line."""
-    if target.command:
-        return target
-    what = ("-m", target.module) if target.module else (str(target.program),) if target.program else ()
-    runtime = (target.runtime, *target.runtime_args) if target.runtime else ()
-    return dataclasses.replace(target, command=(*runtime, *what, *target.args), args=())
 
 
 async def plain(inquiry: Inquiry, target: Launch) -> Trial:
@@ -128,5 +130,6 @@ async def plain(inquiry: Inquiry, target: Launch) -> Trial:
         trial.tests = runner.statuses(text)
         if results := runner.results(text):
             trial.failures = {runner.id_of(each): each for each in results.failed}
-            trial.failures |= {"": Outcome("", problem) for problem in results.problems[:1]}
+            if results.problems:
+                trial.failures[""] = Outcome("", results.problems[0])
     return trial

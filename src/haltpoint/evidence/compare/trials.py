@@ -3,7 +3,7 @@
 import asyncio
 import dataclasses
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self, TypedDict, Unpack
 
@@ -15,8 +15,8 @@ from haltpoint.evidence.questions import Inquiry
 from haltpoint.languages.base import Language
 from haltpoint.languages.registry import FOLLOWED
 from haltpoint.plan import Plan, resolve
-from haltpoint.runners.base import Disturbance, Outcome
-from haltpoint.runners.registry import of_command
+from haltpoint.runners.base import Disturbance, Outcome, Runner, as_command
+from haltpoint.runners.registry import common_runner, of_command
 from haltpoint.session.output import Output
 
 _USUAL_SECONDS, _LONGEST_RUNS, _SHORTEST_RUNS = 16.0, 4, 16
@@ -39,6 +39,7 @@ class Trials:
     def __init__(self, inquiry: Inquiry) -> None:
         assert isinstance(inquiry.plan.target, Launch)
         self.inquiry, self.plan = inquiry, inquiry.plan
+        self.asked: Launch = inquiry.plan.target
         self.target: Launch = inquiry.plan.target
         """What the caller asked for, ready to run."""
         self.test: str | None = None
@@ -52,6 +53,8 @@ class Trials:
         self.count = 0
         self.notes: list[str] = []
         self._suite = self.target
+        self._is_alone = False
+        """The target itself runs the failing test as nearly alone as can be."""
         self._began = time.monotonic()
         self._is_extended = not inquiry.waits_for_progress
         self._resources = running.resources_for(inquiry, Output(1000, redact=False), self.notes)
@@ -123,12 +126,53 @@ class Trials:
 
     async def choose(self, test: str, seen_in: Trial) -> None:
         """Makes a test the one that `alone` runs."""
-        self.test = test
+        self.test, self._is_alone = test, len(seen_in.ran) == 1 and bool(self.asked.test)
         if not (self.plan.runner or self.keeps_order):  # The command leads to a runner that its id names.
             self._adopt(dataclasses.replace(self.target, command=(), test=test))
             await self._prepare()
         if runner := self.plan.runner:
             self._suite = runner.suite(self.target, seen_in.failures.get(test) or Outcome(test))
+
+    def keep_together(self) -> None:
+        """Has `alone` run what the caller asked for, since the test cannot be picked out of it."""
+        self._is_alone = True
+
+    @property
+    def share_left(self) -> float:
+        left = self.seconds_left
+        return left / max(time.monotonic() - self._began + left, _LEAST_SECONDS)
+
+    @property
+    def _runner(self) -> Runner:
+        """Under a command or for a program, the plainest of the language's, for what they have in common."""
+        return self.plan.runner or common_runner(self.language)
+
+    @property
+    def steady(self) -> Disturbance:
+        """What runs the tests one at a time, in an order that does not change."""
+        return self.plan.runner.steady(self._suite) if self.plan.runner else Disturbance()
+
+    def disturbances(self, number: int) -> Iterable[Disturbance]:
+        """The nth setting of each usual cause of flakiness."""
+        found = self._runner.disturbances(self.target, number)
+        return [each for each in found if self.plan.runner or not each.args]
+
+    def configured(self, command: Launch, under: Disturbance) -> Launch:
+        """The command, made to do by itself what the collector does for `under`. Empty if it cannot."""
+        return dataclasses.replace(command, command=tuple(self._runner.configured(command.command, under)))
+
+    def loading(self, test: str) -> str | None:
+        """An id for `run` that only loads a test's file. None if the runner has no such thing."""
+        return self._runner.loading(test)
+
+    def name_of(self, test: str) -> str:
+        return test.rstrip(".:") if self.loading(test) == test else test
+
+    def spelling(self, tests: Sequence[str]) -> Launch:
+        """The target that runs these tests with no help from a collector."""
+        runner = self.plan.runner
+        is_asked = not (runner and tests) or (self._is_alone and list(tests) == [self.test])
+        return runner.spelling(self._suite, tests) if runner and not is_asked else self.target
 
     def selection(self, tests: Sequence[str]) -> Launch:
         """The target that loads these tests. A Python probe also needs `order`, to leave out the others."""
@@ -136,7 +180,7 @@ class Trials:
 
     async def alone(self, question: Json | None = None, **options: Unpack[Options]) -> Trial:
         """Runs the failing test by itself, or the program. The options are those of `run`."""
-        return await self.run([self.test] if self.test else None, question, **options)
+        return await self.run([self.test] if self.test and not self._is_alone else None, question, **options)
 
     async def suite(self, question: Json | None = None, **options: Unpack[Options]) -> Trial:
         """Runs the suite around the failing test, in its own order. The options are those of `run`."""
@@ -144,8 +188,7 @@ class Trials:
 
     async def named(self, test: str, question: Json | None = None, **options: Unpack[Options]) -> Trial:
         """Runs an id as a caller would write it, such as a file's. The options are those of `run`."""
-        asked, runner = self.inquiry.plan.target, self.plan.runner
-        assert isinstance(asked, Launch)
+        asked, runner = self.asked, self.plan.runner
         target = dataclasses.replace(asked if asked.test else self.target, command=(), test=test)
         runner = runner or resolve(target, self.inquiry.settings).runner
         target = await runner.for_trials(target, self._resources) if runner else target
@@ -187,19 +230,19 @@ class Trials:
         if self.is_watched:
             trial = await running.watched(inquiry, config, self.language, is_first=not self.history)
         else:
-            trial = await running.plain(inquiry, running.as_command(target))
+            trial = await running.plain(inquiry, as_command(target))
         self.history.append(trial)
         return trial
 
     def _plan_for(self, target: Launch) -> Plan:
         if target.test and not self.plan.runner:
             return resolve(target, self.inquiry.settings)
-        return dataclasses.replace(self.plan, target=target, setup=None)
+        return dataclasses.replace(self.plan, target=target, setup=None, project=self.asked.cwd)
 
     async def prepared(self, target: Launch) -> Launch:
         """The target as it would be started, with its runtime found."""
         if not self.is_watched:
-            return running.as_command(target)
+            return as_command(target)
         plan = await self._plan_for(target).prepare(self._resources, is_debugged=False)
         assert isinstance(plan.target, Launch)
-        return running.as_command(plan.target)
+        return as_command(plan.target)
