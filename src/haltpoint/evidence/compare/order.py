@@ -89,7 +89,11 @@ class _Search:
                     return None
             self._known = found = await self._by_loading(found)
             start = len(self._trials.history)
-            changes = await state.changed_by(self._trials, found[0], self._packages, found[1:]) if self._fails else []
+            changes = (
+                await state.changed_by(self._trials, found[0], self._packages, found[1:])
+                if self._fails
+                else []
+            )
             has_passed = any(each.has_failed(self._test) is False for each in self._trials.history[start:])
             if not await self._holds(found, bool(changes) and not has_passed):
                 return None
