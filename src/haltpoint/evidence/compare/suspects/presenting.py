@@ -6,6 +6,7 @@ from haltpoint.evidence.compare.results import DETAILED, MOST_SUSPECTS, Ranking,
 from haltpoint.evidence.compare.suspects import ranking
 from haltpoint.evidence.compare.suspects.spectra import Experiment, Place, Spectrum, Statement, Values
 from haltpoint.evidence.results import Local
+from haltpoint.inside.masking import mask
 
 _SOURCE_CHARS = 200
 
@@ -18,7 +19,7 @@ def present(
 ) -> Ranking:
     failing = next(each for each in runs if not each.passed)
     passing = ranking.nearest(runs, len(runs))
-    suspects = []
+    suspects: list[Suspect] = []
     for statement in ranking.rank(runs, statements, experiments)[:MOST_SUSPECTS]:
         place, source = statement.place, statement.source
         suspect = Suspect(
@@ -26,11 +27,11 @@ def present(
             line=place.line,
             end_line=statement.end_line,
             function=statement.function,
-            source=source if len(source) <= _SOURCE_CHARS else source[: _SOURCE_CHARS - 1] + "…",
+            source=source if len(source) <= _SOURCE_CHARS else mask(source)[: _SOURCE_CHARS - 1] + "…",
         )
         if len(suspects) < DETAILED:
             suspect.values, suspect.passing_values = _values(place, failing, passing)
-            suspect.evidence = _evidence(place, failing, passing, experiments)
+            suspect.evidence = None if statement.is_test else _evidence(place, failing, passing, experiments)
         suspects.append(suspect)
     return Ranking(suspects=suspects, basis=_basis(failing, passing), notes=notes)
 

@@ -1,4 +1,4 @@
-"""Suspects from a collector that reads source itself: one run surveys the tests, another studies the suspects."""
+"""Suspects from a collector that reads source. One run surveys the tests, and one studies the suspects."""
 
 import contextlib
 import os
@@ -18,7 +18,8 @@ from haltpoint.inside.probe.spectrum.scope import is_test_module
 from haltpoint.runners.base import Disturbance
 
 _LOADING_SECONDS, _SURVEY_SECONDS, _STUDY_SECONDS = 1.5, 3.0, 6.0
-_STUDIED, _MAX_FILES, _FLAKY_ATTEMPTS, _NAMED = 200, 300, 4, 3
+_READ_FILES, _LOADED_FILES = 300, 30
+_STUDIED, _FLAKY_ATTEMPTS, _NAMED = 200, 4, 3
 
 
 async def find(trials: Trials, question: CompareQuestion) -> Ranking:
@@ -36,6 +37,7 @@ class _Search:
     def __init__(self, trials: Trials, question: CompareQuestion) -> None:
         self._trials, self._question = trials, question
         self._files: dict[str, str] = {}
+        self._was_silent = False
         self.runs: list[Spectrum] = []
         """The failing one first."""
         self.statements: dict[Place, Statement] = {}
@@ -48,8 +50,15 @@ class _Search:
         has_others = bool(trials.test and (self._question.passing or not trials.passing))
         share = trials.seconds_left / (2 if self._question.passing else 4)
         seconds = share if self._question.passing else min(share, _SURVEY_SECONDS * self._patience)
-        asked = {"seconds": seconds if has_others else 0, "files": self._test_files() if has_others else []}
+        asked: Json = {
+            "seconds": seconds if has_others else 0,
+            "files": self._test_files() if has_others else [],
+        }
         reports = await self._until_seen(asked, passes=False)
+        if (
+            not reports and self._was_silent and asked["files"][1:]
+        ):  # Another file kept the runner from starting.
+            reports = await self._until_seen(asked | {"files": asked["files"][:1]}, passes=False)
         if not reports:
             return
         self.obstacle = "no source was seen to run in its process"
@@ -102,7 +111,7 @@ class _Search:
         return []
 
     async def _ask(self, asked: Json, passes: bool) -> list[Json]:
-        """Each process's report. A program gives none unless it ends as `passes` says."""
+        """Each process's report. A flaky program gives none unless it ends as `passes` says."""
         trials = self._trials
         question = {
             "test": trials.test,
@@ -120,13 +129,13 @@ class _Search:
         trial = await trials.run(None, {"spectrum": question | asked}, under=under, target=target)
         reports = [each.trace for each in trial.processes if each.trace]
         trials.count += max(sum(each.get("count", 0) for each in reports) - 1, 0)
+        self._was_silent = not (reports or trial.timed_out)
         if not trial.timed_out:
             self.obstacle = (
                 "it did not fail in the run that recorded its statements"
                 if reports
                 else "its statements could not be recorded: that takes pytest, unittest or a normal exit"
             )
-        # A program that exits with 0 may still be the caller's wrong one.
         is_as_usual = trials.test or not trials.is_flaky or trial.has_failed(None) is not passes
         return reports if is_as_usual else []
 
@@ -176,9 +185,8 @@ class _Search:
             found = [each for each in project_files(cwd) if is_test_module(each.name)]
             found.sort(key=lambda each: -len(os.path.commonpath([each, own[0]])))
             words = _words(own[0])
-            others = sorted(
-                found[:_MAX_FILES], key=lambda each: -len(words & (w := _words(each))) / len(words | w)
-            )
+            shares = {e: len(words & (its := _words(e))) / len(words | its) for e in found[:_READ_FILES]}
+            others = sorted(shares, key=lambda each: -shares[each])[:_LOADED_FILES]
         return list(dict.fromkeys(map(str, own + others)))
 
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from ...hidden import without_warnings
 from ...importing import rewrite_with
+from ...masking import mask
 from .. import syntax
 from ..imports import codes_in
 from ..sites import share
@@ -63,7 +64,7 @@ def changes_of(statement: Statement, passes: int, is_one_way: bool) -> Iterator[
 
 def _quoted(node: Any) -> str:
     text = ast.unparse(node)
-    return f"`{text}`" if len(text) <= 40 else f"`{text[:39]}…`"
+    return f"`{text}`" if len(text) <= 40 else f"`{mask(text)[:39]}…`"
 
 
 def _forced(test: Any, name: str) -> Iterator[Change]:

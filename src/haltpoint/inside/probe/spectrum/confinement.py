@@ -27,25 +27,9 @@ _PATHS: dict[str, tuple[tuple[int, int | None], ...]] = {
     "os.truncate": ((0, None),),
     "os.utime": ((0, 3),),
 }
-_REFUSED = frozenset(
-    [
-        "os.exec",
-        "os.fork",
-        "os.forkpty",
-        "os.kill",
-        "os.killpg",
-        "os.posix_spawn",
-        "os.spawn",
-        "os.system",
-        "subprocess.Popen",
-        "socket.bind",
-        "socket.connect",
-        "socket.getaddrinfo",
-        "socket.gethostbyname",
-        "socket.sendmsg",
-        "socket.sendto",
-    ]
-)
+_PROCESSES = ("exec", "fork", "forkpty", "kill", "killpg", "posix_spawn", "spawn", "system")
+_NETWORK = ("bind", "connect", "getaddrinfo", "gethostbyname", "sendmsg", "sendto")
+_REFUSED = {"subprocess.Popen", *(f"os.{e}" for e in _PROCESSES), *(f"socket.{e}" for e in _NETWORK)}
 
 
 def confine(folder: str, cpu_seconds: float) -> None:

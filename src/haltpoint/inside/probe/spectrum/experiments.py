@@ -59,7 +59,7 @@ class Experiments:
         left = max(self._deadline - time.monotonic(), 0.01)
         usual = sum(self._cpu_seconds.get(each, left) for each in names)
         allowed = _LEAST_CPU_SECONDS + _SLOWER * usual
-        self.runs += len(names)
+        self.runs += 1
         folder = os.path.join(self._folder, f"experiment-{self.runs}")
 
         def work() -> Iterator[tuple[bool, float]]:

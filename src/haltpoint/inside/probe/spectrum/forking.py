@@ -60,7 +60,8 @@ def _send_all(results: Iterable[Any], descriptor: int) -> None:
 
 
 def _receive_all(descriptor: int, deadline: float) -> list[Any]:
-    results, buffer = [], bytearray()
+    results: list[Any] = []
+    buffer = bytearray()
     while select([descriptor], [], [], max(deadline - time.monotonic(), 0))[0]:
         data = os.read(descriptor, 1 << 16)
         if not data:

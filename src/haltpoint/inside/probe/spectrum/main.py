@@ -25,7 +25,7 @@ from .suites import Suite
 from .watching import Sampler, Steps, Watcher
 
 Data = dict[str, Any]
-_MAX_PASSING = 300
+_MAX_PASSING, _MAX_LINES, _RUN_AFRESH = 300, 100_000, 8
 _GRACE_SECONDS = 1.0
 
 
@@ -75,6 +75,7 @@ class _Question:
 
 
 def _watched(suite: Suite, watcher: Watcher, name: str, following: str | None = None) -> bool | None:
+    watcher.skips_imports = True
     watcher.start()
     try:
         return suite.run(name, following)
@@ -115,12 +116,22 @@ class _Survey(_Question):
         if not self.question["seconds"]:
             return
         others = self._related(suite, name)
-        results = forking.results_of(self._passing(suite, others, set(steps)), self.latest - _GRACE_SECONDS)
-        count = report["count"] + len(results)
+        deadline = self.deadline()
+        results = forking.results_of(
+            self._passing(suite, others, set(steps), deadline), deadline + _GRACE_SECONDS
+        )
+        count = report["count"] + bool(others)
         passing = [(other, ran) for other, passed, ran in results if passed and ran]
         lines = _lines(steps)
         passing.sort(key=lambda each: -len(lines & (ran := _lines(each[1]))) / len(lines | ran))
-        report["runs"] += [self._run(other, ran) for other, ran in passing[:_MAX_PASSING]]
+        # In one process, only the first test fills a cache. The nearest must start as the failing one did.
+        for index, (other, _) in enumerate(passing[:_RUN_AFRESH] if forking.can_fork() else ()):
+            if other != others[0] and time.monotonic() < deadline + _GRACE_SECONDS:
+                count += 1
+                again = forking.results_of(self._passing(suite, [other], set(steps), deadline), self.latest)
+                passing[index] = next(((other, ran) for _, passed, ran in again if passed), passing[index])
+        kept = max(_RUN_AFRESH, min(_MAX_PASSING, _MAX_LINES // (len(lines) or 1)))
+        report["runs"] += [self._run(other, ran) for other, ran in passing[:kept]]
         self.send(
             {
                 **report,
@@ -142,9 +153,9 @@ class _Survey(_Question):
         siblings.sort(key=lambda each: abs(place[each] - place[failing]))
         return siblings[1:] + [each for each in place if suite.files[each] != suite.files[failing]]
 
-    def _passing(self, suite: Suite, names: list[str], files: set[str]) -> Callable[[], Iterator[Any]]:
-        deadline = self.deadline()
-
+    def _passing(
+        self, suite: Suite, names: list[str], files: set[str], deadline: float
+    ) -> Callable[[], Iterator[Any]]:
         def work() -> Iterator[Any]:
             watcher = Watcher(files.__contains__)
             for index, name in enumerate(names):

@@ -70,7 +70,7 @@ class Source:
         return sorted({self._constants[each] for each in names & self._constants.keys()} - {statement.first})
 
     def fold(self, steps: Steps) -> list[list[Any]]:
-        """For each statement that ran: its line, its count, when it last ran, and the lines that came next."""
+        """For each statement that ran: its line, its count, when it last ran, and what came next."""
         rows: dict[int, list[Any]] = {}
         for (before, after), (count, time) in list(steps.items()):
             origin, goal = self.at.get(before), self.at.get(after)

@@ -44,6 +44,10 @@ class Sampler:
             self.seen.append({n: preview(found[n], _VALUE_CHARS, n) for n in names})
 
 
+def _is_imported(frame: FrameType) -> bool:
+    return frame.f_back is not None and "importlib" in frame.f_back.f_code.co_filename
+
+
 class Watcher:
     def __init__(self, wants: Callable[[str], bool], on_code: Callable[[FrameType], None] | None = None):
         """`on_code` gets the first frame of each wanted function."""
@@ -51,15 +55,16 @@ class Watcher:
         self._is_wanted: dict[str, bool] = {}
         self._codes: set[int] = set()
         self._previous: dict[int, int] = {}
+        self._importing = 0
         self._clock = itertools.count(1)
         self._tool: int | None = None
         self.steps: dict[str, Steps] = {}
         self.samplers: dict[str, dict[int, Sampler]] = {}
         """By file, and by each line of the statement."""
-        self.was_displaced = False
+        self.skips_imports = self.was_displaced = False
 
     def start(self) -> None:
-        self.steps, self._previous = {}, {}
+        self.steps, self._previous, self._importing = {}, {}, 0
         monitoring = getattr(sys, "monitoring", None)
         self._tool = next((n for n in _FREE_TOOLS if monitoring and not monitoring.get_tool(n)), None)
         if monitoring and self._tool:
@@ -102,6 +107,8 @@ class Watcher:
         code, previous = frame.f_code, self._previous.pop(id(frame), 0)
         if line:
             self._previous[id(frame)] = line
+        if (self._importing or code.co_name == "<module>") and self._is_importing(frame, line):
+            return
         if not previous and self._on_code and id(code) not in self._codes:
             self._codes.add(id(code))
             self._on_code(frame)
@@ -112,6 +119,16 @@ class Watcher:
             sampler = self.samplers.get(code.co_filename, {}).get(line)
             if sampler and not sampler.first <= previous <= sampler.last:
                 sampler.sample(frame)
+
+    def _is_importing(self, frame: FrameType, line: int) -> bool:
+        """Whether a module's body is running. Only the first test to import it would be seen to run it."""
+        if not (self._importing or (self.skips_imports and _is_imported(frame))):
+            return False
+        if not line and self._importing == id(frame):
+            self._importing = 0
+        elif line and not self._importing:
+            self._importing = id(frame)
+        return True
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         return self._on_event if self._watches(frame.f_code) else None
