@@ -90,7 +90,7 @@ class _Search:
             self._known = found = await self._by_loading(found)
             start = len(self._trials.history)
             changes = (
-                await state.changed_by(self._trials, found[0], self._packages, found[1:])
+                await state.changed_by(self._trials, *found, packages=self._packages)
                 if self._fails
                 else []
             )
