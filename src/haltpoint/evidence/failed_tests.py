@@ -38,7 +38,7 @@ def finding(causes: Sequence[Cause], separator: str = ": ") -> Finding:
     count = sum(len(set(each.names)) for each in causes)
     tally = f"{count} failures, {len(causes)} cause{'s' if others else ''}: " if count > 1 else ""
     related = [*first.related, *(Stack(title(each), each.frames[:2]) for each in others)]
-    return Finding("failed test", tally + title(first), first.frames, related)
+    return Finding("failed test", tally + title(first), first.frames, related, first.names[0])
 
 
 def counts_of(results: Results) -> TestCounts:

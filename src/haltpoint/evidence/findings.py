@@ -35,6 +35,8 @@ class Finding:
     """The innermost first."""
     related: list[Stack] = field(default_factory=list)
     """Causes, other threads, other failures."""
+    test: str | None = None
+    """For failed tests: the name of the one that the frames belong to."""
 
     @property
     def top(self) -> Frame | None:

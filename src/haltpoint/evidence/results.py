@@ -119,6 +119,8 @@ class Diagnosis(Result, kw_only=True):
     related: Sequence[Stack] = ()
     run: Inline[RunOutcome]
     dump: DumpFacts | None = None
+    next: str | None = None
+    """The call to make, where this one cannot point at the fault."""
 
     @property
     def shows_fault(self) -> bool:

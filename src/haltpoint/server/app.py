@@ -18,7 +18,8 @@ from haltpoint.tools.dispatch import call_tool
 INSTRUCTIONS = (
     "A real debugger for Python, Go, C, C++, Rust, JavaScript, .NET and Ruby. Reach for it when reading the "
     "code has not shown why a program fails: it is quicker than adding prints, and edits nothing. Ask first: "
-    "diagnose, with the command that fails, for a crash, hang or test; trace_values for a value gone wrong; "
+    "diagnose, with the command that fails, for a crash, hang or test; compare for a failed assertion, or a "
+    "test that is flaky or fails only among others; trace_values for a value gone wrong; "
     "trace_call for a function that gives a wrong result. Each is one call. Use debug to look further, and "
     "launch it with a conditional breakpoint rather than stepping there."
 )

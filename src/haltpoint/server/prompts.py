@@ -39,8 +39,9 @@ PROMPTS = {
     "failing_test": _Prompt(
         "Find why a test fails",
         {"test": "The test's id, or its file"},
-        "Find why the test {test} fails. Call diagnose with it as test. Then call trace_call, with the same "
-        "test, on the function whose result the assertion rejects.",
+        "Find why the test {test} fails. Call diagnose with it as test. If an assertion fails, or the test "
+        "passes alone or only sometimes, call compare with it. Then call trace_call, with the same test, on "
+        "the function of the likeliest suspect.",
     ),
     "hang": _Prompt(
         "Find why a program hangs",
@@ -51,7 +52,8 @@ PROMPTS = {
     "wrong_value": _Prompt(
         "Find where a value goes wrong",
         {**_PROGRAM, "value": "What is wrong, and what it should be"},
-        "{program} computes a wrong value: {value}. Find the line that sets it, and call trace_values there "
+        "{program} computes a wrong value: {value}. If other arguments give a right one, call compare with "
+        "those as passing_args. Find the line that sets it, and call trace_values there "
         "with an expect that a right value would meet. Then call trace_call on the function that gave the "
         "first wrong one, with a when that picks out that call.",
     ),

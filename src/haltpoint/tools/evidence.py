@@ -19,7 +19,7 @@ from haltpoint.evidence.results import CallTraceResult, Diagnosis, ValueTraceRes
 from haltpoint.machine import dumps
 from haltpoint.plan import Plan
 from haltpoint.process.running import find_process
-from haltpoint.tools import evidence_text, targets, unused
+from haltpoint.tools import compare, evidence_text, targets, unused
 from haltpoint.tools.definition import Call, Tool
 from haltpoint.tools.dispatch import FORMAT, TIMEOUT
 from haltpoint.tools.parameters import Count, Index
@@ -158,7 +158,11 @@ async def diagnose(
         gather = probed.diagnose
     elif plan.runner and command_of(plan.target) and not client:
         gather = tested.diagnose
-    return answers.diagnosis(inquiry, await gather(inquiry))
+    evidence = await gather(inquiry)
+    answer = answers.diagnosis(inquiry, evidence)
+    if answer.kind == "failed test" and process_id is None:
+        answer.next = compare.call_for(what, evidence.findings[0])
+    return answer
 
 
 @TRACE_VALUES.action(wait_ms=30_000, program="app.py", at=["app.py:14"], expect="fee >= 0")

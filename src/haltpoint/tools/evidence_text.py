@@ -49,6 +49,8 @@ def _diagnosis(result: Diagnosis) -> Iterator[str]:
     yield from _outcome(result.run)
     if result.dump:
         yield from _dump(result.dump, has_values=any(each.locals for each in result.frames))
+    if result.next:
+        yield f"next: {result.next}"
 
 
 @write.register

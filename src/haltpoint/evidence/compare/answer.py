@@ -97,7 +97,6 @@ def _listed(trials: Trials, dependence: Dependence) -> str:
     names = [f"{'loading ' * (trials.loading(e) == e)}{trials.name_of(e)}" for e in dependence.tests]
     if dependence.is_narrowed:
         return " and ".join(names) + (" together" if len(names) > 1 else "")
-    trials.notes.append(f"Time ran out before the search ended, or chance was ruled out. {_MORE_TIME}")
     return names[0] if len(names) == 1 else f"{len(names)} others, from {names[0]} to {names[-1]}"
 
 

@@ -79,6 +79,8 @@ class _Search:
         if not candidates:
             return None
         self._trials.extend()
+        changes: list[StateChange] = []
+        is_narrowed = False
         try:
             found = await self._one(candidates)
             if not await self._shows(found):
@@ -87,19 +89,19 @@ class _Search:
                 found = await self._several(candidates)
                 if not (found and await self._shows(found)):
                     return None
+            self._known, is_narrowed = found, True
             self._known = found = await self._by_loading(found)
             start = len(self._trials.history)
             changes = (
-                await state.changed_by(self._trials, *found, packages=self._packages)
-                if self._fails
-                else []
+                await state.changed_by(self._trials, *found, packages=self._packages) if self._fails else []
             )
             has_passed = any(each.has_failed(self._test) is False for each in self._trials.history[start:])
             if not await self._holds(found, bool(changes) and not has_passed):
                 return None
             return Dependence(found, self._under, self._command, changes)
         except OutOfTime:
-            return Dependence(self._known, self._under, self._command, is_narrowed=False)
+            self._trials.notes.append("Time ran out before chance was ruled out. Pass a larger timeout_ms.")
+            return Dependence(self._known, self._under, self._command, changes, is_narrowed)
 
     async def _turns(self, tests: Sequence[str]) -> bool:
         under = self._under
