@@ -149,6 +149,34 @@ async def test_a_go_subtest_is_compared_with_the_others_of_its_table(ask, go_fee
     assert contents(go_fees.parent) == before
 
 
+async def test_a_go_table_without_subtests_is_compared_row_by_row(ask, write, go_fees):
+    needs.debugger("dlv")
+    write(
+        "fees/fees_test.go",
+        """
+        package fees
+
+        import "testing"
+
+        func TestFee(t *testing.T) {
+            for _, each := range [][2]int{{200, 300}, {1500, 350}, {900, 300}} {
+                if got := Fee(each[0], false); got != each[1] {
+                    t.Errorf("got %d, want %d", got, each[1])
+                }
+            }
+        }
+        """,
+    )
+    before = contents(go_fees.parent)
+
+    answer = await ask("compare", test="TestFee", timeout_ms=LONG_MS)
+
+    assert any("row 2." in each for each in answer["notes"])
+    assert suspect_at(answer, go_fees, "heavy")["evidence"] == "only the failure ran it"
+    assert values(suspect_at(answer, go_fees, "rounded")["values"]) == {"fee": "450"}
+    assert contents(go_fees.parent) == before
+
+
 async def test_go_takes_the_passing_tests_that_are_named(ask, go_fees):
     answer = await ask("compare", test="TestFee/heavy express", passing=["TestRound"], timeout_ms=LONG_MS)
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from haltpoint.adapters.host import Host
 from haltpoint.core.target import Launch
@@ -35,8 +36,36 @@ class CollectedCoverage(Coverage):
         """Ids for the other files whose tests are likeliest to run the source files `ran`, the best first."""
 
 
+class Rows(NamedTuple):
+    total: int
+    first_failed: int
+    """Rows count from 1. It is 0 if the test had failed before the first."""
+
+
+class Tables(ABC):
+    """Tests that loop over cases, of which some may pass."""
+
+    @abstractmethod
+    def divisible(self, target: Launch, file: str, test: str, folder: Path) -> Launch | None:
+        """The target, built such that a test can run one row. It needs `folder`. None with no table."""
+
+    @abstractmethod
+    def variables(self, row: int) -> dict[str, str]:
+        """The environment in which only that row runs, or for 0 none."""
+
+    @abstractmethod
+    def rows(self, output: str) -> Rows:
+        """From a failed run of the whole table."""
+
+    @abstractmethod
+    def complaints(self, output: str) -> set[str]:
+        """What a test has logged."""
+
+
 class BuiltCoverage(Coverage):
     """It is compiled into the program, which gives one count for each run."""
+
+    tables: Tables
 
     @abstractmethod
     async def behind(self, host: Host, target: Launch, suite: str, test: str | None) -> Launch | None:

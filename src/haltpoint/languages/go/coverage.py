@@ -17,6 +17,7 @@ from haltpoint.languages.building import find_tool
 from haltpoint.languages.coverage import BuiltCoverage, Counts
 from haltpoint.languages.go import build
 from haltpoint.languages.go.command import GoCommand
+from haltpoint.languages.go.tables import GoTables
 from haltpoint.languages.syntax.statements import Position, Span
 
 _BLOCK = re.compile(r"(?m)^(.+):(\d+)\.(\d+),(\d+)\.(\d+) [1-9]\d* ([1-9]\d*)$")
@@ -27,6 +28,8 @@ _PROFILE = "profile"
 
 
 class GoCoverage(BuiltCoverage):
+    tables = GoTables()
+
     def is_test(self, file: str) -> bool:
         return file.endswith("_test.go")
 

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from haltpoint.core.errors import HaltpointError
 from haltpoint.core.target import Launch, relative
 from haltpoint.evidence.compare.suspects.blocks.covered import Covered
 from haltpoint.evidence.compare.trial import resources_for
@@ -21,13 +22,14 @@ from haltpoint.runners.registry import runners_for
 from haltpoint.session.output import Output
 from haltpoint.session.resources import RunResources
 
-_MAX_RUNS, _MAX_SUBTESTS = 150, 40
+_MAX_RUNS, _MAX_SUBTESTS, _MAX_ROWS = 150, 40, 80
 
 
 class _Run(NamedTuple):
     outcomes: dict[str, bool]
     passed: bool
     counts: Counts | None
+    output: str = ""
 
 
 @dataclasses.dataclass
@@ -85,7 +87,7 @@ class _Executable:
         except TimeoutError:
             return _Run({}, False, None)
         counts = await self.coverage.read(self.host, folder, self.folders)
-        return _Run(self.coverage.outcomes(done.stdout), done.code == 0, counts)
+        return _Run(self.coverage.outcomes(done.stdout), done.code == 0, counts, done.stdout)
 
     async def add_passing(self, test: str | None, seconds: float = math.inf) -> bool:
         """Adds a test, or else each of its subtests by itself. False if none of them passed."""
@@ -126,6 +128,34 @@ class _Executable:
                 )
                 break
         return test
+
+    async def add_rows(self, test: str) -> None:
+        """Narrows the failing run to the first row that fails, if that fails in the same words by itself."""
+        covered, tables, name = self.covered, self.coverage.tables, self.id_of(test)
+        whole = await self.run(test)
+        total, first = tables.rows(whole.output)
+
+        def only(row: int) -> Disturbance:
+            return Disturbance(env={**covered.trials.failing.env, **tables.variables(row)})
+
+        if total < 2 or not first or not (await self.run(test, under=only(0))).passed:
+            return
+        ran = await self.run(test, under=only(first))
+        if (
+            ran.passed
+            or not ran.counts
+            or not tables.complaints(ran.output) <= tables.complaints(whole.output)
+        ):
+            return
+        covered.add_failing(name, covered.alone(name, only(first)), [ran.counts], self.file_of(test))
+        covered.notes.append(f"The rows of its table were run singly. This is about row {first}.")
+        for row in sorted(range(1, total + 1), key=lambda each: abs(each - first))[1:_MAX_ROWS]:
+            if (
+                self.may_go_on
+                and (ran := await self.run(test, covered.seconds_left, only(row))).passed
+                and ran.counts
+            ):
+                covered.add_passing(f"{name} (row {row})", covered.alone(name, only(row)), [ran.counts])
 
     @functools.cached_property
     def tests(self) -> dict[str, str]:
@@ -172,6 +202,24 @@ async def _is_buildable(covered: Covered, host: RunResources) -> bool:
     return True
 
 
+async def _by_rows(executable: _Executable, test: str) -> _Executable:
+    """Compares the rows of a table that has no subtests. Gives the executable to go on with."""
+    covered, file = executable.covered, executable.file_of(test)
+    divisible = file and executable.coverage.tables.divisible(
+        covered.asked, file, test, covered.trials.scratch()
+    )
+    if not divisible or covered.trials.is_flaky:
+        return executable
+    whole, covered.asked = covered.asked, divisible
+    try:
+        executable = await _Executable.build(covered, executable.host, covered.alone(whole.test))
+    except HaltpointError:  # The amended copy does not compile.
+        covered.asked = whole
+        return executable
+    await executable.add_rows(test)
+    return executable
+
+
 async def _gather(covered: Covered, host: RunResources) -> None:
     executable = await _Executable.build(covered, host, covered.alone(covered.asked.test))
     test = await executable.add_failing()
@@ -184,7 +232,7 @@ async def _gather(covered: Covered, host: RunResources) -> None:
     if covered.trials.passing:
         await executable.add_passing_run(test)
     elif test and not covered.question.passing:
-        await executable.add_near(test)
+        await (await _by_rows(executable, test)).add_near(test)
     for name in covered.question.passing:
         if not await (await _Executable.build(covered, host, covered.alone(name))).add_passing(None):
             covered.notes.append(f"No test of {name} passed, so it is left out.")
