@@ -172,3 +172,19 @@ async def test_child_with_no_environment_explains_a_hidden_module_as_it_would_al
     source = f"import subprocess\nprint(subprocess.run({command!r}, capture_output=True).stderr.decode())\n"
     await agent("launch", program=write("p.py", source), runtime=command[0], stop_on_entry=False)
     assert alone.stderr.decode().splitlines()[-1] in (await agent.snap("continue"))["output"]
+
+
+@every_python
+@pytest.mark.parametrize("is_late", [False, True])
+async def test_breakpoint_fires_in_a_standard_file_that_pydevd_skips(agent, write, runtime, is_late):
+    runtime = interpreter(runtime)
+    where = "import queue; c = queue.Queue._put.__code__; print(f'{c.co_filename}:{c.co_firstlineno + 1}')"
+    place = subprocess.check_output([runtime, "-c", where], text=True).strip()
+    program = write("p.py", "import queue\njobs = queue.Queue()\njobs.put(1)\njobs.put(2)\n")
+    await agent(
+        "launch", program=program, runtime=runtime, breakpoints=[f"{program}:4" if is_late else place]
+    )
+    if is_late:
+        await agent("breakpoints", add=[place])
+        await agent("continue")
+    assert await agent.value("item") == ("2" if is_late else "1")

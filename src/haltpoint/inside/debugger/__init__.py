@@ -112,7 +112,7 @@ def _amend(pydevd: Any, config: Config, is_isolated: bool) -> None:
         from . import breakpoints, children, exceptions, lifetime, patching, speed, stepping, values  # noqa: F401
 
         if is_isolated:
-            from . import crowds, footprint, leaving, uncaught  # noqa: F401
+            from . import crowds, footprint, leaving, skipped, uncaught  # noqa: F401
 
             boot.load("debugger.monitors" if sys.version_info >= (3, 12) else "debugger.tracers")
     except (ImportError, AttributeError) as error:

@@ -11,7 +11,7 @@ import pydevd
 from _pydev_bundle import pydev_log, pydev_monkey
 from _pydevd_bundle import pydevd_utils
 
-from .. import frames, hidden
+from .. import hidden
 from .patching import around
 
 _CONNECT_SECONDS = 10
@@ -53,10 +53,3 @@ def _connect_on_high_descriptor(_: Any, host: str, port: int) -> _socket.socket:
     connection = _Socket(fileno=hidden.high_descriptor(connection.detach()))
     connection.settimeout(None)
     return connection
-
-
-@around(pydevd.PyDB, "_internal_get_file_type")
-def _trace_namesakes(original: Any, debugger: Any, names: tuple[str, str, str]) -> Any:
-    """pydevd skips some standard modules by file name, and so a project's own `queue.py` too."""
-    kind = original(debugger, names)
-    return None if kind == debugger.LIB_FILE and not frames.is_library(names[0]) else kind
