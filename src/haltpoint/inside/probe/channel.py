@@ -33,6 +33,7 @@ class Channel:
         self._config = config
         self._on_request = on_request
         self._blind_spots: set[str] = set()
+        self._newest = 0
         self._open()
         remembered.tell_server("probe", lambda value: self.send(secret=value))
 
@@ -69,6 +70,15 @@ class Channel:
                 if error.errno in (errno.EBADF, errno.ENOTSOCK) and "token" not in message:
                     self._open(resumes=True)  # The program has closed all its descriptors.
                     self.send(**message)
+
+    def send_newest(self, number: int, **message: Any) -> bool:
+        """Sends one of a numbered series, unless another thread has sent a later one meanwhile."""
+        with self._lock:
+            if number < self._newest:
+                return False
+            self._newest = number
+            self.send(**message)
+            return True
 
     def unseen(self, kind: str, text: str) -> None:
         """Reports a blind spot, once."""

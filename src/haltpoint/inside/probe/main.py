@@ -5,6 +5,7 @@ from __future__ import annotations
 import _signal  # type: ignore[import-not-found]
 import atexit
 import faulthandler
+import itertools
 import os
 import sys
 from _thread import get_ident
@@ -33,6 +34,7 @@ class Probe:
         self.acquisitions: Acquisitions | None = None
         self.trace: Trace[Any] | None = None
         self._sent_progress = 0
+        self._report_numbers = itertools.count()
         self._last_turn = hangs.LastTurn()
         self.channel = Channel(config, self._on_request)
 
@@ -56,8 +58,10 @@ class Probe:
         is_entering = get_ident() not in busy
         busy.add(get_ident())
         try:
-            self._sent_progress = progress
-            self.channel.send(trace={**self.trace.report(), "problems": imports.problems})
+            # Noted only once it is sent: the program may end while our thread is still making it.
+            number = next(self._report_numbers)
+            if self.channel.send_newest(number, trace={**self.trace.report(), "problems": imports.problems}):
+                self._sent_progress = progress
         except RuntimeError:
             self._sent_progress = -1  # It grew as it was read.
         finally:
