@@ -31,6 +31,14 @@ PROGRAMS = {
             kept = dict(given)
             print(given, kept)
     """,
+    "own __class__": """
+        def main():
+            class Proxy:
+                def parent(self):
+                    return super()
+                __class__ = 413
+            print(Proxy().__class__)
+    """,
     "own tracer": """
         import sys
         def twice(n):

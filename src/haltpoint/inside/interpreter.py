@@ -157,8 +157,13 @@ def read_locals(frame: FrameType) -> Any:
     On 3.11 and 3.12, `frame.f_locals` refreshes the dict that the program got from `locals()`, keeps the
     values alive, and makes a tracer write them back over another thread's changes. This does none of that.
     """
-    if _LOCALS is None or not frame.f_code.co_flags & _IS_FUNCTION:
+    if _LOCALS is None:
         return frame.f_locals
+    if not frame.f_code.co_flags & _IS_FUNCTION:
+        if "__class__" not in frame.f_code.co_cellvars:
+            return frame.f_locals
+        # `f_locals` would put that cell, which is still empty, in place of the class's own `__class__`.
+        return PyObj_FromPtr(_words[(word_at(id(frame) + _FRAME_DATA) >> 3) + _SLOT])
     scratch: dict[str, Any] = {}
     start, address = id(frame) - _BASE, id(scratch)
     data, flag = (start + _FRAME_DATA) >> 3, start + _STALE_FLAG
