@@ -51,7 +51,9 @@ def _assemble(case: Case, project: Path) -> None:
         if (project / source).is_dir():
             shutil.rmtree(project / source)
         # A wheel has no `src` folder.
-        _copy(faulty / (source.removeprefix("src/") if case.language == "python" else source), project / source)
+        _copy(
+            faulty / (source.removeprefix("src/") if case.language == "python" else source), project / source
+        )
     if case.language == "javascript":
         (project / "node_modules").symlink_to(_node_modules(case.requirements))
     elif case.language == "go":

@@ -114,3 +114,34 @@ async def test_a_child_that_a_thread_forks_ends_with_that_thread(agent, write, t
     """
     answer = await agent(tool, program=write("app.py", source), **TOOLS[tool])
     assert answer.get("snapshot", answer)["exit_code"] == 0
+
+
+MOCKS_BUILTINS = """
+    import builtins, os, sys, threading
+    def work(items):
+        return items
+    calls, real = [], dict(vars(builtins))
+    def spy(name):
+        def call(*args, **options):
+            if sys._getframe(1).f_globals is not vars(os.path):  # Python loads it before us, so it is shared.
+                calls.append(name)
+            return real[name](*args, **options)
+        return call
+    for name in ("open", "len", "isinstance"):
+        setattr(builtins, name, spy(name))
+    work([1, "two"])
+    vars(builtins).update(real)
+    print(calls, threading.__builtins__ is vars(builtins))
+"""
+
+
+@pytest.mark.parametrize("tool", [*TOOLS, "record"])
+async def test_a_rebound_builtin_is_called_by_the_program_alone(agent, write, tool):
+    program = write("app.py", MOCKS_BUILTINS)
+    if tool == "record":
+        await agent("launch", program=program, record=True)
+        answer = await agent("output", offset=0)
+    else:
+        answer = await agent(tool, program=program, **TOOLS[tool])
+        answer = answer.get("snapshot", answer)
+    assert answer["output"].strip() == "[] True"

@@ -7,6 +7,7 @@ It is also the script for an interpreter whose flags (-I, -E, -S) keep `sitecust
 
 from __future__ import annotations
 
+import builtins
 import os
 import sys
 
@@ -18,6 +19,34 @@ FOLDER = os.path.dirname(os.path.abspath(__file__))
 SCRIPT = os.path.join(FOLDER, "boot.py")
 # A private name, so that the program can import a haltpoint of its own and sees none of our dependencies.
 PACKAGE = "_haltpoint"
+_SHARED = ("threading", "runpy")
+"""The standard modules that a host may leave loaded for the program."""
+
+_builtins = dict(vars(builtins))
+_importer: Any = sys.modules["_frozen_importlib"]
+
+
+class OwnBuiltins:
+    """Gives the modules that are first imported within a copy of the builtins, which no mock reaches.
+
+    They are ours, and with `standard`, those of Python's own that the program will not share.
+    """
+
+    def __init__(self, standard: bool = False) -> None:
+        self._standard = standard
+
+    def __enter__(self) -> None:
+        self._create, _importer.module_from_spec = _importer.module_from_spec, self._module_from_spec
+
+    def __exit__(self, *error: object) -> None:
+        _importer.module_from_spec = self._create
+
+    def _module_from_spec(self, spec: Any) -> Any:
+        module = self._create(spec)
+        is_private = self._standard and spec.name not in _SHARED and str(spec.origin).endswith(".py")
+        if is_private or spec.name.startswith(f"{PACKAGE}."):
+            vars(module)["__builtins__"] = _builtins
+        return module
 
 
 def load(name: str) -> Any:
@@ -27,7 +56,8 @@ def load(name: str) -> Any:
         package.__path__ = [FOLDER]
     no_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, False  # Or each start would compile it.
     try:
-        return __import__(f"{PACKAGE}.{name}", fromlist=["*"])
+        with OwnBuiltins():
+            return __import__(f"{PACKAGE}.{name}", fromlist=["*"])
     finally:
         sys.dont_write_bytecode = no_bytecode
 

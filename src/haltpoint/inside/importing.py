@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import sys
 from importlib.machinery import SourceFileLoader
 
@@ -38,6 +39,7 @@ def _get_code(loader: Any, name: str) -> CodeType | None:
     for rewriter in _rewriters:
         code = code and rewriter(code, name)
     if code and name in _actions and name in sys.modules:
+        vars(sys.modules[name]).setdefault("__builtins__", vars(builtins))  # Or it would get our copy.
         exec(code, vars(sys.modules[name]))
         for action in _actions.pop(name):
             action(sys.modules[name])

@@ -59,9 +59,10 @@ def _is_subinterpreter() -> bool:
 def install_host(config: dict[str, Any], line: CommandLine, modules_at_start: set[str]) -> Program:
     """Afterwards the program imports what it would alone, and gets its own copy of what only we have used."""
     config["child"] = not os.environ.pop(FIRST, None)
-    program: Program = boot.load("program").Program(line, config)
     try:
-        boot.load(config["host"]).main(config, program)
+        with boot.OwnBuiltins(standard=True):
+            program: Program = boot.load("program").Program(line, config)
+            boot.load(config["host"]).main(config, program)
     except SystemExit as refusal:
         print(refusal, file=sys.stderr, flush=True)
         os._exit(1)

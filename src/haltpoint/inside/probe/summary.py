@@ -127,7 +127,7 @@ class Summary:
             if len(counts) > _MAX_DISTINCT:
                 self._exact = False
                 repeated = Counter(dict(compress(counts.items(), map((1).__lt__, counts.values()))))
-                self._counts[type(run[0])] = Counter(dict(repeated.most_common(_MAX_DISTINCT // 4)))
+                self._counts[type(run[0])] = Counter(dict(repeated.most_common()[: _MAX_DISTINCT // 4]))
 
     def _count_kind(self, kind: str, count: int, hit: int) -> None:
         if len(self._kinds) >= _MAX_TYPES and kind not in (*self._kinds, "error", "nan", "NoneType"):
@@ -142,7 +142,8 @@ class Summary:
                 kind: {"count": count, "first_hit": hit} for kind, (count, hit) in self._kinds.items()
             }
             errors, nan = kinds.pop("error", None), kinds.pop("nan", None)
-            counted = [pair for counts in self._counts.values() for pair in counts.most_common(LISTED)]
+            # Given a number, `most_common` would import heapq into the running program.
+            counted = [pair for counts in self._counts.values() for pair in counts.most_common()[:LISTED]]
             counted.sort(key=lambda pair: -pair[1])
             is_exact = self._exact and not self._skipped
             report = {
