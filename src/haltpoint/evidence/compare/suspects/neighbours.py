@@ -11,9 +11,7 @@ from collections.abc import Mapping
 from haltpoint.evidence.compare.suspects.spectra import Place, Statement
 
 _FROM_NEXT, _FROM_FUNCTION = 0.3, 0.4
-_TO_WRITER, _TO_CONSTANT, _IF_PLAIN = 0.85, 0.8, 0.8
-_PLAIN = re.compile(r"(return (?!(?i:true|false)\b)[A-Za-z_][\w.]*|(self|this)\.\w+ = \w+);?")
-"""A statement that only hands a value on."""
+_TO_WRITER, _TO_CONSTANT = 0.85, 0.8
 _WRITE = re.compile(
     r"(?:(?:const|let|var) )?([\w., ]+?)(?:\[.*\]|: [^=]+)? ?[-+*/|&:]{0,2}=(?!=)"
     r"|([\w.]+)\.(?:append|extend|insert|add|update|push|pop)\("
@@ -38,7 +36,7 @@ def with_neighbours(scores: Scores, statements: Mapping[Place, Statement]) -> Sc
                 max(scores[place], _TO_WRITER * readers.get(place, 0))
                 + _FROM_NEXT * max(scores.get(each, 0) for each in around)
                 + _FROM_FUNCTION * best
-            ) * (_IF_PLAIN if _PLAIN.fullmatch(statements[place].source) else 1)
+            )
     for place in scores:
         for constant in (Place(place.file, line) for line in statements[place].constants):
             if constant in statements:

@@ -154,9 +154,10 @@ class _Search:
         if report.get("skipped"):
             self.notes.append(f"No experiments: {report['skipped']}.")
         elif report.get("tried"):
+            found = f"{len(self.experiments)} made it pass, which need not make them fixes"
             self.notes.append(
-                f"Experiments: {report['tried']} small changes were tried in memory, each in a fork, and "
-                f"{len(self.experiments) or 'none'} made it pass. Such a change need not be the fix."
+                f"Experiments: {report['tried']} small changes were tried in memory, each in a fork; "
+                f"{found if self.experiments else 'none made it pass'}."
             )
 
     def _note_gaps(self, report: Json) -> None:

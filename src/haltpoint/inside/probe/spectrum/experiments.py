@@ -15,6 +15,9 @@ from .suites import Suite
 
 _SLOWER, _LEAST_CPU_SECONDS, _WALL_PER_CPU = 3, 0.1, 5
 _CHANGES_PER_STATEMENT = 12
+_LATE = "time ran out; allow more timeout_ms"
+_PASSED = "the test passed in their fork with nothing changed"
+_STOPPED = "their fork may not write files, start processes or use a network, and the test did not end there"
 
 
 class Experiments:
@@ -22,6 +25,7 @@ class Experiments:
         self._suite, self._failing, self._folder, self._deadline = suite, failing, folder, deadline
         self._loaded: dict[str, list[Any]] = {}
         self._cpu_seconds: dict[str, float] = {}
+        self._controls: dict[str, bool] = {}
         self.runs = self.tried = 0
         self.cures: list[dict[str, Any]] = []
         self.skipped = ""
@@ -34,10 +38,11 @@ class Experiments:
             return
         self._loaded = changes.loaded_functions({each["file"] for each in suspects})
         gc.freeze()  # or each fork would copy the memory that its collector visits
-        if self._outcomes([self._failing]) != [False]:
-            self.skipped = "the test is slow, or writes files, starts processes or uses a network"
+        outcomes = self._outcomes([self._failing]) if time.monotonic() < self._deadline else []
+        if outcomes != [False]:
+            is_late = time.monotonic() >= self._deadline
+            self.skipped = _LATE if is_late else _PASSED if outcomes else _STOPPED
             return
-        passing = {name: ran for name, ran in passing.items() if self._outcomes([name]) == [True]}
         settled: set[int] = set()
         for file, statement, change in _in_turn(suspects):
             if time.monotonic() >= self._deadline:
@@ -48,11 +53,17 @@ class Experiments:
             if self._outcomes([self._failing], (change, file, statement)) != [True]:
                 continue
             others = [n for n, ran in passing.items() if change.is_repair and (file, statement.first) in ran]
+            others = list(filter(self._passes_confined, others))
             outcomes = self._outcomes(others, (change, file, statement)) if others else []
             cure = {"file": file, "line": statement.first, "change": change.text}
             self.cures.append({**cure, "tried": len(outcomes), "broken": outcomes.count(False)})
             if change.is_repair and len(outcomes) == len(others) and all(outcomes):
                 settled.add(id(statement))
+
+    def _passes_confined(self, name: str) -> bool:
+        if name not in self._controls:
+            self._controls[name] = time.monotonic() < self._deadline and self._outcomes([name]) == [True]
+        return self._controls[name]
 
     def _outcomes(self, names: list[str], made: tuple[Change, str, Statement] | None = None) -> list[bool]:
         """Whether each test passes, up to one that is stopped."""

@@ -208,9 +208,9 @@ class _Study(_Question):
     def of_tests(self, suite: Suite) -> None:
         failing, watched, deadline = self.question["test"], self.question["watched"], self.deadline()
         values: Data = {}
-        count = 0
+        count, halfway = 0, (time.monotonic() + deadline) / 2
         for name in filter(suite.files.__contains__, watched):
-            if name == failing or time.monotonic() < deadline - self.question["seconds"] / 2:
+            if name == failing or time.monotonic() < halfway:
                 count += 1
                 for passed, seen in forking.results_of(self._sampling(suite, name), self.latest):
                     values.update(
