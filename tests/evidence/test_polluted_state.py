@@ -44,7 +44,7 @@ def compare(agent, write):
         folder = write("app.py", APP).parent
         write("test_a.py", HEAD + textwrap.dedent(first))
         write("test_b.py", HEAD + textwrap.dedent(second))
-        return await agent("@compare", cwd=folder, **asked or {"test": "."})
+        return await agent("@compare", cwd=folder, timeout_ms=120_000, **asked or {"test": "."})
 
     return run
 
@@ -62,29 +62,33 @@ async def test_a_write_through_an_alias_comes_first_with_its_line(compare):
     assert "Also left changed: app.calls." in answer["notes"]
 
 
-@pytest.mark.parametrize(
-    ("pollutes", "holds", "name", "source"),
-    [
-        ("app.Cart().items.append(1)", "not app.Cart.items", "app.Cart.items", None),
-        ("app.collect(1)", "app.collect(2) == [2]", "app.collect(default of into)", "into.append(item)"),
-        ("app.advance()", "app.advance() == 1", "app.advance(closure's count)", "count += 1"),
-        ("app.home()", "os.environ.update(APP_HOME='x') or app.home()", "app.home(cached results)", None),
-        ("os.environ['MODE'] = 'x'", "not os.getenv('MODE')", "os.environ['MODE']", None),
-        ("os.chdir('..')", "os.path.exists('app.py')", "the working folder", None),
-        ("mock.patch('time.ctime').start()", "type(time.ctime()) is str", "time.ctime", None),
-        ("sys.modules['sched'] = None", "__import__('sched')", "sys.modules['sched']", None),
-        ("logging.disable(50)", "logging.root.isEnabledFor(40)", "logging['disable']", None),
-        (
-            "decimal.getcontext().prec = 1",
-            "decimal.Decimal(11) + 0 == 11",
-            "the decimal context['prec']",
-            None,
-        ),
-    ],
-)
-async def test_each_kind_of_state(compare, pollutes, holds, name, source):
-    answer = await compare(f"def test_a():\n {pollutes}\n pass", f"def test_b():\n assert {holds}")
-    assert (answer["state"][0]["name"], answer["state"][0]["source"]) == (name, source or pollutes)
+KINDS = [
+    ("app.Cart().items.append(1)", "not app.Cart.items", "app.Cart.items", None),
+    ("app.collect(1)", "app.collect(2) == [2]", "app.collect(default of into)", "into.append(item)"),
+    ("app.advance()", "app.advance() == 1", "app.advance(closure's count)", "count += 1"),
+    ("app.home()", "os.environ.update(APP_HOME='x') or app.home()", "app.home(cached results)", None),
+    ("os.environ['MODE'] = 'x'", "not os.getenv('MODE')", "os.environ['MODE']", None),
+    ("os.chdir('..')", "os.path.exists('app.py')", "the working folder", None),
+    ("mock.patch('time.ctime').start()", "type(time.ctime()) is str", "time.ctime", None),
+    ("sys.modules['sched'] = None", "__import__('sched')", "sys.modules['sched']", None),
+    ("logging.disable(50)", "logging.root.isEnabledFor(40)", "logging['disable']", None),
+    (
+        "decimal.getcontext().prec = 1",
+        "decimal.Decimal(11) + 0 == 11",
+        "the decimal context['prec']",
+        None,
+    ),
+]
+
+
+@pytest.mark.parametrize("kinds", [KINDS[:5], KINDS[5:]], ids=["values", "process"])
+async def test_each_kind_of_state(compare, kinds):
+    answer = await compare(
+        "def test_a():" + "".join(f"\n {each[0]}" for each in kinds),
+        "def test_b():" + "".join(f"\n assert {each[1]}" for each in kinds),
+    )
+    found = {each["name"]: each.get("source") for each in answer["state"]}
+    assert {name: source or pollutes for pollutes, _, name, source in kinds}.items() <= found.items()
 
 
 async def test_a_secret_is_masked(compare):

@@ -35,8 +35,8 @@ async def changed_by(trials: Trials, *polluters: str, packages: Sequence[str] = 
         if not changes:
             trials.notes.append("No changed state was seen. It may be native, or outside the process.")
     shown = _shown(changes)
-    if len(changes) > len(shown):
-        trials.notes.append(f"Also left changed: {', '.join(e['name'] for e in changes[len(shown) :][:5])}.")
+    if others := [each["name"] for each in changes[len(shown) :] if not each["is_library"]]:
+        trials.notes.append(f"Also left changed: {', '.join(others[:5])}.")
     if any((each.get("writer") or {}).get("unsure") for each in shown):
         trials.notes.append("Other threads ran, so one of them may have made a write while that line ran.")
     return [_change(each, Sources(trials.inquiry.plan).show_path) for each in shown]

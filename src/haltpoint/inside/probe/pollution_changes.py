@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .. import boot, frames
+from ..guarded import full_name
 from .pollution_snapshots import (
     ABSENT,
     PROCESS,
@@ -42,7 +43,7 @@ _READ_ELSEWHERE = {
     "os": ("environ", "environb"),
     "posix": ("environ",),
     "logging": ("root", "Logger", "_handlers", "_handlerList"),
-    "warnings": ("filters",),
+    "warnings": ("filters", "_showwarnmsg_impl", "showwarning"),
 }
 _stat = os.stat
 
@@ -56,6 +57,8 @@ class State:
         self.is_partial = False
         """Some of the user's state was too large to copy."""
         self._before: dict[Step, Copy] = {}
+        self._used: set[str] = set()
+        """The libraries that are looked into. Of the others, only what their globals are bound to counts."""
         self._latest: dict[Step, Copy] = {}
         self._changes: list[Difference] = []
         self._files: dict[str, tuple[Any, Data]] = {}
@@ -71,8 +74,16 @@ class State:
         return type(file) is str and self.is_own(file)
 
     def begin(self) -> None:
+        self._used = {*self._used_libraries(), *(each.rpartition(os.sep)[2] for each in self._packages)}
         self._before = self._copies([*sys.modules])
         self._latest = self._own_copies([*sys.modules])
+
+    def _used_libraries(self) -> Iterator[str]:
+        for name in filter(self._is_own_module, [*sys.modules]):
+            for key, value in list(names_of(sys.modules[name]).items()):
+                kind = value if issubclass(type(value), type) else type(value)
+                if key[:1] not in "_@":
+                    yield str(names_of(value).get("__name__") or full_name(kind)).partition(".")[0]
 
     def just_changed(self) -> list[Path]:
         """Where the user's state and the process's have changed since this was last asked."""
@@ -127,6 +138,7 @@ class State:
             is_installed = frames.is_installed(str(names_of(sys.modules[name]).get("__file__")))
             copier = Copier(room, lambda module, name=name: type(module) is str and module == name)  # type: ignore[misc]
             depth = _INSTALLED_DEPTH if is_installed else _STANDARD_DEPTH
+            depth = depth if name.partition(".")[0] in self._used else 1
             found["module", name], room = self._module(copier, name, depth), copier.room
         return found
 

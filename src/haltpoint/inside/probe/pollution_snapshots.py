@@ -145,7 +145,7 @@ class Copier:
             form, own = "definition", (f"class {type_name(value)}", id(value))
             goes_on = goes_on and self._is_entered(namespace(value).get("__module__"))
         elif kind is FunctionType or kind is type(len):
-            form, own = "definition", (f"function {value.__qualname__}", id(value))
+            form, own = "definition", (f"function {value.__qualname__}", id(value) * (kind is FunctionType))
             goes_on = goes_on and kind is FunctionType and self._is_entered(value.__module__)
         elif base := next((each for each in (dict, *_SEQUENCES) if issubclass(kind, each)), None):
             form, own = "dict" if base is dict else "sequence", base.__len__(value)
