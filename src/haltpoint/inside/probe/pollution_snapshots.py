@@ -26,6 +26,7 @@ _MAX_ITEMS, _SHOWN_ITEMS, _CHARS = 2000, 6, 100
 _SEQUENCES: tuple[Any, ...] = (list, tuple, deque, set, frozenset)
 _KEPT_BY_PYTHON = {"__builtins__", "__warningregistry__", "__slotnames__", "__annotations__", "_abc_impl"}
 _KEPT_BY_PYTHON |= {"__spec__", "__loader__", "__dict__", "__weakref__", "__orig_bases__"}
+_KEPT_BY_PYTHON |= {"tearDown_exceptions", "_classSetupFailed", "_class_cleanups"}  # by unittest
 _MOCK_PARTS = ("_mock_return_value", "_mock_side_effect", "_mock_call_count", "_mock_children")
 _module_names: Callable[[Any], dict[str, Any]] = namespace(ModuleType)["__dict__"].__get__
 
