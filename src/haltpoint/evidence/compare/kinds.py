@@ -1,6 +1,7 @@
 """Decides, in few runs, whether a test always fails, depends on order, is flaky or passes."""
 
 import contextlib
+import os
 import re
 from dataclasses import dataclass, field
 
@@ -14,7 +15,8 @@ from haltpoint.evidence.compare.trials import OutOfTime, Trials
 from haltpoint.runners.base import Disturbance, unknown_test
 
 _FIRST_REPEATS, _QUIET_ROUNDS = 3, 3
-_SURE_SECONDS, _SUITE_SECONDS, _QUICK_SECONDS, _RANKING_SECONDS = 2.5, 3.0, 0.7, 3.0
+_SURE_SECONDS, _SUITE_SECONDS, _RANKING_SECONDS = 2.5, 3.0, 3.0
+_OF_TIME = re.compile(r"(?i)time|(?<![a-z])(date|day)|hour|zone|utc|epoch|\d:\d\d|\d{4}-\d\d")
 
 
 @dataclass
@@ -105,7 +107,8 @@ async def _choose_test(trials: Trials, question: CompareQuestion, found: Finding
 async def _after_failing(trials: Trials, question: CompareQuestion, found: Findings) -> None:
     alone = found.alone
     await alone.go_on(trials, min(_FIRST_REPEATS, question.runs), _SURE_SECONDS / 2)
-    has_failed_with_others = len(found.first.ran) > 1 and not trials.asked.test
+    is_whole = os.path.isdir(trials.asked.cwd / (trials.asked.test or ""))
+    has_failed_with_others = len(found.first.ran) > 1 and is_whole
     if trials.test and not (alone.passed or has_failed_with_others):
         found.needs = await order.helpers(trials, min(_SUITE_SECONDS, trials.seconds_left / 4))
         if found.needs:
@@ -114,7 +117,12 @@ async def _after_failing(trials: Trials, question: CompareQuestion, found: Findi
     said = {re.sub(r"0x\w+|/\S+", "", trial.failure_of(trials.test).message) for trial in alone.failed}
     if not alone.passed and alone.failed[0].seconds < _SURE_SECONDS:
         await alone.go_on(trials, question.runs, trials.seconds_left / 2 if len(said) > 1 else _SURE_SECONDS)
-    if not (alone.passed or trials.passing) and min(each.seconds for each in alone.failed) < _QUICK_SECONDS:
+    is_quick = min(each.seconds for each in alone.failed) < _SURE_SECONDS
+    if (
+        is_quick
+        and _OF_TIME.search(" ".join([str(trials.test), *said]))
+        and not (alone.passed or trials.passing)
+    ):
         for under in flakiness.zones():
             if (await trials.alone(under=under)).has_failed(trials.test) is False:
                 again = [await trials.alone(under=under) for _ in range(_FIRST_REPEATS)]

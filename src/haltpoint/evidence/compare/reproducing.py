@@ -20,18 +20,20 @@ async def checked(trials: Trials, tests: Sequence[str], under: Disturbance, time
     for _ in range(times):
         if not (await trials.run(target=target, under=Disturbance())).has_failed(trials.test):
             return None
-    asked = trials.inquiry.plan.target
+    asked, language = trials.asked, trials.inquiry.plan.language
+    ours = language.variables_for_command(dataclasses.replace(asked, env={})) if asked.command else {}
+    given = {name: value for name, value in asked.env.items() if ours.get(name, "") != value}
     own = {name: value for name, value in written.env.items() if trials.target.env.get(name) != value}
     runner = trials.plan.runner
     command = runner.for_people(target.command) if runner else target.command
     return _line(
-        dataclasses.replace(target, command=tuple(command), env={**asked.env, **own, **under.env}), trials
+        dataclasses.replace(target, command=tuple(command), env={**given, **own, **under.env}), trials
     )
 
 
 def _line(target: Launch, trials: Trials) -> str:
     def short(word: str) -> str:
-        return relative(word, target.cwd) if os.path.isabs(word) else word
+        return word.removeprefix(f"{target.cwd}{os.sep}") or word
 
     program, *words = target.command
     if which(os.path.basename(program), os.environ.get("PATH", "")) == program:

@@ -19,7 +19,7 @@ from haltpoint.runners.base import Disturbance, Outcome, Runner, as_command
 from haltpoint.runners.registry import common_runner, of_command
 from haltpoint.session.output import Output
 
-_USUAL_SECONDS, _LONGEST_RUNS, _SHORTEST_RUNS = 16.0, 4, 16
+_USUAL_SECONDS, _LONGEST_RUNS, _SHORTEST_RUNS = 17.5, 4, 16
 """Unless the caller has set a timeout, a call aims for the most of these: seconds, and multiples of a run."""
 _LEAST_SECONDS = 0.3
 
