@@ -100,7 +100,7 @@ class RSpec(Runner):
         if examples := _examples(output):
             ends = [each["status"] for each in examples]
             failed = [
-                Outcome(e["full_description"], one_line(e["exception"]["message"]), suite=e["id"])
+                Outcome(e["full_description"], _message(e), suite=e["id"])
                 for e in examples
                 if e["status"] == "failed"
             ]
@@ -131,3 +131,7 @@ def _running(target: Launch, args: list[str]) -> Launch:
 def _examples(output: str) -> list[dict[str, Any]]:
     found = _JSON.search(output)
     return json.loads(found[0])["examples"] if found else []
+
+
+def _message(example: dict[str, Any]) -> str:
+    return one_line(re.sub(r"\(compared using .*", "", example["exception"]["message"]))
