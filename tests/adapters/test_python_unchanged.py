@@ -188,3 +188,19 @@ async def test_breakpoint_fires_in_a_standard_file_that_pydevd_skips(agent, writ
         await agent("breakpoints", add=[place])
         await agent("continue")
     assert await agent.value("item") == ("2" if is_late else "1")
+
+
+async def test_an_object_shown_by_its_own_repr_is_freed_on_time(agent, write):
+    source = """
+        import gc, weakref
+        gc.disable()
+        class Job:
+            def __repr__(self):
+                return "a job"
+        def main(job):
+            return weakref.ref(job)
+        print(main(Job())())
+    """
+    program = write("p.py", source)
+    assert "job=a job" in await agent.text("launch", program=program, breakpoints=["main"])
+    assert (await agent.snap("continue"))["output"].strip() == "None"

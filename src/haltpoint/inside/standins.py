@@ -55,10 +55,13 @@ class _Refused(Exception):
 
 def text_of(value: object, convert: Callable[[object], str] = repr) -> str | None:
     """What `repr` or `str` would give, or None if finding out might change the program."""
+    attempt = _Attempt()
     try:
-        return str.__str__(convert(_StandIn(value, _Attempt())))
+        return str.__str__(convert(_StandIn(value, attempt)))
     except Exception:
         return None
+    finally:
+        attempt.end()
 
 
 @lru_cache(maxsize=512)
@@ -92,6 +95,11 @@ class _Attempt:
         self._made: dict[int, tuple[object, Any]] = {}
         self._steps = self._items = self._depth = 0
         self._builtins = {**_PURE, "type": self._type, "id": _id, "isinstance": _isinstance}
+
+    def end(self) -> None:
+        """Breaks its cycles, which would keep the program's objects alive until the next collection."""
+        self._made.clear()
+        self._builtins.clear()
 
     def _type(self, value: object) -> Any:
         return self.wrap(type(_real(value)))
