@@ -149,7 +149,8 @@ async def test_a_go_subtest_is_compared_with_the_others_of_its_table(ask, go_fee
     assert contents(go_fees.parent) == before
 
 
-async def test_a_go_table_without_subtests_is_compared_row_by_row(ask, write, go_fees):
+@pytest.mark.parametrize("failure", ['t.Error("wrong")', 'panic("wrong")'])
+async def test_a_go_table_without_subtests_is_compared_row_by_row(ask, write, go_fees, failure):
     needs.debugger("dlv")
     write(
         "fees/fees_test.go",
@@ -160,12 +161,12 @@ async def test_a_go_table_without_subtests_is_compared_row_by_row(ask, write, go
 
         func TestFee(t *testing.T) {
             for _, each := range [][2]int{{200, 300}, {1500, 350}, {900, 300}} {
-                if got := Fee(each[0], false); got != each[1] {
-                    t.Errorf("got %d, want %d", got, each[1])
+                if t.Helper(); Fee(each[0], false) != each[1] {
+                    FAILURE
                 }
             }
         }
-        """,
+        """.replace("FAILURE", failure),
     )
     before = contents(go_fees.parent)
 

@@ -46,8 +46,13 @@ class Tables(ABC):
     """Tests that loop over cases, of which some may pass."""
 
     @abstractmethod
-    def divisible(self, target: Launch, file: str, test: str, folder: Path) -> Launch | None:
-        """The target, built such that a test can run one row. It needs `folder`. None with no table."""
+    def divisible(
+        self, target: Launch, file: str, test: str, folder: Path, survives: bool = False
+    ) -> Launch | None:
+        """The target, built such that a test can run one row. It needs `folder`. None with no table.
+
+        With `survives`, a crash in the test also only fails it, so that its coverage is written.
+        """
 
     @abstractmethod
     def variables(self, row: int) -> dict[str, str]:

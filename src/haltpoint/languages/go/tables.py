@@ -14,6 +14,8 @@ from haltpoint.languages.syntax.outline import Outline
 from haltpoint.languages.syntax.tree import Node
 
 _VARIABLE = "_HALTPOINT_ROW"
+_TESTER = re.compile(r"\(([^\W_]\w*) \*testing\.T\)")
+_RECOVER = ' defer func() {{ if thrown := recover(); thrown != nil {{ {}.Error("panic:", thrown) }} }}();'
 # A map has another order in each run, so its rows have no numbers.
 _HELPER = f"""
 import (
@@ -40,7 +42,9 @@ func haltpointSkips(t interface{{ Failed() bool }}, table interface{{}}) bool {{
 
 
 class GoTables(Tables):
-    def divisible(self, target: Launch, file: str, test: str, folder: Path) -> Launch | None:
+    def divisible(
+        self, target: Launch, file: str, test: str, folder: Path, survives: bool = False
+    ) -> Launch | None:
         code, flags = Outline(GRAMMARS[0], source_lines(file)), build.own_flags(target)
         function = next((each for each in code.root.named if each.text_of("name") == test), None)
         if function is None or any(each.startswith("-overlay") for each in flags):
@@ -48,18 +52,22 @@ class GoTables(Tables):
         tester = next(
             (each.text for each in function.walk() if each.type == "identifier" and each.text != test), ""
         )
-        source = code.root.source
-        for loop in reversed([e for e in function.walk(_may_hold_table) if e.type == "for_statement"]):
+        source, added = code.root.source, dict[int, str]()
+        for each in (function, *function.walk()) if survives else ():
+            if (body := each.child("body")) and (own := _TESTER.fullmatch(each.text_of("parameters"))):
+                added[body.start + 1] = _RECOVER.format(own[1])
+        for loop in (e for e in function.walk(_may_hold_table) if e.type == "for_statement"):
             body, table = loop.child("body"), _table(loop)
             if (
                 body
                 and table
                 and any(each.text == tester for each in body.walk() if each.type == "identifier")
             ):
-                check = f" if haltpointSkips({tester}, {table}) {{ continue }};"
-                source = source[: body.start + 1] + check.encode() + source[body.start + 1 :]
-        if source == code.root.source:
+                added[body.start + 1] = f" if haltpointSkips({tester}, {table}) {{ continue }};"
+        if not added:
             return None
+        for offset, text in sorted(added.items(), reverse=True):
+            source = source[:offset] + text.encode() + source[offset:]
         copy, helper, overlay = (folder / name for name in ("rows.go", "helper.go", "overlay.json"))
         copy.write_bytes(source)
         helper.write_text(f"package {code.package()}\n{_HELPER}", encoding="utf-8")

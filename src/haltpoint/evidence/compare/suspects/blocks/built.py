@@ -7,7 +7,7 @@ import functools
 import math
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -16,12 +16,14 @@ from haltpoint.core.target import Launch, relative
 from haltpoint.evidence.compare.suspects.blocks.covered import Covered
 from haltpoint.evidence.compare.trial import resources_for
 from haltpoint.languages.coverage import BuiltCoverage, Counts
+from haltpoint.languages.syntax.statements import Span
 from haltpoint.process.run import run
 from haltpoint.runners.base import Disturbance
 from haltpoint.runners.registry import runners_for
 from haltpoint.session.output import Output
 from haltpoint.session.resources import RunResources
 
+_NO_TEST = "none"
 _MAX_RUNS, _MAX_SUBTESTS, _MAX_ROWS = 150, 40, 80
 
 
@@ -40,6 +42,8 @@ class _Executable:
     built: Launch
     folders: Mapping[str, str]
     runs: int = 0
+    setup: Counts = dataclasses.field(default_factory=dict)
+    """What runs with no test at all, as negative counts."""
 
     @classmethod
     async def build(cls, covered: Covered, host: RunResources, target: Launch) -> Self:
@@ -53,7 +57,10 @@ class _Executable:
             host, dataclasses.replace(target, program=built.cwd) if target.test else target
         )
         covered.deadline = min(covered.deadline + time.monotonic() - began, covered.trials.inquiry.latest)
-        return cls(covered, coverage, host, built, folders)
+        made = cls(covered, coverage, host, built, folders)
+        if built.test and (setup := (await made.run(_NO_TEST)).counts):
+            made.setup = {file: functools.partial(_negated, count) for file, count in setup.items()}
+        return made
 
     @property
     def may_go_on(self) -> bool:
@@ -94,7 +101,7 @@ class _Executable:
         covered, ran = self.covered, await self.run(test, seconds)
         passed = [name for name, has_passed in ran.outcomes.items() if has_passed]
         if ran.passed and ran.counts and len(passed) == 1:
-            covered.add_passing(name := self.id_of(passed[0]), covered.alone(name), [ran.counts])
+            covered.add_passing(name := self.id_of(passed[0]), covered.alone(name), [ran.counts, self.setup])
             return True
         below = [each for each in passed if test is None or each.startswith(f"{test}/")]
         for name in _nearest(covered.spectra[0].name, below)[:_MAX_SUBTESTS]:
@@ -106,7 +113,9 @@ class _Executable:
         covered, under = self.covered, self.covered.trials.passing
         for _ in covered.attempts:
             if (ran := await self.run(test, under=under)).passed and ran.counts:
-                covered.add_passing(None, covered.alone(test and self.id_of(test), under), [ran.counts])
+                covered.add_passing(
+                    None, covered.alone(test and self.id_of(test), under), [ran.counts, self.setup]
+                )
                 return
         covered.notes.append("The run that should pass failed under coverage, so it is left out.")
 
@@ -124,7 +133,10 @@ class _Executable:
             if not ran.passed or not (self.built.test or covered.trials.is_flaky):
                 name = test and self.id_of(test)
                 covered.add_failing(
-                    name or self.built.label, covered.alone(name), [ran.counts], self.file_of(test)
+                    name or self.built.label,
+                    covered.alone(name),
+                    [ran.counts, self.setup],
+                    self.file_of(test),
                 )
                 break
         return test
@@ -147,7 +159,9 @@ class _Executable:
             or not tables.complaints(ran.output) <= tables.complaints(whole.output)
         ):
             return
-        covered.add_failing(name, covered.alone(name, only(first)), [ran.counts], self.file_of(test))
+        covered.add_failing(
+            name, covered.alone(name, only(first)), [ran.counts, self.setup], self.file_of(test)
+        )
         covered.notes.append(f"The rows of its table were run singly. This is about row {first}.")
         for row in sorted(range(1, total + 1), key=lambda each: abs(each - first))[1:_MAX_ROWS]:
             if (
@@ -155,7 +169,9 @@ class _Executable:
                 and (ran := await self.run(test, covered.seconds_left, only(row))).passed
                 and ran.counts
             ):
-                covered.add_passing(f"{name} (row {row})", covered.alone(name, only(row)), [ran.counts])
+                covered.add_passing(
+                    f"{name} (row {row})", covered.alone(name, only(row)), [ran.counts, self.setup]
+                )
 
     @functools.cached_property
     def tests(self) -> dict[str, str]:
@@ -170,6 +186,10 @@ class _Executable:
         for name in sorted(others, key=lambda each: self.tests[each] != self.file_of(failing)):
             if self.may_go_on:
                 await self.add_passing(name, self.covered.seconds_left / 2)
+
+
+def _negated(count: Callable[[Span], int], span: Span) -> int:
+    return -count(span)
 
 
 def _nearest(name: str, others: Sequence[str]) -> list[str]:
@@ -202,11 +222,11 @@ async def _is_buildable(covered: Covered, host: RunResources) -> bool:
     return True
 
 
-async def _by_rows(executable: _Executable, test: str) -> _Executable:
+async def _by_rows(executable: _Executable, test: str, has_crashed: bool = False) -> _Executable:
     """Compares the rows of a table that has no subtests. Gives the executable to go on with."""
     covered, file = executable.covered, executable.file_of(test)
     divisible = file and executable.coverage.tables.divisible(
-        covered.asked, file, test, covered.trials.scratch()
+        covered.asked, file, test, covered.trials.scratch(), has_crashed
     )
     if not divisible or covered.trials.is_flaky:
         return executable
@@ -216,13 +236,16 @@ async def _by_rows(executable: _Executable, test: str) -> _Executable:
     except HaltpointError:  # The amended copy does not compile.
         covered.asked = whole
         return executable
-    await executable.add_rows(test)
+    if not has_crashed or (await executable.add_failing() == test and covered.spectra):
+        await executable.add_rows(test)
     return executable
 
 
 async def _gather(covered: Covered, host: RunResources) -> None:
     executable = await _Executable.build(covered, host, covered.alone(covered.asked.test))
     test = await executable.add_failing()
+    if test and not covered.spectra:
+        executable = await _by_rows(executable, test.partition("/")[0], has_crashed=True)
     if not covered.spectra:
         return
     if packages := covered.called_packages(executable.file_of(test)):

@@ -137,4 +137,4 @@ def _statements(code: Outline, file: str, ran: Sequence[Written], is_test: bool)
 
 
 def _count(counts: Sequence[Counts], file: str, span: Span) -> int:
-    return sum(each[file](span) for each in counts if file in each)
+    return max(sum(each[file](span) for each in counts if file in each), 0)
