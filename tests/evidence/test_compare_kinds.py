@@ -16,7 +16,7 @@ def compare(agent, write, tmp_path):
     write("shared.py", "seen = []\n")
 
     async def call(**arguments):
-        return await agent("@compare", **{"cwd": tmp_path, "timeout_ms": 120_000, **arguments})
+        return await agent("@compare", **{"cwd": tmp_path, "timeout_ms": 90_000, **arguments})
 
     return call
 
@@ -107,6 +107,7 @@ async def test_a_program_is_compared_with_itself(compare, write):
 
 
 async def test_bad_requests_say_what_to_do(agent, write, tmp_path):
+    write("shared.py", "")
     write("test_a.py", suite(1, t0="import time; time.sleep(60)"))
     ask = {"cwd": tmp_path, "test": "test_a.py::test_0"}
     assert "nearest" in await agent.fails("bad_request", "@compare", **ask | {"test": "test_a.py::test_9"})
@@ -115,6 +116,7 @@ async def test_bad_requests_say_what_to_do(agent, write, tmp_path):
 
 
 async def test_diagnose_ends_with_the_call_to_make(agent, write, tmp_path):
+    write("shared.py", "")
     write("test_a.py", suite(2, t1="assert 1 == 2"))
     text = await agent.text("@diagnose", test=".", cwd=tmp_path)
     assert text.splitlines()[-1].startswith('next: compare {"test": "test_a.py::test_1", "cwd"')

@@ -26,14 +26,17 @@ def expected_and_actual(message: str, source: str) -> tuple[str | None, str | No
             expected, actual = found["expected"].strip(), found["actual"].strip()
             if pattern in _COMPARED and not (_is_balanced(expected) and _is_balanced(actual)):
                 break
-            is_reversed = re.match(
-                rf"\s*(assert |(self\.)?assert\w+!?\(){_LITERAL}", source
-            ) and not re.search(
-                rf"(==|,) {_LITERAL}[^=]*$", re.sub(r"\(.*\)(?=.)|\[.*?\](?=.)", "()", source)
-            )
-            return (actual, expected) if pattern in _COMPARED and is_reversed else (expected, actual)
+            is_reversed = pattern in _COMPARED and _has_literal_first(source)
+            return (actual, expected) if is_reversed else (expected, actual)
     return None, None
 
 
 def _is_balanced(text: str) -> bool:
     return "..." in text or all(text.count(mark) % 2 == 0 for mark in "'\"")
+
+
+def _has_literal_first(source: str) -> bool:
+    """Whether an assertion's left side is a literal, and its right side is not."""
+    found = re.match(rf"\s*(?:assert |(?:self\.)?assert\w+!?\()({_LITERAL}.*)", source)
+    sides = re.sub(r"\(.*?\)|\[.*?\]", "[]", found[1]) if found else ""
+    return bool(found) and not re.search(rf"(==|,) {_LITERAL}", sides)

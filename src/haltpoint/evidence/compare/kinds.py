@@ -106,7 +106,7 @@ async def _choose_test(trials: Trials, question: CompareQuestion, found: Finding
 
 async def _after_failing(trials: Trials, question: CompareQuestion, found: Findings) -> None:
     alone = found.alone
-    await alone.go_on(trials, min(_FIRST_REPEATS, question.runs), _SURE_SECONDS / 2)
+    await alone.go_on(trials, min(_FIRST_REPEATS, question.runs), trials.seconds_left / 8)
     is_whole = os.path.isdir(trials.asked.cwd / (trials.asked.test or ""))
     has_failed_with_others = len(found.first.ran) > 1 and is_whole
     if trials.test and not (alone.passed or has_failed_with_others):

@@ -82,7 +82,7 @@ class _Search:
         changes: list[StateChange] = []
         is_narrowed = False
         try:
-            found = await self._one(candidates)
+            found: Sequence[str] = await self._one(candidates)
             if not await self._shows(found):
                 if await self._turns([]) or not await self._turns(candidates):
                     return None
