@@ -1,7 +1,9 @@
 """A Python program runs under the debugger as it does alone, and stops where it should all the same."""
 
+import dis
 import subprocess
 import sys
+import threading
 
 import anyio
 import pytest
@@ -204,3 +206,14 @@ async def test_an_object_shown_by_its_own_repr_is_freed_on_time(agent, write):
     program = write("p.py", source)
     assert "job=a job" in await agent.text("launch", program=program, breakpoints=["main"])
     assert (await agent.snap("continue"))["output"].strip() == "None"
+
+
+async def test_a_breakpoint_in_an_earlier_fork_hook_does_not_hang_the_child(agent, write):
+    if sys.platform == "win32":
+        pytest.skip("Windows has no fork")
+    hook = threading._after_fork.__code__
+    place = f"{hook.co_filename}:{[line for _, line in dis.findlinestarts(hook)][2]}"
+    program = write("p.py", "import os\nif os.fork():\n    print(os.wait()[1])\n")
+    snapshot = await agent.snap("launch", program=program, breakpoints=[place])
+    assert snapshot["exit_code"] == 0
+    assert "never ran" not in str(snapshot)

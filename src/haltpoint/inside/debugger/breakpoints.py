@@ -37,6 +37,8 @@ class Tally:
 
     def fires(self, debugger: Any, frame: FrameType, stops: bool = True) -> bool:
         """Counts one pass, and returns whether the breakpoint fires. One that `stops` waits for its turn."""
+        if vars(debugger).get("process_id") not in (None, os.getpid()):
+            return False  # A fork's hook runs before ours, while the child has no connection to resume it.
         if not self._conditions_hold(debugger, frame):
             return False
         if stops and take_turn() and all(_tally(each) is not self for _, each in _all_breakpoints(debugger)):
@@ -58,6 +60,12 @@ class Tally:
                 return True
         self.matched += 1
         return not self.hit_condition or eval(self.hit_condition, {"hit": self.matched})
+
+
+@around(pydevd.PyDB, "__init__")
+def _note_process(original: Any, debugger: Any, *args: Any, **options: Any) -> None:
+    debugger.process_id = os.getpid()
+    original(debugger, *args, **options)
 
 
 def count_every_pass() -> None:
