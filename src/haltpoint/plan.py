@@ -9,7 +9,7 @@ from haltpoint import commands
 from haltpoint.adapters import registry as adapters
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.host import Host
-from haltpoint.core import binaries
+from haltpoint.core import binaries, sanitizers
 from haltpoint.core.errors import BadRequest, HaltpointError, NotSupported, did_you_mean
 from haltpoint.core.settings import Settings
 from haltpoint.core.target import Attach, Dump, Launch, Target, command_of
@@ -104,8 +104,18 @@ class Plan:
                 f"`{target.label}` runs no executable that can be debugged. Check what it selects."
             )
         first, *later = [cast(Launch, await own.prepare(each, host)) for each in found]
+        if is_debugged and plan.language.failures.has_sanitizers:
+            first, *later = [_without_leak_check(each) for each in (first, *later)]
         ends = bool(plan.runner and plan.runner.ends_at_failure(target.command))
         return dataclasses.replace(plan, target=first, later=tuple(later), ends_at_failure=ends)
+
+
+def _without_leak_check(target: Launch) -> Launch:
+    """Under a debugger LeakSanitizer ends the program with a fatal error of its own."""
+    if not (target.program and sanitizers.checks_leaks(target.program)):
+        return target
+    options = f"{target.environment().get('LSAN_OPTIONS', '')}:detect_leaks=0".lstrip(":")
+    return dataclasses.replace(target, env={**target.env, "LSAN_OPTIONS": options})
 
 
 def resolve(target: Target, settings: Settings) -> Plan:

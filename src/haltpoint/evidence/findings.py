@@ -15,6 +15,7 @@ Kind = Literal[
     "crash",
     "failed test",
     "exception",
+    "sanitizer",
     "deadlock",
     "busy loop",
     "waiting for input",
@@ -109,6 +110,12 @@ class Evidence:
     is_command: bool = False
     """It may have had processes that nothing watches, such as a shell's."""
     unseen: BlindSpots = field(default_factory=BlindSpots)
+    report_stops: list[list[Frame]] = field(default_factory=list)
+    """The stacks that a debugger read while a sanitizer was reporting."""
+
+    def __post_init__(self) -> None:
+        self.reports = self.output.reports
+        """Sanitizers' reports, which outlast the shortening of `output`."""
 
     @property
     def claims(self) -> Claims:

@@ -82,7 +82,10 @@ async def diagnose(inquiry: Inquiry) -> Evidence:
         why = "no test failed" if results and results.passed else "no test result was printed"
         evidence.findings = [Finding("exit", f"{describe_exit(evidence.exit_code)}: {why}; see the output")]
         evidence.notes += map(unwatched.describe_crash, unwatched.crashed(resources.tree, (), program))
-    shown = printed.shortened(runner.readable(text)[-printed.READ_CHARS :], plan.language, inquiry.is_users)
+    if (readable := runner.readable(text)) != text:
+        evidence.reports.finish()
+        evidence.reports.feed(readable)
+    shown = printed.shortened(readable[-printed.READ_CHARS :], plan.language, inquiry.is_users)
     evidence.output = Output(printed.READ_CHARS, inquiry.settings.redact_secrets)
     evidence.output.write(shown)
     return evidence
@@ -108,7 +111,7 @@ async def add_results(
 async def _again(inquiry: Inquiry, alone: Launch, root: Path, seconds: float) -> Evidence:
     plan = dataclasses.replace(resolve(alone, inquiry.settings), project=root)
     return await debugged.diagnose(
-        dataclasses.replace(inquiry, plan=plan, seconds=seconds, waits_for_progress=False)
+        dataclasses.replace(inquiry, plan=plan, seconds=seconds, waits_for_progress=False), is_second_run=True
     )
 
 
@@ -126,6 +129,7 @@ async def _add_values(
             found = next(
                 (each for each in again.findings if each.kind not in ("exit", "unfinished", *HANGS)), None
             )
+            evidence.report_stops += again.report_stops
             if found:
                 said = found.title.removeprefix(name).removeprefix(": ")
                 cause.message = said if found.kind == "crash" else cause.message or said

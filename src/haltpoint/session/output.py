@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections import deque
 
+from haltpoint.core.sanitizers import ReportReader
 from haltpoint.core.waiting import first_of
 from haltpoint.inside import masking, remembered
 from haltpoint.process.system import plain_lines
@@ -24,6 +25,8 @@ class Output:
         self._chunks: deque[str] = deque()
         self._kept = 0
         self._written = asyncio.Event()
+        self.reports = ReportReader()
+        """It sees all of the output, also what is no longer kept."""
         self.end = 0
         self.replayed_end: int | None = None
         """In a recording, the offset up to which the program had printed at the current moment."""
@@ -40,6 +43,7 @@ class Output:
             self._chunks[-1] += text
         else:
             self._chunks.append(text)
+        self.reports.feed(text)
         self.end += len(text)
         self._written.set()
         self._kept += len(text)

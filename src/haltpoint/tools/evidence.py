@@ -1,12 +1,16 @@
 """The tools that answer a whole question in one call."""
 
+import time
+from collections.abc import Awaitable, Callable
+
 from haltpoint.adapters.registry import is_declared
 from haltpoint.core.errors import BadRequest, NotSupported, OverLimit
 from haltpoint.core.locations import parse_location
 from haltpoint.core.settings import Settings
 from haltpoint.core.target import Attach, Launch, command_of, is_served
-from haltpoint.evidence import answers, debugged, dumped, probed, serving, tested
+from haltpoint.evidence import answers, debugged, dumped, probed, sanitized, serving, tested
 from haltpoint.evidence.call_trees import MAX_DEPTH
+from haltpoint.evidence.findings import Evidence
 from haltpoint.evidence.questions import (
     LONGEST_SECONDS,
     START_SECONDS,
@@ -153,12 +157,15 @@ async def diagnose(
         call.unused("beside process_id", launch_config=what.launch_config)
         if _has_collector(plan, call.settings):
             unused.by_collector(call, what, plan)
-    inquiry, gather = _inquiry(call, plan, client), debugged.diagnose
+    inquiry = _inquiry(call, plan, client)
+    gather: Callable[[Inquiry], Awaitable[Evidence]] = debugged.diagnose
     if _has_collector(plan, call.settings):
         gather = probed.diagnose
     elif plan.runner and command_of(plan.target) and not client:
         gather = tested.diagnose
+    began = time.time()
     evidence = await gather(inquiry)
+    await sanitized.add_reports(inquiry, evidence, began)
     answer = answers.diagnosis(inquiry, evidence)
     if answer.kind == "failed test" and process_id is None:
         answer.next = compare.call_for(what, evidence.findings[0])

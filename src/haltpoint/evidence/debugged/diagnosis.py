@@ -1,17 +1,21 @@
 """Why a program fails or hangs."""
 
 from haltpoint.core.target import Launch
+from haltpoint.evidence.debugged import sanitizers
 from haltpoint.evidence.debugged.run import watching
 from haltpoint.evidence.findings import Evidence
 from haltpoint.evidence.questions import Inquiry
 
 
-async def diagnose(inquiry: Inquiry) -> Evidence:
+async def diagnose(inquiry: Inquiry, is_second_run: bool = False) -> Evidence:
     async with watching(inquiry) as run:
         # A server catches whatever a request raises.
         if inquiry.client and not inquiry.plan.language.failures.throws_often:
             run.session.breakpoints.filters = {"all": None, "uncaught": None}
+        stops = sanitizers.ReportStops(run)
         await run.start()
-        while isinstance(inquiry.plan.target, Launch) and await run.next_hit():
-            pass
+        while isinstance(inquiry.plan.target, Launch) and (hit := await run.next_hit()):
+            await stops.note(*hit)
+    if not is_second_run:
+        await sanitizers.check_leaks(inquiry, run.session.run.plan, run.evidence)
     return run.evidence

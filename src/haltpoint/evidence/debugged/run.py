@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 from haltpoint.core.errors import AdapterFailed, HaltpointError, Unanswered, WrongState
 from haltpoint.core.target import Launch, local_process
@@ -22,6 +22,7 @@ from haltpoint.languages.rules.failures import Severity
 from haltpoint.runners.base import unknown_test
 from haltpoint.runners.registry import runners_of
 from haltpoint.session import control
+from haltpoint.session.breakpoints import Breakpoint
 from haltpoint.session.reading import Reader
 from haltpoint.session.session import Session
 from haltpoint.session.stops import Stop
@@ -31,8 +32,8 @@ _DYING_SECONDS = 2.0
 """How long a program that has failed may take to print why, and end."""
 _IDLE_POLL_SECONDS = 1.0
 _TRACING_SECONDS = 0.5
-# A sanitizer's report must stop the program where it is, and its check for leaks fails under any debugger.
-_SANITIZER = {"ASAN_OPTIONS": "abort_on_error=1:detect_leaks=0"}
+# A sanitizer's report must stop the program where it is.
+_SANITIZER = {"ASAN_OPTIONS": "abort_on_error=1"}
 
 
 class WatchedRun:
@@ -46,6 +47,8 @@ class WatchedRun:
         self.evidence.unseen = self.session.run.resources.blind_spots
         self.deadline = inquiry.latest
         self.incidents: list[Incident] = []
+        self.idle_breakpoints: Sequence[Breakpoint] = ()
+        """They trace nothing, so they are not why a run is slow."""
         self.limit: asyncio.Timeout | None = None
         """Cancels the gathering if the debugger stalls."""
         self.was_cut_short = False
@@ -172,7 +175,7 @@ class WatchedRun:
         if session.state == "starting":
             self.evidence.notes.append(f"Time ran out before the program began: {session.run.activity}.")
         elif session.state != "terminated" and not any(each.ends_run for each in self.incidents):
-            ours = [each for each in session.breakpoints if not each.trap]
+            ours = [e for e in session.breakpoints if not (e.trap or e in self.idle_breakpoints)]
             self._visit.note_sockets()
             self.was_cut_short = bool(ours) or self._visit.went_well
             if self._visit.went_well:

@@ -91,7 +91,7 @@ class Values(ValueRules):
 
 class Failures(FailureRules):
     printed_stacks = r"^Shadow bytes around(?:.*\n)+?==\d+==ABORTING\n"  # AddressSanitizer's
-    throws_often = True
+    throws_often = has_sanitizers = True
 
 
 class Waits(WaitRules):

@@ -32,6 +32,8 @@ class FailureRules:
     """How the types begin of the failures that are crashes, not exceptions."""
     spreading_type: str | None = None
     """The type of failure that passes from a thread to whoever joins it, so that the first is the cause."""
+    has_sanitizers = False
+    """Its programs may be built with the sanitizers of gcc or clang."""
     throws_often = False
     """Stopping at every caught exception would slow a server too much."""
     caught_exit_code: int | None = None
