@@ -4,10 +4,11 @@ import dataclasses
 import re
 from collections.abc import Iterable, Sequence
 
-from haltpoint.core.claims import Claim
+from haltpoint.core.claims import Claim, is_cut
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.sources import source_lines
 from haltpoint.evidence import call_trees
+from haltpoint.evidence.compare.expectation import expected_and_actual
 from haltpoint.evidence.findings import CallTrace, Evidence, Finding, Site
 from haltpoint.evidence.questions import CallQuestion, Inquiry, ValuesQuestion
 from haltpoint.evidence.results import (
@@ -25,7 +26,8 @@ from haltpoint.evidence.results import (
     ValueSummary,
     ValueTraceResult,
 )
-from haltpoint.inside.masking import mask_value
+from haltpoint.inside import text_difference
+from haltpoint.inside.masking import mask, mask_value
 from haltpoint.process.system import describe_exit
 from haltpoint.session.output import COLOURS
 from haltpoint.session.snapshot import excerpt, shorten_message
@@ -37,6 +39,7 @@ _TITLE_CHARS = 700
 _STATEMENT_LINES = 8
 _RELATED = 8
 _COMMONEST = 3
+_PLAIN_TO_SEE = 40
 
 
 def diagnosis(inquiry: Inquiry, evidence: Evidence) -> Diagnosis:
@@ -54,13 +57,29 @@ def diagnosis(inquiry: Inquiry, evidence: Evidence) -> Diagnosis:
     return Diagnosis(
         verdict=_verdict(inquiry, first),
         kind=first.kind,
-        frames=_frames(evidence, first.frames, 1),
+        frames=_with_difference(inquiry, first, _frames(evidence, first.frames, 1)),
         related=[
             Stack(_short(inquiry, each.title), _frames(evidence, each.frames, 0))
             for each in related[:_RELATED]
         ],
         run=_outcome(evidence, _output_chars(evidence, first)),
     )
+
+
+def _with_difference(inquiry: Inquiry, finding: Finding, frames: list[Frame]) -> list[Frame]:
+    """Where the values themselves were not compared, compares the two that the failure's message prints."""
+    if not frames or any(each.difference for each in frames):
+        return frames
+    title = COLOURS.sub("", finding.title)
+    expected, actual = expected_and_actual(mask(title) if inquiry.settings.redact_secrets else title, "")
+    if not expected or not actual or expected == actual or min(len(expected), len(actual)) < _PLAIN_TO_SEE:
+        return frames
+    left, right = sorted((expected, actual), key=title.find)
+    end = text_difference.first_index(left, right) + 3
+    if not any(is_cut(each[:end]) or " chars]" in each[: end + 12] for each in (left, right)):
+        top = next((each for each in frames if each.locals is not None), frames[0])
+        top.difference = f"as printed, {text_difference.describe(left, right)}"
+    return frames
 
 
 def _output_chars(evidence: Evidence, first: Finding) -> int:

@@ -29,6 +29,8 @@ class Frame(Record):
     last_line: int | None = None
     """The extent of its statement or loop, which a result has as `source`."""
     source: list[SourceLine] | None = None
+    difference: str | None = None
+    """Where two values that should be equal first differ."""
 
 
 class Stack(Record):

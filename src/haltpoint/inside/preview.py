@@ -11,7 +11,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-from . import arrays, forms, interruptions, masking, native_text, standins
+from . import bulk, forms, interruptions, masking, native_text, standins
 from .forms import Group, Text
 from .guarded import full_name, lookup, namespace, titled, type_name
 
@@ -95,12 +95,22 @@ class _Writer:
             label = self.fit(key, max(room // 2, min(room, 24)), "") + ": "
         name = _item_name(group, index, name)
         room -= len(label)
+        is_repeat = index > 0 and group.joiner != "=" and type(item) is type(group.items[index - 1][1])
+        if is_repeat or (group.joiner == "=" and self._whole(item, room // min(left, 2), name) is None):
+            item = self._without_type(item, name)
         text = self._whole(item, room, name)
         if text is None and room > 0 and (group.joiner or index == 0 or left < 3):
             # One long field must leave room for those after it.
             share = max(room // min(left, 3), min(room, 26)) if group.joiner or left < 4 else room
             text = self.fit(item, share, name)
         return label + text if text is not None and len(text) <= room else None
+
+    def _without_type(self, value: object, name: str) -> object:
+        """An object as `(name=value, …)`. Where room is short, a field or a neighbour tells its class."""
+        form = self._form(value, name)
+        if isinstance(form, Text) or form.joiner != "=" or form.closing != ")" or not form.items:
+            return value
+        return value if id(value) in self._enclosing_ids else Group("(", form.items, ")", "=", form.size)
 
     def _whole(self, value: object, room: int, name: str) -> str | None:
         """The rendering with nothing left out, or None if that does not fit."""
@@ -148,7 +158,7 @@ class _Writer:
 
     def _describe(self, value: Any, name: str) -> Text | Group:
         cls = type(value)
-        if cls is Text:
+        if cls is Text or cls is Group:
             return value  # type: ignore[no-any-return]
         owner, method = lookup(cls, "__repr__")
         kind = full_name(owner)
@@ -164,7 +174,7 @@ class _Writer:
             return forms.by_attributes(value, self._max_items)
         if full_name(cls) in forms.SAFE_TO_REPR or forms.is_plain_time(value):
             return self._repr_text(repr(value), name)
-        known = arrays.form(value, self._max_items) or forms.standard_form(
+        known = bulk.form(value, self._max_items) or forms.standard_form(
             value, owner, method, self._max_items
         )
         if known:

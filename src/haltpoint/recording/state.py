@@ -174,6 +174,8 @@ def render(state: State, value: Any, room: int, within: tuple[int, ...] = ()) ->
     kind, keys, size, _ = contents
     if keys is None:
         return f"<{value.type}[{size}]: items not recorded>"
+    if kind == "object" and keys[:1] == ["(summary)"] and isinstance(text := state.member(value, 0), str):
+        return text if len(text) <= 2 * max(room, 24) else f"{text[: 2 * max(room, 24)]}…"
     parts: list[str] = []
     for index in range(0 if value.number in within or len(within) >= MAX_SHOWN_DEPTH else size):
         if room <= 0:

@@ -33,6 +33,7 @@ from haltpoint.tools.text import (
 )
 
 _STEP_CHARS, _COMMON_CHARS, _INLINE_CALLS = 100, 60, 4
+_LISTED_CHARS = 1200
 
 
 @write.register
@@ -113,6 +114,8 @@ def _frames(frames: Iterable[Frame]) -> Iterator[str]:
             yield from _values(UNCHANGED, [each for each in frame.locals or () if not is_cut(each.value)])
             yield from _values(ALIKE, [each for each in frame.locals or () if is_cut(each.value)])
         yield from _values("changes", frame.changing)
+        if frame.difference:
+            yield f"  first difference: {frame.difference}"
         if frame.folded:
             yield f"… {counted(frame.folded, 'frame')} folded: {frame.folded_kind}"
 
@@ -161,7 +164,7 @@ def _seen_values(summary: ValueSummary, claims: Claims) -> Iterator[str]:
         yield first if summary.count == 1 else claims.always(first)
     elif summary.distinct == 1 and not summary.nan:
         yield f"{first} ×{summary.commonest[0].count}"
-    elif summary.all is not None and not summary.errors and sum(map(len, summary.all)) < 400:
+    elif summary.all is not None and not summary.errors and sum(map(len, summary.all)) < _LISTED_CHARS:
         yield ", ".join(summary.all)
     elif summary.first is not None:
         seen = f" (seen at hit {summary.last_hit})" if summary.last_hit else ""

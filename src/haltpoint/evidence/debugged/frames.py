@@ -44,10 +44,10 @@ async def stack(
     language = reader.language
     rest = [each for each in frames[start or first_own(reader, frames) :] if not language.is_generated(each)]
     rest = language.failures.without_noise(rest, language.is_library)
-    entries = fold(rest, lambda frame: (frame.name, frame.line), language.is_library, 1)
+    entries = fold(rest, lambda frame: (frame.name, frame.line), language.is_library, 1, _MAX_ENTRIES)
     shown: list[Frame] = []
     long_values: set[tuple[str, str]] = set()
-    for index, folded, what in entries[:_MAX_ENTRIES]:
+    for index, folded, what in entries:
         frame = rest[index]
         if details and (index == 0 or not language.is_library(frame)) and outline(frame.file).length:
             shown.append(await _with_values(reader, frame, others))
@@ -63,6 +63,4 @@ async def stack(
             if len(frames) >= DEEPEST and index + folded + 8 >= len(rest):
                 shown[-1].folded_kind += ", and more that were not read"
                 return shown
-    if len(entries) > _MAX_ENTRIES:
-        shown[-1].folded, shown[-1].folded_kind = len(rest) - entries[_MAX_ENTRIES - 1][0] - 1, "callers"
     return shown

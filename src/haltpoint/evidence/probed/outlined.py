@@ -112,12 +112,13 @@ class Reports:
     def frames(self, sent: Sequence[Json]) -> list[Json]:
         """Folded, each with the values that its statement uses. The first also has its other locals."""
         shown: list[Json] = []
-        for index, folded, kind in fold(sent, lambda each: (each["name"], each["line"]), lambda each: False):
+        entries = fold(sent, lambda each: (each["name"], each["line"]), lambda each: False, limit=_MAX_FRAMES)
+        for index, folded, kind in entries:
             frame = {**sent[index], "folded": folded, "folded_kind": kind}
             if "locals" in frame:
                 frame |= self._detail(frame, is_top=not any("locals" in each for each in shown))
             shown.append(frame)
-        return shown[:_MAX_FRAMES]
+        return shown
 
     def _detail(self, frame: Json, is_top: bool) -> Json:
         code = outline(frame["file"])

@@ -6,10 +6,13 @@ from collections import deque
 from itertools import islice
 from typing import Any, NamedTuple
 
+from .. import bulk
 from ..guarded import LITERALS, type_name
 from ..preview import preview
 
 LIMIT = 80
+ASKED_LIMIT = 400
+"""For a value that the caller asked for by name."""
 SCALARS = frozenset({*LITERALS, complex})
 SEQUENCES = frozenset({list, tuple, set, frozenset, deque})
 _MAX_FLAT_ITEMS = 16
@@ -34,15 +37,15 @@ class Flat(tuple):  # type: ignore[type-arg]
     __slots__ = ()
 
 
-def capture_cheaply(value: Any) -> object:
+def capture_cheaply(value: Any, max_items: int = _MAX_FLAT_ITEMS) -> object:
     """A scalar itself, or a `Flat`. `NotImplemented` if the value would need a preview."""
     kind = type(value)
     if kind in SCALARS:
         return NotImplemented if (kind is str or kind is bytes) and len(value) > _SHORT_TEXT else value
-    if kind is dict and len(value) <= _MAX_FLAT_ITEMS:
+    if kind is dict and len(value) <= max_items:
         if SCALARS.issuperset(map(type, value.values())) and SCALARS.issuperset(map(type, value)):
             return Flat((dict, tuple(value.items()), len(value)))
-    elif kind in SEQUENCES and len(value) <= _MAX_FLAT_ITEMS:
+    elif kind in SEQUENCES and len(value) <= max_items:
         if SCALARS.issuperset(map(type, value)):
             return Flat((kind, tuple(value), len(value)))
     elif kind is list or kind is tuple:
@@ -52,14 +55,19 @@ def capture_cheaply(value: Any) -> object:
     return NotImplemented
 
 
+def flat_items(limit: int) -> int:
+    """How many items a container may have to be copied whole, for a text of `limit` characters."""
+    return max(_MAX_FLAT_ITEMS, limit // 4)
+
+
 def capture(value: Any, name: str = "", limit: int = LIMIT) -> object:
     """A scalar, a `Flat` or a `Shown`, which later changes to the value do not affect."""
-    captured = capture_cheaply(value)
+    captured = capture_cheaply(value, flat_items(limit))
     if captured is not NotImplemented:
         return captured
     kind = type(value)
     size = len(value) if kind in SEQUENCES or kind in (dict, str, bytes) else None
-    text = preview(value, limit, name)
+    text = preview(value, bulk.room(value, limit), name)
     if kind is list and size and size > 1 and text.endswith("…]"):  # A list grows at its end.
         text = f"{preview(value, limit // 2, name)[:-1]}, {preview(value[-1], limit // 2, name)}]"
     elif kind is dict and size and size > 1 and text.endswith("…}"):
@@ -85,6 +93,9 @@ def text_of(captured: Any, name: str = "", limit: int = LIMIT) -> str:
         return preview(captured, limit, name)
     kind, items, size = captured
     if len(items) == size:
-        return preview(kind(items), limit, name)
+        text = preview(kind(items), limit, name)
+        if size <= _MAX_FLAT_ITEMS or kind not in (list, tuple) or not text.endswith(("…]", "…)")):
+            return text
+        return f"{text[:-1]}, {preview(items[-1], limit // 4, name)}{text[-1]}"
     texts = [preview(item, limit // 4, name) for item in items]
     return f"{kind.__name__}[{size}] [{', '.join([*texts[:_HEAD], '…', *texts[_HEAD:]])}]"

@@ -7,7 +7,7 @@ from itertools import compress, islice, starmap
 from operator import is_not
 from typing import Any
 
-from .. import arrays
+from .. import bulk
 from ..frames import is_definition
 from ..guarded import attributes
 from .captured import SCALARS
@@ -24,7 +24,7 @@ def fingerprint(value: Any, depth: int = 3) -> list[Any]:
     if kind in SCALARS or not depth:
         return [value]
     base = kind if kind in _CONTAINERS else next((cls for cls in _CONTAINERS if issubclass(kind, cls)), None)
-    if base is None and (digest := arrays.digest(value)) is not None:
+    if base is None and (digest := bulk.digest(value)) is not None:
         return [id(value), digest]  # numpy refuses to resize an array that something else refers to.
     count = _MAX_ITEMS.get(depth, _MAX_PARTS)
     try:

@@ -11,7 +11,7 @@ from typing import Any
 from .. import frames
 from ..guarded import exception_text, type_name
 from ..importing import after_import
-from . import stacks
+from . import comparisons, comprehensions, stacks
 from .stacks import Data
 
 _MAX_DESCRIBED = 8
@@ -39,8 +39,17 @@ def _related(error: BaseException, seen: set[int]) -> Iterator[tuple[str, BaseEx
             yield from _related(other, seen)
 
 
+def _add_difference(error: BaseException, described: list[Data]) -> None:
+    place = next((each for each in _places(error) if not frames.is_library(each[0].f_code.co_filename)), None)
+    if place and (difference := comparisons.of_failure(error, place)):
+        named = stacks.named(place).items()
+        next((each for each in described if named <= each.items()), described[0])["difference"] = difference
+
+
 def describe(error: BaseException) -> Data:
     described = stacks.describe(_places(error), error=error)
+    if isinstance(error, AssertionError):
+        _add_difference(error, described)
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
         described.insert(0, {"name": "<source>", "file": error.filename, "line": error.lineno, "locals": []})
     related = []
@@ -105,6 +114,8 @@ class Failures:
         self._send(failure={**described, "origin": origin, "name": name, "cause": cause})
 
     def install(self) -> None:
+        comprehensions.install()
+        _before("_pytest.assertion.rewrite", "_call_reprcompare", comparisons.note_pytest)
         _before("threading", "excepthook", self._on_thread_error)
         _before("asyncio.base_events", "BaseEventLoop.call_exception_handler", self._on_task_error)
         _before("multiprocessing.pool", "ExceptionWithTraceback.__init__", self._on_worker_error)

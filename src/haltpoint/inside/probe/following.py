@@ -11,7 +11,7 @@ from time import monotonic
 from types import FrameType
 from typing import Any
 
-from .. import frames, tracing
+from .. import bulk, frames, tracing
 from ..forms import unmangled
 from ..guarded import attributes, type_name
 from ..preview import passing_exception_text
@@ -171,7 +171,7 @@ class Follower:
                 if kind not in SCALARS or name not in values:
                     yield name, value
             elif value is not _UNSET and not frames.is_definition(value):
-                held = attributes(value, _MAX_ATTRIBUTES)
+                held = [] if bulk.kind_of(value) else attributes(value, _MAX_ATTRIBUTES)
                 named = [(f"{name}.{unmangled(kind, key)}", each) for key, each in held]
                 yield from named or [(name, value)]
 

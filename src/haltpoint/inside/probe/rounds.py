@@ -1,6 +1,7 @@
 """The steps of one call, with each loop folded as it runs, so that memory stays bounded.
 
-A loop keeps its first round, its last, and the first round of each other path through its body.
+A loop that fits is shown whole. Any other keeps its first round, its last,
+and the first round of each other path through its body.
 """
 
 from __future__ import annotations
@@ -14,24 +15,32 @@ _Item = Union[Step, "_Loop"]
 
 _MAX_PATHS = 4
 _MAX_ITEMS = 3000
+_FITTING_STEPS = 60
+_SHORT_LOOPS = (_FITTING_STEPS, 30, 16, 8)
+"""Loops of up to this many steps are whole: the first number with which the call fits, or else the last."""
 
 
 class _Loop:
-    def __init__(self, first_line: int, start: int, end: int) -> None:
+    def __init__(self, first_line: int, start: int, end: int, steps_before: int) -> None:
         self.first_line, self.start, self.end = first_line, start, end
-        self.rounds = 0
+        self.rounds = self.steps = 0
+        self._steps_before = steps_before
+        self.every: list[tuple[int, list[_Item]]] = []
+        """All the rounds that have ended, while they may fit."""
         self.paths: dict[object, None] = {}
         self.kept: list[tuple[int, list[_Item]]] = []
         self.latest: tuple[int, list[_Item]] | None = None
         self.items: list[_Item] = []
 
-    def end_round(self) -> None:
+    def end_round(self, steps_so_far: int) -> None:
         self.rounds += 1
+        self.steps = steps_so_far - self._steps_before
         path = tuple(
             frozenset(item.path()) if isinstance(item, _Loop) else (item["line"], "raised" in item)
             for item in self.items
         )
         self.latest = (self.rounds, self.items)
+        self.every = [*self.every, self.latest] if self.steps <= _FITTING_STEPS else []
         if path not in self.paths and len(self.paths) <= _MAX_PATHS:
             self.paths[path] = None
             self.kept.append(self.latest)
@@ -43,8 +52,10 @@ class _Loop:
             for item in items:
                 yield from item.path() if isinstance(item, _Loop) else (item["line"],)
 
-    def flatten(self) -> Iterator[Step]:
-        rounds = list(self.kept)
+    def flatten(self, short: int) -> Iterator[Step]:
+        # To fold a single round would save next to nothing.
+        is_whole = self.every and (self.steps <= short or self.rounds <= len(self.kept) + 2)
+        rounds = list(self.every if is_whole else self.kept)
         # The last visit to the loop's head, which ends it, is no round.
         only_tests = len(self.items) == 1 and self.start == self.first_line and self.rounds > 0
         if self.latest and self.latest is not rounds[-1] and (only_tests or self.rounds == rounds[-1][0] + 1):
@@ -55,7 +66,7 @@ class _Loop:
         for number, items in rounds:
             if number > shown + 1:
                 yield {"line": self.start, "folded_rounds": [shown + 1, number - 1]}
-            for index, step in enumerate(_flatten(items)):
+            for index, step in enumerate(_flatten(items, short)):
                 yield {**step, "round": number} if index == 0 and len(rounds) > 1 else step
             shown = number
 
@@ -76,10 +87,10 @@ class Rounds:
         while loops and not loops[-1].start <= line <= loops[-1].end:
             loops.pop()
         if loops and line == loops[-1].first_line:
-            loops[-1].end_round()
+            loops[-1].end_round(self.count)
         for start, end in self._loops:
             if start <= line <= end and (not loops or start > loops[-1].start):
-                self._append(_Loop(line, start, end))
+                self._append(_Loop(line, start, end, self.count))
         self._append(step)
 
     def _append(self, item: _Item) -> None:
@@ -96,9 +107,13 @@ class Rounds:
 
     def steps(self) -> list[Step]:
         """The steps to show. A fold has `folded_rounds`, and the first step of a round has `round`."""
-        return list(_flatten(self._items))
+        for short in _SHORT_LOOPS:
+            steps = list(_flatten(self._items, short))
+            if len(steps) <= _FITTING_STEPS:
+                break
+        return steps
 
 
-def _flatten(items: list[_Item]) -> Iterator[Step]:
+def _flatten(items: list[_Item], short: int) -> Iterator[Step]:
     for item in list(items):
-        yield from item.flatten() if isinstance(item, _Loop) else (item,)
+        yield from item.flatten(short) if isinstance(item, _Loop) else (item,)

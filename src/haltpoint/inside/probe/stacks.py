@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from types import FrameType
 from typing import Any
 
-from .. import frames
+from .. import bulk, frames
 from ..folding import fold
+from ..forms import label
 from ..preview import preview
-from . import syntax
+from . import comprehensions, syntax
 from .peeking import values_of
 
 Place = tuple[FrameType, int]
@@ -65,20 +66,16 @@ def scopes_of(frame: FrameType, error: BaseException | None = None) -> tuple[dic
 def describe(
     places: Sequence[Place], limit: int = 7, error: BaseException | None = None, brief: bool = False
 ) -> list[Data]:
-    """Up to `limit` of the frames, the innermost first. Unless `brief`, one shows all its locals."""
+    """About `limit` of the frames, the innermost first. Unless `brief`, one shows all its locals."""
     lines = [(frame.f_code, line) for frame, line in places]
-    entries = fold(lines, lambda each: each, lambda each: frames.is_library(each[0].co_filename), top=3)
-    if len(entries) > limit:
-        head, tail = entries[: limit - limit // 3], entries[len(entries) - limit // 3 :]
-        end = tail[0][0] if tail else len(places)
-        entries = [*head[:-1], (head[-1][0], end - head[-1][0] - 1, "callers"), *tail]
+    entries = fold(lines, lambda each: each, lambda each: frames.is_library(each[0].co_filename), 3, limit)
     main = next((index for index, _, _ in entries if not frames.is_standard(lines[index][0].co_filename)), 0)
     described = []
     shown: dict[str, object] = {}
     for index, folded, kind in entries:
         place = places[index]
         frame = named(place)
-        if index in (0, main) or not frames.is_standard(frame["file"]):
+        if index in (0, main) or kind.startswith("recursive") or not frames.is_standard(frame["file"]):
             frame.update(_lines_and_values(place, index == main and not brief, shown, error))
         described.append({**frame, "folded": folded, "folded_kind": kind} if folded else frame)
     return described
@@ -89,20 +86,27 @@ def _lines_and_values(
 ) -> Data:
     frame, line = place
     statement, scopes = statement_at(place), scopes_of(frame, error)
-    found: dict[str, object] = {}
+    own = comprehensions.variables(frame, error)
+    found: dict[str, object] = {name: label(text) for name, text in own.items()}
     detail: Data = {}
     if statement:
         detail["first_line"], detail["last_line"] = syntax.span(statement)
         if not is_main and detail["last_line"] - detail["first_line"] > 2:
             detail["first_line"] = detail["last_line"] = line
-        found.update(values_of(syntax.used(list(syntax.header(statement))), scopes))
+        # Outside the comprehension, its names mean something else.
+        chains = syntax.used(list(syntax.header(statement)))
+        chains = [each for each in chains if not own.keys() & syntax.names_in(syntax.walk(each))]
+        found.update(values_of(chains, scopes))
     if is_main or (statement is None and frames.read_locals(frame) is not frame.f_globals):
         others = frames.shown_variables(scopes[0], is_module=True)
         found.update(pair for pair in others if pair[0] not in found)
     fresh = [(name, value) for name, value in found.items() if name not in shown or shown[name] is not value]
     count, chars = (_TOP_VALUES, _TOP_CHARS) if is_main else (_OTHER_VALUES, _OTHER_CHARS)
     shown.update(fresh[:count])
-    detail["locals"] = [{"name": name, "value": preview(value, chars, name)} for name, value in fresh[:count]]
+    detail["locals"] = [
+        {"name": name, "value": own.get(name) or preview(value, bulk.room(value, chars), name)}
+        for name, value in fresh[:count]
+    ]
     if len(fresh) > count:
         detail["locals"].append({"name": "…", "value": f"{len(fresh) - count} more"})
     return detail

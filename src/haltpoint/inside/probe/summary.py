@@ -12,7 +12,18 @@ from time import monotonic
 from typing import Any
 
 from .. import masking, preview
-from .captured import SCALARS, Flat, Shown, capture, capture_cheaply, kind_of, size_of, text_of
+from .captured import (
+    LIMIT,
+    SCALARS,
+    Flat,
+    Shown,
+    capture,
+    capture_cheaply,
+    flat_items,
+    kind_of,
+    size_of,
+    text_of,
+)
 
 BATCH = 2048
 LISTED = 12
@@ -37,8 +48,8 @@ class Skipped(str):
 class Summary:
     """One expression's values. `add` takes a live value, and `append` a captured one or a `Raised`."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, limit: int = LIMIT) -> None:
+        self.name, self._limit = name, limit
         self._pending: list[Any] = []
         self.append = self._pending.append
         self.add = self._make_add()
@@ -58,13 +69,14 @@ class Summary:
 
     def _make_add(self) -> Callable[[Any], None]:
         append, capture_slowly = self.append, self._capture_if_time
+        max_items = flat_items(self._limit)
 
         def add(value: Any) -> None:
             kind = type(value)
             if kind is int or kind is float:
                 append(value)
             else:
-                captured = capture_cheaply(value)
+                captured = capture_cheaply(value, max_items)
                 append(capture_slowly(value) if captured is NotImplemented else captured)
 
         return add
@@ -73,7 +85,7 @@ class Summary:
         now = monotonic()
         if self._spent > _FREE_SECONDS + _SHARE * (now - self._began):
             return Skipped(type(value).__name__)
-        captured = capture(value, self.name)
+        captured = capture(value, self.name, self._limit)
         self._spent += monotonic() - now
         return captured
 
@@ -166,4 +178,8 @@ class Summary:
         return {key: value for key, value in report.items() if value is not None}
 
     def _text(self, captured: Any) -> str:
-        return f"<{captured}>" if type(captured) in (Raised, Skipped) else text_of(captured, self.name)
+        return (
+            f"<{captured}>"
+            if type(captured) in (Raised, Skipped)
+            else text_of(captured, self.name, self._limit)
+        )

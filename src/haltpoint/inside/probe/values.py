@@ -10,7 +10,8 @@ from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from .. import interruptions
-from . import stacks, syntax
+from . import comparisons, stacks, syntax
+from .captured import ASKED_LIMIT, LIMIT
 from .imports import problems
 from .peeking import Unreadable, attribute
 from .sites import Site, Trace, current_error, defines, functions_named, most_likely_meant
@@ -43,7 +44,8 @@ class ValueSite(Site):
 
     def reset(self) -> None:
         super().reset()
-        self.summaries = [Summary(name) for name in self.names]
+        limit = ASKED_LIMIT if self.trace.expressions else LIMIT
+        self.summaries = [Summary(name, limit) for name in self.names]
         for index, each in enumerate(self.summaries):
             setattr(self, f"add{index}", each.add)  # Touching `vars(self)` would slow every attribute.
         self.failures = self.entries = 0
@@ -126,7 +128,12 @@ class ValueSite(Site):
         if self.failures == 1:
             error = {"error": current_error()} if has_raised else {}
             frame: FrameType = sys._getframe(1)
-            self.first_failure = {"hit": self.hits, "frames": stacks.describe(stacks.live(frame), 4), **error}
+            places = stacks.live(frame)
+            described = stacks.describe(places, 4)
+            if described and self.trace.expect and not has_raised:
+                test = ast.parse(self.trace.expect.strip(), mode="eval").body
+                described[0]["difference"] = comparisons.of_condition(test, places[0])
+            self.first_failure = {"hit": self.hits, "frames": described, **error}
             self.trace.send_now()
 
     def digest(self) -> None:

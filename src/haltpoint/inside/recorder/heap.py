@@ -104,7 +104,7 @@ class Heap:
             value, name, depth = waiting.popleft()
             if id(value) in entries:
                 continue
-            keys, values = view.read(value)
+            keys, values = view.read(value, name)
             entry = entries[id(value)] = self._update(value, name, keys, values)
             entry.view_count += 1
             if keys is None or _LITERALS.issuperset(map(type, keys + values)):

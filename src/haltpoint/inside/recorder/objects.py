@@ -20,10 +20,11 @@ from types import (
 )
 from typing import Any
 
-from .. import inline, masking, preview
+from .. import bulk, inline, masking, preview
 from ..forms import SAFE_TO_REPR
 from ..frames import is_definition, is_library
 from ..guarded import BUILTIN_DESCRIPTORS, LITERALS, bases, full_name, lookup, namespace, type_name
+from .summaries import KEYS, summaries
 
 MAX_ITEMS, MAX_DEPTH, MAX_OBJECTS, MAX_CHARS = 100, 4, 40, 1000
 _MAX_BITS = 4000
@@ -65,6 +66,8 @@ def _kind_of(value: Any) -> tuple[str, tuple[str, ...]]:
         native = [base for base in bases(cls)[:-1] if not base.__flags__ & _HEAP_TYPE]
         if name in _CONTAINERS:
             kind = _CONTAINERS[name]
+        elif bulk.kind_of(value) or name in ("builtins.bytearray", "array.array"):
+            kind = "summary"
         elif is_definition(value) or name in _IMMUTABLE or "enum.Enum" in mro or name.startswith("pathlib."):
             kind = "fixed"
         elif issubclass(cls, tuple) and type(lookup(cls, "_fields")[1]) is tuple:
@@ -155,7 +158,8 @@ class Entry:
         return masking.flag_name(key) or self.name
 
     def record(self) -> str:
-        head = f'#{id(self.value) >> 3} ["{_kind_of(self.value)[0]}",{quoted(type_name(type(self.value)))}'
+        kind = _kind_of(self.value)[0].replace("summary", "object")
+        head = f'#{id(self.value) >> 3} ["{kind}",{quoted(type_name(type(self.value)))}'
         if type(self.values) is int:
             return f"{head},null,{self.values}]"
         values = [
@@ -202,6 +206,7 @@ class View:
         self.instances: list[Any] = []
         self.memory: list[Any] = []
         self.memory_contents: list[bytes] = []
+        self.summed: list[tuple[Any, str, object]] = []
         self.has_unset_slot = False
 
     def is_unchanged(self) -> bool:
@@ -214,18 +219,22 @@ class View:
                 )
                 and self.memory == self.memory_contents
                 and not self.has_unset_slot
+                and not (self.summed and any(summaries.of(*each[:2]) is not each[2] for each in self.summed))
                 and not (self.instances and any(map(getweakrefcount, self.instances)))
             )
         except (AttributeError, RuntimeError):
             return False
 
-    def read(self, value: Any) -> tuple[Any, Any]:
+    def read(self, value: Any, name: str = "") -> tuple[Any, Any]:
         """An object's keys and values, for `is_unchanged` too; or None and their number, if too many."""
         cls, (kind, fields) = type(value), _kind_of(value)
         if kind == "object":
             if (value is self.root or id(cls) not in _of_libraries) and not getweakrefcount(value):
                 self.instances.append(value)
             return self._read_object(value, fields)
+        if kind == "summary":
+            self.summed.append((value, name, summary := summaries.of(value, name)))
+            return KEYS, summary
         if kind == "namedtuple":
             return tuple(lookup(cls, "_fields")[1]), tuple(tuple.__iter__(value))
         if kind not in ("tuple", "frozenset"):
