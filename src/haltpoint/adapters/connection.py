@@ -94,6 +94,14 @@ class Connection:
         """Has the debugger itself write the passes of the breakpoint at a frame to a file."""
         raise NotSupported("This debugger cannot record a breakpoint's passes.")
 
+    async def describe_tasks(self) -> list[str]:
+        """A line for each pending or dead task that no thread's stack shows."""
+        return []
+
+    async def read_awaits(self, has_ended: bool) -> Body | None:
+        """The awaits that are pending in an idle event loop, or were when it emptied."""
+        return None
+
     def is_bound(self, breakpoint: Body) -> bool:
         return bool(breakpoint.get("verified"))
 

@@ -118,6 +118,9 @@ class _Hosted(_Stock):
     async def step(self, command: str, arguments: Body, into_libraries: bool) -> None:
         await self.request(command, {**arguments, "intoLibraries": into_libraries})
 
+    async def describe_tasks(self) -> list[str]:
+        return list((await self.client.request("haltpointTasks", {}))["lines"])
+
 
 class Debugpy(Adapter):
     name = "debugpy"

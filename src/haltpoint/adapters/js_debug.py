@@ -13,6 +13,7 @@ from typing import ClassVar
 from haltpoint.adapters import finding
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
+from haltpoint.adapters.js_expressions import with_imports, without_await
 from haltpoint.core.frames import Scope
 from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Attach, Launch
@@ -36,6 +37,11 @@ _NODE_SAYS = re.compile(
 _NOISE = frozenset({"this", "exports", "require", "module", "__filename", "__dirname", "[[Prototype]]"})
 _LONGEST_SOCKET_FOLDER = 71  # With the socket's name, its path may have 104 bytes.
 _SETTINGS = "VSCODE_INSPECTOR_OPTIONS"
+_AWAITS = "_HALTPOINT_AWAITS"
+_WRITE_AWAITS = (
+    "(process.getBuiltinModule?.('inspector') ?? process.mainModule.require('inspector'))"
+    "[Symbol.for('haltpoint')]?.({})"
+)
 _RETURNED = "Return value"
 _OPTIONS = {
     "type": "pwa-node",
@@ -65,6 +71,10 @@ class _Connection(Connection):
     _module_scopes: frozenset[int] = frozenset()
     _changed = _is_recording = False
     _scope_frames: dict[int, int] = {}  # noqa: RUF012 (it is replaced, never changed)
+    _frame_files: dict[int, str] = {}  # noqa: RUF012 (likewise)
+    _awaits: Body | None = None
+    awaits_file: Path | None = None
+    """Where `inside/node/debugged.cjs` writes the pending awaits, if it does in this process."""
     is_local = False
     """We started the program, and so have its output."""
 
@@ -80,7 +90,14 @@ class _Connection(Connection):
         if not self._is_recording and any(RECORDER in each for each in conditions):
             self._is_recording = True
             await self.do_setExceptionBreakpoints({})
-        body = await self.client.request("setBreakpoints", arguments)
+        file = arguments["source"].get("path")
+        asked = [
+            {**each, "condition": with_imports(each["condition"], file)}
+            if each.get("condition") and RECORDER not in each["condition"]
+            else each
+            for each in arguments.get("breakpoints") or ()
+        ]
+        body = await self.client.request("setBreakpoints", {**arguments, "breakpoints": asked})
         return {"breakpoints": [_explained(each) for each in body.get("breakpoints") or ()]}
 
     async def do_setExceptionBreakpoints(self, arguments: Body) -> Body:
@@ -142,8 +159,11 @@ class _Connection(Connection):
 
     async def do_evaluate(self, arguments: Body) -> Body:
         self._changed |= bool(re.search(r"[^=!<>]=[^=>]|\+\+|--|\w\(", arguments["expression"]))
+        file = self._frame_files.get(arguments.get("frameId", -1))
+        expression = without_await(with_imports(arguments["expression"], file))
         try:
-            return _tidy(await self.client.request("evaluate", {**arguments, "context": "watch"}), "result")
+            asked = {**arguments, "expression": expression, "context": "watch"}
+            return _tidy(await self.client.request("evaluate", asked), "result")
         except Refused as refusal:
             raise Refused(
                 "evaluate", str(refusal).partition("\n    at ")[0].removeprefix("Uncaught ")
@@ -164,7 +184,23 @@ class _Connection(Connection):
                     "name": source["path"].replace("<node_internals>/", "node:"),
                     "presentationHint": "deemphasize",
                 }
+            elif source.get("path"):
+                self._frame_files = self._frame_files | {frame["id"]: source["path"]}
         return body
+
+    async def read_awaits(self, has_ended: bool) -> Body | None:
+        if not self.awaits_file:
+            return None
+        if not has_ended:
+            expression = _WRITE_AWAITS.format(json.dumps(str(self.awaits_file)))
+            await self.client.request("evaluate", {"expression": expression, "context": "watch"})
+        self.load_awaits()
+        return self._awaits
+
+    def load_awaits(self) -> None:
+        with contextlib.suppress(OSError, ValueError):
+            if self.awaits_file:
+                self._awaits = json.loads(self.awaits_file.read_text(encoding="utf-8"))
 
     def is_local_scope(self, scope: Scope) -> bool:
         return scope.name.startswith(("Local", "Block", "Catch", "With"))
@@ -176,6 +212,7 @@ class _Connection(Connection):
     def on_event(self, event: str, body: Body) -> None:
         if event == "stopped":
             self._changed, self._scope_frames, self._module_scopes = False, {}, frozenset()
+            self._frame_files = {}
         elif event == "breakpoint":
             body = {**body, "breakpoint": _explained(body.get("breakpoint") or {})}
         if event == "output":
@@ -222,6 +259,7 @@ class JsDebug(Adapter):
     _has_program = False
     _hooks: "asyncio.Future[list[Hook]] | None" = None
     _server_id = 0
+    _awaits_file: Path | None = None
 
     @classmethod
     def find(cls) -> list[str] | None:
@@ -243,6 +281,9 @@ class JsDebug(Adapter):
         connection.replaces_parent = not connection.only_launches and not self._has_program
         connection.is_local = isinstance(self.target, Launch) and not self.is_remote
         self._has_program |= connection.replaces_parent
+        if connection.replaces_parent:
+            connection.awaits_file = self._awaits_file
+            self.host.defer(connection.load_awaits)  # The file goes with the run.
         return connection
 
     async def follow(self) -> list[Hook]:
@@ -276,7 +317,9 @@ class JsDebug(Adapter):
             env = await self.host.hooked(env, hooks)
         elif hooks:
             is_test = isinstance(self.target, Launch) and self.target.test
-            env = with_hooks(env if is_test else {**env, ONLY_NODE: "1"}, hooks)
+            self._awaits_file = None if is_test else self.host.scratch() / "awaits.json"
+            for_program = {ONLY_NODE: "1", _AWAITS: str(self._awaits_file)}
+            env = with_hooks(env if is_test else {**env, **for_program}, hooks)
         return await super().start_program(argv, cwd, env)
 
     def adapter_environment(self) -> dict[str, str]:

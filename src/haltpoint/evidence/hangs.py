@@ -39,6 +39,8 @@ class Waiter:
     ended_holder: str | None = None
     """Set if the lock's holder has ended: to its name, or empty if that is not known."""
     held_since: str | None = None
+    reentry: str | None = None
+    """If it holds its lock itself: the finalizer or handler through which it came back in."""
     loop: Stack | None = None
     """Set if sampling has shown it to be busy: what it does, and where."""
     sampled: Sequence[progress.SampledFrame] = ()
@@ -71,8 +73,9 @@ class Waiter:
     def _holder(self) -> str:
         since = f" since {self.held_since}" if self.held_since else ""
         if self.awaits:
+            through = f"; it came back in through {self.reentry}" if self.reentry else ""
             return (
-                f", which it holds itself{since}"
+                f", which it holds itself{since}{through}"
                 if self.awaits is self
                 else f", held by {self.awaits.name}{since}"
             )

@@ -7,8 +7,10 @@ import time
 import psutil
 
 from haltpoint.core.errors import HaltpointError
+from haltpoint.evidence import awaits
 from haltpoint.evidence.debugged import frames
 from haltpoint.evidence.findings import Finding
+from haltpoint.evidence.outlined import Reports
 from haltpoint.languages.rules.waits import IdleLoop
 from haltpoint.process.system import LINUX
 from haltpoint.session import control
@@ -20,6 +22,7 @@ PAUSE_SECONDS, CPU_SECONDS = 1.0, 0.25
 # The share of a core that tells work from waiting. It is low, since the machine may be crowded.
 _BUSY = 0.1
 _TIMER_STEPS = 40
+_AWAITS_SECONDS = 2.5
 
 
 async def is_working(session: Session) -> bool | None:
@@ -75,7 +78,27 @@ async def idle_loop(debuggee: Debuggee, seconds: float) -> IdleLoop | None:
     return None
 
 
+async def read_awaits(session: Session, debuggee: Debuggee, has_ended: bool) -> awaits.Awaits | None:
+    with contextlib.suppress(HaltpointError, TimeoutError):
+        async with asyncio.timeout(_AWAITS_SECONDS):
+            sent = await debuggee.connection.read_awaits(has_ended)
+            return awaits.read(sent, Reports(session.settings.redact_secrets)) if sent else None
+    if not has_ended:
+        session.note("Its pending awaits could not be read in time.")
+    return None
+
+
 async def describe_idle(session: Session, debuggee: Debuggee, idle: IdleLoop) -> Finding:
+    pending = await read_awaits(session, debuggee, has_ended=False)
+    finding = await _idle_finding(session, debuggee, idle)
+    if pending:
+        pending.add_to(finding)
+        for note in pending.notes:
+            session.note(note)
+    return finding
+
+
+async def _idle_finding(session: Session, debuggee: Debuggee, idle: IdleLoop) -> Finding:
     title = f"the event loop is idle, kept alive by {', '.join(idle.reasons) or 'an open handle'}"
     loop = debuggee.language.waits.event_loop
     # A repeating timer soon runs, and so shows where it is.

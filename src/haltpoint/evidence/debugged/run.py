@@ -57,6 +57,7 @@ class WatchedRun:
         self._visit = serving.ClientRun(inquiry, lambda: self.session.process_id)
         self._wants_input = False
         self._last_progress = 0.0
+        self._left_awaiting: Finding | None = None
         self._hang: Finding | None = None
         self._clock = Clock(inquiry)
         self._output_read = self._output_seen = self._tests_finished = 0
@@ -174,6 +175,9 @@ class WatchedRun:
         session = self.session
         if session.state == "starting":
             self.evidence.notes.append(f"Time ran out before the program began: {session.run.activity}.")
+        elif session.state == "terminated" and session.run.main and session.run.exit_code is not None:
+            left = await live.read_awaits(session, session.run.main, has_ended=True)
+            self._left_awaiting = left.at_exit(session.run.exit_code) if left else None
         elif session.state != "terminated" and not any(each.ends_run for each in self.incidents):
             ours = [e for e in session.breakpoints if not (e.trap or e in self.idle_breakpoints)]
             self._visit.note_sockets()
@@ -221,6 +225,7 @@ class WatchedRun:
             survived = [each for each in survived if each not in lost]
             evidence.findings = [*filter(None, [self._hang]), *evidence.findings]
             evidence.findings += [each.counted() if each in dead else each.logged() for each in lost]
+        evidence.findings = evidence.findings or [*filter(None, [self._left_awaiting])]
         self._visit.add_to(evidence)
         if (
             not (evidence.tests or (isinstance(plan.target, Launch) and plan.target.test))

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.results import Json
-from haltpoint.evidence import functions
+from haltpoint.evidence import functions, outlined
 from haltpoint.evidence.findings import Evidence
 from haltpoint.evidence.functions import Definition
-from haltpoint.evidence.probed import merging, outlined, reports
+from haltpoint.evidence.probed import merging, reports
 from haltpoint.evidence.probed.run import ProbeRun, collector_of
 from haltpoint.evidence.questions import CallQuestion, Inquiry, ValuesQuestion
 from haltpoint.languages.base import Language

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 
 from haltpoint.core.blind_spots import BlindSpot, BlindSpots
 from haltpoint.core.results import Json, Record, from_json
-from haltpoint.evidence.probed.outlined import Reports
+from haltpoint.evidence import awaits
+from haltpoint.evidence.awaits import Awaits
+from haltpoint.evidence.outlined import Reports
 from haltpoint.evidence.progress import SampledFrame
 from haltpoint.evidence.results import Frame, Stack
 
@@ -51,6 +53,7 @@ class Waiting(Record):
     """An index among the process's threads and tasks."""
     ended_holder: str | None = None
     held_since: str | None = None
+    reentry: str | None = None
     loop: str | None = None
     """Set if it is busy, to what it does."""
     sampled: Sequence[SampledFrame] = ()
@@ -59,10 +62,14 @@ class Waiting(Record):
 
 class Hang(Record):
     waiters: Sequence[Waiting] = ()
+    related: Sequence[Stack] = ()
+    """Tasks that have died, and those whose loop is doing something else."""
     problem: str | None = None
     """Why there are none."""
     failure: str | None = None
     """Why they could not be read."""
+    has_more: bool = False
+    """The pending awaits follow."""
 
 
 @dataclass
@@ -85,6 +92,8 @@ class ProbedProcess:
     failures: list[Failure] = field(default_factory=list)
     crash: Crash | None = None
     hang: Hang | None = None
+    awaits: Awaits | None = None
+    """Those pending in its hang, or else when its event loop emptied."""
     trace: Json = field(default_factory=dict)
     """The latest report on the question, which `merging` reads."""
     coverage: list[Json] = field(default_factory=list)
@@ -97,6 +106,10 @@ class ProbedProcess:
     """It has not said what it is doing."""
     cpu_share: float | None = None
     """How much of a core it used while it was silent."""
+
+    @property
+    def owes_awaits(self) -> bool:
+        return bool(self.hang and self.hang.has_more and self.awaits is None)
 
     @property
     def may_be_silent(self) -> bool:
@@ -113,6 +126,8 @@ class ProbedProcess:
     def receive(self, message: Json) -> None:
         if self.outlined:
             self.outlined.receive(message)
+            if "awaits" in message:
+                self.awaits = awaits.read(message["awaits"], self.outlined)
             failure = message.get("failure", {})
             for stack in filter(
                 None, (failure, *failure.get("related", ()), *message.get("hang", {}).get("waiters", ()))

@@ -9,8 +9,8 @@ import psutil
 
 from haltpoint.core.results import Json
 from haltpoint.dap import transports
+from haltpoint.evidence.outlined import Reports
 from haltpoint.evidence.probed.messages import ProbedProcess
-from haltpoint.evidence.probed.outlined import Reports
 from haltpoint.inside import masking
 
 _MAX_MESSAGE_BYTES = 32 * 1024 * 1024

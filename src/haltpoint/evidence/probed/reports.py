@@ -67,6 +67,13 @@ async def evidence_of(run: ProbeRun, with_second_runs: bool = False) -> Evidence
             findings = [
                 Finding("failed test", f"{unended}: the process ended during it, so no later test ran there")
             ]
+    for each in run.processes:
+        if each.owes_awaits:
+            notes.append(f"Its pending awaits could not be read in time{each.where}.")
+        elif each.awaits and each.hang:
+            notes += each.awaits.notes
+        elif each.awaits and exit_code is not None and not (findings or evidence.tests):
+            findings += filter(None, [each.awaits.at_exit(exit_code)])
     if not findings and minor and minor[0].kind != "exit" and not run.timed_out:
         findings.append(Finding("exit", f"{describe_exit(exit_code or 0)}, with errors logged"))
     evidence.findings = [each for n, each in enumerate([*findings, *minor]) if each.kind != "exit" or not n]
@@ -109,6 +116,8 @@ async def _hangs(run: ProbeRun) -> list[Finding]:
     for process in run.processes:
         if process.hang:
             found.append(await _hang(process.hang, run))
+            if process.awaits:
+                process.awaits.add_to(found[-1])
             found[-1].title += process.where
     found += _silent(run) if run.timed_out and not any(each.frames for each in found) else []
     if run.plan.follows_command:  # Those that only wait for their children say nothing.
@@ -165,7 +174,9 @@ async def _hang(hang: Hang, run: ProbeRun) -> Finding:
     waiters = [_waiter(each) for each in hang.waiters]
     for waiter, each in zip(waiters, hang.waiters, strict=True):
         waiter.awaits = None if each.awaits is None else waiters[each.awaits]
-    return await hangs.explain(waiters, run.notes.append)
+    finding = await hangs.explain(waiters, run.notes.append)
+    finding.related[:0] = hang.related
+    return finding
 
 
 def _waiter(sent: Waiting) -> hangs.Waiter:
@@ -177,6 +188,7 @@ def _waiter(sent: Waiting) -> hangs.Waiter:
         wait=Wait[sent.wait] if sent.wait else None,
         loop=Stack(sent.loop, sent.frames) if sent.loop else None,
         sampled=sent.sampled,
+        reentry=sent.reentry,
         read_frames=read_frames,
         **{name: getattr(sent, name) for name in same},
     )

@@ -184,6 +184,8 @@ class ProbeRun:
             process.is_silent, before, after = True, used.get(process.process_id), _cpu_seconds(process)
             if before is not None and after is not None:
                 process.cpu_share = (after - before) / (time.monotonic() - began)
+        left = began + _EXAMINE_SECONDS + _WAKEUP_SECONDS - time.monotonic()
+        await self._until(lambda: not any(each.owes_awaits for each in self.processes), left)
 
     async def _until(self, is_done: Callable[[], bool], seconds: float) -> None:
         deadline = time.monotonic() + seconds

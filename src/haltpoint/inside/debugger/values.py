@@ -6,25 +6,28 @@ an assignment without a word, and cannot look into a blocked thread.
 
 from __future__ import annotations
 
+import inspect
 import itertools
 import threading
 from collections.abc import Callable
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 import pydevd
-from _pydevd_bundle import pydevd_timeout, pydevd_vars
+from _pydevd_bundle import pydevd_save_locals, pydevd_timeout, pydevd_vars
 from _pydevd_bundle._debug_adapter.pydevd_base_schema import BaseSchema
 
-from .. import frames, preview, remembered
+from .. import frames, preview, remembered, tasks
 from ..interpreter import own_locals, read_locals
 from ..members import Member, has_members, members, size_of
+from .awaiting import result_of
 from .patching import Handler, Message, answer, around, handlers, send_event
 from .threads import top_frames
 from .turns import is_stopped_again
 
 LISTED_CHARS = 100
 EVALUATED_CHARS = 2000
+_ALLOW_AWAIT = 0x2000  # ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 
 
 class FrameRef(NamedTuple):
@@ -174,19 +177,47 @@ def _variables(container: Container, arguments: Message) -> Message:
     return {"variables": [_describe(container.where, member, arguments, LISTED_CHARS) for member in page]}
 
 
+def _compiled(source: str, mode: str) -> CodeType:
+    code: CodeType = compile(source.strip(), "<expression>", mode, _ALLOW_AWAIT, dont_inherit=True)
+    return code
+
+
+def _awaits(code: CodeType) -> bool:
+    return bool(code.co_flags & inspect.CO_COROUTINE)
+
+
 def _value_of(expression: str, where: FrameRef) -> Member:
-    source = frames.mangle_private_names(expression, where.frame).strip()
-    code = compile(source, "<expression>", "eval", dont_inherit=True)
+    code = _compiled(frames.mangle_private_names(expression, where.frame), "eval")
     value = frames.evaluate(code, where.frame, frames.deleted_except_variable(where.frame, where.error))
+    value = result_of(value) if _awaits(code) else value
     return Member(expression, value, expression if expression.isidentifier() else f"({expression})")
+
+
+def _assigned_by_await(source: str, frame: FrameType) -> dict[str, object] | None:
+    """Runs a statement that awaits, and gives the names that it has bound. None for any other statement."""
+    try:
+        code = _compiled(source, "exec")
+    except SyntaxError:
+        return None
+    if not _awaits(code):
+        return None
+    before = {**frame.f_globals, **read_locals(frame)}
+    after = dict(before)
+    result_of(eval(code, after))
+    return {name: value for name, value in after.items() if name not in before or before[name] is not value}
 
 
 def _execute(statement: str, where: FrameRef) -> None:
     source = frames.mangle_private_names(statement, where.frame)
     frame, code = where.frame, where.frame.f_code
     own = {*code.co_varnames, *code.co_cellvars, *code.co_freevars}
+    assigned = _assigned_by_await(source, frame)
     with own_locals(frame):
-        pydevd_vars.evaluate_expression(pydevd.get_global_debugger(), frame, source, is_exec=True)
+        if assigned is None:
+            pydevd_vars.evaluate_expression(pydevd.get_global_debugger(), frame, source, is_exec=True)
+        else:
+            frame.f_locals.update(assigned)
+            pydevd_save_locals.save_locals(frame)
         added = {name: value for name, value in frame.f_locals.items() if name not in own}
     known = read_locals(frame)
     if any(name not in known or known[name] is not value for name, value in added.items()):
@@ -196,7 +227,7 @@ def _execute(statement: str, where: FrameRef) -> None:
 def _evaluate(container: Container, arguments: Message) -> Message:
     expression = arguments["expression"]
     try:
-        compile(expression.strip(), "<expression>", "eval")
+        _compiled(expression, "eval")
     except SyntaxError:
         if arguments.get("context") != "repl":
             raise SyntaxError("not an expression. For a statement, pass context=repl.") from None
@@ -208,7 +239,7 @@ def _evaluate(container: Container, arguments: Message) -> Message:
 
 def _assign(target: str, where: FrameRef, arguments: Message) -> Message:
     value = arguments["value"].strip()
-    compile(value, "<value>", "eval")  # so that it cannot close the parenthesis below
+    _compiled(value, "eval")  # so that it cannot close the parenthesis below
     _execute(f"{target} = ({value}\n)", where)
     return _describe(where, _value_of(target, where), arguments, LISTED_CHARS)
 
@@ -237,7 +268,19 @@ def _set_variable(container: Container, arguments: Message) -> Message:
     return _assign(member.expression, container.where, arguments)
 
 
+def _tasks(debugger: Any, request: Message, stock: Callable[[], None]) -> None:
+    def run() -> None:
+        try:
+            lines = tasks.summary()
+        except Exception as error:
+            lines = [f"Its asyncio tasks could not be read ({error!r})."]
+        answer(debugger, request, {"lines": lines})
+
+    start_hidden_thread(run)
+
+
 handlers.update(
+    haltpointTasks=_tasks,
     cancel=_cancel,
     scopes=_on_owning_thread(_scopes),
     variables=_on_owning_thread(_variables),

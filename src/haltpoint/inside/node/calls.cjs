@@ -164,7 +164,8 @@ function install(question) {
     question.places.forEach((place, key) => {
       const isHere = (script.isUsers || script.path === place.file) && script.holds(place.file);
       const location = isHere && script.generated(place.file, place.line, place.column);
-      const condition = `${SHARED}.onCall(${key}, () => (${question.when ?? "true"}\n))`;
+      const when = new Map(place.spellings).get(question.when) ?? "true";
+      const condition = `${SHARED}.onCall(${key}, () => (${when}\n))`;
       if (!location || !post("Debugger.setBreakpoint", { location, condition })) return;
       const facts = { name: place.function, file: place.file, line: place.first };
       if (!traces.has(key)) traces.set(key, { ...place.outline, facts, matches: 0 });

@@ -1,7 +1,33 @@
 // Runs in each Node process under js-debug, after js-debug's own loader.
 "use strict";
+const { isMainThread } = require("node:worker_threads");
 const { forgetModules, hide } = require("./environment.cjs");
 
+/** Writes the pending awaits to a file if the event loop empties, or when `adapters/js_debug.py` asks. */
+function watchAwaits(pathAtExit) {
+  const holding = require("./holding.cjs");
+  const write = (path) => {
+    try {
+      require("./awaits.cjs").write(path, holding.hasHeldAll());
+    } catch {
+      // The program must not fail for that. No file means no evidence.
+    }
+    forgetModules();
+  };
+  Object.defineProperty(require("node:inspector"), Symbol.for("haltpoint"), { value: write });
+  const apply = (emit, self, given) => {
+    if (given[0] === "beforeExit") holding.onEmptied();
+    if (given[0] === "exit" && holding.isLeftWaiting()) write(pathAtExit);
+    return Reflect.apply(emit, self, given);
+  };
+  const value = new Proxy(process.emit, { apply });
+  Object.defineProperty(process, "emit", { value, writable: true, configurable: true });
+  holding.start();
+}
+
+const awaitsPath = process.env._HALTPOINT_AWAITS;
+delete process.env._HALTPOINT_AWAITS;
+if (awaitsPath && isMainThread) watchAwaits(awaitsPath);
 // Only a debugger hears this console. `adapters/js_debug.py` reads the line.
 hide((text) => require("node:inspector").console.debug(`haltpoint unseen: ${text}`));
 forgetModules();

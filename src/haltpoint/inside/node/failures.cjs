@@ -2,19 +2,23 @@
 "use strict";
 const { stripVTControlCharacters } = require("node:util");
 const { isMainThread } = require("node:worker_threads");
+const awaits = require("./awaits.cjs");
 const { guarded, milliseconds, send } = require("./channel.cjs");
 const frames = require("./frames.cjs");
 const hangs = require("./hangs.cjs");
+const holding = require("./holding.cjs");
 const { on, post, valueOf } = require("./inspecting.cjs");
 const { ABSENT, errorText, isObject, member, preview, stackOf } = require("./values.cjs");
 
 const [MAX_KEPT, MAX_CAUSES, TITLE_CHARS] = [100, 3, 4000];
 // Watching throws may take this much, and a share of the run besides. V8's own part of each is an estimate.
 const [FREE_MS, SHARE, PAUSE_MS, FRAME_MS] = [700, 0.15, 0.5, 0.2];
+const TIMED_OUT = /Timeout of \d+|[Tt]est timed out|Exceeded timeout|Promise resolution is still pending/;
 const began = milliseconds();
 const throws = [];
 let [spent, state, hasUsersCode, hasMissedThrows, hasReported] = [0, "none", false, false, false];
 
+let [hasTests, hasReadAwaits] = [false, false];
 let isInTest; // Known only where a runner's loader throws too often to be watched.
 // At a throw, V8 evaluates the conditions of that statement's breakpoints again, which would count as a pass.
 // So a trace watches throws only while it steps.
@@ -79,9 +83,26 @@ function describe(error, { isCopy = false, isMapped } = {}) {
   };
 }
 
+/** The pending awaits. The last throw stands in for a rejected promise that the program has dropped. */
+function readAwaits() {
+  if (!hasUsersCode) return undefined;
+  const found = awaits.examine(holding.hasHeldAll(), describe);
+  const last = throws.at(-1);
+  if (last && found.pending?.length && !found.rejected.length && !hasTests)
+    found.rejected.push({ title: `the last error thrown was ${errorText(last.error)}`, frames: last.frames.slice(0, 2) });
+  return found;
+}
+
+/** A test that has timed out has no throw to show, but may still be awaiting. Only the first is looked into. */
+function awaitsOfTimedOut({ title }) {
+  if (hasReadAwaits || !TIMED_OUT.test(title)) return [];
+  hasReadAwaits = true;
+  return readAwaits()?.pending ?? [];
+}
+
 function report(error, origin, name = "", options = {}) {
   const described = describe(error, options);
-  const related = [];
+  const related = origin === "test" ? awaitsOfTimedOut(described) : [];
   hasReported = true;
   for (
     let cause = member(error, "cause");
@@ -110,8 +131,11 @@ function install(watchesThrows) {
   process.on("uncaughtExceptionMonitor", guarded(onUncaught));
   // A listener of ours would keep Node from ending the program for a rejection.
   const [{ emit }, onRejection] = [process, guarded((error) => report(error, "handler"))];
+  const sendAwaits = guarded(() => send({ awaits: readAwaits() }));
   process.emit = function (event, ...given) {
     if (event === "worker" && given[0] === hangs.watcher()) return false;
+    if (event === "beforeExit") holding.onEmptied();
+    if (event === "exit" && !hasTests && holding.isLeftWaiting()) sendAwaits();
     if (event === "unhandledRejection" && process.listenerCount(event)) onRejection(given[0]);
     return emit.call(this, event, ...given);
   };
@@ -123,6 +147,7 @@ function install(watchesThrows) {
 
 function onUsersCode() {
   hasUsersCode = true;
+  if (mayPause) holding.start();
   adjust();
 }
 
@@ -131,9 +156,14 @@ function setInTest(now) {
   adjust();
 }
 
+function onTestResult() {
+  hasTests = true;
+  adjust();
+}
+
 function setMayPause(now) {
   mayPause = now;
   adjust();
 }
 
-module.exports = { adjust, setMayPause, setInTest, install, onUsersCode, report };
+module.exports = { adjust, setMayPause, setInTest, install, onTestResult, onUsersCode, readAwaits, report };

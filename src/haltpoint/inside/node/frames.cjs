@@ -34,9 +34,9 @@ function scopeMember(scope, name) {
 function variables(callFrame, withOuter) {
   const [own, outer] = [new Map(), new Map()];
   const isTopLevel = !callFrame.scopeChain.some((scope) => scope.type === "local");
-  for (const { type, object } of callFrame.scopeChain) {
+  for (const { type, object, values } of callFrame.scopeChain) {
     const isOwn = LOCAL_SCOPES.includes(type) || (isTopLevel && type === "module");
-    const scope = isOwn || (withOuter && !["global", "with"].includes(type)) ? valueOf(object) : undefined;
+    const scope = isOwn || (withOuter && !["global", "with"].includes(type)) ? (values ?? valueOf(object)) : undefined;
     for (const name of Object.keys(scope ?? {})) {
       const value = scopeMember(scope, name);
       if (value !== ABSENT && !own.has(name) && !outer.has(name) && !MODULE_NAMES.test(name)) {
@@ -60,13 +60,17 @@ const shown = (pairs) =>
     .slice(0, MAX_LOCALS)
     .map(([name, value]) => ({ name, value: preview(value) }));
 
+function linesOf(file) {
+  if (!sourceLines.has(file)) sourceLines.set(file, readFileSync(file, "utf8").split("\n"));
+  return sourceLines.get(file);
+}
+
+const lineOf = ({ file, line }) => linesOf(file)[line - 1] ?? "";
+
 /** The frame's locals, and as `nearby` the values that the lines around it may use. The server chooses. */
 function withValues(callFrame, frame) {
   const { own, outer } = variables(callFrame, true);
-  if (!sourceLines.has(frame.file)) sourceLines.set(frame.file, readFileSync(frame.file, "utf8").split("\n"));
-  const text = sourceLines
-    .get(frame.file)
-    .slice(Math.max(frame.line - 1 - NEAR_LINES, 0), frame.line + NEAR_LINES);
+  const text = linesOf(frame.file).slice(Math.max(frame.line - 1 - NEAR_LINES, 0), frame.line + NEAR_LINES);
   const find = (name) => {
     if (name === "this") return valueOf(callFrame.this) ?? ABSENT;
     return /^\d+$/.test(name)
@@ -123,4 +127,4 @@ function fromText(stack, isMapped = process.sourceMapsEnabled || Error.prepareSt
   });
 }
 
-module.exports = { describe, fromText, isUsers, named, shown, variables };
+module.exports = { describe, fromText, isUsers, lineOf, named, shown, variables };

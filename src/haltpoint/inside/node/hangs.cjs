@@ -6,14 +6,17 @@ const { Worker, isMainThread, workerData } = require("node:worker_threads");
 const [TICK_MS, PATIENCE_MS, SAMPLES, SAMPLE_MS] = [250, 500, 6, 25];
 let watcher;
 
-function install(config) {
+/** `readAwaits` gives the pending awaits. */
+function install(config, readAwaits) {
   const { setInterval } = require("node:timers");
   const { guarded, isAskedToExamine, send } = require("./channel.cjs");
   const frames = require("./frames.cjs");
   const { on } = require("./inspecting.cjs");
   const hasAnswered = new Int32Array(new SharedArrayBuffer(4));
   const onTick = () => {
-    if (isAskedToExamine() && !Atomics.exchange(hasAnswered, 0, 1)) send({ hang: { problem: idleText() } });
+    if (!isAskedToExamine() || Atomics.exchange(hasAnswered, 0, 1)) return;
+    send({ hang: { problem: idleText(), has_more: true } }); // The rest may take too long.
+    send({ awaits: guarded(readAwaits)() ?? {} });
   };
   setInterval(guarded(onTick), TICK_MS).unref();
   if (!isMainThread) return;
@@ -90,7 +93,8 @@ async function pauseIfSilent({ folder, hasAnswered }) {
   const { existsSync } = require("node:fs");
   const sleep = (time) => Atomics.wait(hasAnswered, 0, 0, time);
   while (!existsSync(`${folder}/examine`)) sleep(TICK_MS);
-  if (sleep(PATIENCE_MS) !== "timed-out") return;
+  sleep(PATIENCE_MS);
+  if (Atomics.load(hasAnswered, 0)) return; // The end of a session would make V8 forget a snapshot's ids.
   const session = new (require("node:inspector").Session)();
   const alive = setInterval(() => {}, TICK_MS);
   session.connectToMainThread();

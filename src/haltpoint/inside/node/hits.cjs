@@ -68,12 +68,13 @@ function onPass(number, when, expect, ...readers) {
 function watch(script, question, place) {
   const location = script.generated(place.file, place.line, place.column);
   const number = sites.length;
+  const spelled = (code) => new Map(place.spellings).get(code) ?? code;
   const when = [place.condition, question.when]
     .filter(Boolean)
-    .map((each) => `(${each}\n)`)
+    .map((each) => `(${spelled(each)}\n)`)
     .join(" && ");
   const read = question.expressions.length ? question.expressions : place.paths.map(pathCode);
-  const codes = [when || "true", question.expect ?? "true", ...read].map((each) => `() => (${each}\n)`);
+  const codes = [when || "true", question.expect ?? "true", ...read].map((each) => `() => (${spelled(each)}\n)`);
   const condition = `${SHARED}.onPass(${number}, ${codes.join(", ")})`;
   const set = location && post("Debugger.setBreakpoint", { location, condition });
   if (!set)

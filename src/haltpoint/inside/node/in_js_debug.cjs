@@ -1,18 +1,62 @@
 // Runs in js-debug's own process, and keeps it from running the program's code to describe a value.
 // js-debug 1.112 sends a function that calls `toString` and `util.inspect.custom`, and reads every getter. It does so
-// for the `this` of each frame too, which no setting turns off. With no text from it, V8's own preview is used.
+// for the `this` of each frame too, which no setting turns off. Ours is sent instead. It gives a text only where V8's own
+// preview would leave something out.
 "use strict";
+const { readFileSync } = require("node:fs");
+
 const { stringify } = JSON;
+const VALUES = readFileSync(`${__dirname}/values.cjs`, "utf8");
+
+/** Runs in the program, as text. It gives the text of `holder`, or with `ofMembers` those of its members. */
+function describe(holder, ofMembers, define) {
+  const [MAX_MEMBERS, V8_MEMBERS, V8_CHARS, MEMBER_ROOM, OWN_ROOM] = [200, 5, 100, 400, 2000];
+  const load = (name) => process.getBuiltinModule?.(name) ?? process.mainModule.require(name);
+  const [{ types }, module] = [load("util"), {}];
+  define(load, module);
+  const { member, preview } = module.exports;
+  const isSpecial = [types.isProxy, types.isNativeError, types.isPromise, types.isModuleNamespaceObject, ArrayBuffer.isView];
+  const isPlain = (value) =>
+    typeof value === "object" && value !== null && value !== globalThis && !isSpecial.some((is) => is(value));
+  const keysOf = (value) =>
+    Array.isArray(value)
+      ? Array.from({ length: Math.min(value.length, MAX_MEMBERS) }, (_, index) => index)
+      : Object.keys(value).slice(0, MAX_MEMBERS);
+  const isCut = (item) => isPlain(item) || (typeof item === "string" && item.length > V8_CHARS);
+  const firstValues = (kind, value) => {
+    const iterator = kind.prototype.values.call(value);
+    return Array.from({ length: V8_MEMBERS }, () => iterator.next().value);
+  };
+  const textOf = (value, room) => {
+    if (!isPlain(value)) return undefined;
+    const [kind, isArray] = [types.isMap(value) ? Map : types.isSet(value) && Set, Array.isArray(value)];
+    const items = kind ? firstValues(kind, value) : keysOf(value).map((key) => member(value, key));
+    if (!items.some(isCut) && (isArray || items.length <= V8_MEMBERS)) return undefined;
+    const text = preview(value, room);
+    return isArray && text[0] === "[" ? `(${value.length}) ${text}` : text;
+  };
+  if (!ofMembers) return textOf(holder, OWN_ROOM);
+  const out = {};
+  for (const key of isPlain(holder) ? keysOf(holder) : []) {
+    try {
+      out[key] = textOf(member(holder, key), MEMBER_ROOM);
+    } catch {
+      // Its declaration has yet to run.
+    }
+  }
+  return { out, customProps: false };
+}
+
+const describing = (ofMembers) =>
+  `function () { "use strict"; try { return (${describe})(this, ${ofMembers}, (require, module) => {${VALUES}}) } catch {} }`;
 
 JSON.stringify = function (message, ...rest) {
   const isDescribing =
     message?.method === "Runtime.callFunctionOn" &&
     message.params?.functionDeclaration?.includes("<<default preview>>");
   if (!isDescribing) return stringify(message, ...rest);
-  return stringify(
-    { ...message, params: { ...message.params, functionDeclaration: "function () {}" } },
-    ...rest,
-  );
+  const functionDeclaration = describing(message.params.functionDeclaration.includes("Object.keys(this)"));
+  return stringify({ ...message, params: { ...message.params, functionDeclaration } }, ...rest);
 };
 
 // js-debug builds the program's variables from its own.

@@ -7,7 +7,7 @@ const { engine } = require("./values.cjs");
 
 /** An expression for `shared`, in any of the program's contexts. */
 const SHARED = "globalThis[Symbol.for('haltpoint')]";
-const shared = { take: (value) => void (taken = value) };
+let shared = { take: (value) => void (taken = value) };
 const session = new Session();
 const contexts = [];
 let taken;
@@ -35,6 +35,24 @@ function start(isTracing) {
   engine.slotsOf = slotsOf;
   session.connect();
   post("Debugger.enable", { maxScriptsCacheSize: 0 });
+}
+
+/** What `work` gives, in a process with no collector. Nothing of ours stays. */
+function briefly(onScript, work) {
+  const key = Symbol.for("haltpoint");
+  const isFree = !(key in globalThis); // Otherwise it is js-debug's hit recorder.
+  if (isFree) Object.defineProperty(globalThis, key, { value: shared, configurable: true });
+  else shared = Object.assign(globalThis[key], shared);
+  engine.slotsOf = slotsOf;
+  session.on("Debugger.scriptParsed", ({ params }) => onScript(params));
+  session.connect();
+  try {
+    post("Debugger.enable", { maxScriptsCacheSize: 0 });
+    return work();
+  } finally {
+    session.disconnect();
+    if (isFree) delete globalThis[key];
+  }
 }
 
 /** The result of a request; undefined if it has failed. */
@@ -91,4 +109,4 @@ const globals = () =>
     globalThis,
   ].filter(Boolean);
 
-module.exports = { SHARED, shared, start, post, on, valueOf, globals, isPosting: () => posting > 0 };
+module.exports = { SHARED, shared, start, briefly, post, on, valueOf, globals, isPosting: () => posting > 0 };

@@ -38,7 +38,7 @@ function watch(config) {
     ? require("./hits.cjs").install(config.values)
     : config.call && require("./calls.cjs").install(config.call);
   const findCopies = trace && require("./copies.cjs").install((config.values ?? config.call).places);
-  require("./hangs.cjs").install(config);
+  require("./hangs.cjs").install(config, failures.readAwaits);
   failures.install(!trace && !config.coverage);
   testing.install();
   // vitest leaves out its source maps unless a debugger seems to listen.

@@ -18,7 +18,7 @@ const finished = guarded((test, name, status, error, { titles, ...options } = {}
   const id = ids.get(test);
   send({ test: { id, status, titles } });
   if (["failed", "broken"].includes(status)) failures.report(error, "test", name, { ...options, id });
-  failures.adjust();
+  failures.onTestResult();
 });
 
 /** The titles from a test's outermost group down to itself. */

@@ -10,19 +10,20 @@ import os
 import re
 import sys
 from _thread import get_ident
-from collections.abc import Iterator
 from time import monotonic, process_time
 from types import FrameType
 from typing import Any
 
 from .. import frames
+from .. import tasks as asyncio_tasks
+from ..guarded import type_name
 from . import locks, stacks, syntax
 from .channel import busy
 from .peeking import Unreadable, attribute
 from .sampling import sample, seconds_used
 from .stacks import Data, Place
 
-_DESCRIBED_ALIKE, _MAX_DESCRIBED = 3, 60
+_DESCRIBED_ALIKE, _MAX_DESCRIBED, _MAX_OTHER_TASKS = 3, 60, 4
 _GREEN_LIBRARY = re.compile(r"-packages[\\/](gevent|eventlet)[\\/]")
 _LONG_CALL_SECONDS = 1.0
 _FOR_TASKS = re.compile(r"gather\(|joinall\(|waitall\(|wait\(\[|TaskGroup")
@@ -37,11 +38,15 @@ class Waiter:
         self.facts: Data = {"name": name, "wait": "CALL"}
         """Its part of the message. `evidence/probed/messages.py` has the keys."""
         self.awaits: Waiter | None = None
+        self.between: list[Place] = []
+        """If it waits for a lock of its own: its frames, out to where it took that."""
         self.depth = next(
             (n for n, (f, _) in enumerate(places) if not _only_waits(f.f_code.co_filename)), None
         )
 
     def stack(self, limit: int) -> list[Data]:
+        if self.between and limit > 1:
+            return stacks.describe(self.between, len(self.between) if len(self.between) < 12 else 9)
         return stacks.describe(self.places[self.depth or 0 :], limit)
 
 
@@ -90,7 +95,14 @@ def examine(acquisitions: locks.Acquisitions | None) -> Data:
     samples = sample([each.ident for each in _threads() if each.ident])
     threads = _threads()
     spinning = {each for each in threads if each.ident in samples and samples[each.ident].is_busy}
-    tasks = [task for thread in threads if thread not in spinning for task in _tasks(thread)]
+    every_task = asyncio_tasks.every_task()
+    idle = _idle_loops([each for each in threads if each not in spinning])
+    pending = [
+        Waiter(f"task {each.get_name()}", asyncio_tasks.awaits(each), each)
+        for each in asyncio_tasks.suspended(every_task)
+    ]
+    tasks = [each for each in pending if id(each.own.get_loop()) in idle]
+    related = _other_tasks(every_task, [each for each in pending if id(each.own.get_loop()) not in idle])
     greenlets = [] if spinning else _greenlets()
     # A thread that waits in its event loop says nothing: its tasks or greenlets do.
     everyone = [
@@ -114,14 +126,16 @@ def examine(acquisitions: locks.Acquisitions | None) -> Data:
         facts = waiter.facts
         facts.update(awaits=numbers.get(waiter.awaits) if waiter.awaits else None)
         if number < _MAX_DESCRIBED or waiter in spinning:
-            facts.update(frames=waiter.stack(3 if waiter.awaits else 4), brief=waiter.stack(1))
+            # A task's callers are pending awaits too, and no other stack has them.
+            brief = waiter.stack(3 if waiter.between or waiter.name.startswith("task ") else 1)
+            facts.update(frames=waiter.stack(3 if waiter.awaits else 4), brief=brief)
         else:
             facts["frames"] = facts["brief"] = list(map(stacks.named, waiter.places[waiter.depth or 0 :][:1]))
         if waiter.ident in samples and (waiter in spinning or "sleep" in facts.get("statement", "")):
             loop, facts["frames"] = samples[waiter.ident].describe(waiter.name, waiter.places)
             facts["sampled"] = samples[waiter.ident].frames_in_loops()
             facts.update({"wait": None, "loop": loop} if waiter in spinning else {})
-    return {"waiters": [each.facts for each in sent]}
+    return {"waiters": [each.facts for each in sent], "related": related}
 
 
 def _without_repeats(everyone: list[Waiter], spinning: set[Waiter]) -> list[Waiter]:
@@ -182,24 +196,54 @@ def _greenlets() -> list[Waiter]:
 
 def _is_idle_loop(thread: Waiter) -> bool:
     names = [frame.f_code.co_name for frame, _ in thread.places[:3]]
+    if names[:1] == ["run"]:  # uvloop turns in native code.
+        return thread.places[0][0].f_globals.get("__name__") in ("asyncio.runners", "uvloop")
     return "_run_once" in names and ("select" in names[0] or names[:2] == ["_poll", "select"])
 
 
-def _tasks(thread: Waiter) -> Iterator[Waiter]:
-    if not _is_idle_loop(thread):
-        return
-    loop = next(
-        frames.read_locals(frame)["self"] for frame, _ in thread.places if frame.f_code.co_name == "_run_once"
+def _idle_loops(threads: list[Waiter]) -> set[int]:
+    """The ids of the event loops that these threads wait in."""
+    scopes = [frames.read_locals(f) for each in threads if _is_idle_loop(each) for f, _ in each.places[:3]]
+    owners = [scope.get(name) for scope in scopes for name in ("self", "loop")]
+    runners = [each._loop for each in owners if type_name(type(each)) == "Runner"]  # type: ignore[union-attr]
+    return set(map(id, (*owners, *runners)))
+
+
+def _other_tasks(everyone: list[Any], held_up: list[Waiter]) -> list[Data]:
+    """Stacks for the tasks that have died, and for those whose loop is doing something else."""
+    related = [
+        {"title": each.title, "frames": stacks.describe(stacks.visible(each.places), 3, each.error)}
+        for each in asyncio_tasks.deaths(everyone)[:_MAX_OTHER_TASKS]
+    ]
+    places: dict[object, Waiter] = {}
+    for each in held_up:
+        if each.depth is not None:
+            places.setdefault(tuple((f.f_code, line) for f, line in each.places), each)
+    shown = list(places.values())[:_MAX_OTHER_TASKS]
+    return related + [{"title": f"{each.name} is suspended", "frames": each.stack(1)} for each in shown]
+
+
+def _reentry(waiter: Waiter, hold: locks.Hold | None) -> None:
+    """Notes the frames from a thread's wait out to the one in which it took the same lock."""
+    holder = next(
+        (
+            index
+            for index, place in enumerate(waiter.places)
+            for each in locks.held([place], guess=True)
+            if hold and (each.file, each.line) == (hold.file, hold.line)
+        ),
+        None,
     )
-    tasks = sys.modules["asyncio"].all_tasks(loop)
-    for task in sorted(tasks, key=lambda task: (len(task.get_name()), task.get_name())):
-        places: list[Place] = []
-        step = task.get_coro()
-        # `Task.get_stack` gives only the outermost frame.
-        while (frame := getattr(step, "cr_frame", None) or getattr(step, "gi_frame", None)) is not None:
-            places.insert(0, (frame, frame.f_lineno))
-            step = getattr(step, "cr_await", None) or getattr(step, "gi_yieldfrom", None)
-        yield Waiter(f"task {task.get_name()}", places, task)
+    start = waiter.depth or 0
+    if holder is None or holder <= start:
+        return
+    waiter.between = waiter.places[start : holder + 2]
+    for place, caller in zip(waiter.places[:holder], waiter.places[1:]):
+        if kind := locks.interruption(place[0]):
+            where = (
+                f"{stacks.name_of(caller[0])} at {os.path.basename(caller[0].f_code.co_filename)}:{caller[1]}"
+            )
+            waiter.facts["reentry"] = f"the {kind} {stacks.name_of(place[0])}, which ran inside {where}"
 
 
 class _Others:
@@ -265,6 +309,8 @@ def _find_holder(waiter: Waiter, lock: Any, others: _Others) -> None:
         waiter.awaits = holder
         waiter.facts["held_since"] = hold and f"{os.path.basename(hold.file)}:{hold.line}"
         waiter.facts["ended_holder"] = None if holder else name
+        if holder is waiter:
+            _reentry(waiter, hold)
 
     recorded = None
     with contextlib.suppress(TypeError):

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import ast
 import contextlib
 import dis
 import functools
+import gc
 import re
 import sys
 import weakref
 from _thread import LockType, get_ident
 from collections.abc import Iterator
-from types import CodeType
+from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
 from .. import frames
@@ -178,3 +180,22 @@ def owner_id(lock: Any) -> int | None:
     """The thread that holds a re-entrant lock."""
     found = re.search(r"owner=(\d+)", repr(lock)) if full_name(type(lock)) == "_thread.RLock" else None
     return int(found[1]) if found else None
+
+
+def interruption(frame: FrameType) -> str | None:
+    """What a frame's function is, if it is of a kind that the interpreter calls between any two steps."""
+
+    def is_it(function: Any) -> bool:
+        function = function.func if type(function) is functools.partial else function
+        function = function.__func__ if type(function) is MethodType else function
+        return type(function) is FunctionType and function.__code__ is frame.f_code
+
+    caller = frame.f_back
+    by_weakref = (
+        caller and caller.f_globals.get("__name__") == "weakref" and caller.f_code.co_name == "__call__"
+    )
+    if frame.f_code.co_name == "__del__" or by_weakref:
+        return "finalizer"
+    if any(is_it(_signal.getsignal(number)) for number in range(1, _signal.NSIG)):
+        return "signal handler"
+    return "garbage collector's callback" if any(map(is_it, gc.callbacks)) else None

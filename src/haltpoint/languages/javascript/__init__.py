@@ -18,12 +18,15 @@ from haltpoint.languages.javascript.coverage import NodeCoverage
 from haltpoint.languages.javascript.values import Values
 
 _FROM_TOP_LEVEL = r"/ModuleJob\.run|at (async )?file:\S+(\s+at process\.processTicks.*)?$/.test(error?.stack)"
+_FROM_REQUIRED = r"/Module\._compile/.test(error?.stack)"
+# A stack's text has ten frames, and so may end before it says where it began.
+_IS_CUT_SHORT = r"/^(?!.*node_modules|.*node:)    at .*(\n    at .*){9}/m.test(error?.stack)"
 _IS_IN_A_TEST = (
     "/Assertion/.test(error?.name + error?.constructor?.name) || typeof describe === 'function'"
     " || !!globalThis.__vitest_worker__ || !!globalThis.process?.env.NODE_TEST_CONTEXT"
 )
-_TEST_TOOLS = re.compile(
-    r"node_modules[\\/](@?vitest|@jest|jest-[\w-]+|expect(\.js)?|chai|mocha|should)[\\/]"
+_TOOLS = re.compile(
+    r"node_modules[\\/](@?vitest|@jest|jest-[\w-]+|expect(\.js)?|chai|mocha|should|tsx|ts-node)[\\/]"
 )
 _LOADERS = ("bootloader.js", os.path.join("inside", "node", "environment.cjs"))
 _EXPECTS_ERROR = re.compile(r"toThrow|[tT]hrows$|getActual|waitForActual")
@@ -97,7 +100,7 @@ class JavaScript(Language):
         return not path or "node_modules" in path or path.endswith(_LOADERS) or frame.is_subtle
 
     def is_runtime(self, frame: StackFrame) -> bool:
-        return not frame.file or bool(_TEST_TOOLS.search(frame.file))
+        return not frame.file or bool(_TOOLS.search(frame.file))
 
     def caught_by_runtime(self) -> str | None:
         """V8 takes an error to be caught when Node's test runner or its loader of modules catches it."""
@@ -105,6 +108,9 @@ class JavaScript(Language):
         if isinstance(target, Launch) and (target.test or target.command):
             return "true" if target.test else _IS_IN_A_TEST
         program = target.program
+        # `--import` has the loader of ES modules run a CommonJS program too.
+        if program and "--import" in node.typescript_loader(program):
+            return f"{_FROM_TOP_LEVEL} || {_FROM_REQUIRED} || {_IS_CUT_SHORT}"
         is_module = program and (program.suffix in (".mjs", ".mts") or self.outline(program).is_module())
         return _FROM_TOP_LEVEL if is_module else None
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from haltpoint.adapters.host import Host
 from haltpoint.adapters.js_debug import ONLY_NODE
+from haltpoint.adapters.js_expressions import with_imports
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.results import Json
 from haltpoint.core.target import Launch
@@ -17,12 +18,26 @@ from haltpoint.process.hooks import Hook
 from haltpoint.process.spawn import Process
 
 
+def _with_imported_names(config: Json) -> Json:
+    """Gives each place of a trace the `spellings` that its expressions need in that place's file."""
+    key = next((each for each in ("values", "call") if config.get(each)), None)
+    if key is None:
+        return config
+    question, places = config[key], []
+    asked = [question.get("when"), question.get("expect"), *question.get("expressions", ())]
+    for place in question["places"]:
+        codes = filter(None, [*asked, place.get("condition")])
+        places.append({**place, "spellings": [[each, with_imports(each, place["file"])] for each in codes]})
+    return {**config, key: {**question, "places": places}}
+
+
 class NodeCollector(Collector):
     reads_source = serves_programs = False
     adapter_args = ("runtimeArgs",)
 
     def hook(self, host: Host, config: Json) -> Hook:
         main, start = os.path.join(INSIDE, "node", "main.cjs"), Path(config["folder"], "node.cjs")
+        config = _with_imported_names(config)
         start.write_text(f"require({json.dumps(main)}).start({json.dumps(config)});\n", encoding="utf-8")
         return Hook("node", "NODE_OPTIONS", " ", f"--require {json.dumps(str(start), ensure_ascii=False)}")
 

@@ -1,8 +1,10 @@
 """Actions that move a program, or wait for it."""
 
+import asyncio
+import contextlib
 from typing import Literal
 
-from haltpoint.core.errors import BadRequest, WrongState
+from haltpoint.core.errors import BadRequest, HaltpointError, WrongState
 from haltpoint.core.locations import parse_location
 from haltpoint.dap.types import Body
 from haltpoint.session import control
@@ -12,6 +14,7 @@ from haltpoint.tools.parameters import Count, Id, Index, Text
 from haltpoint.tools.results import Facts
 from haltpoint.tools.targets import only_one
 
+_TASKS_SECONDS = 2.0
 _NO_REVERSE = "run backwards here. Call launch with record=true, or restart with an earlier breakpoint."
 _NO_GOTO = "jump to a line. Call continue with until, or restart."
 
@@ -101,6 +104,10 @@ async def pause(call: Call) -> None:
             (each for each in reversed(session.run.debuggees) if each.id == call.session_id), debuggee
         )
         await control.pause(session, call.deadline, named)
+        with contextlib.suppress(HaltpointError, TimeoutError):  # It may have ended, or be in native code.
+            async with asyncio.timeout(_TASKS_SECONDS):
+                for line in await named.connection.describe_tasks():
+                    session.note(line)
 
 
 @DEBUG.action()
