@@ -39,7 +39,8 @@ function describe(holder, ofMembers, define) {
   const out = {};
   for (const key of isPlain(holder) ? keysOf(holder) : []) {
     try {
-      out[key] = textOf(member(holder, key), MEMBER_ROOM);
+      const text = textOf(member(holder, key), MEMBER_ROOM);
+      if (text) out[key] = text;
     } catch {
       // Its declaration has yet to run.
     }
@@ -56,7 +57,9 @@ JSON.stringify = function (message, ...rest) {
     message.params?.functionDeclaration?.includes("<<default preview>>");
   if (!isDescribing) return stringify(message, ...rest);
   const functionDeclaration = describing(message.params.functionDeclaration.includes("Object.keys(this)"));
-  return stringify({ ...message, params: { ...message.params, functionDeclaration } }, ...rest);
+  // Ours only reads, but V8 takes any call into Node for a side effect.
+  const params = { ...message.params, functionDeclaration, throwOnSideEffect: false, silent: true };
+  return stringify({ ...message, params }, ...rest);
 };
 
 // js-debug builds the program's variables from its own.
