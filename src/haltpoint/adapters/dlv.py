@@ -13,6 +13,7 @@ from haltpoint.adapters import dlv_panics, finding
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
 from haltpoint.adapters.dlv_hits import MissedHits
+from haltpoint.adapters.dlv_values import contents_first
 from haltpoint.core.blind_spots import BlindSpot
 from haltpoint.core.errors import HaltpointError
 from haltpoint.core.target import Attach, Launch, is_served
@@ -25,10 +26,6 @@ _UNCAUGHT = ("unrecovered-panic", "runtime-fatal-throw")
 _STARTS = ("syscall.forkExec", "syscall.Exec")
 _EXAMINED_BYTES = 1000
 _MAX_PAUSE_RETRIES, _MAX_CHECKED_THREADS = 10, 32
-# A member's type is spelt out before each nil and each pointer that is not followed.
-_WORDY = re.compile(
-    r'(?P<text>"(?:\\.|[^"\\])*")|(?<=: )\*[\w./]+ (?P<nil>nil)\b|\*?\(\*"[\w./-]+"\)\((?P<at>0x\w+)\)'
-)
 _CHATTER = ("Type 'dlv help'", "Process ", "Detaching", "Building ", "Closing client session")
 
 
@@ -161,7 +158,9 @@ class _Connection(Connection):
         if re.match(r"dlv\s", expression):
             raise Refused("evaluate", "it is a command, not an expression.")
         try:
-            return await self.client.request("evaluate", arguments)
+            # In any other context, Delve cuts the text at 256 characters.
+            body = await self.client.request("evaluate", {**arguments, "context": "variables"})
+            return {**body, "result": contents_first(body["result"])}
         except Refused as refusal:
             is_assignment = arguments.get("context") == "repl" and "expected '=='" in str(refusal)
             if "without using 'call'" not in str(refusal) and not is_assignment:
@@ -184,10 +183,7 @@ class _Connection(Connection):
         # `~r0` is a result that has no name.
         listed = [each for each in body.get("variables") or () if not each["name"].startswith("~r")]
         for each in listed:
-            each["value"] = re.sub(r"^(\*testing\.[TBF]) \{.*", r"\1 {…}", each["value"], flags=re.DOTALL)
-            each["value"] = _WORDY.sub(
-                lambda found: found["text"] or found["nil"] or found["at"], each["value"]
-            )
+            each["value"] = contents_first(each["value"])
         return {"variables": listed}
 
     async def do_readMemory(self, arguments: Body) -> Body:

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from haltpoint.adapters import dlv_panics
+from haltpoint.adapters.dlv_values import contents_first
 from haltpoint.core.frames import StackFrame, Thread, Thrown, Variable
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import read_variable
 from haltpoint.languages.rules.calls import CallRules
 from haltpoint.languages.rules.failures import FailureRules, IsLibrary, Severity
 from haltpoint.languages.rules.reader import StopReader, read_number
-from haltpoint.languages.rules.values import ValueRules
+from haltpoint.languages.rules.values import MAX_MEMBERS, ValueRules
 from haltpoint.languages.rules.waits import Lock, Wait, WaitRules
 from haltpoint.languages.syntax.outline import Function
 from haltpoint.languages.syntax.tree import Path
@@ -28,6 +29,17 @@ class Values(ValueRules):
     def tidy(self, text: str) -> str:
         text = re.sub(r"^(\d+) = 0x\w+$", r"\1", text)  # Delve repeats a number in hexadecimal.
         return re.sub(r"^\S+ len: (\d+), cap: \d+, ", r"len \1 ", text)
+
+    async def completed(self, reader: StopReader, local: Variable) -> Variable:
+        """Delve cuts a text before its types are dropped, so a long struct is read by its fields."""
+        if local.value.endswith("...") and local.reference and re.match(r"\*?[\w./]* ?\{", local.value):
+            with contextlib.suppress(Refused):
+                members, total = await reader.read_members(local, 0, MAX_MEMBERS)
+                if total == 1 and not members[0].name:  # A pointer's only member is its struct.
+                    members, total = await reader.read_members(members[0], 0, MAX_MEMBERS)
+                fields = [f"{each.name}: {each.value}" for each in members] + ["…"] * (total > len(members))
+                return dataclasses.replace(local, value=contents_first(f"{{{', '.join(fields)}}}"))
+        return local
 
     def is_variable(self, name: str) -> bool:
         return True

@@ -1,0 +1,74 @@
+"""What a failed Go test shows."""
+
+import pytest
+
+from haltpoint.adapters.dlv_values import contents_first
+from haltpoint.evidence.compare.expectation import expected_and_actual
+from tests.support import needs
+from tests.support.agent import values
+
+pytestmark = pytest.mark.anyio
+SLOW = {"timeout_ms": 110_000}
+
+
+@pytest.fixture
+def package(write):
+    needs.debugger("dlv")
+    write("go.mod", "module example.com/shop\ngo 1.21\n")
+    return lambda text: write("shop_test.go", f'package shop\nimport "testing"\n{text}\n')
+
+
+async def test_a_table_test_shows_its_subtest_and_its_row(ask, package):
+    package("""func TestLength(t *testing.T) {
+        for _, tc := range []struct { name, in string; want int }{{"one", "a", 1}, {"two words", "a b", 2}} {
+            t.Run(tc.name, func(t *testing.T) {
+                if len(tc.in) != tc.want {
+                    t.Errorf("got %d, want %d", len(tc.in), tc.want)
+                }
+            })
+        }
+    }""")
+    answer = await ask("diagnose", test="TestLength", **SLOW)
+    assert answer["verdict"] == "failed test: TestLength/two_words: got 3, want 2"
+    assert values(answer["frames"][0])["tc"] == '{name: "two words", in: "a b", want: 2}'
+
+
+async def test_a_race_under_the_debugger_shows_both_accesses(ask, package):
+    needs.program("cc")
+    package("""func add(n *int) { *n++ }
+    func TestAdd(t *testing.T) {
+        n, done := 0, make(chan bool)
+        go func() { add(&n); done <- true }()
+        add(&n)
+        <-done
+    }""")
+    answer = await ask("diagnose", test="TestAdd", adapter_args={"buildFlags": "-race"}, **SLOW)
+    assert answer["verdict"].startswith("failed test: TestAdd: data race: ")
+    assert answer["verdict"].count("in add (shop_test.go:3)") == 2
+    assert answer["related"][0]["title"].startswith("earlier ")
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("struct { a/b.x struct { a/b.y int } } {x: struct { a/b.y int } {y: 1}}", "{x: {y: 1}}"),
+        ('b.U {At: *b.Place {City: "x: b.T {"}, Next: *b.U nil}', 'b.U {At: {City: "x: b.T {"}, Next: nil}'),
+        ('b.U {M: map[string]int ["x": 1, ], S: []int len: 1, cap: 1, [2]}', 'b.U {M: ["x": 1], S: [2]}'),
+    ],
+)
+def test_contents_come_before_types(text, shown):
+    assert contents_first(text) == shown
+
+
+@pytest.mark.parametrize(
+    ("message", "sides"),
+    [
+        ("got 1, want 2; got 3, want 4", ("2", "1")),
+        ("Sum(1) = 1; want 2; Sum(2) = 3; want 4", ("2", "1")),
+        ("n = 7 is odd; got 3, want 4", ("4", "3")),
+        ("want 1; got 2; want 3; got 4", ("1", "2")),
+        ('got "a; b", want "a; c"; done', ('"a; c"', '"a; b"')),
+    ],
+)
+def test_joined_messages_are_read_one_at_a_time(message, sides):
+    assert expected_and_actual(message, "") == sides
