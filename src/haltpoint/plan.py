@@ -105,15 +105,16 @@ class Plan:
             )
         first, *later = [cast(Launch, await own.prepare(each, host)) for each in found]
         if is_debugged and plan.language.failures.has_sanitizers:
-            first, *later = [_without_leak_check(each) for each in (first, *later)]
+            first, *later = [_without_leak_check(each, host) for each in (first, *later)]
         ends = bool(plan.runner and plan.runner.ends_at_failure(target.command))
         return dataclasses.replace(plan, target=first, later=tuple(later), ends_at_failure=ends)
 
 
-def _without_leak_check(target: Launch) -> Launch:
+def _without_leak_check(target: Launch, host: Host) -> Launch:
     """Under a debugger LeakSanitizer ends the program with a fatal error of its own."""
     if not (target.program and sanitizers.checks_leaks(target.program)):
         return target
+    host.note(sanitizers.NO_LEAK_CHECK)
     options = f"{target.environment().get('LSAN_OPTIONS', '')}:detect_leaks=0".lstrip(":")
     return dataclasses.replace(target, env={**target.env, "LSAN_OPTIONS": options})
 

@@ -113,6 +113,9 @@ class Adapter:
         """The output of a program that the adapter had us start, less what the debugger added."""
         return text
 
+    async def note_crashes(self) -> None:
+        """Once the program has ended, tells where it crashed, if the debugger died with it."""
+
     async def follow(self) -> list[Hook]:
         """What has each process of its language under a command connect, and be given to `on_child`."""
         raise NotSupported(f"{self.name} cannot follow a command. Pass program, or leave out adapter.")

@@ -14,6 +14,7 @@ from typing import ClassVar
 from haltpoint.adapters import python_boot
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
+from haltpoint.adapters.python_crashes import describe_crashes
 from haltpoint.core.errors import AdapterFailed, BadRequest, HaltpointError
 from haltpoint.core.target import Attach, Launch
 from haltpoint.core.waiting import first_of
@@ -29,6 +30,7 @@ _OPTIONS = {
     "variablePresentation": {"special": "hide", "function": "hide", "class": "hide", "protected": "inline"},
     "terminateChildProcesses": False,
 }
+_CRASHES = "crashes"
 _BREAK_MODES = {"raised": "always", "uncaught": "unhandled", "userUnhandled": "userUnhandled"}
 # pydevd complains when a signal handler raises during tracing, as our graceful ending of a program does.
 _RAISED_IN_TRACER = re.compile(r"<class '.*'> raised from within the callback")
@@ -154,12 +156,17 @@ class Debugpy(Adapter):
             raise AdapterFailed(f"{target.runtime} ended before the debugger started: {ending}.")
         return first.result()
 
+    async def note_crashes(self) -> None:
+        for text in await describe_crashes(self.host.scratch() / _CRASHES, self.target.cwd):
+            self.host.note(text)
+
     async def follow(self) -> list[Hook]:
         return [python_boot.hook(self.host, await self._listen(None))]
 
     async def _listen(self, first: "asyncio.Future[Connection] | None") -> Body:
         """The config that leads a process here. The first to come is given to `first`, if there is one."""
         token = secrets.token_hex(16)
+        (self.host.scratch() / _CRASHES).mkdir(exist_ok=True)
         listener = await transports.listen(
             lambda channel: self.host.background(self._greet(self.client(channel), token, first))
         )
@@ -169,6 +176,7 @@ class Debugpy(Adapter):
             "pydevd": str(python_boot.pydevd_folder()),
             "port": listener.port,
             "token": token,
+            "crashes": str(self.host.scratch() / _CRASHES),
             "redact": self.host.settings.redact_secrets,
             "children": self.with_overrides({}).get("subProcess", True),
         }

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from haltpoint.core import binaries
 
-MAX_REPORTS = 20
+MAX_REPORTS, MAX_FRAMES = 20, 64
+NO_LEAK_CHECK = "Leaks are not checked: LeakSanitizer does not work under a debugger."
 LEAK_OPTIONS = ("ASAN_OPTIONS", "LSAN_OPTIONS")
 """The second overrides the first."""
 _HOOKS = {
@@ -17,7 +18,7 @@ _HOOKS = {
     b"__ubsan_handle_": "__ubsan_on_report",
     b"__tsan_init": "__tsan_on_report",
 }
-_MAX_LINE, _MAX_STACKS, _MAX_FRAMES, _MAX_FACTS, _MAX_STRAY_LINES = 4000, 200, 64, 6, 30
+_MAX_LINE, _MAX_STACKS, _MAX_FACTS, _MAX_STRAY_LINES = 4000, 200, 6, 30
 _SIGNS = ("Sanitizer", "runtime error: ", "WARNING: DATA RACE")
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")
 _PREFIX = re.compile(r"^\d{1,5}: ")  # ctest -V
@@ -35,6 +36,8 @@ _FACT = re.compile(
     r"|The signal is caused by (a \w+ memory access)"
 )
 _UNDEFINED = "UndefinedBehaviorSanitizer"
+# Go's panics have the same words, but no such place before them.
+_UNDEFINED_PLACE = re.compile(r"\.(?!go:)[A-Za-z+]{1,4}:\d{1,9}(:\d{1,9})?$|\+0x[0-9a-f]+\)$|^<unknown>$")
 _TRAPPINGS = re.compile(
     r"^\s*(?:#\d+ 0x|={18,}$|==\d+==|SUMMARY: \w+Sanitizer|\w+Sanitizer:)|:\d+: runtime error: "
 )
@@ -89,14 +92,14 @@ class Report:
     @property
     def key(self) -> object:
         """Alike for the same fault in another thread or process."""
-        places = [[(e.file, e.line, e.offset) for e in stack.frames[:12]] for stack in self.stacks[:2]]
+        places = tuple((e.file, e.line, e.offset) for stack in self.stacks[:2] for e in stack.frames[:12])
         return self.tool, re.sub(r"\d\w*", "", self.problem), places
 
 
 class ReportReader:
     def __init__(self) -> None:
         self.reports: list[Report] = []
-        self.left_out = 0
+        self._keys: set[object] = set()
         self._open: Report | None = None
         self._stack: ReportedStack | None = None
         self._partial = self._previous = ""
@@ -108,7 +111,7 @@ class ReportReader:
         return bool(self._open and self._open.tool != _UNDEFINED)
 
     def feed(self, text: str) -> None:
-        whole, _, rest = (self._partial + text).rpartition("\n")
+        whole, _, rest = (self._partial + text.replace("\r", "\n")).rpartition("\n")
         self._partial = rest[-_MAX_LINE:]
         if self._open or any(sign in whole for sign in _SIGNS):
             for line in whole.split("\n"):
@@ -135,7 +138,7 @@ class ReportReader:
             self._close()
         elif frame := self._frame(line):
             self._stray_lines = 0
-            if self._stack and len(self._stack.frames) < _MAX_FRAMES:
+            if self._stack and len(self._stack.frames) < MAX_FRAMES:
                 self._stack.frames.append(frame)
         else:
             self._read_heading(self._open, line)
@@ -172,10 +175,14 @@ class ReportReader:
         if report.tool == _UNDEFINED and len(frames := report.stacks[0].frames) > 1:
             # Its first line's place is repeated by the stack, if that has lines.
             del frames[: 1 if frames[1].line or not frames[0].line else 0]
-        if len(self.reports) >= MAX_REPORTS:
-            self.left_out += 1
-        elif all(report.key != each.key for each in self.reports):
+        key = report.key
+        if key in self._keys:
+            return
+        if len(self.reports) < MAX_REPORTS:
+            self._keys.add(key)
             self.reports.append(report)
+        elif report.tool == "AddressSanitizer":  # It ends the program, so it must not be crowded out.
+            self.reports[-1] = report
 
 
 def read_reports(text: str) -> list[Report]:
@@ -215,11 +222,8 @@ def _beginning(line: str) -> Report | None:
         problem = re.sub(r"\b0x0+(?=\w)", "0x", problem)
         return Report(found[1], problem[:200], [ReportedStack("used")])
     place, _, problem = line.partition(": runtime error: ")
-    # Go's panics have these words too, but no place before them.
-    if problem and re.search(r"(?<!\.go):\d{1,9}(:\d{1,9})?$|\+0x[0-9a-f]+\)$|^<unknown>$", place):
+    if problem and _UNDEFINED_PLACE.search(place):
         position = _POSITION.fullmatch(place)
-        if position and position[1].endswith(".go"):
-            return None
         frame = ReportedFrame("", position[1], int(position[2])) if position else _native_frame(place)
         return Report(_UNDEFINED, problem[:300], [ReportedStack("used", frames=[frame])])
     return None

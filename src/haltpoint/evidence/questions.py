@@ -1,8 +1,9 @@
 """What the evidence tools are asked."""
 
 import os
+import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from haltpoint.core.locations import Location
 from haltpoint.core.settings import Settings
@@ -32,6 +33,8 @@ class Inquiry:
     """A command to run once the program listens."""
     waits_for_progress: bool = False
     """`seconds` counts from the last sign of progress."""
+    began: float = field(default_factory=time.time)
+    """Files that are older are not of this run."""
 
     def is_users(self, file: str | None) -> bool:
         """Whether a file is the user's own, going by its path alone."""

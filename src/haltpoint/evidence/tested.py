@@ -12,7 +12,7 @@ from pathlib import Path
 from haltpoint.core.errors import HaltpointError
 from haltpoint.core.target import Attach, Launch
 from haltpoint.core.waiting import first_of
-from haltpoint.evidence import debugged, failed_tests, printed
+from haltpoint.evidence import debugged, failed_tests, printed, sanitized
 from haltpoint.evidence.clock import Clock
 from haltpoint.evidence.failed_tests import Cause
 from haltpoint.evidence.findings import HANGS, Evidence, Finding
@@ -96,6 +96,7 @@ async def add_results(
 ) -> None:
     """Adds what a runner has reported of `target`, with the values of second runs."""
     evidence.tests = failed_tests.counts_of(results)
+    await sanitized.read_reports(inquiry, evidence)
     causes = failed_tests.causes_of(results.failed, target.cwd)
     repeated = [
         each for each in causes[:_RERUNS] if await _add_values(inquiry, runner, target, each, evidence)

@@ -146,6 +146,8 @@ class Run:
                 program.wait() if program.returncode is None else asyncio.Future(), seconds=_POLL_SECONDS
             )
             resources.tree.look(program.pid)
+        for adapter in adapters:
+            await adapter.note_crashes()
         entered = {each.process_id for each in self._all_debuggees}
         resources.blind_spots.add(*unwatched.blind_spots(resources.tree, entered))
         missed = {each.file for each in self.shared.breakpoints if each.file and not each.progress.hits}
@@ -177,6 +179,7 @@ class Run:
         if connection.process and not plan.is_remote:
             resources.background(self._notice_death(debuggee))
         await self._until_all_end(connection)
+        await self.adapter.note_crashes()
 
     def _set_traps(self, launch: Launch | None) -> None:
         entry = launch.entry if launch and launch.stop_on_entry else None

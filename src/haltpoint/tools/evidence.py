@@ -1,6 +1,5 @@
 """The tools that answer a whole question in one call."""
 
-import time
 from collections.abc import Awaitable, Callable
 
 from haltpoint.adapters.registry import is_declared
@@ -163,9 +162,8 @@ async def diagnose(
         gather = probed.diagnose
     elif plan.runner and command_of(plan.target) and not client:
         gather = tested.diagnose
-    began = time.time()
     evidence = await gather(inquiry)
-    await sanitized.add_reports(inquiry, evidence, began)
+    await sanitized.add_reports(inquiry, evidence)
     answer = answers.diagnosis(inquiry, evidence)
     if answer.kind == "failed test" and process_id is None:
         answer.next = compare.call_for(what, evidence.findings[0])

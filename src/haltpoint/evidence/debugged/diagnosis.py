@@ -1,5 +1,6 @@
 """Why a program fails or hangs."""
 
+from haltpoint.core.sanitizers import NO_LEAK_CHECK
 from haltpoint.core.target import Launch
 from haltpoint.evidence.debugged import sanitizers
 from haltpoint.evidence.debugged.run import watching
@@ -16,6 +17,7 @@ async def diagnose(inquiry: Inquiry, is_second_run: bool = False) -> Evidence:
         await run.start()
         while isinstance(inquiry.plan.target, Launch) and (hit := await run.next_hit()):
             await stops.note(*hit)
-    if not is_second_run:
+    run.evidence.notes[:] = [each for each in run.evidence.notes if each != NO_LEAK_CHECK]
+    if not (is_second_run or stops.saw_memory_error):
         await sanitizers.check_leaks(inquiry, run.session.run.plan, run.evidence)
     return run.evidence

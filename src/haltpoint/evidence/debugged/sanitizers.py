@@ -29,10 +29,11 @@ class ReportStops:
         hooks = sanitizers.report_hooks(program) if program and plan.language.failures.has_sanitizers else ()
         wanted = [Breakpoint(location=Location(function=name)) for name in hooks]
         self._places = run.session.breakpoints.change(wanted, ()) if wanted else []
-        run.idle_breakpoints = self._places
+        run.idle_breakpoints, self.saw_memory_error = self._places, False
 
     async def note(self, reader: Reader, stop: Stop) -> None:
         stack, _ = await reader.debuggee.stack(stop.thread_id, frames.DEEPEST)
+        self.saw_memory_error |= any("asan" in each.name for each in stack[:1])
         own = next((n for n, each in enumerate(stack) if not reader.language.is_library(each)), 0)
         stops = self._run.evidence.report_stops
         stops.append(await frames.stack(reader, stack, start=own))
@@ -51,7 +52,7 @@ async def check_leaks(inquiry: Inquiry, prepared: Plan, evidence: Evidence) -> N
     if choices[-1:] in (["0"], ["false"], ["no"]) or has_crashed or (evidence.exit_code or 0) < 0:
         return
     if evidence.exit_code is None or inquiry.client or prepared.is_remote:
-        evidence.notes.append("Leaks were not checked: LeakSanitizer does not work under a debugger.")
+        evidence.notes.append(sanitizers.NO_LEAK_CHECK)
         return
     inquiry.progress("checking for leaks")
     try:

@@ -34,6 +34,10 @@ class Crash(Record):
     title: str
     frames: list[Frame]
     signal: int
+    """0 if a sanitizer has ended it."""
+    command: Sequence[str] = ()
+    folder: str | None = None
+    """With `command`, what starts the process again."""
 
 
 class Waiting(Record):

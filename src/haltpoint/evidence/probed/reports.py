@@ -1,8 +1,6 @@
 """The failures and hangs that the probed processes reported, as findings."""
 
-import contextlib
 import dataclasses
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,14 +9,13 @@ from haltpoint.core.target import Launch
 from haltpoint.evidence import failed_tests, hangs, printed, tested
 from haltpoint.evidence.failed_tests import Cause
 from haltpoint.evidence.findings import HANGS, Evidence, Finding
-from haltpoint.evidence.probed import outcomes
-from haltpoint.evidence.probed.messages import Crash, Failure, Hang, ProbedProcess, Waiting
+from haltpoint.evidence.probed import native, outcomes
+from haltpoint.evidence.probed.messages import Failure, Hang, ProbedProcess, Waiting
 from haltpoint.evidence.probed.run import ProbeRun
 from haltpoint.evidence.results import Frame, Stack
 from haltpoint.languages.registry import FOLLOWED
 from haltpoint.languages.rules.waits import Wait
-from haltpoint.process.run import run as run_command
-from haltpoint.process.system import describe_exit, find_program
+from haltpoint.process.system import describe_exit
 from haltpoint.session import unwatched
 from haltpoint.session.placing import Sources
 
@@ -31,9 +28,22 @@ async def evidence_of(run: ProbeRun, with_second_runs: bool = False) -> Evidence
     """`with_second_runs` lets a test run again if it has failed in an unwatched runner under the command."""
     is_command, tree, program = run.plan.follows_command, run.resources.tree, run.resources.program
     entered = {each.process_id for each in run.processes}
-    crashes = [await _crash(each.crash, each.where) for each in run.processes if each.crash]
+    crashed = [(each.crash, each.where) for each in run.processes if each.crash]
+    crashes = [Finding("crash", e.title + where, await native.with_lines(e.frames)) for e, where in crashed]
+    # A worker cannot be started without its parent.
+    is_alone = all(each.parent_id not in entered for each in run.processes if each.crash)
+    if (
+        crashed
+        and with_second_runs
+        and is_alone
+        and (note := await native.add_values(run.inquiry, crashed[0][0], crashes[0]))
+    ):
+        run.notes.append(note)
+    for message in (message for each in run.processes for message in each.messages if "captured" in message):
+        run.output.reports.finish()
+        run.output.reports.feed(message["captured"])
     root = next((each.crash for each in run.processes if each.crash and not each.is_child), None)
-    exit_code = -root.signal if root else run.exit_code
+    exit_code = -root.signal if root and root.signal else run.exit_code
     dead = unwatched.crashed(tree, entered, program) if program and is_command else []
     if dead:
         crashes += [Finding("crash", unwatched.describe_crash(each)) for each in dead[::-1][:3]]
@@ -197,19 +207,6 @@ def _waiter(sent: Waiting) -> hangs.Waiter:
 def _last_stack(run: ProbeRun) -> list[Frame]:
     found = run.collector.last_stack(run.dumped, run.output.tail(20_000)[1])
     return [Frame(each.name, each.file, each.line, locals=[]) for each in found[:6]]
-
-
-async def _crash(crash: Crash, where: str) -> Finding:
-    resolver = find_program("addr2line", "llvm-addr2line")
-    for frame in [each for each in crash.frames if each.library]:
-        library, frame.library = str(frame.library), None
-        if resolver:
-            with contextlib.suppress(OSError):
-                said = await run_command([str(resolver), "-f", "-C", "-e", library, str(frame.address)])
-                if found := re.match(r"(.+)\n([^?].*):(\d+)", said.stdout):
-                    frame.name, frame.file, frame.line, frame.locals = found[1], found[2], int(found[3]), []
-        frame.address = f"{os.path.basename(library)}+{frame.address}"
-    return Finding("crash", crash.title + where, crash.frames)
 
 
 def _failures(

@@ -14,21 +14,28 @@ from haltpoint.evidence.results import Frame
 from haltpoint.evidence.sanitized.logs import read_logs
 from haltpoint.evidence.sanitized.stacks import Placer
 from haltpoint.evidence.sanitized.wording import finding_of
+from haltpoint.languages.registry import FOLLOWED, of_file
 
 _MAX_SHOWN = 4
 _ECHO = re.compile(r"Sanitizer|san::|san_|data race|race detected")
 
 
-async def add_reports(inquiry: Inquiry, evidence: Evidence, began: float) -> None:
-    """`began` is the `time.time()` before the run."""
-    reader, plan = evidence.reports, inquiry.plan
-    reader.finish()
+async def read_reports(inquiry: Inquiry, evidence: Evidence) -> None:
+    """Adds those in files to those that were printed. A second run may overwrite the files."""
+    plan = inquiry.plan
+    evidence.reports.finish()
     if isinstance(plan.target, Launch) and not plan.is_remote:
         searches = evidence.is_command or not plan.language.collector
-        await asyncio.to_thread(read_logs, reader, plan.target, began, searches)
+        await asyncio.to_thread(read_logs, evidence.reports, plan.target, inquiry.began, searches)
+
+
+async def add_reports(inquiry: Inquiry, evidence: Evidence) -> None:
+    await read_reports(inquiry, evidence)
+    reader = evidence.reports
     if not reader.reports:
         return
-    reports, placer = sorted(reader.reports, key=lambda each: each.is_leak), Placer(inquiry)
+    reports = sorted(reader.reports, key=lambda each: (each.is_leak, each.tool != "AddressSanitizer"))
+    placer = Placer(inquiry)
     await placer.add_lines(reports[: 2 * _MAX_SHOWN])
     distinct: dict[object, tuple[Finding, bool]] = {}
     for report in reports[: 2 * _MAX_SHOWN]:
@@ -83,12 +90,11 @@ def _is_echo(other: Finding, finding: Finding, evidence: Evidence, is_only: bool
 
 
 def _absorb(finding: Finding, echo: Finding) -> None:
-    has_values = any(each.locals for each in echo.frames)
-    if has_values and _start_in(echo.frames, finding) is not None:
+    if any(each.locals for each in echo.frames) and _start_in(echo.frames, finding) is not None:
         first = next(index for index, each in enumerate(echo.frames) if _start_in([each], finding) == 0)
         finding.frames = echo.frames[first:]
-    elif has_values and echo.kind == "crash":  # An interpreter's frames, above an extension's
-        finding.frames = [*finding.frames, *(each for each in echo.frames if not each.address)]
+    elif echo.kind == "crash":  # A report has none of the interpreted frames that called an extension.
+        finding.frames += [each for each in echo.frames if of_file(each.file or "") in FOLLOWED]
     if echo.kind == "failed test":
         finding.test = echo.test or echo.title.partition(": ")[0]
         finding.kind, finding.title = echo.kind, f"{finding.test}: {finding.title}"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.frames import StackFrame
-from haltpoint.core.sanitizers import Report, ReportedFrame, ReportedStack
+from haltpoint.core.sanitizers import MAX_FRAMES, Report, ReportedFrame, ReportedStack
 from haltpoint.core.sources import find_source, search_source
 from haltpoint.evidence.questions import Inquiry
 from haltpoint.evidence.results import Frame
@@ -68,9 +68,11 @@ class Placer:
                 shown[-1].locals = []
                 shown[-1].first_line, shown[-1].last_line = statement.first, statement.last
             if len(repeats) > 1:
-                shown[-1].folded, shown[-1].folded_kind = len(repeats), "recursion"
+                shown[-1].folded, shown[-1].folded_kind = len(repeats), "recursive"
         if more := sum(map(len, runs[_MAX_SHOWN:])):
             shown[-1].folded, shown[-1].folded_kind = shown[-1].folded + more, "callers"
+        if shown and shown[-1].folded and len(stack.frames) >= MAX_FRAMES:
+            shown[-1].folded_kind += ", and more that were not read"
         return shown or [_bare(each) for each in stack.frames if not _is_runtime(each)][:3]
 
     def _own_file(self, frame: ReportedFrame) -> Path | None:
@@ -82,7 +84,8 @@ class Placer:
             return file if self._inquiry.is_users(str(file)) else None
         # The sources of a build in its own folder lie outside that folder.
         asked = StackFrame(id=0, thread_id=0, name=frame.name, file=str(file), line=frame.line or 0)
-        return None if language().is_library(asked) else file
+        plan = self._inquiry.plan
+        return None if language(plan.target, plan.root, plan.is_remote).is_library(asked) else file
 
     def _search(self, written: str) -> Path | None:
         plan = self._inquiry.plan

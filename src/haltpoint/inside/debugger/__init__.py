@@ -28,6 +28,7 @@ _ENVIRONMENT = {
 class Config(TypedDict, total=False):
     pydevd: str  # the folder to import it from
     hook: str  # the folder of our sitecustomize.py
+    crashes: str  # the folder to describe a native crash in
     port: int
     token: str
     redact: bool
@@ -54,12 +55,28 @@ def main(config: Config, program: Program) -> None:
     from .patching import send_unseen
 
     Tests(stop_at_failure, on_tracer_taken=send_note).install()
+    if "crashes" in config:
+        _note_crashes(config["crashes"])
     program.on_uncaught(stop_at_failure)
     program.shared_modules = ("pydev", "_pydev", "threading")
     if config.get("children", True):
         program.children.follow(children.before_exec, send_unseen)
     else:
         send_unseen("process", "child processes are not debugged, since `subProcess` is false")
+
+
+def _note_crashes(folder: str) -> None:
+    """pydevd dies with the process, so the place of a crash is left in a file."""
+    from json import dumps
+
+    from ..probe import crashes
+
+    def write(crash: dict[str, Any]) -> None:
+        path = os.path.join(folder, f"{os.getpid()}.json")
+        with contextlib.suppress(OSError), open(path, "w", encoding="utf-8") as file:
+            file.write(dumps(crash))
+
+    crashes.install(write, lambda: None)
 
 
 def attach(config: Config) -> None:

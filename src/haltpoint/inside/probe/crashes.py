@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from .. import commandline
 from . import stacks
 
 _SIGNALS = ("SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGABRT")
@@ -33,6 +34,8 @@ def install(send: Callable[..., None], send_trace: Callable[[], None]) -> None:
     libc: Any = ctypes.PyDLL(None)
     earlier = {name: ctypes.create_string_buffer(256) for name in _SIGNALS}
 
+    folder = os.path.realpath("/proc/self/cwd")
+
     def handle(number: int, info: int, context: int) -> None:
         for name, action in earlier.items():
             libc.sigaction(getattr(_signal, name), action, None)
@@ -45,7 +48,8 @@ def install(send: Callable[..., None], send_trace: Callable[[], None]) -> None:
             send(crash={"title": title, "frames": [], "signal": number})
             native = _native_frames(ctypes, libc, ctypes.c_size_t.from_address(context + offset).value)
             python = stacks.describe(stacks.live(sys._getframe()))
-            send(crash={"title": title, "frames": native + python, "signal": number})
+            start = {"command": _command(), "folder": folder}
+            send(crash={"title": title, "frames": native + python, "signal": number, **start})
             send_trace()
         finally:
             libc.alarm(0)
@@ -61,6 +65,13 @@ def install(send: Callable[..., None], send_trace: Callable[[], None]) -> None:
     action = struct.pack("P128xiP", ctypes.cast(handler, ctypes.c_void_p).value, _FLAGS, 0)
     for name in _SIGNALS:
         libc.sigaction(getattr(_signal, name), action, earlier[name])
+
+
+def _command() -> list[str]:
+    """What starts this process again, without the probe."""
+    script = getattr(sys.modules["__main__"], "__file__", "")
+    words = commandline.own_words()
+    return [sys.executable, *(script if each.endswith(".pyc") else each for each in words[1:])]
 
 
 def _native_frames(ctypes: Any, libc: Any, counter: int) -> list[stacks.Data]:

@@ -16,7 +16,7 @@ from .. import boot, preview
 from ..hidden import high_descriptor
 from ..program import Program
 from ..testing import Tests
-from . import crashes, hangs, imports
+from . import crashes, hangs, imports, sanitizers
 from .channel import Channel, busy
 from .exits import Exits
 from .failures import Failures
@@ -175,6 +175,7 @@ def _report_on_any_exit(probe: Probe, folder: str) -> None:
     dumps = high_descriptor(os.open(os.path.join(folder, "stacks"), flags, 0o600))
     if not faulthandler.is_enabled():
         faulthandler.enable(dumps, all_threads=False)
+    sanitizers.install(probe.channel.send)
     crashes.install(probe.channel.send, probe.send_trace_now)
     if hasattr(faulthandler, "register"):
         _signal.signal(_signal.SIGURG, probe.on_sigurg)
