@@ -90,7 +90,7 @@ class _Search:
         if base is other and base is dict:
             return self._mappings(dict(_items(left)), dict(_items(right)), path, name, depth, "[{}]")
         if base is other and (base is list or base is tuple or base is deque):
-            one, two = (list(islice(base.__iter__(each), _MAX_STEPS + 1)) for each in (left, right))  # type: ignore[attr-defined]
+            one, two = (list(islice(base.__iter__(each), _MAX_STEPS + 1)) for each in (left, right))
             return self._sequences(one, two, path, name, depth)
         fields = _compared_fields(left) if type(left) is type(right) else None
         if fields is not None:
@@ -132,7 +132,7 @@ class _Search:
 
     def _sets(self, left: Any, right: Any, path: str, name: str) -> str | None:
         sides = [(set if issubclass(type(each), set) else frozenset, each) for each in (left, right)]
-        one, two = (list(islice(base.__iter__(each), _MAX_STEPS + 1)) for base, each in sides)  # type: ignore[attr-defined]
+        one, two = (list(islice(base.__iter__(each), _MAX_STEPS + 1)) for base, each in sides)
         if max(len(one), len(two)) > _MAX_STEPS or not all(map(_is_key, one + two)):
             raise _Unknown
         only = {"left": set(one) - set(two), "right": set(two) - set(one)}
@@ -175,11 +175,11 @@ class _Search:
         one, two = tables.read(left), tables.read(right)
         if one.shape[1:] and (found := self._cells(one.names, two.names, f"{path} column {{}}", 0, "")):
             return found.lstrip()
-        pairs = [
+        pairs: list[Any] = [
             (f" column {preview.preview(key, 40)}" * len(one.shape[1:]), _key_name(key, name), *pair)
             for key, *pair in zip(one.names, one.columns, two.columns)
         ]
-        pairs += [(" index", "", one.index, two.index)] if one.index and two.index else []
+        pairs += [(" index", "", one.labels, two.labels)] if one.labels and two.labels else []
         rows = min(one.shape[0], two.shape[0])
         shapes = _unequal(f"{path}.shape", one.shape, two.shape) if one.shape != two.shape else None
         for start in range(0, rows, _CHUNK):

@@ -19,7 +19,8 @@ class Table(NamedTuple):
     names: list[Any]
     columns: list[Column]
     """The first `MAX_COLUMNS`."""
-    index: Column | None = None
+    labels: Column | None = None
+    """The index, which only pandas has."""
 
 
 def read(value: Any) -> Table:
@@ -50,7 +51,7 @@ def read(value: Any) -> Table:
 def digest(value: Any) -> int:
     table = read(value)
     share = arrays.MAX_HASHED_BYTES // max(len(table.columns), 1)
-    parts = [(each.dtype, each.digest(share)) for each in (*table.columns, table.index) if each]
+    parts = [(each.dtype, each.digest(share)) for each in (*table.columns, table.labels) if each]
     return hash((table.shape, *map(columns.name_digest, table.names), *parts))
 
 
@@ -92,7 +93,7 @@ def _column(column: Column, facts: arrays.Facts, rows: int) -> Text | Group:
 
 
 def _series(head: str, table: Table, count: int) -> Text | Group:
-    (rows,), (column,), index = table.shape, table.columns, table.index
+    (rows,), (column,), index = table.shape, table.columns, table.labels
     head += f" {column.dtype}{column.facts(arrays.MAX_SCANNED_ITEMS).text()}"
     items = column.items(0, rows if rows <= count else arrays.FIRST_ITEMS)
     if items is None or (type(name := table.names[0]) is str and masking.may_hold_secret(name)):

@@ -38,7 +38,7 @@ _LEAST_SECONDS = 0.3
 OUTPUT_CHARS = 1500
 SHOWN_LOCALS = 30
 _PRINTED_CHARS = 8000
-_WATCH_SECONDS = 1.0
+_WATCH_SECONDS, _WATCH_CHARS = 1.0, 400
 _MOVES = ("step", "goto")
 
 CAPABILITIES = {
@@ -297,7 +297,8 @@ async def read_watches(session: Session) -> list[WatchInfo]:
     for watch in listed:
         try:
             async with asyncio.timeout(_WATCH_SECONDS):
-                watch.shown = reader.describe_value(await reader.read_expression(watch.expression, frame))
+                variable = await reader.read_expression(watch.expression, frame)
+                watch.shown = reader.describe_value(variable, _WATCH_CHARS)
         except TimeoutError:
             watch.error = f"no value within {_WATCH_SECONDS:g} s"
         except HaltpointError as error:

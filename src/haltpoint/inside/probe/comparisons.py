@@ -34,7 +34,7 @@ def note_pytest(operators: Sequence[str], results: Sequence[Any], texts: Any, si
 
 def _secret_name(node: Any) -> str:
     """A name in the syntax that sounds like a secret's, by which the texts are then masked."""
-    nodes = [] if node is None else list(syntax.walk(node))
+    nodes: list[Any] = [] if node is None else list(syntax.walk(node))
     parts = [getattr(each, "id", None) or getattr(each, "attr", None) for each in nodes]
     parts += [each.slice.value for each in nodes if type(getattr(each, "slice", 0)) is ast.Constant]
     return next((each for each in parts if type(each) is str and masking.may_hold_secret(each)), "")

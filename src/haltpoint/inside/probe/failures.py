@@ -40,7 +40,8 @@ def _related(error: BaseException, seen: set[int]) -> Iterator[tuple[str, BaseEx
 
 
 def _add_difference(error: BaseException, described: list[Data]) -> None:
-    place = next((each for each in _places(error) if not frames.is_library(each[0].f_code.co_filename)), None)
+    own = (each for each in _places(error) if not frames.is_library(each[0].f_code.co_filename))
+    place = next(filter(stacks.statement_at, own), None)  # Cython's frames have no source.
     if place and (difference := comparisons.of_failure(error, place)):
         named = stacks.named(place).items()
         next((each for each in described if named <= each.items()), described[0])["difference"] = difference
