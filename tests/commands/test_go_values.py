@@ -33,6 +33,12 @@ async def test_a_table_test_shows_its_subtest_and_its_row(ask, package):
     assert values(answer["frames"][0])["tc"] == '{name: "two words", in: "a b", want: 2}'
 
 
+async def test_a_value_that_is_asked_for_is_not_cut(ask, package):
+    package(f'func TestText(t *testing.T) {{\n text := "{"word " * 60}end"\n t.Log(text)\n}}')
+    answer = await ask("trace_values", test="TestText", at=["shop_test.go:5"], expressions=["text"], **SLOW)
+    assert 'word end"' in str(answer["values"])
+
+
 async def test_a_race_under_the_debugger_shows_both_accesses(ask, package):
     needs.program("cc")
     package("""func add(n *int) { *n++ }

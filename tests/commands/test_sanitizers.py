@@ -139,7 +139,7 @@ async def test_an_earlier_runs_log_is_not_read(ask, build, tmp_path):
     subprocess.run(["./app"], cwd=tmp_path, env={"ASAN_OPTIONS": "log_path=report"}, check=False)
     build("int main(void) {}", "-fsanitize=address")
     answer = await ask("diagnose", program="app", env={"ASAN_OPTIONS": "log_path=report"})
-    assert (answer["kind"], answer["exit_code"]) == ("exit", 0)
+    assert (answer["verdict"], answer["exit_code"]) == ("exit code 0: no exception or crash", 0)
 
 
 async def test_leaks_are_reported_by_size_despite_the_debugger(ask, build):

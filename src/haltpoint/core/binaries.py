@@ -2,6 +2,7 @@
 
 import contextlib
 import mmap
+import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,6 +26,15 @@ def holds(path: Path, text: bytes) -> bool:
     try:
         with _mapped(path) as data:
             return data[:4].startswith(_NATIVE) and data.find(text, 0, _SEARCHED_BYTES) >= 0
+    except (OSError, ValueError):
+        return False
+
+
+def matches(path: Path, pattern: bytes) -> bool:
+    """Whether a regular expression matches somewhere in a file."""
+    try:
+        with _mapped(path) as data:
+            return re.compile(pattern).search(data, 0, _SEARCHED_BYTES) is not None
     except (OSError, ValueError):
         return False
 

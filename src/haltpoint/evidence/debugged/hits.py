@@ -22,11 +22,11 @@ _INTEGER = re.compile(r"(-?\d{1,40})n?(?: '.*')?")
 _FLOAT = re.compile(r"(?i)[-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|inf(?:inity)?|nan)")
 
 
-def captured(reader: Reader, variable: Variable) -> object:
+def captured(reader: Reader, variable: Variable, limit: int = LIMIT) -> object:
     """A debugger's text, as a value that `Summary.append` takes."""
     text, kind, rules = variable.value, variable.type[:60] or "value", reader.language.values
     if not _PLAIN.fullmatch(text):  # Tidying is most of what a hit costs, and a number needs none.
-        text = rules.text_of(reader, variable, LIMIT)
+        text = rules.text_of(reader, variable, limit)
     if (whole := _INTEGER.fullmatch(text)) and not re.search(r"float|double|f32|f64", kind):
         return int(whole[1])
     if _FLOAT.fullmatch(text):

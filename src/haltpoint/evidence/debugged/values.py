@@ -20,6 +20,7 @@ from haltpoint.evidence.debugged.scope import Scope, statement_of
 from haltpoint.evidence.findings import BrokenExpectation, Evidence, Site
 from haltpoint.evidence.questions import WRAP_UP_SECONDS, Inquiry, ValuesQuestion
 from haltpoint.evidence.results import ValueSummary
+from haltpoint.inside.probe.captured import ASKED_LIMIT, LIMIT
 from haltpoint.inside.probe.summary import BATCH, Raised, Summary
 from haltpoint.languages.syntax.tree import Path
 from haltpoint.session.breakpoints import Breakpoint
@@ -46,13 +47,14 @@ class _SiteTrace:
         self.error: str | None = None
         """What `expect` raised when it last failed."""
         self._location = location
+        self._limit = ASKED_LIMIT if question.expressions else LIMIT
         self._summaries: list[Summary] = []
         self.listed: dict[str, Path] = {}
 
     async def begin(self, reader: Reader, frame: StackFrame) -> None:
         self.site.file, self.site.line = frame.file, frame.line
         self.expressions = self.expressions or await self._names(reader, frame)
-        self._summaries = [Summary(each) for each in self.expressions]
+        self._summaries = [Summary(each, self._limit) for each in self.expressions]
 
     async def _names(self, reader: Reader, frame: StackFrame) -> list[str]:
         """A function's arguments; or the names that the line uses, and else the locals."""
@@ -96,7 +98,7 @@ class _SiteTrace:
         site = self.site
         site.hits += 1
         for summary, value in zip(self._summaries, found, strict=True):
-            summary.append(value if isinstance(value, Raised) else hits.captured(reader, value))
+            summary.append(value if isinstance(value, Raised) else hits.captured(reader, value, self._limit))
             if site.hits % BATCH == 0:
                 summary.digest()
         if outcome is not True:

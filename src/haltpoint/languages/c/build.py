@@ -30,5 +30,7 @@ async def compile_file(host: Host, source: Path, env: Mapping[str, str]) -> Path
 
 def is_optimised(program: Path) -> bool:
     """gcc records its flags in the debug information. Other compilers do not by default."""
+    if binaries.holds(program, b" -fsanitize="):  # A sanitizer's own start-up code is optimised.
+        return binaries.matches(program, rb" -O[123sz] [^\0]{0,1000}-fsanitize=")
     is_rusts = binaries.holds(program, b"rustc version")  # Its library has optimised C in it.
     return not is_rusts and any(binaries.holds(program, b" -O%c " % level) for level in b"123sz")
