@@ -92,7 +92,7 @@ class _Connection(Connection):
             await self.do_setExceptionBreakpoints({})
         file = arguments["source"].get("path")
         asked = [
-            {**each, "condition": with_imports(each["condition"], file)}
+            {**each, "condition": _unrenamed(each["condition"], file)}
             if each.get("condition") and RECORDER not in each["condition"]
             else each
             for each in arguments.get("breakpoints") or ()
@@ -160,7 +160,17 @@ class _Connection(Connection):
     async def do_evaluate(self, arguments: Body) -> Body:
         self._changed |= bool(re.search(r"[^=!<>]=[^=>]|\+\+|--|\w\(", arguments["expression"]))
         file = self._frame_files.get(arguments.get("frameId", -1))
-        expression = without_await(with_imports(arguments["expression"], file))
+        plain = without_await(arguments["expression"])
+        spelled = _unrenamed(arguments["expression"], file)
+        try:
+            return await self._evaluate(arguments, spelled)
+        except Refused as refusal:
+            if spelled != plain and str(refusal).startswith("ReferenceError"):
+                with contextlib.suppress(Refused):  # In a minified bundle, js-debug's own renaming is right.
+                    return await self._evaluate(arguments, plain)
+            raise
+
+    async def _evaluate(self, arguments: Body, expression: str) -> Body:
         try:
             asked = {**arguments, "expression": expression, "context": "watch"}
             return _tidy(await self.client.request("evaluate", asked), "result")
@@ -225,6 +235,13 @@ class _Connection(Connection):
                 self.emit(event, body)
         else:
             self.emit(event, body)
+
+
+def _unrenamed(expression: str, file: str | None) -> str:
+    """js-debug 1.112 renames a default import to `default`, so imports are hidden from it in `eval`."""
+    spelled = with_imports(expression, file)
+    code = without_await(spelled)
+    return code if spelled == expression else f"eval({json.dumps(code)})"
 
 
 def _explained(breakpoint: Body) -> Body:

@@ -36,7 +36,7 @@ class _Import(NamedTuple):
     key: str
     """What the module exports it as. Empty for the whole module."""
     module: str
-    index: int  # type: ignore[assignment]
+    position: int
     """Its statement's place among the file's imports."""
 
 

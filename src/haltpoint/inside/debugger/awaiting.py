@@ -110,7 +110,7 @@ class _StoppedLoop:
         """Throws into our tasks. To cancel them would cancel what they await, which may be the program's."""
         for _ in range(20):  # Their cleaning up may await again.
             for task in self._asyncio.all_tasks(self._loop):
-                waiter = task._fut_waiter
+                waiter: Any = task._fut_waiter
                 for callback, context in list(getattr(waiter, "_callbacks", None) or ()):
                     if self._is_ours(context) and getattr(callback, "__self__", None) is task:
                         waiter.remove_done_callback(callback)

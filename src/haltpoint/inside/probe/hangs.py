@@ -205,7 +205,7 @@ def _idle_loops(threads: list[Waiter]) -> set[int]:
     """The ids of the event loops that these threads wait in."""
     scopes = [frames.read_locals(f) for each in threads if _is_idle_loop(each) for f, _ in each.places[:3]]
     owners = [scope.get(name) for scope in scopes for name in ("self", "loop")]
-    runners = [each._loop for each in owners if type_name(type(each)) == "Runner"]  # type: ignore[union-attr]
+    runners = [each._loop for each in owners if type_name(type(each)) == "Runner"]
     return set(map(id, (*owners, *runners)))
 
 
