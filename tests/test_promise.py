@@ -265,6 +265,11 @@ async def test_replies_of_the_evidence_tools(call, write):
         call("@diagnose a test", test=failing, cwd=failing.parent),
         call("@trace_values", program=SHOP, at=at(SHOP, "add"), expressions=["f", "no"], expect="f >= 0"),
         call("@trace_call", program=SHOP, function="checkout"),
+        call(
+            "@trace_call",
+            program=write("loop.py", "def f():\n  for _ in range(99):\n    0\nf()"),
+            function="f",
+        ),
         call("@trace_call that raises", program=CRASH, function="pick"),
         call("@trace_call error", program=SHOP),
     )

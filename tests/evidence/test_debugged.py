@@ -219,11 +219,11 @@ async def test_no_operator_of_the_program_is_called_for_a_value(agent):
 
 
 @on(*USUAL, GDB)
-async def test_a_call_shows_its_callees_and_folds_its_loop(agent, key):
+async def test_a_call_shows_its_callees_and_each_round_of_a_short_loop(agent, key):
     answer = await agent("@trace_call", **target(key, "shop"), function="checkout")
     assert answer["returned"] == "-6"
-    assert [call["result"] for step in answer["steps"] for call in step.get("calls", [])] == ["0", "-10"]
-    assert [step["folded_rounds"] for step in answer["steps"] if "folded_rounds" in step] == [[2, 5]]
+    assert [call["result"] for step in answer["steps"] for call in step.get("calls", [])][::5] == ["0", "-10"]
+    assert [step["round"] for step in answer["steps"] if "round" in step] == [1, 2, 3, 4, 5, 6]
     assert changes(answer, "total")[-1] == "-6"
 
 
