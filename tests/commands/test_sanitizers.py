@@ -1,5 +1,6 @@
 """Sanitizers' reports, and crashes in Python's extensions, from real builds."""
 
+import re
 import subprocess
 import sys
 import sysconfig
@@ -77,7 +78,10 @@ def build(write, tmp_path):
     def built(text, *flags, compiler="gcc", name="app"):
         source = write("app.c", text)
         argv = [needs.program(compiler), "-g", "-w", *flags, source, "-o", name]
-        subprocess.run(argv, cwd=tmp_path, check=True)
+        done = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True, check=False)
+        if done.returncode and re.search(r"libclang_rt|cannot find .*san", done.stderr):
+            needs.missing(f"the sanitizers' runtime for {compiler}")
+        assert done.returncode == 0, done.stderr
         return source
 
     return built

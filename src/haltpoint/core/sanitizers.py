@@ -31,8 +31,8 @@ _ACCESS = re.compile(r"(?i)(previous )?((?:atomic )?(?:read|write)) (?:of size (
 _LEAK = re.compile(r"(Direct|Indirect) leak of (\d{1,18}) byte\(s\) in (\d{1,18}) object")
 _LEAKED = re.compile(r"(\d{1,18}) byte\(s\) leaked in (\d{1,18}) allocation")
 _FACT = re.compile(
-    r"is located (\d+ bytes .+?)(?: \[0x| \(0x| defined in|$)|Location is (global '[^<']+')"
-    r"|\) ('.+) <== Memory access at offset \d+ (.+) this variable|Hint: (address points to the zero page)"
+    r"is located (\d+ bytes .{1,200}?)(?: \[0x| \(0x| defined in|$)|Location is (global '[^<']{1,200}')"
+    r"|^\[\d+, \d+\) ('.{1,200}) <== Memory access at offset \d+ ([\w ]{1,30}) this variable|Hint: (address points to the zero page)"
     r"|The signal is caused by (a \w+ memory access)"
 )
 _UNDEFINED = "UndefinedBehaviorSanitizer"
