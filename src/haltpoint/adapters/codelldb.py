@@ -178,7 +178,12 @@ class CodeLldb(Native):
             "sourceLanguages": ["rust" if self.is_rust else "cpp"],
             "expressions": "simple" if self.is_rust else "native",
             **arguments,
-            "postRunCommands": [our_script(), *once_started(self), *arguments.get("postRunCommands", ())],
+            "initCommands": [our_script(), *arguments.get("initCommands", ())],
+            "postRunCommands": [
+                "type category enable haltpoint",
+                *once_started(self),
+                *arguments.get("postRunCommands", ()),
+            ],
         }
 
     async def launch_arguments(self, target: Launch) -> Body:

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Sequence
 from typing import ClassVar
 
 from haltpoint.adapters.gdb_recording import Recorded
-from haltpoint.adapters.native import CHILD, NativeConnection, loader
+from haltpoint.adapters.native import CHILD, EXPRESSIONS, NativeConnection, loader
 from haltpoint.adapters.postmortem import OnDump
 from haltpoint.core.blind_spots import BlindSpot
 from haltpoint.core.errors import HaltpointError
@@ -17,7 +17,6 @@ from haltpoint.dap.types import Body
 from haltpoint.process.exits import wait_for_exit
 from haltpoint.process.system import describe_exit, signal_number
 
-_INDEXING = re.compile(r"([A-Za-z_][\w.]*)\[([^\[\]]+)\]")
 _CHATTER = re.compile(
     r"\s*((Temporary b|B)reakpoint \d+|\[(Thread|Inferior|New|Switching) |Using host libthread)"
 )
@@ -66,7 +65,16 @@ class GdbConnection(NativeConnection):
 
     async def do_initialize(self, arguments: Body) -> Body:
         capabilities = await self.client.request("initialize", arguments)
-        modules = ["calls", "throws", "texts", "digests", "gdb_values", "in_gdb"]
+        modules = [
+            "calls",
+            "throws",
+            "texts",
+            "digests",
+            "gdb_values",
+            *EXPRESSIONS,
+            "gdb_expressions",
+            "in_gdb",
+        ]
         await self.run_command(f"python {loader(modules, 'module.install()')}")
         if self.is_local and not self.arguments.get("target"):  # A stub may have no catchpoints.
             with contextlib.suppress(Refused):
@@ -115,6 +123,11 @@ class GdbConnection(NativeConnection):
 
     async def request(self, command: str, arguments: Body | None = None) -> Body:
         """gdb 14 and 15 take no breakpoints while the program runs, so it is held for a moment."""
+        if arguments and command in ("setBreakpoints", "setFunctionBreakpoints"):
+            arguments = {
+                **arguments,
+                "breakpoints": [await self._helped(e) for e in arguments["breakpoints"]],
+            }
         try:
             return await super().request(command, arguments)
         except Refused as refusal:
@@ -132,14 +145,16 @@ class GdbConnection(NativeConnection):
             if held:
                 await self._run_on(held)
 
+    async def _helped(self, breakpoint: Body) -> Body:
+        if not self.has_our_condition(breakpoint):
+            return breakpoint
+        return {**breakpoint, "condition": await self.call("condition_for", text=breakpoint["condition"])}
+
     async def evaluate(self, arguments: Body) -> Body:
         self._evaluating += 1
         try:
             return await self.client.request("evaluate", {**arguments, "context": "watch"})
         except Refused as refusal:
-            text = _INDEXING.sub(r"$_haltpoint_item(\1, \2)", arguments["expression"])
-            if "Cannot subscript" in str(refusal) and text != arguments["expression"]:  # a Rust Vec
-                return await self.evaluate({**arguments, "expression": text})
             raise Refused("evaluate", re.sub(r"\x1b\[[\d;]*m", "", str(refusal))) from None
         finally:
             self._evaluating -= 1

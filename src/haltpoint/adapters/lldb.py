@@ -8,8 +8,18 @@ import re
 import signal
 import time
 from abc import abstractmethod
+from collections.abc import Awaitable, Callable
 
-from haltpoint.adapters.native import CHILD, Native, NativeConnection, loader, short_name, stub_address
+from haltpoint.adapters.native import (
+    CHILD,
+    EXPRESSIONS,
+    Native,
+    NativeConnection,
+    loader,
+    one_line,
+    short_name,
+    stub_address,
+)
 from haltpoint.core.errors import BadRequest, HaltpointError, NotSupported
 from haltpoint.core.target import Attach, Launch, is_served
 from haltpoint.dap.client import Refused
@@ -62,7 +72,16 @@ def quoted(word: str) -> str:
 
 
 def our_script() -> str:
-    modules = ["calls", "throws", "texts", "digests", "lldb_values", "in_lldb"]
+    modules = [
+        "calls",
+        "throws",
+        "texts",
+        "digests",
+        "lldb_values",
+        "in_lldb",
+        *EXPRESSIONS,
+        "lldb_expressions",
+    ]
     return f"script {loader(modules, 'module.install(lldb.debugger)')}"
 
 
@@ -108,6 +127,7 @@ class LldbConnection(NativeConnection):
     _stops_on_throw = False
     _has_listed_threads = False
     _is_watching = False
+    _has_conditions = False
     _is_old = True
     """This is lldb-dap 18 or 19, which do not offer a stepping granularity."""
     _has_stepped_out = False
@@ -183,7 +203,28 @@ class LldbConnection(NativeConnection):
         return await self.client.request("threads")
 
     async def do_setBreakpoints(self, arguments: Body) -> Body:
-        return await self.set_by_either_name(arguments)
+        return await self._with_conditions(self.set_by_either_name, arguments)
+
+    async def do_setFunctionBreakpoints(self, arguments: Body) -> Body:
+        send = functools.partial(self.client.request, "setFunctionBreakpoints")
+        return await self._with_conditions(send, arguments)
+
+    async def _with_conditions(self, send: Callable[[Body], Awaitable[Body]], arguments: Body) -> Body:
+        """Sets breakpoints. Those whose conditions are for our evaluator get a callback instead."""
+        wanted = arguments["breakpoints"]
+        ours = [each["condition"] if self.has_our_condition(each) else None for each in wanted]
+        if any(ours) and not self._has_conditions:
+            with contextlib.suppress(NotSupported):  # lldb has no Python.
+                await self.call("set_conditions", conditions=[])
+                self._has_conditions = True
+        if not self._has_conditions:
+            return await send(arguments)
+        # Until it has its callback, such a breakpoint must not stop a program that runs.
+        held = [{**each, "condition": "0"} if text else each for each, text in zip(wanted, ours, strict=True)]
+        body = await send({**arguments, "breakpoints": held})
+        answers = zip(body.get("breakpoints") or (), ours, strict=False)
+        await self.call("set_conditions", conditions=[(e["id"], text) for e, text in answers if "id" in e])
+        return body
 
     async def do_setExceptionBreakpoints(self, arguments: Body) -> Body:
         self._stops_on_throw = "cpp_throw" in str(arguments)
@@ -195,6 +236,11 @@ class LldbConnection(NativeConnection):
         return None
 
     async def _report_breakpoint(self, stopped: Body) -> None:
+        with contextlib.suppress(HaltpointError):
+            if self._has_conditions and (why := await self.call("take_failure")):
+                self.emit(
+                    "output", {"category": "important", "output": f"A condition failed: {one_line(why)}"}
+                )
         is_throw = await self._thrown(stopped.get("threadId"))
         self.emit("stopped", {**stopped, "reason": "exception"} if is_throw else stopped)
 
@@ -262,7 +308,7 @@ class LldbConnection(NativeConnection):
                 body = {**body, "reason": "data breakpoint", "description": None, "hitBreakpointIds": ids}
             elif body.get("reason") == "function breakpoint":
                 body = {**body, "reason": "breakpoint"}
-            elif body.get("reason") == "breakpoint" and self._stops_on_throw:
+            if body.get("reason") == "breakpoint" and (self._stops_on_throw or self._has_conditions):
                 self.host.background(self._report_breakpoint(body))  # CodeLLDB calls a throw a breakpoint.
                 return
         elif event == "exited" and body.get("exitCode") == -1 and not WINDOWS:

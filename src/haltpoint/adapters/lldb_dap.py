@@ -1,7 +1,6 @@
 """C, C++ and Rust, through lldb-dap 18 or newer."""
 
 import functools
-import re
 from typing import ClassVar
 
 from haltpoint.adapters import finding
@@ -16,7 +15,7 @@ from haltpoint.adapters.lldb import (
     quoted,
     redirections,
 )
-from haltpoint.adapters.native import Native, assignment, loader, rust_scripts
+from haltpoint.adapters.native import Native, assignment, loader, one_line, rust_scripts
 from haltpoint.adapters.postmortem import OnDump
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.target import Attach, Dump, Launch
@@ -71,8 +70,7 @@ class _Connection(LldbConnection):
         try:
             body = await self.client.request("evaluate", {**arguments, "context": "watch"})
         except Refused as refusal:
-            errors = re.findall(r"error: (?:<user expression \d+>:[\d:]+ )?(.+)", str(refusal))
-            raise Refused("evaluate", "; ".join(errors) or str(refusal)) from None
+            raise Refused("evaluate", one_line(str(refusal))) from None
         return {**body, "indexedVariables": length_of(body)}
 
     async def do_setExpression(self, arguments: Body) -> Body:

@@ -1,10 +1,12 @@
 """What the debuggers of C, C++ and Rust share."""
 
+import base64
 import contextlib
 import functools
 import json
 import re
 import subprocess
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -19,12 +21,17 @@ from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
 from haltpoint.inside.boot import FOLDER as INSIDE
 from haltpoint.inside.native.calls import MARK
+from haltpoint.inside.native.parsing import needs_help, parse
 from haltpoint.process.spawn import Process
 from haltpoint.process.system import find_program
 
 CHILD = BlindSpot("process", "the program started a child process, and children are not followed")
-_LENGTHS = (".len", ".length", ".vec.len", ".base.table.table.items", ".base.map.table.table.items")
-"""Where Rust keeps the length of a Vec, a slice, a String, a HashMap and a HashSet."""
+EXPRESSIONS = ("parsing", "objects", "methods", "expressions")
+"""The modules of our own evaluator, which every debugger loads."""
+_UNREADABLE = (
+    "Names, members, indexing, arithmetic, comparisons and simple methods such as v.len() and "
+    's.starts_with("a") work; closures, macros and most other calls do not'
+)
 _LOADER = """
 import sys, types
 for name, text in {sources!r}.items():
@@ -39,7 +46,9 @@ def loader(modules: Sequence[str], call: str = "") -> str:
     """One line of Python that loads modules of `inside/native`, then runs `call` on the last, `module`."""
     texts = {f".{name}": Path(INSIDE, "native", f"{name}.py").read_text(encoding="utf-8") for name in modules}
     code = _LOADER.format(sources={"": "", **texts}, call=call)
-    return f"exec(bytes.fromhex('{code.encode().hex()}'), dict(globals()))"
+    # lldb-dap 21 dies of a message that is longer than a pipe's 64 KiB.
+    packed = base64.b64encode(zlib.compress(code.encode())).decode()
+    return f"exec(__import__('zlib').decompress(__import__('base64').b64decode('{packed}')), dict(globals()))"
 
 
 @functools.cache
@@ -66,15 +75,57 @@ class NativeConnection(Connection, ABC):
     async def evaluate(self, arguments: Body) -> Body: ...
 
     async def do_evaluate(self, arguments: Body) -> Body:
-        """No debugger can call a Rust method that has been inlined, as `len` always is."""
+        """Strings, containers and smart pointers go to our own evaluator, and the rest to the debugger's."""
+        text = arguments["expression"]
+        ours = await self._work_out(arguments, False) if needs_help(text, self.is_rust) else {"why": ""}
+        if "why" not in ours:
+            return ours
         try:
-            return await self.evaluate(arguments)
-        except Refused:
-            text = arguments["expression"]
-            for member in _LENGTHS if self.is_rust and ".len()" in text else ():
-                with contextlib.suppress(Refused):
-                    return await self.evaluate({**arguments, "expression": text.replace(".len()", member)})
-            raise
+            return await self._in_full(arguments, await self.evaluate(arguments))
+        except Refused as refusal:
+            why, is_parsed = ours["why"], parse(text, self.is_rust) is not None
+            if not why and is_parsed and not text.isidentifier():
+                ours = await self._work_out(arguments, True)
+                if "why" not in ours:
+                    return ours
+            if not why:
+                why = one_line(str(refusal))
+                if self.is_rust and not is_parsed and re.search(r"\w!?\(", text):
+                    why = f"{why.rstrip('.')}. {_UNREADABLE}"
+            raise Refused("evaluate", why) from None
+
+    async def _in_full(self, arguments: Body, body: Body) -> Body:
+        """lldb's adapters sum up a struct in a few words."""
+        is_cut = body.get("variablesReference") and "...}" in str(body.get("result"))
+        if is_cut and not arguments.get("format") and parse(arguments["expression"], self.is_rust):
+            with contextlib.suppress(Refused):
+                fuller = await self._work_out(arguments, True)
+                return {**body, "result": fuller.get("result", body["result"])}
+        return body
+
+    async def _work_out(self, arguments: Body, has_failed: bool) -> Body:
+        """The answer to `evaluate`, or `why` there is none."""
+        asked = {"text": arguments["expression"], "is_rust": self.is_rust, "has_failed": has_failed}
+        if arguments.get("frameId") is None:
+            return {"why": ""}
+        try:
+            found: Body = await self.call("work_out", arguments["frameId"], **asked)
+        except NotSupported:  # The debugger has no Python.
+            return {"why": ""}
+        if name := found.pop("expression", None):  # By its name the debugger can list its members.
+            try:
+                listable = await self.evaluate(
+                    {**arguments, "expression": self.register_expression(name[1:])}
+                )
+                return {**listable, **found}
+            except Refused:
+                if not found:
+                    raise
+        return found
+
+    def has_our_condition(self, breakpoint: Body) -> bool:
+        """Whether the condition of a DAP breakpoint is one for our own evaluator."""
+        return needs_help(breakpoint.get("condition") or "", self.is_rust)
 
     @abstractmethod
     async def run_command(self, text: str, frame_id: int | None = None) -> str:
@@ -125,6 +176,14 @@ class NativeConnection(Connection, ABC):
             elif "sourceReference" in source:
                 del source["sourceReference"]
         return body
+
+
+def one_line(error: str) -> str:
+    """A debugger's complaint, without its traceback or its picture of the source."""
+    if "Traceback (most recent" in error:
+        return error.strip().splitlines()[-1]
+    errors = re.findall(r"error: (?:<user expression \d+>:[\d:]+ )?(.+)", error)
+    return "; ".join(errors) or " ".join(error.split())
 
 
 def short_name(name: str) -> str:

@@ -30,9 +30,7 @@ async def _with_values(reader: Reader, frame: StackFrame, with_others: bool) -> 
     shown, statement, scope = named(frame), statement_of(frame), await Scope.of(reader, frame)
     shown.first_line, shown.last_line = statement.first, statement.last
     shown.locals = await scope.values(statement, with_others)
-    for local in [each for each in shown.locals if with_others and each.value.endswith(", ...}")][
-        :_MAX_EXPANDED
-    ]:
+    for local in [each for each in shown.locals if with_others and "...}" in each.value][:_MAX_EXPANDED]:
         local.value = await scope.expanded(local.name) or local.value
     return shown
 

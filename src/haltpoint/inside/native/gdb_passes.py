@@ -8,27 +8,27 @@ from typing import Any
 import gdb
 from gdb.dap import evaluate, varref
 
-from . import in_gdb, passes
+from . import gdb_expressions, in_gdb, passes
 
 passes.engine = sys.modules[__name__]
 current_frame = gdb.selected_frame
 _lines: list[passes.TracedLine] = []
 
 
-def _value(code: str) -> Any:
-    with gdb.with_parameter("may-call-functions", False):  # An overloaded operator is a call.
-        return gdb.parse_and_eval(code)
-
-
 def is_true(code: str, frame: Any) -> bool:
-    return bool(_value(code))
+    with gdb.with_parameter("may-call-functions", False):  # An overloaded operator is a call.
+        return gdb_expressions.is_true(code)
 
 
 def show(code: str, frame: Any) -> list[str]:
     """The type and text of a value, as gdb's DAP gives them."""
+    with gdb.with_parameter("may-call-functions", False):
+        value = gdb_expressions.value_of(code)
+    if isinstance(value, list):
+        return value
     kept = len(varref.all_variables)
     try:
-        shown = evaluate.EvaluateResult(_value(code)).to_object()
+        shown = evaluate.EvaluateResult(value).to_object()
     finally:
         del varref.all_variables[kept:]
     return [shown.get("type") or "", shown["result"]]

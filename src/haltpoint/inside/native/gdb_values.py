@@ -31,21 +31,23 @@ def _points_to_struct(value: Any) -> bool:
     return is_pointer and kind.target().strip_typedefs().code == gdb.TYPE_CODE_STRUCT and int(value) != 0
 
 
-def _summary(value: Any) -> str:
+def summary(value: Any, most: int = 24) -> str:
     with gdb.with_parameter("may-call-functions", False):  # A library's printer may try to.
-        text = value.format_string(max_elements=24, max_depth=3, repeat_threshold=10)
+        text = value.format_string(max_elements=most, max_depth=3, repeat_threshold=10)
     if _points_to_struct(value):
-        text += f" {_summary(value.dereference())}"
+        text += f" {summary(value.dereference(), most)}"
     return outside_strings(_shorten_types, text)
 
 
 def _shorten_types(text: str) -> str:
     text = re.sub(r"std::vector of length (\d+), capacity -?\d+", r"vector(size=\1)", text)
+    text = re.sub(r"std::(?:__cxx11::)?(\w+) with (\d+) elements?", r"\1(size=\2)", text)
+    text = re.sub(r"std::(unique|shared)_ptr<[^=]*>(?= = | \()", r"\1_ptr", text)
     text = re.sub(r"\b(Option|Result)<[^()]*?>::(?=Some|None|Ok|Err)", "", text)
     return re.sub(r"(?<![\w\"])(?:[a-z_]\w*::)+(?=[A-Z]|Some|None|Ok|Err)", "", text)  # Rust's type paths
 
 
-def _contiguous(value: Any, printer: Any) -> tuple[Any, int] | None:
+def contiguous(value: Any, printer: Any) -> tuple[Any, int] | None:
     """The first item's address and the number of items, for a vector or a slice."""
     printer = getattr(printer, "_wrapped", printer)
     with contextlib.suppress(gdb.error, TypeError):
@@ -87,7 +89,7 @@ def _split(value: Any, is_top: bool) -> tuple[object, Iterable[Any]]:
         is_followed = int(value) and (is_top or digests.owns_target(kind.name or ""))
         return value.format_string(), [value.dereference()] if is_followed else ()
     printer = gdb.default_visualizer(value)
-    items = _contiguous(value, printer)
+    items = contiguous(value, printer)
     if kind.code == gdb.TYPE_CODE_ARRAY and value.address is not None and kind.target().sizeof:
         items = value.address.cast(kind.target().pointer()), kind.sizeof // kind.target().sizeof
     if items:
@@ -111,24 +113,13 @@ def _split(value: Any, is_top: bool) -> tuple[object, Iterable[Any]]:
 
 
 def _key(key: Any) -> str:
-    return (_summary(key) if isinstance(key, gdb.Value) else str(key))[:80]
-
-
-class _Item(gdb.Function):  # type: ignore[misc]
-    def invoke(self, container: Any, index: Any) -> Any:
-        while container.type.strip_typedefs().code == gdb.TYPE_CODE_PTR:
-            container = container.dereference()
-        items = _contiguous(container, gdb.default_visualizer(container))
-        if items and not 0 <= int(index) < items[1]:
-            raise gdb.GdbError(f"the length is {items[1]} but the index is {int(index)}")
-        return (items[0] if items else container)[int(index)]
+    return (summary(key) if isinstance(key, gdb.Value) else str(key))[:80]
 
 
 def summarise_values() -> None:
     """Gives structures a text, lists vectors by page, and keeps one bad value from failing a whole scope."""
     from gdb.dap import scopes, varref
 
-    _Item("_haltpoint_item")
     reference = varref.VariableReference
     describe, update, count = reference.to_object, reference._update_value, reference.child_count
     fetch, fetch_one = varref.BaseReference.fetch_children, reference.fetch_one_child
@@ -138,7 +129,7 @@ def summarise_values() -> None:
         try:
             described = describe(self)
             if self.has_children():
-                described[key] = _summary(value)
+                described[key] = summary(value, 100) if key == "result" else summary(value)
         except (gdb.error, MemoryError, OverflowError, ValueError) as error:
             described = {**varref.BaseReference.to_object(self), key: f"<{error}>", "variablesReference": 0}
         return described
@@ -150,7 +141,7 @@ def summarise_values() -> None:
             if _points_to_struct(value):
                 value = value.dereference()
                 setattr(self, _attribute_name(self, "printer"), gdb.printing.make_visualizer(value))
-            self.items = _contiguous(value, _attribute(self, "printer"))
+            self.items = contiguous(value, _attribute(self, "printer"))
 
     def child_count(self: Any) -> Any:
         printer = _attribute(self, "printer")

@@ -14,7 +14,7 @@ from . import digests, lldb_values
 from .calls import answer, offer
 from .throws import describe
 
-_SHOWN_ITEMS = 12
+_SHOWN_ITEMS, _DESCRIBED_CHARS = 12, 300
 _DEEP_STACK = 2000
 _STANDARD = r"^std::(__[a-z0-9]+::)?"
 _RUST = r"^(alloc|std|core)::([a-z_]+::)+"
@@ -68,6 +68,10 @@ def install(owner: Any) -> None:
     )
     for pattern in lldb_values.STRINGS:
         category.AddTypeSummary(lldb.SBTypeNameSpecifier(pattern, True), string)
+    nodes = lldb.SBTypeSynthetic.CreateWithClassName("haltpoint_values.HashNodes", lldb.eTypeOptionCascade)
+    category.AddTypeSynthetic(
+        lldb.SBTypeNameSpecifier(r"^std::unordered_(multi)?(map|set)<.+>$", True), nodes
+    )
     category.SetEnabled(True)
 
 
@@ -82,9 +86,11 @@ def container_summary(value: Any, names: Any) -> str:
         value = value.GetNonSyntheticValue().Dereference()
     value.SetPreferSyntheticValue(True)
     if not value.IsSynthetic():
-        return "{…}"
+        value = value.GetChildMemberWithName("_M_elems")  # std::array
+        if not value.IsValid():
+            return "{…}"
     count = value.GetNumChildren(_SHOWN_ITEMS + 1)
-    shown = ", ".join(_brief(value.GetChildAtIndex(index)) for index in range(min(count, _SHOWN_ITEMS)))
+    shown = ", ".join(brief(value.GetChildAtIndex(index)) for index in range(min(count, _SHOWN_ITEMS)))
     return f"[{shown}]" if count <= _SHOWN_ITEMS else f"size={_size(value)} [{shown}, …]"
 
 
@@ -97,32 +103,45 @@ def _size(value: Any) -> str:
 
 def variant(value: Any, names: Any) -> str:
     """The summary of a Rust Option or Result."""
-    cases = list(value.GetNonSyntheticValue().GetChildMemberWithName("$variants$"))
-    tags = [case.GetChildMemberWithName("$discr$") for case in cases]
-    tag = next((each.GetValueAsUnsigned() for each in tags if each.IsValid()), None)
-    # lldb keeps only the low 32 bits of a tag in a variant's name.
-    wanted = (f"$variant${tag}", f"$variant${(tag or 0) & 0xFFFFFFFF}", "$variant$")
-    case = next((case for name in wanted for case in cases if case.GetName() == name), None)
+    case = lldb_values.present_case(value)
     if case is None:
         return "{…}"
-    held = case.GetChildMemberWithName("value")
-    name = held.GetTypeName()
-    while "<" in name and (shorter := re.sub(r"<[^<>]*>", "", name.replace("->", ""))) != name:
-        name = shorter
-    name = name.rpartition("::")[2].partition(":")[0]
-    return f"{name}({_brief(held.GetChildAtIndex(0))})" if held.GetNumChildren() else str(name)
+    name, held = case
+    return f"{name}({brief(held.GetChildAtIndex(0))})" if held.GetNumChildren() else str(name)
 
 
-def _brief(value: Any, depth: int = 2) -> str:
+def brief(value: Any, depth: int = 2) -> str:
     value.SetPreferSyntheticValue(True)
     text = value.GetSummary() or value.GetValue()
     if text or not depth:
         return f"{text[:80]}…" if text and len(text) > 80 else str(text or "…")
     members = children(value, 5)
     if [member.GetName() for member in members] in (["first", "second"], ["0", "1"], ["__0", "__1"]):
-        return f"({_brief(members[0], depth)}, {_brief(members[1], depth)})"
-    parts = [f"{member.GetName()}:{_brief(member, depth - 1)}" for member in members[:4]]
+        return f"({brief(members[0], depth)}, {brief(members[1], depth)})"
+    parts = [f"{member.GetName()}:{brief(member, depth - 1)}" for member in members[:4]]
     return "{" + ", ".join([*parts, "…"] if len(members) > 4 else parts) + "}"
+
+
+def describe_value(value: Any) -> list[str]:
+    """The type and text of a value that was asked for by name. lldb-dap's text ends after 32 characters."""
+    kind = value.GetType().GetDisplayTypeName() or ""
+    text = " ".join(filter(None, (value.GetValue(), value.GetSummary() or _members(value))))
+    return [kind, text or f"{kind} @ {value.GetLoadAddress():#x}"]
+
+
+def _members(value: Any) -> str:
+    if value.GetType().IsPointerType() or value.GetType().IsReferenceType():
+        value = value.Dereference() if value.GetValueAsUnsigned() else lldb.SBValue()
+        if text := value.GetSummary() or value.GetValue():
+            return str(text) if value.GetNumChildren(1) else ""
+    parts: list[str] = []
+    for member in children(value, _DESCRIBED_CHARS):
+        if len(", ".join(parts)) >= _DESCRIBED_CHARS:
+            parts.append("...")
+            break
+        if name := member.GetName():
+            parts.append(brief(member, 1) if name.startswith("[") else f"{name}:{brief(member, 1)}")
+    return "{" + ", ".join(parts) + "}" if parts else ""
 
 
 def children(value: Any, most: int) -> list[Any]:

@@ -6,59 +6,29 @@ from typing import Any
 
 import lldb
 
-from . import in_lldb, passes
+from . import in_lldb, lldb_expressions, passes
+from .parsing import needs_help
 
 passes.engine = in_lldb.import_as("haltpoint_passes", __name__)
-_SUMMARY_CHARS = 32
 _lines: dict[int, passes.TracedLine] = {}
-_options = lldb.SBExpressionOptions()
-_options.SetAllowJIT(False)  # An overloaded operator is a call.
-_options.SetSuppressPersistentResult(True)
+is_true = lldb_expressions.is_true
 
 
 def current_frame() -> Any:
     return in_lldb.context.GetFrame()
 
 
-def _value(code: str, frame: Any) -> Any:
-    value = frame.GetValueForVariablePath(code, lldb.eDynamicDontRunTarget)
-    if not value.IsValid() or value.GetError().Fail():
-        value = frame.EvaluateExpression(code, _options)
-    in_lldb.check(value.GetError())
-    return value
-
-
-def is_true(code: str, frame: Any) -> bool:
-    return bool(_value(code, frame).GetValueAsUnsigned())
-
-
 def show(code: str, frame: Any) -> list[str]:
-    """The type and text of a value, as lldb-dap gives them."""
-    value = _value(code, frame)
-    kind = value.GetType().GetDisplayTypeName() or ""
-    text = " ".join(filter(None, (value.GetValue(), value.GetSummary() or _members(value))))
-    return [kind, text or f"{kind} @ {value.GetLoadAddress():#x}"]
-
-
-def _members(value: Any) -> str:
-    value = value.Dereference() if value.GetType().IsPointerType() else value
-    parts: list[str] = []
-    for index in range(value.GetNumChildren(_SUMMARY_CHARS)):
-        if len(", ".join(parts)) >= _SUMMARY_CHARS:
-            parts.append("...")
-            break
-        member = value.GetChildAtIndex(index)
-        if name := member.GetName():
-            text = member.GetSummary() or member.GetValue() or "{...}"
-            parts.append(text if name.startswith("[") else f"{name}:{text}")
-    return "{" + ", ".join(parts) + "}" if parts else ""
+    value = lldb_expressions.value_of(code, frame)
+    return value if isinstance(value, list) else in_lldb.describe_value(value)
 
 
 def on_pass(frame: Any, location: Any, names: Any) -> bool:
     point = location.GetBreakpoint()
     line = _lines[point.GetID()]
     stops = line.should_stop(frame)
-    if line.filtered_out == passes.COUNTED_PASSES and not point.GetCondition():
+    is_due = line.filtered_out == passes.COUNTED_PASSES and not point.GetCondition()
+    if is_due and not needs_help(line.when or "", lldb_expressions.is_rust_frame(frame)):
         point.SetCondition(line.when)  # lldb compiles a condition only once.
         line.write(None)
     return stops

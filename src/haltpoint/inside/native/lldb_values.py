@@ -16,10 +16,11 @@ STRINGS = (
     r"^&(mut )?(str|std::path::Path|std::ffi::os_str::OsStr)$",
     r"^alloc::boxed::Box<str(, .*)?>$",
     r"^std::(__cxx11::)?string$",
+    r"^std::(string_view|basic_string_view<char(, ?std::char_traits<char> ?)?>)$",
     r"^std::__cxx11::basic_string<char(, ?std::char_traits<char>, ?std::allocator<char> ?)?>$",
 )
 _IS_STRING = re.compile("|".join(STRINGS)).match
-_LENGTHS = ("len", "length", "_M_string_length")
+_LENGTHS = ("len", "length", "_M_string_length", "_M_len")
 _SHOWN_BYTES = 8192
 
 
@@ -68,6 +69,51 @@ def string_summary(value: Any, names: Any) -> str:
     if data is None:
         return "<unreadable>"
     return quote(data) if size <= _SHOWN_BYTES else f"{quote(data)}… ({size} bytes)"
+
+
+def present_case(value: Any) -> tuple[str, Any] | None:
+    """The name and the fields of the case that a Rust enum is in."""
+    cases = list(value.GetNonSyntheticValue().GetChildMemberWithName("$variants$"))
+    tags = [case.GetChildMemberWithName("$discr$") for case in cases]
+    tag = next((each.GetValueAsUnsigned() for each in tags if each.IsValid()), None)
+    # lldb keeps only the low 32 bits of a tag in a variant's name.
+    wanted = (f"$variant${tag}", f"$variant${(tag or 0) & 0xFFFFFFFF}", "$variant$")
+    case = next((case for name in wanted for case in cases if case.GetName() == name), None)
+    if case is None:
+        return None
+    held = case.GetChildMemberWithName("value")
+    name = held.GetTypeName()
+    while "<" in name and (shorter := re.sub(r"<[^<>]*>", "", name.replace("->", ""))) != name:
+        name = shorter
+    name = name.rpartition("::")[2].partition(":")[0]
+    return name, held
+
+
+class HashNodes:
+    """The items of libstdc++'s unordered containers, which lldb shows as empty under some versions of gcc."""
+
+    def __init__(self, value: Any, names: Any) -> None:
+        self._value = value
+
+    def update(self) -> bool:
+        self._table = self._value.GetChildMemberWithName("_M_h")
+        self._nodes = [self._table.GetChildMemberWithName("_M_before_begin").GetLoadAddress()]
+        return False
+
+    def num_children(self) -> int:
+        return min(int(self._table.GetChildMemberWithName("_M_element_count").GetValueAsUnsigned()), 1 << 30)
+
+    def get_child_at_index(self, index: int) -> Any:
+        process = self._value.GetProcess()
+        while len(self._nodes) < index + 2 and self._nodes[-1]:
+            self._nodes.append(process.ReadPointerFromMemory(self._nodes[-1], lldb.SBError()))
+        if len(self._nodes) < index + 2 or not self._nodes[index + 1]:
+            return None
+        kind = self._table.GetType().GetCanonicalType().GetTemplateArgumentType(1)
+        offset = max(
+            process.GetAddressByteSize(), kind.GetByteAlign() if hasattr(kind, "GetByteAlign") else 0
+        )
+        return self._value.CreateValueFromAddress(f"[{index}]", self._nodes[index + 1] + offset, kind)
 
 
 def split(value: Any, is_top: bool) -> tuple[object, Iterable[Any]]:
