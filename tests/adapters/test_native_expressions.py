@@ -95,7 +95,8 @@ async def test_expressions_and_conditions_read_strings_and_containers(program, a
             assert error in await said(agent, text)
         assert await agent.value("ages.size()" if compiler == "c++" else "ages.len()") == "2"
         for name in ("ada", "users[0]"):
-            assert all(part in await agent.value(name) for part in ("London", "1815", "36"))
+            whole = await agent.value(name)
+            assert all(part in whole for part in ("London", "1815", "36"))
         user = await agent("evaluate", expression="users[0]")
         assert (
             values((await agent("variables", variables_ref=user["variables_ref"]))["variables"])["age"]
@@ -105,3 +106,14 @@ async def test_expressions_and_conditions_read_strings_and_containers(program, a
         await agent("breakpoints", remove=[1])
         assert values(await agent.snap("continue"))["round"] == "2"
         assert (await agent.snap("continue"))["state"] == "terminated"
+
+
+async def test_when_compares_strings_and_says_if_it_never_could(program, adapter):
+    compiler, made = program
+    asked = {"program": made, "adapter": adapter, "at": at(SOURCES[compiler], "visit"), "expressions": ["round"]}
+    async with connected() as agent:
+        found = await agent.text("@trace_values", **asked, when='name == "a"', expect='name.starts_with("a")')
+        failed = await agent.text("@trace_values", **asked, when='nmae == "a"')
+    assert "2 hits" in found
+    assert "round: 1, 3" in found
+    assert failed.startswith("when could not be evaluated")

@@ -56,6 +56,9 @@ class GdbConnection(NativeConnection):
     async def load_machine(self) -> None:
         await self.run_command(f"python {loader(['points', 'gdb_machine'])}")
 
+    async def load_futures(self) -> None:
+        await self.run_command(f"python {loader(['futures', 'gdb_futures'])}")
+
     async def load_passes(self) -> None:
         await self.run_command(f"python {loader(['passes', 'gdb_passes'])}")
 

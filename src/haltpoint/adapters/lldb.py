@@ -248,6 +248,9 @@ class LldbConnection(NativeConnection):
         found = re.search(r"Process (\d+)", await self.run_command("process status"))
         return int(found[1]) if found else 0
 
+    async def load_futures(self) -> None:
+        await self.run_command(f"script {loader(['futures', 'lldb_futures'])}")
+
     async def load_machine(self) -> None:
         await self.run_command(f"script {loader(['points', 'lldb_machine'])}")
 

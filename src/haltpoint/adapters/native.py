@@ -135,6 +135,9 @@ class NativeConnection(Connection, ABC):
     async def load_machine(self) -> None:
         """Adds the machine-level operations to those that `call` offers."""
 
+    async def load_futures(self) -> None:
+        """Adds `pending_futures` to the functions that `call` offers, in a debugger that has it."""
+
     def register_expression(self, name: str) -> str:
         return f"${name}"
 

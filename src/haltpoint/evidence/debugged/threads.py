@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from haltpoint.core.frames import StackFrame
 from haltpoint.dap.client import Refused
 from haltpoint.evidence import hangs
-from haltpoint.evidence.debugged import frames
+from haltpoint.evidence.debugged import awaits, frames
 from haltpoint.evidence.findings import Finding
 from haltpoint.evidence.results import Frame
 from haltpoint.languages.registry import of_file, outline
@@ -102,7 +102,31 @@ async def explain(reader: Reader, threads: Sequence[Thread], is_deadlock: bool =
                 each for each, locks in held.items() if each is not thread and any(map(lock.resembles, locks))
             ]
             thread.awaits = next(iter(holders), None)
-    return await hangs.explain(threads, reader.session.note, is_deadlock)
+    waiters = await _with_futures(reader, threads)
+    finding = await hangs.explain(waiters, reader.session.note, is_deadlock)
+    if finding.kind == "blocked" and any(isinstance(each, awaits.Future) for each in waiters):
+        # What keeps one future waiting is, as a rule, held by another.
+        finding.title = "; ".join([finding.title, *(each.title for each in finding.related[:2])])
+    return finding
+
+
+async def _with_futures(reader: Reader, threads: Sequence[Thread]) -> list[hangs.Waiter]:
+    """The threads, with the futures of an idle async runtime in place of the thread that waits for it."""
+    waiters: list[hangs.Waiter] = []
+    seen: set[int] = set()
+    for thread in threads:
+        pending = await reader.language.waits.pending(reader, thread.stack[: thread.own])
+        if pending is None:
+            waiters.append(thread)
+            continue
+        thread.needs_thread = False  # A timer, a socket or a task may wake it.
+        if pending.gap:
+            reader.session.note(pending.gap)
+        futures = awaits.as_waiters(reader, [each for each in pending.found if each.key not in seen])
+        seen |= {each.key for each in pending.found if each.key}
+        is_replaced = futures and not thread.holds and any(not each.key for each in pending.found)
+        waiters += futures if is_replaced else [thread, *futures]
+    return waiters
 
 
 async def _held(reader: Reader, thread: Thread) -> list[Lock]:

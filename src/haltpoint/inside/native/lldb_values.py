@@ -71,17 +71,30 @@ def string_summary(value: Any, names: Any) -> str:
     return quote(data) if size <= _SHOWN_BYTES else f"{quote(data)}… ({size} bytes)"
 
 
+def _tag(enum: Any, field: Any) -> int:
+    """lldb puts every tag at the start, and gives its true offset as the width of a bit field."""
+    offset = field.GetBitfieldSizeInBits() if field.IsBitfield() else field.GetOffsetInBytes()
+    data = enum.GetData().ReadRawData(lldb.SBError(), offset, field.type.GetByteSize())
+    return int.from_bytes(data or b"", "big" if enum.GetData().byte_order == lldb.eByteOrderBig else "little")
+
+
 def present_case(value: Any) -> tuple[str, Any] | None:
     """The name and the fields of the case that a Rust enum is in."""
-    cases = list(value.GetNonSyntheticValue().GetChildMemberWithName("$variants$"))
-    tags = [case.GetChildMemberWithName("$discr$") for case in cases]
-    tag = next((each.GetValueAsUnsigned() for each in tags if each.IsValid()), None)
+    value = value.GetNonSyntheticValue()
+    while _is_pointer(value):
+        value = value.Dereference().GetNonSyntheticValue()
+    cases = value.GetChildMemberWithName("$variants$").GetType().fields
+    tag = next((_tag(value, e) for case in cases for e in case.type.fields if e.name == "$discr$"), None)
     # lldb keeps only the low 32 bits of a tag in a variant's name.
     wanted = (f"$variant${tag}", f"$variant${(tag or 0) & 0xFFFFFFFF}", "$variant$")
     case = next((case for name in wanted for case in cases if case.GetName() == name), None)
     if case is None:
         return None
-    held = case.GetChildMemberWithName("value")
+    kind, address = case.type.fields[-1].type, value.GetLoadAddress()
+    if address == lldb.LLDB_INVALID_ADDRESS:
+        held = value.CreateValueFromData("value", value.GetData(), kind)
+    else:
+        held = value.CreateValueFromAddress("value", address, kind)
     name = held.GetTypeName()
     while "<" in name and (shorter := re.sub(r"<[^<>]*>", "", name.replace("->", ""))) != name:
         name = shorter

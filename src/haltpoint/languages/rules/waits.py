@@ -76,6 +76,35 @@ class IdleLoop(NamedTuple):
     has_timers: bool
 
 
+class Suspended(NamedTuple):
+    """A call of an async function that is at an `await`."""
+
+    name: str
+    file: str | None
+    line: int | None
+    start: int | None
+    """The function's first line."""
+    wait: Wait
+    variables: list[tuple[str, str, str]]
+    """The name, type and text of each."""
+
+
+class Awaiting(NamedTuple):
+    """A line of suspended calls, the outermost first. A task that awaits several futures has several."""
+
+    key: int
+    """Its task's address; 0 for the future that the thread itself runs."""
+    calls: list[Suspended]
+    joins: int | None
+    """The key of the task whose end it awaits."""
+
+
+class PendingAwaits(NamedTuple):
+    found: list[Awaiting]
+    gap: str | None
+    """What could not be seen."""
+
+
 class EventLoop:
     """For a runtime that has no stack to show while it is idle."""
 
@@ -107,6 +136,22 @@ class WaitRules:
             if any(re.search(pattern, name) for pattern in patterns for name in called):
                 return wait
         return None
+
+    async def pending(self, reader: StopReader, library: Sequence[StackFrame]) -> PendingAwaits | None:
+        """None unless the library's frames on top of a thread's stack are an idle async runtime's."""
+        return None
+
+    def awaited_at(self, code: Outline, line: int) -> str | None:
+        """The source of what a line awaits."""
+        return None
+
+    def kept(self, code: Outline, call: Suspended) -> list[tuple[str, str, str]]:
+        """The variables that a suspended call still has."""
+        return call.variables
+
+    def is_worth_holding(self, type_name: str) -> bool:
+        """Whether others may wait for a value of this type to be dropped."""
+        return False
 
     async def joined(self, reader: StopReader, top: StackFrame) -> int | None:
         """The system's id of the thread whose end this one waits for."""

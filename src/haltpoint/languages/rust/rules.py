@@ -8,7 +8,8 @@ from haltpoint.core.frames import StackFrame, Thrown, Variable
 from haltpoint.languages.c import rules as c
 from haltpoint.languages.rules.failures import IsLibrary, Severity
 from haltpoint.languages.rules.reader import StopReader
-from haltpoint.languages.rules.waits import Lock, Wait
+from haltpoint.languages.rules.waits import Lock, PendingAwaits, Suspended, Wait
+from haltpoint.languages.rust import awaits
 from haltpoint.languages.syntax.code import Code
 from haltpoint.languages.syntax.outline import Function, Outline
 from haltpoint.languages.syntax.tree import Path
@@ -56,6 +57,25 @@ class Waits(c.Waits):
         Wait.JOIN: r"Join(Handle|Inner).*join|thread::scope",
         Wait.LOCK: r"(lock|read|write)_contended",
     }
+
+    async def pending(self, reader: StopReader, library: Sequence[StackFrame]) -> PendingAwaits | None:
+        return await awaits.pending(reader, library)
+
+    def awaited_at(self, code: Outline, line: int) -> str | None:
+        return awaits.awaited_at(code, line)
+
+    def kept(self, code: Outline, call: Suspended) -> list[tuple[str, str, str]]:
+        if not call.line:
+            return []
+        named = code.lines(call.start or 1, call.line).names  # Macros and loops add variables of their own.
+        return [
+            (name, kind, text)
+            for name, kind, text in call.variables
+            if name in named and not awaits.may_be_moved(code, call.line, name, kind)
+        ]
+
+    def is_worth_holding(self, type_name: str) -> bool:
+        return awaits.is_worth_holding(type_name)
 
     async def identify(self, reader: StopReader, frame: StackFrame, name: str) -> Lock:
         return Lock(name, name) if name.isupper() else await super().identify(reader, frame, name)
