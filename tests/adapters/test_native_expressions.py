@@ -110,7 +110,12 @@ async def test_expressions_and_conditions_read_strings_and_containers(program, a
 
 async def test_when_compares_strings_and_says_if_it_never_could(program, adapter):
     compiler, made = program
-    asked = {"program": made, "adapter": adapter, "at": at(SOURCES[compiler], "visit"), "expressions": ["round"]}
+    asked = {
+        "program": made,
+        "adapter": adapter,
+        "at": at(SOURCES[compiler], "visit"),
+        "expressions": ["round"],
+    }
     async with connected() as agent:
         found = await agent.text("@trace_values", **asked, when='name == "a"', expect='name.starts_with("a")')
         failed = await agent.text("@trace_values", **asked, when='nmae == "a"')

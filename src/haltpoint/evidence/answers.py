@@ -110,6 +110,8 @@ def value_trace(inquiry: Inquiry, question: ValuesQuestion, evidence: Evidence) 
         LocationHits(_place(evidence, site), site.hits, _why_missed(evidence, site)) for site in sites
     ]
     verdict = claims.say(Claim.COUNT, _counted(hits, "hit"))
+    if (passes := sum(site.passes for site in sites)) and passes == sum(site.when_errors for site in sites):
+        verdict = "when could not be evaluated, so hits are unknown"
     if len(sites) == 1:
         verdict += f" at {locations[0].name}" + (f": {why}" if (why := locations[0].message) else "")
     values = [
