@@ -129,7 +129,7 @@ class GdbConnection(NativeConnection):
         if arguments and command in ("setBreakpoints", "setFunctionBreakpoints"):
             arguments = {
                 **arguments,
-                "breakpoints": [await self._helped(e) for e in arguments["breakpoints"]],
+                "breakpoints": [await self._helped(e, arguments) for e in arguments["breakpoints"]],
             }
         try:
             return await super().request(command, arguments)
@@ -148,8 +148,8 @@ class GdbConnection(NativeConnection):
             if held:
                 await self._run_on(held)
 
-    async def _helped(self, breakpoint: Body) -> Body:
-        if not self.has_our_condition(breakpoint):
+    async def _helped(self, breakpoint: Body, request: Body) -> Body:
+        if not self.has_our_condition(breakpoint, request):
             return breakpoint
         return {**breakpoint, "condition": await self.call("condition_for", text=breakpoint["condition"])}
 

@@ -212,7 +212,7 @@ class LldbConnection(NativeConnection):
     async def _with_conditions(self, send: Callable[[Body], Awaitable[Body]], arguments: Body) -> Body:
         """Sets breakpoints. Those whose conditions are for our evaluator get a callback instead."""
         wanted = arguments["breakpoints"]
-        ours = [each["condition"] if self.has_our_condition(each) else None for each in wanted]
+        ours = [each["condition"] if self.has_our_condition(each, arguments) else None for each in wanted]
         if any(ours) and not self._has_conditions:
             with contextlib.suppress(NotSupported):  # lldb has no Python.
                 await self.call("set_conditions", conditions=[])

@@ -123,9 +123,10 @@ class NativeConnection(Connection, ABC):
                     raise
         return found
 
-    def has_our_condition(self, breakpoint: Body) -> bool:
+    def has_our_condition(self, breakpoint: Body, request: Body) -> bool:
         """Whether the condition of a DAP breakpoint is one for our own evaluator."""
-        return needs_help(breakpoint.get("condition") or "", self.is_rust)
+        is_c = str((request.get("source") or {}).get("path")).endswith(".c")
+        return needs_help(breakpoint.get("condition") or "", self.is_rust, is_c)
 
     @abstractmethod
     async def run_command(self, text: str, frame_id: int | None = None) -> str:

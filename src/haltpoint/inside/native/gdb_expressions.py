@@ -102,10 +102,15 @@ def _evaluator() -> Evaluator:
     return Evaluator(_variable, gdb.selected_frame().language() == "rust")
 
 
+def _needs_help(text: str) -> bool:
+    language = gdb.selected_frame().language()
+    return needs_help(text, language == "rust", language == "c")
+
+
 def value_of(text: str) -> Any:
     """A gdb.Value, or the type and text of a result of our own."""
     evaluator = _evaluator()
-    if not needs_help(text, evaluator.is_rust):
+    if not _needs_help(text):
         return gdb.parse_and_eval(text)
     found = attempt(evaluator, text, lambda: GdbValue(gdb.parse_and_eval(text)))
     return found.native if isinstance(found, Value) else evaluator.describe(found)
@@ -113,7 +118,7 @@ def value_of(text: str) -> Any:
 
 def is_true(text: str) -> bool:
     evaluator = _evaluator()
-    if not needs_help(text, evaluator.is_rust):
+    if not _needs_help(text):
         return bool(gdb.parse_and_eval(text))
     return evaluator.truth(attempt(evaluator, text, lambda: GdbValue(gdb.parse_and_eval(text))))
 

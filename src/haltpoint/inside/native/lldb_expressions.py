@@ -131,17 +131,22 @@ def _evaluator(frame: Any, is_rust: bool | None = None) -> Evaluator:
         except RuntimeError:
             raise Unsupported(f"there is no variable {name} here") from None
 
-    return Evaluator(variable, is_rust_frame(frame) if is_rust is None else is_rust)
+    return Evaluator(variable, _is_rust(frame) if is_rust is None else is_rust)
 
 
-def is_rust_frame(frame: Any) -> bool:
+def _is_rust(frame: Any) -> bool:
     return bool(frame.GetCompileUnit().GetLanguage() == lldb.eLanguageTypeRust)
+
+
+def is_for_us(text: str, frame: Any) -> bool:
+    unit = frame.GetCompileUnit().GetFileSpec().GetFilename() or ""
+    return needs_help(text, _is_rust(frame), unit.endswith(".c"))
 
 
 def value_of(text: str, frame: Any) -> Any:
     """An SBValue, or the type and text of a result of our own."""
     evaluator = _evaluator(frame)
-    if needs_help(text, evaluator.is_rust):
+    if is_for_us(text, frame):
         found = attempt(evaluator, text, lambda: _own(text, frame))
         if isinstance(found, lldb.SBValue):
             return found
@@ -151,7 +156,7 @@ def value_of(text: str, frame: Any) -> Any:
 
 def is_true(text: str, frame: Any, may_call: bool = False) -> bool:
     evaluator = _evaluator(frame)
-    if not needs_help(text, evaluator.is_rust):
+    if not is_for_us(text, frame):
         return bool(_own(text, frame, may_call).GetValueAsUnsigned())
     return evaluator.truth(attempt(evaluator, text, lambda: LldbValue(_own(text, frame, may_call))))
 

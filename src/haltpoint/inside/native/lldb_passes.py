@@ -7,7 +7,6 @@ from typing import Any
 import lldb
 
 from . import in_lldb, lldb_expressions, passes
-from .parsing import needs_help
 
 passes.engine = in_lldb.import_as("haltpoint_passes", __name__)
 _lines: dict[int, passes.TracedLine] = {}
@@ -28,7 +27,7 @@ def on_pass(frame: Any, location: Any, names: Any) -> bool:
     line = _lines[point.GetID()]
     stops = line.should_stop(frame)
     is_due = line.filtered_out == passes.COUNTED_PASSES and not point.GetCondition()
-    if is_due and not needs_help(line.when or "", lldb_expressions.is_rust_frame(frame)):
+    if is_due and not lldb_expressions.is_for_us(line.when or "", frame):
         point.SetCondition(line.when)  # lldb compiles a condition only once.
         line.write(None)
     return stops

@@ -59,9 +59,9 @@ def parse(text: str, is_rust: bool) -> Node | None:
     return None if parser.tokens else tree
 
 
-def needs_help(text: str, is_rust: bool) -> bool:
+def needs_help(text: str, is_rust: bool, is_c: bool = False) -> bool:
     """Whether the expression might involve a string, a container or a smart pointer."""
-    tree = parse(text, is_rust)
+    tree = None if is_c and '"' not in text else parse(text, is_rust)
     return tree is not None and not _is_plain(tree, is_rust)
 
 
