@@ -31,7 +31,8 @@ def _locals_of(function: Any) -> list[Any]:
     found = {}
     for entry in function.function.symtab.linetable():
         if function.start <= entry.pc < function.end:
-            block, symbols = gdb.block_for_pc(entry.pc), []
+            block = gdb.block_for_pc(entry.pc)
+            symbols: list[Any] = []
             while block.superblock != block.static_block:
                 symbols = [] if block.function else symbols + list(block)
                 block = block.superblock

@@ -5,14 +5,11 @@ from __future__ import annotations
 import operator
 import struct
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from . import objects
 from .objects import Items, Value, Variant, shape_of
 from .parsing import Char, Unsigned, Unsupported
-
-if TYPE_CHECKING:
-    from .expressions import Evaluator
 
 NOT_FOUND = Unsigned((1 << 64) - 1)
 _Methods = dict[str, Callable[..., Any]]
@@ -25,6 +22,20 @@ _INSTEAD = {
     "set": "s.contains(3) or s.{size}()",
     "enum": "x == Some(3), x.is_some() or x.unwrap()",
 }
+
+
+class Reader(Protocol):
+    """What the methods need of the evaluator."""
+
+    is_rust: bool
+
+    def plain(self, value: Any) -> Any: ...
+
+    def text(self, value: Any) -> bytes: ...
+
+    def equal(self, left: Any, right: Any) -> bool: ...
+
+    def describe(self, found: Any) -> list[str]: ...
 
 
 class Position(NamedTuple):
@@ -41,14 +52,14 @@ def _option(*held: Any) -> Variant:
     return Variant("Some", held[:1]) if held else Variant("None")
 
 
-def item(reader: Evaluator, holder: Any, key: Any) -> Any:
+def item(reader: Reader, holder: Any, key: Any) -> Any:
     """`holder[key]`, which adds nothing to a map."""
     if isinstance(holder, Value) and shape_of(holder) not in ("string", "list", "map"):
         raise Unsupported(f"{objects.short_type(holder)} cannot be indexed; index one of its members")
     return call(reader, holder, "at", [key])
 
 
-def call(reader: Evaluator, holder: Any, name: str, arguments: list[Any]) -> Any:
+def call(reader: Reader, holder: Any, name: str, arguments: list[Any]) -> Any:
     shape = shape_of(holder) if isinstance(holder, Value) else ""
     if (
         name in _VIEWS
@@ -83,7 +94,7 @@ def _of_size(count: Callable[[], int]) -> _Methods:
     return {"size length len count": lambda: Unsigned(count()), "empty is_empty": lambda: not count()}
 
 
-def _of_items(reader: Evaluator, items: Sequence[Any]) -> _Methods:
+def _of_items(reader: Reader, items: Sequence[Any]) -> _Methods:
     def count(wanted: Any) -> int:
         return sum(reader.equal(each, wanted) for each in objects.walked(iter(items)))
 
@@ -104,7 +115,7 @@ def _of_items(reader: Evaluator, items: Sequence[Any]) -> _Methods:
     }
 
 
-def _of_map(reader: Evaluator, holder: Value) -> _Methods:
+def _of_map(reader: Reader, holder: Value) -> _Methods:
     def under(key: Any) -> list[Value]:
         found = (each for known, each in objects.walked(holder.entries()) if reader.equal(known, key))
         return (
@@ -128,7 +139,7 @@ def _of_map(reader: Evaluator, holder: Value) -> _Methods:
     }
 
 
-def _of_text(reader: Evaluator, data: bytes) -> _Methods:
+def _of_text(reader: Reader, data: bytes) -> _Methods:
     def find(part: Any) -> Any:
         index = data.find(reader.text(part))
         if reader.is_rust:

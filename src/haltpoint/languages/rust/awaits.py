@@ -46,7 +46,7 @@ async def pending(reader: StopReader, library: Sequence[StackFrame]) -> PendingA
         and "The future under block_on is not in the debug information. Build without --release.",
         any("LocalSet" in each.name for each in library) and "The tasks of a LocalSet are not shown.",
     ]
-    return PendingAwaits(tasks, " ".join(filter(None, gaps)) or None)
+    return PendingAwaits(tasks, " ".join(str(each) for each in gaps if each) or None)
 
 
 def _suspended(call: dict[str, Any]) -> Suspended:
