@@ -56,6 +56,12 @@ async def test_slow_work_is_called_that_and_its_line_is_marked(diagnose):
     assert answer["frames"][0]["line"] == 4
 
 
+async def test_a_date_that_is_made_anew_but_stays_is_unchanged(diagnose):
+    source = "from datetime import date, timedelta\nday, step = date(2020, 1, 1), timedelta(0)\n"
+    answer = await diagnose(source + "while day.year < 2021:\n    day += step\n")
+    assert "none of its values changed" in answer["verdict"]
+
+
 async def test_a_short_loop_inside_an_endless_one_is_no_progress(diagnose):
     answer = await diagnose("while True:\n    for n in range(50):\n        abs(n)\n")
     assert answer["kind"] == "busy loop"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import deque
 from itertools import compress, islice, starmap
 from operator import is_not
@@ -16,6 +17,8 @@ _MAX_PARTS, _MAX_NESTED = 40, 8
 _MAX_ITEMS = {3: 10_000, 2: 500}
 """By the depth that is left, how many of a container's items are compared, without looking into them."""
 _CONTAINERS: tuple[Any, ...] = (list, dict, set, deque, tuple)
+_VALUE_TYPES = {"_datetime": ("date", "time", "datetime", "timedelta"), "_decimal": ("Decimal",)}
+"""Written in C and immutable: arithmetic makes a new object even when the value stays."""
 
 
 def fingerprint(value: Any, depth: int = 3) -> list[Any]:
@@ -24,6 +27,8 @@ def fingerprint(value: Any, depth: int = 3) -> list[Any]:
     if kind in SCALARS or not depth:
         return [value]
     base = kind if kind in _CONTAINERS else next((cls for cls in _CONTAINERS if issubclass(kind, cls)), None)
+    if base is None and _is_value_type(kind):
+        return [kind, *value.__reduce__()[1]]
     if base is None and (digest := bulk.digest(value)) is not None:
         return [id(value), digest]  # numpy refuses to resize an array that something else refers to.
     count = _MAX_ITEMS.get(depth, _MAX_PARTS)
@@ -46,6 +51,11 @@ def fingerprint(value: Any, depth: int = 3) -> list[Any]:
     for part in islice((part for part in parts if type(part) not in SCALARS), _MAX_NESTED):
         found += fingerprint(part, depth - 1)
     return found
+
+
+def _is_value_type(kind: type) -> bool:
+    loaded = ((sys.modules.get(module), names) for module, names in _VALUE_TYPES.items())
+    return any(kind is getattr(module, name, None) for module, names in loaded if module for name in names)
 
 
 def is_same(before: list[Any], after: list[Any]) -> bool:
