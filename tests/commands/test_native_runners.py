@@ -110,6 +110,63 @@ async def test_go_reports_a_race(ask, go, write):
     assert verdict.startswith("failed test: TestCart: data race: ") and "cart_test.go:7" in verdict
 
 
+async def test_a_repeated_go_test_fails_although_its_last_run_passes(ask, go, write):
+    write(
+        "cart/cart_test.go",
+        """
+        package cart
+
+        import "testing"
+
+        var runs int
+
+        func TestCart(t *testing.T) {
+            t.Log("fine so far")
+            if runs++; runs == 2 {
+                t.Errorf("run %d", runs)
+            }
+        }
+        """,
+    )
+    answer = await ask("diagnose", command="go test -count 3 ./cart", **SLOW)
+    holds(answer, kind="failed test", tests={"passed": 0, "failed": 1, "skipped": 0})
+    assert "run 2" in answer["verdict"]
+
+
+@pytest.mark.parametrize(
+    ("case", "expected"), [("<-time.After(time.Second / 5)", 1), ("<-time.Tick(2e8)", 0)]
+)
+async def test_a_go_test_that_gives_up_waiting_shows_what_is_stuck(ask, go, write, case, expected):
+    write(
+        "cart/cart_test.go",
+        f"""
+        package cart
+
+        import ("sync"; "testing"; "time")
+
+        func drain(done chan bool) {{
+            var workers sync.WaitGroup
+            workers.Add(1)
+            workers.Wait()
+            done <- true
+        }}
+
+        func TestCart(t *testing.T) {{
+            done := make(chan bool)
+            go drain(done)
+            select {{
+            case <-done:
+            case {case}:
+                t.Fatal("no good")
+            }}
+        }}
+        """,
+    )
+    related = (await ask("diagnose", command="go test ./cart", **SLOW)).get("related", [])
+    seen = [("waits for a WaitGroup" in each["title"], each["frames"][0]["name"]) for each in related]
+    assert seen == [(True, "cart.drain")] * expected
+
+
 @pytest.fixture
 def cargo(write):
     needs.rust_debugger()

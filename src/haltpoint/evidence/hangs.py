@@ -103,12 +103,12 @@ async def explain(
     moving = {each: progress.moving_value(each.sampled) for each in waiters if each.sampled}
     busy = min((each for each in waiters if each.loop), key=lambda each: bool(moving.get(each)), default=None)
     if not cycle and busy and busy.loop:
-        others = await _stacks([each for each in waiting if each.is_users], (), note, leads=False)
+        others = await stacks_of([each for each in waiting if each.is_users], (), note, leads=False)
         return _slow_if(moving.get(busy), Finding("busy loop", busy.loop.title, busy.loop.frames, others))
     is_deadlock = bool(cycle) or is_deadlock or all(each.needs_thread for each in waiting)
     leader, *rest = _most_important_first(waiting, cycle, is_deadlock)
     unnamed, cycle = len(cycle) - MAX_GROUPS, cycle[:MAX_GROUPS]
-    first, *others = await _stacks(
+    first, *others = await stacks_of(
         [leader, *(each for each in rest if each.is_users or each in cycle or not leader.is_users)],
         cycle,
         note,
@@ -177,7 +177,7 @@ def _most_important_first(waiters: Sequence[Waiter], cycle: list[Waiter], is_dea
     return sorted(waiters, key=rank)
 
 
-async def _stacks(
+async def stacks_of(
     waiters: Sequence[Waiter], apart: Sequence[Waiter], note: Callable[[str], None], leads: bool
 ) -> list[Stack]:
     """One stack for each place, and for each of `apart`. With `leads`, the first is given in full."""

@@ -136,6 +136,7 @@ async def _add_values(
                 cause.message = said if found.kind == "crash" else cause.message or said
                 has_values = any(each.locals for each in found.frames)
                 cause.frames = found.frames if has_values or not cause.frames else cause.frames
+                cause.related = found.related
                 return has_values
             if again.exit_code == 0 and again.tests and again.tests.passed:
                 why = "it passed when it ran again alone, so it is flaky or depends on other tests"

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -24,7 +24,19 @@ class _Event(NamedTuple):
     output: str
 
 
-def _events(output: str) -> Iterator[_Event]:
+def _events(output: str) -> list[_Event]:
+    """`-count` and `-cpu` repeat a test. Of one that has ever failed, the runs that passed are left out."""
+    begun = Counter[tuple[str, str]]()
+    numbered = []
+    for each in _all_events(output):
+        begun[each.package, each.test] += each.action == "run"
+        numbered.append((each, (each.package, each.test, begun[each.package, each.test])))
+    failed = {run[:2] for each, run in numbered if each.test and each.action == "fail"}
+    hidden = {run for each, run in numbered if each.action in ("pass", "skip") and run[:2] in failed}
+    return [each for each, run in numbered if run not in hidden]
+
+
+def _all_events(output: str) -> Iterator[_Event]:
     current, pending, executables = "", list[_Event](), 0
     for line in output.splitlines(keepends=True):
         if line.startswith('{"') and line.endswith("}\n") and '"Action":' in line:
@@ -50,7 +62,7 @@ def _events(output: str) -> Iterator[_Event]:
 
 def readable(output: str) -> str:
     """Without the output of tests that have passed."""
-    events = list(_events(output))
+    events = _events(output)
     quiet = {(each.package, each.test) for each in events if each.test and each.action in ("pass", "skip")}
     kept = (each.output for each in events if (each.package, each.test) not in quiet)
     return "".join(text for text in kept if not text.startswith(("=== ", "PASS\n")))

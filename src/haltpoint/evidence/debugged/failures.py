@@ -6,13 +6,15 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from haltpoint.core.frames import StackFrame, Thrown
+from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Launch
 from haltpoint.evidence.debugged import frames, threads
 from haltpoint.evidence.debugged.scope import function_of
 from haltpoint.evidence.findings import Finding
-from haltpoint.evidence.results import Stack
+from haltpoint.evidence.results import Frame, Stack
 from haltpoint.languages.base import Language
 from haltpoint.languages.rules.failures import Severity
 from haltpoint.languages.rules.values import short_addresses
@@ -25,6 +27,8 @@ from haltpoint.session.stops import Stop
 _OUTPUT_CHARS, _MESSAGE_CHARS = 8000, 2000
 _RECURSION = 40
 _FAULTS = ("SIGSEGV", "SIGBUS", "EXC_BAD_ACCESS")
+_GAVE_UP = re.compile(r"(?i)time[d _]*out|time\.after|dead(line|lock)|\b(blocked|hangs?|hung|stuck)\b")
+"""How a test that has tired of waiting reads. Its cause is then in another thread."""
 
 
 @dataclass(eq=False)
@@ -115,7 +119,16 @@ async def examine(reader: Reader, stop: Stop) -> Incident:
         incident.severity, finding.title = Severity.FATAL, thrown.message
     if test:
         finding.kind, finding.title = "failed test", f"{test.name}: {finding.title}".rstrip(": ")
+        if _GAVE_UP.search(" ".join([thrown.message, *_lines_before(finding.top)])):
+            finding.related += await threads.others(reader, stop.thread_id)
     return incident
+
+
+def _lines_before(frame: Frame | None) -> Sequence[str]:
+    """A failed check's line and the one above, which tends to hold its condition."""
+    if not (frame and frame.file and frame.line):
+        return ()
+    return source_lines(Path(frame.file))[max(frame.line - 2, 0) : frame.line]
 
 
 def _first_shown(reader: Reader, thrown: Thrown, stack: Sequence[StackFrame], is_test: bool) -> int:

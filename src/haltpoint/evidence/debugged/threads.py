@@ -9,7 +9,7 @@ from haltpoint.dap.client import Refused
 from haltpoint.evidence import hangs
 from haltpoint.evidence.debugged import awaits, frames
 from haltpoint.evidence.findings import Finding
-from haltpoint.evidence.results import Frame
+from haltpoint.evidence.results import Frame, Stack
 from haltpoint.languages.registry import of_file, outline
 from haltpoint.languages.rules.waits import FOR_A_THREAD, Lock, Wait
 from haltpoint.session.reading import Reader
@@ -43,6 +43,12 @@ async def survey(reader: Reader) -> list[Thread]:
         if stack:
             found.append(_thread(reader, each.id, reader.language.waits.thread_name(each, number), stack))
     return [each for each in found if each.is_users] or found
+
+
+async def others(reader: Reader, thread_id: int) -> list[Stack]:
+    """Where the user's other threads are, and what they wait for."""
+    found = [each for each in await survey(reader) if each.is_users and each.id != thread_id]
+    return await hangs.stacks_of(found, (), reader.session.note, leads=False)
 
 
 def _thread(reader: Reader, thread_id: int, name: str, stack: list[StackFrame]) -> Thread:
