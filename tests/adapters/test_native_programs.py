@@ -300,3 +300,13 @@ async def test_a_file_s_tests_run_as_under_cargo(agent, write, tmp_path):
     )
     ended = await agent.snap("launch", test="src/lib.rs", cwd=tmp_path, timeout_ms=90_000)
     assert "1 passed; 0 failed; 1 ignored" in ended["output"]
+
+
+async def test_a_step_into_a_one_line_function_shows_its_arguments(debugger, tmp_path):
+    source = tmp_path / "short.c"
+    source.write_text(
+        "int add(int a, int b) { return a + b; }\nint main(void) {\n  return add(20, 22);\n}\n",
+        encoding="utf-8",
+    )
+    await debugger.launch(source, breakpoints=f"{source}:3")
+    assert values(await debugger.snap("step_in")) == {"a": "20", "b": "22"}

@@ -113,3 +113,5 @@ class Step:
     detours: int = 0
     """How many extra requests the step has needed."""
     returning: bool = False
+    in_prologue: bool = False
+    """It goes on by instruction, until the function that it entered has stored its arguments."""

@@ -81,6 +81,10 @@ async def _detour(
     position = Position.of(frames)
     is_unfinished = position.line == step.origin.line if was_returning else position.continues(step.origin)
     by_line = step.command in ("next", "stepIn") and step.arguments.get("granularity") != "instruction"
+    is_entering = step.in_prologue or (by_line and step.command == "stepIn" and not is_unfinished)
+    if is_entering and debuggee.language.calls().is_in_prologue(frames[0]):
+        step.in_prologue, step.arguments = True, {**step.arguments, "granularity": "instruction"}
+        return "next"
     return step.command if is_unfinished and by_line else None
 
 
