@@ -126,8 +126,10 @@ async def test_what_cannot_run_is_refused_with_the_way_on(tmp_path, write):
 async def test_filters_are_put_in_its_terms(tmp_path, host):
     async with faked(tmp_path) as agent:
         await agent("launch", **host)
-        await agent("set_exception_breakpoints", filters=["all", "uncaught"])
-        assert [each["filters"] for each in agent.sent("setExceptionBreakpoints")] == [[], ["all"]]
+        await agent("set_exception_breakpoints", filters=["user-unhandled", "uncaught"])
+        await agent("set_exception_breakpoints", filters=[])
+        sent = [each["filters"] for each in agent.sent("setExceptionBreakpoints")]
+        assert sent == [["all"], ["user-unhandled"], []]  # The first keeps the values at each throw.
         options = [{"filter_id": "uncaught", "condition": "System.IOException"}]
         await agent.fails("not_supported", "set_exception_breakpoints", filter_options=options)
 

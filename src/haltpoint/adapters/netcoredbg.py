@@ -1,4 +1,4 @@
-""".NET, through netcoredbg 3.1. Written from its source; not yet run against it."""
+""".NET, through netcoredbg 3.1."""
 
 import os
 import re
@@ -9,69 +9,10 @@ from typing import ClassVar
 from haltpoint.adapters import finding
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
+from haltpoint.adapters.netcoredbg_connection import UNHANDLED, NetcoredbgConnection
 from haltpoint.core.errors import BadRequest, NotSupported
 from haltpoint.core.target import Attach, Launch
-from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
-
-_UNHANDLED = "unhandled"
-"""Our name for the stop that netcoredbg always makes, and has no filter for."""
-
-
-class _Connection(Connection):
-    capability_overrides: ClassVar[Body] = {
-        "exceptionBreakpointFilters": [{"filter": name} for name in ("all", "user-unhandled", _UNHANDLED)]
-    }
-    _wants_exceptions = True
-
-    def add_capabilities(self, capabilities: Body) -> None:
-        # It refuses to detach from a program that it has launched.
-        super().add_capabilities({**capabilities, "supportTerminateDebuggee": self.kind == "attach"})
-
-    async def do_setExceptionBreakpoints(self, arguments: Body) -> Body:
-        options = arguments.get("filterOptions") or []
-        if any(each["filterId"] == _UNHANDLED for each in options):
-            raise NotSupported("netcoredbg stops on every uncaught exception. Put the condition on `all`.")
-        self._wants_exceptions = bool(arguments["filters"] or options)
-        filters = [name for name in arguments["filters"] if name != _UNHANDLED]
-        return await self.client.request("setExceptionBreakpoints", {**arguments, "filters": filters})
-
-    async def do_configurationDone(self, arguments: Body) -> Body:
-        try:
-            await self.client.request("configurationDone")  # Only now does it launch or attach.
-        except Refused as refusal:
-            step = (
-                "Check that it is a .NET process of yours, with no other debugger and the same TMPDIR."
-                if self.kind == "attach"
-                else "Check that the program runs by itself, and is built for netcoredbg's architecture."
-            )
-            raise Refused(refusal.command, f"netcoredbg cannot {self.kind}: {refusal}. {step}") from None
-        if self.kind == "attach" and self.arguments.get("stopAtEntry"):
-            threads = (await self.client.request("threads")).get("threads") or [{"id": 0}]
-            await self.client.request("pause", {"threadId": threads[0]["id"]})
-        return {}
-
-    async def do_exceptionInfo(self, arguments: Body) -> Body:
-        """Its id is `CLR/TYPE`, and its description a sentence around the type and the message."""
-        body = await self.client.request("exceptionInfo", arguments)
-        details, causes = body.get("details") or {}, []
-        cause = details
-        while cause := next(iter(cause.get("innerException") or ()), None):
-            causes.append({"typeName": cause.get("fullTypeName"), "message": cause.get("message")})
-        return {
-            "exceptionId": details.get("fullTypeName") or str(body.get("exceptionId")).removeprefix("CLR/"),
-            "description": details.get("message") or body.get("description"),
-            "details": {"innerException": causes},
-        }
-
-    def is_opaque(self, value: str) -> bool:
-        return value.startswith("{")  # It shows an object as its type in braces.
-
-    def on_event(self, event: str, body: Body) -> None:
-        if event == "stopped" and body.get("reason") == "exception" and not self._wants_exceptions:
-            self.client.send("continue", {"threadId": body.get("threadId")})
-        else:
-            self.emit(event, body)
 
 
 class Netcoredbg(Adapter):
@@ -79,8 +20,8 @@ class Netcoredbg(Adapter):
     aliases = ("coreclr",)
     how_to_get = "Call install_adapter with adapter=netcoredbg, or run `haltpoint install netcoredbg`."
     command_pattern = r"\bnetcoredbg\b"
-    exception_filters: ClassVar = {"all": ["all"], "uncaught": [_UNHANDLED]}
-    connection_type = _Connection
+    exception_filters: ClassVar = {"all": ["all"], "uncaught": [UNHANDLED]}
+    connection_type = NetcoredbgConnection
 
     @classmethod
     def find(cls) -> list[str] | None:

@@ -78,6 +78,8 @@ class Follower(CalleeStepper):
             is_same_pass = False
             if (self._suspends or rules.guesses_results) and not statement_of(top).is_empty:
                 guessed = await results.guessed(scope)
+            if rules.ends_at_closing_brace and top.line == self._function.last and statement_of(top).is_empty:
+                break
             if time.monotonic() > until:
                 self._session.note(f"Stepping took too long, so the call ran on unseen from line {top.line}.")
                 guessed = None

@@ -35,6 +35,8 @@ async def guessed(scope: Scope) -> str | None:
     returned = outline(scope.frame.file).returned(scope.frame.line)
     if returned is None:
         return None
+    if value := await scope.reader.language.calls().evaluate_result(scope.reader, scope.frame, returned):
+        return value
     values = scope.show(each.variable for each in await scope.used(returned))
     if [each.name for each in values] == [returned.text]:
         return values[0].value

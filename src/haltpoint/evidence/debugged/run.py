@@ -30,6 +30,7 @@ from haltpoint.session.stops import Stop
 _MAX_INCIDENTS = 20
 _DYING_SECONDS = 2.0
 """How long a program that has failed may take to print why, and end."""
+_DYING_CHARS = 20_000
 _IDLE_POLL_SECONDS = 1.0
 _TRACING_SECONDS = 0.5
 # A sanitizer's report must stop the program where it is.
@@ -55,7 +56,7 @@ class WatchedRun:
         """The program was ended while it was still making progress."""
         self._inquiry = inquiry
         self._visit = serving.ClientRun(inquiry, lambda: self.session.process_id)
-        self._wants_input = False
+        self._wants_input = self._is_dying = False
         self._last_progress = 0.0
         self._left_awaiting: Finding | None = None
         self._hang: Finding | None = None
@@ -92,6 +93,13 @@ class WatchedRun:
             if self.deadline == before:  # Nothing else has brought it forward.
                 self._set_deadline(self._clock.deadline)
 
+    def _wait_if_dying(self) -> None:
+        """A failure that the runtime has announced is worth waiting for, however long its stop takes."""
+        dying = self.session.run.plan.language.failures.dying
+        if not self._is_dying and re.search(dying, self.session.output.tail(_DYING_CHARS)[1]):
+            self._is_dying = True
+            self._set_deadline(self._inquiry.latest)
+
     def _set_deadline(self, deadline: float) -> None:
         self.deadline = deadline
         if self.limit:
@@ -125,6 +133,7 @@ class WatchedRun:
             else:
                 await session.wait(until)
             self._count_tests()
+            self._wait_if_dying()
             if found := self.take_stop():
                 if any(not each.trap for each in found[1].breakpoints):
                     return found

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from haltpoint.core.frames import StackFrame
 from haltpoint.evidence import hangs, progress
-from haltpoint.evidence.debugged import frames, live, threads
+from haltpoint.evidence.debugged import frames, live, tasks, threads
 from haltpoint.evidence.debugged.scope import Scope
 from haltpoint.evidence.debugged.threads import Thread
 from haltpoint.evidence.findings import Finding
@@ -79,6 +79,7 @@ async def examine(session: Session, wants_input: bool) -> Finding | None:
     for thread in found:
         thread.wait = thread.wait or (Wait.CALL if thread.own else None)
     finding = await threads.explain(reader, found)
+    await tasks.add_to(finding, reader, found)
     if finding.kind == "blocked":
         finding.title += live.children(session)
         await _show_polling(reader, found, finding)

@@ -39,7 +39,7 @@ class Stepper:
         """`stack` is the whole stack of a thread that has just entered the call."""
         self._run, self._session, self._debuggee, self._trace = run, run.session, reader.debuggee, trace
         self._reader, self._stack, self._reason = reader, stack, ""
-        self._entry, self._depth = stack[0], len(stack)
+        self._entry, self._depth, self._thread = stack[0], len(stack), stack[0].thread_id
         self._language, self._rules = reader.language, reader.language.calls()
         self._code = outline(self._entry.file)
         self._function = function_of(self._entry) or Function(self._entry.line - 1, self._code.length)
@@ -56,7 +56,7 @@ class Stepper:
 
     async def _move(self, command: str, by_instruction: bool = False) -> None:
         """Takes one step of our thread. An exception on the way is noted."""
-        run, session, thread = self._run, self._session, self._entry.thread_id
+        run, session, thread = self._run, self._session, self._thread
         self._command = command
         if command == "continue":
             await control.resume(session, run.deadline)
@@ -75,17 +75,15 @@ class Stepper:
                 into_libraries=anywhere,
                 by_instruction=by_instruction,
             )
-        while (found := run.take_stop()) and (found[0].debuggee, found[1].thread_id) != (
-            self._debuggee,
-            thread,
-        ):
+        while (found := run.take_stop()) and not self._is_ours(*found):
             if found[1].reason == "exception":
                 await run.note_failure(*found)
             await control.resume(session, run.deadline)
         if found is None:
             raise RunOver
         self._reader, stop = found
-        self._reason = stop.reason
+        self._reason, thread = stop.reason, stop.thread_id
+        self._thread = thread
         self._stack, _ = await self._debuggee.stack(
             thread, LEVELS if self._depth > 6 or self._levels > 1 else frames.DEEPEST
         )
@@ -95,6 +93,11 @@ class Stepper:
             inner = self._stack[: max(len(self._stack) - self._depth, 0)]
             if failure := await self._rules.unwinding(self._reader, inner):
                 self._note_raised(failure)
+
+    def _is_ours(self, reader: Reader, stop: Stop) -> bool:
+        """A step over an `await` may end on another thread."""
+        has_moved = self._suspends and stop.reason == "step"
+        return reader.debuggee is self._debuggee and (stop.thread_id == self._thread or has_moved)
 
     def _note_raised(self, text: str) -> None:
         self._raised = self._journal.step["raised"] = text.strip().partition("\n")[0][:300]

@@ -22,6 +22,8 @@ class Dotnet(Language):
     project_files = ("*.csproj",)
     runtimes = ("dotnet",)
     grammars = syntax.GRAMMARS
+    values = rules.Values()
+    failures = rules.Failures()
     waits = rules.Waits()
     calls = rules.Calls
     reads_input_anywhere = True

@@ -28,6 +28,8 @@ class CallRules:
     """The result is a local at the end of the function's own steps, and is gone afterwards."""
     shows_result_after_step_out = False
     """Only a step out of a function gives its result, not a step over its last line."""
+    ends_at_closing_brace = False
+    """A step from there may run on without a stop in the caller, so the call counts as returned."""
     guesses_results = True
     """What a `return` is about to give is worth working out, since the debugger may not show it."""
     has_plain_results = True
@@ -85,6 +87,10 @@ class CallRules:
     async def read_result(self, reader: StopReader, frame: StackFrame, function: Function | None) -> str:
         """The result of a frame that `stop_before_return` has stopped. Empty for nothing."""
         return ""
+
+    async def evaluate_result(self, reader: StopReader, frame: StackFrame, returned: Code) -> str | None:
+        """The value of an expression that is about to be returned, if working it out runs no code."""
+        return None
 
     def describe_result(self, result: str, guessed: str | None) -> str:
         return result

@@ -28,6 +28,8 @@ class PrintedError(NamedTuple):
 class FailureRules:
     printed_stacks = r"(?!)"
     """A pattern for the stack traces that the runtime prints."""
+    dying = r"(?!)"
+    """A pattern for what the runtime prints of a failure at which the debugger may take long to stop."""
     crash_types: tuple[str, ...] = ("SIG", "EXC_", "EXCEPTION_", "STATUS_", "signal")
     """How the types begin of the failures that are crashes, not exceptions."""
     spreading_type: str | None = None

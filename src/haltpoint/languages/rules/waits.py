@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 from enum import Enum
+from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from haltpoint.core.frames import StackFrame, Thread
+from haltpoint.core.frames import StackFrame, Thread, Variable
 from haltpoint.languages.rules.reader import StopReader
 from haltpoint.languages.syntax.outline import Outline
 
@@ -105,6 +106,28 @@ class PendingAwaits(NamedTuple):
     """What could not be seen."""
 
 
+class TaskFrame(NamedTuple):
+    name: str
+    file: str | None
+    line: int
+    values: list[Variable]
+
+
+class Task(NamedTuple):
+    title: str
+    frames: list[TaskFrame]
+
+
+class Tasks(NamedTuple):
+    """The tasks that are on no thread's stack."""
+
+    pending: list[Task]
+    """The one that says most comes first."""
+    dead: list[Task]
+    notes: list[str]
+    """What the runtime or the debugger hides."""
+
+
 class EventLoop:
     """For a runtime that has no stack to show while it is idle."""
 
@@ -152,6 +175,10 @@ class WaitRules:
     def is_worth_holding(self, type_name: str) -> bool:
         """Whether others may wait for a value of this type to be dropped."""
         return False
+
+    async def tasks(self, reader: StopReader, root: Path, frame: StackFrame) -> Tasks | None:
+        """`root` is the project's folder, and `frame` any frame of the stop."""
+        return None
 
     async def joined(self, reader: StopReader, top: StackFrame) -> int | None:
         """The system's id of the thread whose end this one waits for."""
