@@ -152,3 +152,10 @@ def test_building_is_not_counted_even_against_the_callers_own_timeout():
     assert clock.deadline == first
     clock.note_building(True)
     assert clock.deadline >= first and "building" in clock.unfinished().title
+
+
+async def test_a_missing_plugin_is_not_taken_for_an_unknown_test(ask, write):
+    write("pytest.ini", "[pytest]\naddopts = --absent-plugins-flag\n")
+    write("test_a.py", "def test_one():\n    pass\n")
+    message = await ask.refusal("bad_request", test="test_a.py::test_one")
+    assert message.startswith("pytest ran no test: unrecognized arguments: --absent-plugins-flag")

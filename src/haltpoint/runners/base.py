@@ -99,6 +99,10 @@ class Runner:
         """The ids that the source shows near the target's, to suggest in place of an unknown one."""
         return ()
 
+    def refusal(self, output: str) -> str | None:
+        """Why it would not start, where that has nothing to do with the id, and the next step."""
+        return None
+
     def is_unknown(self, target: Launch, exit_code: int, failed: Sequence[str], has_run: bool) -> bool:
         """Whether the id is to blame for a run in which no test passed, and no code of the user's failed."""
         return False

@@ -36,6 +36,14 @@ class Pytest(python_projects.PythonRunner):
         )
         return path.endswith(".py") or bool(tests)
 
+    def refusal(self, output: str) -> str | None:
+        if flags := re.search(r"(?m)^\S+: error: (.+)", output):
+            return (
+                f"{flags[1][:300]}. Correct its arguments or settings, or install the plugin that takes them"
+            )
+        other = re.search(r"(?m)^ERROR: (?!not found|file or directory not|found no collectors)(.+)", output)
+        return other and f"{other[1][:300].rstrip('.')}. Correct that first"
+
     def is_unknown(self, target: Launch, exit_code: int, failed: Sequence[str], has_run: bool) -> bool:
         is_whole_file = os.path.exists(target.cwd / str(target.test))
         is_refused = exit_code == _USAGE_ERROR and not (failed or is_whole_file)

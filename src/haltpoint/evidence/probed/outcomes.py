@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from haltpoint.core.errors import BadRequest
 from haltpoint.core.target import Launch
 from haltpoint.evidence.findings import Evidence
 from haltpoint.evidence.probed.messages import Failure, ProbedProcess
@@ -45,6 +46,8 @@ def check_selection(run: ProbeRun, evidence: Evidence) -> None:
     )
     if has_failed or (tests and tests.passed):
         return
+    if not (tests or failures) and (why := runner.refusal(run.output.tail(4000)[1])):
+        raise BadRequest(f"{runner.name} ran no test: {why}.")
     if runner.is_unknown(
         asked, run.exit_code, [each.name for each in failures], bool(tests and tests.failed)
     ):
