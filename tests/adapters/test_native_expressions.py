@@ -94,7 +94,7 @@ async def test_expressions_and_conditions_read_strings_and_containers(program, a
         for text, error in ERRORS.items():
             assert error in await said(agent, text)
         assert await agent.value("ages.size()" if compiler == "c++" else "ages.len()") == "2"
-        for name in ("ada", "users[0]"):
+        for name in ("ada", "users[0]", "owned", *["shared"] * ((compiler, adapter) != ("rustc", "gdb"))):
             whole = await agent.value(name)
             assert all(part in whole for part in ("London", "1815", "36"))
         user = await agent("evaluate", expression="users[0]")

@@ -91,7 +91,7 @@ class NativeConnection(Connection, ABC):
             if not why:
                 why = one_line(str(refusal))
                 if self.is_rust and not is_parsed and re.search(r"\w!?\(", text):
-                    why = f"{why.rstrip('.')}. {_UNREADABLE}"
+                    why = f"{why.partition('; ')[0].rstrip('.')}. {_UNREADABLE}"
             raise Refused("evaluate", why) from None
 
     async def _in_full(self, arguments: Body, body: Body) -> Body:

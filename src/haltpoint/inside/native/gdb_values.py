@@ -31,7 +31,16 @@ def _points_to_struct(value: Any) -> bool:
     return is_pointer and kind.target().strip_typedefs().code == gdb.TYPE_CODE_STRUCT and int(value) != 0
 
 
+def _unwrapped(value: Any) -> Any:
+    """The pointer in a C++ smart pointer, whose printer shows only the address; else the value."""
+    if re.match(r"std::(unique|shared)_ptr<", value.type.strip_typedefs().name or ""):
+        children: Any = getattr(gdb.default_visualizer(value), "children", tuple)()
+        return next((pointer for _, pointer in children), value)
+    return value
+
+
 def summary(value: Any, most: int = 24) -> str:
+    value = _unwrapped(value)
     with gdb.with_parameter("may-call-functions", False):  # A library's printer may try to.
         text = value.format_string(max_elements=most, max_depth=3, repeat_threshold=10)
     if _points_to_struct(value):

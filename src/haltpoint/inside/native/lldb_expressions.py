@@ -21,6 +21,8 @@ _KINDS = {
     lldb.eTypeClassArray: "array",
 }
 _MAX_FIELDS = 500
+_HOLDERS = r"^(std::(unique_ptr|shared_ptr|optional)|alloc::(rc::Rc|sync::Arc)|core::cell::RefCell)<.+>$"
+_depth = 0
 _without_calls = lldb.SBExpressionOptions()
 _without_calls.SetAllowJIT(False)  # An overloaded operator is a call.
 _without_calls.SetSuppressPersistentResult(True)
@@ -31,6 +33,27 @@ _failures: list[str] = []
 def install(debugger: Any) -> None:
     in_lldb.install(debugger)
     in_lldb.import_as("haltpoint_expressions", __name__)
+    summary = lldb.SBTypeSummary.CreateWithFunctionName("haltpoint_expressions.held", lldb.eTypeOptionCascade)
+    debugger.GetCategory("haltpoint").AddTypeSummary(lldb.SBTypeNameSpecifier(_HOLDERS, True), summary)
+
+
+def held(native: Any, names: Any) -> str:
+    """The summary of a smart pointer, cell or optional. lldb's own has a type or a count, and no contents."""
+    global _depth
+    if _depth > 1:  # Pointers may form a cycle.
+        return "{…}"
+    _depth += 1
+    try:
+        value: Value = LldbValue(native)
+        while value.kind in ("pointer", "reference"):
+            value = objects.target_of(value)
+        return in_lldb.describe_value(LldbValue(objects.target_of(value).native).shown())[1]
+    except ValueError:
+        return "nullopt" if objects.shape_of(value) == "optional" else "nullptr"
+    except (Unsupported, RuntimeError):
+        return "{…}"
+    finally:
+        _depth -= 1
 
 
 class LldbValue(Value):
