@@ -15,13 +15,14 @@ from haltpoint.languages.base import Language
 from haltpoint.languages.c import C
 from haltpoint.languages.dotnet import Dotnet
 from haltpoint.languages.go import Go
+from haltpoint.languages.java import Java
 from haltpoint.languages.javascript import JavaScript
 from haltpoint.languages.python import Python
 from haltpoint.languages.ruby import Ruby
 from haltpoint.languages.rust import Rust
 from haltpoint.languages.syntax.outline import Outline
 
-LANGUAGES: tuple[type[Language], ...] = (Python, Go, C, Rust, JavaScript, Dotnet, Ruby)
+LANGUAGES: tuple[type[Language], ...] = (Python, Go, C, Rust, JavaScript, Dotnet, Ruby, Java)
 FOLLOWED = tuple(each for each in LANGUAGES if each.collector)
 """Those whose processes can be entered wherever they start under a command."""
 LIBRARY_FOLDERS = frozenset({"node_modules", "site-packages", "dist-packages", "vendor", "gems"})

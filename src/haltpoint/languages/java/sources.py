@@ -1,0 +1,46 @@
+"""Where Java's source files are, and which classes they hold."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from haltpoint.core.sources import source_lines
+from haltpoint.languages.java.projects import find_project
+
+_PACKAGE = re.compile(r"\s*package\s+([\w.]+)\s*(;|$)")
+_IN_MODULE = (
+    "src/*/java",
+    "src/*/kotlin",
+    "target/generated-*sources/*",
+    "build/generated/sources/*/java/*",
+)
+
+
+def package_of(file: Path) -> str:
+    return next((found[1] for line in source_lines(file) if (found := _PACKAGE.match(line))), "")
+
+
+def root_of(file: Path) -> Path:
+    """The folder that a file's package is relative to, or its own if it lies elsewhere."""
+    parts = tuple(filter(None, package_of(file).split(".")))
+    return file.parents[len(parts)] if parts and file.parent.parts[-len(parts) :] == parts else file.parent
+
+
+def source_paths(places: Iterable[Path]) -> list[Path]:
+    """The usual source folders in and around the given files and folders."""
+    found: list[Path] = []
+    seen = set()
+    for place in places:
+        folder = place if os.path.isdir(place) else place.parent
+        if place.suffix == ".java":
+            found.append(root_of(place))
+        modules = [folder]
+        if (project := find_project(folder)) and project.root not in seen:
+            seen.add(project.root)
+            modules += [project.module, *project.modules()]
+        for module in modules:
+            found += [each for pattern in _IN_MODULE for each in sorted(module.glob(pattern))]
+            found.append(module / "src")
+        found.append(folder)
+    return [each for each in dict.fromkeys(found) if os.path.isdir(each)]
