@@ -44,6 +44,21 @@ async def test_an_exception_that_the_command_survives_is_only_noted(ask):
     assert "ModuleNotFoundError" in answer["notes"][0]
 
 
+async def test_a_failed_tap_check_is_shown_although_many_pass_after_it(ask, write):
+    write(
+        "checks.py",
+        """
+        print("# drains\\nok 1 starts\\nnot ok 2 plan != count\\n  expected: 1\\nnot ok 3 later # TODO")
+        for n in range(4, 400):
+            print(f"ok {n} fine")
+        raise SystemExit(1)
+        """,
+    )
+    output = (await ask("diagnose", command="sh -c 'python checks.py'"))["output"]
+    assert output.startswith("…\n# drains\nnot ok 2 plan != count\n  expected: 1\n…\n")
+    assert output.endswith("ok 399 fine\n")
+
+
 async def test_a_failure_that_was_not_seen_is_no_all_clear(ask):
     answer = await ask("diagnose", command="sh -c 'echo broken; exit 3'")
     holds(answer, verdict="exit code 3: its cause was not seen, so read the output", output="broken\n")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from haltpoint.core.claims import Claim, is_cut
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.sources import source_lines
-from haltpoint.evidence import call_trees
+from haltpoint.evidence import call_trees, printed
 from haltpoint.evidence.compare.expectation import expected_and_actual
 from haltpoint.evidence.findings import CallTrace, Evidence, Finding, Site
 from haltpoint.evidence.questions import CallQuestion, Inquiry, ValuesQuestion
@@ -47,7 +47,14 @@ def diagnosis(inquiry: Inquiry, evidence: Evidence) -> Diagnosis:
         kind = "blocked" if evidence.timed_out else "crash" if (evidence.exit_code or 0) < 0 else "exit"
         verdict = _ending(inquiry, evidence) + (f": {_all_clear(evidence)}" if kind == "exit" else "")
         chars = _SUMMARY_CHARS if evidence.tests and evidence.exit_code == 0 else 2 * _OUTPUT_CHARS
-        return Diagnosis(verdict=verdict, kind=kind, frames=[], run=_outcome(evidence, chars))
+        outcome = _outcome(evidence, chars)
+        checks = (
+            printed.failed_checks(evidence.output.tail(printed.READ_CHARS)[1]) if evidence.exit_code else []
+        )
+        if any(each not in (outcome.output or "") for each in checks):  # The end may hold only passes.
+            ending = _outcome(evidence, _SUMMARY_CHARS).output
+            outcome.output = f"…\n{''.join(checks)[:chars].rstrip()}\n{ending}"
+        return Diagnosis(verdict=verdict, kind=kind, frames=[], run=outcome)
     first, *others = evidence.findings
     related = [*first.related]
     for other in others:

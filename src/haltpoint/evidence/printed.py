@@ -15,6 +15,7 @@ from haltpoint.session.output import Output
 READ_CHARS = 200_000
 _PLACE = re.compile(r"(?:^\s+(?:at |from )?|\()(?:file://)?((?:[A-Z]:)?[^():]+):\d+")
 _STACK_LINES = 200
+_TAP_FAILURE = re.compile(r"(?m)^not ok \d+\b(?!.*# (?i:todo|skip)).*\n(?:[ \t].*\n){0,6}")
 
 
 def as_output(masked: str) -> Output:
@@ -34,6 +35,15 @@ def shortened(text: str, language: type[Language], keeps: Callable[[str], bool])
     for runner in runners_of(language):
         text = re.sub(runner.passed, "", text, flags=re.MULTILINE)
     return re.sub(language.failures.printed_stacks, kept, text, flags=re.MULTILINE)
+
+
+def failed_checks(text: str) -> list[str]:
+    """The failures in output of the Test Anything Protocol, each under the nearest title above it."""
+    found, text = [], f"\n{text}"
+    for failure in _TAP_FAILURE.finditer(text):
+        start = text.rfind("\n# ", 0, failure.start()) + 1
+        found.append((text[start : text.index("\n", start) + 1] if start else "") + failure[0])
+    return found
 
 
 def error_in(text: str, language: type[Language]) -> Finding | None:
