@@ -37,7 +37,7 @@ class Pytest(python_projects.PythonRunner):
         return path.endswith(".py") or bool(tests)
 
     def refusal(self, output: str) -> str | None:
-        if flags := re.search(r"(?m)^\S+: error: (.+)", output):
+        if flags := re.search(r"(?m)^.{1,80}?: error: (.+)", output):
             return (
                 f"{flags[1][:300]}. Correct its arguments or settings, or install the plugin that takes them"
             )
