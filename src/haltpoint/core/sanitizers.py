@@ -32,7 +32,8 @@ _LEAK = re.compile(r"(Direct|Indirect) leak of (\d{1,18}) byte\(s\) in (\d{1,18}
 _LEAKED = re.compile(r"(\d{1,18}) byte\(s\) leaked in (\d{1,18}) allocation")
 _FACT = re.compile(
     r"is located (\d+ bytes .{1,200}?)(?: \[0x| \(0x| defined in|$)|Location is (global '[^<']{1,200}')"
-    r"|^\[\d+, \d+\) ('.{1,200}) <== Memory access at offset \d+ ([\w ]{1,30}) this variable|Hint: (address points to the zero page)"
+    r"|^\[\d+, \d+\) ('.{1,200}) <== Memory access at offset \d+ ([\w ]{1,30}) this variable"
+    r"|Hint: (address points to the zero page)"
     r"|The signal is caused by (a \w+ memory access)"
 )
 _UNDEFINED = "UndefinedBehaviorSanitizer"
