@@ -19,11 +19,11 @@ ON_LINUX = pytest.mark.skipif(sys.platform != "linux", reason="it needs /proc or
 KNOWN = {
     (each.sources.partition("/")[0], each.adapter): each
     for each in LANGUAGES
-    if not each.command and each.in_registries and each.adapter != "debugpy"
+    if not each.command and each.adapter != "debugpy"
 }
 USUAL = [("c", "lldb-dap"), ("go", "dlv"), ("rust", "codelldb"), ("js", "js-debug"), ("ruby", "rdbg")]
 C, GO, RUST, JS, RUBY = USUAL
-GDB = ("c", "gdb")
+GDB, DOTNET = ("c", "gdb"), ("dotnet", "netcoredbg")
 
 
 def on(*chosen):
@@ -48,6 +48,7 @@ def changes(answer, name):
         (RUST, "the len is 2 but the index is 2", "self.size", 101),
         (JS, "exception: TypeError", "this.head.next", 1),
         (RUBY, "exception: NoMethodError", "node", 1),
+        (DOTNET, "exception: System.NullReferenceException", "node.next", 134),
     ],
 )
 async def test_a_failure_shows_what_its_statement_uses(agent, home, key, verdict, telling, exit_code):
@@ -63,7 +64,7 @@ async def test_a_failure_shows_what_its_statement_uses(agent, home, key, verdict
     assert not agent.registry.owned_by("tester")
 
 
-@on(GO, RUST, JS, RUBY)
+@on(GO, RUST, JS, RUBY, DOTNET)
 async def test_a_failure_that_is_survived_is_no_verdict(agent, key):
     answer = await agent("@diagnose", **target(key, "faults", "caught"))
     assert (answer["kind"], answer["exit_code"]) == ("exit", 0)
@@ -97,7 +98,7 @@ async def test_a_failing_test_shows_its_values(agent, key, test):
     assert "related" not in answer
 
 
-@on(*USUAL)
+@on(*USUAL, DOTNET)
 async def test_a_busy_loop_tells_what_never_changes(agent, key):
     answer = await agent("@diagnose", **target(key, "faults", "spin"), timeout_ms=2000)
     assert answer["kind"] == "busy loop"
@@ -106,7 +107,7 @@ async def test_a_busy_loop_tells_what_never_changes(agent, key):
 
 
 @ON_LINUX
-@on(C, GDB, GO, RUBY)
+@on(C, GDB, GO, RUBY, DOTNET)
 async def test_a_deadlock_tells_who_holds_what(agent, key):
     answer = await agent("@diagnose", **target(key, "faults", "deadlock"), timeout_ms=1000)
     assert answer["kind"] == "deadlock"
@@ -122,7 +123,7 @@ async def test_a_thread_can_wait_for_itself(agent, key):
 
 
 @ON_LINUX
-@pytest.mark.parametrize(("key", "fault"), [*((each, "input") for each in USUAL), (JS, "listen")])
+@pytest.mark.parametrize(("key", "fault"), [*((each, "input") for each in (*USUAL, DOTNET)), (JS, "listen")])
 async def test_a_wait_for_input_does_not_use_up_the_time(agent, key, fault):
     answer = await agent("@diagnose", **target(key, "faults", fault), timeout_ms=600_000)
     assert answer["kind"] == "waiting for input"
@@ -175,7 +176,7 @@ async def test_values_are_summed_up_with_the_first_that_breaks_expect(agent, key
     assert answer["exit_code"] == 3
 
 
-@on(C, GO, JS, RUBY)
+@on(C, GO, JS, RUBY, DOTNET)
 async def test_conditions_filter_and_errors_are_counted(agent, key):
     places = ["fee", f"{KNOWN[key].at('shop', 'add')} if i > 3"]
     answer = await agent("@trace_values", **target(key, "shop"), at=places, expressions=["order.qty"])

@@ -8,7 +8,7 @@ from typing import ClassVar
 from haltpoint.adapters import netcoredbg_tasks
 from haltpoint.adapters.netcoredbg_names import compiled_names, source_name
 from haltpoint.adapters.netcoredbg_stacks import PastFrame, true_stack
-from haltpoint.adapters.netcoredbg_stops import FAILED_ASSERTION, Stops
+from haltpoint.adapters.netcoredbg_stops import FAILED_ASSERTION, Place, Stops
 from haltpoint.adapters.netcoredbg_tasks import PendingCall
 from haltpoint.core.errors import NotSupported
 from haltpoint.dap.client import Refused
@@ -19,10 +19,17 @@ UNHANDLED = "unhandled"
 
 _FAILED_CONDITION = "Breakpoint error: The condition"
 """netcoredbg sends this as if the program had printed it."""
+_MAX_TASKS = 8
 _PAST = 1 << 30
 """Where the ids of past frames begin. Each is also the reference of its variables."""
 _LEAST_LEVELS = 500
 """netcoredbg walks a whole stack for any page of it, which takes seconds after an overflow."""
+
+
+def _argument(variable: Body) -> str:
+    """Only its name, if it may be a text: a note would not mask a secret by its name."""
+    value = variable["value"]
+    return variable["name"] if '"' in value else f"{variable['name']}={value[:60]}"
 
 
 class NetcoredbgConnection(Stops):
@@ -129,11 +136,26 @@ class NetcoredbgConnection(Stops):
     async def pending_calls(self, frame_id: int) -> tuple[list[PendingCall], int]:
         return await netcoredbg_tasks.pending_calls(self.client, self.state.values, frame_id)
 
+    async def describe_tasks(self) -> list[str]:
+        stack, _ = await self._stack(self.state.thread_id or 0, 1)
+        calls = (await self.pending_calls(stack[0]["id"]))[0] if stack and self.lists_tasks else []
+        lines = [
+            f"{call.name}({', '.join(_argument(each) for each in call.arguments)}) has not ended"
+            for call in calls[:_MAX_TASKS]
+        ]
+        more = [f"{len(calls) - _MAX_TASKS} more async calls have not ended"] if calls[_MAX_TASKS:] else []
+        return [*(f"The async call {each}." for each in lines), *(f"{each}." for each in more)]
+
     # Values
 
     async def do_scopes(self, arguments: Body) -> Body:
         if (past := self._past(arguments["frameId"])) is None:
-            return await self.client.request("scopes", arguments)
+            state, body = self.state, await self.client.request("scopes", arguments)
+            own = [each["id"] for each in state.stacks.get(state.thread_id or 0, ([], 0))[0]]
+            can_call = arguments["frameId"] in own and not (state.is_paused or state.is_overflow)
+            for scope in body.get("scopes") or ():
+                state.frames[scope["variablesReference"]] = Place(arguments["frameId"], can_call)
+            return body
         if past.variables is None:
             if self.state.assertion is None:
                 self.host.note(
@@ -148,7 +170,13 @@ class NetcoredbgConnection(Stops):
     async def do_variables(self, arguments: Body) -> Body:
         if past := self._past(arguments["variablesReference"]):
             return {"variables": past.variables}
-        return {"variables": await self.state.values.members(arguments)}
+        state = self.state
+        found = await state.values.members(arguments)
+        if place := state.frames.get(arguments["variablesReference"]):
+            state.frames |= {
+                each["variablesReference"]: place for each in found if each["variablesReference"]
+            }
+        return {"variables": found}
 
     async def do_evaluate(self, arguments: Body) -> Body:
         if past := self._past(arguments.get("frameId")):

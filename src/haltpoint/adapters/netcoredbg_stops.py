@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from haltpoint.adapters import netcoredbg_tasks
 from haltpoint.adapters.connection import Connection
@@ -31,12 +32,19 @@ _WATCH_SECONDS = 4.0
 _ABORTED = 134
 
 
+class Place(NamedTuple):
+    frame_id: int
+    can_call: bool
+    """Its thread can run a getter, which one that is paused or has no stack left cannot."""
+
+
 @dataclass
 class StopState:
     """What is known of the present stop."""
 
     values: Values
     thread_id: int | None = None
+    is_paused: bool = False
     is_uncaught: bool = False
     is_overflow: bool = False
     assertion: str | None = None
@@ -45,6 +53,8 @@ class StopState:
     """The frames to show above the stopped thread's own. None until they are looked for."""
     stacks: dict[int, tuple[list[Body], int]] = field(default_factory=dict)
     exception: Body | None = None
+    frames: dict[int, Place] = field(default_factory=dict)
+    """By the reference of a scope or a local."""
 
 
 class Stops(Connection):
@@ -58,6 +68,8 @@ class Stops(Connection):
 
     def begin(self) -> Awaitable[Body]:
         self.state, self.throws = StopState(Values(self.client)), Throws(self.client)
+        self.declarations: dict[str, list[tuple[list[str], list[str], bool]]] = {}
+        """What the source says of each type, kept for the run."""
         self._busy = asyncio.Lock()
         self._filters: Body = {"filters": []}
         self._sent_filters: Body | None = None
@@ -194,7 +206,7 @@ class Stops(Connection):
 
     async def _take_stop(self, body: Body) -> None:
         reason, is_reported = body.get("reason"), True
-        self.state.thread_id = body.get("threadId")
+        self.state.thread_id, self.state.is_paused = body.get("threadId"), reason == "pause"
         with contextlib.suppress(Refused):
             if reason == "entry":
                 is_reported = await self._reports_entry(body["threadId"])

@@ -42,6 +42,8 @@ async def pending_calls(client: Client, values: Values, frame_id: int) -> tuple[
         task = f"{table}._entries[{slot}].value"
         if _BOX.search((await read(task))["result"]):
             machine = await read(f"{task}.StateMachine")
+            if machine["type"].startswith(("System.", "Microsoft.")):  # Such as a server's heartbeat.
+                continue
             reference = machine["variablesReference"]
             arguments = await values.members({"variablesReference": reference}) if reference else []
             found.append(PendingCall(source_name(f"{machine['type']}.MoveNext"), arguments))

@@ -1,6 +1,7 @@
 """The values, failures, waits and calls of .NET."""
 
 import contextlib
+import dataclasses
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,20 +9,23 @@ from typing import ClassVar
 
 from haltpoint.adapters.netcoredbg_connection import NetcoredbgConnection
 from haltpoint.adapters.netcoredbg_stops import FAILED_ASSERTION, OVERFLOW
+from haltpoint.core.claims import is_cut
 from haltpoint.core.frames import StackFrame, Thrown, Variable
 from haltpoint.core.locations import Location
 from haltpoint.dap.client import Refused
-from haltpoint.languages.dotnet import tasks
+from haltpoint.languages.dotnet import objects, tasks
+from haltpoint.languages.dotnet.syntax import locks_at
 from haltpoint.languages.rules.calls import CallRules
 from haltpoint.languages.rules.digests import Digest, digest_members
 from haltpoint.languages.rules.failures import FailureRules, IsLibrary, Severity
 from haltpoint.languages.rules.reader import StopReader
 from haltpoint.languages.rules.values import ValueRules
-from haltpoint.languages.rules.waits import Tasks, Wait, WaitRules
+from haltpoint.languages.rules.waits import Lock, Tasks, Wait, WaitRules
 from haltpoint.languages.syntax.code import Code
 from haltpoint.languages.syntax.outline import Function, Outline
+from haltpoint.languages.syntax.tree import Path as MemberPath
 
-_OBJECT = "{…}"
+_OBJECT = "…}"
 _PLAIN_TOKEN = re.compile(r"identifier|(integer|real)_literal|true|false|[-+*/%()<>!&|^]|[<>=!]=|&&|\|\|")
 
 
@@ -35,14 +39,28 @@ class Values(ValueRules):
         )
         return not is_noise and super().is_worth_showing(variable)
 
+    async def completed(self, reader: StopReader, local: Variable) -> Variable:
+        connection = reader.connection
+        text = (
+            await objects.opened(connection, local) if isinstance(connection, NetcoredbgConnection) else None
+        )
+        return dataclasses.replace(local, value=text) if text else local
+
+    def member_expression(
+        self, path: MemberPath, key: str, holder: Variable | None, is_exact: bool
+    ) -> str | None:
+        """Only a member that `completed` has read, since any other may be a getter."""
+        is_stored = holder and re.match(rf'\w+ \{{(?:[^{{"]*, )?{re.escape(key)}: ', holder.value)
+        return "".join(path) if is_stored and path[-1].startswith(".") else None
+
     async def digests(
         self, reader: StopReader, frame: StackFrame, variables: Sequence[Variable]
     ) -> dict[str, Digest]:
         # Listing an object's members would run its getters.
         return {
-            each.name: Digest(each.value, False)
-            if _OBJECT in each.value
-            else await digest_members(reader, each)
+            each.name: await digest_members(reader, each)
+            if each.indexed and _OBJECT not in each.value
+            else Digest(each.value, not is_cut(each.value))
             for each in variables
         }
 
@@ -66,6 +84,15 @@ class Waits(WaitRules):
         Wait.LOCK: r"Monitor\.(Reliable)?Enter|Lock\.Enter",
     }
     may_time_out = (Wait.CONDITION,)  # A wait for a task is one, and a timer or a socket may end that task.
+
+    async def wanted(
+        self, reader: StopReader, stack: Sequence[StackFrame], own: int, code: Outline
+    ) -> Lock | None:
+        name = locks_at(code, stack[own].line)[1]
+        return await self.identify(reader, stack[own], name) if name else None
+
+    def held(self, code: Outline, line: int, is_locking: bool) -> list[str]:
+        return locks_at(code, line)[0]
 
     async def tasks(self, reader: StopReader, root: Path, frame: StackFrame) -> Tasks | None:
         connection = reader.connection

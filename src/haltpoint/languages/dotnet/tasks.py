@@ -1,7 +1,6 @@
 """Where a .NET program's pending tasks wait, and which have died."""
 
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 from haltpoint.adapters.netcoredbg_connection import NetcoredbgConnection
@@ -9,26 +8,18 @@ from haltpoint.adapters.netcoredbg_names import source_name
 from haltpoint.adapters.netcoredbg_stacks import PastFrame, Throw
 from haltpoint.adapters.netcoredbg_tasks import PendingCall
 from haltpoint.core.frames import StackFrame
-from haltpoint.core.sources import project_files, source_lines
+from haltpoint.core.sources import source_lines
 from haltpoint.dap.types import read_variable
-from haltpoint.languages.dotnet.syntax import GRAMMARS, await_lines
+from haltpoint.languages.dotnet import objects
+from haltpoint.languages.dotnet.syntax import await_lines
 from haltpoint.languages.rules.waits import Task, TaskFrame, Tasks
-from haltpoint.languages.syntax.outline import Outline
-
-_MAX_FILES = 2000
-
-
-def _outline(file: Path | str) -> Outline:
-    return Outline(GRAMMARS[0], tuple(source_lines(file)))
 
 
 async def read(connection: NetcoredbgConnection, root: Path, frame: StackFrame) -> Tasks:
     if not connection.lists_tasks:
         return Tasks([], [], ["Pending tasks cannot be shown: .NET lists them only in a launched program."])
     calls, unread = await connection.pending_calls(frame.id)
-    # The frameworks have tasks of their own, such as a server's heartbeat.
-    calls = [each for each in calls if not each.name.startswith(("System.", "Microsoft."))]
-    files = list(islice((each for each in project_files(root) if each.suffix == ".cs"), _MAX_FILES))
+    files = objects.sources(root)
     places = {name: list(_places(name, files)) for name in {each.name for each in calls}}
     # Main only waits for the others.
     pending = [_pending(e, places[e.name]) for e in sorted(calls, key=lambda e: e.name.endswith(".Main"))]
@@ -50,7 +41,7 @@ def _places(name: str, files: list[Path]) -> Iterator[tuple[Path, int, list[int]
         text = "\n".join(source_lines(file))
         if "await" not in text or not (bare in text or bare == "Main"):
             continue
-        code = _outline(file)
+        code = objects.outline(file)
         if name == "Program.Main" and (lines := await_lines(code, None)):
             yield file, lines[0], lines
         for function in code.functions(bare):
@@ -78,7 +69,7 @@ def _dead(throw: Throw) -> Task:
 
 
 def _is_guarded(past: PastFrame) -> bool:
-    return _outline(past.frame["source"]["path"]).is_guarded(past.frame["line"])
+    return objects.outline(past.frame["source"]["path"]).is_guarded(past.frame["line"])
 
 
 def _past(past: PastFrame) -> TaskFrame:
