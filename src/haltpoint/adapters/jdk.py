@@ -10,7 +10,7 @@ from pathlib import Path
 from haltpoint.adapters import finding
 from haltpoint.core.errors import AdapterMissing, BadRequest
 from haltpoint.core.target import Target
-from haltpoint.process.system import WINDOWS, find_program, which
+from haltpoint.process.system import WINDOWS, find_program, program_name, which
 
 OLDEST = 17
 HOW_TO_GET = f"Install a JDK, {OLDEST} or newer, and put its bin folder on PATH or set JAVA_HOME."
@@ -68,7 +68,8 @@ def find_java(target: Target) -> Jdk:
     if target.runtime:
         named = target.cwd / os.path.expanduser(target.runtime)
         java = find_program(str(Jdk(named).java), str(named), target.runtime)
-        if java is None or not os.path.isfile(of_executable(java).java):
+        is_java = java is not None and program_name(str(java)) in ("java", "javaw")
+        if not (java and is_java and os.path.isfile(of_executable(java).java)):
             raise BadRequest(f"The runtime {target.runtime} is no Java. Pass a JDK's folder, or its java.")
         return of_executable(java)
     if found := next(installed(target.environment()), None):

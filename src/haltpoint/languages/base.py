@@ -143,6 +143,11 @@ class Language:
         """Whether a file is one of its compiled programs, going by the contents."""
         return False
 
+    @classmethod
+    def has_module(cls, target: Launch) -> bool:
+        """Whether the target's `module` is one of its own. Python gets those that no language has."""
+        return False
+
     async def prepare(self, target: Target, host: Host) -> Target:
         """The target, ready for the debugger: built, and with its runtime found."""
         return target

@@ -64,7 +64,7 @@ def outline(path: Path | str | None) -> Outline:
 
 def of_target(target: Target) -> type[Language] | None:
     if isinstance(target, Launch) and target.module:
-        return Python
+        return _first(lambda each: each.has_module(target)) or Python
     if target.program and (language := of_path(target.program)):
         return language
     if isinstance(target, Attach) and target.process_id and not target.server:

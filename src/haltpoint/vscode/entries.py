@@ -31,6 +31,7 @@ KINDS = {
     **dict.fromkeys(("lldb-dap", "lldb-vscode"), Kind(native.lldb, ("lldb-dap", "codelldb", "gdb"))),
     **dict.fromkeys(("coreclr", "dotnet"), Kind(languages.dotnet, ("netcoredbg",))),
     **dict.fromkeys(("node", "pwa-node", "node2", "node-terminal"), Kind(languages.node, ("js-debug",))),
+    "java": Kind(languages.java, ("jdi",)),
     "rdbg": Kind(languages.ruby, ("rdbg",)),
 }
 _ELSEWHERE = {

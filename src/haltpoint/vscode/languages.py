@@ -1,4 +1,4 @@
-"""Reading the launch.json entries for Python, Go, Node, .NET and Ruby."""
+"""Reading the launch.json entries for Python, Go, Node, .NET, Ruby and Java."""
 
 import contextlib
 import os
@@ -170,6 +170,30 @@ def ruby(fields: Fields, draft: Draft) -> None:
     command = split_arguments(fields.text("command"))
     if command not in ([], ["ruby"]):
         draft.notes.append(f"The script runs on ruby: the command {' '.join(command)} is ignored.")
+
+
+def java(fields: Fields, draft: Draft) -> None:
+    fields.drop("shortenCommandLine", "timeout", "encoding")
+    if project := fields.text("projectName"):
+        draft.adapter_args["projectName"] = project
+    for key in ("sourcePaths", "classPaths", "modulePaths"):
+        if written := fields.texts(key):
+            paths = (each if each[:1] in "$!" else str(local_path(each, fields.root)) for each in written)
+            draft.adapter_args[key] = list(paths)
+    if fields.table("stepFilters"):
+        draft.notes.append("stepFilters is ignored: steps skip all code that has no source.")
+    if draft.attaching and fields.left.get("processId"):
+        draft.take_process(fields, "processId")
+    elif draft.attaching:
+        draft.listen_at(fields.take("hostName"), fields.take("port"))
+    else:
+        draft.runtime = _runtime(fields.text("javaExec"), draft.cwd, fields.root)
+        draft.adapter_args["vmArgs"] = fields.words("vmArgs")
+        main = fields.text("mainClass")
+        if main.endswith(".java"):
+            draft.program = local_path(main, fields.root)
+        else:  # The class is the workspace's, whichever folder it runs in.
+            draft.program, draft.adapter_args["mainClass"] = fields.root, main
 
 
 def other(fields: Fields, draft: Draft) -> None:

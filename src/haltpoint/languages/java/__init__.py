@@ -1,14 +1,15 @@
 """Java."""
 
 import dataclasses
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
-from haltpoint.adapters import jdk
 from haltpoint.adapters.host import Host
+from haltpoint.core.frames import StackFrame
 from haltpoint.core.target import Launch, Target
 from haltpoint.languages.base import Language, Toolchain
-from haltpoint.languages.building import build_failure
-from haltpoint.languages.java import projects, sources, syntax
+from haltpoint.languages.java import classes, java_command, launching, options, projects, sources, syntax
 
 
 class Java(Language):
@@ -16,25 +17,51 @@ class Java(Language):
     title = "Java"
     aliases = ("jvm",)
     adapters = ("jdi",)
-    toolchain = Toolchain((), "")
-    suffixes = (".java", ".jar", ".class")
-    project_files = projects.PROJECT_FILES
+    toolchain = Toolchain((), "")  # The debugger needs the same JDK, and says how to get it.
+    suffixes = sources.SUFFIXES
+    project_files = (*projects.PROJECT_FILES, "*.java", "src/*.java", "src/main/java")
     runtimes = ("java",)
     ports = (5005,)
     grammars = syntax.GRAMMARS
     reads_input_anywhere = True
 
+    @classmethod
+    def is_executable(cls, path: Path) -> bool:
+        return classes.is_compiled(path)
+
+    @classmethod
+    def has_module(cls, target: Launch) -> bool:
+        if java_command.is_java([target.runtime or ""]) or {"classPaths", "modulePaths"} & set(
+            target.adapter_args
+        ):
+            return True
+        name = target.module or ""
+        inner = target.cwd / name.replace(".", "/")
+        is_python = os.path.isfile(f"{inner}.py") or os.path.isfile(inner / "__main__.py")
+        return not is_python and launching.has_class(target, name)
+
     async def prepare(self, target: Target, host: Host) -> Target:
-        places = [each for each in (target.program, target.cwd, self.root) if each]
-        own: dict[str, object] = {"sourcePaths": [str(each) for each in sources.source_paths(places)]}
-        if isinstance(target, Launch) and target.program and target.program.suffix == ".java":
-            file, classes = target.program, host.scratch() / "classes"
-            javac = [str(jdk.find_jdk(target).tool("javac")), "-g", "-d", str(classes)]
-            argv = [*javac, "-sourcepath", str(sources.root_of(file)), str(file)]
-            done = await host.build(argv, file.parent, target.environment())
-            if done.code:
-                raise build_failure("javac", done.stdout + done.stderr)
-            main = f"{sources.package_of(file)}.{file.stem}".lstrip(".")
-            own |= {"mainClass": main, "classPaths": [str(classes)], "modulePaths": [], "vmArgs": []}
-            target = dataclasses.replace(target, runtime=str(Path(jdk.find_java(target).java)))
-        return dataclasses.replace(target, adapter_args={**own, **target.adapter_args})
+        folders = [str(each) for each in _source_folders(target, self.root)]
+        if isinstance(target, Launch) and not (target.command or self.is_remote):
+            target = await launching.ready(host, target)
+        return dataclasses.replace(target, adapter_args={**target.adapter_args, "sourcePaths": folders})
+
+    @classmethod
+    def builds(cls, command: Sequence[str]) -> bool:
+        return java_command.is_java(command)
+
+    async def programs(self, target: Launch, host: Host) -> list[Launch]:
+        return [java_command.as_launch(target)]
+
+    async def source_folders(self) -> Sequence[Path]:
+        return _source_folders(self.target, self.root)
+
+    def is_runtime(self, frame: StackFrame) -> bool:
+        return not frame.has_source
+
+
+def _source_folders(target: Target, root: Path) -> list[Path]:
+    """Those that the caller has named, and then the usual ones."""
+    named = map(Path, options.paths(target, "sourcePaths"))
+    places = [each for each in (target.program, target.cwd, root, *map(Path, target.path_map)) if each]
+    return list(dict.fromkeys([*named, *sources.source_paths(places)]))

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from haltpoint.core.sources import source_lines
+from haltpoint.core.sources import project_files, source_lines
 from haltpoint.languages.java.projects import find_project
 
+SUFFIXES = (".java", ".kt")
 _PACKAGE = re.compile(r"\s*package\s+([\w.]+)\s*(;|$)")
 _IN_MODULE = (
     "src/*/java",
@@ -27,13 +28,19 @@ def root_of(file: Path) -> Path:
     return file.parents[len(parts)] if parts and file.parent.parts[-len(parts) :] == parts else file.parent
 
 
+def files_under(folder: Path) -> list[Path]:
+    # Under src, a folder such as `target` is a package.
+    files = sorted(folder.rglob("*")) if folder.name == "src" else project_files(folder)
+    return [each for each in files if each.suffix in SUFFIXES]
+
+
 def source_paths(places: Iterable[Path]) -> list[Path]:
     """The usual source folders in and around the given files and folders."""
     found: list[Path] = []
     seen = set()
     for place in places:
         folder = place if os.path.isdir(place) else place.parent
-        if place.suffix == ".java":
+        if place.suffix in SUFFIXES:
             found.append(root_of(place))
         modules = [folder]
         if (project := find_project(folder)) and project.root not in seen:

@@ -1,7 +1,10 @@
 """The syntax of Java."""
 
+from pathlib import Path
+
+from haltpoint.core.sources import source_lines
 from haltpoint.languages.syntax.grammar import Grammar
-from haltpoint.languages.syntax.tree import Node
+from haltpoint.languages.syntax.tree import Node, parse
 
 TYPES = ("class_declaration", "interface_declaration", "enum_declaration", "record_declaration")
 
@@ -19,3 +22,7 @@ class _Java(Grammar):
 
 
 GRAMMARS = (_Java("tree_sitter_java", "java"),)
+
+
+def tree_of(file: Path) -> Node:
+    return parse(GRAMMARS[0].package, GRAMMARS[0].function, "\n".join(source_lines(file)).encode())
