@@ -72,6 +72,13 @@ async def test_an_exception_in_a_task_keeps_the_values_at_its_throw(agent, case)
     ]
 
 
+@real_only
+async def test_an_inner_exception_has_its_own_place(agent, case, source):
+    answer = await agent("@diagnose", **case("wait"))
+    assert "AggregateException" in answer["verdict"]
+    assert answer["related"][0]["frames"][0]["line"] == line_of(source, "split")
+
+
 async def test_a_frame_that_has_ended_gives_only_what_was_kept(agent, case):
     await agent("launch", **case("share"), stop_on_entry=False)
     assert await agent.value("ways") == "0"

@@ -27,8 +27,8 @@ _ASSERTION = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _MOVES = frozenset({"continue", "next", "stepIn", "stepOut"})
-_WATCH_SECONDS = 4.0
-"""How long a run may spend in all at exceptions that nobody has asked to stop at."""
+_WATCHED_THROWS, _WATCH_SECONDS = 100, 3.0
+"""How many exceptions of a run are examined, and for how long in all. Large locals make one slow."""
 _ABORTED = 134
 
 
@@ -64,7 +64,7 @@ class Stops(Connection):
     _wants_exceptions = True
     _is_entering = False
     _has_aborted = False
-    _watch_seconds = _WATCH_SECONDS
+    _throws_left, _seconds_left = _WATCHED_THROWS, _WATCH_SECONDS
 
     def begin(self) -> Awaitable[Body]:
         self.state, self.throws = StopState(Values(self.client)), Throws(self.client)
@@ -110,7 +110,7 @@ class Stops(Connection):
         return await self._send_filters(watch=True)
 
     async def _send_filters(self, watch: bool) -> Body:
-        watch = watch and self._wants_exceptions and self._watch_seconds > 0 and self.kind == "launch"
+        watch = watch and self._wants_exceptions and self._throws_left > 0 and self.kind == "launch"
         filters = {"filters": ["all"]} if watch and not self._wants_thrown else self._filters
         if filters == self._sent_filters:
             return {}
@@ -124,12 +124,13 @@ class Stops(Connection):
         state.is_overflow = state.is_uncaught and OVERFLOW in text
         if not text.startswith("Exception thrown"):
             return self._wants_exceptions
-        if self._watch_seconds > 0:
+        if self._throws_left > 0:
             began = time.monotonic()
             with contextlib.suppress(Refused):
                 await self.throws.note(body["threadId"], state.values)
-            self._watch_seconds -= time.monotonic() - began
-            if self._watch_seconds <= 0:
+            self._seconds_left -= time.monotonic() - began
+            self._throws_left = self._throws_left - 1 if self._seconds_left > 0 else 0
+            if not self._throws_left:
                 self.throws.seen.clear()  # What becomes of them will not be seen.
                 self.host.note("It throws so often that later exceptions within tasks are not watched.")
         return self._wants_thrown

@@ -8,16 +8,19 @@ from pathlib import Path
 from typing import ClassVar
 
 from haltpoint.adapters.netcoredbg_connection import NetcoredbgConnection
+from haltpoint.adapters.netcoredbg_names import source_name
+from haltpoint.adapters.netcoredbg_stacks import printed_frames
 from haltpoint.adapters.netcoredbg_stops import FAILED_ASSERTION, OVERFLOW
 from haltpoint.core.claims import is_cut
 from haltpoint.core.frames import StackFrame, Thrown, Variable
 from haltpoint.core.locations import Location
 from haltpoint.dap.client import Refused
+from haltpoint.dap.types import read_frame
 from haltpoint.languages.dotnet import objects, tasks
 from haltpoint.languages.dotnet.syntax import locks_at
 from haltpoint.languages.rules.calls import CallRules
 from haltpoint.languages.rules.digests import Digest, digest_members
-from haltpoint.languages.rules.failures import FailureRules, IsLibrary, Severity
+from haltpoint.languages.rules.failures import FailureRules, IsLibrary, PrintedError, Severity
 from haltpoint.languages.rules.reader import StopReader
 from haltpoint.languages.rules.values import ValueRules
 from haltpoint.languages.rules.waits import Lock, Tasks, Wait, WaitRules
@@ -67,12 +70,31 @@ class Values(ValueRules):
 
 class Failures(FailureRules):
     dying = r"(?m)^Stack overflow\.\r?$"
-    printed_stacks = r"(?:^   at .*\n|^-{32}\n|^Repeated \d+ times:\n|^--- End of stack trace .*\n)+"
+    printed_stacks = r"(?:^   at .*\n|^-{32}\n|^Repeated \d+ times:\n|^ *--- End of .*stack trace .*\n)+"
 
     def without_noise(self, stack: list[StackFrame], is_library: IsLibrary) -> list[StackFrame]:
         # Below the user's code there is only the thread pool, or the wait for an async Main.
         last = max((n for n, frame in enumerate(stack) if not is_library(frame)), default=len(stack))
         return stack[: last + 1]
+
+    def printed_error(self, output: str) -> list[PrintedError]:
+        """The titles come first, the outermost leading; then the stacks, the innermost leading."""
+        _, found, text = output.rpartition("Unhandled exception. ")
+        text = text.partition(" ---> (Inner Exception #")[0]
+        titles = [text.partition("\n")[0], *re.findall(r"(?m)^ ---> (.*)", text)]
+        stacks = text.split("--- End of inner exception stack trace ---")[::-1]
+        if not found or len(titles) != len(stacks):
+            return []
+        return [
+            PrintedError(
+                title.strip(),
+                [
+                    read_frame({**each.frame, "id": 0, "name": source_name(each.frame["name"])}, 0)
+                    for each in printed_frames(stack)
+                ],
+            )
+            for title, stack in zip(titles, stacks, strict=True)
+        ]
 
     def severity(self, thrown: Thrown | None, stack: Sequence[StackFrame], is_library: IsLibrary) -> Severity:
         return Severity.FATAL if thrown and thrown.type in (FAILED_ASSERTION, OVERFLOW) else Severity.UNKNOWN

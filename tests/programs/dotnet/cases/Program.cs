@@ -2,6 +2,7 @@ string name = args[0]; // mark: first
 await Task.Yield(); // mark: second
 if (name == "missing") { var thread = new Thread(Cases.Bill); thread.Start(); thread.Join(); }
 if (name == "share") await Cases.Share(9); // mark: main-share
+if (name == "wait") Cases.Share(9).Wait();
 if (name == "hang") await Cases.Serve(4);
 if (name == "overflow") Cases.Deep();
 if (name == "assert") Cases.Check(3);
