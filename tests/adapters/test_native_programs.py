@@ -117,7 +117,8 @@ async def test_a_call_is_stepped_by_instruction_and_shows_its_result(debugger, b
     shop = PROGRAMS / "c" / "shop.c"
     program = built("cc", shop, "-g")
     answer = await debugger("@trace_call", program=program, adapter=debugger.adapter, function="checkout")
-    assert [call["result"] for step in answer["steps"] for call in step.get("calls", [])] == ["0", "-10"]
+    results = [call["result"] for step in answer["steps"] for call in step.get("calls", [])]
+    assert results == ["0", "2", "4", "6", "-8", "-10"]
     await debugger.launch(program, breakpoints=at(shop, "fee"))
     counters = [int(values((await debugger("registers"))["registers"])[COUNTER], 16)]
     for action in ("step_in", "step_over"):

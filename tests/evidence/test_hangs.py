@@ -2,6 +2,7 @@
 
 import pytest
 
+from haltpoint.evidence.hangs import Waiter, explain
 from haltpoint.evidence.progress import SampledFrame, Series, moving_value
 from tests.support import needs
 from tests.support.agent import values
@@ -124,3 +125,12 @@ async def test_slow_work_in_a_debugged_language(diagnose):
         }
         """
     assert (await diagnose(source, "app.c"))["verdict"].startswith(SLOW)
+
+
+async def test_a_thread_that_only_runs_is_not_called_blocked():
+    async def no_frames(in_full):
+        return []
+
+    finding = await explain([Waiter(name="thread 1", wait=None, read_frames=no_frames)], note=print)
+    assert finding.kind == "unfinished"
+    assert finding.title.endswith("so whether it hangs is not known")

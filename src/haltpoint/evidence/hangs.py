@@ -121,6 +121,8 @@ async def explain(
         stack.title = waiter.name  # The verdict has the rest.
     if is_deadlock and not cycle and len(waiters) == 1:
         title += ", and there is no other to wake it"
+    if leader.wait is None and not (is_deadlock or leader.lock or leader.awaits):
+        return unexamined(f"{leader.name} was running when time ran out", first.frames)
     kind: Kind = (
         "deadlock" if is_deadlock else "waiting for input" if leader.wait is Wait.INPUT else "blocked"
     )
