@@ -9,6 +9,7 @@ from haltpoint.adapters.dbgeng import DbgEng
 from haltpoint.adapters.debugpy import Debugpy
 from haltpoint.adapters.dlv import Delve
 from haltpoint.adapters.gdb import Gdb, reads_xml
+from haltpoint.adapters.jdi import Jdi
 from haltpoint.adapters.js_debug import JsDebug
 from haltpoint.adapters.lldb_dap import LldbDap
 from haltpoint.adapters.netcoredbg import Netcoredbg
@@ -19,7 +20,8 @@ from haltpoint.core.target import Attach, Dump, Launch, Target
 from haltpoint.process.system import WINDOWS
 
 ADAPTERS: dict[str, type[Adapter]] = {
-    each.name: each for each in (Debugpy, Delve, LldbDap, Gdb, CodeLldb, JsDebug, Netcoredbg, Rdbg, DbgEng)
+    each.name: each
+    for each in (Debugpy, Delve, LldbDap, Gdb, CodeLldb, JsDebug, Netcoredbg, Rdbg, Jdi, DbgEng)
 }
 """Those that a caller may name. `Replay` is chosen by `record` alone."""
 

@@ -1,0 +1,81 @@
+package haltpoint;
+
+import com.sun.jdi.ObjectCollectedException;
+import com.sun.jdi.VMDisconnectedException;
+import com.sun.jdi.VirtualMachine;
+import com.sun.jdi.event.ClassPrepareEvent;
+import com.sun.jdi.event.Event;
+import com.sun.jdi.event.EventSet;
+import com.sun.jdi.event.LocatableEvent;
+import com.sun.jdi.event.VMStartEvent;
+import com.sun.jdi.request.EventRequest;
+import java.util.concurrent.Executor;
+
+/**
+ * Takes events from the JVM until it ends.
+ *
+ * <p>This thread never runs the program's code and never waits for the worker. So a call that the worker has
+ * made always gets past the classes that it loads and the breakpoints that it meets.
+ */
+final class Events extends Thread {
+    private final VirtualMachine vm;
+    private final Executor worker;
+    private final Calls calls;
+    private final Breakpoints breakpoints;
+    private final Exceptions exceptions;
+    private final Control control;
+
+    Events(VirtualMachine vm, Executor worker, Calls calls, Breakpoints breakpoints, Exceptions exceptions,
+            Control control) {
+        super("events");
+        this.vm = vm;
+        this.worker = worker;
+        this.calls = calls;
+        this.breakpoints = breakpoints;
+        this.exceptions = exceptions;
+        this.control = control;
+    }
+
+    /** Enables a request. Each of ours suspends only its own thread, and {@link Control} the others. */
+    static <T extends EventRequest> T enable(T request) {
+        request.setSuspendPolicy(EventRequest.SUSPEND_EVENT_THREAD);
+        request.enable();
+        return request;
+    }
+
+    @Override
+    public void run() {
+        try {
+            while (true) {
+                take(vm.eventQueue().remove());
+            }
+        } catch (VMDisconnectedException | InterruptedException ended) {
+            worker.execute(control::ended);
+        }
+    }
+
+    private void take(EventSet events) {
+        Event first = events.isEmpty() ? null : events.eventIterator().nextEvent();
+        if (first instanceof VMStartEvent) {
+            worker.execute(() -> control.holdUntilConfigured(events));
+        } else if (first instanceof LocatableEvent located && !calls.isCalling(located.thread())) {
+            if (!Steps.completesInstruction(events)) {
+                worker.execute(() -> control.decide(new Control.Arrival(located.thread(), events)));
+            }
+        } else {
+            if (first instanceof ClassPrepareEvent prepared) {
+                bind(prepared);
+            }
+            events.resume();
+        }
+    }
+
+    private void bind(ClassPrepareEvent event) {
+        try {
+            breakpoints.bind(event.referenceType());
+            exceptions.onClass(event.referenceType());
+        } catch (ObjectCollectedException unloaded) {
+            // Nothing of it can run.
+        }
+    }
+}

@@ -1,0 +1,208 @@
+package haltpoint;
+
+import com.sun.jdi.ClassType;
+import com.sun.jdi.IncompatibleThreadStateException;
+import com.sun.jdi.Method;
+import com.sun.jdi.ObjectReference;
+import com.sun.jdi.ReferenceType;
+import com.sun.jdi.StringReference;
+import com.sun.jdi.ThreadReference;
+import com.sun.jdi.Value;
+import com.sun.jdi.VirtualMachine;
+import com.sun.jdi.event.BreakpointEvent;
+import com.sun.jdi.event.Event;
+import com.sun.jdi.event.ExceptionEvent;
+import com.sun.jdi.request.ClassPrepareRequest;
+import com.sun.jdi.request.EventRequest;
+import com.sun.jdi.request.EventRequestManager;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Pattern;
+
+/** The exception filters, and the exception that each thread last stopped for. */
+final class Exceptions {
+    private static final String ALL = "all";
+    private static final String UNCAUGHT = "uncaught";
+    private static final Pattern CLASS_NAME = Pattern.compile("[\\p{L}\\p{N}_$.]+");
+    private static final int MAX_CAUSES = 8;
+
+    private record Thrown(ObjectReference exception, boolean isUncaught) {}
+
+    private final VirtualMachine vm;
+    private final EventRequestManager requests;
+    private final Calls calls;
+    private final Map<ThreadReference, Thrown> last = new HashMap<>();
+    private final List<EventRequest> owned = new ArrayList<>();
+
+    /** The classes that each filter is for. An empty list stands for all. */
+    private Map<String, List<String>> filters = Map.of();
+
+    private boolean hearsCaught;
+
+    Exceptions(VirtualMachine vm, Calls calls) {
+        this.vm = vm;
+        this.calls = calls;
+        requests = vm.eventRequestManager();
+    }
+
+    static List<Body> filters() {
+        return List.of(
+                Body.of("filter", ALL).with("label", "All exceptions").with("supportsCondition", true),
+                Body.of("filter", UNCAUGHT).with("label", "Uncaught exceptions").with("supportsCondition", true));
+    }
+
+    synchronized Body set(Body arguments) {
+        Map<String, List<String>> chosen = new HashMap<>();
+        for (Body option : arguments.list("filterOptions", Body.class)) {
+            List<String> names = List.of(option.text("condition").strip().split("\\s*[,|]\\s*"));
+            if (!names.stream().allMatch(CLASS_NAME.asMatchPredicate())) {
+                throw new Refusal("In Java, a filter's condition names classes, as in 'IOException, shop.Refused'.");
+            }
+            chosen.computeIfAbsent(option.text("filterId"), key -> new ArrayList<>()).addAll(names);
+        }
+        for (String filter : arguments.list("filters", String.class)) {
+            chosen.put(filter, List.of());
+        }
+        filters = chosen;
+        requests.deleteEventRequests(owned);
+        owned.clear();
+        hearsCaught = false;
+        if (!chosen.isEmpty()) {
+            listen();
+        }
+        return null;
+    }
+
+    private void listen() {
+        own(requests.createExceptionRequest(null, false, true));
+        for (Method last : vm.classesByName("java.lang.Thread").get(0).methodsByName("dispatchUncaughtException")) {
+            own(requests.createBreakpointRequest(last.location()));
+        }
+        if (filters.containsKey(ALL)) {
+            hearCaught();
+            return;
+        }
+        for (String name : Catches.WRAPPERS) {
+            ClassPrepareRequest request = requests.createClassPrepareRequest();
+            request.addClassFilter(name);
+            own(request);
+            for (ReferenceType type : vm.classesByName(name)) {
+                onClass(type);
+            }
+        }
+    }
+
+    /** Every caught exception costs a round trip, so they are heard only where the JDK catches uncaught ones. */
+    synchronized void onClass(ReferenceType type) {
+        if (!filters.isEmpty() && Catches.WRAPPERS.contains(type.name()) && type.isPrepared()) {
+            hearCaught();
+        }
+    }
+
+    private void hearCaught() {
+        if (!hearsCaught) {
+            hearsCaught = true;
+            own(requests.createExceptionRequest(null, true, false));
+        }
+    }
+
+    private void own(EventRequest request) {
+        request.putProperty(Exceptions.class, this);
+        owned.add(Events.enable(request));
+    }
+
+    /** The body of a stopped event, if these events are of an exception that the filters want. */
+    Body examine(List<Event> events) throws IncompatibleThreadStateException {
+        for (Event event : events) {
+            if (event.request() == null || event.request().getProperty(Exceptions.class) == null) {
+                continue;
+            }
+            if (event instanceof ExceptionEvent thrown) {
+                boolean isUncaught = Catches.isUncaught(thrown);
+                boolean isWanted = (isUncaught && wants(UNCAUGHT, thrown.exception()))
+                        || (wants(ALL, thrown.exception()) && (isUncaught || Catches.reachesProgram(thrown)));
+                return isWanted ? stop(thrown.thread(), new Thrown(thrown.exception(), isUncaught)) : null;
+            }
+            if (event instanceof BreakpointEvent dying // The thread ends of one that no throw showed as uncaught.
+                    && dying.thread().frame(0).getArgumentValues().get(0) instanceof ObjectReference exception
+                    && (wants(UNCAUGHT, exception) || wants(ALL, exception))) {
+                return stop(dying.thread(), new Thrown(exception, true));
+            }
+        }
+        return null;
+    }
+
+    /** Null for an exception that is only thrown on, or wrapped on its way out, after it has stopped the thread. */
+    private Body stop(ThreadReference thread, Thrown thrown) {
+        Thrown before = last.get(thread);
+        if (before != null && (before.isUncaught()
+                ? thrown.isUncaught() && chain(thrown.exception()).contains(before.exception())
+                : before.equals(thrown))) {
+            return null;
+        }
+        last.put(thread, thrown);
+        return Body.of("reason", "exception").with("text", thrown.exception().referenceType().name());
+    }
+
+    private boolean wants(String filter, ObjectReference exception) {
+        List<String> names = filters.get(filter);
+        if (names == null || names.isEmpty()) {
+            return names != null;
+        }
+        for (ClassType type = (ClassType) exception.referenceType(); type != null; type = type.superclass()) {
+            for (String name : names) {
+                if (FunctionPoint.names(name, type.name())) {
+                    return true;
+                }
+            }
+        }
+        return false;
+    }
+
+    Body info(ThreadReference thread) throws Exception {
+        Thrown thrown = last.get(thread);
+        if (thrown == null) {
+            throw new Refusal("This thread has not stopped for an exception.");
+        }
+        List<ObjectReference> chain = chain(thrown.exception());
+        Body details = null;
+        for (int index = chain.size() - 1; index >= 0; index--) {
+            details = Body.of("typeName", chain.get(index).referenceType().name())
+                    .with("message", message(chain.get(index), thread))
+                    .with("innerException", details == null ? null : List.of(details));
+        }
+        return Body.of("exceptionId", details.text("typeName"))
+                .with("description", details.text("message"))
+                .with("breakMode", thrown.isUncaught() ? "unhandled" : "always")
+                .with("details", details);
+    }
+
+    /** The exception that a thread last stopped for, or null. */
+    ObjectReference of(ThreadReference thread) {
+        return last.containsKey(thread) ? last.get(thread).exception() : null;
+    }
+
+    /** An exception and its causes. One without a cause has itself in that field. */
+    private static List<ObjectReference> chain(ObjectReference exception) {
+        List<ObjectReference> chain = new ArrayList<>();
+        Value next = exception;
+        while (next instanceof ObjectReference each && !chain.contains(each) && chain.size() < MAX_CAUSES) {
+            chain.add(each);
+            next = Jdk.field(each, "target") instanceof ObjectReference wrapped ? wrapped : Jdk.field(each, "cause");
+        }
+        return chain;
+    }
+
+    /** The message as it is stored. Only the JVM's own account of a null pointer has to be asked for. */
+    private String message(ObjectReference exception, ThreadReference thread) throws Exception {
+        Value message = Jdk.field(exception, "detailMessage");
+        if (message == null && exception.referenceType().name().equals("java.lang.NullPointerException")) {
+            Method getter = exception.referenceType().methodsByName("getMessage").get(0);
+            message = calls.on(thread,
+                    () -> exception.invokeMethod(thread, getter, List.of(), ObjectReference.INVOKE_SINGLE_THREADED));
+        }
+        return message instanceof StringReference text ? text.value() : null;
+    }
+}

@@ -1,0 +1,156 @@
+package haltpoint;
+
+import com.sun.jdi.IncompatibleThreadStateException;
+import com.sun.jdi.Location;
+import com.sun.jdi.ThreadReference;
+import com.sun.jdi.VoidValue;
+import com.sun.jdi.event.Event;
+import com.sun.jdi.event.EventSet;
+import com.sun.jdi.event.MethodExitEvent;
+import com.sun.jdi.event.StepEvent;
+import com.sun.jdi.request.EventRequestManager;
+import com.sun.jdi.request.MethodExitRequest;
+import com.sun.jdi.request.StepRequest;
+import java.util.Collection;
+import java.util.List;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.SynchronousQueue;
+import java.util.concurrent.TimeUnit;
+
+/** The step that is under way, and the value that a step out returns with. */
+final class Steps {
+    /** Each exit from a method of the same class is a round trip, so a long run gives up the return value. */
+    private static final int MAX_EXITS = 300;
+
+    private static final long INSTRUCTION_MILLIS = 500;
+
+    /** Where the events at the end of a single instruction are handed to the worker, which waits for them. */
+    private record Handover(BlockingQueue<EventSet> queue) {}
+
+    private final EventRequestManager requests;
+    private StepRequest step;
+    private String reason;
+    private boolean skipsJdk;
+    private MethodExitRequest exit;
+    private int frameCount;
+    private int exits;
+    private MethodExitEvent returned;
+
+    Steps(EventRequestManager requests) {
+        this.requests = requests;
+    }
+
+    void begin(ThreadReference thread, int depth, boolean intoLibraries) throws IncompatibleThreadStateException {
+        if (thread.frameCount() == 0) {
+            throw new Refusal("This thread runs no Java code, so it cannot step. Select another.");
+        }
+        reason = "step";
+        skipsJdk = !intoLibraries;
+        Location here = thread.frame(0).location();
+        if (depth == StepRequest.STEP_OUT && thread.virtualMachine().canGetMethodReturnValues()) {
+            frameCount = thread.frameCount();
+            exits = 0;
+            exit = requests.createMethodExitRequest();
+            exit.addThreadFilter(thread);
+            exit.addClassFilter(here.declaringType());
+            Events.enable(exit);
+        }
+        request(thread, StepRequest.STEP_LINE, depth);
+    }
+
+    /** Makes the call again whose frame has been popped. */
+    void reenter(ThreadReference thread) {
+        reason = "restart";
+        skipsJdk = false;
+        request(thread, StepRequest.STEP_MIN, StepRequest.STEP_INTO);
+    }
+
+    boolean isUnderWay(ThreadReference thread) {
+        return step != null && step.thread().equals(thread);
+    }
+
+    /** The body of a stopped event, if the step ends with these events. */
+    Body examine(List<Event> events) throws IncompatibleThreadStateException {
+        Body stop = null;
+        for (Event event : events) {
+            if (event instanceof MethodExitEvent left && event.request() == exit) {
+                onExit(left);
+            } else if (event instanceof StepEvent landed && event.request() == step) {
+                Location place = landed.location();
+                if (place.method().isBridge() || place.method().name().startsWith("access$")) {
+                    requests.deleteEventRequest(step);
+                    request(landed.thread(), StepRequest.STEP_LINE, StepRequest.STEP_INTO);
+                } else {
+                    stop = Body.of("reason", reason);
+                }
+            }
+        }
+        return stop;
+    }
+
+    /** Ends the step. Gives the exit from the method that it left, if that returned a value. */
+    MethodExitEvent finish() {
+        if (step != null) {
+            requests.deleteEventRequest(step);
+            step = null;
+        }
+        forgetExit();
+        MethodExitEvent result = returned;
+        returned = null;
+        return result;
+    }
+
+    /** Moves a thread that is suspended once by one bytecode, and gives the events that it meets there. */
+    Collection<Event> runInstruction(ThreadReference thread) throws InterruptedException {
+        Handover handover = new Handover(new SynchronousQueue<>());
+        StepRequest request = requests.createStepRequest(thread, StepRequest.STEP_MIN, StepRequest.STEP_INTO);
+        request.putProperty(Handover.class, handover);
+        Events.enable(request);
+        thread.resume();
+        EventSet events = handover.queue().poll(INSTRUCTION_MILLIS, TimeUnit.MILLISECONDS);
+        if (events == null) {
+            thread.suspend();
+        }
+        requests.deleteEventRequest(request);
+        return events == null ? List.of() : events;
+    }
+
+    /** Hands events to {@link #runInstruction}, if they are what it waits for. */
+    static boolean completesInstruction(EventSet events) {
+        for (Event event : events) {
+            if (event.request() != null && event.request().getProperty(Handover.class) instanceof Handover to) {
+                try {
+                    return to.queue().offer(events, INSTRUCTION_MILLIS, TimeUnit.MILLISECONDS);
+                } catch (InterruptedException interrupted) {
+                    Thread.currentThread().interrupt();
+                }
+            }
+        }
+        return false;
+    }
+
+    private void request(ThreadReference thread, int size, int depth) {
+        step = requests.createStepRequest(thread, size, depth);
+        for (String pattern : skipsJdk ? Jdk.PATTERNS : List.<String>of()) {
+            step.addClassExclusionFilter(pattern);
+        }
+        Events.enable(step);
+    }
+
+    private void onExit(MethodExitEvent event) throws IncompatibleThreadStateException {
+        int count = event.thread().frameCount();
+        if (count == frameCount && !(event.returnValue() instanceof VoidValue)) {
+            returned = event;
+        }
+        if (count <= frameCount || ++exits > MAX_EXITS) {
+            forgetExit();
+        }
+    }
+
+    private void forgetExit() {
+        if (exit != null) {
+            requests.deleteEventRequest(exit);
+            exit = null;
+        }
+    }
+}
