@@ -223,11 +223,14 @@ async def test_optional_actions_work_or_say_that_they_cannot(agent, language):
     await check("completions", r"\btotal\b", text="tot")
     await check("read_memory", "  02 00 00 00", memory_reference=language.memory, count=4)
     await check("disassemble", "\n> 0x")
-    await check("data_breakpoint_info", "data id: .", name="total")
-    if await check("set_data_breakpoints", "total on write", watch_name="total"):
+    watched, written = language.watched
+    await check("data_breakpoint_info", "data id: .", name=watched)
+    if await check("set_data_breakpoints", f"{watched} on write", watch_name=watched):
         stop = await agent.snap("continue")
-        assert (stop["stop_reason"], values(stop)["total"]) == ("data breakpoint", "2")
+        assert (stop["stop_reason"], await agent.value(watched)) == ("data breakpoint", written)
         await agent("set_data_breakpoints", data_breakpoints=[])
+        if stop["location"]["function"].endswith("fee"):
+            await agent("step_out")
     await check("goto_targets", "line", target_line=line_of(shop, "start"))
     await check("goto", rf"> {line_of(shop, 'start')} ", target_line=line_of(shop, "start"))
     await check("restart_frame", rf"> +{line_of(shop, 'start')} ")

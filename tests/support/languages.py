@@ -34,6 +34,8 @@ class Language:
     """A particular debugger, instead of the one that haltpoint would find."""
     function: str = "fee"
     memory: str = "&f"
+    watched: tuple[str, str] = ("total", "2")
+    """What a data breakpoint can watch in the shop's second round, and its next value."""
     attach: list[str] = field(default_factory=list)
     """How to make a process to attach to: a command that runs {source}, or builds it as {built}."""
     in_registries: bool = True
@@ -94,6 +96,7 @@ _RUST = {
     "attach": ["rustc", "-g", "{source}", "-o", "{built}"],
 }
 _GO_BUILD = ["go", "build", "-gcflags=all=-N -l", "-o", "{built}", "{source}"]
+JDWP = "-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,quiet=y,address=127.0.0.1:"
 _GDB = f"{NATIVE} goto goto_targets loaded_sources"
 
 LANGUAGES = [
@@ -132,6 +135,16 @@ LANGUAGES = [
         attach=["node", "--inspect-port=0", "{source}"],
     ),
     Language("Ruby", "rdbg", "ruby/{}.rb", "set_function_breakpoints completions", "IndexError", "ruby"),
+    Language(
+        "Java",
+        "jdi",
+        "java/{}/Main.java",
+        "set_function_breakpoints restart_frame set_data_breakpoints data_breakpoint_info",
+        "ArrayIndexOutOfBoundsException",
+        "javac",
+        watched=("calls", "3"),
+        attach=["java", f"{JDWP}0", "{source}"],
+    ),
     Language(
         ".NET",
         "netcoredbg",

@@ -28,6 +28,7 @@ OLDEST = {
     "dotnet": "10.0",
     "gdb": "18.0",
     "go": "1.22",
+    "javac": "17.0",
     "node": "22.7",
     "ruby": "3.1",
     "rustc": "1.73",
@@ -49,7 +50,7 @@ _SAMPLES = {
     "rustc": ("main.rs", "fn main() {}\n"),
 }
 """A compiler that tells its version may still lack its headers or a linker."""
-_TOOLCHAINS = {"dlv": "go", "js-debug": "node", "rdbg": "ruby", "netcoredbg": "dotnet"}
+_TOOLCHAINS = {"dlv": "go", "js-debug": "node", "rdbg": "ruby", "netcoredbg": "dotnet", "jdi": "javac"}
 _SECONDS = 60
 # Tests change PATH, and a result that is kept must not depend on which of them asked first.
 _ENVIRONMENT = {**os.environ, "RUSTUP_AUTO_INSTALL": "0"}
@@ -91,7 +92,17 @@ def debugger(adapter, command=None):
         unusable(problem)
     if adapter in _TOOLCHAINS:
         program(_TOOLCHAINS[adapter])
+    if adapter == "jdi":
+        _reuse_java_bridge()
     return adapter
+
+
+def _reuse_java_bridge():
+    """Each test has an empty home, in which the bridge would be compiled again."""
+    home = Path(os.environ.get("HALTPOINT_HOME", ""))
+    if home.name.startswith("home") and (made := next(home.parent.glob("home*/cache/jdi-[0-9]*"), None)):
+        with contextlib.suppress(FileExistsError):
+            shutil.copytree(made, home / "cache" / made.name)
 
 
 def native_debugger():
