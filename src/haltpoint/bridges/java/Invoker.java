@@ -1,0 +1,229 @@
+package haltpoint;
+
+import com.sun.jdi.*;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Queue;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.ExecutionException;
+import java.util.function.Supplier;
+
+/** Runs code and makes objects in the program for one evaluation, and keeps the collector from them meanwhile. */
+final class Invoker {
+    private static final int ALONE = ObjectReference.INVOKE_SINGLE_THREADED;
+    private static final int MOST_RESULTS = 64;
+    private static final Queue<ObjectReference> RESULTS = new ConcurrentLinkedQueue<>();
+    private static final Map<VirtualMachine, ObjectReference> STOPPERS = new ConcurrentHashMap<>();
+
+    final ThreadReference thread;
+    final VirtualMachine vm;
+    private final List<ObjectReference> pinned = new ArrayList<>();
+    private Boolean canCall;
+
+    Invoker(ThreadReference thread) {
+        this.thread = thread;
+        this.vm = thread.virtualMachine();
+    }
+
+    /** Calls a method or a constructor. `target` is null where it has none. */
+    Value call(ObjectReference target, Method method, List<? extends Value> arguments, boolean virtual) {
+        ReferenceType owner = method.declaringType();
+        String what = method.isConstructor() ? "new " + Values.simpleName(owner.name()) : method.name() + "()";
+        return loading(owner.classLoader(), () -> pin(invoke(what, stopper(), () -> {
+            if (method.isConstructor()) {
+                return ((ClassType) owner).newInstance(thread, method, arguments, ALONE);
+            } else if (!method.isStatic()) {
+                return target.invokeMethod(thread, method, arguments, virtual ? ALONE : ALONE | ObjectReference.INVOKE_NONVIRTUAL);
+            }
+            return owner instanceof ClassType type ? type.invokeMethod(thread, method, arguments, ALONE)
+                : ((InterfaceType) owner).invokeMethod(thread, method, arguments, ALONE);
+        })));
+    }
+
+    /** Calls a method of the JDK, named with the beginning of its signature: `valueOf(I)`. */
+    Value callJdk(String className, ObjectReference target, String method, Value... arguments) {
+        return call(target, method(jdkClass(className), method), Arrays.asList(arguments), true);
+    }
+
+    /** Whether the thread was stopped in such a way that the JVM lets it run code. */
+    boolean canCall() {
+        if (canCall == null) {
+            try {
+                callJdk("java.lang.Thread", null, "currentThread()");
+                canCall = true;
+            } catch (EvaluationError refused) {
+                canCall = false;
+            }
+        }
+        return canCall;
+    }
+
+    ReferenceType jdkClass(String name) {
+        List<ReferenceType> loaded = vm.classesByName(name);
+        return loaded.isEmpty() ? load(name, null, true) : loaded.get(0);
+    }
+
+    /** Null if the loader has no such class. Arrays are named as in source. */
+    ReferenceType load(String name, ClassLoaderReference loader, boolean initialize) {
+        try {
+            String binary = name.endsWith("[]") ? Signatures.descriptor(name).replace('/', '.') : name;
+            Value found = callJdk("java.lang.Class", null, "forName(Ljava/lang/String;Z", string(binary),
+                vm.mirrorOf(initialize), loader);
+            return ((ClassObjectReference) found).reflectedType();
+        } catch (EvaluationError error) {
+            if ("java.lang.ClassNotFoundException".equals(error.thrown)) {
+                return null;
+            }
+            throw error;
+        }
+    }
+
+    /** JDI tells a class's members only once it is linked, which reflection brings about without initializing it. */
+    ReferenceType linked(ReferenceType type) {
+        if (!(type instanceof ArrayType) && !type.isPrepared()) {
+            callJdk("java.lang.Class", type.classObject(), "getDeclaredConstructors()");
+        }
+        return type;
+    }
+
+    void initialize(ReferenceType type) {
+        if (!type.isInitialized()) {
+            load(type.name(), type.classLoader(), true);
+        }
+    }
+
+    StringReference string(String text) {
+        return fresh(() -> vm.mirrorOf(text));
+    }
+
+    ArrayReference array(String typeName, ClassLoaderReference loader, int length) {
+        if (length < 0) {
+            throw new EvaluationError("An array's length cannot be " + length + ".");
+        }
+        ArrayType type = (ArrayType) load(typeName, loader, false);
+        return fresh(() -> type.newInstance(length));
+    }
+
+    ArrayReference array(String typeName, ClassLoaderReference loader, List<? extends Value> elements) {
+        ArrayReference array = array(typeName, loader, elements.size());
+        if (!elements.isEmpty()) {
+            loading(array.referenceType().classLoader(), () -> {
+                array.setValues(elements);
+                return null;
+            });
+        }
+        return array;
+    }
+
+    /** JDI checks a value against a declared type, which the loader must have seen first. */
+    Value loading(ClassLoaderReference loader, Callable<Value> action) {
+        for (List<String> tried = new ArrayList<>();;) {
+            try {
+                return action.call();
+            } catch (ClassNotLoadedException absent) {
+                ReferenceType type = tried.contains(absent.className()) ? null : load(absent.className(), loader, false);
+                if (type == null) {
+                    throw new EvaluationError("The class " + absent.className() + " cannot be loaded.");
+                }
+                linked(type);
+                tried.add(absent.className());
+            } catch (RuntimeException error) {
+                throw error;
+            } catch (Exception refused) {
+                throw new EvaluationError("The JVM refused the value: " + refused.getMessage());
+            }
+        }
+    }
+
+    void releaseAllBut(Value result) {
+        if (pinned.remove(result)) {
+            RESULTS.add((ObjectReference) result);
+        }
+        pinned.forEach(Invoker::unpin);
+        if (RESULTS.size() > MOST_RESULTS) {
+            unpin(RESULTS.poll());
+        }
+    }
+
+    static void releaseResults() {
+        for (ObjectReference result = RESULTS.poll(); result != null; result = RESULTS.poll()) {
+            unpin(result);
+        }
+    }
+
+    private Value invoke(String what, ObjectReference stopper, Callable<Value> call) throws Exception {
+        try {
+            return new Invocation(thread, call).await(what, stopper);
+        } catch (ExecutionException failed) {
+            if (failed.getCause() instanceof InvocationException thrown) {
+                throw new EvaluationError(what + " threw " + Values.text(thrown.exception(), 400),
+                    thrown.exception().type().name());
+            } else if (failed.getCause() instanceof IncompatibleThreadStateException) {
+                throw new EvaluationError("The JVM runs code only in a thread that a breakpoint, a step or an"
+                    + " exception stopped. Step first, or read fields instead.");
+            }
+            throw (Exception) failed.getCause();
+        } catch (EvaluationError givenUp) {
+            // Stopping a thread also interrupts it, which the program must not notice.
+            if (givenUp.thrown != null) {
+                callJdk("java.lang.Thread", null, "interrupted()");
+            }
+            throw givenUp;
+        }
+    }
+
+    /** What is thrown in a call that takes too long. By then, no thread is free to make it. */
+    private ObjectReference stopper() throws Exception {
+        if (!STOPPERS.containsKey(vm)) {
+            ClassType error = (ClassType) vm.classesByName("java.lang.Error").get(0);
+            List<Value> message = List.of(string("aborted by the debugger"));
+            ObjectReference made = (ObjectReference) invoke("new Error", null,
+                () -> error.newInstance(thread, method(error, "<init>(Ljava/lang/String;)"), message, ALONE));
+            made.disableCollection();
+            STOPPERS.put(vm, made);
+        }
+        return STOPPERS.get(vm);
+    }
+
+    private static Method method(ReferenceType type, String wanted) {
+        String name = wanted.substring(0, wanted.indexOf('('));
+        return type.methods().stream()
+            .filter(each -> each.name().equals(name) && (name + each.signature()).startsWith(wanted)).findFirst()
+            .orElseThrow(() -> new EvaluationError("This JVM has no " + type.name() + "." + name + "."));
+    }
+
+    /** A running thread may cause a collection before a new object is pinned. */
+    private <T extends ObjectReference> T fresh(Supplier<T> make) {
+        for (int tries = 1;; tries++) {
+            try {
+                return pin(make.get());
+            } catch (ObjectCollectedException gone) {
+                if (tries == 5) {
+                    throw gone;
+                }
+            }
+        }
+    }
+
+    private <T extends Value> T pin(T value) {
+        if (value instanceof ObjectReference object) {
+            object.disableCollection();
+            pinned.add(object);
+        }
+        return value;
+    }
+
+    private static void unpin(ObjectReference object) {
+        try {
+            if (object != null) {
+                object.enableCollection();
+            }
+        } catch (VMDisconnectedException ended) {
+            return; // Its objects went with it.
+        }
+    }
+}
