@@ -1,0 +1,5 @@
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <parent><groupId>acme</groupId><artifactId>shop</artifactId><version>1</version></parent>
+  <artifactId>lib</artifactId>
+</project>
