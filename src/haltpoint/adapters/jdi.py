@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import psutil
 
-from haltpoint.adapters import jdi_build, jdi_tools
+from haltpoint.adapters import jdi_build, jdi_tools, jdk
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
 from haltpoint.core.errors import AdapterFailed, AdapterMissing, BadRequest, HaltpointError, NotSupported
@@ -58,17 +58,15 @@ class _Connection(Connection):
 
 class Jdi(Adapter):
     name = "jdi"
-    how_to_get = (
-        f"It needs a JDK, {jdi_build.OLDEST} or newer: a JRE has no compiler. "
-        "Install one, such as openjdk-17-jdk, and set JAVA_HOME or put its bin on PATH."
-    )
+    how_to_get = jdk.HOW_TO_GET
     exception_filters: ClassVar = {"all": ["all"], "uncaught": ["uncaught"]}
     _port: int | None = None
 
     @classmethod
     def find(cls) -> list[str] | None:
-        java = jdi_build.find_java()
-        return [str(java)] if java else None
+        with contextlib.suppress(AdapterMissing):
+            return [str(jdk.find_jdk().java)]
+        return None
 
     async def command(self) -> list[str]:
         if self.own.command or self.own.connect_port:
@@ -76,10 +74,7 @@ class Jdi(Adapter):
                 f"{self.name} is haltpoint's own bridge, so adapters.{self.name} takes no command or port. "
                 "Set JAVA_HOME to choose its JDK."
             )
-        java = jdi_build.find_java(self.target.runtime)
-        if java is None:
-            raise AdapterMissing(f"Cannot debug Java. {self.how_to_get}")
-        words = await jdi_build.bridge_command(java, self.host)
+        words = await jdi_build.bridge_command(jdk.find_jdk(self.target), self.host)
         return [words[0], *self.own.args, *words[1:]]
 
     async def connect(self) -> Connection:
@@ -107,7 +102,7 @@ class Jdi(Adapter):
             "launch", {"stopOnEntry": target.stop_on_entry and not target.entry}
         )
         agent = f"{_AGENT}{await _listen(connection.client)}"
-        java = target.runtime or str(jdi_build.find_java())
+        java = target.runtime or str(jdk.find_java(target).java)
         program = await self.host.start_program([java, agent, *words], target.cwd, target.environment())
         accepted = asyncio.ensure_future(connection.client.send("accept", {}))
         await first_of(asyncio.shield(accepted), program.wait())
@@ -120,8 +115,7 @@ class Jdi(Adapter):
         return connection
 
     async def follow(self) -> list[Hook]:
-        if jdi_build.find_java() is None:
-            raise AdapterMissing(f"Cannot debug Java. {self.how_to_get}")
+        jdk.find_jdk(self.target)  # Without one, no JVM may be told to wait for us.
         return [Hook("java", "JAVA_TOOL_OPTIONS", " ", await self.agent_option())]
 
     async def agent_option(self) -> str:

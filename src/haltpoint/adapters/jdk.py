@@ -13,7 +13,9 @@ from haltpoint.core.target import Target
 from haltpoint.process.system import WINDOWS, find_program, program_name, which
 
 OLDEST = 17
-HOW_TO_GET = f"Install a JDK, {OLDEST} or newer, and put its bin folder on PATH or set JAVA_HOME."
+HOW_TO_GET = (
+    f"Install a JDK, {OLDEST} or newer (a JRE will not do), and put its bin on PATH or set JAVA_HOME."
+)
 _USUAL_HOMES = (
     ("/usr/lib/jvm", "*"),
     ("/Library/Java/JavaVirtualMachines", "*/Contents/Home"),
@@ -45,8 +47,9 @@ class Jdk:
     @property
     def release(self) -> str:
         """Its whole version, such as 17.0.9. Empty if it does not say."""
+        folder = self.home.parent if self.home.name == "jre" else self.home  # Java 8 nests its runtime.
         with contextlib.suppress(OSError):
-            text = (self.home / "release").read_text(encoding="utf-8", errors="replace")
+            text = (folder / "release").read_text(encoding="utf-8", errors="replace")
             if found := re.search(r'(?m)^JAVA_VERSION="([^"]*)"', text):
                 return found[1]
         return ""
