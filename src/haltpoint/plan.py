@@ -1,6 +1,8 @@
 """A target, resolved once into its language, its test runner and its adapter."""
 
 import dataclasses
+import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, cast
@@ -62,7 +64,17 @@ class Plan:
     @property
     def follows_command(self) -> bool:
         """Whether the target runs as it is, and the processes under it are entered as they start."""
-        return bool(command_of(self.target) and self.language in languages.FOLLOWED)
+        return bool(command_of(self.target) and self.language in languages.JOINED)
+
+    def followed(self, files: Iterable[Path]) -> list[type[Language]]:
+        """The languages that a debugger enters under the command, given the files that have breakpoints."""
+        usual = languages.FOLLOWED if self.language in languages.FOLLOWED else (self.language,)
+        signs = {
+            *usual,
+            *map(languages.of_file, files),
+            None if self.runner else languages.of_path(self.root),
+        }
+        return [each for each in languages.JOINED if each in signs]
 
     def for_language(self, language: type[Language]) -> "Plan":
         """The part of a followed command's plan that serves one language."""
@@ -94,7 +106,7 @@ class Plan:
                 plan, target=(target := await plan.runner.command(target, host, plan.is_remote))
             )
         if plan.follows_command:
-            return plan
+            return dataclasses.replace(plan, runner=plan.runner and plan.runner.for_run(target, time.time()))
         own = plan.new_language()
         found = await (plan.runner or own).programs(target, host) if target.command else [target]
         if not found:
@@ -140,7 +152,8 @@ def resolve(target: Target, settings: Settings) -> Plan:
     is_remote = adapters.is_remote(name, settings)
     if command_of(target) and (is_remote or target.path_map):
         raise NotSupported("A command runs on this machine. For a remote debugger, pass program.")
-    if command_of(target) and not (runner or language.collector or language.builds(command_of(target))):
+    is_followed = language in languages.JOINED
+    if command_of(target) and not (runner or is_followed or language.builds(command_of(target))):
         raise NotSupported(f"{name} cannot follow this command. Leave out adapter, or pass program.")
     return Plan(
         target=target,

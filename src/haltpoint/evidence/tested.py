@@ -29,12 +29,14 @@ from haltpoint.session.resources import RunResources
 _REPORT_CHARS = 64_000_000
 _POLL_SECONDS = 0.3
 _RERUNS = 3
+_NO_TIME = "time ran out. Pass it as test, or raise timeout_ms"
 _LEAST_RERUN_SECONDS, _HANG_SECONDS, _ATTACH_SECONDS = 3.0, 2.0, 10.0
 
 
 async def diagnose(inquiry: Inquiry) -> Evidence:
     plan, target, runner = inquiry.plan, inquiry.plan.target, inquiry.plan.runner
     assert runner and isinstance(target, Launch)
+    runner = runner.for_run(target, time.time())
     output, clock = Output(_REPORT_CHARS, redact=False), Clock(inquiry)
     evidence = Evidence(output, Sources(plan).show_path, is_command=True)
     resources = RunResources(
@@ -55,7 +57,8 @@ async def diagnose(inquiry: Inquiry) -> Evidence:
             seen = output.end
             await first_of(program.wait(), seconds=min(left, _POLL_SECONDS))
             resources.tree.look(program.pid)
-            clock.note_building(any(each.is_build for each in resources.tree.alive))
+            is_compiling = any(each.is_build for each in resources.tree.alive)
+            clock.note_building(is_compiling or runner.is_building(output.tail(printed.READ_CHARS)[1]))
             finished += len(re.findall(runner.finished, output.read(seen, output.end), re.MULTILINE))
             clock.note_tests(finished)
             if output.end > seen:
@@ -98,9 +101,11 @@ async def add_results(
     evidence.tests = failed_tests.counts_of(results)
     await sanitized.read_reports(inquiry, evidence)
     causes = failed_tests.causes_of(results.failed, target.cwd)
-    repeated = [
-        each for each in causes[:_RERUNS] if await _add_values(inquiry, runner, target, each, evidence)
-    ]
+    first = causes[:_RERUNS]
+    if first[1:] and (together := runner.together(target, [each.tests[0] for each in first])):
+        repeated = await _add_values_at_once(inquiry, together, first, evidence)
+    else:
+        repeated = [each for each in first if await _add_values(inquiry, runner, target, each, evidence)]
     if repeated:
         names = ", ".join(each.names[0] for each in repeated)
         evidence.notes.append(f"The values are from a second run of {names}, alone and under a debugger.")
@@ -123,7 +128,7 @@ async def _add_values(
     if alone is None:
         return False
     inquiry.progress(f"running {name} again")
-    why = "time ran out. Pass it as test, or raise timeout_ms"
+    why = _NO_TIME
     try:
         if inquiry.latest - time.monotonic() > _LEAST_RERUN_SECONDS:
             again = await _again(inquiry, alone, inquiry.plan.root, inquiry.seconds)
@@ -143,9 +148,44 @@ async def _add_values(
             elif again.exit_code is not None:
                 return False
     except HaltpointError as error:
-        why = str(error).partition("\n")[0][:300].rstrip(".")
+        why = _reason(error)
     evidence.notes.append(f"{name} has no values: {why}.")
     return False
+
+
+async def _add_values_at_once(
+    inquiry: Inquiry, together: Launch, causes: list[Cause], evidence: Evidence
+) -> list[Cause]:
+    """Those that have got values from one run of them all. A failure is known again by its place."""
+    inquiry.progress("running the failed tests again")
+    why, repeated = _NO_TIME, []
+    try:
+        if inquiry.latest - time.monotonic() > _LEAST_RERUN_SECONDS:
+            again = await _again(inquiry, together, inquiry.plan.root, inquiry.seconds)
+            stacks = [each for found in again.findings for each in (found, *found.related)]
+            for cause in causes:
+                place = cause.tests[0].file, cause.tests[0].line
+                there = (
+                    e.frames for e in stacks if any((f.file, f.line) == place and f.locals for f in e.frames)
+                )
+                if frames := next(there, None):
+                    cause.frames = list(frames)
+                    repeated.append(cause)
+            if again.exit_code is not None:
+                why = "it did not fail when it ran again, so it is flaky or depends on other tests"
+                causes = [e for e in causes if again.tests and not _has_failed(again, e.names[0])]
+    except HaltpointError as error:
+        why = _reason(error)
+    evidence.notes += [f"{each.names[0]} has no values: {why}." for each in causes if each not in repeated]
+    return repeated
+
+
+def _has_failed(evidence: Evidence, name: str) -> bool:
+    return any(name in each.title for found in evidence.findings for each in (found, *found.related))
+
+
+def _reason(error: HaltpointError) -> str:
+    return str(error).partition("\n")[0][:300].rstrip(".")
 
 
 async def _examine(inquiry: Inquiry, newest: list[Started]) -> Finding | None:

@@ -25,6 +25,8 @@ from haltpoint.languages.syntax.outline import Outline
 LANGUAGES: tuple[type[Language], ...] = (Python, Go, C, Rust, JavaScript, Dotnet, Ruby, Java)
 FOLLOWED = tuple(each for each in LANGUAGES if each.collector)
 """Those whose processes can be entered wherever they start under a command."""
+JOINED = (*FOLLOWED, *(each for each in LANGUAGES if each.launchers))
+"""Those that a debugger can follow. The further ones are entered only where there is a sign of them."""
 LIBRARY_FOLDERS = frozenset({"node_modules", "site-packages", "dist-packages", "vendor", "gems"})
 """Where the languages' package managers put other people's code."""
 
@@ -83,6 +85,9 @@ def of_command(target: Launch) -> type[Language]:
     if builder := _first(lambda each: each.builds(target.command)):
         return builder
     first = Path(target.command[0])
+    name = first.stem.lower()
+    if launched := _first(lambda each: bool(each.launchers) and name in (*each.launchers, *each.runtimes)):
+        return launched
     guesses = (of_runtime(first.name), of_contents(first), of_path(target.cwd))
     return next((each for each in guesses if each and each in FOLLOWED), FOLLOWED[0])
 

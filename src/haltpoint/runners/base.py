@@ -132,6 +132,22 @@ class Runner:
         """The target, narrowed to one test of its command. None if that cannot run under a debugger."""
         return None
 
+    def together(self, target: Launch, tests: Sequence[Outcome]) -> Launch | None:
+        """Like `alone`, for several tests. Only for a runner whose every start costs seconds."""
+        return None
+
+    def hooked(self, target: Launch, option: str) -> Launch | None:
+        """A followed command that gives a hook's text to its tests alone. None leaves it to the variable."""
+        return None
+
+    def is_own_process(self, words: Sequence[str]) -> bool:
+        """Whether a process of its language is the tool itself, at work on tests that run elsewhere."""
+        return False
+
+    def is_building(self, output: str) -> bool:
+        """For a tool that compiles in its own process: whether it is doing so, going by its latest output."""
+        return False
+
     # Running chosen tests, many times over
 
     def as_test(self, target: Launch) -> Launch | None:
@@ -187,6 +203,10 @@ class Runner:
         return test.name
 
     # What came of a run
+
+    def for_run(self, target: Launch, began: float) -> "Runner":
+        """The runner that knows of one run, if results are read from files: older ones are stale."""
+        return self
 
     def results(self, output: str) -> Results | None:
         """As far as the output goes. None if it holds no report of this runner's."""

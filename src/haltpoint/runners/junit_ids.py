@@ -112,9 +112,7 @@ class Classes:
         elif not (found := self._matching(head)) and not method:
             head, _, method = head.rpartition(".")
             found = self._matching(head)
-        tests = {
-            each: file for owner, file in found.items() for each in self._selecting(owner, file, method)
-        }
+        tests = {each: file for owner, file in found.items() for each in self._selecting(owner, file, method)}
         if not tests:
             raise unknown_test(test, self.known())
         around = [each for each in modules if all(file.is_relative_to(each) for file in tests.values())]
@@ -135,7 +133,9 @@ class Classes:
     def _selecting(self, owner: str, file: Path, method: str) -> list[str]:
         if not method:
             return [owner]
-        own = [e.owner for e in self._methods(file) if e.name == method and f"{e.owner}$".startswith(f"{owner}$")]
+        own = [
+            e.owner for e in self._methods(file) if e.name == method and f"{e.owner}$".startswith(f"{owner}$")
+        ]
         # An inherited test, or one with an annotation of the project's own, is left for the runner to find.
         is_possible = re.search(
             rf"\b(extends|implements|{re.escape(method)} *\()|\bclass \w+.*:", _code(file)

@@ -101,12 +101,16 @@ class Maven(JUnit):
         return [*module.glob("*/surefire-reports"), *module.glob("*/failsafe-reports")]
 
     def problem(self, output: str) -> list[str]:
-        start = re.search(r"(?m)^\[ERROR\] (Failed to execute|The build could not|The goal|Unknown|No )", output)
+        start = re.search(
+            r"(?m)^\[ERROR\] (Failed to execute|The build could not|The goal|Unknown|No )", output
+        )
         said = output[start.start() :] if start else ""
         if re.match(r".*There (are|were) test failures", said) and "forked" not in said:
             return []
         said = re.split(r"\[ERROR\] (?:-> \[Help|To see the full)", said)[0]
-        lines = (each.removeprefix("[ERROR]").removesuffix("-> [Help 1]").strip() for each in said.splitlines())
+        lines = (
+            each.removeprefix("[ERROR]").removesuffix("-> [Help 1]").strip() for each in said.splitlines()
+        )
         return [re.sub(r"^Failed to execute goal \S+ \(\S+\) on ", "", each) for each in lines if each]
 
 

@@ -14,7 +14,9 @@ from haltpoint.runners.django import Django
 from haltpoint.runners.doctest import Doctest
 from haltpoint.runners.go_test import GoTest
 from haltpoint.runners.googletest import GoogleTest
+from haltpoint.runners.gradle import Gradle
 from haltpoint.runners.jest import Jest
+from haltpoint.runners.maven import Maven
 from haltpoint.runners.minitest import Minitest
 from haltpoint.runners.mocha import Mocha
 from haltpoint.runners.node_test import NodeTest
@@ -24,6 +26,8 @@ from haltpoint.runners.unittest import Unittest
 from haltpoint.runners.vitest import Vitest
 
 RUNNERS: tuple[Runner, ...] = (
+    Maven(),
+    Gradle(),
     GoTest(),
     GoogleTest(),
     Catch2(),

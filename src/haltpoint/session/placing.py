@@ -38,9 +38,9 @@ class Sources:
         if location.file:
             made.file = await self.find(location.file, must_exist=location.text is not None)
             language = registry.of_file(made.file)
-            if self.plan.follows_command and language and language not in registry.FOLLOWED:
+            if self.plan.follows_command and language and language not in registry.JOINED:
                 raise NotSupported(
-                    f"Only {unwatched.FOLLOWED} processes are entered under this command, and "
+                    f"Only {unwatched.JOINED} processes are entered under this command, and "
                     f"{location.file} is {language.title}. Pass its executable as program, "
                     "or its own test command."
                 )

@@ -124,14 +124,21 @@ class Run:
     async def _follow(self, plan: Plan, target: Launch) -> None:
         """Runs a command to its end. Each language's processes join as children."""
         resources, hooks, adapters = self.resources, [], []
-        for language in languages.FOLLOWED:
+        files = [each.file for each in self.shared.breakpoints if each.file]
+        for language in plan.followed(files):
             adapter, _ = self._new_adapter(plan.for_language(language))
             try:
-                hooks += await adapter.follow()
-                adapters.append(adapter)
+                own = await adapter.follow()
             except AdapterMissing:
-                if any(languages.of_file(each.file or "") is language for each in self.shared.breakpoints):
+                is_needed = language is plan.language and not language.collector
+                if is_needed or language in map(languages.of_file, files):
                     raise
+                continue
+            adapters.append(adapter)
+            runner = plan.runner if language is plan.language else None
+            if own and runner and (narrowed := runner.hooked(target, own[0].text)):
+                target, own = narrowed, []
+            hooks += own
 
         def clean(text: str) -> str:
             return functools.reduce(lambda rest, adapter: adapter.clean_output(rest), adapters, text)

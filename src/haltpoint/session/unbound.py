@@ -96,7 +96,7 @@ def _of_function(breakpoint: Breakpoint, plan: Plan) -> str | None:
 def nearest_functions(name: str, plan: Plan) -> str | None:
     """A question that names the project's likeliest functions, unless one has that very name."""
     bare = next(reversed(_NAME.findall(name.partition("(")[0] or name)), "")
-    languages = registry.FOLLOWED if plan.follows_command else registry.served_by(plan.adapter)
+    languages = plan.followed(()) if plan.follows_command else registry.served_by(plan.adapter)
     files: dict[str, list[Path]] = {}
     deadline = time.monotonic() + _SEARCH_SECONDS
     for file in (each for each in project_files(plan.root) if registry.of_file(each) in languages):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from haltpoint.core.blind_spots import BlindSpot
 from haltpoint.languages import registry as languages
+from haltpoint.languages.base import Language
 from haltpoint.process.spawn import Process
 from haltpoint.process.system import describe_exit, program_name
 from haltpoint.process.tree import ProcessTree, Started
@@ -14,6 +15,7 @@ from haltpoint.runners.base import Runner
 from haltpoint.runners.registry import RUNNERS
 
 FOLLOWED = " and ".join(each.title.partition(",")[0] for each in languages.FOLLOWED)
+JOINED = ", ".join(each.title.partition(",")[0] for each in languages.JOINED)
 _FAULTS = {
     getattr(signal, name, None) for name in ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGTRAP")
 }
@@ -29,9 +31,16 @@ def missed(tree: ProcessTree, entered: Container[int | None]) -> list[Started]:
     return [
         each
         for each in tree.started.values()
-        if languages.of_runtime(program_name(each.executable)) in languages.FOLLOWED
+        if language_of(each) and not any(runner.is_own_process(each.words) for runner in RUNNERS)
         if each.process_id not in entered and not runs_nothing(each.words) and not _is_a_debuggers(each)
     ]
+
+
+def language_of(process: Started) -> type[Language] | None:
+    """Its language, if that is one whose processes can be entered. A compiler's name may begin alike."""
+    language = languages.of_runtime(name := program_name(process.executable))
+    is_joined = language and language.launchers and name in language.runtimes
+    return language if language in languages.FOLLOWED or is_joined else None
 
 
 def _is_a_debuggers(process: Started) -> bool:
@@ -61,13 +70,17 @@ def describe_crash(process: Started) -> str:
 
 
 def missed_notes(tree: ProcessTree, entered: Container[int | None]) -> list[str]:
-    commands = list(dict.fromkeys(f"`{each.command}`" for each in missed(tree, entered)))
+    tested = {
+        runner.language for _, runner in test_commands(tree, entered)
+    }  # These have a note of their own.
+    processes = [each for each in missed(tree, entered) if language_of(each) not in tested]
+    commands = list(dict.fromkeys(f"`{each.command}`" for each in processes))
     more = f" and {len(commands) - _LISTED} more" if len(commands) > _LISTED else ""
-    return (
-        [f"Could not enter {', '.join(commands[:_LISTED])}{more}, so nothing there was seen."]
-        if commands
-        else []
-    )
+    unasked = {each for each in map(language_of, processes) if each and each.launchers}
+    unasked -= {language_of(each) for each in tree.started.values() if each.process_id in entered}
+    steps = "".join(f" To watch {each.title}, pass adapter={each.name}." for each in unasked)
+    told = f"Could not enter {', '.join(commands[:_LISTED])}{more}, so nothing there was seen.{steps}"
+    return [told] if commands else []
 
 
 def blind_spots(tree: ProcessTree, entered: Container[int | None]) -> list[BlindSpot]:
@@ -77,15 +90,17 @@ def blind_spots(tree: ProcessTree, entered: Container[int | None]) -> list[Blind
     return [BlindSpot("process", text) for text in texts]
 
 
-def test_commands(tree: ProcessTree) -> list[tuple[Started, Runner]]:
-    """The processes that are the command of a runner whose language is not followed."""
-    started = (each for each in tree.started.values() if each.words)
-    return [(each, runner) for each in started for runner in RUNNERS if runner.understands(each.words)]
+def test_commands(tree: ProcessTree, entered: Container[int | None] = ()) -> list[tuple[Started, Runner]]:
+    """The processes that are the command of a runner whose language was not entered."""
+    started = [each for each in tree.started.values() if each.words]
+    seen = {language_of(each) for each in started if each.process_id in entered}
+    runners = [each for each in RUNNERS if each.language not in seen]
+    return [(each, runner) for each in started for runner in runners if runner.understands(each.words)]
 
 
-def runner_notes(tree: ProcessTree) -> list[str]:
+def runner_notes(tree: ProcessTree, entered: Container[int | None] = ()) -> list[str]:
     told = "`{0.command}` ran unwatched. To see its tests, pass it as command, with cwd {0.folder}."
-    return list(dict.fromkeys(told.format(each) for each, _ in test_commands(tree)))[:_LISTED]
+    return list(dict.fromkeys(told.format(each) for each, _ in test_commands(tree, entered)))[:_LISTED]
 
 
 def copy_notes(tree: ProcessTree, files: Iterable[Path]) -> list[str]:
@@ -100,5 +115,6 @@ def copy_notes(tree: ProcessTree, files: Iterable[Path]) -> list[str]:
 
 
 def notes(tree: ProcessTree, entered: Container[int | None], root: Process) -> list[str]:
+    is_own = any(each.process_id == root.pid for each, _ in test_commands(tree))  # The caller has passed it.
     crashes = map(describe_crash, crashed(tree, entered, root)[:_LISTED])
-    return [*crashes, *missed_notes(tree, entered), *runner_notes(tree)]
+    return [*crashes, *missed_notes(tree, entered), *(() if is_own else runner_notes(tree, entered))]

@@ -116,6 +116,7 @@ def resources_for(inquiry: Inquiry, output: Output, notes: list[str]) -> RunReso
 async def plain(inquiry: Inquiry, target: Launch) -> Trial:
     """Runs the target's command."""
     began, output, runner = time.monotonic(), Output(_REPORT_CHARS, redact=False), inquiry.plan.runner
+    runner = runner and runner.for_run(target, time.time())
     resources = resources_for(inquiry, output, [])
     resources.input = target.stdin or ""
     try:

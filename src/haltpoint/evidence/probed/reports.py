@@ -113,10 +113,11 @@ async def _add_unwatched_tests(run: ProbeRun, evidence: Evidence) -> bool:
     if evidence.tests or not found or not isinstance(target, Launch):
         return False
     process, runner = found[-1]
+    inner = Launch(cwd=Path(process.folder), command=tuple(process.words), env=target.env)
+    runner = runner.for_run(inner, run.inquiry.began)
     results = runner.results(run.output.read(run.output.start, run.output.end))
     if not (results and (results.failed or results.passed)):
         return False
-    inner = Launch(cwd=Path(process.folder), command=tuple(process.words), env=target.env)
     await tested.add_results(run.inquiry, runner, inner, results, evidence)
     return True
 
