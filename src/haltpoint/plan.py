@@ -64,7 +64,8 @@ class Plan:
     @property
     def follows_command(self) -> bool:
         """Whether the target runs as it is, and the processes under it are entered as they start."""
-        return bool(command_of(self.target) and self.language in languages.JOINED)
+        command = command_of(self.target)
+        return bool(command and self.language in languages.JOINED and not self.language.builds(command))
 
     def followed(self, files: Iterable[Path]) -> list[type[Language]]:
         """The languages that a debugger enters under the command, given the files that have breakpoints."""

@@ -85,8 +85,7 @@ def of_command(target: Launch) -> type[Language]:
     if builder := _first(lambda each: each.builds(target.command)):
         return builder
     first = Path(target.command[0])
-    name = first.stem.lower()
-    if launched := _first(lambda each: bool(each.launchers) and name in (*each.launchers, *each.runtimes)):
+    if launched := _first(lambda each: first.stem.lower() in each.launchers):
         return launched
     guesses = (of_runtime(first.name), of_contents(first), of_path(target.cwd))
     return next((each for each in guesses if each and each in FOLLOWED), FOLLOWED[0])
