@@ -77,6 +77,12 @@ class Plan:
         }
         return [each for each in languages.JOINED if each in signs]
 
+    def tracing(self, files: Iterable[str | None]) -> "Plan":
+        """Under a command, the plan that sees those files, if their language has no collector."""
+        own = (languages.of_file(each or "") for each in files if self.follows_command and not self.runner)
+        language = next((each for each in own if each and each.launchers), None)
+        return self.for_language(language) if language else self
+
     def for_language(self, language: type[Language]) -> "Plan":
         """The part of a followed command's plan that serves one language."""
         name = language.adapters[0]
