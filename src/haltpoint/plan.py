@@ -80,7 +80,7 @@ class Plan:
     def tracing(self, files: Iterable[str | None]) -> "Plan":
         """Under a command, the plan that sees those files, if their language has no collector."""
         own = (languages.of_file(each or "") for each in files if self.follows_command and not self.runner)
-        language = next((each for each in own if each and each.launchers), None)
+        language = next((each for each in own if each in languages.ON_DEMAND), None)
         return self.for_language(language) if language else self
 
     def for_language(self, language: type[Language]) -> "Plan":

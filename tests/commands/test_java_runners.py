@@ -128,7 +128,7 @@ def test_an_id_selects_its_tests_and_their_module(shop, test, tests, module):
 
 @pytest.mark.parametrize("test", ["CartTest#blk", "CarTest#bulk"])
 def test_an_unknown_id_lists_the_nearest(shop, test):
-    with pytest.raises(BadRequest, match="is no test. The nearest are: CartTest#bulk"):
+    with pytest.raises(BadRequest, match=r"is no test\. The nearest are: CartTest#bulk"):
         Maven().as_command(Launch(cwd=shop, test=test))
 
 

@@ -12,7 +12,7 @@ from haltpoint.core.locations import Location, parse_location
 from haltpoint.core.sources import project_files, source_lines
 from haltpoint.core.target import Launch
 from haltpoint.languages.base import Language
-from haltpoint.languages.registry import of_file, of_path, outline, served_by
+from haltpoint.languages.registry import ON_DEMAND, of_file, of_path, outline, served_by
 from haltpoint.languages.syntax.outline import Function
 from haltpoint.plan import Plan
 from haltpoint.session.breakpoints import Breakpoint
@@ -78,7 +78,7 @@ def is_mentioned(plan: Plan, name: str) -> bool:
 def plan_for(plan: Plan, name: str) -> Plan:
     """Under a command, the plan that sees a function of the project's language, if that has no collector."""
     own = of_path(plan.root) if plan.follows_command and plan.language.collector else None
-    is_own = own and own.launchers and is_mentioned(plan.for_language(own), name)
+    is_own = own and own in ON_DEMAND and is_mentioned(plan.for_language(own), name)
     return plan.for_language(own) if own and is_own and not is_mentioned(plan, name) else plan
 
 

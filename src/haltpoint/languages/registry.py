@@ -25,8 +25,9 @@ from haltpoint.languages.syntax.outline import Outline
 LANGUAGES: tuple[type[Language], ...] = (Python, Go, C, Rust, JavaScript, Dotnet, Ruby, Java)
 FOLLOWED = tuple(each for each in LANGUAGES if each.collector)
 """Those whose processes can be entered wherever they start under a command."""
-JOINED = (*FOLLOWED, *(each for each in LANGUAGES if each.launchers))
-"""Those that a debugger can follow. The further ones are entered only where there is a sign of them."""
+ON_DEMAND: dict[type[Language], tuple[str, ...]] = {Java: ("mvn", "mvnw", "gradle", "gradlew", "ant")}
+"""Those that only a debugger can follow, and only on a sign of them, with the tools that start them."""
+JOINED = (*FOLLOWED, *ON_DEMAND)
 LIBRARY_FOLDERS = frozenset({"node_modules", "site-packages", "dist-packages", "vendor", "gems"})
 """Where the languages' package managers put other people's code."""
 
@@ -85,7 +86,7 @@ def of_command(target: Launch) -> type[Language]:
     if builder := _first(lambda each: each.builds(target.command)):
         return builder
     first = Path(target.command[0])
-    if launched := _first(lambda each: first.stem.lower() in each.launchers):
+    if launched := _first(lambda each: first.stem.lower() in ON_DEMAND.get(each, ())):
         return launched
     guesses = (of_runtime(first.name), of_contents(first), of_path(target.cwd))
     return next((each for each in guesses if each and each in FOLLOWED), FOLLOWED[0])

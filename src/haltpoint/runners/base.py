@@ -141,7 +141,7 @@ class Runner:
         return None
 
     def is_own_process(self, words: Sequence[str]) -> bool:
-        """Whether a process of its language is the tool itself, at work on tests that run elsewhere."""
+        """Whether a process of its language is the tool itself, and runs none of the project's code."""
         return False
 
     def is_building(self, output: str) -> bool:

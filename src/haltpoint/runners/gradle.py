@@ -51,7 +51,7 @@ class Gradle(JUnit):
         return with_command(target, *self.reporting(target.command), f"-Dhaltpoint.agent={option}")
 
     def is_own_process(self, words: Sequence[str]) -> bool:
-        return self.understands(words) or any(each.endswith(".GradleDaemon") for each in words)
+        return bool(self.split(words)[0]) or any(each.endswith(".GradleDaemon") for each in words)
 
     def is_building(self, output: str) -> bool:
         steps = re.findall(r"(?m)^> Task |( > .*(?:STARTED|PASSED|FAILED))", output)

@@ -59,7 +59,8 @@ class Maven(JUnit):
         return with_args(target, f"-Dmaven.surefire.debug={option}", f"-Dmaven.failsafe.debug={option}")
 
     def is_own_process(self, words: Sequence[str]) -> bool:
-        return self.understands(words)
+        runs_code = any(_RUNNING.fullmatch(e) and not e.endswith(":exec") for e in self.goals(words))
+        return bool(self.split(words)[0]) and not runs_code
 
     def is_building(self, output: str) -> bool:
         steps = re.findall(r"Scanning for projects| --- .* @ |(T E S T S|Running [\w.$]+\s)", output)

@@ -125,7 +125,7 @@ class Run:
         """Runs a command to its end. Each language's processes join as children."""
         resources, hooks, adapters = self.resources, [], []
         files = [each.file for each in self.shared.breakpoints if each.file]
-        for language in plan.followed(files):
+        for language in (followed := plan.followed(files)):
             adapter, _ = self._new_adapter(plan.for_language(language))
             try:
                 own = await adapter.follow()
@@ -156,6 +156,7 @@ class Run:
         for adapter in adapters:
             await adapter.note_crashes()
         entered = {each.process_id for each in self._all_debuggees}
+        entered |= unwatched.tools(resources.tree, followed)
         resources.blind_spots.add(*unwatched.blind_spots(resources.tree, entered))
         missed = {each.file for each in self.shared.breakpoints if each.file and not each.progress.hits}
         for note in unwatched.notes(resources.tree, entered, program) + unwatched.copy_notes(

@@ -31,15 +31,21 @@ def missed(tree: ProcessTree, entered: Container[int | None]) -> list[Started]:
     return [
         each
         for each in tree.started.values()
-        if language_of(each) and not any(runner.is_own_process(each.words) for runner in RUNNERS)
+        if language_of(each)
         if each.process_id not in entered and not runs_nothing(each.words) and not _is_a_debuggers(each)
     ]
+
+
+def tools(tree: ProcessTree, followed: Container[type[Language]]) -> set[int]:
+    """The build tools of the languages that were followed. Nothing was missed by leaving them alone."""
+    runners = [each for each in RUNNERS if each.language in followed]
+    return {e.process_id for e in tree.started.values() if any(r.is_own_process(e.words) for r in runners)}
 
 
 def language_of(process: Started) -> type[Language] | None:
     """Its language, if that is one whose processes can be entered. A compiler's name may begin alike."""
     language = languages.of_runtime(name := program_name(process.executable))
-    is_joined = language and language.launchers and name in language.runtimes
+    is_joined = language and language in languages.ON_DEMAND and name in language.runtimes
     return language if language in languages.FOLLOWED or is_joined else None
 
 
@@ -76,7 +82,7 @@ def missed_notes(tree: ProcessTree, entered: Container[int | None]) -> list[str]
     processes = [each for each in missed(tree, entered) if language_of(each) not in tested]
     commands = list(dict.fromkeys(f"`{each.command}`" for each in processes))
     more = f" and {len(commands) - _LISTED} more" if len(commands) > _LISTED else ""
-    unasked = {each for each in map(language_of, processes) if each and each.launchers}
+    unasked = {each for each in map(language_of, processes) if each and each in languages.ON_DEMAND}
     unasked -= {language_of(each) for each in tree.started.values() if each.process_id in entered}
     steps = "".join(f" To watch {each.title}, pass adapter={each.name}." for each in unasked)
     told = f"Could not enter {', '.join(commands[:_LISTED])}{more}, so nothing there was seen.{steps}"
@@ -115,6 +121,5 @@ def copy_notes(tree: ProcessTree, files: Iterable[Path]) -> list[str]:
 
 
 def notes(tree: ProcessTree, entered: Container[int | None], root: Process) -> list[str]:
-    is_own = any(each.process_id == root.pid for each, _ in test_commands(tree))  # The caller has passed it.
     crashes = map(describe_crash, crashed(tree, entered, root)[:_LISTED])
-    return [*crashes, *missed_notes(tree, entered), *(() if is_own else runner_notes(tree, entered))]
+    return [*crashes, *missed_notes(tree, entered), *runner_notes(tree, entered)]

@@ -21,7 +21,6 @@ class Java(Language):
     suffixes = sources.SUFFIXES
     project_files = (*projects.PROJECT_FILES, "*.java", "src/*.java", "src/main/java")
     runtimes = ("java",)
-    launchers = ("mvn", "mvnw", "gradle", "gradlew", "ant")
     ports = (5005,)
     grammars = syntax.GRAMMARS
     reads_input_anywhere = True
