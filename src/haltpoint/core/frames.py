@@ -1,6 +1,6 @@
 """The threads, frames and variables of a stopped process, whichever debugger reported them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,8 @@ class Thrown:
     causes: tuple[str, ...] = ()
     is_terminating: bool = False
     """The runtime is aborting the program because nothing caught it."""
+    is_unhandled: bool = field(default=False, compare=False)
+    """The debugger says that nothing will catch it."""
 
     def __str__(self) -> str:
         return f"{self.type}: {self.message}" if self.message not in ("", self.type) else self.type

@@ -54,6 +54,7 @@ def read_thrown(body: Body) -> Thrown:
         str(body.get("exceptionId") or details.get("typeName") or "exception"),
         message,
         (*_causes(details),)[:5],
+        is_unhandled=body.get("breakMode") == "unhandled",
     )
 
 

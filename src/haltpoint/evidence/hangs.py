@@ -131,6 +131,17 @@ async def explain(
     )
 
 
+def involved(waiters: Sequence[Waiter]) -> list[Waiter]:
+    """Those that run the user's code, and those that they wait for. All, if none runs any."""
+    kept: set[Waiter] = set()
+    for start in (each for each in waiters if each.is_users):
+        following: Waiter | None = start
+        while following and following not in kept:
+            kept.add(following)
+            following = following.awaits
+    return [each for each in waiters if each in kept or not kept]
+
+
 def _slow_if(moved: str | None, finding: Finding) -> Finding:
     if moved:
         finding.kind, finding.title = "unfinished", f"{SLOW} ({moved}): {finding.title}"

@@ -14,6 +14,7 @@ from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Attach, Launch, Target
 from haltpoint.languages.coverage import Coverage
 from haltpoint.languages.rules.calls import CallRules
+from haltpoint.languages.rules.dumps import ThreadDumper
 from haltpoint.languages.rules.failures import FailureRules
 from haltpoint.languages.rules.values import ValueRules
 from haltpoint.languages.rules.waits import WaitRules
@@ -151,6 +152,10 @@ class Language:
     async def prepare(self, target: Target, host: Host) -> Target:
         """The target, ready for the debugger: built, and with its runtime found."""
         return target
+
+    def thread_dumper(self, target: Attach) -> ThreadDumper | None:
+        """What examines a running process, if its debugger cannot enter one by its id."""
+        return None
 
     # Commands
 

@@ -67,6 +67,16 @@ def is_frozen(process_id: int) -> bool:
         return False
 
 
+def reads_input(process_id: int, any_thread: bool) -> bool:
+    """Whether a process, or one thread by its own id, is blocked on its standard input. Only Linux tells."""
+    if sys.platform == "linux":
+        from haltpoint.process.blocked import reads_pipe
+
+        with contextlib.suppress(OSError):
+            return reads_pipe(process_id, os.stat(f"/proc/{process_id}/fd/0").st_ino, any_thread)
+    return False
+
+
 def send_wakeup_signal(process_id: int) -> None:
     """Sends SIGURG, which a process ignores unless it has a handler. Does nothing on Windows."""
     if sys.platform != "win32":

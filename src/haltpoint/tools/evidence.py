@@ -7,7 +7,7 @@ from haltpoint.core.errors import BadRequest, NotSupported, OverLimit
 from haltpoint.core.locations import parse_location
 from haltpoint.core.settings import Settings
 from haltpoint.core.target import Attach, Launch, command_of, is_served
-from haltpoint.evidence import answers, debugged, dumped, probed, sanitized, serving, tested
+from haltpoint.evidence import answers, debugged, dumped, probed, sanitized, serving, tested, thread_dumps
 from haltpoint.evidence.call_trees import MAX_DEPTH
 from haltpoint.evidence.findings import Evidence
 from haltpoint.evidence.questions import (
@@ -154,6 +154,10 @@ async def diagnose(
         plan = targets.plan_for(running, None, call.settings)
         unused.without_start(call, what, "a running process")
         call.unused("beside process_id", launch_config=what.launch_config)
+        if dumper := None if plan.is_remote else plan.new_language().thread_dumper(running):
+            unused.by_collector(call, what, plan)
+            inquiry = _inquiry(call, plan, client)
+            return answers.diagnosis(inquiry, await thread_dumps.diagnose(inquiry, dumper))
         if _has_collector(plan, call.settings):
             unused.by_collector(call, what, plan)
     inquiry = _inquiry(call, plan, client)

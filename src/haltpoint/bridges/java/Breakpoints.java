@@ -47,7 +47,7 @@ final class Breakpoints {
     }
 
     Body setFunctions(Body arguments) {
-        return replace("functions", arguments, asked -> new FunctionPoint(requests, asked, "function breakpoint"));
+        return replace("functions", arguments, asked -> EntryPoint.orByName(requests, asked));
     }
 
     Body setFields(Body arguments, Watches watches) {

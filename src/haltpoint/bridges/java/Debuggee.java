@@ -29,7 +29,7 @@ final class Debuggee {
             breakpoints.stopOnEntry();
         }
         control.holdUntilConfigured(held);
-        new Events(vm, worker, calls, breakpoints, exceptions, control).start();
+        new Events(vm, worker, calls, breakpoints, exceptions, control, new Unseen(vm, wire)).start();
     }
 
     Body carryOut(String command, Body arguments) throws Exception {

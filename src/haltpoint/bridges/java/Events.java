@@ -24,9 +24,10 @@ final class Events extends Thread {
     private final Breakpoints breakpoints;
     private final Exceptions exceptions;
     private final Control control;
+    private final Unseen unseen;
 
     Events(VirtualMachine vm, Executor worker, Calls calls, Breakpoints breakpoints, Exceptions exceptions,
-            Control control) {
+            Control control, Unseen unseen) {
         super("events");
         this.vm = vm;
         this.worker = worker;
@@ -34,6 +35,7 @@ final class Events extends Thread {
         this.breakpoints = breakpoints;
         this.exceptions = exceptions;
         this.control = control;
+        this.unseen = unseen;
     }
 
     /** Enables a request. Each of ours suspends only its own thread, and {@link Control} the others. */
@@ -56,6 +58,7 @@ final class Events extends Thread {
 
     private void take(EventSet events) {
         Event first = events.isEmpty() ? null : events.eventIterator().nextEvent();
+        events.forEach(unseen::examine);
         if (first instanceof VMStartEvent) {
             worker.execute(() -> control.holdUntilConfigured(events));
         } else if (first instanceof LocatableEvent located && !calls.isCalling(located.thread())) {
@@ -73,6 +76,7 @@ final class Events extends Thread {
     private void bind(ClassPrepareEvent event) {
         try {
             breakpoints.bind(event.referenceType());
+            unseen.onClass(event.referenceType());
             exceptions.onClass(event.referenceType());
         } catch (ObjectCollectedException unloaded) {
             // Nothing of it can run.

@@ -3,8 +3,10 @@ package haltpoint;
 import com.sun.jdi.BooleanValue;
 import com.sun.jdi.ClassObjectReference;
 import com.sun.jdi.IncompatibleThreadStateException;
+import com.sun.jdi.IntegerValue;
 import com.sun.jdi.ObjectReference;
 import com.sun.jdi.ThreadReference;
+import com.sun.jdi.Value;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -14,11 +16,15 @@ import java.util.Map;
  * Answers the request {@code monitors}: what each thread waits for, and who owns that.
  *
  * <p>Each of its {@code threads} has {@code id}, {@code name}, {@code state} (running, sleeping, blocked or
- * waiting), {@code daemon}, {@code virtual}, the monitors that it {@code holds}, and perhaps {@code waitsFor}.
+ * waiting), {@code timed}, {@code daemon}, {@code virtual}, {@code hasFrames}, the monitors that it
+ * {@code holds}, how many of them its top frame has {@code entered}, and perhaps {@code waitsFor}.
  * An object has {@code id} and {@code type}. One that is waited for also has {@code kind} (monitor, notify, join,
  * lock or park), and {@code owner} if a thread holds it or is being joined.
  */
 final class Monitors {
+    /** JVMTI_THREAD_STATE_WAITING_WITH_TIMEOUT, which JDI does not pass on. */
+    private static final int TIMED = 0x20;
+
     private Monitors() {}
 
     static Body describe(List<ThreadReference> threads) throws IncompatibleThreadStateException {
@@ -34,6 +40,9 @@ final class Monitors {
             described.add(Body.of("id", thread.uniqueID())
                     .with("name", Threads.name(thread))
                     .with("state", state(thread))
+                    .with("timed", isTimed(thread))
+                    .with("hasFrames", thread.frameCount() > 0)
+                    .with("entered", thread.ownedMonitorsAndFrames().stream().filter(m -> m.stackDepth() == 0).count())
                     .with("daemon", isDaemon(thread))
                     .with("virtual", Threads.isVirtual(thread))
                     .with("holds", thread.ownedMonitors().stream().map(Monitors::object).toList())
@@ -52,8 +61,19 @@ final class Monitors {
     }
 
     private static boolean isDaemon(ThreadReference thread) {
-        ObjectReference holder = Jdk.field(thread, "holder") instanceof ObjectReference since19 ? since19 : thread;
-        return Threads.isVirtual(thread) || (Jdk.field(holder, "daemon") instanceof BooleanValue is && is.value());
+        return Threads.isVirtual(thread) || (held(thread, "daemon") instanceof BooleanValue is && is.value());
+    }
+
+    private static boolean isTimed(ThreadReference thread) throws IncompatibleThreadStateException {
+        if (!Threads.isVirtual(thread)) {
+            return held(thread, "threadStatus") instanceof IntegerValue status && (status.value() & TIMED) != 0;
+        }
+        return Jdk.field(thread, "timedWaiting") instanceof BooleanValue timed && timed.value()
+                || thread.frames().stream().limit(4).anyMatch(f -> f.location().method().name().equals("parkNanos"));
+    }
+
+    private static Value held(ThreadReference thread, String field) {
+        return Jdk.field(Jdk.field(thread, "holder") instanceof ObjectReference since19 ? since19 : thread, field);
     }
 
     private static Body awaited(ThreadReference thread, Map<ObjectReference, ThreadReference> owners)
@@ -84,7 +104,9 @@ final class Monitors {
 
     private static Body awaited(ObjectReference object, String kind, ThreadReference owner) {
         Body body = object(object).with("kind", kind);
-        return owner == null ? body : body.with("owner", owner.uniqueID()).with("ownerName", Threads.name(owner));
+        return owner == null ? body : body.with("owner", owner.uniqueID())
+                .with("ownerName", Threads.name(owner))
+                .with("ownerEnded", owner.status() == ThreadReference.THREAD_STATUS_ZOMBIE);
     }
 
     private static Body object(ObjectReference object) {

@@ -24,7 +24,7 @@ from haltpoint.session import snapshot
 from haltpoint.session.reading import Reader
 from haltpoint.session.stops import Stop
 
-_OUTPUT_CHARS, _MESSAGE_CHARS = 8000, 2000
+_OUTPUT_CHARS, MESSAGE_CHARS = 8000, 2000
 _RECURSION = 40
 _FAULTS = ("SIGSEGV", "SIGBUS", "EXC_BAD_ACCESS")
 _GAVE_UP = re.compile(r"(?i)time[d _]*out|time\.after|dead(line|lock)|\b(blocked|hangs?|hung|stuck)\b")
@@ -92,7 +92,7 @@ async def examine(reader: Reader, stop: Stop) -> Incident:
     """What a process that has stopped on a signal, a panic or an exception has to tell."""
     language = reader.language
     stack, _ = await reader.debuggee.stack(stop.thread_id, frames.DEEPEST)
-    thrown = await snapshot.read_thrown(reader.debuggee, stop, _MESSAGE_CHARS)
+    thrown = await snapshot.read_thrown(reader.debuggee, stop, MESSAGE_CHARS)
     severity, place = language.failures.severity(thrown, stack, language.is_library), place_of(reader, stack)
     if severity is Severity.DEADLOCK:
         return Incident(
@@ -103,9 +103,9 @@ async def examine(reader: Reader, stop: Stop) -> Incident:
         shown = await frames.stack(reader, stack[test.frames])
         finding = Finding("failed test", f"{test.name}: {test.message}".rstrip(": "), shown)
         return Incident(finding, Thrown(thrown.type, test.message), place, Severity.FATAL, test.name)
-    shown = await frames.stack(reader, stack, start=_first_shown(reader, thrown, stack, bool(test)))
+    shown = await frames.stack(reader, stack, start=first_shown(reader, thrown, stack, bool(test)))
     if stop.failure_trap:  # Its output has had time to arrive.
-        thrown = await snapshot.read_thrown(reader.debuggee, stop, _MESSAGE_CHARS)
+        thrown = await snapshot.read_thrown(reader.debuggee, stop, MESSAGE_CHARS)
     finding = Finding(
         "exception", str(thrown), shown, [Stack(f"caused by {each}", []) for each in thrown.causes]
     )
@@ -114,6 +114,10 @@ async def examine(reader: Reader, stop: Stop) -> Incident:
         _describe_crash(reader, incident, stack)
     elif thrown.is_terminating:
         finding.title = f"uncaught {thrown}"
+    if severity is Severity.ENDS_THREAD and language.failures.threads_die_alone and not test:
+        names = (each.name for each in await reader.debuggee.threads() if each.id == stop.thread_id)
+        if (name := next(names, "main")) != "main":
+            finding.title = f"in thread {name}: {finding.title}"
     runner = reader.session.run.plan.runner
     if runner and runner.failure_trap and runner.failure_trap is stop.failure_trap:
         incident.severity, finding.title = Severity.FATAL, thrown.message
@@ -131,7 +135,7 @@ def _lines_before(frame: Frame | None) -> Sequence[str]:
     return source_lines(Path(frame.file))[max(frame.line - 2, 0) : frame.line]
 
 
-def _first_shown(reader: Reader, thrown: Thrown, stack: Sequence[StackFrame], is_test: bool) -> int:
+def first_shown(reader: Reader, thrown: Thrown, stack: Sequence[StackFrame], is_test: bool) -> int:
     """The index of the frame to begin with; 0 leaves the choice to `frames.stack`."""
     own = next((n for n, frame in enumerate(stack) if not reader.language.is_library(frame)), 0)
     if len(stack) < frames.DEEPEST or all(each.name != stack[own].name for each in stack[own + 1 : own + 9]):
@@ -200,6 +204,8 @@ def not_survived(
 
     def ended_it(incident: Incident) -> bool:
         is_last, ends_thread = incident is incidents[-1], incident.severity is Severity.ENDS_THREAD
+        if ends_thread and exit_code == 0 and language.failures.threads_die_alone:
+            return not incident.test
         if incident.is_fatal or not exit_code:
             return incident.is_fatal
         if incident.finding.kind == "crash" or exit_code < 0:

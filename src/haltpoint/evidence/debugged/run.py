@@ -3,9 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
-import os
 import re
-import sys
 import time
 from collections.abc import AsyncIterator, Sequence
 
@@ -16,9 +14,11 @@ from haltpoint.evidence import failed_tests, printed, serving
 from haltpoint.evidence.clock import Clock
 from haltpoint.evidence.debugged import failures, frames, live, sampling
 from haltpoint.evidence.debugged.failures import Incident
+from haltpoint.evidence.debugged.origins import Origins
 from haltpoint.evidence.findings import HANGS, Evidence, Finding
 from haltpoint.evidence.questions import WRAP_UP_SECONDS, Inquiry
 from haltpoint.languages.rules.failures import Severity
+from haltpoint.process.running import reads_input
 from haltpoint.runners.base import unknown_test
 from haltpoint.runners.registry import runners_of
 from haltpoint.session import control
@@ -54,6 +54,7 @@ class WatchedRun:
         """Cancels the gathering if the debugger stalls."""
         self.was_cut_short = False
         """The program was ended while it was still making progress."""
+        self.origins: Origins | None = None
         self._inquiry = inquiry
         self._visit = serving.ClientRun(inquiry, lambda: self.session.process_id)
         self._wants_input = self._is_dying = False
@@ -137,7 +138,7 @@ class WatchedRun:
             if found := self.take_stop():
                 if any(not each.trap for each in found[1].breakpoints):
                     return found
-                if found[1].reason == "exception":
+                if found[1].reason == "exception" and not (self.origins and await self.origins.keep(*found)):
                     await self.note_failure(*found)
             elif session.state == "running":
                 await self._learn_process_id()
@@ -170,6 +171,8 @@ class WatchedRun:
             earlier.count += 1
             return earlier
         incident = await failures.examine(reader, stop)
+        if self.origins:
+            self.origins.add_to(incident.finding, incident.thrown)
         if earlier and earlier.thrown.type == incident.thrown.type:
             incident.count += earlier.count
             self.incidents.remove(earlier)
@@ -224,7 +227,8 @@ class WatchedRun:
         self._add_results(fatal, text)
         if evidence.exit_code and not evidence.tests and (error := printed.error_in(text, plan.language)):
             if fatal and fatal[0].finding.top:
-                evidence.findings[0].related = error.related
+                if not (self.origins and all(each.frames for each in fatal[0].finding.related)):
+                    evidence.findings[0].related = error.related
             else:
                 evidence.findings = [error]
         if evidence.timed_out or self._hang:
@@ -291,15 +295,8 @@ class WatchedRun:
 def _reads_input(session: Session) -> bool:
     """Whether a process that someone else started is blocked on its standard input."""
     pid = local_process(session.target)
-    if sys.platform != "linux" or not pid or session.plan.is_remote:
-        return False
-    from haltpoint.process.blocked import reads_pipe
-
-    with contextlib.suppress(OSError):
-        return reads_pipe(
-            pid, os.stat(f"/proc/{pid}/fd/0").st_ino, session.plan.language.reads_input_anywhere
-        )
-    return False
+    is_anywhere = session.plan.language.reads_input_anywhere
+    return bool(pid and not session.plan.is_remote and reads_input(pid, is_anywhere))
 
 
 @contextlib.asynccontextmanager

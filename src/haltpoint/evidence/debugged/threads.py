@@ -11,7 +11,7 @@ from haltpoint.evidence.debugged import awaits, frames
 from haltpoint.evidence.findings import Finding
 from haltpoint.evidence.results import Frame, Stack
 from haltpoint.languages.registry import of_file, outline
-from haltpoint.languages.rules.waits import FOR_A_THREAD, Lock, Wait
+from haltpoint.languages.rules.waits import FOR_A_THREAD, Lock, ThreadState, Wait
 from haltpoint.session.reading import Reader
 
 _MAX_THREADS, _LEVELS, _LOCKING_FRAMES = 300, 64, 8
@@ -23,6 +23,7 @@ class Thread(hangs.Waiter):
     stack: list[StackFrame]
     own: int | None
     """The index of its innermost frame of the user's code."""
+    state: ThreadState | None = None
 
     @property
     def frame(self) -> StackFrame:
@@ -42,7 +43,20 @@ async def survey(reader: Reader) -> list[Thread]:
             continue  # It has just ended.
         if stack:
             found.append(_thread(reader, each.id, reader.language.waits.thread_name(each, number), stack))
-    return [each for each in found if each.is_users] or found
+    by_id = {each.id: each for each in found}
+    states = await reader.language.waits.states(reader, {each.id: each.stack for each in found})
+    for thread in found:
+        if state := states.get(thread.id):
+            _take_state(thread, state, by_id.get(state.awaits or -1))
+    involved = set(hangs.involved(found))
+    return [each for each in found if each in involved]
+
+
+def _take_state(thread: Thread, state: ThreadState, awaited: Thread | None) -> None:
+    thread.state, thread.wait, thread.lock, thread.awaits = state, state.wait, state.lock, awaited
+    thread.needs_thread, thread.ended_holder = state.needs_thread, "" if state.has_ended_holder else None
+    thread.stack[0].line = state.line or thread.stack[0].line
+    thread.place = (thread.frame.file, thread.frame.line, state.wait)
 
 
 async def others(reader: Reader, thread_id: int) -> list[Stack]:
@@ -82,7 +96,7 @@ async def explain(reader: Reader, threads: Sequence[Thread], is_deadlock: bool =
     by_system_id = {system_ids[each.id]: each for each in threads if each.id in system_ids}
     held: dict[Thread, list[Lock]] = {}
     wanted: dict[Thread, Lock] = {}
-    for thread in threads[: 8 * hangs.MAX_GROUPS]:
+    for thread in [each for each in threads if each.state is None][: 8 * hangs.MAX_GROUPS]:
         held[thread] = await _held(reader, thread)
         thread.holds = [each.name for each in held[thread]]
         rules = (of_file(thread.frame.file or "") or reader.language).waits

@@ -10,7 +10,12 @@ TYPES = ("class_declaration", "interface_declaration", "enum_declaration", "reco
 
 
 class _Java(Grammar):
-    functions = ("method_declaration", "constructor_declaration", "compact_constructor_declaration")
+    functions = (
+        "method_declaration",
+        "constructor_declaration",
+        "compact_constructor_declaration",
+        "lambda_expression",
+    )
     owners = TYPES
     blocks = ("switch_block_statement_group", "modifiers")
     loops = (*Grammar.loops, "enhanced_for_statement")
@@ -18,7 +23,7 @@ class _Java(Grammar):
     lock_methods = ("lock", "lockInterruptibly")
 
     def returns_nothing(self, function: Node) -> bool:
-        return function.text_of("type") in ("void", "")
+        return function.type != "lambda_expression" and function.text_of("type") in ("void", "")
 
 
 GRAMMARS = (_Java("tree_sitter_java", "java"),)

@@ -40,6 +40,12 @@ class FailureRules:
     """Stopping at every caught exception would slow a server too much."""
     caught_exit_code: int | None = None
     """The exit code of a program that has caught a failure and raised it again."""
+    rethrows = False
+    """An exception may leave the frame that threw it before the debugger knows that nothing catches it."""
+    threads_die_alone = False
+    """A thread that dies of an exception is a failure, although the exit code does not show it."""
+    exit_function: str | None = None
+    """What a program calls to end itself."""
 
     def severity(self, thrown: Thrown | None, stack: Sequence[StackFrame], is_library: IsLibrary) -> Severity:
         """`thrown` is None where the stack alone is to be judged."""

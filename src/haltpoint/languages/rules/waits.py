@@ -67,6 +67,19 @@ class Lock(NamedTuple):
         return self.name == other.name and tuple in (type(self.key), type(other.key))
 
 
+class ThreadState(NamedTuple):
+    """What a runtime itself knows of a thread's wait."""
+
+    wait: Wait | None
+    lock: str | None = None
+    awaits: int | None = None
+    """The id of the lock's holder, or of the thread whose end it waits for."""
+    needs_thread: bool = False
+    has_ended_holder: bool = False
+    line: int | None = None
+    """Where its top frame waits, if the stack is inexact."""
+
+
 class IdleLoop(NamedTuple):
     """An event loop that has nothing to run."""
 
@@ -159,6 +172,12 @@ class WaitRules:
             if any(re.search(pattern, name) for pattern in patterns for name in called):
                 return wait
         return None
+
+    async def states(
+        self, reader: StopReader, stacks: Mapping[int, Sequence[StackFrame]]
+    ) -> Mapping[int, ThreadState]:
+        """By thread id, where the runtime can tell. Otherwise waits are read from stacks and source."""
+        return {}
 
     async def pending(self, reader: StopReader, library: Sequence[StackFrame]) -> PendingAwaits | None:
         """None unless the library's frames on top of a thread's stack are an idle async runtime's."""
