@@ -7,7 +7,17 @@ from haltpoint.core.errors import BadRequest, NotSupported, OverLimit
 from haltpoint.core.locations import parse_location
 from haltpoint.core.settings import Settings
 from haltpoint.core.target import Attach, Launch, command_of, is_served
-from haltpoint.evidence import answers, debugged, dumped, probed, sanitized, serving, tested, thread_dumps
+from haltpoint.evidence import (
+    answers,
+    debugged,
+    dumped,
+    functions,
+    probed,
+    sanitized,
+    serving,
+    tested,
+    thread_dumps,
+)
 from haltpoint.evidence.call_trees import MAX_DEPTH
 from haltpoint.evidence.findings import Evidence
 from haltpoint.evidence.questions import (
@@ -192,7 +202,7 @@ async def trace_values(
         )
     locations = [parse_location(each) for each in dict.fromkeys(at)]
     question = ValuesQuestion(locations, list(dict.fromkeys(expressions or ())), when, expect)
-    inquiry = _inquiry(call, _plan(call, what), client)
+    inquiry = _inquiry(call, _plan(call, what).tracing(each.file for each in locations), client)
     gather = (
         probed.trace_values
         if _has_collector(inquiry.plan, inquiry.settings, is_trace=True)
@@ -217,7 +227,7 @@ async def trace_call(
         raise BadRequest("packages says whose callees to show. Pass a depth of 2 or more with it.")
     depth = asked.capped("depth", depth, MAX_DEPTH)
     question = CallQuestion(function.strip().removesuffix("()"), when, call, depth, packages or ())
-    inquiry = _inquiry(asked, _plan(asked, what), client)
+    inquiry = _inquiry(asked, functions.plan_for(_plan(asked, what), question.function), client)
     gather = (
         probed.trace_call
         if _has_collector(inquiry.plan, inquiry.settings, is_trace=True)

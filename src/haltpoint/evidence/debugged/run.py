@@ -87,6 +87,10 @@ class WatchedRun:
         if output.end > self._output_seen:
             self._output_seen = output.end
             self._clock.note_output()
+        if runner and self.session.run.plan.follows_command:
+            self._clock.note_building(runner.is_building(output.tail(printed.READ_CHARS)[1]))
+            if self.deadline == before:
+                self._set_deadline(before := self._clock.deadline)
         if runner and output.end > self._output_read:
             fresh, self._output_read = output.read(self._output_read, output.end), output.end
             self._tests_finished += len(re.findall(runner.finished, fresh, re.MULTILINE))
@@ -260,7 +264,9 @@ class WatchedRun:
         """The runner's own report names and counts the tests. The incidents have their frames."""
         evidence, plan, asked = self.evidence, self.session.run.plan, self._inquiry.plan.target
         evidence.seconds = self._clock.seconds
-        reports = (each.results(text) for each in (runners_of(plan.language) if plan.runner else ()))
+        reports = (
+            each.results(text) for each in ((plan.runner, *runners_of(plan.language)) if plan.runner else ())
+        )
         results = next(filter(None, reports), None)
         if not (plan.runner and results):
             return
@@ -281,6 +287,7 @@ class WatchedRun:
                 used.append(incident)
                 cause.frames, cause.related = incident.finding.frames, incident.finding.related
                 cause.message = cause.message or str(incident.thrown)
+        evidence.findings += [Finding("exit", each) for each in results.problems if plan.follows_command]
         if causes:
             names = {name for each in causes for name in each.names}
             others = [
