@@ -5,15 +5,22 @@ import com.sun.jdi.Location;
 import com.sun.jdi.StackFrame;
 import com.sun.jdi.event.ExceptionEvent;
 import java.util.List;
+import java.util.stream.Stream;
 
 /** Where a thrown exception is going. JDI's own answer is wrong where native code or the JDK stands between. */
 final class Catches {
     /** Classes that catch whatever the program leaves uncaught, to report it: of virtual threads and source files. */
     static final List<String> WRAPPERS = List.of(Threads.VIRTUAL, "com.sun.tools.javac.launcher.SourceLauncher");
 
+    /** Once one of these is loaded, an exception that is caught may count as uncaught. */
+    static final List<String> CATCHERS = Stream.concat(WRAPPERS.stream(), TestFailures.CALLERS.stream()).toList();
+
     private Catches() {}
 
     static boolean isUncaught(ExceptionEvent event) throws IncompatibleThreadStateException {
+        if (TestFailures.includes(event)) {
+            return true;
+        }
         Location catcher = event.catchLocation();
         if (catcher != null) {
             String type = catcher.declaringType().name();

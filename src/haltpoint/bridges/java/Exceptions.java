@@ -84,7 +84,7 @@ final class Exceptions {
             hearCaught();
             return;
         }
-        for (String name : Catches.WRAPPERS) {
+        for (String name : Catches.CATCHERS) {
             ClassPrepareRequest request = requests.createClassPrepareRequest();
             request.addClassFilter(name);
             own(request);
@@ -96,7 +96,7 @@ final class Exceptions {
 
     /** Every caught exception costs a round trip, so they are heard only where the JDK catches uncaught ones. */
     synchronized void onClass(ReferenceType type) {
-        if (!filters.isEmpty() && Catches.WRAPPERS.contains(type.name()) && type.isPrepared()) {
+        if (!filters.isEmpty() && Catches.CATCHERS.contains(type.name()) && type.isPrepared()) {
             hearCaught();
         }
     }
