@@ -38,6 +38,7 @@ def one_bridge(classes, monkeypatch):
 def launch(agent, classes):
     async def start(mode, classes=classes, **arguments):
         own = {"classPaths": [classes], "sourcePaths": [SOURCES]}
+        arguments.setdefault("stop_on_entry", False)
         return await agent.snap("launch", module="depot.Depot", args=[mode], adapter_args=own, **arguments)
 
     return start
@@ -95,6 +96,13 @@ async def test_a_field_of_one_object_stops_after_it_is_written(agent, launch):
     assert (await agent.snap("continue"))["exit_code"] == 3
 
 
+async def test_a_step_goes_on_past_a_write_that_is_not_wanted(agent, launch):
+    await launch("count", breakpoints=at(DEPOT, "call"))
+    await agent("set_data_breakpoints", watch_name="depot.stock", condition="stock > 6")
+    stop = await agent.snap("next")
+    assert (stop["stop_reason"], line(stop)) == ("step", line_of(DEPOT, "loop"))
+
+
 async def test_a_static_field_is_watched_and_a_local_is_refused(agent, launch):
     await launch("count", breakpoints=at(DEPOT, "loop"))
     await agent("set_breakpoints", file=DEPOT, lines=[])
@@ -134,8 +142,9 @@ async def test_an_uncaught_exception_has_its_causes_and_runs_no_code(agent, laun
     assert (await agent.snap("continue"))["exit_code"] == 1
 
 
-async def test_a_null_pointer_names_what_was_null(agent, launch):
-    await launch("null")
+async def test_a_null_pointer_keeps_its_cause_and_place_through_a_finally_block(agent, launch):
+    stop = await launch("null")
+    assert f"Depot.java:{line_of(DEPOT, 'null')}" in stop["notes"][0]
     assert '"name" is null' in await agent.text("exception_info")
 
 
@@ -149,7 +158,7 @@ async def test_caught_exceptions_are_chosen_by_class(agent, launch):
 
 async def test_each_of_several_threads_gets_its_stop(agent, launch):
     stop, seen = await launch("race", breakpoints=at(DEPOT, "add")), []
-    while "exit_code" not in stop:
+    while stop["exit_code"] is None:
         seen.append(await agent.value("Integer.toString(amount)"))
         assert line(await agent.snap("next")) == line_of(DEPOT, "added")
         stop = await agent.snap("continue")
@@ -157,14 +166,14 @@ async def test_each_of_several_threads_gets_its_stop(agent, launch):
 
 
 async def test_a_paused_loop_can_run_calls(agent, launch):
-    await launch("spin", stop_on_entry=False, timeout_ms=1)
+    await launch("spin", timeout_ms=1)
     await agent.read_until("spinning")
     assert (await agent.snap("pause"))["stop_reason"] == "pause"
     assert await agent.value("Late.isBig(5)") == "true"
 
 
 async def test_monitors_tell_who_owns_what_each_thread_waits_for(agent, launch):
-    await launch("deadlock", stop_on_entry=False, timeout_ms=1)
+    await launch("deadlock", timeout_ms=1)
     await agent.read_until("stuck")
     await agent("pause")
     (session,) = agent.registry.owned_by("tester")
@@ -185,7 +194,8 @@ async def test_a_program_runs_on_after_a_detach_at_a_breakpoint(agent, classes, 
     jdwp = f"-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,quiet=y,address={address}"
     async with running(needs.program("java"), jdwp, "-cp", classes, "depot.Depot", "echo") as process:
         where = {by: address if by == "connect" else process.pid}
-        await agent("attach", adapter="java", cwd=SOURCES, breakpoints=at(DEPOT, "add"), timeout_ms=1, **where)
+        await agent("attach", adapter="java", cwd=SOURCES, **where)
+        await agent("set_breakpoints", file=DEPOT, lines=[line_of(DEPOT, "add")])
         process.stdin.write(b"5\n")
         assert values(await agent.snap("wait"))["amount"] == "5"
         await agent("disconnect")

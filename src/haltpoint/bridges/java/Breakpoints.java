@@ -5,8 +5,6 @@ import com.sun.jdi.ReferenceType;
 import com.sun.jdi.ThreadReference;
 import com.sun.jdi.VirtualMachine;
 import com.sun.jdi.event.Event;
-import com.sun.jdi.event.ModificationWatchpointEvent;
-import com.sun.jdi.event.WatchpointEvent;
 import com.sun.jdi.request.EventRequestManager;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -18,13 +16,11 @@ import java.util.function.Function;
 /** All the breakpoints. {@link Events} binds them too, so the lock is never held while the program's code runs. */
 final class Breakpoints {
     private static final String ENTRY = "entry";
-    private static final int CHANGE_CHARS = 60;
 
     private final VirtualMachine vm;
     private final EventRequestManager requests;
     private final Wire wire;
     private final Sources sources;
-    private final Calls calls;
 
     /** A group is what one request replaces. */
     private final Map<String, List<Point>> groups = new HashMap<>();
@@ -32,11 +28,10 @@ final class Breakpoints {
     private final Map<Point, String> reported = new HashMap<>();
     private int lastId;
 
-    Breakpoints(VirtualMachine vm, Wire wire, Sources sources, Calls calls) {
+    Breakpoints(VirtualMachine vm, Wire wire, Sources sources) {
         this.vm = vm;
         this.wire = wire;
         this.sources = sources;
-        this.calls = calls;
         requests = vm.eventRequestManager();
     }
 
@@ -85,26 +80,16 @@ final class Breakpoints {
         List<Integer> ids = new ArrayList<>();
         for (Event event : events) {
             if (event.request() != null && event.request().getProperty(Point.class) instanceof Point point
-                    && !point.isRemoved() && point.trigger.stops(thread, calls, wire)) {
+                    && !point.isRemoved() && point.trigger.stops(thread, wire)) {
                 if (point.reason().equals(ENTRY)) {
                     replace(ENTRY, new Body(), null);
                 } else {
                     ids.add(point.id);
                 }
-                stop = stop != null ? stop : Body.of("reason", point.reason()).with("description", change(event));
+                stop = stop != null ? stop : Body.of("reason", point.reason());
             }
         }
         return stop == null ? null : stop.with("hitBreakpointIds", ids);
-    }
-
-    private static String change(Event event) {
-        if (!(event instanceof WatchpointEvent access)) {
-            return null;
-        }
-        String before = access.field().name() + ": " + Values.text(access.valueCurrent(), CHANGE_CHARS);
-        return event instanceof ModificationWatchpointEvent write
-                ? before + " -> " + Values.text(write.valueToBe(), CHANGE_CHARS)
-                : before + " is read";
     }
 
     /** Replaces a group. A point that is asked for again stays, with its counts. */

@@ -110,6 +110,7 @@ final class Control {
                 suspendAll();
                 announce(thread, stop);
             } else {
+                Evaluator.release();
                 thread.resume();
             }
         } catch (VMDisconnectedException ended) {
@@ -129,16 +130,14 @@ final class Control {
         ThreadReference thread = arrival.thread();
         List<Event> events = new ArrayList<>(arrival.events());
         try {
-            if (events.get(0) instanceof ModificationWatchpointEvent write) {
-                write.valueCurrent(); // JDI keeps the first answer, which must be from before the write.
-                if (!steps.isUnderWay(thread)) {
-                    events.addAll(steps.runInstruction(thread));
-                }
+            String change = FieldPoint.change(events.get(0));
+            if (events.get(0) instanceof ModificationWatchpointEvent) { // It comes before the write.
+                events.addAll(steps.runInstruction(thread));
             }
             Body thrown = exceptions.examine(events);
             Body hit = breakpoints.examine(thread, events);
             Body stepped = steps.examine(events);
-            return thrown != null ? thrown : hit != null ? hit : stepped;
+            return thrown != null ? thrown : hit != null ? hit.with("description", change) : stepped;
         } catch (VMDisconnectedException ended) {
             throw ended;
         } catch (IncompatibleThreadStateException | InterruptedException | RuntimeException error) {

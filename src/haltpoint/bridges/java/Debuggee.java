@@ -17,19 +17,18 @@ final class Debuggee {
 
     Debuggee(VirtualMachine vm, Wire wire, ScheduledExecutorService worker, Body arguments, EventSet held) {
         Sources sources = new Sources(arguments.list("sourcePaths", String.class), arguments.text("cwd"));
-        Calls calls = new Calls();
         threads = new Threads(vm);
-        breakpoints = new Breakpoints(vm, wire, sources, calls);
-        exceptions = new Exceptions(vm, calls);
+        breakpoints = new Breakpoints(vm, wire, sources);
+        exceptions = new Exceptions(vm, wire);
         frames = new Frames(sources);
-        variables = new Variables(wire, frames, calls);
-        watches = new Watches(vm, frames, variables, calls);
+        variables = new Variables(wire, frames);
+        watches = new Watches(vm, frames, variables);
         control = new Control(vm, wire, worker, threads, breakpoints, exceptions, variables);
         if (arguments.flag("stopOnEntry") && held != null) {
             breakpoints.stopOnEntry();
         }
         control.holdUntilConfigured(held);
-        new Events(vm, worker, calls, breakpoints, exceptions, control, new Unseen(vm, wire)).start();
+        new Events(vm, worker, breakpoints, exceptions, control, new Unseen(vm, wire)).start();
     }
 
     Body carryOut(String command, Body arguments) throws Exception {

@@ -7,6 +7,7 @@ import com.sun.jdi.event.ClassPrepareEvent;
 import com.sun.jdi.event.Event;
 import com.sun.jdi.event.EventSet;
 import com.sun.jdi.event.LocatableEvent;
+import com.sun.jdi.event.VMDeathEvent;
 import com.sun.jdi.event.VMStartEvent;
 import com.sun.jdi.request.EventRequest;
 import java.util.concurrent.Executor;
@@ -20,18 +21,16 @@ import java.util.concurrent.Executor;
 final class Events extends Thread {
     private final VirtualMachine vm;
     private final Executor worker;
-    private final Calls calls;
     private final Breakpoints breakpoints;
     private final Exceptions exceptions;
     private final Control control;
     private final Unseen unseen;
 
-    Events(VirtualMachine vm, Executor worker, Calls calls, Breakpoints breakpoints, Exceptions exceptions,
+    Events(VirtualMachine vm, Executor worker, Breakpoints breakpoints, Exceptions exceptions,
             Control control, Unseen unseen) {
         super("events");
         this.vm = vm;
         this.worker = worker;
-        this.calls = calls;
         this.breakpoints = breakpoints;
         this.exceptions = exceptions;
         this.control = control;
@@ -61,10 +60,12 @@ final class Events extends Thread {
         events.forEach(unseen::examine);
         if (first instanceof VMStartEvent) {
             worker.execute(() -> control.holdUntilConfigured(events));
-        } else if (first instanceof LocatableEvent located && !calls.isCalling(located.thread())) {
+        } else if (first instanceof LocatableEvent located && !Evaluator.isInvoking(located.thread())) {
             if (!Steps.completesInstruction(events)) {
                 worker.execute(() -> control.decide(new Control.Arrival(located.thread(), events)));
             }
+        } else if (first instanceof VMDeathEvent) {
+            vm.dispose(); // Otherwise the JVM waits 300 ms for its agent's threads before it exits.
         } else {
             if (first instanceof ClassPrepareEvent prepared) {
                 bind(prepared);

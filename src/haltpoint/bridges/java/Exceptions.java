@@ -2,12 +2,11 @@ package haltpoint;
 
 import com.sun.jdi.ClassType;
 import com.sun.jdi.IncompatibleThreadStateException;
+import com.sun.jdi.Location;
 import com.sun.jdi.Method;
 import com.sun.jdi.ObjectReference;
 import com.sun.jdi.ReferenceType;
-import com.sun.jdi.StringReference;
 import com.sun.jdi.ThreadReference;
-import com.sun.jdi.Value;
 import com.sun.jdi.VirtualMachine;
 import com.sun.jdi.event.BreakpointEvent;
 import com.sun.jdi.event.Event;
@@ -26,13 +25,12 @@ final class Exceptions {
     private static final String ALL = "all";
     private static final String UNCAUGHT = "uncaught";
     private static final Pattern CLASS_NAME = Pattern.compile("[\\p{L}\\p{N}_$.]+");
-    private static final int MAX_CAUSES = 8;
 
-    private record Thrown(ObjectReference exception, boolean isUncaught) {}
+    private record Thrown(ObjectReference exception, Location place, boolean isUncaught) {}
 
     private final VirtualMachine vm;
+    private final Wire wire;
     private final EventRequestManager requests;
-    private final Calls calls;
     private final Map<ThreadReference, Thrown> last = new HashMap<>();
     private final List<EventRequest> owned = new ArrayList<>();
 
@@ -41,9 +39,9 @@ final class Exceptions {
 
     private boolean hearsCaught;
 
-    Exceptions(VirtualMachine vm, Calls calls) {
+    Exceptions(VirtualMachine vm, Wire wire) {
+        this.wire = wire;
         this.vm = vm;
-        this.calls = calls;
         requests = vm.eventRequestManager();
     }
 
@@ -123,24 +121,32 @@ final class Exceptions {
                 boolean isUncaught = Catches.isUncaught(thrown);
                 boolean isWanted = (isUncaught && wants(UNCAUGHT, thrown.exception()))
                         || (wants(ALL, thrown.exception()) && (isUncaught || Catches.reachesProgram(thrown)));
-                return isWanted ? stop(thrown.thread(), new Thrown(thrown.exception(), isUncaught)) : null;
+                return isWanted
+                        ? stop(thrown.thread(), new Thrown(thrown.exception(), thrown.location(), isUncaught))
+                        : null;
             }
             if (event instanceof BreakpointEvent dying // The thread ends of one that no throw showed as uncaught.
                     && dying.thread().frame(0).getArgumentValues().get(0) instanceof ObjectReference exception
                     && (wants(UNCAUGHT, exception) || wants(ALL, exception))) {
-                return stop(dying.thread(), new Thrown(exception, true));
+                return stop(dying.thread(), new Thrown(exception, dying.location(), true));
             }
         }
         return null;
     }
 
     /** Null for an exception that is only thrown on, or wrapped on its way out, after it has stopped the thread. */
-    private Body stop(ThreadReference thread, Thrown thrown) {
+    private Body stop(ThreadReference thread, Thrown thrown) throws IncompatibleThreadStateException {
         Thrown before = last.get(thread);
-        if (before != null && (before.isUncaught()
-                ? thrown.isUncaught() && chain(thrown.exception()).contains(before.exception())
-                : before.equals(thrown))) {
-            return null;
+        boolean isThrownAnew = thrown.equals(before) && !thrown.isUncaught(); // A program may keep one to throw.
+        if (before != null && !isThrownAnew && before.isUncaught() == thrown.isUncaught()) {
+            boolean isWrapped = before.isUncaught() && Throwables.chain(thrown.exception()).contains(before.exception());
+            if (isWrapped || before.exception().equals(thrown.exception())) {
+                return null;
+            }
+        }
+        String origin = thrown.isUncaught() ? Throwables.lostOrigin(thrown.exception(), thread) : null;
+        if (origin != null) {
+            wire.note("The exception began at " + origin + ". To stop there, use the exception filter all.");
         }
         last.put(thread, thrown);
         return Body.of("reason", "exception").with("text", thrown.exception().referenceType().name());
@@ -161,48 +167,15 @@ final class Exceptions {
         return false;
     }
 
-    Body info(ThreadReference thread) throws Exception {
+    Body info(ThreadReference thread) {
         Thrown thrown = last.get(thread);
         if (thrown == null) {
             throw new Refusal("This thread has not stopped for an exception.");
         }
-        List<ObjectReference> chain = chain(thrown.exception());
-        Body details = null;
-        for (int index = chain.size() - 1; index >= 0; index--) {
-            details = Body.of("typeName", chain.get(index).referenceType().name())
-                    .with("message", message(chain.get(index), thread))
-                    .with("innerException", details == null ? null : List.of(details));
-        }
+        Body details = Throwables.details(thrown.exception(), thread);
         return Body.of("exceptionId", details.text("typeName"))
                 .with("description", details.text("message"))
                 .with("breakMode", thrown.isUncaught() ? "unhandled" : "always")
                 .with("details", details);
-    }
-
-    /** The exception that a thread last stopped for, or null. */
-    ObjectReference of(ThreadReference thread) {
-        return last.containsKey(thread) ? last.get(thread).exception() : null;
-    }
-
-    /** An exception and its causes. One without a cause has itself in that field. */
-    private static List<ObjectReference> chain(ObjectReference exception) {
-        List<ObjectReference> chain = new ArrayList<>();
-        Value next = exception;
-        while (next instanceof ObjectReference each && !chain.contains(each) && chain.size() < MAX_CAUSES) {
-            chain.add(each);
-            next = Jdk.field(each, "target") instanceof ObjectReference wrapped ? wrapped : Jdk.field(each, "cause");
-        }
-        return chain;
-    }
-
-    /** The message as it is stored. Only the JVM's own account of a null pointer has to be asked for. */
-    private String message(ObjectReference exception, ThreadReference thread) throws Exception {
-        Value message = Jdk.field(exception, "detailMessage");
-        if (message == null && exception.referenceType().name().equals("java.lang.NullPointerException")) {
-            Method getter = exception.referenceType().methodsByName("getMessage").get(0);
-            message = calls.on(thread,
-                    () -> exception.invokeMethod(thread, getter, List.of(), ObjectReference.INVOKE_SINGLE_THREADED));
-        }
-        return message instanceof StringReference text ? text.value() : null;
     }
 }

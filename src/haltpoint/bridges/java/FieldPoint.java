@@ -2,11 +2,16 @@ package haltpoint;
 
 import com.sun.jdi.Field;
 import com.sun.jdi.ReferenceType;
+import com.sun.jdi.event.Event;
+import com.sun.jdi.event.ModificationWatchpointEvent;
+import com.sun.jdi.event.WatchpointEvent;
 import com.sun.jdi.request.EventRequestManager;
 import com.sun.jdi.request.WatchpointRequest;
 
 /** A breakpoint on the writes or reads of a field, in one object or in all. */
 final class FieldPoint extends Point {
+    private static final int CHANGE_CHARS = 60;
+
     private final Watches.Watched watched;
     private final String access;
 
@@ -17,6 +22,17 @@ final class FieldPoint extends Point {
         if (watched == null) {
             problem = "its object belongs to another run. Set it again";
         }
+    }
+
+    /** What an event does to a field. Null for any other event. */
+    static String change(Event event) {
+        if (!(event instanceof WatchpointEvent access)) {
+            return null;
+        }
+        String before = access.field().name() + ": " + Values.text(access.valueCurrent(), CHANGE_CHARS);
+        return event instanceof ModificationWatchpointEvent write
+                ? before + " -> " + Values.text(write.valueToBe(), CHANGE_CHARS)
+                : before + " is read";
     }
 
     @Override

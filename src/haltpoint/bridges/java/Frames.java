@@ -51,7 +51,6 @@ final class Frames {
                 index++;
             }
         }
-        // The total is known only once every frame has been looked at.
         for (StackFrame frame : thread.frames(index, count - index)) {
             shown += Jdk.isGenerated(frame.location().declaringType()) ? 0 : 1;
         }
@@ -59,16 +58,18 @@ final class Frames {
     }
 
     private Body describe(Location place) {
-        Body frame = Body.of("name", place.declaringType().name() + "." + place.method().name())
+        Path path = null;
+        Body source = null;
+        try {
+            path = sources.of(place);
+            source = Body.of("name", place.sourceName()).with("path", path == null ? null : path.toString());
+        } catch (AbsentInformationException absent) {
+            // It was compiled with -g:none.
+        }
+        return Body.of("name", place.declaringType().name() + "." + place.method().name())
+                .with("source", source)
                 .with("line", Math.max(0, place.lineNumber()))
                 .with("column", 0)
-                .with("presentationHint", Jdk.owns(place) ? "subtle" : null);
-        try {
-            Path path = sources.of(place);
-            return frame.with(
-                    "source", Body.of("name", place.sourceName()).with("path", path == null ? null : path.toString()));
-        } catch (AbsentInformationException absent) {
-            return frame;
-        }
+                .with("presentationHint", path == null ? "subtle" : null);
     }
 }

@@ -15,8 +15,12 @@ final class Jdk {
     private Jdk() {}
 
     static boolean owns(ReferenceType type) {
+        return owns(type.name());
+    }
+
+    static boolean owns(String className) {
         for (String pattern : PATTERNS) {
-            if (type.name().regionMatches(0, pattern, 0, pattern.length() - 1)) {
+            if (className.regionMatches(0, pattern, 0, pattern.length() - 1)) {
                 return true;
             }
         }

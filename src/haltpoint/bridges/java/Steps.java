@@ -29,9 +29,13 @@ final class Steps {
 
     private final EventRequestManager requests;
     private StepRequest step;
+    private StepRequest interrupted;
+    private Location origin;
     private String reason;
     private boolean skipsJdk;
+    private boolean isDetour;
     private MethodExitRequest exit;
+    private int wanted;
     private int frameCount;
     private int exits;
     private MethodExitEvent returned;
@@ -45,10 +49,13 @@ final class Steps {
             throw new Refusal("This thread runs no Java code, so it cannot step. Select another.");
         }
         reason = "step";
+        isDetour = false;
         skipsJdk = !intoLibraries;
         Location here = thread.frame(0).location();
+        origin = here;
+        wanted = depth;
+        frameCount = thread.frameCount();
         if (depth == StepRequest.STEP_OUT && thread.virtualMachine().canGetMethodReturnValues()) {
-            frameCount = thread.frameCount();
             exits = 0;
             exit = requests.createMethodExitRequest();
             exit.addThreadFilter(thread);
@@ -65,12 +72,13 @@ final class Steps {
         request(thread, StepRequest.STEP_MIN, StepRequest.STEP_INTO);
     }
 
-    boolean isUnderWay(ThreadReference thread) {
-        return step != null && step.thread().equals(thread);
-    }
-
     /** The body of a stopped event, if the step ends with these events. */
     Body examine(List<Event> events) throws IncompatibleThreadStateException {
+        if (interrupted != null) {
+            ThreadReference thread = interrupted.thread();
+            interrupted = null;
+            return carryOn(thread);
+        }
         Body stop = null;
         for (Event event : events) {
             if (event instanceof MethodExitEvent left && event.request() == exit) {
@@ -80,12 +88,28 @@ final class Steps {
                 if (place.method().isBridge() || place.method().name().startsWith("access$")) {
                     requests.deleteEventRequest(step);
                     request(landed.thread(), StepRequest.STEP_LINE, StepRequest.STEP_INTO);
+                } else if (step.depth() == StepRequest.STEP_OUT && isDetour) {
+                    requests.deleteEventRequest(step);
+                    stop = carryOn(landed.thread());
                 } else {
                     stop = Body.of("reason", reason);
                 }
             }
         }
         return stop;
+    }
+
+    /** Takes up a step from wherever the thread is now. Gives the body of a stopped event if it is over. */
+    private Body carryOn(ThreadReference thread) throws IncompatibleThreadStateException {
+        int deeper = thread.frameCount() - frameCount;
+        Location here = thread.frame(0).location();
+        isDetour = deeper > 0 || (deeper == 0 && wanted == StepRequest.STEP_OUT);
+        if (isDetour || (deeper == 0 && here.lineNumber() == origin.lineNumber())) {
+            request(thread, StepRequest.STEP_LINE, isDetour ? StepRequest.STEP_OUT : wanted);
+            return null;
+        }
+        step = null;
+        return Body.of("reason", reason);
     }
 
     /** Ends the step. Gives the exit from the method that it left, if that returned a value. */
@@ -102,6 +126,9 @@ final class Steps {
 
     /** Moves a thread that is suspended once by one bytecode, and gives the events that it meets there. */
     Collection<Event> runInstruction(ThreadReference thread) throws InterruptedException {
+        if (step != null && step.thread().equals(thread)) {
+            return runInstructionOfStep(thread);
+        }
         Handover handover = new Handover(new SynchronousQueue<>());
         StepRequest request = requests.createStepRequest(thread, StepRequest.STEP_MIN, StepRequest.STEP_INTO);
         request.putProperty(Handover.class, handover);
@@ -113,6 +140,14 @@ final class Steps {
         }
         requests.deleteEventRequest(request);
         return events == null ? List.of() : events;
+    }
+
+    /** A thread has one step at a time, so the one under way is given up. {@link #examine} takes it up again. */
+    private Collection<Event> runInstructionOfStep(ThreadReference thread) throws InterruptedException {
+        interrupted = step;
+        requests.deleteEventRequest(step);
+        step = null;
+        return runInstruction(thread);
     }
 
     /** Hands events to {@link #runInstruction}, if they are what it waits for. */

@@ -40,10 +40,10 @@ final class Trigger {
     }
 
     /** Counts one pass, and logs it if that is due. Returns whether to stop, as a failed condition always does. */
-    boolean stops(ThreadReference thread, Calls calls, Wire wire) {
+    boolean stops(ThreadReference thread, Wire wire) {
         reached++;
         try {
-            if (!condition.isBlank() && !isTrue(calls.evaluate(condition, thread, 0))) {
+            if (!condition.isBlank() && !isTrue(Evaluator.evaluate(condition, thread, 0))) {
                 return false;
             }
         } catch (Evaluator.Failure | Refusal failure) {
@@ -57,7 +57,7 @@ final class Trigger {
         }
         fired++;
         if (!message.isEmpty()) {
-            wire.event("output", Body.of("category", "stdout").with("output", logLine(thread, calls) + "\n"));
+            wire.event("output", Body.of("category", "stdout").with("output", logLine(thread) + "\n"));
         }
         return message.isEmpty();
     }
@@ -83,7 +83,7 @@ final class Trigger {
         };
     }
 
-    private String logLine(ThreadReference thread, Calls calls) {
+    private String logLine(ThreadReference thread) {
         StringBuilder line = new StringBuilder();
         int depth = 0;
         int start = 0;
@@ -93,16 +93,16 @@ final class Trigger {
                 line.append(message, start, at);
                 start = at + 1;
             } else if (each == '}' && depth > 0 && --depth == 0) {
-                line.append(logged(message.substring(start, at), thread, calls));
+                line.append(logged(message.substring(start, at), thread));
                 start = at + 1;
             }
         }
         return line.append(message, start, message.length()).toString();
     }
 
-    private static String logged(String expression, ThreadReference thread, Calls calls) {
+    private static String logged(String expression, ThreadReference thread) {
         try {
-            Value value = calls.evaluate(expression, thread, 0);
+            Value value = Evaluator.evaluate(expression, thread, 0);
             String text = Values.text(value, LOGGED_CHARS);
             boolean isWhole = value instanceof StringReference && text.endsWith("\"") && !text.contains("…");
             return isWhole ? ((StringReference) value).value() : text;

@@ -2,10 +2,13 @@ package haltpoint;
 
 import com.sun.jdi.AbsentInformationException;
 import com.sun.jdi.ArrayReference;
+import com.sun.jdi.ArrayType;
 import com.sun.jdi.ByteValue;
+import com.sun.jdi.ClassNotLoadedException;
 import com.sun.jdi.Field;
 import com.sun.jdi.IncompatibleThreadStateException;
 import com.sun.jdi.IntegerValue;
+import com.sun.jdi.InvalidTypeException;
 import com.sun.jdi.LocalVariable;
 import com.sun.jdi.LongValue;
 import com.sun.jdi.ObjectReference;
@@ -32,17 +35,14 @@ final class Variables {
 
     private final Wire wire;
     private final Frames frames;
-    private final Calls calls;
     private final Handles<Container> handles = new Handles<>("variablesReference");
-    private final List<ObjectReference> pinned = new ArrayList<>();
     private Frames.Frame returnedTo;
     private Value returned;
     private boolean hasWarned;
 
-    Variables(Wire wire, Frames frames, Calls calls) {
+    Variables(Wire wire, Frames frames) {
         this.wire = wire;
         this.frames = frames;
-        this.calls = calls;
     }
 
     Container container(int reference) {
@@ -58,8 +58,7 @@ final class Variables {
 
     /** The program is about to move. */
     void forget() {
-        pinned.forEach(ObjectReference::enableCollection);
-        pinned.clear();
+        Evaluator.release();
         handles.clear();
         frames.forget();
         returnedTo = null;
@@ -110,27 +109,48 @@ final class Variables {
                 .filter(each -> each.name().equals(name) || each.name().equals("[" + name + "]"))
                 .findFirst()
                 .orElseThrow(() -> new Refusal("There is no variable " + name + " here."));
+        String access = member.expression() == null ? "" : member.expression();
+        if (parent.value() instanceof ObjectReference object && access.matches("\\[\\d+]|\\.[^(]+")) {
+            return describe("value", store(object, access, value, frame), frame, path(parent, member), arguments);
+        }
         String path = path(parent, member);
         if (path == null || (parent.kind() == Kind.VALUE
-                && !parent.value().equals(calls.evaluate(parent.expression(), frame.thread(), frame.index())))) {
+                && !parent.value().equals(Evaluator.evaluate(parent.expression(), frame.thread(), frame.index())))) {
             throw new Refusal("No expression is known to lead to " + name + ". Evaluate an assignment or a call.");
         }
-        if (!member.expression().startsWith(".get(")) {
+        if (parent.kind() != Kind.VALUE) {
             return evaluate("value", path + " = " + value, frame, arguments);
         }
-        String key = member.expression().substring(".get(".length(), member.expression().length() - 1);
-        boolean isMap = Layouts.contents(parent.value()).kind() == Contents.Kind.MAP;
-        calls.evaluate(parent.expression() + (isMap ? ".put(" : ".set(") + key + ", " + value + ")",
-                frame.thread(), frame.index());
+        String key = access.substring(".get(".length(), access.length() - 1);
+        String setter = Layouts.contents(parent.value()).kind() == Contents.Kind.MAP ? ".put(" : ".set(";
+        Evaluator.evaluate(parent.expression() + setter + key + ", " + value + ")", frame.thread(), frame.index());
         return evaluate("value", path, frame, arguments);
     }
 
-    private Body evaluate(String key, String source, Frames.Frame frame, Body arguments) throws Evaluator.Failure {
-        Value value = calls.evaluate(source, frame.thread(), frame.index());
-        if (value instanceof ObjectReference object) {
-            object.disableCollection(); // Nothing in the program may refer to it.
-            pinned.add(object);
+    /** Sets an array's element or an object's field, however the object was reached. */
+    private static Value store(ObjectReference object, String access, String source, Frames.Frame frame)
+            throws Evaluator.Failure {
+        try {
+            if (object instanceof ArrayReference array) {
+                String type = ((ArrayType) array.type()).componentTypeName();
+                Value value = Evaluator.evaluateAs(type, source, frame.thread(), frame.index());
+                array.setValue(Integer.parseInt(access.substring(1, access.length() - 1)), value);
+                return value;
+            }
+            Field field = object.referenceType().fieldByName(access.substring(1));
+            if (field.isFinal()) {
+                throw new Refusal(field.name() + " is final.");
+            }
+            Value value = Evaluator.evaluateAs(field.typeName(), source, frame.thread(), frame.index());
+            object.setValue(field, value);
+            return value;
+        } catch (InvalidTypeException | ClassNotLoadedException error) {
+            throw new Refusal("The value does not fit: " + error.getMessage());
         }
+    }
+
+    private Body evaluate(String key, String source, Frames.Frame frame, Body arguments) throws Evaluator.Failure {
+        Value value = Evaluator.evaluate(source, frame.thread(), frame.index());
         String expression = source.matches("[\\w$.\\[\\]]+") ? source : null;
         return describe(key, value, frame, expression, arguments);
     }
@@ -213,7 +233,7 @@ final class Variables {
         }
         body.with("type", Values.simpleName(value.type().name()));
         if (Values.hasMembers(value)) {
-            int size = value instanceof ArrayReference array ? array.length() : Values.size(value);
+            int size = Values.size(value);
             body.with("variablesReference", handles.add(new Container(Kind.VALUE, frame, value, expression)))
                     .with("indexedVariables", size > 0 ? size : null);
         }

@@ -21,14 +21,12 @@ final class Watches {
     private final VirtualMachine vm;
     private final Frames frames;
     private final Variables variables;
-    private final Calls calls;
     private final Map<String, Watched> ofObjects = new HashMap<>();
 
-    Watches(VirtualMachine vm, Frames frames, Variables variables, Calls calls) {
+    Watches(VirtualMachine vm, Frames frames, Variables variables) {
         this.vm = vm;
         this.frames = frames;
         this.variables = variables;
-        this.calls = calls;
     }
 
     /** Null for the field of an object that this run does not have. */
@@ -62,7 +60,7 @@ final class Watches {
 
     private Body member(String owner, String name, Frames.Frame frame) throws Evaluator.Failure {
         try {
-            return calls.evaluate(owner, frame.thread(), frame.index()) instanceof ObjectReference object
+            return Evaluator.evaluate(owner, frame.thread(), frame.index()) instanceof ObjectReference object
                     ? describe(object.referenceType(), name, object)
                     : Body.of("description", owner + " is no object");
         } catch (Evaluator.Failure noValue) {

@@ -66,7 +66,11 @@ public class Depot {
 
     static void dereference() {
         String name = null;
-        name.length(); // mark: null
+        try {
+            name.length(); // mark: null
+        } finally {
+            made++;
+        }
     }
 
     static void race() throws Exception {
