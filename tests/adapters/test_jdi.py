@@ -99,7 +99,7 @@ async def test_a_field_of_one_object_stops_after_it_is_written(agent, launch):
 async def test_a_step_goes_on_past_a_write_that_is_not_wanted(agent, launch):
     await launch("count", breakpoints=at(DEPOT, "call"))
     await agent("set_data_breakpoints", watch_name="depot.stock", condition="stock > 6")
-    stop = await agent.snap("next")
+    stop = await agent.snap("step_over")
     assert (stop["stop_reason"], line(stop)) == ("step", line_of(DEPOT, "loop"))
 
 
@@ -160,7 +160,7 @@ async def test_each_of_several_threads_gets_its_stop(agent, launch):
     stop, seen = await launch("race", breakpoints=at(DEPOT, "add")), []
     while stop["exit_code"] is None:
         seen.append(await agent.value("Integer.toString(amount)"))
-        assert line(await agent.snap("next")) == line_of(DEPOT, "added")
+        assert line(await agent.snap("step_over")) == line_of(DEPOT, "added")
         stop = await agent.snap("continue")
     assert sorted(seen) == ['"0"', '"1"', '"2"', '"3"']
 

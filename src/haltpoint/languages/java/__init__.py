@@ -57,7 +57,7 @@ class Java(Language):
         return _source_folders(self.target, self.root)
 
     def is_runtime(self, frame: StackFrame) -> bool:
-        return not frame.has_source
+        return self.is_library(frame)
 
 
 def _source_folders(target: Target, root: Path) -> list[Path]:
