@@ -100,7 +100,7 @@ async def test_a_step_goes_on_past_a_write_that_is_not_wanted(agent, launch):
     await launch("count", breakpoints=at(DEPOT, "call"))
     await agent("set_data_breakpoints", watch_name="depot.stock", condition="stock > 6")
     stop = await agent.snap("step_over")
-    assert (stop["stop_reason"], line(stop)) == ("step", line_of(DEPOT, "loop"))
+    assert (stop["stop_reason"], line(stop)) == ("step", line_of(DEPOT, "call") + 1)
 
 
 async def test_a_static_field_is_watched_and_a_local_is_refused(agent, launch):
