@@ -19,6 +19,7 @@ from .processes import Skipped, is_alive, is_traced, until
 from .server import PATIENCE
 
 _PROGRAMS = Path(__file__).resolve().parent / "programs"
+_JDWP = "-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,address=127.0.0.1:0"
 _CC = ("cc", "-g", "-o")
 
 
@@ -88,6 +89,7 @@ SUBJECTS = {
             on_socket=True,
         ),
         Subject("rdbg", "tick.rb", None, ["ruby", "-rdebug/open_nonstop"], on_socket=True),
+        Subject("jdi", "Tick.java", r"java .*haltpoint\.Bridge", ["java", _JDWP]),
         Subject("replay", "tick.py", r"haltpoint\.bridges\.replay", [sys.executable]),
     )
 }

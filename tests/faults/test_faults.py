@@ -62,6 +62,7 @@ def test_the_long_run_has_every_fault_in_every_state_on_every_adapter():
         "dlv/launched/stopped/kill/program",
         "gdb/attached/stopped/freeze/adapter",
         "rdbg/attached/stopped/kill/adapter",
+        "jdi/attached/stopped/kill/adapter",
     ],
 )
 async def test_every_promise_holds_through_a_fault(name, folder):
