@@ -103,7 +103,8 @@ async def examine(reader: Reader, stop: Stop) -> Incident:
         shown = await frames.stack(reader, stack[test.frames])
         finding = Finding("failed test", f"{test.name}: {test.message}".rstrip(": "), shown)
         return Incident(finding, Thrown(thrown.type, test.message), place, Severity.FATAL, test.name)
-    shown = await frames.stack(reader, stack, start=first_shown(reader, thrown, stack, bool(test)))
+    own = stack[: test.frames.stop] if test else stack
+    shown = await frames.stack(reader, own, start=first_shown(reader, thrown, stack, bool(test)))
     if stop.failure_trap:  # Its output has had time to arrive.
         thrown = await snapshot.read_thrown(reader.debuggee, stop, MESSAGE_CHARS)
     finding = Finding(
