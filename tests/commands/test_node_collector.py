@@ -124,3 +124,39 @@ async def test_recursion_and_loops_stay_short(run):
     answer = await run("trace_call", source, function="sum")
     assert answer["verdict"] == "sum returned 11715"
     assert len(answer["steps"]) < 10
+
+
+async def test_a_listener_of_the_process_has_no_frame_of_ours_under_it(run):
+    source = """
+        for (const event of ["beforeExit", "exit", "unhandledRejection", "own"])
+          process.once(event, () => console.log(event, Error().stack.includes(".cjs")));
+        setImmediate(() => console.log(process.emit("own"), process.emit("own")));
+        Promise.reject(new Error("lost"));
+        """
+    lines = ["unhandledRejection false", "own false", "true false", "beforeExit false", "exit false"]
+    assert (await run("diagnose", source))["output"].splitlines() == lines
+
+
+async def test_the_fields_that_the_function_names_come_first(run):
+    source = """
+        function stop(given) {
+          if (!given.field58) return;
+          throw new Error(typeof given);
+        }
+        stop(Object.fromEntries([...Array(60).keys()].map((n) => [`field${n}`, n])));
+        """
+    assert values((await run("diagnose", source))["frames"][0])["given"].startswith("{field58: 58, field0: 0")
+
+
+@pytest.mark.parametrize("reporter", ["tap", "spec"])
+async def test_node_test_is_counted_as_it_counts(ask, write, reporter):
+    needs.program("node")
+    source = """
+        const { test } = require("node:test");
+        test("throws", (t) => { console.log("own words"); throw new Error(t.name + typeof t); });
+        test("late", { timeout: 20 }, () => new Promise((done) => setTimeout(done, 200)));
+        """
+    command = ["node", "--test", f"--test-reporter={reporter}", str(write("a.test.js", source))]
+    answer = await ask("diagnose", command=command)
+    assert answer["tests"] == {"passed": 0, "failed": 1, "skipped": 0, "cancelled": 1}
+    assert "t" not in values(answer["frames"][0])

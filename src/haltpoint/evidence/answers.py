@@ -103,7 +103,7 @@ def _all_clear(evidence: Evidence) -> str:
     tests, claims = evidence.tests, evidence.claims
     if evidence.exit_code and (tests or evidence.is_command):
         return "its cause was not seen, so read the output"
-    if tests and not tests.failed:
+    if tests and not tests.unsuccessful:
         return "no test failed" if tests.passed else claims.say(Claim.NO_TEST)
     if evidence.is_command:
         return claims.say(Claim.NO_FAILURE_IN, FOLLOWED)

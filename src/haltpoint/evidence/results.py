@@ -81,6 +81,12 @@ class TestCounts(Record):
     passed: int
     failed: int
     skipped: int
+    cancelled: int | None = None
+    """Those that the runner gave up on, if it counts them apart from the failed."""
+
+    @property
+    def unsuccessful(self) -> int:
+        return self.failed + (self.cancelled or 0)
 
     def __str__(self) -> str:
         return ", ".join(f"{count} {word}" for word, count in vars(self).items() if count or word == "passed")

@@ -88,6 +88,8 @@ class ProbedProcess:
     is_child: bool = False
     tests: dict[object, str] = field(default_factory=dict)
     """Each test's latest status: running, passed, failed or skipped; or broken, for a file or group."""
+    cancelled: set[object] = field(default_factory=set)
+    """The failed tests that their runner counts as cancelled."""
     titles: dict[object, list[str]] = field(default_factory=dict)
     """For a test whose key is only a number: its file, its groups and its own title."""
     messages: list[Json] = field(default_factory=list)
@@ -141,6 +143,8 @@ class ProbedProcess:
                 }
         if test := message.get("test"):
             self.tests[test["id"]] = test["status"]
+            if test.get("cancelled"):
+                self.cancelled.add(test["id"])
             if "titles" in test:
                 self.titles[test["id"]] = test["titles"]
         if not self.outlined and _KNOWN.isdisjoint(message) and len(self.messages) < _MAX_MESSAGES:

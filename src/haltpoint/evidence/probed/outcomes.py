@@ -25,8 +25,14 @@ def outermost(processes: Sequence[ProbedProcess]) -> list[ProbedProcess]:
 
 def counts(processes: Sequence[ProbedProcess]) -> TestCounts | None:
     own = (each for each in processes if each.tests and not _is_under_a_test(each, processes))
-    tally = Counter(status for each in own for status in each.tests.values())
-    return TestCounts(tally["passed"], tally["failed"], tally["skipped"]) if tally else None
+    tally = Counter(
+        "cancelled" if key in e.cancelled else status for e in own for key, status in e.tests.items()
+    )
+    return (
+        TestCounts(tally["passed"], tally["failed"], tally["skipped"], tally.get("cancelled"))
+        if tally
+        else None
+    )
 
 
 def unended(processes: Sequence[ProbedProcess]) -> list[str]:
@@ -49,7 +55,7 @@ def check_selection(run: ProbeRun, evidence: Evidence) -> None:
     if not (tests or failures) and (why := runner.refusal(run.output.tail(4000)[1])):
         raise BadRequest(f"{runner.name} ran no test: {why}.")
     if runner.is_unknown(
-        asked, run.exit_code, [each.name for each in failures], bool(tests and tests.failed)
+        asked, run.exit_code, [each.name for each in failures], bool(tests and tests.unsuccessful)
     ):
         raise unknown_test(asked.test, runner.known_tests(asked))
 
@@ -78,7 +84,7 @@ def relevant(run: ProbeRun, evidence: Evidence) -> list[tuple[ProbedProcess, Fai
                     or any(e.origin == "test" and e.title == failure.title for e in process.failures)
                 )
             elif origin == "printed":
-                is_kept = not (has_passed or (tests and tests.failed))
+                is_kept = not (has_passed or (tests and tests.unsuccessful))
             elif origin in ("log", "traceback"):
                 is_kept = not (tests and has_passed)
             elif origin == "main" and process.is_child and (tests or evidence.is_command):
@@ -87,7 +93,7 @@ def relevant(run: ProbeRun, evidence: Evidence) -> list[tuple[ProbedProcess, Fai
             else:
                 is_kept = True
             kept += [(process, failure)] if is_kept else []
-    if children and (has_passed or (tests and tests.failed and len(children) > _CHILDREN_OF_TESTS)):
+    if children and (has_passed or (tests and tests.unsuccessful and len(children) > _CHILDREN_OF_TESTS)):
         first = children[0][1].title.partition("\n")[0][:200]
         evidence.notes.append(
             f"{len(children)} of its processes died of an exception, and it went on. The first: {first}"

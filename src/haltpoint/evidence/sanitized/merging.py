@@ -81,7 +81,7 @@ def _is_echo(other: Finding, finding: Finding, evidence: Evidence, is_only: bool
     """Whether another finding is the same fault, seen from outside."""
     is_there = _start_in(other.frames, finding) is not None
     if other.kind == "failed test":
-        is_one = not (evidence.tests and evidence.tests.failed > 1) and finding.kind != other.kind
+        is_one = not (evidence.tests and evidence.tests.unsuccessful > 1) and finding.kind != other.kind
         return is_one and bool(_ECHO.search(other.title)) and (is_there or is_only)
     if other.kind != "crash":
         return False

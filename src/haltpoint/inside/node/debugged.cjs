@@ -15,13 +15,11 @@ function watchAwaits(pathAtExit) {
     forgetModules();
   };
   Object.defineProperty(require("node:inspector"), Symbol.for("haltpoint"), { value: write });
-  const apply = (emit, self, given) => {
-    if (given[0] === "beforeExit") holding.onEmptied();
-    if (given[0] === "exit" && holding.isLeftWaiting()) write(pathAtExit);
-    return Reflect.apply(emit, self, given);
-  };
-  const value = new Proxy(process.emit, { apply });
-  Object.defineProperty(process, "emit", { value, writable: true, configurable: true });
+  require("./emits.cjs").intercept((event, listeners) => {
+    if (event === "beforeExit") holding.onEmptied();
+    if (event === "exit" && holding.isLeftWaiting()) write(pathAtExit);
+    return listeners;
+  });
   holding.start();
 }
 

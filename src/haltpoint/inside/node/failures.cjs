@@ -4,6 +4,7 @@ const { stripVTControlCharacters } = require("node:util");
 const { isMainThread } = require("node:worker_threads");
 const awaits = require("./awaits.cjs");
 const { guarded, milliseconds, send } = require("./channel.cjs");
+const { intercept } = require("./emits.cjs");
 const frames = require("./frames.cjs");
 const hangs = require("./hangs.cjs");
 const holding = require("./holding.cjs");
@@ -130,15 +131,19 @@ function install(watchesThrows) {
   };
   process.on("uncaughtExceptionMonitor", guarded(onUncaught));
   // A listener of ours would keep Node from ending the program for a rejection.
-  const [{ emit }, onRejection] = [process, guarded((error) => report(error, "handler"))];
+  const onRejection = guarded((error) => report(error, "handler"));
   const sendAwaits = guarded(() => send({ awaits: readAwaits() }));
-  process.emit = function (event, ...given) {
-    if (event === "worker" && given[0] === hangs.watcher()) return false;
+  let isWatcherAnnounced = false;
+  const unlessWatcher = (listeners) => (worker) => {
+    if (worker === hangs.watcher()) isWatcherAnnounced = true;
+    else for (const each of listeners) each.call(process, worker);
+  };
+  intercept((event, listeners) => {
+    if (event === "worker" && hangs.watcher() && !isWatcherAnnounced) return [unlessWatcher(listeners)];
     if (event === "beforeExit") holding.onEmptied();
     if (event === "exit" && !hasTests && holding.isLeftWaiting()) sendAwaits();
-    if (event === "unhandledRejection" && process.listenerCount(event)) onRejection(given[0]);
-    return emit.call(this, event, ...given);
-  };
+    return event === "unhandledRejection" && listeners.length ? [onRejection, ...listeners] : listeners;
+  });
   // A program may catch an error, print it and exit. The server looks for it in the output.
   const onExit = (code) =>
     code && !hasReported && throws.slice(-MAX_CAUSES).forEach(({ error }) => report(error, "printed"));

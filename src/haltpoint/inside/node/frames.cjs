@@ -9,6 +9,8 @@ const { ABSENT, isObject, member, preview } = require("./values.cjs");
 const [MAX_FRAMES, MAX_DETAILED, MAX_LOCALS, NEAR_LINES] = [200, 4, 40, 4];
 const LOCAL_SCOPES = ["local", "block", "catch"];
 const MODULE_NAMES = /^(__\w+|exports|module|require|arguments)$/;
+const RUNNERS_CONTEXT = /^(Test|Suite)Context \{\}$/; // node:test keeps all its state private.
+const [UNCUT_CHARS, FUNCTION_LINES] = [120, 100];
 const sourceLines = new Map();
 const stockStackText = Error.prepareStackTrace;
 
@@ -54,11 +56,18 @@ function isModule(value) {
   return 2 * keys.filter((key) => typeof member(value, key) === "function").length > keys.length;
 }
 
-const shown = (pairs) =>
+/** A value that will be cut begins with the fields that `fieldsOf` gives for its name. */
+function textOf(name, value, fieldsOf) {
+  const text = preview(value);
+  return fieldsOf && text.length > UNCUT_CHARS ? preview(value, undefined, [], fieldsOf(name)) : text;
+}
+
+const shown = (pairs, fieldsOf) =>
   [...pairs]
     .filter(([, value]) => typeof value !== "function")
     .slice(0, MAX_LOCALS)
-    .map(([name, value]) => ({ name, value: preview(value) }));
+    .map(([name, value]) => ({ name, value: textOf(name, value, fieldsOf) }))
+    .filter(({ value }) => !RUNNERS_CONTEXT.test(value));
 
 function linesOf(file) {
   if (!sourceLines.has(file)) sourceLines.set(file, readFileSync(file, "utf8").split("\n"));
@@ -66,6 +75,22 @@ function linesOf(file) {
 }
 
 const lineOf = ({ file, line }) => linesOf(file)[line - 1] ?? "";
+
+/** For a variable's name, its fields that the frame's function names, the nearest to the frame's line first. */
+function namedFields(callFrame, { file, line }) {
+  const script = byId.get(callFrame.location.scriptId);
+  const scope = callFrame.scopeChain.find((each) => each.type === "local");
+  const [start, end] = [scope?.startLocation, scope?.endLocation].map((at) => at && script.original(at).line);
+  const first = Math.max(start || line - NEAR_LINES, line - FUNCTION_LINES, 1);
+  const uses = linesOf(file)
+    .slice(first - 1, Math.min(end || line + NEAR_LINES, line + FUNCTION_LINES))
+    .map((text, index) => ({ text: text.slice(0, 400), distance: Math.abs(first + index - line) }))
+    .sort((one, other) => one.distance - other.distance)
+    .flatMap(({ text }) => text.match(/[\w$]+(\??\.[\w$]+)+/g) ?? [])
+    .map((path) => path.replaceAll("?", ""));
+  return (name) =>
+    uses.filter((path) => path.startsWith(`${name}.`)).map((path) => path.slice(name.length + 1).split(".")[0]);
+}
 
 /** The frame's locals, and as `nearby` the values that the lines around it may use. The server chooses. */
 function withValues(callFrame, frame) {
@@ -95,7 +120,9 @@ function withValues(callFrame, frame) {
       nearby.set((path += part), value);
     }
   }
-  return { ...frame, locals: shown(own), nearby: shown(nearby) };
+  let found; // Most values are short, and a throw must be quick.
+  const fieldsOf = (name) => (found ??= namedFields(callFrame, frame))(name);
+  return { ...frame, locals: shown(own, fieldsOf), nearby: shown(nearby, fieldsOf) };
 }
 
 /** The user's frames, the first few with values. With `fromTop`, the innermost frame leads in any case. */

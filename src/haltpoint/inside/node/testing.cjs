@@ -13,10 +13,10 @@ const ids = new WeakMap();
 let lastId = 0;
 
 /** A later result for the same `test` object replaces the earlier one, as when it is retried. */
-const finished = guarded((test, name, status, error, { titles, ...options } = {}) => {
+const finished = guarded((test, name, status, error, { titles, cancelled, ...options } = {}) => {
   if (!ids.has(test)) ids.set(test, ++lastId);
   const id = ids.get(test);
-  send({ test: { id, status, titles } });
+  send({ test: { id, status, titles, cancelled } });
   if (["failed", "broken"].includes(status)) failures.report(error, "test", name, { ...options, id });
   failures.onTestResult();
 });
@@ -198,7 +198,8 @@ function watchNodeTest() {
     const error = this.error?.cause ?? this.error;
     const stack = `    at ${this.loc?.file}:${this.loc?.line}:${this.loc?.column}`;
     const thrown = typeof error === "string" ? { message: error, stack } : error;
-    finished(this, name, status, thrown, { titles: [process.argv[1] ?? "", ...nestedTitles(this)] });
+    const cancelled = status === "failed" && this.cancelled;
+    finished(this, name, status, thrown, { titles: [process.argv[1] ?? "", ...nestedTitles(this)], cancelled });
   };
   // Each test is an AsyncResource, which is the one public way to its class.
   const hook = createHook({

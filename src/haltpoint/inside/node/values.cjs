@@ -39,7 +39,8 @@ function className(value) {
   return typeof name === "string" && name ? name : "Object";
 }
 
-function preview(value, room = ROOM, outer = []) {
+/** `first` names the fields to put before the others. */
+function preview(value, room = ROOM, outer = [], first = []) {
   if (!isObject(value)) return inspect(value, { maxStringLength: STRING_CHARS, breakLength: Infinity });
   if (types.isProxy(value)) {
     const target = engine.slotsOf(value)["[[Target]]"];
@@ -90,7 +91,9 @@ function preview(value, room = ROOM, outer = []) {
   const text = builtIn(value);
   if (text) return text;
   const pair = (key, left) => `${/^[\w$]+$/.test(key) ? key : inspect(key)}: ${property(key, left)}`;
-  return list(name === "Object" ? "{" : `${name} {`, keys(value), pair, "}");
+  const own = keys(value);
+  const ordered = first.length ? new Set([...first.filter((key) => own.includes(key)), ...own]) : own;
+  return list(name === "Object" ? "{" : `${name} {`, ordered, pair, "}");
 }
 
 /** The text of a date, a pattern, a boxed primitive or a URL. `inspect` would read a subclass's getters. */
