@@ -78,3 +78,38 @@ def test_contents_come_before_types(text, shown):
 )
 def test_joined_messages_are_read_one_at_a_time(message, sides):
     assert expected_and_actual(message, "") == sides
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("b.U {B: []uint8 len: 3, cap: 3, [34,195,169]}", 'b.U {B: b"\\"é"}'),
+        ("b.U {B: []uint8 len: 2, cap: 2, [0,104]}", "b.U {B: [0,104]}"),
+        ("b.U {B: []uint8 len: 9, cap: 9, [104,105,...+7 more]}", 'b.U {B: b"hi"...+7 more}'),
+        ("b.U {D: interface {}(string) *(*interface {})(0x71), N: 1}", "b.U {D: string(…), N: 1}"),
+        ("b.U {D: interface {} nil, S: map[int]struct {} nil}", "b.U {D: nil, S: nil}"),
+        ("b.U {mu: sync.Mutex {state: 1, sema: 0}, N: 1}", "b.U {mu: {state: 1, …}, N: 1}"),
+        ('b.U {S: "mu: sync.Mutex {"}', 'b.U {S: "mu: sync.Mutex {"}'),
+    ],
+)
+def test_bytes_interfaces_and_locks_are_readable(text, shown):
+    assert contents_first(text) == contents_first(shown) == shown
+
+
+async def test_a_versioned_package_shows_its_name_and_its_own_fields(ask, package, write):
+    write("go.mod", "module example.com/shop/v2\ngo 1.21\n")
+    package("""import ("context"; "sync")
+    type pool struct { mu sync.Mutex; rw sync.RWMutex; ctx context.Context; wg sync.WaitGroup; size int }
+    func TestPool(t *testing.T) {
+        ctx, cancel := context.WithCancel(context.Background())
+        defer cancel()
+        var held any = &pool{ctx: ctx, size: 3}
+        data, password := []byte("hello"), []byte("hunter" + "22")
+        t.Fatal(held != nil, len(data), len(password))
+    }""")
+    frame = (await ask("diagnose", test="TestPool", **SLOW))["frames"][0]
+    shown = values(frame)
+    assert frame["name"] == "shop.TestPool"
+    assert shown["held"].endswith("{mu: {…}, rw: {…}, ctx: context.cancelCtx(…), wg: {…}, size: 3}")
+    assert (shown["data"], shown["ctx"]) == ('len 5 b"hello"', "context.cancelCtx(…)")
+    assert "hunter" not in shown["password"]

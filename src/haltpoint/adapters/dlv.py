@@ -16,6 +16,7 @@ from haltpoint.adapters.dlv_hits import MissedHits
 from haltpoint.adapters.dlv_values import contents_first
 from haltpoint.core.blind_spots import BlindSpot
 from haltpoint.core.errors import HaltpointError
+from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Attach, Launch, is_served
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
@@ -200,6 +201,12 @@ class _Connection(Connection):
             data += bytes.fromhex("".join(re.findall(r"\s0x([0-9a-f]{2})\b", printed)))
         return {"address": hex(start), "data": base64.b64encode(data).decode()}
 
+    async def do_stackTrace(self, arguments: Body) -> Body:
+        body = await self.client.request("stackTrace", arguments)
+        for frame in body.get("stackFrames") or ():
+            frame["name"] = _by_package(frame["name"], (frame.get("source") or {}).get("path"))
+        return body
+
     async def do_threads(self, arguments: Body) -> Body:
         threads = (await self.client.request("threads")).get("threads") or []
         return {"threads": [{**each, "name": f"goroutine {each['id']}"} for each in threads]}
@@ -271,6 +278,15 @@ class _Connection(Connection):
                 self.emit(event, {"category": "important", "output": text})
         else:
             self.emit(event, body)
+
+
+def _by_package(function: str, path: str | None) -> str:
+    """Delve names a package by the end of its import path, which may be a version: `v2`, or `yaml%2ev3`."""
+    versioned = re.match(r"(?:[\w-]+%2e)?v\d+(?:_test)?(?=\.)", function)
+    if not (versioned and path):
+        return function
+    clauses = (re.match(r"package (\w+)\s*(?:$|;|/[/*])", line) for line in source_lines(path))
+    return next((found[1] + function[versioned.end() :] for found in clauses if found), function)
 
 
 class Delve(Adapter):

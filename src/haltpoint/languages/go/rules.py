@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from haltpoint.adapters import dlv_panics
-from haltpoint.adapters.dlv_values import contents_first
+from haltpoint.adapters.dlv_values import contents_first, without_machinery
 from haltpoint.core.frames import StackFrame, Thread, Thrown, Variable
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import read_variable
@@ -28,17 +28,24 @@ class Values(ValueRules):
 
     def tidy(self, text: str) -> str:
         text = re.sub(r"^(\d+) = 0x\w+$", r"\1", text)  # Delve repeats a number in hexadecimal.
+        text = _folded(text) if text.startswith("context.") else text
         return re.sub(r"^\S+ len: (\d+), cap: \d+, ", r"len \1 ", text)
 
     async def completed(self, reader: StopReader, local: Variable) -> Variable:
         """Delve cuts a text before its types are dropped, so a long struct is read by its fields."""
-        if local.value.endswith("...") and local.reference and re.match(r"\*?[\w./]* ?\{", local.value):
+        struct = re.match(r"((?!context\.)[\w./]+(?: \{\})?\([\w./*]+\) )?\*?[\w./]* ?\{", local.value)
+        if struct and local.value.endswith("...") and local.reference:
             with contextlib.suppress(Refused):
                 members, total = await reader.read_members(local, 0, MAX_MEMBERS)
+                if struct[1] and total == 1:  # An interface's only member is what it holds.
+                    members, total = await reader.read_members(members[0], 0, MAX_MEMBERS)
                 if total == 1 and not members[0].name:  # A pointer's only member is its struct.
                     members, total = await reader.read_members(members[0], 0, MAX_MEMBERS)
-                fields = [f"{each.name}: {each.value}" for each in members] + ["…"] * (total > len(members))
-                return dataclasses.replace(local, value=contents_first(f"{{{', '.join(fields)}}}"))
+                fields = [f"{each.name}: {_folded(each.value)}" for each in members] + ["…"] * (
+                    total > len(members)
+                )
+                text = contents_first(f"{{{', '.join(fields)}}}")
+                return dataclasses.replace(local, value=(struct[1] or "") + text)
         return local
 
     def is_variable(self, name: str) -> bool:
@@ -46,6 +53,11 @@ class Values(ValueRules):
 
     def member_expression(self, path: Path, key: str, holder: Variable | None, is_exact: bool) -> str | None:
         return "".join(path) if holder or len(path) == 2 else None  # The first of two may be a package.
+
+
+def _folded(text: str) -> str:
+    """A lock or a context in short, without the dots of a cut that fell inside it."""
+    return re.sub(r"^(\{…\}|context\.\w+\(…\))\.\.\.$", r"\1", without_machinery(text))
 
 
 class Failures(FailureRules):
