@@ -276,3 +276,11 @@ async def test_attach_to_a_port_with_a_path_map(agent, write, tmp_path):
         await agent("disconnect")
         assert await process.stdout.readline()
         assert await answers(process) == "14"
+
+
+async def test_uncaught_exception_shows_the_variables_of_an_inlined_comprehension(agent, write):
+    source = "def f(rows):\n    return [1 / n for row in rows for n in row]\n\nf([[1], [2, 0]])\n"
+    runtime = needs.program("python3.13")
+    stop = await agent.snap("launch", program=write("p.py", source), stop_on_entry=False, runtime=runtime)
+    assert values(stop) == {"rows": "[[1], [2, 0]]", "row": "[2, 0]", "n": "0"}
+    assert (await agent.value("n + 1"), await agent.value("row")) == ("1", "[2, 0]")

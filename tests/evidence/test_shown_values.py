@@ -40,3 +40,18 @@ async def test_a_numpy_array_changed_in_place_is_shown_with_its_range(agent, wri
     assert text.count("uint8[10,25] min=0 max=249") == 1
     assert text.count("uint8[10,25] min=0 max=255") == 1  # It wraps round.
     assert "weights=float64[100] min=1.0 max=1.0 nan=1" in text
+
+
+async def test_the_fields_that_the_function_names_come_first(agent, write):
+    source = """
+        class Queue:
+            def drain(self):
+                left = self.field59
+                raise ValueError(left, self)
+
+        queue = Queue()
+        vars(queue).update({f"field{n}": n for n in range(60)})
+        queue.drain()
+        """
+    answer = await agent("diagnose", program=write("p.py", source))
+    assert values(answer["frames"][0])["self"].startswith("Queue(field59=59, field0=0")

@@ -3,11 +3,13 @@ import collections
 import dataclasses
 import datetime
 import enum
+import functools
 import os
 import shutil
 import subprocess
 import types
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -234,3 +236,19 @@ def test_other_pythons_give_the_same_previews(version):
         "[Point(x=1), <Colour.RED: 1>, PurePosixPath('a'), own]",
         "Login(password='[masked]', rows=list[1000]",
     ]
+
+
+def test_a_mock_shows_its_calls():
+    client = mock.MagicMock(return_value=3)
+    assert preview(client) == "MagicMock(calls=[], return_value=3)"
+    client(1)
+    client.log_in("ann", password=WORD)
+    calls = "[call(1), call.log_in('ann', password='[masked]')]"
+    assert preview(client) == f"MagicMock(calls={calls}, return_value=3)"
+    assert len(client.mock_calls) == 2
+
+
+def test_a_wrapper_shows_its_own_fields_first():
+    wrapper = functools.update_wrapper(Plain(), len)
+    wrapper.hits = 2
+    assert preview(wrapper).startswith("Plain(__wrapped__=<function len>, hits=2, ")

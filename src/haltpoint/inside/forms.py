@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from gc import get_referents
 from itertools import islice
 from types import FunctionType, MemberDescriptorType, MethodType
@@ -39,6 +39,17 @@ BRACKETS = {
 }
 _TEST_CASE_INTERNALS = frozenset(
     {"_testMethodName", "_outcome", "_testMethodDoc", "_cleanups", "_subtest", "_type_equality_funcs"}
+)
+_COPIED_BY_WRAPS = frozenset(
+    {
+        "__module__",
+        "__name__",
+        "__qualname__",
+        "__doc__",
+        "__annotations__",
+        "__annotate__",
+        "__type_params__",
+    }
 )
 _CALLABLE_KINDS = {
     "builtins.function": "function",
@@ -143,12 +154,19 @@ def by_attributes(value: object, count: int) -> Text | Group:
     hidden = {name for name, field in _fields(cls).items() if not field.repr}
     if "unittest.case.TestCase" in map(full_name, bases(cls)):
         hidden |= _TEST_CASE_INTERNALS
-    stored = attributes(value, count + len(hidden))
+    stored = attributes(value, count + len(hidden) + len(_COPIED_BY_WRAPS))
+    stored.sort(key=lambda pair: pair[0] in _COPIED_BY_WRAPS)
     items = [(unmangled(cls, name), item) for name, item in stored if name not in hidden]
     holds_attributes = any(lookup(cls, name)[1] is not None for name in ("__dict__", "__slots__"))
     if not items and (not holds_attributes or lookup(cls, "__next__")[1]):
         return label(f"<{type_name(cls)}>")
     return Group(f"{type_name(cls)}(", items, ")", "=")
+
+
+def reordered(group: Group, first: Sequence[str]) -> Group:
+    """A group of fields, beginning with those that `first` names."""
+    items = sorted(group.items, key=lambda pair: first.index(pair[0]) if pair[0] in first else len(first))
+    return Group(group.opening, items, group.closing, group.joiner, group.size)
 
 
 def unmangled(cls: type, name: str) -> str:

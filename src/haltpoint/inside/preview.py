@@ -7,11 +7,11 @@ methods, so that no override in a subclass runs.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any
 
-from . import bulk, forms, interruptions, masking, native_text, standins
+from . import bulk, forms, interruptions, masking, mocks, native_text, standins
 from .forms import Group, Text
 from .guarded import full_name, lookup, namespace, titled, type_name
 
@@ -19,14 +19,15 @@ redact = True
 run_reprs = True
 """Whether to try a `__repr__` written in Python, on stand-ins. Attributes are quicker, and show more."""
 
-_MAX_DEPTH = 50
+_MAX_DEPTH, _SEARCHED_FIELDS = 50, 200
 _LOOKAHEAD = 1024  # How far past a cut to look for the rest of a secret.
 
 
-def preview(value: object, limit: int = 100, name: str = "") -> str:
+def preview(value: object, limit: int = 100, name: str = "", first: Sequence[str] = ()) -> str:
     """The value on one line of about `limit` characters at most, with `…` wherever some is left out.
 
     `name` is the variable or expression that holds it, and decides whether it is masked.
+    If some of its fields must be left out, those in `first` are the last to go.
     It raises only what a signal handler of the program's does meanwhile.
     """
     cls = type(value)
@@ -39,7 +40,7 @@ def preview(value: object, limit: int = 100, name: str = "") -> str:
             text = repr(masking.mask_data(value, name) if redact else value)
             if len(text) <= limit:
                 return text
-        return _Writer(limit).fit(value, limit, name)
+        return _Writer(limit, first).fit(value, limit, name)
     except Exception:
         interruptions.pass_on()
         return f"<{type_name(cls)} …>"
@@ -57,9 +58,10 @@ def passing_exception_text(error: BaseException) -> str:
 class _Writer:
     """The state of one preview."""
 
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
+    def __init__(self, limit: int, first: Sequence[str]) -> None:
+        self._limit, self._first = limit, first
         self._max_items = limit // 3 + 2  # An item and its comma take three characters at least.
+        self._max_fields = max(self._max_items, _SEARCHED_FIELDS if first else 0)
         self._enclosing_ids: list[int] = []
         self._forms: dict[tuple[int, str], tuple[object, Text | Group]] = {}
 
@@ -72,6 +74,8 @@ class _Writer:
         if isinstance(form, Text):
             whole, cut = form.whole(), form.cut(room)
             return whole if whole is not None and len(whole) <= len(cut) else cut
+        if self._first and form.joiner == "=" and not self._enclosing_ids:
+            form = forms.reordered(form, self._first)
         opening, closing = form.cut_ends
         room -= len(opening) + len(closing)
         parts: list[str] = []
@@ -171,19 +175,19 @@ class _Writer:
         if kind in forms.BRACKETS:
             return forms.container(value, owner, self._max_items)
         if owner is object or kind == "types.SimpleNamespace":
-            return forms.by_attributes(value, self._max_items)
+            return forms.by_attributes(value, self._max_fields)
         if full_name(cls) in forms.SAFE_TO_REPR or forms.is_plain_time(value):
             return self._repr_text(repr(value), name)
         known = bulk.form(value, self._max_items) or forms.standard_form(
             value, owner, method, self._max_items
         )
-        if known:
+        if known := known or mocks.form(value, self._max_items):
             return known
         if native_text.is_safe(value):
             return self._repr_text(str.__str__(repr(value)), name)
         text = standins.text_of(value) if run_reprs and type(method) is FunctionType else None
         return (
-            forms.by_contents(value, owner, self._max_items) if text is None else self._repr_text(text, name)
+            forms.by_contents(value, owner, self._max_fields) if text is None else self._repr_text(text, name)
         )
 
     def _string(self, value: Any, base: Any, name: str) -> Text:

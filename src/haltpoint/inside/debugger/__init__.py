@@ -49,12 +49,14 @@ def main(config: Config, program: Program) -> None:
     except OSError as error:
         if not config.get("child"):  # A child may outlive a session that has detached from its parent.
             sys.exit(f"Cannot reach the debugger: {error}")
+    from ..probe import comprehensions
     from ..testing import Tests
     from . import children
     from .exceptions import send_note, stop_at_failure
     from .patching import send_unseen
 
     Tests(stop_at_failure, on_tracer_taken=send_note).install()
+    comprehensions.install()
     if "crashes" in config:
         _note_crashes(config["crashes"])
     program.on_uncaught(stop_at_failure)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import inspect
 import itertools
+import sys
 import threading
 from collections.abc import Callable
 from types import CodeType, FrameType
@@ -20,6 +21,7 @@ from _pydevd_bundle._debug_adapter.pydevd_base_schema import BaseSchema
 from .. import frames, preview, remembered, tasks
 from ..interpreter import own_locals, read_locals
 from ..members import Member, has_members, members, size_of
+from ..probe import captured, comprehensions
 from .awaiting import result_of
 from .patching import Handler, Message, answer, around, handlers, send_event
 from .threads import top_frames
@@ -132,8 +134,15 @@ def _new_reference(container: Container) -> int:
     return reference
 
 
+def _is_copy(value: object) -> bool:
+    return type(value) is captured.Flat or type(value) is captured.Shown
+
+
 def _describe(where: FrameRef, member: Member, arguments: Message, limit: int) -> Message:
     name, value, expression = member
+    if _is_copy(value):
+        text, kind = captured.text_of(value, name, limit), captured.kind_of(value)
+        return {"name": name, "value": text, "type": kind, "variablesReference": 0}
     in_hex = type(value) is int and (arguments.get("format") or {}).get("hex")
     described: Message = {
         "name": name,
@@ -149,6 +158,13 @@ def _describe(where: FrameRef, member: Member, arguments: Message, limit: int) -
     return described
 
 
+def _lost_variables(where: FrameRef) -> dict[str, object]:
+    """Those that Python dropped as the exception left the frame. A comprehension's are copies."""
+    lost = frames.deleted_except_variable(where.frame, where.error)
+    is_running = where.frame in frames.callers(sys._getframe())
+    return lost if is_running else {**lost, **comprehensions.copies(where.frame, where.error)}
+
+
 def _members(container: Container, start: int = 0, count: int | None = None, only: str = "") -> list[Member]:
     if not container.scope:
         return members(container.value, container.expression, start, count, only)
@@ -158,7 +174,7 @@ def _members(container: Container, start: int = 0, count: int | None = None, onl
     if container.scope == "globals":
         shown = frames.shown_variables(frame.f_globals, is_module=True)
     else:
-        names = {**read_locals(frame), **frames.deleted_except_variable(frame, container.where.error)}
+        names = {**read_locals(frame), **_lost_variables(container.where)}
         shown = frames.shown_variables(names, is_module=frame.f_code.co_name == "<module>")
     return [Member(name, value, name) for name, value in shown[start:][:count]]
 
@@ -188,7 +204,13 @@ def _awaits(code: CodeType) -> bool:
 
 def _value_of(expression: str, where: FrameRef) -> Member:
     code = _compiled(frames.mangle_private_names(expression, where.frame), "eval")
-    value = frames.evaluate(code, where.frame, frames.deleted_except_variable(where.frame, where.error))
+    lost = _lost_variables(where)
+    for name in code.co_names:
+        if _is_copy(lost.get(name)) and name != expression.strip():
+            raise NameError(
+                f"{name} ended with its comprehension, and only its text was kept. Evaluate it alone."
+            )
+    value = frames.evaluate(code, where.frame, lost)
     value = result_of(value) if _awaits(code) else value
     return Member(expression, value, expression if expression.isidentifier() else f"({expression})")
 

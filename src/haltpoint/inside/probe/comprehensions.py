@@ -71,9 +71,14 @@ def _keep(frame: FrameType, names: dict[int, list[str]], error: BaseException) -
 
 def variables(frame: FrameType, error: BaseException | None) -> dict[str, str]:
     """The text of each variable of the comprehension in which `error` arose in that frame."""
+    return {name: text_of(value, name, _CHARS) for name, value in copies(frame, error).items()}
+
+
+def copies(frame: FrameType, error: BaseException | None) -> dict[str, object]:
+    """The same variables, as `capture` has copied them."""
     entry = error.__traceback__ if error is not None and _kept else None
     while entry is not None:
         if entry.tb_frame is frame and (kept := _kept.get((id(error), id(frame), entry.tb_lineno))):
-            return {name: text_of(value, name, _CHARS) for name, value in kept.items()}
+            return kept
         entry = entry.tb_next
     return {}

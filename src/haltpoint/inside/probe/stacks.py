@@ -81,6 +81,22 @@ def describe(
     return described
 
 
+def _named_fields(place: Place) -> dict[str, list[str]]:
+    """By variable: its attributes that the place's function names, the nearest to the line first."""
+    line = place[1]
+    path = syntax.path_to(syntax.tree_of(place[0].f_code.co_filename), line)
+    functions = [each for each in path if isinstance(each, syntax.FUNCTIONS)]
+    nodes = [node for each in (functions or path)[-1:] for node in syntax.walk(each)]
+    fields: dict[str, list[str]] = {}
+    for use in sorted((e for e in nodes if isinstance(e, ast.Attribute)), key=lambda e: abs(e.lineno - line)):
+        holder, names = use.value, list[str]()
+        while isinstance(holder, ast.Attribute):
+            holder, names = holder.value, [holder.attr, *names]
+        if isinstance(holder, ast.Name):
+            fields.setdefault(".".join([holder.id, *names]), []).append(use.attr)
+    return fields
+
+
 def _lines_and_values(
     place: Place, is_main: bool, shown: dict[str, object], error: BaseException | None
 ) -> Data:
@@ -103,8 +119,12 @@ def _lines_and_values(
     fresh = [(name, value) for name, value in found.items() if name not in shown or shown[name] is not value]
     count, chars = (_TOP_VALUES, _TOP_CHARS) if is_main else (_OTHER_VALUES, _OTHER_CHARS)
     shown.update(fresh[:count])
+    fields = _named_fields(place)
     detail["locals"] = [
-        {"name": name, "value": own.get(name) or preview(value, bulk.room(value, chars), name)}
+        {
+            "name": name,
+            "value": own.get(name) or preview(value, bulk.room(value, chars), name, fields.get(name, ())),
+        }
         for name, value in fresh[:count]
     ]
     if len(fresh) > count:
