@@ -53,5 +53,5 @@ async def test_the_fields_that_the_function_names_come_first(agent, write):
         vars(queue).update({f"field{n}": n for n in range(60)})
         queue.drain()
         """
-    answer = await agent("diagnose", program=write("p.py", source))
+    answer = await agent("@diagnose", program=write("p.py", source))
     assert values(answer["frames"][0])["self"].startswith("Queue(field59=59, field0=0")
