@@ -160,3 +160,5 @@ async def test_node_test_is_counted_as_it_counts(ask, write, reporter):
     answer = await ask("diagnose", command=command)
     assert answer["tests"] == {"passed": 0, "failed": 1, "skipped": 0, "cancelled": 1}
     assert "t" not in values(answer["frames"][0])
+    assert "own words" in answer["output"]
+    assert "duration_ms" not in answer["output"]

@@ -55,3 +55,10 @@ async def test_the_fields_that_the_function_names_come_first(agent, write):
         """
     answer = await agent("@diagnose", program=write("p.py", source))
     assert values(answer["frames"][0])["self"].startswith("Queue(field59=59, field0=0")
+
+
+async def test_more_time_is_not_advised_for_a_loop_in_which_nothing_changes(agent, write):
+    path = write("test_p.py", "def test_spin():\n    n = 0\n    while n < 1:\n        n *= 2\n")
+    answer = await agent("@diagnose", test=str(path), timeout_ms=4000)
+    assert "none of its values changed" in answer["verdict"]
+    assert "timeout_ms" not in str(answer)

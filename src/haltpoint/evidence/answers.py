@@ -56,6 +56,8 @@ def diagnosis(inquiry: Inquiry, evidence: Evidence) -> Diagnosis:
             outcome.output = f"…\n{''.join(checks)[:chars].rstrip()}\n{ending}"
         return Diagnosis(verdict=verdict, kind=kind, frames=[], run=outcome)
     first, *others = evidence.findings
+    if first.kind == "failed test" and first.frames:
+        evidence.output = printed.without_reports(evidence.output)
     related = [*first.related]
     for other in others:
         related += [Stack(f"also {_verdict(inquiry, other)}", other.frames), *other.related]

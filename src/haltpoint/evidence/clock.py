@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Sequence
 from itertools import pairwise
 
 from haltpoint.evidence.findings import Finding
@@ -90,5 +91,9 @@ class Clock:
             Finding("unfinished", f"time ran out after {self.seconds:g} s, while {doing}") if doing else None
         )
 
-    def advice(self) -> str:
-        return f"To allow more time, pass timeout_ms={max(int(self.seconds) * 4, 60) * 1000}."
+    def advice(self, findings: Sequence[Finding]) -> list[str]:
+        """How to allow more time, unless it would go to a loop in which nothing changes."""
+        loops = [each.frames[0] for each in findings if each.kind == "busy loop" and each.frames]
+        if any(each.locals and each.changing is not None and not each.changing for each in loops):
+            return []
+        return [f"To allow more time, pass timeout_ms={max(int(self.seconds) * 4, 60) * 1000}."]

@@ -9,7 +9,7 @@ from haltpoint.evidence.results import Frame, Stack
 from haltpoint.inside.folding import fold
 from haltpoint.languages.base import Language
 from haltpoint.languages.rules.failures import PrintedError
-from haltpoint.runners.registry import runners_of
+from haltpoint.runners.registry import RUNNERS, runners_of
 from haltpoint.session.output import Output
 
 READ_CHARS = 200_000
@@ -35,6 +35,14 @@ def shortened(text: str, language: type[Language], keeps: Callable[[str], bool])
     for runner in runners_of(language):
         text = re.sub(runner.passed, "", text, flags=re.MULTILINE)
     return re.sub(language.failures.printed_stacks, kept, text, flags=re.MULTILINE)
+
+
+def without_reports(output: Output) -> Output:
+    """The output less a runner's own account of the failures, for a reply that has the failures already."""
+    whole = text = output.tail(READ_CHARS)[1]
+    for runner in RUNNERS:
+        text = runner.without_report(text)
+    return output if text == whole else as_output(text)
 
 
 def failed_checks(text: str) -> list[str]:

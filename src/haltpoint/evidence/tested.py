@@ -78,9 +78,9 @@ async def diagnose(inquiry: Inquiry) -> Evidence:
     if results:
         await add_results(inquiry, runner, target, results, evidence)
     if evidence.timed_out:
-        evidence.notes.append(clock.advice())
         running = results.running if results else []
         evidence.findings += [ending or await _hang(inquiry, runner, running, resources, evidence)]
+        evidence.notes += clock.advice(evidence.findings)
     elif evidence.exit_code and not evidence.findings:
         why = "no test failed" if results and results.passed else "no test result was printed"
         evidence.findings = [Finding("exit", f"{describe_exit(evidence.exit_code)}: {why}; see the output")]

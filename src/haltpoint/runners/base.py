@@ -194,6 +194,10 @@ class Runner:
         """The nth setting of each usual cause of flakiness that is its own or its language's."""
         return ()
 
+    def without_report(self, output: str) -> str:
+        """The output less this runner's tallies and details of failures. Any other's is left as it is."""
+        return output
+
     def statuses(self, output: str) -> dict[str, str]:
         """Without a collector: each test's id and passed, failed, skipped or running, in the order run."""
         return {}

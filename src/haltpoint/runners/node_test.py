@@ -11,6 +11,16 @@ from haltpoint.languages.javascript import JavaScript, node
 from haltpoint.runners.base import files_in
 from haltpoint.runners.node_projects import OTHER_RUNNERS, NodeRunner, Package, name_pattern, parts_of
 
+_TALLY = re.compile(
+    r"(?m)^(?:1\.\.\d+\n)?(?:[#\u2139] (?:tests|suites|pass|fail|cancelled|skipped|todo) \d+\n){6,7}"
+    r"[#\u2139] duration_ms .*\n?"
+)
+_DETAILS = re.compile(
+    r"(?m)^( +)---\n\1duration_ms: .*\n(?:(?:\1(?!---\n).*)?\n)*?\1\.\.\.\n"
+    r"|^ *(?:# Subtest: .*|ok \d+ - .*|TAP version \d+)\n"
+    r"|^\u2716 failing tests:\n(?:(?:test at .*|[\u2716 ].*)?\n)*"
+)
+
 
 class NodeTest(NodeRunner):
     name = "node:test"
@@ -34,6 +44,10 @@ class NodeTest(NodeRunner):
         loader = node.typescript_loader(files[0]) if files else []
         command = (str(node.find_runtime(target)), *loader, "--test", *flags, *target.args, *map(str, files))
         return dataclasses.replace(target, command=command, args=(), runtime=None)
+
+    def without_report(self, output: str) -> str:
+        rest, tallies = _TALLY.subn("", output)
+        return _DETAILS.sub("", rest) if tallies else output
 
     def _running(self, target: Launch, places: Sequence[str], pattern: str | None, is_remote: bool) -> Launch:
         flags = (f"--test-name-pattern={pattern}",) if pattern else ()

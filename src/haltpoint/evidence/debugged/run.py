@@ -280,7 +280,7 @@ class WatchedRun:
             raise unknown_test(asked.test, plan.runner.known_tests(asked))
         evidence.tests = failed_tests.counts_of(results)
         if evidence.timed_out:
-            evidence.notes.append(self._clock.advice())
+            evidence.notes += self._clock.advice(evidence.findings)
         causes, used = failed_tests.causes_of(results.failed, plan.target.cwd), []
         for cause in causes:
             if incident := failures.behind(cause.tests[0], self.incidents, is_only=len(causes) == 1):

@@ -92,7 +92,7 @@ async def evidence_of(run: ProbeRun, with_second_runs: bool = False) -> Evidence
         and not run.awaits_input
         and (evidence.tests or any(e.kind == "unfinished" for e in findings))
     ):
-        notes.append(run.clock.advice())
+        notes += run.clock.advice(findings)
     if program and is_command:
         is_told = with_second_runs and await _add_unwatched_tests(run, evidence)
         notes += unwatched.missed_notes(tree, entered) + ([] if is_told else unwatched.runner_notes(tree))
