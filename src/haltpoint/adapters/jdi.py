@@ -179,7 +179,7 @@ def _program_words(target: Launch, options: Body) -> list[str]:
             words += [flag, os.pathsep.join(paths)]
     main = str(options.get("mainClass") or "")
     if main:
-        words += ["--module", main] if "/" in main else [main]
+        words += ["--module", main.removesuffix("/")] if "/" in main else [main]
     elif options.get("jar"):
         words += ["-jar", str(options["jar"])]
     else:

@@ -173,7 +173,7 @@ def ruby(fields: Fields, draft: Draft) -> None:
 
 
 def java(fields: Fields, draft: Draft) -> None:
-    fields.drop("shortenCommandLine", "timeout", "encoding")
+    fields.drop("shortenCommandLine", "timeout")
     if project := fields.text("projectName"):
         draft.adapter_args["projectName"] = project
     for key in ("sourcePaths", "classPaths", "modulePaths"):
@@ -188,7 +188,8 @@ def java(fields: Fields, draft: Draft) -> None:
         draft.listen_at(fields.take("hostName"), fields.take("port"))
     else:
         draft.runtime = _runtime(fields.text("javaExec"), draft.cwd, fields.root)
-        draft.adapter_args["vmArgs"] = fields.words("vmArgs")
+        encoding = [f"-Dfile.encoding={each}" for each in fields.texts("encoding")]
+        draft.adapter_args["vmArgs"] = [*encoding, *fields.words("vmArgs")]
         main = fields.text("mainClass")
         if main.endswith(".java"):
             draft.program = local_path(main, fields.root)

@@ -19,7 +19,7 @@ class Java(Language):
     adapters = ("jdi",)
     toolchain = Toolchain((), "")  # The debugger needs the same JDK, and says how to get it.
     suffixes = sources.SUFFIXES
-    project_files = (*projects.PROJECT_FILES, "*.java", "src/*.java", "src/main/java")
+    project_files = (*projects.PROJECT_FILES, "*.java", *(f"src/{'*/' * depth}*.java" for depth in range(6)))
     runtimes = ("java",)
     ports = (5005,)
     grammars = syntax.GRAMMARS

@@ -122,6 +122,11 @@ def _main_of_file(file: Path, wanted: str) -> Main:
 def _main_of_project(project: Project, wanted: str, module_name: str) -> Main:
     modules = [each for each in project.modules() if each.is_relative_to(project.module)]
     found = mains.under(each / "src" for each in modules)
+    if not found:
+        raise BadRequest(
+            f"There is no main method under src in {project.module.name}. Pass a test as test, "
+            "or a built class as module, with adapter_args.classPaths."
+        )
     found = [each for each in found if module_name in each.file.parts and each.name == wanted] or found
     if not wanted:
         found = [each for each in found if "/src/test/" not in each.file.as_posix()] or found

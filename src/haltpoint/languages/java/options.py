@@ -17,7 +17,7 @@ _FROM_THE_BUILD = frozenset({"$Auto", "$Runtime", "$Test"})
 @dataclass(frozen=True)
 class Options:
     main_class: str = ""
-    """With `MODULE/` before it, if it is in a named module."""
+    """With `MODULE/` before it, if it is in a named module. That alone means the module's main class."""
     jar: str = ""
     class_paths: tuple[str, ...] = ()
     module_paths: tuple[str, ...] = ()
