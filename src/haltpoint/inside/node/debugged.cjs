@@ -3,7 +3,7 @@
 const { isMainThread } = require("node:worker_threads");
 const { forgetModules, hide } = require("./environment.cjs");
 
-/** Writes the pending awaits to a file if the event loop empties, or when `adapters/js_debug.py` asks. */
+/** Writes the pending awaits to a file if the event loop empties, or when `adapters/js_connection.py` asks. */
 function watchAwaits(pathAtExit) {
   const holding = require("./holding.cjs");
   const write = (path) => {
@@ -26,6 +26,6 @@ function watchAwaits(pathAtExit) {
 const awaitsPath = process.env._HALTPOINT_AWAITS;
 delete process.env._HALTPOINT_AWAITS;
 if (awaitsPath && isMainThread) watchAwaits(awaitsPath);
-// Only a debugger hears this console. `adapters/js_debug.py` reads the line.
+// Only a debugger hears this console. `adapters/js_connection.py` reads the line.
 hide((text) => require("node:inspector").console.debug(`haltpoint unseen: ${text}`));
 forgetModules();

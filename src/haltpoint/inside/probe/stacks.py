@@ -88,7 +88,8 @@ def _named_fields(place: Place) -> dict[str, list[str]]:
     functions = [each for each in path if isinstance(each, syntax.FUNCTIONS)]
     nodes = [node for each in (functions or path)[-1:] for node in syntax.walk(each)]
     fields: dict[str, list[str]] = {}
-    for use in sorted((e for e in nodes if isinstance(e, ast.Attribute)), key=lambda e: abs(e.lineno - line)):
+    uses = [each for each in nodes if isinstance(each, ast.Attribute)]
+    for use in sorted(uses, key=lambda each: abs(each.lineno - line)):
         holder, names = use.value, list[str]()
         while isinstance(holder, ast.Attribute):
             holder, names = holder.value, [holder.attr, *names]
