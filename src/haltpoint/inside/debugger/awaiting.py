@@ -112,7 +112,8 @@ class _StoppedLoop:
             for task in self._asyncio.all_tasks(self._loop):
                 waiter: Any = task._fut_waiter
                 for callback, context in list(getattr(waiter, "_callbacks", None) or ()):
-                    if self._is_ours(context) and getattr(callback, "__self__", None) is task:
+                    owner: Any = getattr(callback, "__self__", None)
+                    if self._is_ours(context) and owner is task:
                         waiter.remove_done_callback(callback)
                         failed = self._loop.create_future()
                         failed.set_exception(Abandoned())
