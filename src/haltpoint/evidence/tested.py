@@ -5,6 +5,7 @@ The command runs as it is, at full speed. Then a test of each cause runs again a
 
 import contextlib
 import dataclasses
+import math
 import re
 import time
 from pathlib import Path
@@ -52,19 +53,23 @@ async def diagnose(inquiry: Inquiry) -> Evidence:
             runner.reporting(target.command), target.cwd, target.environment()
         )
         inquiry.progress(f"running {plan.label}")
-        finished = 0
+        finished, built = 0, -math.inf
         while program.returncode is None and (left := clock.deadline - time.monotonic()) > 0:
             seen = output.end
             await first_of(program.wait(), seconds=min(left, _POLL_SECONDS))
             resources.tree.look(program.pid)
             is_compiling = any(each.is_build for each in resources.tree.alive)
-            clock.note_building(is_compiling or runner.is_building(output.tail(printed.READ_CHARS)[1]))
+            if is_compiling := is_compiling or runner.is_building(output.tail(printed.READ_CHARS)[1]):
+                built = time.monotonic()
+            clock.note_building(is_compiling)
             finished += len(re.findall(runner.finished, output.read(seen, output.end), re.MULTILINE))
             clock.note_tests(finished)
             if output.end > seen:
                 clock.note_activity()
         evidence.exit_code, evidence.timed_out = program.returncode, program.returncode is None
         ending = clock.unfinished() if evidence.timed_out else None
+        if evidence.timed_out and not ending and time.monotonic() - built < inquiry.seconds / 2:
+            ending = Finding("unfinished", f"time ran out after {clock.seconds:g} s, soon after the build")
         results = runner.results(text := output.read(output.start, output.end))
         if evidence.timed_out and not (ending or (results and results.running)):
             ending = await _examine(inquiry, resources.tree.alive[-1:])

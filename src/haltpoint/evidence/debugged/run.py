@@ -88,7 +88,8 @@ class WatchedRun:
             self._output_seen = output.end
             self._clock.note_output()
         if runner and self.session.run.plan.follows_command:
-            self._clock.note_building(runner.is_building(output.tail(printed.READ_CHARS)[1]))
+            is_waiting = not self.session.run.debuggees  # Its tests have no process just now.
+            self._clock.note_building(is_waiting or runner.is_building(output.tail(printed.READ_CHARS)[1]))
             if self.deadline == before:
                 self._set_deadline(before := self._clock.deadline)
         if runner and output.end > self._output_read:
