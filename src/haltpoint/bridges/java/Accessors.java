@@ -21,7 +21,8 @@ import javax.lang.model.util.Types;
  */
 final class Accessors extends TreePathScanner<Void, Void> {
     private static final String REFLECTION = """
-        static java.lang.reflect.Field $field(java.lang.Class<?> owner, java.lang.String name) throws java.lang.Exception {
+        static java.lang.reflect.Field $field(java.lang.Class<?> owner, java.lang.String name)
+            throws java.lang.Exception {
             java.lang.reflect.Field field = owner.getDeclaredField(name);
             field.setAccessible(true);
             return field;
@@ -52,7 +53,8 @@ final class Accessors extends TreePathScanner<Void, Void> {
         this.types = task.getTypes();
         this.elements = task.getElements();
         this.classes = classes;
-        this.splice = new Splice(text, expression.getCompilationUnit(), trees.getSourcePositions(), expression.getLeaf());
+        this.splice = new Splice(text, expression.getCompilationUnit(), trees.getSourcePositions(),
+            expression.getLeaf());
         scan(expression, null);
     }
 
@@ -132,13 +134,15 @@ final class Accessors extends TreePathScanner<Void, Void> {
         ExecutableElement method = (ExecutableElement) elementOf(tree);
         boolean constructs = method.getKind() == ElementKind.CONSTRUCTOR;
         boolean bound = !(elementOf(tree.getQualifierExpression()) instanceof TypeElement);
-        TypeMirror result = constructs ? types.erasure(method.getEnclosingElement().asType()) : plain(method, method.getReturnType());
+        TypeMirror result = constructs ? types.erasure(method.getEnclosingElement().asType())
+            : plain(method, method.getReturnType());
         String accessor = method(method, parameters(method), result, bound || !constructs && !isStatic(method));
         if (!bound) {
             splice.replace(splice.start(tree), splice.end(tree), "this::" + accessor);
             return null;
         }
-        List<String> given = IntStream.range(0, method.getParameters().size()).mapToObj(i -> accessor + "_" + i).toList();
+        List<String> given = IntStream.range(0, method.getParameters().size()).mapToObj(i -> accessor + "_" + i)
+            .toList();
         splice.insert(splice.start(tree), "(" + String.join(", ", given) + ") -> " + accessor + "(");
         scan(tree.getQualifierExpression(), unused);
         splice.replace(splice.end(tree.getQualifierExpression()), splice.end(tree),
@@ -159,7 +163,8 @@ final class Accessors extends TreePathScanner<Void, Void> {
     /** Begins an accessor's call, up to its first argument: the object before the dot. */
     private void open(Tree whole, MemberSelectTree select, String call) {
         splice.replace(splice.start(whole), splice.start(select), call);
-        if (elementOf(select.getExpression()) instanceof TypeElement && !(select.getExpression() instanceof ParenthesizedTree)) {
+        if (elementOf(select.getExpression()) instanceof TypeElement
+            && !(select.getExpression() instanceof ParenthesizedTree)) {
             splice.replace(splice.start(select), splice.end(select.getExpression()), "null");
         } else {
             scan(select.getExpression(), null);
@@ -167,7 +172,8 @@ final class Accessors extends TreePathScanner<Void, Void> {
     }
 
     private Void close(Tree whole, MemberSelectTree target, String between, Tree operand, String end) {
-        splice.replace(splice.end(target.getExpression()), operand == null ? splice.end(whole) : splice.start(operand), between);
+        splice.replace(splice.end(target.getExpression()), operand == null ? splice.end(whole)
+            : splice.start(operand), between);
         scan(operand, null);
         splice.insert(splice.end(whole), end);
         return null;
@@ -177,30 +183,36 @@ final class Accessors extends TreePathScanner<Void, Void> {
     private int field(MemberSelectTree select) {
         int id = members.size();
         String type = name(typeOf(select));
-        String field = "$field(" + literal(elementOf(select).getEnclosingElement().asType()) + ", \"" + select.getIdentifier() + "\")";
+        String field = "$field(" + literal(elementOf(select).getEnclosingElement().asType()) + ", \""
+            + select.getIdentifier() + "\")";
         String read = "(" + type + ") " + field + ".get(self)";
         String assigns = id + "(java.lang.Object self, " + type + " value)";
         members.add(type + " $get" + id + "(java.lang.Object self)" + guarded("return " + read + ";")
             + type + " $set" + assigns + guarded(field + ".set(self, value); return value;")
-            + type + " $swap" + assigns + guarded(type + " old = " + read + "; " + field + ".set(self, value); return old;"));
+            + type + " $swap" + assigns
+            + guarded(type + " old = " + read + "; " + field + ".set(self, value); return old;"));
         return id;
     }
 
     /** Writes the accessor of a method or a constructor, and gives its name. */
-    private String method(ExecutableElement method, List<? extends TypeMirror> parameters, TypeMirror result, boolean takesSelf) {
+    private String method(ExecutableElement method, List<? extends TypeMirror> parameters, TypeMirror result,
+        boolean takesSelf) {
         String name = "$call" + members.size();
         List<String> declared = new ArrayList<>(takesSelf ? List.of("java.lang.Object self") : List.of());
         List<String> passed = new ArrayList<>();
         for (TypeMirror parameter : parameters) {
             boolean spread = method.isVarArgs() && passed.size() == parameters.size() - 1;
             passed.add("p" + passed.size());
-            declared.add((spread ? Signatures.component(name(parameter)) + "..." : name(parameter)) + " p" + (passed.size() - 1));
+            declared.add((spread ? Signatures.component(name(parameter)) + "..." : name(parameter)) + " p"
+                + (passed.size() - 1));
         }
         String owner = "$open(" + literal(method.getEnclosingElement().asType());
         String erased = method.getParameters().stream().map(each -> literal(each.asType()))
             .collect(Collectors.joining(", ", "new java.lang.Class<?>[] {", "}))"));
-        String call = (method.getKind() == ElementKind.CONSTRUCTOR ? owner + ".getDeclaredConstructor(" + erased + ".newInstance("
-            : owner + ".getDeclaredMethod(\"" + method.getSimpleName() + "\", " + erased + ".invoke(" + (takesSelf ? "self, " : "null, "))
+        String call = (method.getKind() == ElementKind.CONSTRUCTOR
+            ? owner + ".getDeclaredConstructor(" + erased + ".newInstance("
+            : owner + ".getDeclaredMethod(\"" + method.getSimpleName() + "\", " + erased + ".invoke("
+            + (takesSelf ? "self, " : "null, "))
             + "new java.lang.Object[] {" + String.join(", ", passed) + "});";
         members.add(name(result) + " " + name + "(" + String.join(", ", declared) + ")"
             + guarded(result.getKind() == TypeKind.VOID ? call : "return (" + name(result) + ") " + call));
@@ -230,7 +242,8 @@ final class Accessors extends TreePathScanner<Void, Void> {
     private String name(TypeMirror type) {
         String written = type.toString().replaceAll("^\\(.*\\)", "").replace("...", "[]");
         if (written.startsWith("capture#") || written.contains("&") || written.contains("<anonymous")) {
-            return type instanceof TypeVariable captured ? name(captured.getUpperBound()) : types.erasure(type).toString();
+            return type instanceof TypeVariable captured ? name(captured.getUpperBound())
+                : types.erasure(type).toString();
         }
         return written.replaceAll("capture#\\d+ of ", "").replaceAll("\\? (extends|super) \\?", "?");
     }

@@ -41,7 +41,8 @@ final class ClassStubs {
     }
 
     /** `neighbours` are the binary names of the classes in the type's package, loaded or not. */
-    static byte[] write(ReferenceType type, Map<String, ReferenceType> loaded, Set<String> neighbours, String fromPackage)
+    static byte[] write(ReferenceType type, Map<String, ReferenceType> loaded, Set<String> neighbours,
+        String fromPackage)
         throws IOException {
         return new ClassStubs(type, loaded, fromPackage).write(neighbours);
     }
@@ -52,7 +53,8 @@ final class ClassStubs {
                 variables.addAll(Signatures.parameters(loaded.get(name).genericSignature(), Set.of()).keySet());
             }
         }
-        List<InterfaceType> interfaces = type instanceof ClassType own ? own.interfaces() : ((InterfaceType) type).superinterfaces();
+        List<InterfaceType> interfaces = type instanceof ClassType own ? own.interfaces()
+            : ((InterfaceType) type).superinterfaces();
         body.writeShort(flags(type.name()) & ~STATIC);
         body.writeShort(classIndex(type.name()));
         body.writeShort(classIndex(type instanceof ClassType own ? own.superclass().name() : Conversions.OBJECT));
@@ -64,7 +66,8 @@ final class ClassStubs {
         members(type.methods().stream().filter(each -> !each.isSynthetic() && !each.isStaticInitializer()).toList());
         signature(type.genericSignature(), 1);
         innerClasses(neighbours.stream().filter(name -> isMember(name) && neighbours.contains(Signatures.outer(name))
-            && (Signatures.outer(name).equals(type.name()) || (type.name() + "$").startsWith(name + "$"))).sorted().toList());
+            && (Signatures.outer(name).equals(type.name()) || (type.name() + "$").startsWith(name + "$"))).sorted()
+            .toList());
 
         ByteArrayOutputStream whole = new ByteArrayOutputStream();
         DataOutputStream header = new DataOutputStream(whole);

@@ -55,7 +55,8 @@ record Conversions(Invoker invoker, TypeNames types) {
             return true;
         } else if (from.endsWith("[]")) {
             return to.endsWith("[]")
-                ? !isPrimitive(Signatures.component(from)) && isSubtype(Signatures.component(from), Signatures.component(to))
+                ? !isPrimitive(Signatures.component(from))
+                && isSubtype(Signatures.component(from), Signatures.component(to))
                 : to.equals("java.lang.Cloneable") || to.equals("java.io.Serializable");
         }
         ReferenceType type = types.binary(from);

@@ -51,7 +51,8 @@ final class Evaluator {
 
     private static Operand operand(String source, FrameNames names) {
         Expression expression = Expression.parse(source);
-        return expression.needsCompiler() ? Snippet.run(expression, names) : new Interpreter(names).run(expression.tree());
+        return expression.needsCompiler() ? Snippet.run(expression, names)
+            : new Interpreter(names).run(expression.tree());
     }
 
     private static Value inFrame(ThreadReference thread, int frameIndex, Function<FrameNames, Value> work)

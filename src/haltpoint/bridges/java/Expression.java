@@ -72,7 +72,8 @@ record Expression(ExpressionTree tree, boolean needsCompiler, String text, Compi
             throw new EvaluationError("Not a Java expression: its brackets do not match.");
         }
         boolean needsCompiler = Boolean.TRUE.equals(new BeyondInterpreter().scan(whole, null));
-        return new Expression(whole.getExpression(), needsCompiler, text, unit, Trees.instance(task).getSourcePositions());
+        return new Expression(whole.getExpression(), needsCompiler, text, unit,
+            Trees.instance(task).getSourcePositions());
     }
 
     private static String syntaxError(String source, Diagnostic<?> error) {

@@ -74,18 +74,22 @@ final class FrameNames {
 
     Owner methodOwner(String name) {
         Owner owner = owner(type -> !Overloads.named(type, name).isEmpty());
-        owner = owner != null ? owner : imported(type -> Overloads.named(type, name).stream().anyMatch(this::isImportable), true);
+        owner = owner != null ? owner
+            : imported(type -> Overloads.named(type, name).stream().anyMatch(this::isImportable), true);
         if (owner == null) {
-            throw new EvaluationError("No method " + name + " is here. Name its class or object, as in Math.abs(x) or list.size().");
+            throw new EvaluationError("No method " + name
+                + " is here. Name its class or object, as in Math.abs(x) or list.size().");
         }
         return owner;
     }
 
     /** `this`, or with a class's name `Outer.this`. */
     Owner self(String className) {
-        Owner owner = owner(type -> className == null || Values.simpleName(type.name()).equals(Values.simpleName(className)));
+        Owner owner = owner(type -> className == null
+            || Values.simpleName(type.name()).equals(Values.simpleName(className)));
         if (owner == null || owner.instance == null) {
-            throw new EvaluationError("There is no " + (className == null ? "" : className + ".") + "this here" + whyNoThis());
+            throw new EvaluationError("There is no " + (className == null ? "" : className + ".") + "this here"
+                + whyNoThis());
         }
         return owner;
     }
@@ -99,7 +103,8 @@ final class FrameNames {
         try {
             location.method().variables();
         } catch (AbsentInformationException absent) {
-            return new EvaluationError(name + " is unknown: the class has no names for its locals. Compile it with javac -g.");
+            return new EvaluationError(name
+                + " is unknown: the class has no names for its locals. Compile it with javac -g.");
         }
         if (Character.isUpperCase(name.charAt(0))) {
             return new EvaluationError(name + " is no variable or class here. Give a class with its package.");
@@ -109,21 +114,24 @@ final class FrameNames {
         List<String> known = Stream.concat(locals().stream().map(LocalVariable::name), fields)
             .filter(each -> !each.contains("$")).distinct().toList();
         return new EvaluationError(name + " is not in scope"
-            + (isLambda() ? " (a lambda has only the variables that it uses)." : ".") + choices("In scope", known, name));
+            + (isLambda() ? " (a lambda has only the variables that it uses)." : ".")
+            + choices("In scope", known, name));
     }
 
     /** A sentence that lists a few names, those most like `wanted` first. */
     static String choices(String label, List<String> names, String wanted) {
         List<String> sorted = new ArrayList<>(names);
         sorted.sort(Comparator.comparingLong(name -> -likeness(name, wanted)));
-        return names.isEmpty() ? "" : " " + label + ": " + String.join(", ", sorted.subList(0, Math.min(8, names.size())))
+        return names.isEmpty()
+            ? "" : " " + label + ": " + String.join(", ", sorted.subList(0, Math.min(8, names.size())))
             + (names.size() > 8 ? ", " + Strings.CUT : ".");
     }
 
     private static long likeness(String name, String wanted) {
         long shared = 0;
         for (int i = 0; i + 2 <= wanted.length(); i++) {
-            shared += name.toLowerCase(Locale.ROOT).contains(wanted.substring(i, i + 2).toLowerCase(Locale.ROOT)) ? 1 : 0;
+            shared += name.toLowerCase(Locale.ROOT).contains(wanted.substring(i, i + 2).toLowerCase(Locale.ROOT))
+                ? 1 : 0;
         }
         return shared * 100 - Math.abs(name.length() - wanted.length());
     }
@@ -146,7 +154,8 @@ final class FrameNames {
         if (outer == null) {
             return null;
         }
-        Field link = inner.type.fields().stream().filter(field -> field.name().startsWith("this$")).findFirst().orElse(null);
+        Field link = inner.type.fields().stream().filter(field -> field.name().startsWith("this$")).findFirst()
+            .orElse(null);
         Value instance = link == null || inner.instance == null ? null : inner.instance.getValue(link);
         return new Owner(invoker.linked(outer), (ObjectReference) instance);
     }
@@ -178,7 +187,7 @@ final class FrameNames {
         try {
             return invoker.thread.frame(frameIndex);
         } catch (IncompatibleThreadStateException | IndexOutOfBoundsException running) {
-            throw new EvaluationError("The frame is gone, or its thread is running. Pause, and ask for the stack again.");
+            throw new EvaluationError("The frame is gone, or its thread runs. Pause, and ask for the stack again.");
         }
     }
 }

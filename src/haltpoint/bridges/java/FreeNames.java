@@ -92,7 +92,8 @@ final class FreeNames extends TreeScanner<Void, Void> {
     @Override
     public Void visitIdentifier(IdentifierTree tree, Void unused) {
         String name = tree.getName().toString();
-        if (!declared.contains(name) && !splice.isPast(tree) && !(inClassBody && List.of("this", "super").contains(name))) {
+        if (!declared.contains(name) && !splice.isPast(tree)
+            && !(inClassBody && List.of("this", "super").contains(name))) {
             splice.replace(splice.start(tree), splice.end(tree), meaning(name));
         }
         return null;

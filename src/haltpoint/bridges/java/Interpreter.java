@@ -25,7 +25,8 @@ final class Interpreter extends SimpleTreeVisitor<Operand, Void> {
     }
 
     Operand run(ExpressionTree tree) {
-        boolean selects = tree instanceof IdentifierTree || tree instanceof MemberSelectTree || tree instanceof ArrayAccessTree;
+        boolean selects = tree instanceof IdentifierTree || tree instanceof MemberSelectTree
+            || tree instanceof ArrayAccessTree;
         return selects ? selections.read(tree) : tree.accept(this, null);
     }
 
@@ -80,7 +81,8 @@ final class Interpreter extends SimpleTreeVisitor<Operand, Void> {
         boolean first = test(tree.getCondition());
         Operand taken = run(first ? tree.getTrueExpression() : tree.getFalseExpression());
         PrimitiveValue number = Scalars.unboxed(taken.value());
-        PrimitiveValue other = number == null ? null : peek(first ? tree.getFalseExpression() : tree.getTrueExpression());
+        PrimitiveValue other = number == null
+            ? null : peek(first ? tree.getFalseExpression() : tree.getTrueExpression());
         if (other == null || Operators.promoted(number, other).equals("int")) {
             return taken;
         }
@@ -90,7 +92,8 @@ final class Interpreter extends SimpleTreeVisitor<Operand, Void> {
     /** The value of a branch that is not taken, if it is had without effects. Its type may widen the other's. */
     private PrimitiveValue peek(ExpressionTree tree) {
         try {
-            boolean harmless = tree instanceof LiteralTree || !tree.toString().matches("(?s).*([\\w>]\\(|=|\\+\\+|--).*");
+            boolean harmless = tree instanceof LiteralTree
+                || !tree.toString().matches("(?s).*([\\w>]\\(|=|\\+\\+|--).*");
             return harmless && run(tree).value() instanceof PrimitiveValue primitive ? primitive : null;
         } catch (EvaluationError guardedByTheCondition) {
             return null;
@@ -105,7 +108,8 @@ final class Interpreter extends SimpleTreeVisitor<Operand, Void> {
         }
         Place place = selections.place(tree.getExpression());
         Operand before = place.read();
-        Operand after = update(place, before, kind.endsWith("INCREMENT") ? Kind.PLUS : Kind.MINUS, Operand.of(vm.mirrorOf(1)));
+        Operand after = update(place, before, kind.endsWith("INCREMENT") ? Kind.PLUS
+            : Kind.MINUS, Operand.of(vm.mirrorOf(1)));
         return kind.startsWith("PREFIX") ? after : before;
     }
 
@@ -157,7 +161,8 @@ final class Interpreter extends SimpleTreeVisitor<Operand, Void> {
         if (tree.getInitializers() != null) {
             return filled(element + "[]", tree);
         }
-        List<Value> lengths = tree.getDimensions().stream().map(each -> conversions.assigned(run(each), "int")).toList();
+        List<Value> lengths = tree.getDimensions().stream().map(each -> conversions.assigned(run(each), "int"))
+            .toList();
         return Operand.of(empty(element + "[]".repeat(lengths.size()), lengths));
     }
 
@@ -167,7 +172,8 @@ final class Interpreter extends SimpleTreeVisitor<Operand, Void> {
         }
         String element = Signatures.component(type);
         List<Value> values = tree.getInitializers().stream().map(each -> conversions.assigned(
-            each instanceof NewArrayTree inner && inner.getType() == null ? filled(element, inner) : run(each), element)).toList();
+            each instanceof NewArrayTree inner && inner.getType() == null ? filled(element, inner)
+                : run(each), element)).toList();
         return Operand.of(invoker.array(type, names.types.loader(), values));
     }
 

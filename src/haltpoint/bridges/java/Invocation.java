@@ -7,8 +7,8 @@ import java.util.concurrent.*;
 /** One call into the program, made from a thread of ours so that it can be given up. */
 final class Invocation {
     private static final long POLL_MILLIS = 250;
-    private static final int BLOCKED_SECONDS = 3;
-    private static final int RUNNING_SECONDS = 10;
+    private static final int BLOCKED_SECONDS = 2;
+    private static final int RUNNING_SECONDS = 6;
     private static final Set<ThreadReference> UNDER_WAY = ConcurrentHashMap.newKeySet();
     private static final ExecutorService CALLERS = Executors.newCachedThreadPool(work -> {
         Thread caller = new Thread(work, "invocation");

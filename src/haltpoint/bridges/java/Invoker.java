@@ -1,11 +1,14 @@
 package haltpoint;
 
 import com.sun.jdi.*;
+import com.sun.jdi.request.ExceptionRequest;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
+import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
@@ -16,6 +19,10 @@ import java.util.function.Supplier;
 final class Invoker {
     private static final int ALONE = ObjectReference.INVOKE_SINGLE_THREADED;
     private static final int MOST_RESULTS = 64;
+    private static final Set<String> BRIEF = Set.of("java.lang.Thread.currentThread", "java.lang.Thread.interrupted",
+        "java.lang.String.intern", "java.lang.String.startsWith", "java.lang.String.endsWith",
+            "java.lang.String.charAt",
+        "java.lang.String.isEmpty", "java.lang.String.equals", "java.lang.String.indexOf", "java.lang.Enum.name");
     private static final Queue<ObjectReference> RESULTS = new ConcurrentLinkedQueue<>();
     private static final Map<VirtualMachine, ObjectReference> STOPPERS = new ConcurrentHashMap<>();
 
@@ -23,6 +30,7 @@ final class Invoker {
     final VirtualMachine vm;
     private final List<ObjectReference> pinned = new ArrayList<>();
     private Boolean canCall;
+    private boolean stoppable;
 
     Invoker(ThreadReference thread) {
         this.thread = thread;
@@ -32,12 +40,14 @@ final class Invoker {
     /** Calls a method or a constructor. `target` is null where it has none. */
     Value call(ObjectReference target, Method method, List<? extends Value> arguments, boolean virtual) {
         ReferenceType owner = method.declaringType();
-        String what = method.isConstructor() ? "new " + Values.simpleName(owner.name()) : method.name() + "()";
-        return loading(owner.classLoader(), () -> pin(invoke(what, stopper(), () -> {
+        String what = method.isConstructor() ? "new " + Values.simpleName(owner.name())
+            : method.name().equals("$run") ? "The expression" : method.name() + "()";
+        return loading(owner.classLoader(), () -> pin(invoke(what, isBrief(method) ? null : stopper(), () -> {
             if (method.isConstructor()) {
                 return ((ClassType) owner).newInstance(thread, method, arguments, ALONE);
             } else if (!method.isStatic()) {
-                return target.invokeMethod(thread, method, arguments, virtual ? ALONE : ALONE | ObjectReference.INVOKE_NONVIRTUAL);
+                return target.invokeMethod(thread, method, arguments, virtual
+                    ? ALONE : ALONE | ObjectReference.INVOKE_NONVIRTUAL);
             }
             return owner instanceof ClassType type ? type.invokeMethod(thread, method, arguments, ALONE)
                 : ((InterfaceType) owner).invokeMethod(thread, method, arguments, ALONE);
@@ -125,7 +135,8 @@ final class Invoker {
             try {
                 return action.call();
             } catch (ClassNotLoadedException absent) {
-                ReferenceType type = tried.contains(absent.className()) ? null : load(absent.className(), loader, false);
+                ReferenceType type = tried.contains(absent.className())
+                    ? null : load(absent.className(), loader, false);
                 if (type == null) {
                     throw new EvaluationError("The class " + absent.className() + " cannot be loaded.");
                 }
@@ -178,6 +189,9 @@ final class Invoker {
 
     /** What is thrown in a call that takes too long. By then, no thread is free to make it. */
     private ObjectReference stopper() throws Exception {
+        if (!stoppable) {
+            makeStoppable();
+        }
         if (!STOPPERS.containsKey(vm)) {
             ClassType error = (ClassType) vm.classesByName("java.lang.Error").get(0);
             List<Value> message = List.of(string("aborted by the debugger"));
@@ -187,6 +201,38 @@ final class Invoker {
             STOPPERS.put(vm, made);
         }
         return STOPPERS.get(vm);
+    }
+
+    /**
+     * To the JVM's agent, a stopped thread is still handling its event: it calls the thread running, and puts off
+     * a request to stop it. Any event within a call ends that, so this causes one that is reported to no one.
+     */
+    private void makeStoppable() throws Exception {
+        stoppable = true;
+        ClassType objects = (ClassType) vm.classesByName("java.util.Objects").get(0);
+        ExceptionRequest request = vm.eventRequestManager().createExceptionRequest(null, true, true);
+        request.addThreadFilter(thread);
+        request.addClassFilter("no.such.Class");
+        request.enable();
+        try {
+            Method throwing = method(objects, "requireNonNull(Ljava/lang/Object;)");
+            invoke("requireNonNull()", null, () -> {
+                try {
+                    return objects.invokeMethod(thread, throwing, Collections.singletonList(null), ALONE);
+                } catch (InvocationException intended) {
+                    return null;
+                }
+            });
+        } finally {
+            vm.eventRequestManager().deleteEventRequest(request);
+        }
+    }
+
+    /** Whether a method is sure to end at once. Conditions call these often. */
+    private static boolean isBrief(Method method) {
+        String owner = method.declaringType().name();
+        return Conversions.primitiveOf(owner) != null || owner.equals("java.lang.Math")
+            || BRIEF.contains(owner + "." + method.name());
     }
 
     private static Method method(ReferenceType type, String wanted) {

@@ -54,7 +54,8 @@ final class Operators {
         if (left instanceof BooleanValue || right instanceof BooleanValue) {
             result = left.type().equals(right.type()) ? logical(operator, left, right.booleanValue()) : null;
         } else if (type.equals("double") || type.equals("float")) {
-            result = floating(operator, cast(left, type).doubleValue(), cast(right, type).doubleValue(), left.virtualMachine());
+            result = floating(operator, cast(left, type).doubleValue(), cast(right, type).doubleValue(),
+                left.virtualMachine());
         } else {
             type = operator.name().endsWith("SHIFT") ? promoted(left, left) : type;
             result = whole(operator, left.longValue(), right.longValue(), type.equals("long"), left.virtualMachine());
@@ -114,7 +115,8 @@ final class Operators {
         };
     }
 
-    private static PrimitiveValue compared(Kind operator, boolean less, boolean equal, boolean greater, VirtualMachine vm) {
+    private static PrimitiveValue compared(Kind operator, boolean less, boolean equal, boolean greater,
+        VirtualMachine vm) {
         return switch (operator) {
             case LESS_THAN -> vm.mirrorOf(less);
             case LESS_THAN_EQUAL -> vm.mirrorOf(less || equal);

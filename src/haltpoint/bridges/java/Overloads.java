@@ -29,7 +29,8 @@ record Overloads(Conversions conversions) {
             return known;
         }
         Map<List<String>, Method> found = new LinkedHashMap<>();
-        List<ReferenceType> owners = new ArrayList<>(name.equals("<init>") ? List.of(type) : Conversions.supertypes(type));
+        List<ReferenceType> owners = new ArrayList<>(name.equals("<init>") ? List.of(type)
+            : Conversions.supertypes(type));
         if (!(type instanceof ClassType)) {
             owners.addAll(type.virtualMachine().classesByName(Conversions.OBJECT));
         }
@@ -50,13 +51,16 @@ record Overloads(Conversions conversions) {
      * Calls a method, or `<init>`, of the first of `types` that has one for these arguments. Where their declared
      * types fit none, their own classes are tried, which spares the user casts.
      */
-    Operand call(List<ReferenceType> types, ObjectReference target, String name, List<Operand> arguments, boolean virtual) {
+    Operand call(List<ReferenceType> types, ObjectReference target, String name, List<Operand> arguments,
+        boolean virtual) {
         for (ReferenceType type : types) {
             List<Method> methods = named(type, name);
             // The JDK's private overloads must not take a call from its public ones.
-            List<Method> open = methods.stream().filter(each -> each.isPublic() || !Fields.isJdk(each.declaringType())).toList();
+            List<Method> open = methods.stream().filter(each -> each.isPublic() || !Fields.isJdk(each.declaringType()))
+                .toList();
             Choice choice = choose(open, arguments);
-            choice = choice != null ? choice : choose(methods, arguments.stream().map(each -> Operand.of(each.value())).toList());
+            choice = choice != null ? choice
+                : choose(methods, arguments.stream().map(each -> Operand.of(each.value())).toList());
             if (choice != null) {
                 return invoke(choice, target, arguments, virtual);
             }
@@ -71,7 +75,8 @@ record Overloads(Conversions conversions) {
             if (!fitting.isEmpty()) {
                 int compared = phase == Phase.VARARGS ? arguments.size() + 1 : arguments.size();
                 return fitting.stream().filter(one -> fitting.stream().allMatch(other -> one == other
-                        || IntStream.range(0, compared).allMatch(i -> conversions.isSubtype(one.parameter(i), other.parameter(i)))))
+                        || IntStream.range(0, compared)
+                        .allMatch(i -> conversions.isSubtype(one.parameter(i), other.parameter(i)))))
                     .findFirst().orElseThrow(() -> new EvaluationError("The call is ambiguous between "
                         + list(fitting.stream().map(Choice::method).toList()) + ". Cast an argument."));
             }
@@ -108,13 +113,15 @@ record Overloads(Conversions conversions) {
         Value result = conversions.invoker().call(target, method, values, virtual);
         String generic = method.genericSignature();
         return method.isConstructor() || target instanceof ArrayReference ? Operand.of(result)
-            : Operand.declared(result, method.returnTypeName(), generic == null ? null : generic.substring(generic.indexOf(')') + 1));
+            : Operand.declared(result, method.returnTypeName(), generic == null
+            ? null : generic.substring(generic.indexOf(')') + 1));
     }
 
     private static EvaluationError noneFits(ReferenceType type, String name, List<Operand> arguments) {
         String owner = Values.simpleName(type.name());
         if (named(type, name).isEmpty()) {
-            List<String> others = type.allMethods().stream().filter(each -> each.isPublic() || !Fields.isJdk(each.declaringType()))
+            List<String> others = type.allMethods().stream()
+                .filter(each -> each.isPublic() || !Fields.isJdk(each.declaringType()))
                 .map(Method::name).filter(each -> each.matches("\\w+")).distinct().toList();
             return new EvaluationError(owner + " has no method " + name + "." + (type.fieldByName(name) != null
                 ? " It is a field: leave out the brackets." : FrameNames.choices("It has", others, name)));
@@ -124,8 +131,10 @@ record Overloads(Conversions conversions) {
     }
 
     private static String list(List<Method> methods) {
-        return methods.stream().map(method -> (method.isConstructor() ? Values.simpleName(method.declaringType().name()) : method.name())
-                + method.argumentTypeNames().stream().map(Values::simpleName).collect(Collectors.joining(", ", "(", ")")))
+        return methods.stream()
+            .map(method -> (method.isConstructor() ? Values.simpleName(method.declaringType().name()) : method.name())
+                + method.argumentTypeNames().stream().map(Values::simpleName)
+                .collect(Collectors.joining(", ", "(", ")")))
             .collect(Collectors.joining(", "));
     }
 }

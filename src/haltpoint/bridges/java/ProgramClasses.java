@@ -24,7 +24,8 @@ final class ProgramClasses extends ForwardingJavaFileManager<StandardJavaFileMan
         super(classPath(vm));
         this.fromPackage = fromPackage;
         for (ReferenceType type : vm.allClasses()) {
-            if (!(type instanceof ArrayType) && !type.name().contains("/") && !type.name().matches("(java|jdk|sun)\\..*")) {
+            if (!(type instanceof ArrayType) && !type.name().contains("/")
+                && !type.name().matches("(java|jdk|sun)\\..*")) {
                 loaded.merge(type.name(), type, (one, other) -> loader.equals(other.classLoader()) ? other : one);
             }
         }
@@ -42,7 +43,8 @@ final class ProgramClasses extends ForwardingJavaFileManager<StandardJavaFileMan
     }
 
     @Override
-    public Iterable<JavaFileObject> list(Location location, String packageName, Set<JavaFileObject.Kind> kinds, boolean recurse)
+    public Iterable<JavaFileObject> list(Location location, String packageName, Set<JavaFileObject.Kind> kinds,
+        boolean recurse)
         throws IOException {
         if (location != StandardLocation.CLASS_PATH) {
             return super.list(location, packageName, kinds, recurse);
@@ -63,7 +65,8 @@ final class ProgramClasses extends ForwardingJavaFileManager<StandardJavaFileMan
     }
 
     @Override
-    public JavaFileObject getJavaFileForOutput(Location location, String className, JavaFileObject.Kind kind, FileObject sibling) {
+    public JavaFileObject getJavaFileForOutput(Location location, String className, JavaFileObject.Kind kind,
+        FileObject sibling) {
         return new InMemory(className, Set.of());
     }
 

@@ -120,7 +120,8 @@ final class Scalars {
 
     private static BigDecimal bigDecimal(Fields number) {
         long compact = number.number("intCompact");
-        BigInteger digits = compact == Long.MIN_VALUE ? bigInteger(number.object("intVal")) : BigInteger.valueOf(compact);
+        BigInteger digits = compact == Long.MIN_VALUE ? bigInteger(number.object("intVal"))
+            : BigInteger.valueOf(compact);
         return new BigDecimal(digits, number.integer("scale"));
     }
 

@@ -27,7 +27,8 @@ final class Selections {
     Operand read(ExpressionTree tree) {
         Qualifier found = tree instanceof ArrayAccessTree ? new Qualifier(place(tree).read(), null) : qualifier(tree);
         if (found.type != null) {
-            throw new EvaluationError(tree + " is a class, and has no value. Name a member, or write " + tree + ".class.");
+            throw new EvaluationError(tree + " is a class, and has no value. Name a member, or write " + tree
+                + ".class.");
         }
         return required(found, tree).operand;
     }
@@ -108,7 +109,8 @@ final class Selections {
         String name = tree.toString();
         if (name.equals("this") || name.equals("super")) {
             FrameNames.Owner self = names.self(null);
-            ReferenceType type = name.equals("super") && self.type() instanceof ClassType own && own.superclass() != null
+            ReferenceType type = name.equals("super") && self.type() instanceof ClassType own
+                && own.superclass() != null
                 ? own.superclass() : self.type();
             return new Qualifier(new Operand(self.instance(), type.name()), null);
         } else if (bound.containsKey(name)) {
@@ -134,7 +136,8 @@ final class Selections {
             if (member != null) {
                 return new Qualifier(null, member);
             }
-        } else if (before.type == null && before.operand.value() instanceof ArrayReference array && name.equals("length")) {
+        } else if (before.type == null && before.operand.value() instanceof ArrayReference array
+            && name.equals("length")) {
             return new Qualifier(Operand.of(names.invoker.vm.mirrorOf(array.length())), null);
         }
         return new Qualifier(field(before, select).read(), null);
@@ -205,7 +208,8 @@ final class Selections {
         }
         ReferenceType own = ((ObjectReference) before.operand.value()).referenceType();
         List<ReferenceType> types = new ArrayList<>();
-        Conversions.supertypes(own).stream().filter(type -> type.name().equals(before.operand.type())).forEach(types::add);
+        Conversions.supertypes(own).stream().filter(type -> type.name().equals(before.operand.type()))
+            .forEach(types::add);
         types.add(own);
         return types;
     }
@@ -224,7 +228,8 @@ final class Selections {
         if (!(whole.value() instanceof ArrayReference array)) {
             String method = whole.value() instanceof StringReference ? ".charAt(" : ".get(";
             throw new EvaluationError(access.getExpression() + " is " + whole.describe() + ", not an array."
-                + (whole.value() instanceof ObjectReference ? " Write " + access.getExpression() + method + access.getIndex() + ")." : ""));
+                + (whole.value() instanceof ObjectReference
+                ? " Write " + access.getExpression() + method + access.getIndex() + ")." : ""));
         }
         int index = ((IntegerValue) names.conversions().assigned(evaluate.apply(access.getIndex()), "int")).value();
         if (index < 0 || index >= array.length()) {
@@ -232,6 +237,7 @@ final class Selections {
                 + ", length " + array.length() + ".");
         }
         String type = whole.type().endsWith("[]") ? whole.type() : array.type().name();
-        return new Place(Signatures.component(type), null, () -> array.getValue(index), value -> array.setValue(index, value));
+        return new Place(Signatures.component(type), null, () -> array.getValue(index),
+            value -> array.setValue(index, value));
     }
 }

@@ -11,8 +11,10 @@ import java.util.Set;
 final class Shortcuts {
     private static final int SHORT = 4096;
     /** Views and wrappers may throw or lock where their contents say nothing of it. */
-    private static final Set<String> PLAIN = Set.of("java.util.ArrayList", "java.util.ArrayDeque", "java.util.LinkedList",
-        "java.util.HashMap", "java.util.LinkedHashMap", "java.util.TreeMap", "java.util.HashSet", "java.util.LinkedHashSet",
+    private static final Set<String> PLAIN =
+        Set.of("java.util.ArrayList", "java.util.ArrayDeque", "java.util.LinkedList",
+        "java.util.HashMap", "java.util.LinkedHashMap", "java.util.TreeMap", "java.util.HashSet",
+            "java.util.LinkedHashSet",
         "java.util.Arrays$ArrayList", "java.util.ImmutableCollections$ListN", "java.util.ImmutableCollections$List12",
         "java.util.concurrent.ConcurrentHashMap", "java.util.concurrent.LinkedBlockingQueue",
         "java.util.concurrent.ArrayBlockingQueue", "java.util.Vector", "java.util.Hashtable");
@@ -28,7 +30,8 @@ final class Shortcuts {
                 return Operand.of(vm.mirrorOf(Strings.beginning(target, 0).length()));
             } else if (name.equals("equals") && first instanceof StringReference other) {
                 Strings.Beginning own = Strings.beginning(target, SHORT);
-                return own.length() > SHORT ? null : Operand.of(vm.mirrorOf(own.equals(Strings.beginning(other, SHORT))));
+                return own.length() > SHORT
+                    ? null : Operand.of(vm.mirrorOf(own.equals(Strings.beginning(other, SHORT))));
             }
             return null;
         }

@@ -9,7 +9,8 @@ import java.util.Set;
 
 /** Turns the JVM's spellings of types, descriptors and generic signatures, into those of source code. */
 final class Signatures {
-    static final List<String> PRIMITIVES = List.of("boolean", "char", "byte", "short", "int", "long", "float", "double", "void");
+    static final List<String> PRIMITIVES =
+        List.of("boolean", "char", "byte", "short", "int", "long", "float", "double", "void");
     private static final String LETTERS = "ZCBSIJFDV";
 
     private final String text;

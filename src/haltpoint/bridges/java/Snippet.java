@@ -23,7 +23,8 @@ final class Snippet {
     private static final Recent<List<Object>, Defined> DEFINED = new Recent<>(256);
     private static final int SAMPLE = 16;
     private static final int DEEPEST = 2;
-    private static final Set<String> ONE_ELEMENT_TYPE = Set.of("Iterable", "Collection", "List", "ArrayList", "LinkedList",
+    private static final Set<String> ONE_ELEMENT_TYPE =
+        Set.of("Iterable", "Collection", "List", "ArrayList", "LinkedList",
         "Set", "HashSet", "TreeSet", "Queue", "Deque");
     private static final Set<String> MAPS = Set.of("Map", "HashMap", "LinkedHashMap", "TreeMap", "ConcurrentHashMap");
 
@@ -37,7 +38,8 @@ final class Snippet {
 
         Invoker invoker = names.invoker;
         ReferenceType type = defined.type;
-        ObjectReference snippet = (ObjectReference) invoker.call(null, type.methodsByName("<init>").get(0), List.of(), true);
+        ObjectReference snippet =
+            (ObjectReference) invoker.call(null, type.methodsByName("<init>").get(0), List.of(), true);
         given.forEach((name, value) -> invoker.loading(type.classLoader(), () -> {
             snippet.setValue(type.fieldByName(name), value);
             return null;
@@ -46,7 +48,8 @@ final class Snippet {
         given.forEach((name, before) -> {
             Value after = snippet.getValue(type.fieldByName(name));
             // A NaN does not equal itself.
-            boolean same = Objects.equals(before, after) || before instanceof PrimitiveValue && before.toString().equals(after.toString());
+            boolean same = Objects.equals(before, after)
+                || before instanceof PrimitiveValue && before.toString().equals(after.toString());
             if (!same) {
                 names.write(free.captured.get(name), after);
             }
@@ -70,7 +73,8 @@ final class Snippet {
             throw new EvaluationError("The program's class path cannot be read: " + unreadable.getMessage());
         }
         Map<String, ReferenceType> types = new HashMap<>();
-        compiled.classes().forEach((name, bytes) -> types.put(name, define(name, bytes.toByteArray(), home, names.invoker)));
+        compiled.classes()
+            .forEach((name, bytes) -> types.put(name, define(name, bytes.toByteArray(), home, names.invoker)));
         Defined defined = new Defined(names.invoker.linked(types.get(home.packageName + className)), compiled.kind());
         defined.type.classObject().disableCollection();
         DEFINED.put(key, defined);
@@ -83,7 +87,8 @@ final class Snippet {
             values.add(invoker.vm.mirrorOf(each));
         }
         Value type = invoker.callJdk("java.lang.ClassLoader", home.loader, "defineClass(Ljava/lang/String;[BII)",
-            invoker.string(name), invoker.array("byte[]", null, values), invoker.vm.mirrorOf(0), invoker.vm.mirrorOf(bytes.length));
+            invoker.string(name), invoker.array("byte[]", null, values), invoker.vm.mirrorOf(0),
+                invoker.vm.mirrorOf(bytes.length));
         return ((ClassObjectReference) type).reflectedType();
     }
 
@@ -93,19 +98,23 @@ final class Snippet {
         if (!Fields.isJdk(here)) {
             return new Home(here.classLoader(), TypeNames.packageOf(here.name()));
         }
-        return new Home((ClassLoaderReference) names.invoker.callJdk("java.lang.ClassLoader", null, "getSystemClassLoader()"), "");
+        return new Home((ClassLoaderReference) names.invoker.callJdk("java.lang.ClassLoader", null,
+            "getSystemClassLoader()"), "");
     }
 
     private static String declarations(Map<String, Place> captured, Map<String, Value> given, FrameNames names) {
         Map<String, String> parameters = new LinkedHashMap<>();
         List<FrameNames.Owner> owners = new ArrayList<>(names.owners());
         Collections.reverse(owners);
-        owners.forEach(owner -> parameters.putAll(Signatures.parameters(owner.type().genericSignature(), parameters.keySet())));
+        owners.forEach(owner ->
+            parameters.putAll(Signatures.parameters(owner.type().genericSignature(), parameters.keySet())));
         parameters.putAll(Signatures.parameters(names.location.method().genericSignature(), parameters.keySet()));
-        StringBuilder text = new StringBuilder(parameters.isEmpty() ? " {" : "<" + String.join(", ", parameters.values()) + "> {");
+        StringBuilder text = new StringBuilder(parameters.isEmpty()
+            ? " {" : "<" + String.join(", ", parameters.values()) + "> {");
         captured.forEach((name, place) -> text.append("\n").append(place.genericSignature() != null
             ? Signatures.type(place.genericSignature(), parameters.keySet())
-            : Signatures.sourceName(place.type()) + typeArguments(place.type(), given.get(name), names.conversions(), 0))
+            : Signatures.sourceName(place.type())
+            + typeArguments(place.type(), given.get(name), names.conversions(), 0))
             .append(" ").append(name).append(";"));
         return text.toString();
     }
@@ -117,7 +126,8 @@ final class Snippet {
         if (contents == null) {
             return "";
         }
-        return "<" + (MAPS.contains(name) ? commonType(contents.keys(), conversions, depth) + ", " : "") + commonType(contents, conversions, depth) + ">";
+        return "<" + (MAPS.contains(name) ? commonType(contents.keys(), conversions, depth) + ", " : "")
+            + commonType(contents, conversions, depth) + ">";
     }
 
     private static String commonType(Contents contents, Conversions conversions, int depth) {
@@ -132,8 +142,10 @@ final class Snippet {
             .filter(type -> !type.name().contains("/") && (!Fields.isJdk(type) || type.isPublic()))
             .map(ReferenceType::name).filter(name -> !Set.of(Conversions.OBJECT, "java.lang.Record").contains(name))
             .toList());
-        return candidates.stream().filter(name -> sample.stream().allMatch(each -> conversions.isInstance(each, name))).findFirst()
-            .map(name -> Signatures.sourceName(name) + (depth < DEEPEST ? typeArguments(name, sample.get(0), conversions, depth + 1) : ""))
+        return candidates.stream().filter(name -> sample.stream().allMatch(each -> conversions.isInstance(each, name)))
+            .findFirst()
+            .map(name -> Signatures.sourceName(name)
+            + (depth < DEEPEST ? typeArguments(name, sample.get(0), conversions, depth + 1) : ""))
             .orElse(Conversions.OBJECT);
     }
 }

@@ -25,7 +25,8 @@ final class SnippetCompiler {
     record Compiled(Map<String, ByteArrayOutputStream> classes, TypeKind kind) {}
 
     private static final Pattern ABSENT = Pattern.compile("class file for (\\S+) not found");
-    private static final Pattern UNKNOWN = Pattern.compile("symbol: +variable (\\w+)\\s+location: class \\S*\\$Expression");
+    private static final Pattern UNKNOWN =
+        Pattern.compile("symbol: +variable (\\w+)\\s+location: class \\S*\\$Expression");
     private static final int MOST_LOADS = 8;
 
     private final FrameNames names;
@@ -51,7 +52,8 @@ final class SnippetCompiler {
         for (int loads = 0; error != null && loads < MOST_LOADS && loadedWhatWasAbsent(error); loads++) {
             error = analyze(expression, false, "");
         }
-        boolean isVoid = error != null && error.getMessage(Locale.ROOT).contains("void cannot be converted to java.lang.Object")
+        boolean isVoid = error != null
+            && error.getMessage(Locale.ROOT).contains("void cannot be converted to java.lang.Object")
             && analyze(expression, true, "") == null;
         if (error != null && !isVoid) {
             throw explained(error);
@@ -60,10 +62,12 @@ final class SnippetCompiler {
             .filter(each -> each instanceof MethodTree method && method.getName().contentEquals("$run"))
             .map(MethodTree.class::cast).findFirst().orElseThrow();
         StatementTree first = run.getBody().getStatements().get(0);
-        TreePath path = TreePath.getPath(unit, isVoid ? ((ExpressionStatementTree) first).getExpression() : ((ReturnTree) first).getExpression());
+        TreePath path = TreePath.getPath(unit, isVoid ? ((ExpressionStatementTree) first).getExpression()
+            : ((ReturnTree) first).getExpression());
         TypeKind kind = Trees.instance(task).getTypeMirror(path).getKind();
         Accessors accessors = new Accessors(task, text, path, classes);
-        error = accessors.declarations().isEmpty() ? null : analyze(accessors.expression(), isVoid, accessors.declarations());
+        error = accessors.declarations().isEmpty()
+            ? null : analyze(accessors.expression(), isVoid, accessors.declarations());
         if (error == null) {
             task.generate();
             error = Expression.firstError(diagnostics);
@@ -77,7 +81,8 @@ final class SnippetCompiler {
     /** The first error, or null. */
     private Diagnostic<?> analyze(String expression, boolean isVoid, String members) throws IOException {
         text = (home.packageName().isEmpty() ? "" : "package " + home.packageName().replaceFirst("\\.$", ";\n"))
-            + "public class " + className + declarations + "\npublic java.lang.Object $run() throws java.lang.Throwable { "
+            + "public class " + className + declarations
+            + "\npublic java.lang.Object $run() throws java.lang.Throwable { "
             + (isVoid ? expression + "; return null;" : "return " + expression + ";") + " }\n" + members + "}";
         diagnostics = new DiagnosticCollector<>();
         classes = new ProgramClasses(names.invoker.vm, home.loader(), home.packageName());
@@ -92,7 +97,8 @@ final class SnippetCompiler {
     private List<String> options() {
         String version = names.invoker.vm.version().replaceFirst("^1\\.", "").replaceFirst("\\D.*", "");
         String release = Integer.toString(Math.min(Integer.parseInt(version), Runtime.version().feature()));
-        return List.of("-proc:none", "-implicit:none", "-nowarn", "-g:none", "-XDstringConcat=inline", "-source", release, "-target", release);
+        return List.of("-proc:none", "-implicit:none", "-nowarn", "-g:none", "-XDstringConcat=inline", "-source",
+            release, "-target", release);
     }
 
     private boolean loadedWhatWasAbsent(Diagnostic<?> error) {
@@ -109,7 +115,8 @@ final class SnippetCompiler {
         }
         String cause = message.lines().map(line -> line.strip().replaceAll(" +", " "))
             .filter(line -> !line.contains(className)).limit(3).collect(Collectors.joining("; "))
-            .replaceAll("\\b(java\\.lang|java\\.util(\\.stream|\\.function)?)\\.(?=[A-Z])", "").replaceAll("\\$this\\d+", "this");
+            .replaceAll("\\b(java\\.lang|java\\.util(\\.stream|\\.function)?)\\.(?=[A-Z])", "")
+            .replaceAll("\\$this\\d+", "this");
         String advice = message.contains("Object is not a functional interface")
             ? " Pass the lambda to a method, or cast it: (Supplier<Object>) () -> x."
             : message.matches("(?s).*location: .*java\\.lang\\.Object") ? " Cast it to its class first." : "";

@@ -17,9 +17,11 @@ import java.util.regex.Pattern;
  */
 final class TypeNames {
     private static final List<String> COMMON = List.of("java.lang.", "java.util.", "java.util.stream.",
-        "java.util.function.", "java.util.concurrent.", "java.util.concurrent.atomic.", "java.util.regex.", "java.math.",
+        "java.util.function.", "java.util.concurrent.", "java.util.concurrent.atomic.", "java.util.regex.",
+            "java.math.",
         "java.time.", "java.nio.file.", "java.nio.charset.", "java.io.");
-    private static final Pattern IN_DESCRIPTOR = Pattern.compile("(?:^|[(\\[;<)+-])[\\[BCDFIJSZ]*L([^;<>()\\s.]+)(?=[;<])");
+    private static final Pattern IN_DESCRIPTOR =
+        Pattern.compile("(?:^|[(\\[;<)+-])[\\[BCDFIJSZ]*L([^;<>()\\s.]+)(?=[;<])");
     private static final Recent<List<Object>, Optional<ReferenceType>> FOUND = new Recent<>(1024);
     private static final Recent<ReferenceType, Set<String>> USED = new Recent<>(64);
 

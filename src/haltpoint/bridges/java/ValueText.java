@@ -97,7 +97,8 @@ final class ValueText {
     private boolean holder(ObjectReference object, int end) {
         String name = object.referenceType().name();
         switch (name) {
-            case "java.util.Optional", "java.util.OptionalInt", "java.util.OptionalLong", "java.util.OptionalDouble" -> {
+            case "java.util.Optional", "java.util.OptionalInt", "java.util.OptionalLong",
+                "java.util.OptionalDouble" -> {
                 Fields fields = new Fields(object);
                 out.append(Values.simpleName(name));
                 if (fields.has("isPresent") ? fields.number("isPresent") == 0 : fields.get("value") == null) {
