@@ -154,7 +154,7 @@ class JsConnection(Connection):
     async def do_stackTrace(self, arguments: Body) -> Body:
         body = await self.client.request("stackTrace", arguments)
         for frame in body.get("stackFrames") or ():
-            frame["name"] = re.sub(r"^(global|Object|.* \{)\.", "", frame["name"])
+            frame["name"] = re.sub(r"^(global|Object|.* \{|\{.*[}…])\.", "", frame["name"])
             source = frame.get("source") or {}
             if str(source.get("path")).startswith("<node_internals>"):
                 frame["source"] = {

@@ -1,6 +1,7 @@
 """JavaScript and TypeScript, on Node."""
 
 import dataclasses
+import itertools
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -28,6 +29,7 @@ _IS_IN_A_TEST = (
 _TOOLS = re.compile(
     r"node_modules[\\/](@?vitest|@jest|jest-[\w-]+|expect(\.js)?|chai|mocha|should|tsx|ts-node)[\\/]"
 )
+_LOADS_TYPESCRIPT = re.compile(r"node_modules[\\/](tsx|ts-node)[\\/]")
 _LOADERS = ("bootloader.js", os.path.join("inside", "node", "environment.cjs"))
 _EXPECTS_ERROR = re.compile(r"toThrow|[tT]hrows$|getActual|waitForActual")
 
@@ -123,6 +125,8 @@ class JavaScript(Language):
             _EXPECTS_ERROR.search(each.name) and self.is_library(each) for each in stack
         ):
             return True
-        return not wants_caught and any(
-            self.outline(str(each.file)).is_guarded(each.line) for each in stack if not self.is_runtime(each)
-        )
+        # A loader catches its own errors, such as a miss in its cache, and lets the program's pass.
+        inner = itertools.takewhile(self.is_library, stack)
+        catchers = [each for each in inner if _LOADS_TYPESCRIPT.search(each.file or "")]
+        catchers += [each for each in stack if not self.is_runtime(each)]
+        return not wants_caught and any(self.outline(str(e.file)).is_guarded(e.line) for e in catchers)
