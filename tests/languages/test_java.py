@@ -195,3 +195,15 @@ async def test_attach_to_a_jdwp_port_directly_and_by_launch_json(java, agent, wr
             await agent("disconnect")
             assert await process.stdout.readline() == b"10\n"
         assert await answers(process) == "14"
+
+
+async def test_kotlin_breakpoints_bind_and_a_lone_file_is_refused(java, agent, tmp_path):
+    tools = Path(needs.variable("HALTPOINT_CI_TOOLS", "Gradle, for its Kotlin compiler"))
+    library = next(tools.glob("gradle/share/*/lib/kotlin-stdlib-[0-9]*"), None) or needs.missing("Gradle")
+    source = PROGRAMS / "java" / "kotlin" / "prices.kt"
+    compiler = ["java", "-cp", library.with_name("*"), "org.jetbrains.kotlin.cli.jvm.K2JVMCompiler"]
+    subprocess.run([*compiler, "-no-stdlib", "-cp", library, "-d", tmp_path, source], check=True)
+    how = {"module": "shop.PricesKt", "adapter_args": {"classPaths": [tmp_path, library]}}
+    stop = await agent.snap("launch", **how, breakpoints=[at(source, "lambda"), at(source, "print")], **SLOW)
+    assert (values(stop)["it"], values(await agent.snap("continue"))["total"]) == ("3", "6")
+    assert "Kotlin" in await agent.fails("not_supported", "launch", program=source)

@@ -16,7 +16,7 @@ from haltpoint.languages.java.projects import Project
 
 _GRADLE_SCRIPT = Path(__file__).with_name("describe.gradle")
 _MAVEN_ADVICE = re.compile(r"(?ms)^\[ERROR\] (-> \[Help 1\]|To see the full stack).*")
-_GRADLE_ADVICE = re.compile(r"(?ms)^\* Try:.*")
+_GRADLE_ADVICE = re.compile(r"(?ms)^(\* Try:|> Compilation failed; see the compiler output below).*")
 
 
 class Built(NamedTuple):
@@ -46,7 +46,7 @@ def failure(tool: str, output: str) -> AdapterFailed:
     said = _GRADLE_ADVICE.sub("", _MAVEN_ADVICE.sub("", said))
     if tool == "maven":
         said = "\n".join(dict.fromkeys(line.removeprefix("[ERROR] ") for line in said.splitlines()))
-    return build_failure(tool.title(), said)
+    return AdapterFailed(f"{build_failure(tool.title(), said)}\nCorrect that, and launch again.")
 
 
 async def _maven(host: Host, target: Target, project: Project, main: Main, is_test: bool) -> Built:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from haltpoint.adapters import jdk
 from haltpoint.adapters.host import Host
+from haltpoint.core.errors import AdapterFailed
 from haltpoint.core.folders import cache_folder
 from haltpoint.core.target import Target
 from haltpoint.languages.building import build_failure
@@ -66,7 +67,9 @@ async def _compile(host: Host, target: Target, file: Path, argv: Sequence[str], 
     files = map(str, [given, *_misplaced_siblings(file)])
     done = await host.build([*argv, "-d", str(output), *files], file.parent, target.environment())
     if done.code:
-        raise build_failure("javac", (done.stdout + done.stderr).replace(str(given), str(file)))
+        said = (done.stdout + done.stderr).replace(str(given), str(file))
+        jars = " A library's jar goes in adapter_args.classPaths." if "does not exist" in said else ""
+        raise AdapterFailed(f"{build_failure('javac', said)}\nCorrect that, and launch again.{jars}")
 
 
 def _acceptable(host: Host, file: Path) -> Path:
