@@ -53,9 +53,7 @@ async def test_failures_have_their_causes_and_values(ask, request, tool, command
     answer = await ask("diagnose", command=command, **SLOW)
     assert answer["tests"] == {"passed": 6, "failed": 3, "skipped": 1}
     stacks = [{"title": answer["verdict"], "frames": answer["frames"]}, *answer["related"]]
-    bulk = next(
-        each for each in stacks if "shop.CartTest#bulk[2]: expected: <18> but was: <20>" in each["title"]
-    )
+    bulk = next(each for each in stacks if "CartTest#bulk[2]: expected: <18> but was: <20>" in each["title"])
     assert values(bulk["frames"][0]).items() >= {"count": "10", "total": "20"}.items()
     assert any("CartTest$Empty#averages: java.lang.ArithmeticException" in each["title"] for each in stacks)
     assert any("SaleTest#fullPrice has no values: it did not fail" in each for each in answer["notes"])
@@ -89,7 +87,7 @@ async def test_a_failed_build_says_so_and_old_reports_are_not_read(ask, write, m
 async def test_compare_finds_the_polluter(ask, maven):
     answer = await ask("compare", test="SaleTest", **SLOW)
     assert answer["verdict"].startswith("depends on order")
-    assert answer["polluter"] == "shop.SaleTest#discounts"
+    assert answer["polluter"] == "SaleTest#discounts"
 
 
 async def test_a_jvm_under_a_script_stops_and_is_diagnosed(ask, write, tmp_path):

@@ -107,6 +107,8 @@ class Evidence:
     tests: TestCounts | None = None
     seconds: float | None = None
     """How long the run was given, if not what the caller asked for."""
+    failed: dict[str, list[Frame]] = field(default_factory=dict, kw_only=True)
+    """Under a debugger: each test that its runner reports as failed, with the frames of its cause."""
     is_command: bool = False
     """It may have had processes that nothing watches, such as a shell's."""
     unseen: BlindSpots = field(default_factory=BlindSpots)

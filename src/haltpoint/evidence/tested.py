@@ -167,26 +167,19 @@ async def _add_values_at_once(
     try:
         if inquiry.latest - time.monotonic() > _LEAST_RERUN_SECONDS:
             again = await _again(inquiry, together, inquiry.plan.root, inquiry.seconds)
-            stacks = [each for found in again.findings for each in (found, *found.related)]
             for cause in causes:
-                place = cause.tests[0].file, cause.tests[0].line
-                there = (
-                    e.frames for e in stacks if any((f.file, f.line) == place and f.locals for f in e.frames)
-                )
-                if frames := next(there, None):
-                    cause.frames = list(frames)
+                frames, first = again.failed.get(cause.names[0], []), cause.tests[0]
+                is_there = any((each.file, each.line) == (first.file, first.line) for each in frames)
+                if is_there and any(each.locals for each in frames):
+                    cause.frames = frames
                     repeated.append(cause)
             if again.exit_code is not None:
                 why = "it did not fail when it ran again, so it is flaky or depends on other tests"
-                causes = [e for e in causes if again.tests and not _has_failed(again, e.names[0])]
+                causes = [e for e in causes if again.tests and e.names[0] not in again.failed]
     except HaltpointError as error:
         why = _reason(error)
     evidence.notes += [f"{each.names[0]} has no values: {why}." for each in causes if each not in repeated]
     return repeated
-
-
-def _has_failed(evidence: Evidence, name: str) -> bool:
-    return any(name in each.title for found in evidence.findings for each in (found, *found.related))
 
 
 def _reason(error: HaltpointError) -> str:

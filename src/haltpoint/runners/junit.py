@@ -162,4 +162,8 @@ class JUnit(Runner):
             return None
         owner, _, method = stack[own[-1]].name.partition("(")[0].rpartition(".")
         is_tested = any(re.search(r"junit|FrameworkMethod|ReflectionUtils", e.name) for e in stack[own[-1] :])
-        return FailedTest(f"{owner}#{method}", frames=slice(own[-1] + 1)) if is_tested else None
+        return (
+            FailedTest(f"{owner.rpartition('.')[2]}#{method}", frames=slice(own[-1] + 1))
+            if is_tested
+            else None
+        )

@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -63,6 +64,15 @@ class Classes:
 
     def is_test(self, owner: str, method: str) -> bool:
         return any(each.name == method for each in self._of(owner))
+
+    def short(self, owner: str) -> str:
+        """A class without its package, if that still tells it from all others."""
+        simple = owner.rpartition(".")[2]
+        return simple if simple[:1].isupper() and self._stems[simple.partition("$")[0]] == 1 else owner
+
+    @functools.cached_property
+    def _stems(self) -> Counter[str]:
+        return Counter(each.stem for each in self._files(self._project.root))
 
     def named(self, reported: str) -> str:
         """The class behind the name in a report, which may be its display name."""

@@ -58,7 +58,7 @@ def _case(case: ElementTree.Element, folder: Path, classes: Classes) -> Case:
     inside = [name for of, name, _, _ in frames if of == owner and classes.is_test(owner, name)]
     method = inside[-1] if inside else classes.method_titled(owner, title)
     number = re.search(r"\[\d+(?=[\]:])", title)
-    name = f"{owner}#{method}{number[0] + ']' if number else ''}" if method else owner
+    name = classes.short(owner) + (f"#{method}{number[0] + ']' if number else ''}" if method else "")
     if failure is None:
         status = "passed" if case.find("skipped") is None else "skipped"
         return Case(status, Outcome(name, suite=str(folder)))

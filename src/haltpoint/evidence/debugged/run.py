@@ -288,6 +288,7 @@ class WatchedRun:
                 used.append(incident)
                 cause.frames, cause.related = incident.finding.frames, incident.finding.related
                 cause.message = cause.message or str(incident.thrown)
+        evidence.failed = {name: each.frames for each in causes for name in each.names}
         evidence.findings += [Finding("exit", each) for each in results.problems if plan.follows_command]
         if causes:
             names = {name for each in causes for name in each.names}
