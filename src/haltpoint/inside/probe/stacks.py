@@ -90,9 +90,11 @@ def _named_fields(place: Place) -> dict[str, list[str]]:
     fields: dict[str, list[str]] = {}
     uses = [each for each in nodes if isinstance(each, ast.Attribute)]
     for use in sorted(uses, key=lambda each: abs(each.lineno - line)):
-        holder, names = use.value, list[str]()
+        holder: Any = use.value
+        names: list[str] = []
         while isinstance(holder, ast.Attribute):
-            holder, names = holder.value, [holder.attr, *names]
+            names.insert(0, holder.attr)
+            holder = holder.value
         if isinstance(holder, ast.Name):
             fields.setdefault(".".join([holder.id, *names]), []).append(use.attr)
     return fields
