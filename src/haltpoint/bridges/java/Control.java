@@ -211,14 +211,21 @@ final class Control {
         waiting.removeIf(each -> each.thread().equals(thread));
         favoured = thread;
         resume();
-        long move = moves;
+        checkLater(moves);
+        return null;
+    }
+
+    /** Looks after a step that has not ended soon. */
+    private void checkLater(long move) {
         worker.schedule(() -> {
             if (move == moves && !isStopped) {
                 favoured = null;
                 decideWaiting();
+                steps.hurry();
+                checkLater(move);
             }
+            return null;
         }, STEP_MILLIS, TimeUnit.MILLISECONDS);
-        return null;
     }
 
     private void decideWaiting() {

@@ -70,6 +70,6 @@ final class Frames {
                 .with("source", source)
                 .with("line", Math.max(0, place.lineNumber()))
                 .with("column", 0)
-                .with("presentationHint", path == null ? "subtle" : null);
+                .with("presentationHint", path == null || place.lineNumber() < 0 ? "subtle" : null);
     }
 }

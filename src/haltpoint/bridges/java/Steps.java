@@ -28,6 +28,7 @@ final class Steps {
     private record Handover(BlockingQueue<EventSet> queue) {}
 
     private final EventRequestManager requests;
+    private final Callbacks callbacks;
     private StepRequest step;
     private StepRequest interrupted;
     private Location origin;
@@ -42,6 +43,7 @@ final class Steps {
 
     Steps(EventRequestManager requests) {
         this.requests = requests;
+        callbacks = new Callbacks(requests);
     }
 
     void begin(ThreadReference thread, int depth, boolean intoLibraries) throws IncompatibleThreadStateException {
@@ -65,6 +67,25 @@ final class Steps {
         request(thread, StepRequest.STEP_LINE, depth);
     }
 
+    /** Speeds up a step in that is taking long inside the JDK. */
+    void hurry() throws IncompatibleThreadStateException {
+        if (step == null || step.depth() != StepRequest.STEP_INTO || !skipsJdk) {
+            return;
+        }
+        ThreadReference thread = step.thread();
+        thread.suspend();
+        try {
+            int deeper = thread.frameCount() - frameCount;
+            if (deeper > 0 && !Threads.isInProgram(thread.frames(0, deeper))
+                    && callbacks.set(thread, origin.declaringType())) {
+                requests.deleteEventRequest(step);
+                carryOn(thread);
+            }
+        } finally {
+            thread.resume();
+        }
+    }
+
     /** Makes the call again whose frame has been popped. */
     void reenter(ThreadReference thread) {
         reason = "restart";
@@ -83,6 +104,8 @@ final class Steps {
         for (Event event : events) {
             if (event instanceof MethodExitEvent left && event.request() == exit) {
                 onExit(left);
+            } else if (callbacks.caused(event)) {
+                return Body.of("reason", reason);
             } else if (event instanceof StepEvent landed && event.request() == step) {
                 Location place = landed.location();
                 if (place.method().isBridge() || place.method().name().startsWith("access$")) {
@@ -119,6 +142,7 @@ final class Steps {
             step = null;
         }
         forgetExit();
+        callbacks.clear();
         MethodExitEvent result = returned;
         returned = null;
         return result;

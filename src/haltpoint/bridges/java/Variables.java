@@ -184,7 +184,7 @@ final class Variables {
             List<LocalVariable> visible = read.visibleVariables();
             Map<LocalVariable, Value> values = read.getValues(visible);
             for (LocalVariable each : visible.stream().sorted().toList()) {
-                if (!each.name().startsWith("$i$")) { // Kotlin's marks of inlined code.
+                if (!each.name().startsWith("$i$") && !each.name().endsWith("$iv")) { // Of code that Kotlin inlined.
                     locals.add(new Values.Member(each.name(), values.get(each), each.name()));
                 }
             }
