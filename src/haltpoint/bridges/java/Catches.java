@@ -9,8 +9,10 @@ import java.util.stream.Stream;
 
 /** Where a thrown exception is going. JDI's own answer is wrong where native code or the JDK stands between. */
 final class Catches {
-    /** Classes that catch whatever the program leaves uncaught, to report it: of virtual threads and source files. */
-    static final List<String> WRAPPERS = List.of(Threads.VIRTUAL, "com.sun.tools.javac.launcher.SourceLauncher");
+    private static final String POOL = "java.util.concurrent.ThreadPoolExecutor";
+
+    /** Classes that catch whatever the program leaves uncaught, only to report it or throw it on. */
+    static final List<String> WRAPPERS = List.of(Threads.VIRTUAL, POOL, "com.sun.tools.javac.launcher.SourceLauncher");
 
     /** Once one of these is loaded, an exception that is caught may count as uncaught. */
     static final List<String> CATCHERS = Stream.concat(WRAPPERS.stream(), TestFailures.CALLERS.stream()).toList();
@@ -24,8 +26,8 @@ final class Catches {
         Location catcher = event.catchLocation();
         if (catcher != null) {
             String type = catcher.declaringType().name();
-            if (type.equals(Threads.VIRTUAL)) {
-                return catcher.method().name().equals("run");
+            if (type.equals(Threads.VIRTUAL) || type.equals(POOL)) {
+                return catcher.method().name().equals(type.equals(POOL) ? "runWorker" : "run");
             }
             return type.startsWith("jdk.internal.reflect.") && isCalledByLauncher(event.thread().frames(), catcher);
         }

@@ -26,6 +26,8 @@ final class Exceptions {
     private static final String UNCAUGHT = "uncaught";
     private static final Pattern CLASS_NAME = Pattern.compile("[\\p{L}\\p{N}_$.]+");
 
+    private static final int MAX_CAUGHT = 1000;
+
     private record Thrown(ObjectReference exception, Location place, boolean isUncaught) {}
 
     private final VirtualMachine vm;
@@ -37,7 +39,9 @@ final class Exceptions {
     /** The classes that each filter is for. An empty list stands for all. */
     private Map<String, List<String>> filters = Map.of();
 
-    private boolean hearsCaught;
+    private EventRequest caught;
+    private boolean needsCaught;
+    private int caughtCount;
 
     Exceptions(VirtualMachine vm, Wire wire) {
         this.wire = wire;
@@ -66,7 +70,9 @@ final class Exceptions {
         filters = chosen;
         requests.deleteEventRequests(owned);
         owned.clear();
-        hearsCaught = false;
+        caught = null;
+        needsCaught = chosen.containsKey(ALL);
+        caughtCount = 0;
         if (!chosen.isEmpty()) {
             listen();
         }
@@ -95,14 +101,23 @@ final class Exceptions {
     /** Every caught exception costs a round trip, so they are heard only where the JDK catches uncaught ones. */
     synchronized void onClass(ReferenceType type) {
         if (!filters.isEmpty() && Catches.CATCHERS.contains(type.name()) && type.isPrepared()) {
+            needsCaught |= !Catches.WRAPPERS.contains(type.name());
             hearCaught();
         }
     }
 
     private void hearCaught() {
-        if (!hearsCaught) {
-            hearsCaught = true;
-            own(requests.createExceptionRequest(null, true, false));
+        if (caught == null) {
+            caught = requests.createExceptionRequest(null, true, false);
+            own(caught);
+        }
+        caught.setEnabled(needsCaught || caughtCount < MAX_CAUGHT);
+    }
+
+    /** A program that throws a lot is spared. What a wrapper catches then stops later, as its thread ends. */
+    private synchronized void countCaught() {
+        if (caught != null && ++caughtCount == MAX_CAUGHT) {
+            hearCaught();
         }
     }
 
@@ -118,6 +133,7 @@ final class Exceptions {
                 continue;
             }
             if (event instanceof ExceptionEvent thrown) {
+                countCaught();
                 boolean isUncaught = Catches.isUncaught(thrown);
                 boolean isWanted = (isUncaught && wants(UNCAUGHT, thrown.exception()))
                         || (wants(ALL, thrown.exception()) && (isUncaught || Catches.reachesProgram(thrown)));
