@@ -120,6 +120,13 @@ async def test_steps_skip_the_jdk_and_show_what_was_returned(agent, launch):
     assert line(await agent.snap("step_in")) == line_of(DEPOT, "lambda")
 
 
+async def test_a_step_that_is_long_in_the_jdk_still_ends_in_a_callback(agent, launch):
+    await launch("slow", breakpoints=at(DEPOT, "slow"))
+    assert (await agent.snap("step_in", timeout_ms=2500))["state"] == "running"
+    stop = await agent.snap("send_input", text="word\n")
+    assert (stop["stop_reason"], values(stop)) == ("step", {"one": '"word"', "other": '"word"'})
+
+
 async def test_a_frame_restarts_and_values_change(agent, launch):
     await launch("count", breakpoints=at(DEPOT, "added"))
     await agent("set_breakpoints", file=DEPOT, lines=[])
@@ -146,6 +153,11 @@ async def test_a_null_pointer_keeps_its_cause_and_place_through_a_finally_block(
     stop = await launch("null")
     assert f"Depot.java:{line_of(DEPOT, 'null')}" in stop["notes"][0]
     assert '"name" is null' in await agent.text("exception_info")
+
+
+async def test_a_task_stops_where_it_throws_unless_a_future_keeps_the_failure(agent, launch):
+    assert line(await launch("pool")) == line_of(DEPOT, "task")
+    assert (await agent.snap("continue"))["exit_code"] == 0
 
 
 async def test_caught_exceptions_are_chosen_by_class(agent, launch):
@@ -201,6 +213,21 @@ async def test_a_program_runs_on_after_a_detach_at_a_breakpoint(agent, classes, 
         await agent("disconnect")
         assert (await asyncio.wait_for(process.stdout.readline(), 20)).strip() == b"5"
         assert await answers(process) == "7"
+
+
+async def test_a_jvm_that_waits_for_a_debugger_gets_its_breakpoints_first(agent, classes):
+    jdwp = "-agentlib:jdwp=transport=dt_socket,server=y,suspend=y,address=127.0.0.1:0"
+    async with running(needs.program("java"), jdwp, "-cp", classes, "depot.Depot", "count") as process:
+        address = f"127.0.0.1:{process.first_line.split()[-1]}"
+        stop = await agent.snap("attach", connect=address, adapter="java", breakpoints=[at(DEPOT, "add")])
+        assert values(stop)["amount"] == "1"
+
+
+async def test_two_first_launches_at_once_share_one_compiled_bridge(launch, tmp_path, monkeypatch):
+    monkeypatch.setattr(jdi_build, "cache_folder", lambda: tmp_path)
+    ends = await asyncio.gather(*(launch("count", timeout_ms=60_000) for _ in range(2)))
+    assert [each["exit_code"] for each in ends] == [3, 3]
+    assert len(list(tmp_path.iterdir())) == 1
 
 
 async def test_virtual_threads_are_listed_and_stop(agent):

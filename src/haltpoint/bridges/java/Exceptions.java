@@ -160,7 +160,8 @@ final class Exceptions {
                 return null;
             }
         }
-        String origin = thrown.isUncaught() ? Throwables.lostOrigin(thrown.exception(), thread) : null;
+        boolean isFirst = before == null || !before.exception().equals(thrown.exception());
+        String origin = isFirst && thrown.isUncaught() ? Throwables.lostOrigin(thrown.exception(), thread) : null;
         if (origin != null) {
             wire.note("The exception began at " + origin + ". To stop there, use the exception filter all.");
         }

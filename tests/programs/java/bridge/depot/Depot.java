@@ -1,7 +1,12 @@
 package depot;
 
 import java.util.List;
+import java.util.Scanner;
+import java.util.Set;
+import java.util.TreeSet;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.concurrent.locks.ReentrantLock;
 
 public class Depot {
@@ -110,6 +115,21 @@ public class Depot {
         }
     }
 
+    static void pool() {
+        ExecutorService pool = Executors.newFixedThreadPool(1);
+        pool.submit(Depot::parse);
+        pool.execute(() -> {
+            throw new Loud(null); // mark: task
+        });
+        pool.shutdown();
+    }
+
+    static void slow() {
+        Set<Object> sorted = new TreeSet<>((one, other) -> new Depot().add(1));
+        Scanner in = new Scanner(System.in);
+        in.forEachRemaining(sorted::add); // mark: slow
+    }
+
     static void spin() {
         while (true) {
             if (spins++ == 0) {
@@ -120,7 +140,7 @@ public class Depot {
 
     static void echo() {
         System.out.println("ready");
-        for (java.util.Scanner in = new java.util.Scanner(System.in); in.hasNextInt(); ) {
+        for (Scanner in = new Scanner(System.in); in.hasNextInt(); ) {
             System.out.println(new Depot().add(in.nextInt()));
         }
     }
@@ -132,6 +152,8 @@ public class Depot {
             case "null" -> dereference();
             case "race" -> race();
             case "deadlock" -> deadlock();
+            case "pool" -> pool();
+            case "slow" -> slow();
             case "spin" -> spin();
             default -> echo();
         }
