@@ -99,7 +99,7 @@ def heading(status: Status) -> str:
 
 
 def place(where: _Located, address: str | None = None) -> str:
-    return f"{where.file}:{where.line}" if where.file else address or "?"
+    return f"{where.file}:{where.line}" if where.file and where.line else where.file or address or "?"
 
 
 def value_text(shown: Value) -> str:

@@ -66,6 +66,11 @@ final class Breakpoints {
     /** Tells the client of each breakpoint that has bound or been passed since it last heard. */
     synchronized void report() {
         for (Map.Entry<Point, String> each : reported.entrySet()) {
+            if (each.getKey().unreadable != null) {
+                String lack = each.getKey().unreadable + " has no debug information: compile it with javac -g";
+                wire.event("unseen", Body.of("kind", "code").with("text", lack));
+                each.getKey().unreadable = null;
+            }
             Body now = each.getKey().describe();
             String text = Json.write(now);
             if (!text.equals(each.setValue(text))) {

@@ -55,6 +55,7 @@ final class EntryPoint extends Point {
             request.addSourceNameFilter(file);
         }
         own(request);
+        awaitClass(mainClass()); // It may have no source name.
     }
 
     @Override
@@ -69,7 +70,9 @@ final class EntryPoint extends Point {
             if (!type.sourceName().equals(file)) {
                 return;
             }
+            type.allLineLocations();
         } catch (AbsentInformationException absent) {
+            unreadable = type.name().equals(mainClass()) ? type.name() : unreadable;
             return;
         }
         List<Method> fitting = type.methods().stream().filter(this::fits).toList();
@@ -80,6 +83,10 @@ final class EntryPoint extends Point {
                 own(requests.createBreakpointRequest(method.location()));
             }
         }
+    }
+
+    private String mainClass() {
+        return prefix + file.replaceFirst("\\.\\w+$", "");
     }
 
     private boolean fits(Method method) {

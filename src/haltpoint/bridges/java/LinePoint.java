@@ -87,6 +87,7 @@ final class LinePoint extends Point {
             }
         } catch (AbsentInformationException absent) {
             if (type.name().equals(mainClass)) {
+                unreadable = mainClass;
                 problem = mainClass + " was compiled without line numbers. Compile it with javac -g, "
                         + "or break on a function";
             }

@@ -19,6 +19,9 @@ abstract class Point {
     /** Why it is not bound. */
     String problem = "its class is not loaded yet";
 
+    /** A class in which it may belong, but that has no line numbers, until that has been reported. */
+    String unreadable;
+
     private final List<EventRequest> owned = new ArrayList<>();
     private final Set<ReferenceType> seen = new HashSet<>();
     private boolean isBound;

@@ -17,11 +17,15 @@ import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.TimeUnit;
 
-/** The step that is under way, and the value that a step out returns with. */
+/** The step that is under way, and the value that it returns with. */
 final class Steps {
     /** Each exit from a method of the same class is a round trip, so a long run gives up the return value. */
     private static final int MAX_EXITS = 300;
 
+    /** The opcodes from ireturn to return. */
+    private static final int FIRST_RETURN = 0xac;
+
+    private static final int LAST_RETURN = 0xb1;
     private static final long INSTRUCTION_MILLIS = 500;
 
     /** Where the events at the end of a single instruction are handed to the worker, which waits for them. */
@@ -57,7 +61,7 @@ final class Steps {
         origin = here;
         wanted = depth;
         frameCount = thread.frameCount();
-        if (depth == StepRequest.STEP_OUT && thread.virtualMachine().canGetMethodReturnValues()) {
+        if ((depth == StepRequest.STEP_OUT || mayReturn(here)) && here.virtualMachine().canGetMethodReturnValues()) {
             exits = 0;
             exit = requests.createMethodExitRequest();
             exit.addThreadFilter(thread);
@@ -84,6 +88,22 @@ final class Steps {
         } finally {
             thread.resume();
         }
+    }
+
+    /** Whether the rest of a line has a byte that reads as a return. An operand may look like one, at no harm. */
+    private static boolean mayReturn(Location here) {
+        if (here.method().isNative() || !here.virtualMachine().canGetBytecodes()) {
+            return false;
+        }
+        byte[] code = here.method().bytecodes();
+        for (int at = (int) here.codeIndex(); at < code.length; at++) {
+            int opcode = Byte.toUnsignedInt(code[at]);
+            boolean returns = opcode >= FIRST_RETURN && opcode <= LAST_RETURN;
+            if (returns && here.method().locationOfCodeIndex(at).lineNumber() == here.lineNumber()) {
+                return true;
+            }
+        }
+        return false;
     }
 
     /** Makes the call again whose frame has been popped. */
@@ -198,7 +218,8 @@ final class Steps {
 
     private void onExit(MethodExitEvent event) throws IncompatibleThreadStateException {
         int count = event.thread().frameCount();
-        if (count == frameCount && !(event.returnValue() instanceof VoidValue)) {
+        // A lambda's source does not say that it returns nothing.
+        if (count == frameCount && (event.method().isSynthetic() || !(event.returnValue() instanceof VoidValue))) {
             returned = event;
         }
         if (count <= frameCount || ++exits > MAX_EXITS) {

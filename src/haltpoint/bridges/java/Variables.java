@@ -51,8 +51,17 @@ final class Variables {
 
     void showReturned(ThreadReference thread, MethodExitEvent exit) {
         if (exit != null && exit.thread().equals(thread)) {
-            returnedTo = new Frames.Frame(thread, 0);
+            returnedTo = new Frames.Frame(thread, isInGenerated(thread) ? 1 : 0);
             returned = exit.returnValue();
+        }
+    }
+
+    /** A lambda returns to a class that the JVM has made, whose frame is not listed. */
+    private static boolean isInGenerated(ThreadReference thread) {
+        try {
+            return Jdk.isGenerated(thread.frame(0).location().declaringType());
+        } catch (IncompatibleThreadStateException running) {
+            return false;
         }
     }
 

@@ -45,7 +45,7 @@ class CalleeStepper(Stepper):
             branches.add(holder, callee)
         else:
             self._journal.note_call(callee)
-        if top.name == self._entry.name:
+        if top.name == self._entry.name and function_of(top) == function_of(self._entry):
             self._session.note("The calls that the traced one makes to itself are not counted.")
         is_entered = not language.is_library(top) or any(
             f"/{each}" in str(top.file) for each in self._packages

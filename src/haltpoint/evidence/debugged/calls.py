@@ -20,6 +20,7 @@ _LATER_CALLS, _LATER_SECONDS = 200, 2.0
 async def trace_call(inquiry: Inquiry, question: CallQuestion) -> Evidence:
     traces: dict[tuple[str | None, int | None], CallTrace] = {}
     nameless: list[CallTrace] = []
+    followed: tuple[CallTrace, str] | None = None
     async with watching(inquiry) as run:
         session = run.session
         found = await functions.entries(session.sources, question.function)
@@ -43,7 +44,7 @@ async def trace_call(inquiry: Inquiry, question: CallQuestion) -> Evidence:
             if when.errors > errors:
                 trace.when_error = when.error
             if matches and trace.matches == question.call and later is None:
-                trace.name = top.name if trace in nameless else trace.name
+                followed = trace, top.name
                 await session.change_breakpoints(remove=places)
                 await Follower(
                     run, reader, (await reader.debuggee.stack(stop.thread_id, LEVELS)).frames, trace, question
@@ -58,6 +59,9 @@ async def trace_call(inquiry: Inquiry, question: CallQuestion) -> Evidence:
                 await session.change_breakpoints(remove=places)
                 await _step_out(run)
                 await session.change_breakpoints(add=places)
+    # Among several that were called, only its place tells a function from its namesakes.
+    if followed and followed[0] in nameless and sum(bool(each.matches) for each in traces.values()) == 1:
+        followed[0].name = followed[1]
     unbound = [each for each in places if not each.progress.verified]
     if unbound and not found.definitions and unbound[0].progress.message:
         run.evidence.notes.append(f"{inquiry.plan.adapter_name} says: {unbound[0].progress.message}")

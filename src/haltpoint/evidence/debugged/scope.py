@@ -34,8 +34,8 @@ def statement_of(frame: StackFrame) -> Code:
 
 
 def function_of(frame: StackFrame) -> Function | None:
-    language = of_file(frame.file or "")
-    return outline(frame.file).function_at(frame.line, language.values.column_of(frame) if language else None)
+    language, code = of_file(frame.file or ""), outline(frame.file)
+    return language.values.function_of(frame, code) if language else code.function_at(frame.line)
 
 
 class Scope:

@@ -7,9 +7,20 @@ from pathlib import Path
 
 from haltpoint.adapters.host import Host
 from haltpoint.core.frames import StackFrame
-from haltpoint.core.target import Launch, Target
+from haltpoint.core.target import Attach, Launch, Target
 from haltpoint.languages.base import Language, Toolchain
-from haltpoint.languages.java import classes, java_command, launching, options, projects, sources, syntax
+from haltpoint.languages.java import (
+    classes,
+    java_command,
+    jcmd,
+    launching,
+    options,
+    projects,
+    rules,
+    sources,
+    syntax,
+)
+from haltpoint.languages.rules.dumps import ThreadDumper
 
 
 class Java(Language):
@@ -23,6 +34,10 @@ class Java(Language):
     runtimes = ("java",)
     ports = (5005,)
     grammars = syntax.GRAMMARS
+    values = rules.Values()
+    failures = rules.Failures()
+    waits = rules.Waits(lambda file: Java.outline(file))
+    calls = rules.Calls
     reads_input_anywhere = True
 
     @classmethod
@@ -45,6 +60,9 @@ class Java(Language):
         if isinstance(target, Launch) and not (target.command or self.is_remote):
             target = await launching.ready(host, target)
         return dataclasses.replace(target, adapter_args={**target.adapter_args, "sourcePaths": folders})
+
+    def thread_dumper(self, target: Attach) -> ThreadDumper:
+        return jcmd.Jcmd(target, self.outline)
 
     @classmethod
     def builds(cls, command: Sequence[str]) -> bool:

@@ -18,6 +18,8 @@ from haltpoint.languages.syntax.outline import Function, Outline
 from haltpoint.languages.syntax.tree import Path as MemberPath
 
 _PLAIN_KEY = re.compile(r"(?!.*(\+\+|--))[\w$. */%+-]+")
+_HEAD_FIRST = re.compile(r"\b(while|do)\b|\bfor *\( *;")
+"""A loop that runs nothing before its first round."""
 
 
 class Values(ValueRules):
@@ -36,6 +38,12 @@ class Values(ValueRules):
     ) -> str | None:
         return "".join(path) if holder and _PLAIN_KEY.fullmatch(key) else None
 
+    def function_of(self, frame: StackFrame, code: Outline) -> Function | None:
+        is_lambda = ".lambda$" in frame.name
+        around = filter(code.grammar.is_function, code.lines(frame.line).nodes)
+        fitting = [each for each in around if (each.type == "lambda_expression") == is_lambda]
+        return code.function_of(max(fitting, key=lambda each: each.first)) if fitting else None
+
 
 class Failures(FailureRules):
     printed_stacks = r"(?:^\t+(?:at .*|\.\.\. \d+ more)\n)+"
@@ -45,6 +53,11 @@ class Failures(FailureRules):
 
     def severity(self, thrown: Thrown | None, stack: Sequence[StackFrame], is_library: IsLibrary) -> Severity:
         return Severity.ENDS_THREAD if thrown and thrown.is_unhandled else Severity.UNKNOWN
+
+    def without_noise(self, stack: list[StackFrame], is_library: IsLibrary) -> list[StackFrame]:
+        # Of the frames above the user's, only the one that it has called says anything.
+        own = next((n for n, frame in enumerate(stack) if not is_library(frame)), 0)
+        return stack[max(own - 1, 0) :]
 
     def printed_error(self, output: str) -> list[PrintedError]:
         _, found, text = output.rpartition('Exception in thread "main" ')
@@ -96,7 +109,7 @@ def _thread(listed: Body, stack: Sequence[StackFrame]) -> waits.JvmThread:
 
 
 class Calls(CallRules):
-    is_interpreted = can_stop_on_raise = stops_twice = shows_result_after_step_out = True
+    is_interpreted = can_stop_on_raise = stops_twice = True
 
     def entry(self, file: Path, function: Function, code: Outline) -> tuple[Location, int | None]:
         """A line may hold a lambda beside other code, and a loop's head is passed in each round."""
@@ -105,4 +118,5 @@ class Calls(CallRules):
         return Location(function=f"{place}@{file.name}:{function.first}-{function.last}"), None
 
     def entry_repeats(self, code: Outline, line: int) -> bool:
-        return any(first <= line for first, _ in code.loops_around(line)[:1])
+        heads = (code.lines(first).text for first, _ in code.loops_around(line)[:1])
+        return any(_HEAD_FIRST.search(each) for each in heads)

@@ -8,7 +8,7 @@ from haltpoint.core.frames import StackFrame, Variable
 from haltpoint.inside.native.texts import outside_strings
 from haltpoint.languages.rules.digests import Digest, digest_members
 from haltpoint.languages.rules.reader import StopReader
-from haltpoint.languages.syntax.outline import Outline
+from haltpoint.languages.syntax.outline import Function, Outline
 from haltpoint.languages.syntax.tree import Path
 
 VALUE_CHARS, MEMBER_CHARS = 120, 40
@@ -92,6 +92,10 @@ class ValueRules:
     ) -> dict[str, Digest]:
         """For telling whether locals have changed. One that is left out is compared by its text."""
         return {each.name: await digest_members(reader, each) for each in variables}
+
+    def function_of(self, frame: StackFrame, code: Outline) -> Function | None:
+        """The function that a frame runs, of those that share its line."""
+        return code.function_at(frame.line, self.column_of(frame))
 
     def column_of(self, frame: StackFrame) -> int | None:
         """Where on its line a frame stands, if the debugger is exact about it."""
