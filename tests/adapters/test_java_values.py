@@ -53,6 +53,8 @@ INTERPRETED = {
     "List.of(1, 2).contains(2) && Arrays.equals(counts, counts.clone())": "true",
     "new StringBuilder(name).append(1).reverse().length()": "4",
     "Map.Entry.class.getName() + int.class": '"java.util.Map$Entryint"',
+    "SECONDS.toMillis(2) + new Line().price": "2003",
+    'name.contains("gg") && !name.startsWith("g") && !name.isEmpty()': "true",
     "++small": "-128",
     "counts[0] += 1.9": "2",
     "boxed = 5": "5",
@@ -67,6 +69,7 @@ COMPILED = {
         "[Order{id=3, qty=7, next=null}]"
     ),
     "switch (Size.LARGE) { case SMALL -> 1; case LARGE -> { int n = total; yield n + printed; } }": "10",
+    "Stream.of(this).map(shop -> shop.new Line().price).toList()": "[3]",
     "orders.forEach(o -> { total += o.qty++; rate *= 2; o.next = o; })": "void",
     "orders.get(0).next.qty": "6",
 }

@@ -31,15 +31,6 @@ final class Evaluator {
         return inFrame(thread, frameIndex, names -> names.conversions().assigned(operand(source, names), typeName));
     }
 
-    /** Fails if the source is no expression. */
-    static void check(String source) throws Failure {
-        try {
-            Expression.parse(source);
-        } catch (EvaluationError error) {
-            throw new Failure(error.getMessage());
-        }
-    }
-
     static boolean isInvoking(ThreadReference thread) {
         return Invocation.isUnderWay(thread);
     }

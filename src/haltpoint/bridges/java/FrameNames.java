@@ -65,11 +65,12 @@ final class FrameNames {
     /** Where an unqualified field is, or null. A class of that name comes before a static import. */
     Owner fieldOwner(String name) {
         Owner owner = owner(type -> type.fieldByName(name) != null);
-        if (owner != null || !name.equals(name.toUpperCase(Locale.ROOT)) && types.simple(name) != null) {
-            return owner;
-        }
         Predicate<ReferenceType> hasIt = type -> type.fieldByName(name) != null && isImportable(type.fieldByName(name));
-        return imported(hasIt, Character.isUpperCase(name.charAt(0)));
+        if (owner == null && name.length() > 1 && name.equals(name.toUpperCase(Locale.ROOT))) {
+            owner = imported(hasIt, false); // It reads as a constant, which spares the search for a class.
+        }
+        return owner != null || types.simple(name) != null ? owner
+            : imported(hasIt, Character.isUpperCase(name.charAt(0)));
     }
 
     Owner methodOwner(String name) {

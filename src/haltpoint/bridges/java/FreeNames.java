@@ -59,6 +59,16 @@ final class FreeNames extends TreeScanner<Void, Void> {
         return super.visitVariable(tree, unused);
     }
 
+    /** In `outer.new Inner()`, the class must stay unqualified. */
+    @Override
+    public Void visitNewClass(NewClassTree tree, Void unused) {
+        if (tree.getEnclosingExpression() != null) {
+            scan(tree.getEnclosingExpression(), unused);
+            splice.insert(splice.end(tree.getIdentifier()), "");
+        }
+        return super.visitNewClass(tree, unused);
+    }
+
     /** An enum's constant stands bare in a label. */
     @Override
     public Void visitCase(CaseTree tree, Void unused) {

@@ -127,7 +127,9 @@ final class Interpreter extends SimpleTreeVisitor<Operand, Void> {
 
     @Override
     public Operand visitAssignment(AssignmentTree tree, Void unused) {
-        return store(selections.place(tree.getVariable()), interned(tree.getExpression()));
+        Place place = selections.place(tree.getVariable());
+        ExpressionTree value = tree.getExpression();
+        return store(place, value.getKind() == Kind.STRING_LITERAL && invoker.canCall() ? interned(value) : run(value));
     }
 
     @Override
@@ -192,7 +194,7 @@ final class Interpreter extends SimpleTreeVisitor<Operand, Void> {
     /** A literal in the program is interned, which `==` can tell. */
     private Operand interned(ExpressionTree tree) {
         Operand operand = run(tree);
-        return tree.getKind() != Kind.STRING_LITERAL || !invoker.canCall() ? operand
+        return tree.getKind() != Kind.STRING_LITERAL ? operand
             : Operand.of(invoker.callJdk(Conversions.STRING, (ObjectReference) operand.value(), "intern()"));
     }
 

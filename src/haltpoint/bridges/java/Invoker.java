@@ -20,9 +20,7 @@ final class Invoker {
     private static final int ALONE = ObjectReference.INVOKE_SINGLE_THREADED;
     private static final int MOST_RESULTS = 64;
     private static final Set<String> BRIEF = Set.of("java.lang.Thread.currentThread", "java.lang.Thread.interrupted",
-        "java.lang.String.intern", "java.lang.String.startsWith", "java.lang.String.endsWith",
-            "java.lang.String.charAt",
-        "java.lang.String.isEmpty", "java.lang.String.equals", "java.lang.String.indexOf", "java.lang.Enum.name");
+        "java.lang.String.intern", "java.lang.String.charAt", "java.lang.String.indexOf", "java.lang.Enum.name");
     private static final Queue<ObjectReference> RESULTS = new ConcurrentLinkedQueue<>();
     private static final Map<VirtualMachine, ObjectReference> STOPPERS = new ConcurrentHashMap<>();
 
@@ -85,7 +83,9 @@ final class Invoker {
                 vm.mirrorOf(initialize), loader);
             return ((ClassObjectReference) found).reflectedType();
         } catch (EvaluationError error) {
-            if ("java.lang.ClassNotFoundException".equals(error.thrown)) {
+            // A file system that ignores case finds the wrong class's file, which gives the second.
+            if ("java.lang.ClassNotFoundException".equals(error.thrown)
+                || !initialize && "java.lang.NoClassDefFoundError".equals(error.thrown)) {
                 return null;
             }
             throw error;
@@ -95,7 +95,7 @@ final class Invoker {
     /** JDI tells a class's members only once it is linked, which reflection brings about without initializing it. */
     ReferenceType linked(ReferenceType type) {
         if (!(type instanceof ArrayType) && !type.isPrepared()) {
-            callJdk("java.lang.Class", type.classObject(), "getDeclaredConstructors()");
+            callJdk("java.lang.Class", type.classObject(), "getDeclaredFields0(Z)", vm.mirrorOf(true));
         }
         return type;
     }

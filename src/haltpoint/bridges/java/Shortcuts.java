@@ -2,7 +2,9 @@ package haltpoint;
 
 import com.sun.jdi.*;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.function.BiPredicate;
 
 /**
  * Answers the commonest calls on the JDK's own strings and collections from their fields. That is quicker in a
@@ -10,6 +12,8 @@ import java.util.Set;
  */
 final class Shortcuts {
     private static final int SHORT = 4096;
+    private static final Map<String, BiPredicate<String, String>> TESTS = Map.of("equals", String::equals,
+        "contains", String::contains, "startsWith", String::startsWith, "endsWith", String::endsWith);
     /** Views and wrappers may throw or lock where their contents say nothing of it. */
     private static final Set<String> PLAIN =
         Set.of("java.util.ArrayList", "java.util.ArrayDeque", "java.util.LinkedList",
@@ -26,14 +30,8 @@ final class Shortcuts {
         VirtualMachine vm = target.virtualMachine();
         Value first = arguments.size() == 1 ? arguments.get(0).value() : null;
         if (target instanceof StringReference) {
-            if (name.equals("length") && arguments.isEmpty()) {
-                return Operand.of(vm.mirrorOf(Strings.beginning(target, 0).length()));
-            } else if (name.equals("equals") && first instanceof StringReference other) {
-                Strings.Beginning own = Strings.beginning(target, SHORT);
-                return own.length() > SHORT
-                    ? null : Operand.of(vm.mirrorOf(own.equals(Strings.beginning(other, SHORT))));
-            }
-            return null;
+            Value answer = onString(target, name, arguments.size(), first);
+            return answer == null ? null : Operand.of(answer);
         }
         boolean counts = (name.equals("size") || name.equals("isEmpty")) && arguments.isEmpty();
         boolean gets = name.equals("get") && first instanceof IntegerValue;
@@ -47,5 +45,20 @@ final class Shortcuts {
         boolean slow = index > 100 && target.type().name().equals("java.util.LinkedList");
         return contents.kind() != Contents.Kind.LIST || index < 0 || index >= contents.size() || slow ? null
             : Operand.of(Values.members(target, index, 1).get(0).value());
+    }
+
+    private static Value onString(ObjectReference target, String name, int arguments, Value first) {
+        VirtualMachine vm = target.virtualMachine();
+        if (arguments == 0 && (name.equals("length") || name.equals("isEmpty"))) {
+            int length = Strings.beginning(target, 0).length();
+            return name.equals("length") ? vm.mirrorOf(length) : vm.mirrorOf(length == 0);
+        }
+        if (!(first instanceof StringReference other) || !TESTS.containsKey(name)) {
+            return null;
+        }
+        Strings.Beginning own = Strings.beginning(target, SHORT);
+        Strings.Beginning given = Strings.beginning(other, SHORT);
+        return Math.max(own.length(), given.length()) > SHORT ? null
+            : vm.mirrorOf(TESTS.get(name).test(own.text(), given.text()));
     }
 }

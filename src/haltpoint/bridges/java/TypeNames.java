@@ -106,6 +106,9 @@ final class TypeNames {
                 return type;
             }
         }
+        if (!Character.isUpperCase(name.charAt(0))) {
+            return null;
+        }
         List<ReferenceType> anywhere = invoker.vm.allClasses().stream()
             .filter(type -> type.name().endsWith(name) && named.test(type.name()) && !Fields.isJdk(type)).toList();
         return anywhere.size() == 1 ? anywhere.get(0) : null;

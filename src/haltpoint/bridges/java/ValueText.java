@@ -83,7 +83,7 @@ final class ValueText {
         if (object instanceof ClassObjectReference type) {
             word = Values.simpleName(type.reflectedType().name()) + ".class";
         } else if (object instanceof ThreadReference thread) {
-            word = "Thread(" + thread.name() + ")";
+            word = thread.name().isEmpty() ? "Thread#" + thread.uniqueID() : "Thread(" + thread.name() + ")";
         } else if (Values.isA(object, "java.lang.Enum")) {
             word = new Fields(object).string("name");
         } else {
@@ -195,7 +195,7 @@ final class ValueText {
         } else {
             openObjects++;
             try {
-                eachField(fields, object.getValues(fields), end);
+                eachField(type, fields, object.getValues(fields), end);
             } finally {
                 openObjects--;
             }
@@ -203,7 +203,7 @@ final class ValueText {
         out.append('}');
     }
 
-    private void eachField(List<Field> fields, Map<Field, Value> values, int end) {
+    private void eachField(ReferenceType type, List<Field> fields, Map<Field, Value> values, int end) {
         for (int i = 0; i < fields.size(); i++) {
             Field field = fields.get(i);
             out.append(i > 0 ? ", " : "");
@@ -211,7 +211,7 @@ final class ValueText {
                 out.append(CUT);
                 return;
             }
-            out.append(Values.fieldName(field)).append('=');
+            out.append(Values.fieldName(field, type)).append('=');
             write(values.get(field), share(end, fields.size() - i), field.typeName());
         }
     }

@@ -92,9 +92,8 @@ final class Values {
         List<Field> fields = all.stream().skip(start).limit(count).toList();
         Map<Field, Value> values = fields.isEmpty() ? Map.of() : object.getValues(fields);
         return fields.stream().map(field -> {
-            boolean hidden = !field.equals(object.referenceType().fieldByName(field.name()));
-            String name = hidden ? simpleName(field.declaringType().name()) + "." + field.name() : fieldName(field);
-            return new Member(name, values.get(field), hidden ? null : "." + field.name());
+            String name = fieldName(field, object.referenceType());
+            return new Member(name, values.get(field), name.contains(".") ? null : "." + field.name());
         }).toList();
     }
 
@@ -112,6 +111,12 @@ final class Values {
             .filter(field -> !(field.declaringType().name().equals("java.lang.Throwable")
                 && List.of("backtrace", "depth", "stackTrace").contains(field.name())))
             .toList();
+    }
+
+    /** A field that another of `type` hides has its class before it. */
+    static String fieldName(Field field, ReferenceType type) {
+        boolean hidden = !field.declaringType().equals(type) && !field.equals(type.fieldByName(field.name()));
+        return hidden ? simpleName(field.declaringType().name()) + "." + field.name() : fieldName(field);
     }
 
     /** A variable that an inner class captured goes by its name in the source. */

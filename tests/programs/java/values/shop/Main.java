@@ -1,6 +1,7 @@
 package shop;
 
 import static java.util.Collections.nCopies;
+import static java.util.concurrent.TimeUnit.SECONDS;
 
 import java.math.*;
 import java.nio.file.Path;
@@ -38,6 +39,10 @@ public class Main<T extends Number> {
 
     static class Basket extends ArrayList<String> {
         String size = "big";
+    }
+
+    class Line {
+        private int price = rate;
     }
 
     static class Unused {
@@ -142,7 +147,7 @@ public class Main<T extends Number> {
             synchronized (LOCK) {
                 held.countDown();
                 try {
-                    done.await(5, TimeUnit.SECONDS);
+                    done.await(5, SECONDS);
                 } catch (InterruptedException error) {
                     throw new IllegalStateException(error);
                 }
