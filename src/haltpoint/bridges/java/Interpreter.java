@@ -50,7 +50,7 @@ final class Interpreter extends SimpleTreeVisitor<Operand, Void> {
             case DOUBLE_LITERAL -> vm.mirrorOf((double) value);
             case CHAR_LITERAL -> vm.mirrorOf((char) value);
             case BOOLEAN_LITERAL -> vm.mirrorOf((boolean) value);
-            case STRING_LITERAL -> invoker.string((String) value);
+            case STRING_LITERAL -> invoker.literal((String) value);
             default -> null;
         });
     }

@@ -22,6 +22,7 @@ final class Invoker {
     private static final Set<String> BRIEF = Set.of("java.lang.Thread.currentThread", "java.lang.Thread.interrupted",
         "java.lang.String.intern", "java.lang.String.charAt", "java.lang.String.indexOf", "java.lang.Enum.name");
     private static final Queue<ObjectReference> RESULTS = new ConcurrentLinkedQueue<>();
+    private static final Recent<List<Object>, StringReference> LITERALS = new Recent<>(256);
     private static final Map<VirtualMachine, ObjectReference> STOPPERS = new ConcurrentHashMap<>();
 
     final ThreadReference thread;
@@ -108,6 +109,18 @@ final class Invoker {
 
     StringReference string(String text) {
         return fresh(() -> vm.mirrorOf(text));
+    }
+
+    /** Made once and kept, as a condition needs its literals at every pass. */
+    StringReference literal(String text) {
+        List<Object> key = List.of(vm, text);
+        StringReference known = LITERALS.get(key);
+        if (known == null) {
+            known = string(text);
+            known.disableCollection();
+            LITERALS.put(key, known);
+        }
+        return known;
     }
 
     ArrayReference array(String typeName, ClassLoaderReference loader, int length) {
