@@ -54,11 +54,6 @@ class Failures(FailureRules):
     def severity(self, thrown: Thrown | None, stack: Sequence[StackFrame], is_library: IsLibrary) -> Severity:
         return Severity.ENDS_THREAD if thrown and thrown.is_unhandled else Severity.UNKNOWN
 
-    def without_noise(self, stack: list[StackFrame], is_library: IsLibrary) -> list[StackFrame]:
-        # Of the frames above the user's, only the one that it has called says anything.
-        own = next((n for n, frame in enumerate(stack) if not is_library(frame)), 0)
-        return stack[max(own - 1, 0) :]
-
     def printed_error(self, output: str) -> list[PrintedError]:
         _, found, text = output.rpartition('Exception in thread "main" ')
         errors: list[PrintedError] = []
