@@ -65,7 +65,8 @@ class Plan:
     def follows_command(self) -> bool:
         """Whether the target runs as it is, and the processes under it are entered as they start."""
         command = command_of(self.target)
-        return bool(command and self.language in languages.JOINED and not self.language.builds(command))
+        is_one_program = not self.runner and self.language.builds(command) if command else True
+        return self.language in languages.JOINED and not is_one_program
 
     def followed(self, files: Iterable[Path]) -> list[type[Language]]:
         """The languages that a debugger enters under the command, given the files that have breakpoints."""

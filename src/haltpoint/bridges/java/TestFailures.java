@@ -9,14 +9,16 @@ import java.util.regex.Pattern;
 
 /** The exceptions that fail a test. JUnit catches them, but to its user they are uncaught. */
 final class TestFailures {
-    /** The classes that call a test or its set-up, in JUnit 5, 4 and 3. */
+    /** The classes that call a test or its set-up, in JUnit 5, 4 and 3. Maven's exec:java treats main alike. */
     static final List<String> CALLERS = List.of(
             "org.junit.jupiter.engine.execution.MethodInvocation",
             "org.junit.runners.model.FrameworkMethod",
-            "junit.framework.TestCase");
+            "junit.framework.TestCase",
+            "org.codehaus.mojo.exec.ExecJavaMojo",
+            "org.codehaus.mojo.exec.ExecJavaMojo$1");
 
-    private static final Pattern MACHINERY =
-            Pattern.compile("(jdk\\.internal|sun|java\\.lang)\\.(reflect|invoke)\\..*|(org\\.)?junit\\..*");
+    private static final Pattern MACHINERY = Pattern.compile(
+            "((jdk\\.internal|sun|java\\.lang)\\.(reflect|invoke)|(org\\.)?junit|org\\.codehaus\\.mojo\\.exec)\\..*");
     private static final Pattern SKIPPING = Pattern.compile(".*(TestAborted|AssumptionViolated)Exception");
     private static final Pattern EXPECTING = Pattern.compile("org\\.junit\\..*\\.Expect(ed)?Exception.*");
 

@@ -52,7 +52,7 @@ final class Throwables {
             ObjectReference call = (ObjectReference) trace.getValue(index);
             String owner = text(Jdk.field(call, "declaringClass"));
             int line = ((IntegerValue) Jdk.field(call, "lineNumber")).value();
-            if (!Jdk.owns(owner)) {
+            if (!Jdk.owns(owner) && !owner.startsWith("org.junit.")) { // Its failures come from a builder.
                 String place = owner + "." + text(Jdk.field(call, "methodName"))
                         + " (" + text(Jdk.field(call, "fileName")) + ":" + line + ")";
                 return line < 0 || isAt(thread, owner, line) ? null : place;
