@@ -173,7 +173,7 @@ async def test_a_jvm_that_cannot_answer_is_not_signalled(agent, classes):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lists the signals that a process handles.")
 async def test_a_process_that_is_only_named_java_is_not_signalled(agent, tmp_path):
-    imposter = shutil.copy(Path(needs.program("sh")).resolve(), tmp_path / "java")
+    imposter = shutil.copy(Path(needs.program("bash")).resolve(), tmp_path / "java")
     async with running(imposter, "-c", "echo ready; read line") as process:
         assert "SIGQUIT" in await agent.fails("not_supported", "@diagnose", process_id=process.pid)
 
