@@ -21,7 +21,7 @@ from haltpoint.vscode.project import Project
 
 GLOSSARY = {
     "program": "File to run",
-    "module": "As in python -m",
+    "module": "As in python -m, or a Java main class",
     "test": "Test id, e.g. tests/test_a.py::test_b",
     "command": "Any command line, e.g. npm test",
     "runner": "Default: the project's",

@@ -71,13 +71,24 @@ final class Invocation {
     }
 
     private boolean stop(ObjectReference stopper) {
+        Field flag = thread.referenceType().fieldByName("interrupted");
+        Value before = flag == null ? null : thread.getValue(flag);
         try {
             thread.stop(stopper);
         } catch (InvalidTypeException | UnsupportedOperationException | IllegalThreadStateException
             | InternalException | InvalidStackFrameException virtualThread) {
             thread.interrupt();
         }
-        return endsWithin(2000);
+        boolean hasEnded = endsWithin(2000);
+        if (hasEnded && flag != null) {
+            // The JVM wakes the thread by interrupting it, which the program would see later.
+            try {
+                thread.setValue(flag, before);
+            } catch (InvalidTypeException | ClassNotLoadedException impossible) {
+                throw new IllegalStateException(impossible);
+            }
+        }
+        return hasEnded;
     }
 
     /** The JVM suspends a thread again at the end of a call, even if the program has been resumed since. */

@@ -36,7 +36,7 @@ def _watch_death(send: Callable[..., None]) -> None:
 
     def on_death() -> None:
         with contextlib.suppress(OSError):
-            if stat.S_ISREG((status := os.fstat(2)).st_mode):
+            if sys.platform != "win32" and stat.S_ISREG((status := os.fstat(2)).st_mode):
                 text = os.pread(2, _MAX_BYTES, max(status.st_size - _MAX_BYTES, 0))
                 send(captured=text.decode(errors="replace"))
         frames = stacks.describe(stacks.live(sys._getframe()))

@@ -25,7 +25,7 @@ def can_fork() -> bool:
 
 def results_of(work: Callable[[], Iterable[Any]], deadline: float) -> list[Any]:
     """What `work` yields by the `time.monotonic()` given. Where there is no fork, it runs in this process."""
-    if not can_fork():
+    if sys.platform == "win32" or not can_fork():
         return list(work())
     reader, writer = os.pipe()
     random = sys.modules.get("random")
