@@ -174,4 +174,5 @@ async def test_call_that_blocks_is_given_up_and_the_program_still_ends(agent, so
     assert waiting["held.getCount()"] == "0"
     assert "on a monitor that another thread holds" in waiting["locked()"]
     assert (end["state"], end["exit_code"]) == ("terminated", 0)
-    assert "interrupted false" in await agent.read_until("printed")
+    assert "may leave this thread interrupted" in waiting["done.await()"]
+    assert "printed 0" in await agent.read_until("printed")

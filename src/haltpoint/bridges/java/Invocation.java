@@ -62,8 +62,8 @@ final class Invocation {
         // Nothing gets a thread out of the queue for a monitor.
         boolean atMonitor = thread.status() == ThreadReference.THREAD_STATUS_MONITOR;
         if (!atMonitor && stopper != null && stop(stopper)) {
-            return new EvaluationError(cause + ", and was aborted. Other threads stay stopped during a call.",
-                stopper.type().name());
+            return new EvaluationError(cause + ", and was aborted, which may leave this thread interrupted."
+                + " Other threads stay stopped during a call.", stopper.type().name());
         }
         resumeWhenItEnds();
         return new EvaluationError(cause + (atMonitor ? " on a monitor that another thread holds" : "")
@@ -71,24 +71,13 @@ final class Invocation {
     }
 
     private boolean stop(ObjectReference stopper) {
-        Field flag = thread.referenceType().fieldByName("interrupted");
-        Value before = flag == null ? null : thread.getValue(flag);
         try {
             thread.stop(stopper);
         } catch (InvalidTypeException | UnsupportedOperationException | IllegalThreadStateException
             | InternalException | InvalidStackFrameException virtualThread) {
             thread.interrupt();
         }
-        boolean hasEnded = endsWithin(2000);
-        if (hasEnded && flag != null) {
-            // The JVM wakes the thread by interrupting it, which the program would see later.
-            try {
-                thread.setValue(flag, before);
-            } catch (InvalidTypeException | ClassNotLoadedException impossible) {
-                throw new IllegalStateException(impossible);
-            }
-        }
-        return hasEnded;
+        return endsWithin(2000);
     }
 
     /** The JVM suspends a thread again at the end of a call, even if the program has been resumed since. */

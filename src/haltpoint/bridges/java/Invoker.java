@@ -192,7 +192,7 @@ final class Invoker {
             }
             throw (Exception) failed.getCause();
         } catch (EvaluationError givenUp) {
-            // Stopping a thread also interrupts it, which the program must not notice.
+            // Stopping a thread also interrupts it. At times the flag comes back once the thread is resumed.
             if (givenUp.thrown != null) {
                 callJdk("java.lang.Thread", null, "interrupted()");
             }
