@@ -71,7 +71,7 @@ async def measure(rounds: int) -> Report:
             ]
     own, theirs = _medians([each for each, _ in rest]), _medians([each for _, each in rest])
     rows = [
-        Row("Launch to a breakpoint, with locals", "ms", own[0], theirs[0], times=3),
+        Row("Launch to a Java breakpoint, with locals", "ms", own[0], theirs[0], times=3),
         Row("A step, with locals", "ms", own[1], theirs[1], times=10),
         Row("The first launch, which compiles the bridge", "ms", first[0][0].ms, first[1][0].ms),
     ]
