@@ -13,6 +13,7 @@ from haltpoint.core.results import Json
 from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Attach, Launch, Target
 from haltpoint.languages.coverage import Coverage
+from haltpoint.languages.profiling import Profiler
 from haltpoint.languages.rules.calls import CallRules
 from haltpoint.languages.rules.dumps import ThreadDumper
 from haltpoint.languages.rules.failures import FailureRules
@@ -155,6 +156,11 @@ class Language:
 
     def thread_dumper(self, target: Attach) -> ThreadDumper | None:
         """What examines a running process, if its debugger cannot enter one by its id."""
+        return None
+
+    @classmethod
+    def profiler(cls) -> type[Profiler] | None:
+        """Its runtime's profiler. Importing that is left until a profile is asked for."""
         return None
 
     # Commands
