@@ -14,7 +14,7 @@ from haltpoint.cli.record import record
 from haltpoint.cli.setup import setup
 from haltpoint.core.errors import HaltpointError
 
-_TOOL_COMMANDS = ("diagnose", "compare", "trace-values", "trace-call")
+_TOOL_COMMANDS = ("diagnose", "compare", "trace-values", "trace-call", "profile")
 
 
 class _Commands(click.Group):

@@ -43,3 +43,11 @@ def read_text(path: Path | str, limit: int = MAX_BYTES) -> str:
     if len(data) > limit:
         raise OverLimit(f"{path} is larger than {limit:,} bytes. Check the path, or shorten the file.")
     return decode(data)
+
+
+def byte_size(count: float) -> str:
+    """Such as `640 B`, `48 kB` and `1.2 MB`."""
+    for unit, size in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= size * 0.9995:
+            return f"{count / size:.{int(count < size * 9.95)}f} {unit}"
+    return f"{count:.0f} B"

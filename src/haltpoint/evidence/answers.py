@@ -47,12 +47,12 @@ def diagnosis(inquiry: Inquiry, evidence: Evidence) -> Diagnosis:
         kind = "blocked" if evidence.timed_out else "crash" if (evidence.exit_code or 0) < 0 else "exit"
         verdict = _ending(inquiry, evidence) + (f": {_all_clear(evidence)}" if kind == "exit" else "")
         chars = _SUMMARY_CHARS if evidence.tests and evidence.exit_code == 0 else 2 * _OUTPUT_CHARS
-        outcome = _outcome(evidence, chars)
+        outcome = run_outcome(evidence, chars)
         checks = (
             printed.failed_checks(evidence.output.tail(printed.READ_CHARS)[1]) if evidence.exit_code else []
         )
         if any(each not in (outcome.output or "") for each in checks):  # The end may hold only passes.
-            ending = _outcome(evidence, _SUMMARY_CHARS).output
+            ending = run_outcome(evidence, _SUMMARY_CHARS).output
             outcome.output = f"…\n{''.join(checks)[:chars].rstrip()}\n{ending}"
         return Diagnosis(verdict=verdict, kind=kind, frames=[], run=outcome)
     first, *others = evidence.findings
@@ -71,7 +71,7 @@ def diagnosis(inquiry: Inquiry, evidence: Evidence) -> Diagnosis:
             Stack(_short(inquiry, each.title), _frames(evidence, each.frames, 0))
             for each in related[:_RELATED]
         ],
-        run=_outcome(evidence, _output_chars(evidence, first)),
+        run=run_outcome(evidence, _output_chars(evidence, first)),
     )
 
 
@@ -236,10 +236,10 @@ def _trace_ending(inquiry: Inquiry, evidence: Evidence) -> tuple[str, str, RunOu
         top = finding.top
         where = f" at {evidence.show_path(top.file)}:{top.line}" if top and top.file else ""
         ended += f"; {_verdict(inquiry, finding).splitlines()[0]}{where}"
-    return ended, kind, _outcome(evidence, _OUTPUT_CHARS // 2)
+    return ended, kind, run_outcome(evidence, _OUTPUT_CHARS // 2)
 
 
-def _outcome(evidence: Evidence, chars: int) -> RunOutcome:
+def run_outcome(evidence: Evidence, chars: int) -> RunOutcome:
     start, text = evidence.output.tail(2 * chars)  # Blank lines are dropped.
     notes = list(dict.fromkeys(evidence.notes))
     outcome = RunOutcome(

@@ -47,7 +47,7 @@ def _diagnosis(result: Diagnosis) -> Iterator[str]:
         yield describe_exit(result.run.exit_code)
     if result.kind == "exit":  # Other verdicts rest on what was seen.
         yield from unseen_lines(result.run.unseen, [result.verdict, *result.run.notes])
-    yield from _outcome(result.run)
+    yield from outcome_lines(result.run)
     if result.dump:
         yield from _dump(result.dump, has_values=any(each.locals for each in result.frames))
     if result.next:
@@ -83,10 +83,10 @@ def _call_trace(result: CallTraceResult) -> Iterator[str]:
 def _ending(result: TraceResult, said: Iterable[str | None]) -> Iterator[str]:
     yield from unseen_lines(result.run.unseen, [*said, result.ended, *result.run.notes])
     yield f"ended: {result.ended}"
-    yield from _outcome(result.run)
+    yield from outcome_lines(result.run)
 
 
-def _outcome(run: RunOutcome) -> Iterator[str]:
+def outcome_lines(run: RunOutcome) -> Iterator[str]:
     if run.tests:
         yield f"tests: {run.tests}"
     yield from output_lines(run.output)

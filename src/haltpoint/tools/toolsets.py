@@ -7,9 +7,10 @@ from haltpoint.tools.compare import COMPARE
 from haltpoint.tools.debug import DEBUG
 from haltpoint.tools.definition import Tool
 from haltpoint.tools.evidence import DIAGNOSE, TRACE_CALL, TRACE_VALUES
+from haltpoint.tools.profile import PROFILE
 
 TOOLSETS: dict[str, list[Tool]] = {
-    "debug": [DIAGNOSE, COMPARE, TRACE_VALUES, TRACE_CALL, DEBUG],
+    "debug": [DIAGNOSE, COMPARE, TRACE_VALUES, TRACE_CALL, PROFILE, DEBUG],
     "windbg": windbg.TOOLS,
     "workspace": workspace.TOOLS,
 }

@@ -1,0 +1,1 @@
+"""Where a run's time goes, and what memory it keeps."""

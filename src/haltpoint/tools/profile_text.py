@@ -1,0 +1,52 @@
+"""Writes a profile as text."""
+
+from collections.abc import Iterator
+
+from haltpoint.core.text import byte_size
+from haltpoint.evidence.profile.results import HotLine, ProfileResult
+from haltpoint.tools.evidence_text import outcome_lines
+from haltpoint.tools.text import unseen_lines, write
+
+
+@write.register
+def _profile(result: ProfileResult) -> Iterator[str]:
+    yield result.verdict
+    for line in result.hot:
+        yield from _hot(line)
+    yield f"-- {result.summary}"
+    yield from unseen_lines(result.run.unseen, result.run.notes)
+    yield from outcome_lines(result.run)
+    if result.saved:
+        yield f"saved: {result.saved}"
+
+
+def _hot(hot: HotLine) -> Iterator[str]:
+    facts = [
+        hot.bytes is not None and byte_size(hot.bytes),
+        hot.objects and f"{hot.objects:,} object{'s' * (hot.objects > 1)}",
+        {"growing": "growing", "once": "set up once"}.get(hot.growth or ""),
+        hot.waiting and ("waiting" if hot.waiting >= 0.9 else f"{hot.waiting:.0%} of it waiting"),
+    ]
+    place = f"{hot.file}:{hot.line}" if hot.line else hot.file
+    said = ", ".join(each for each in facts if each)
+    yield f"{hot.share:.0%} {hot.function} {place}".rstrip() + (f" ({said})" if said else "")
+    if hot.source:
+        yield f"  | {hot.source}"
+    counts = [
+        hot.calls and f"function called {_times(hot.calls)}",
+        hot.hits and f"line ran {_times(hot.hits)}",
+    ]
+    if counted := ", ".join(each for each in counts if each):
+        yield f"  {counted}" + (f" in {hot.counted_seconds:.2g} s of counting" if hot.counted_seconds else "")
+    if hot.values:
+        yield "  with " + "  ".join(f"{each.name}={each.value}" for each in hot.values)
+    if hot.kept_by:
+        yield f"  kept by {hot.kept_by}"
+    if hot.inside:
+        yield f"  inside {hot.inside}"
+    if hot.path:
+        yield f"  from {' < '.join(hot.path)}"
+
+
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count:,} times"
