@@ -14,6 +14,7 @@ from haltpoint.core.locations import Location
 from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Launch, Target, local_process
 from haltpoint.languages.base import Language
+from haltpoint.languages.profiling import Profiler
 from haltpoint.languages.python import reloading, source
 from haltpoint.languages.python.collector import TRACEBACK, Probe
 from haltpoint.languages.python.interpreters import activation, find_python, project_python
@@ -47,6 +48,12 @@ class Python(Language):
             return target
         python = find_python(target)
         return dataclasses.replace(target, runtime=str(python), env={**activation(python), **target.env})
+
+    @classmethod
+    def profiler(cls) -> type[Profiler]:
+        from haltpoint.languages.python.profiler import PythonProfiler
+
+        return PythonProfiler
 
     @classmethod
     def variables_for_command(cls, target: Launch) -> Mapping[str, str]:

@@ -1,0 +1,1 @@
+"""Profiles a Python process from within."""
