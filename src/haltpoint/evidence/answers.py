@@ -43,6 +43,7 @@ _PLAIN_TO_SEE = 40
 
 
 def diagnosis(inquiry: Inquiry, evidence: Evidence) -> Diagnosis:
+    evidence.notes += filter(None, [evidence.growth])
     if not evidence.findings:
         kind = "blocked" if evidence.timed_out else "crash" if (evidence.exit_code or 0) < 0 else "exit"
         verdict = _ending(inquiry, evidence) + (f": {_all_clear(evidence)}" if kind == "exit" else "")
@@ -192,6 +193,7 @@ def call_trace(inquiry: Inquiry, question: CallQuestion, evidence: Evidence) -> 
     answer.steps = [_with_text(step, source_lines(trace.file or "")) for step in trace.steps]
     if question.depth > 1:
         answer.steps = call_trees.fitted(answer.steps, inquiry.settings.max_result_chars)
+    answer.slow_lines = trace.slow_lines or None
     answer.returned, answer.raised = trace.returned, trace.raised
     return answer
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from haltpoint.evidence.findings import Finding
+from haltpoint.evidence.growth import Growth
 from haltpoint.evidence.hangs import SLOW
 from haltpoint.evidence.questions import Inquiry
 
@@ -24,6 +25,7 @@ class Clock:
         self._last_test: float | None = None
         self._longest_gap = 0.0
         self._printed_at: deque[float] = deque(maxlen=_RECENT_LINES)
+        self.growth = Growth()
 
     @property
     def deadline(self) -> float:

@@ -7,7 +7,7 @@ from typing import Literal
 from haltpoint.core.blind_spots import BlindSpot, BlindSpots
 from haltpoint.core.claims import Claims
 from haltpoint.core.results import Record
-from haltpoint.evidence.results import Frame, Local, Stack, Step, TestCounts, ValueSummary
+from haltpoint.evidence.results import Frame, Local, SlowLine, Stack, Step, TestCounts, ValueSummary
 from haltpoint.process.run import Finished
 from haltpoint.session.output import Output
 
@@ -82,6 +82,7 @@ class CallTrace(Record):
     """Set once the chosen call has begun."""
     caller: Frame | None = None
     steps: Sequence[Step] = ()
+    slow_lines: Sequence[SlowLine] = ()
     suspended: bool = False
     """It is a generator that was not run to its end."""
     returned: str | None = None
@@ -114,6 +115,8 @@ class Evidence:
     unseen: BlindSpots = field(default_factory=BlindSpots)
     report_stops: list[list[Frame]] = field(default_factory=list)
     """The stacks that a debugger read while a sanitizer was reporting."""
+    growth: str | None = None
+    """Words on memory that was still growing when time ran out."""
 
     def __post_init__(self) -> None:
         self.reports = self.output.reports

@@ -8,7 +8,7 @@ from haltpoint.core.results import Json
 from haltpoint.evidence.functions import Definition
 from haltpoint.inside.folding import fold
 from haltpoint.inside.masking import mask_value
-from haltpoint.inside.probe import branches
+from haltpoint.inside.probe import branches, timing
 from haltpoint.inside.probe.captured import LIMIT, Shown
 from haltpoint.inside.probe.rounds import Rounds
 from haltpoint.inside.probe.summary import BATCH, Raised, Summary
@@ -158,18 +158,27 @@ class Reports:
             dict[str, Any](),
         )
         running: list[Json] = []
+        starts: list[float] = []
+        times, step_began = timing.LineTimes(), 0.0
+
+        def time_step(now: float) -> None:
+            if step and not code.statement(step["line"]).has("yield"):  # That time is the caller's.
+                times.add(step["line"], now - step_began)
+
         for each in self._steps:
             if callee := each.get("callee"):
                 if len(step.setdefault("calls", [])) < _MAX_CALLS:
                     step["calls"].append(self._callee(callee))
+                    timing.note_time(step["calls"][-1], each["at"] - callee["began"])
                 continue
             if callee := each.get("began"):
+                starts.append(each["at"])
                 running.append(self._callee(callee))
                 branches.add([step, *running][-2], running[-1])
                 continue
             if "ended" in each:
                 running[-1] |= self._ends(running[-1]["name"], each["ended"])
-                running.pop()
+                timing.note_time(running.pop(), each["at"] - starts.pop())
                 continue
             changed: Json = {
                 value["name"]: value for value in (*step.get("changed", ()), *self._values(each["changed"]))
@@ -182,11 +191,15 @@ class Reports:
             )
             statement = code.statement(each["line"]) if each["line"] else None
             if statement and not statement.is_empty and statement.first != step.get("line"):
+                time_step(each["at"])
+                step_began = each["at"]
                 rounds.add(step := {"line": statement.first})
+        time_step(self._steps[-1]["at"] if self._steps else 0)
         for callee in running:  # The process has ended inside them.
             callee |= {"unfollowed": True}
         ends = {key: self._short(call["name"], call[key]) for key in ("returned", "raised") if call.get(key)}
-        return call | ends | {"arguments": self._values(call["arguments"]), "steps": rounds.steps()}
+        seen = {"steps": rounds.steps(), "slow_lines": times.slowest()}
+        return call | ends | seen | {"arguments": self._values(call["arguments"])}
 
     def _callee(self, callee: Json) -> Json:
         function = outline(callee["file"]).function_at(callee["line"]) if callee["line"] else None

@@ -52,6 +52,15 @@ class Callee(TypedDict):
     """It stands for that many calls of the function, which are not shown."""
     unfollowed: NotRequired[bool]
     """Some of its calls, or its end, were not seen."""
+    seconds: NotRequired[float]
+    """How long it took while it was followed, if it was slow."""
+
+
+class SlowLine(TypedDict):
+    line: int
+    seconds: float
+    passes: int
+    """How many slow passes the time adds up."""
 
 
 class Step(TypedDict):
@@ -220,5 +229,6 @@ class CallTraceResult(TraceResult, kw_only=True):
     verdict: str
     traced: Inline[TracedCall | None] = None
     steps: list[Step]
+    slow_lines: Sequence[SlowLine] | None = None
     returned: str | None = None
     raised: str | None = None

@@ -58,6 +58,7 @@ async def diagnose(inquiry: Inquiry) -> Evidence:
             seen = output.end
             await first_of(program.wait(), seconds=min(left, _POLL_SECONDS))
             resources.tree.look(program.pid)
+            clock.growth.look(program.pid)
             is_compiling = any(each.is_build for each in resources.tree.alive)
             if is_compiling := is_compiling or runner.is_building(output.tail(printed.READ_CHARS)[1]):
                 built = time.monotonic()
@@ -86,6 +87,7 @@ async def diagnose(inquiry: Inquiry) -> Evidence:
         running = results.running if results else []
         evidence.findings += [ending or await _hang(inquiry, runner, running, resources, evidence)]
         evidence.notes += clock.advice(evidence.findings)
+        evidence.growth = clock.growth.described()
     elif evidence.exit_code and not evidence.findings:
         why = "no test failed" if results and results.passed else "no test result was printed"
         evidence.findings = [Finding("exit", f"{describe_exit(evidence.exit_code)}: {why}; see the output")]

@@ -1,24 +1,19 @@
 """The tool that says why a test fails when others pass."""
 
-import json
-import os
-import re
 
 from haltpoint.core.errors import BadRequest, NotSupported
 from haltpoint.core.target import Launch
 from haltpoint.evidence.compare import answer
 from haltpoint.evidence.compare.question import CompareQuestion
 from haltpoint.evidence.compare.results import Comparison
-from haltpoint.evidence.findings import Finding
 from haltpoint.evidence.questions import LONGEST_SECONDS, WRAP_UP_SECONDS, Inquiry
 from haltpoint.tools import compare_text, unused  # noqa: F401 (it registers the text)
 from haltpoint.tools.definition import Call, Tool
 from haltpoint.tools.dispatch import FORMAT, TIMEOUT
 from haltpoint.tools.parameters import Count, Words
-from haltpoint.tools.targets import TargetParameters, working_folder
+from haltpoint.tools.targets import TargetParameters
 
 MAX_RUNS = 1000
-_ASSERTION = re.compile(r"(?i)assert|expect(?:ed|ation|\()")
 
 COMPARE = Tool(
     "compare",
@@ -63,14 +58,3 @@ async def compare(
         plan, call.settings, call.seconds, call.deadline, call.report, (), not call.has_own_timeout
     )
     return await answer.compare(inquiry, question)
-
-
-def call_for(what: TargetParameters, failure: Finding) -> str | None:
-    """The call that looks into a failed assertion. None for another error, whose own stack is the lead."""
-    if re.search(r"\w(Error|Exception)\b|panic: ", failure.title) and not _ASSERTION.search(failure.title):
-        return None
-    given = {name: value for name, value in vars(what).items() if value and not name.startswith("adapter")}
-    file, separator, _ = (failure.test or "").partition("::")
-    if what.test and separator and os.path.isfile(working_folder(what.cwd) / file):
-        given["test"] = failure.test
-    return f"compare {json.dumps(given, ensure_ascii=False)}"

@@ -32,7 +32,7 @@ from haltpoint.evidence.results import CallTraceResult, Diagnosis, ValueTraceRes
 from haltpoint.machine import dumps
 from haltpoint.plan import Plan
 from haltpoint.process.running import find_process
-from haltpoint.tools import compare, evidence_text, targets, unused
+from haltpoint.tools import evidence_text, next_calls, targets, unused
 from haltpoint.tools.definition import Call, Tool
 from haltpoint.tools.dispatch import FORMAT, TIMEOUT
 from haltpoint.tools.parameters import Count, Index
@@ -179,8 +179,7 @@ async def diagnose(
     evidence = await gather(inquiry)
     await sanitized.add_reports(inquiry, evidence)
     answer = answers.diagnosis(inquiry, evidence)
-    if answer.kind == "failed test" and process_id is None:
-        answer.next = compare.call_for(what, evidence.findings[0])
+    answer.next = next_calls.after_diagnosis(what, plan, evidence, process_id, client)
     return answer
 
 

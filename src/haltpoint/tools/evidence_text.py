@@ -12,6 +12,7 @@ from haltpoint.evidence.results import (
     Frame,
     Local,
     RunOutcome,
+    SlowLine,
     Step,
     Tally,
     TraceResult,
@@ -77,7 +78,14 @@ def _call_trace(result: CallTraceResult) -> Iterator[str]:
         yield f"{place(traced.function)}, {traced.call}{caller}"
         yield from _values("arguments", traced.arguments, indent="")
     yield from _steps(result.steps)
+    if result.slow_lines:
+        yield f"slowest lines, with the cost of tracing: {', '.join(map(_slow_line, result.slow_lines))}"
     yield from _ending(result, [result.verdict])
+
+
+def _slow_line(slow: SlowLine) -> str:
+    passes = f" in {slow['passes']} passes" if slow["passes"] > 1 else ""
+    return f"{slow['line']} ({slow['seconds']:g} s{passes})"
 
 
 def _ending(result: TraceResult, said: Iterable[str | None]) -> Iterator[str]:
@@ -216,6 +224,7 @@ def _call(call: Callee) -> str:
     text = f"{call['name']}({call['arguments']})" + (
         f" raised {call['raised']}" if "raised" in call else returned
     )
+    text += f" [took {call['seconds']:g} s]" if "seconds" in call else ""
     text += f" ×{call['times']}" if "times" in call else ""
     text += (
         f" [{counted(call['more_calls'], 'call')} inside]"

@@ -8,7 +8,7 @@ from haltpoint.evidence.debugged import results
 from haltpoint.evidence.debugged.scope import RECEIVERS, Scope, function_of, statement_of
 from haltpoint.evidence.debugged.stepping import Stepper
 from haltpoint.evidence.results import Callee, Step
-from haltpoint.inside.probe import branches
+from haltpoint.inside.probe import branches, timing
 from haltpoint.languages.registry import outline
 from haltpoint.languages.syntax.outline import Function
 
@@ -51,7 +51,7 @@ class CalleeStepper(Stepper):
             f"/{each}" in str(top.file) for each in self._packages
         )
         stops_at_return = await self._rules.stop_before_return(self._reader, top)
-        result = None
+        result, began = None, self._journal.seconds
         if len(callers) < self._levels and is_entered:
             result = await self._walk_callee(callee, [*callers, top])
         elif self._rules.shows_result_before_return:
@@ -69,6 +69,7 @@ class CalleeStepper(Stepper):
         while await self._see_if_caught(top, depth):
             while self._is_in(top, depth) and not self._raised:
                 await self._move("stepOut")
+        timing.note_time(callee, self._journal.seconds - began)
         is_read = stops_at_return or self._rules.shows_result_before_return
         if self._shows_result and len(self._stack) < depth and not (is_read or self._raised):
             result = await results.shown(self._reader, self._stack[0], top)

@@ -83,6 +83,7 @@ class Follower(CalleeStepper):
             if time.monotonic() > until:
                 self._session.note(f"Stepping took too long, so the call ran on unseen from line {top.line}.")
                 guessed = None
+                journal.stop_timing()
                 await self._move("stepOut")
             else:
                 await self._step_from(top)

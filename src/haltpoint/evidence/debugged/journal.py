@@ -7,8 +7,9 @@ from haltpoint.core.frames import Variable
 from haltpoint.core.results import Json
 from haltpoint.evidence.debugged.scope import RECEIVERS, Scope
 from haltpoint.evidence.findings import CallTrace
-from haltpoint.evidence.results import Callee, Step
+from haltpoint.evidence.results import Callee, SlowLine, Step
 from haltpoint.inside.probe.rounds import Rounds
+from haltpoint.inside.probe.timing import LineTimes
 from haltpoint.languages.rules.calls import CallRules
 from haltpoint.languages.rules.digests import Digest
 from haltpoint.languages.syntax.outline import Function, Outline
@@ -26,6 +27,10 @@ class Journal:
         self.open: dict[int, tuple[float, int]] = {}
         """The loops that the call is in, the outermost first, with the time and count at their start."""
         self.count = 0
+        self.seconds = 0.0
+        """The time of all slow moves so far."""
+        self._times, self._step_began = LineTimes(), 0.0
+        self._is_timing = True
         self._digests: dict[str, Digest] = {}
         self._texts: dict[str, str] = {}
         self.partly_compared: set[str] = set()
@@ -88,6 +93,7 @@ class Journal:
         return [first for first in heads if first not in self.open or (is_back and first == heads[-1])]
 
     def _add(self, line: int) -> None:
+        self._time_step()
         self.count += 1
         self.step = {"line": line}
         self._rounds.add(cast(Json, self.step))
@@ -122,12 +128,28 @@ class Journal:
         else:
             self.step["more_calls"] = self.step.get("more_calls", 0) + 1
 
+    def note_time(self, seconds: float) -> None:
+        self.seconds += seconds
+
+    def stop_timing(self) -> None:
+        """The call runs on unseen, so further time belongs to no one line."""
+        self._time_step()
+        self._is_timing = False
+
+    def _time_step(self) -> None:
+        if self._is_timing and self.step["line"] and "unseen_rounds" not in self.step:
+            self._times.add(self.step["line"], self.seconds - self._step_began)
+        self._step_began = self.seconds
+
     def skip(self, head: int) -> None:
         """The rest of a loop runs unseen. One step stands for it."""
+        self._time_step()
         self.step = {"line": head, "unseen_rounds": True}
         self._earlier += [*cast(list[Step], self._rounds.steps()), self.step]
         self._mentioned |= self._code.lines(head, self.loops[head]).names
         self._rounds, self.open = Rounds(self.loops), {}
 
     def close(self) -> None:
+        self._time_step()
+        self._trace.slow_lines = cast(list[SlowLine], self._times.slowest())
         self._trace.steps = [*self._earlier, *cast(list[Step], self._rounds.steps())]

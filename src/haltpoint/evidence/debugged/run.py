@@ -147,6 +147,7 @@ class WatchedRun:
                     await self.note_failure(*found)
             elif session.state == "running":
                 await self._learn_process_id()
+                self._clock.growth.look(None if self._inquiry.plan.is_remote else session.process_id)
                 if not self._inquiry.client:
                     self._wants_input = session.waits_for_input() or await self._only_reads()
                 elif self._visit.is_over():
@@ -227,6 +228,7 @@ class WatchedRun:
         text = session.output.tail(printed.READ_CHARS)[1].replace("\r\n", "\n")
         fatal = failures.not_survived(self.incidents, plan.language, evidence.exit_code, text)
         evidence.timed_out = not (has_ended or self._wants_input or any(each.ends_run for each in fatal))
+        evidence.growth = self._clock.growth.described() if evidence.timed_out else None
         evidence.findings = [each.counted() for each in fatal]
         survived = [each for each in self.incidents if each not in fatal]
         self._add_results(fatal, text)

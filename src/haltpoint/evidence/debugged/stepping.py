@@ -19,6 +19,8 @@ from haltpoint.session.stops import Stop
 
 LEVELS = 20_000
 _TREE_SHARE = 0.4
+_LEAST_MOVE_SECONDS = 0.18
+"""A shorter move may be mostly the debugger's own time."""
 
 
 class RunOver(Exception):
@@ -57,7 +59,7 @@ class Stepper:
     async def _move(self, command: str, by_instruction: bool = False) -> None:
         """Takes one step of our thread. An exception on the way is noted."""
         run, session, thread = self._run, self._session, self._thread
-        self._command = command
+        self._command, began = command, time.monotonic()
         if command == "continue":
             await control.resume(session, run.deadline)
         else:
@@ -82,6 +84,9 @@ class Stepper:
         if found is None:
             raise RunOver
         self._reader, stop = found
+        # A step into a function has the debugger read symbols, and skipped rounds are not one line's time.
+        if command in ("next", "stepOut") and (took := time.monotonic() - began) >= _LEAST_MOVE_SECONDS:
+            self._journal.note_time(took)
         self._reason, thread = stop.reason, stop.thread_id
         self._thread = thread
         self._stack, _ = await self._debuggee.stack(

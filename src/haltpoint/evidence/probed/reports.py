@@ -61,6 +61,7 @@ async def evidence_of(run: ProbeRun, with_second_runs: bool = False) -> Evidence
         is_command,
     )
     evidence.unseen.add(*run.resources.blind_spots, *(spot for e in run.processes for spot in e.unseen))
+    evidence.growth = run.clock.growth.described() if run.timed_out else None
     outcomes.check_selection(run, evidence)
     serious, minor = _failures(outcomes.relevant(run, evidence), text)
     if exit_code == 0 and (is_command or evidence.tests):

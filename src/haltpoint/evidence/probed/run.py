@@ -158,6 +158,7 @@ class ProbeRun:
 
     async def _note_progress(self, program: Process, has_printed: bool) -> None:
         await self._receiver.read_files()
+        self.clock.growth.look(program.pid)
         if has_printed:
             self.clock.note_output()
         self.clock.note_tests(sum(len(each.tests) - each.is_in_a_test for each in self.processes))

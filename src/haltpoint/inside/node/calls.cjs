@@ -5,6 +5,7 @@ const failures = require("./failures.cjs");
 const frames = require("./frames.cjs");
 const { SHARED, on, post, shared, valueOf } = require("./inspecting.cjs");
 const { byId } = require("./scripts.cjs");
+const stopwatch = require("./stopwatch.cjs");
 const { MAX_DETOURS, Tree, functionOf, resultOf, stopAtReturns } = require("./trees.cjs");
 const { errorText } = require("./values.cjs");
 
@@ -88,6 +89,7 @@ class Follower {
         .shown(frames.variables(top, false).own)
         .filter(({ value }) => value !== "undefined");
       this.callee = { name: top.functionName || "<anonymous>", given, ...frames.named(top) };
+      this.callee.began = stopwatch.seconds();
       [this.releaseCallee, this.detours] = [stopAtReturns(top), 0];
     }
     if (this.callee && depth === 1 && top.returnValue) {
@@ -102,7 +104,7 @@ class Follower {
   leaveCallee() {
     if (!this.callee) return;
     this.releaseCallee();
-    send({ step: { callee: this.callee } });
+    stopwatch.sendStep({ callee: this.callee });
     this.callee = undefined;
   }
 
@@ -111,7 +113,7 @@ class Follower {
     const { line } = byId.get(top.location.scriptId).original(top.location);
     if (line !== this.line) this.calls = 0;
     if (this.raised) send({ call: { ...this.trace.facts, raised: null } });
-    if (!this.release) send({ step: { changed: this.changes(top), raised: this.raised, line } });
+    if (!this.release) stopwatch.sendStep({ changed: this.changes(top), raised: this.raised, line });
     [this.line, this.raised] = [line, this.raised && this.trace.mayRethrow ? this.raised : undefined];
     if (top.returnValue) return this.end({ returned: resultOf(top) });
     if (!this.release && (++this.steps > MAX_STEPS || milliseconds() > this.until)) this.giveUp(top);
@@ -151,6 +153,7 @@ function install(question) {
   let isOver = false;
   on("Debugger.paused", (pause) => {
     if (!chosen || isOver) return;
+    stopwatch.notePause();
     if (pendingCount && !["exception", "promiseRejection"].includes(pause.reason)) send(pendingCount);
     pendingCount = undefined;
     if (!follower) failures.setMayPause(true);
@@ -159,6 +162,7 @@ function install(question) {
     [isOver, isSteppingIn] = [!request, request === "stepInto"];
     if (isOver) failures.setMayPause(false);
     post(`Debugger.${request ?? "resume"}`);
+    stopwatch.noteResume();
   });
   return (script) => {
     question.places.forEach((place, key) => {

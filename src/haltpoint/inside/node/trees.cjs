@@ -1,10 +1,10 @@
 // Steps through the callees of a followed call, and through theirs.
 "use strict";
 const { sep } = require("node:path");
-const { send } = require("./channel.cjs");
 const frames = require("./frames.cjs");
 const { post, valueOf } = require("./inspecting.cjs");
 const { byId } = require("./scripts.cjs");
+const { sendStep } = require("./stopwatch.cjs");
 const { preview } = require("./values.cjs");
 
 const MAX_DETOURS = 30;
@@ -45,7 +45,7 @@ class Tree {
   end(outcome) {
     const { release, isCut } = this.open.pop();
     release?.();
-    send({ step: { ended: { ...outcome, ...(isCut && { unfollowed: true }) } } });
+    sendStep({ ended: { ...outcome, ...(isCut && { unfollowed: true }) } });
   }
 
   /** The request that carries on from a pause in a callee. Once `isLate`, only results are awaited. */
@@ -58,7 +58,7 @@ class Tree {
     if (height === (call?.height ?? 0) + 1 && !call?.release && !isLate && isShown && !isOurs(path)) {
       const given = frames.shown(frames.variables(top, false).own).filter(({ value }) => value !== "undefined");
       const level = this.open.push((call = { height, function: functionOf(top), detours: 0 }));
-      send({ step: { began: { given, ...frames.named(top) } } });
+      sendStep({ began: { given, ...frames.named(top) } });
       if (level >= this.depth || !isEntered) call.release = awaitResult(top);
     }
     if (call?.height !== height) {

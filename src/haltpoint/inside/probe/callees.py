@@ -6,13 +6,14 @@ import opcode
 import os
 from collections.abc import Callable, Iterable
 from itertools import islice
+from time import monotonic
 from types import FrameType
 from typing import Any
 
 from .. import frames, tracing
 from ..guarded import type_name
 from ..preview import passing_exception_text
-from . import branches, stacks
+from . import branches, stacks, timing
 from .captured import capture, text_of
 from .stacks import Data
 
@@ -112,6 +113,7 @@ class Callees:
         call["passed"] = [(label, name, capture(value, name, _CALLEE_CHARS)) for label, name, value in passed]
         self.running[frame] = (call, level + 1)
         tracing.skip_lines(frame)
+        call["began"] = monotonic()
         return self.on_event
 
     @property
@@ -135,6 +137,7 @@ class Callees:
             is_brief = self._depth == 1
             call["error"] = type_name(argument[0]) if is_brief else passing_exception_text(argument[1])
         elif call is not None and event == "return":
+            timing.note_time(call, monotonic() - call["began"])
             ending = outcome(frame, False)
             if ending == "raised":
                 call["raised"] = call.get("error", "?").partition("\n")[0][: 3 * _CALLEE_CHARS]
@@ -152,7 +155,7 @@ def _package(frame: FrameType) -> str:
 
 def report(call: Data) -> Data:
     """The call with its captured values turned into text."""
-    made = {key: value for key, value in call.items() if key not in ("passed", "error")}
+    made = {key: value for key, value in call.items() if key not in ("passed", "error", "began")}
     if "passed" in call:
         texts = [label + text_of(captured, name, _CALLEE_CHARS) for label, name, captured in call["passed"]]
         made["arguments"] = ", ".join(texts)

@@ -23,6 +23,7 @@ from .peeking import Unreadable, peek
 from .rounds import Rounds
 from .stacks import Data
 from .syntax import Outline
+from .timing import LineTimes
 
 _MAX_CHANGES, _MAX_ATTRIBUTES, _RESULT_CHARS = 8, 40, 300
 _TIME_SHARE = 0.4
@@ -61,6 +62,7 @@ class Follower:
         self._error = ""
         self._is_unwinding = False
         self._step: Data = {}
+        self._times, self._step_began = LineTimes(), 0.0
         self._begin_step(frame, values, outline.first_line)
         tracing.install(self._on_call, self._displaced, self._local_tracer)
         if self._frame is not None:
@@ -128,6 +130,7 @@ class Follower:
         leaves_with = line < last <= outline.with_ends.get(line, 0)
         if line == last or line == outline.head_line or leaves_with:
             return
+        self._time_step()
         values = dict(frames.read_locals(frame))
         self._end_step(frame, values)
         self._begin_step(frame, values, line)
@@ -143,7 +146,9 @@ class Follower:
         if outcome == "yielded":
             self._step.setdefault("yielded", capture(_unwrapped(value)))
             self._report["suspended"] = True
+            self._time_step()
         elif outcome != "awaits":
+            self._time_step()
             self._end_step(frame, dict(frames.read_locals(frame)))
             self._report.pop("suspended", None)
             if outcome == "returned":
@@ -159,6 +164,13 @@ class Follower:
         self._rounds.add(self._step)
         named = self._mutable_values(frame, values, line)
         self._watched = {name: _fingerprint(value) for name, value in named}
+        self._step_began = monotonic()
+
+    def _time_step(self) -> None:
+        """Only once for a step: after a `yield`, the time is the caller's."""
+        if self._step_began and self._follows_lines:
+            self._times.add(self._step["line"], monotonic() - self._step_began)
+        self._step_began = 0.0
 
     def _mutable_values(
         self, frame: FrameType, values: dict[str, Any], line: int
@@ -200,7 +212,8 @@ class Follower:
 
     def report(self) -> Data:
         steps = [_step_report(step) for step in self._rounds.steps()]
-        return {**self._report, "steps": steps, "lines_run": self._rounds.count}
+        counts = {"lines_run": self._rounds.count, "slow_lines": self._times.slowest()}
+        return {**self._report, "steps": steps, **counts}
 
 
 def _identities(values: Iterable[Any]) -> list[Any]:
