@@ -1,6 +1,5 @@
 """The tool that says why a test fails when others pass."""
 
-
 from haltpoint.core.errors import BadRequest, NotSupported
 from haltpoint.core.target import Launch
 from haltpoint.evidence.compare import answer
