@@ -8,8 +8,8 @@ from tests.support import needs
 pytestmark = pytest.mark.anyio
 
 SLOW_CALLEE = {
-    "py": "import time\ndef fetch(n):\n  time.sleep(0.4)\n  return n\n\ndef work():\n  a = fetch(1)\n  return a\n"
-    "work()\n",
+    "py": "import time\ndef fetch(n):\n  time.sleep(0.4)\n  return n\n\ndef work():\n"
+    "  a = fetch(1)\n  return a\nwork()\n",
     "js": "\nfunction fetch(n) {\n  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400);\n"
     "  return n;\n}\nfunction work() {\n  const a = fetch(1);\n  return a;\n}\nwork();\n",
     "c": "#include <unistd.h>\nint fetch(int n) {\n  usleep(400000);\n  return n;\n}\nint work(void) {\n"
