@@ -16,6 +16,7 @@ from haltpoint.core.locations import Location
 from haltpoint.core.target import Dump, Launch, Target, local_process
 from haltpoint.languages.base import Language, Toolchain, Unbound
 from haltpoint.languages.c import aborts, build, rules, syntax, unbound
+from haltpoint.languages.profiling import Profiler
 from haltpoint.languages.syntax.grammar import Grammar
 from haltpoint.process.running import executable_of
 
@@ -46,6 +47,12 @@ class C(Language):
     @classmethod
     def is_executable(cls, path: Path) -> bool:
         return binaries.holds(path, b"")
+
+    @classmethod
+    def profiler(cls) -> type[Profiler]:
+        from haltpoint.languages.c.profiler import NativeProfiler
+
+        return NativeProfiler
 
     async def prepare(self, target: Target, host: Host) -> Target:
         if isinstance(target, Launch) and target.module:
