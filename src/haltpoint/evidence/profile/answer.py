@@ -1,37 +1,83 @@
 """Turns a run's profiles into the reply."""
 
+import dataclasses
 from pathlib import Path
 
-from haltpoint.core.frames import StackFrame
-from haltpoint.core.profiles import Site
+from haltpoint.core.blind_spots import Unseen
+from haltpoint.core.paths import relative
+from haltpoint.core.target import Launch
 from haltpoint.evidence import answers
-from haltpoint.evidence.profile.charging import charge, main_callee
-from haltpoint.evidence.profile.results import HotLine, ProfileResult
+from haltpoint.evidence.profile import memory, speedscope, timing
+from haltpoint.evidence.profile.lines import Ranking
+from haltpoint.evidence.profile.owners import Owners
+from haltpoint.evidence.profile.results import ProfileResult
 from haltpoint.evidence.profile.run import ProfileRun
+from haltpoint.inside.masking import mask
+from haltpoint.process.system import describe_exit
+
+_OUTPUT_CHARS, _FAILED_OUTPUT_CHARS, _CLIENT_CHARS = 200, 700, 150
 
 
 def answer(run: ProfileRun, save: Path | None) -> ProfileResult:
-    hot, show = [], run.evidence.show_path
-    for language, profile in run.profiled:
-
-        def is_own(site: Site) -> bool:
-            frame = StackFrame(id=0, thread_id=0, name=site.function, file=site.file or None, line=site.line)
-            return run.inquiry.is_users(site.file) and not language.is_library(frame)  # noqa: B023
-
-        total = sum(each.seconds for each in profile.time)
-        for spent in charge(profile.time, lambda each: each.seconds, is_own)[:6]:
-            name, file, line = spent.site
-            hot.append(HotLine(show(file), line, name, spent.amount / total, inside=main_callee(spent)))
-        total = sum(each.bytes for each in profile.kept)
-        for kept in charge(profile.kept, lambda each: each.bytes, is_own)[:6]:
-            name, file, line = kept.site
-            hot.append(HotLine(show(file), line, name, kept.amount / total, bytes=int(kept.amount)))
-            hot[-1].kept_by = kept.items[0].kept_by
-    verdict = (
-        f"{hot[0].share:.0%} in `{hot[0].function}` at {hot[0].file}:{hot[0].line}" if hot else "nothing"
-    )
-    summary = f"{len(run.profiled)} processes, {sum(each.profile.samples for each in run.profiled)} samples"
-    outcome = answers.run_outcome(run.evidence, 300)
+    evidence, profiles = run.evidence, [each.profile for each in run.profiled]
+    owners = Owners(dataclasses.replace(run.inquiry, plan=run.plan), run.profiled, run.packages)
+    if profiles:
+        rank = timing.rank if run.what == "time" else memory.rank
+        ranking = rank(profiles, owners, run.seconds, bool(evidence.server or run.inquiry.client))
+    else:
+        ranking = Ranking("nothing was profiled", False, [], f"ran {run.seconds:.1f} s")
+    if owners.chosen:
+        names = ", ".join(owners.chosen)
+        evidence.notes.append(f"Little of the project's own code ran, so the lines of {names} are ranked too.")
+    if unmet := owners.unmet() if profiles else []:
+        evidence.notes.append(f"packages: nothing was seen in {', '.join(unmet)}.")
+    verdict = ranking.verdict
+    has_failed = bool(evidence.exit_code)
+    if evidence.exit_code:
+        failed = f"the program failed ({describe_exit(evidence.exit_code)})"
+        early = f"{failed} after {run.seconds:.1f} s. For the cause, call diagnose"
+        verdict = f"{verdict}; {failed}" if ranking.hot or run.seconds > 3 else early
+    saved = _save(run, save) if save else None
+    outcome = answers.run_outcome(evidence, _FAILED_OUTPUT_CHARS if has_failed and not ranking.hot else _OUTPUT_CHARS)
+    outcome.unseen = [Unseen(each.kind, each.text) for each in evidence.unseen]
+    if outcome.client and len(outcome.client.output) > _CLIENT_CHARS:
+        outcome.client.output = f"…{outcome.client.output[-_CLIENT_CHARS:]}"
     return ProfileResult(
-        verdict, run.what, bool(hot), hot, summary, run.seconds, run.evidence.timed_out, outcome
+        verdict,
+        run.what,
+        ranking.stands_out,
+        ranking.hot,
+        "; ".join(filter(None, [ranking.summary, _ending(run)])),
+        round(run.seconds, 2),
+        evidence.timed_out,
+        outcome,
+        ranking.set_up,
+        [*run.packages, *owners.chosen],
+        saved,
     )
+
+
+def _ending(run: ProfileRun) -> str:
+    evidence = run.evidence
+    if evidence.exit_code is not None:
+        return describe_exit(evidence.exit_code)
+    if not isinstance(run.plan.target, Launch):
+        return "the process runs on" if evidence.timed_out else "the process has ended"
+    if run.awaits_input:
+        return "cut short, as it waited for input: pass stdin"
+    return "cut short at timeout_ms" if evidence.timed_out else "ended after its client"
+
+
+def _save(run: ProfileRun, file: Path) -> str | None:
+    """A failure here must not cost the caller the reply."""
+    hide = mask if run.inquiry.settings.redact_secrets else str
+    profiles = [dataclasses.replace(each, label=hide(each.label)) for _, each in run.profiled]
+    if not any(each.time or each.kept for each in profiles):
+        run.evidence.notes.append("Nothing was saved, as the profile is empty.")
+        return None
+    try:
+        speedscope.write(file, hide(run.inquiry.plan.label), run.what, profiles)
+    except OSError as error:
+        run.evidence.notes.append(f"Could not save {file}: {error.strerror or error}.")
+        return None
+    return relative(file, run.plan.root)

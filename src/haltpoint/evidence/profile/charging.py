@@ -1,11 +1,15 @@
 """Charges each stack to its innermost line of the user's own code."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
 from haltpoint.core.profiles import Calls, Site
+
+_UNNAMED = re.compile(r"^$|anonymous|<lambda>|<genexpr>|comp>|closure")
+_NAMED_GAP, _UNNAMED_GAP = 40, 3
 
 
 class Stacked(Protocol):
@@ -60,11 +64,22 @@ def _folded(own: list[Site]) -> Calls:
 
 
 def by_function(charges: Iterable[Charge[_T]]) -> list[list[Charge[_T]]]:
-    """The lines of each function, the largest function first."""
-    functions: dict[tuple[str, str], list[Charge[_T]]] = defaultdict(list)
-    for each in charges:
-        functions[each.site.function, each.site.file].append(each)
-    return sorted(functions.values(), key=lambda lines: -sum(each.amount for each in lines))
+    """The lines of each function, the largest first. Lines far apart are taken to be of namesakes."""
+    functions: list[list[Charge[_T]]] = []
+    for each in sorted(charges, key=lambda each: each.site):
+        name, file, line = each.site
+        last = functions[-1][-1].site if functions else None
+        gap = _UNNAMED_GAP if _UNNAMED.search(name) else _NAMED_GAP
+        if last and last[:2] == (name, file) and line - last.line <= gap:
+            functions[-1].append(each)
+        else:
+            functions.append([each])
+    ranked = [sorted(lines, key=lambda each: -each.amount) for lines in functions]
+    return sorted(ranked, key=lambda lines: -total_of(lines))
+
+
+def total_of(charges: Iterable[Charge[_T]]) -> float:
+    return sum(each.amount for each in charges)
 
 
 def main_callee(line: Charge[_T]) -> str | None:

@@ -18,7 +18,7 @@ class HotLine(Record):
     bytes: int | None = None
     objects: int | None = None
     growth: str | None = None
-    """`growing`, or `once` if it had stopped growing early in the run."""
+    """`growing`; `once` if it had stopped early in the run; `lost` if nothing refers to it any more."""
     kept_by: str | None = None
     source: str | None = None
     path: Sequence[str] = ()
@@ -41,6 +41,8 @@ class ProfileResult(Result):
     seconds: float
     timed_out: bool
     run: Inline[RunOutcome]
+    set_up: Sequence[HotLine] = ()
+    """Memory that stayed, but had stopped growing early in the run."""
     packages: Sequence[str] = ()
     """The installed ones whose lines are listed."""
     saved: str | None = None

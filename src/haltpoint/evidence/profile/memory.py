@@ -1,0 +1,95 @@
+"""What memory grew and stayed."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from haltpoint.core.profiles import Kept, Profile
+from haltpoint.core.text import byte_size
+from haltpoint.evidence.profile import lines
+from haltpoint.evidence.profile.charging import Charge, by_function, charge, total_of
+from haltpoint.evidence.profile.lines import Ranking
+from haltpoint.evidence.profile.owners import Owners
+from haltpoint.evidence.profile.results import HotLine
+
+_LEAST_GROWTH, _LEAST_KEPT, _LEAST_PEAK = 300_000, 1_000_000, 5_000_000
+_SETTLED = 0.95
+_CHAIN_CHARS = 160
+
+
+def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bool) -> Ranking:
+    every = [each for profile in profiles for each in profile.kept]
+    imported = sum(each.bytes for each in every if owners.before_import(each.calls))
+    kept = [each for each in every if not owners.before_import(each.calls)]
+    owners.choose_packages([(each.calls, each.bytes) for each in kept])
+    charges = charge(kept, lambda each: each.bytes, owners.is_own)
+    growth = {each.site: _growth(each, serves) for each in charges}
+    grown = [each for each in charges if growth[each.site] != "once"]
+    total, kinds = total_of(grown), {growth[each.site] for each in grown[:1]}
+    outside = sum(each.bytes for each in kept) - total_of(charges)
+
+    def described(line: Charge[Kept], whole: float, is_detailed: bool) -> HotLine:
+        hot = lines.hot_line(line, whole, owners, is_detailed)
+        hot.bytes, hot.growth = int(line.amount), growth[line.site]
+        hot.objects = sum(each.objects or 0 for each in line.items) or None
+        chains = [each for each in line.items if each.kept_by]
+        if chains and is_detailed:
+            hot.kept_by = lines.shortened(max(chains, key=lambda each: each.bytes).kept_by, _CHAIN_CHARS)
+        return hot
+
+    once = [each for each in charges if growth[each.site] == "once" and each.amount >= _LEAST_KEPT]
+    set_up = [described(each, total_of(charges), False) for each in once[:2]]
+    peak, last = _peak_and_last(profiles)
+    facts = [
+        f"ran {seconds:.1f} s",
+        last is not None and f"{byte_size(last)} in use at the end",
+        peak and f"{byte_size(peak)} at the peak",
+        imported >= _LEAST_KEPT and f"imports keep {byte_size(imported)}",
+        outside >= _LEAST_KEPT and f"{byte_size(outside)} that stayed has no line of yours",
+        len(profiles) > 1 and f"{len(profiles)} processes",
+    ]
+    summary = "; ".join(each for each in facts if each)
+    least = 1 if "lost" in kinds else _LEAST_GROWTH if "growing" in kinds else _LEAST_KEPT
+    functions = by_function(grown)
+    if not functions or max(total_of(functions[0]), total / 3) < least:
+        verdict = "no growth was seen at your lines"
+        if outside >= _LEAST_PEAK:
+            verdict += f"; {byte_size(outside)} stayed elsewhere. To rank an installed package, pass packages"
+        elif peak and last is not None and peak - last >= max(_LEAST_PEAK, last / 2):
+            verdict += f"; {byte_size(peak - last)} of a peak of {byte_size(peak)} was freed"
+        return Ranking(verdict, False, [], summary, set_up)
+    listed = [each for each in grown[: lines.LISTED] if each.amount >= lines.LEAST_SHARE * total] or grown[:1]
+    hot = [described(each, total, index < lines.DETAILED) for index, each in enumerate(listed)]
+    first = functions[0]
+    did = {"growing": "grew and stayed", "lost": "leaked"}.get(growth[first[0].site] or "", "stayed")
+    verdict = f"{byte_size(total_of(first))} {did}, allocated in {lines.function_at(first, owners)}"
+    if did == "stayed":
+        verdict += "; whether it keeps growing was not seen"
+    return Ranking(verdict, True, hot, summary, set_up)
+
+
+def _growth(line: Charge[Kept], serves: bool) -> str | None:
+    """`lost`, `growing` or `once`; None if the measurements cannot tell."""
+    if sum(each.bytes for each in line.items if each.is_lost) >= line.amount / 2:
+        return "lost"
+    measured = [each for each in line.items if each.earlier]
+    count = max((len(each.earlier) for each in measured), default=0)
+    if count < 2 or sum(each.bytes for each in measured) < line.amount / 2:
+        return None
+    # Series of several processes differ in length, so each is stretched to the longest.
+    sizes = [sum(e.earlier[index * len(e.earlier) // count] for e in measured) for index in range(count)]
+    sizes.append(final := sum(each.bytes for each in measured))
+    settled = next(index for index, size in enumerate(sizes) if size >= _SETTLED * final)
+    rises = sum(later - earlier > 0.02 * final for earlier, later in pairwise(sizes))
+    if settled < count / 2 and not (serves and rises > 2):
+        return "once"
+    return "growing" if rises >= 2 else None
+
+
+def _peak_and_last(profiles: Sequence[Profile]) -> tuple[int | None, int | None]:
+    """Of the process that used the most, since the peaks of several need not coincide."""
+
+    def peak(profile: Profile) -> int:
+        return max([profile.peak_bytes or 0, *(size for _, size in profile.in_use)])
+
+    largest = max(profiles, key=peak)
+    return peak(largest) or None, largest.in_use[-1][1] if largest.in_use else None

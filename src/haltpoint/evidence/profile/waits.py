@@ -1,0 +1,68 @@
+"""Tells the waits that hold a run up from those of threads that have nothing to do.
+
+The main thread's sleeps and transfers always count. While it waits for others, their computing counts in its
+place, and their sleeps and transfers fill what is left of that time.
+"""
+
+from collections.abc import Sequence
+
+from haltpoint.core.profiles import Profile, TimeSpent
+from haltpoint.evidence.profile.lines import statement
+from haltpoint.evidence.profile.owners import Owners
+from haltpoint.languages import packages
+
+_BUSY = 0.3
+"""Others that compute for this share of a wait explain it: on a loaded machine they get no more."""
+_ALWAYS = 0.9
+
+
+def counted(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bool) -> list[TimeSpent]:
+    """All the computing, and the waits at the user's lines that made the run longer."""
+
+    def is_own(spent: TimeSpent) -> bool:
+        return any(map(owners.is_own, spent.calls))
+
+    def awaits_others(spent: TimeSpent) -> bool:
+        callees = owners.callees(spent.calls)
+        own = spent.calls[: len(spent.calls) - len(callees)]
+        return not own or packages.awaits_others(callees, statement(own[-1]))
+
+    first = max(profiles, key=lambda each: (any(map(is_own, each.time)), each.seconds))
+    main: list[TimeSpent] = []
+    others: list[TimeSpent] = []
+    for profile in profiles:
+        for each in profile.time:
+            is_main = profile is first and packages.is_main_thread(each.thread, each.calls)
+            (main if is_main else others).append(each)
+    computing = [each for each in (*main, *others) if not each.is_waiting]
+    is_split = any(each.thread for each in computing) or len(profiles) > 1
+    beside = _seconds([each for each in (others if is_split else computing) if not each.is_waiting])
+
+    def is_endless(spent: TimeSpent) -> bool:
+        return spent.seconds >= _ALWAYS * first.seconds
+
+    joins: list[TimeSpent] = []
+    direct: list[TimeSpent] = []
+    for each in main:
+        if each.is_waiting:
+            is_parked = is_endless(each) and (serves or beside > _BUSY * each.seconds)
+            (joins if is_parked or awaits_others(each) else direct).append(each)
+    joined = min(_seconds(joins), first.seconds) if main else first.seconds
+    if len(profiles) > 1:
+        joined += max(seconds - first.seconds, 0)
+    is_explained, left = beside > _BUSY * joined, max(joined - beside, 0)
+    slow = [each for each in others if each.is_waiting and not awaits_others(each)]
+    slow = [each for each in slow if not (is_endless(each) and (is_explained or serves))]
+    if not (slow or is_explained or serves):
+        slow = list(filter(is_own, joins))
+    return [*computing, *_within(direct, first.seconds), *_within(slow, left)]
+
+
+def _seconds(spent: Sequence[TimeSpent]) -> float:
+    return sum(each.seconds for each in spent)
+
+
+def _within(waits: Sequence[TimeSpent], seconds: float) -> list[TimeSpent]:
+    """Waits that overlap take no longer together than the time that they overlap in."""
+    scale = min(seconds / (_seconds(waits) or 1), 1)
+    return [each._replace(seconds=each.seconds * scale) for each in waits]
