@@ -40,6 +40,8 @@ class Kept(NamedTuple):
     """A chain of references, such as `cache._seen -> dict[48,000] -> Order`."""
     earlier: tuple[int, ...] = ()
     """Its bytes at evenly spaced earlier times, where they were measured."""
+    is_lost: bool = False
+    """Nothing refers to it any more, so that it can never be freed."""
 
 
 @dataclass

@@ -13,6 +13,8 @@ def _profile(result: ProfileResult) -> Iterator[str]:
     yield result.verdict
     for line in result.hot:
         yield from _hot(line)
+    for each in result.set_up:
+        yield f"set up once: {byte_size(each.bytes or 0)} in {each.function} {_place(each)}".rstrip()
     yield f"-- {result.summary}"
     yield from unseen_lines(result.run.unseen, result.run.notes)
     yield from outcome_lines(result.run)
@@ -24,12 +26,11 @@ def _hot(hot: HotLine) -> Iterator[str]:
     facts = [
         hot.bytes is not None and byte_size(hot.bytes),
         hot.objects and f"{hot.objects:,} object{'s' * (hot.objects > 1)}",
-        {"growing": "growing", "once": "set up once"}.get(hot.growth or ""),
+        hot.growth,
         hot.waiting and ("waiting" if hot.waiting >= 0.9 else f"{hot.waiting:.0%} of it waiting"),
     ]
-    place = f"{hot.file}:{hot.line}" if hot.line else hot.file
     said = ", ".join(each for each in facts if each)
-    yield f"{hot.share:.0%} {hot.function} {place}".rstrip() + (f" ({said})" if said else "")
+    yield f"{hot.share:.0%} {hot.function} {_place(hot)}".rstrip() + (f" ({said})" if said else "")
     if hot.source:
         yield f"  | {hot.source}"
     counts = [
@@ -50,3 +51,7 @@ def _hot(hot: HotLine) -> Iterator[str]:
 
 def _times(count: int) -> str:
     return "once" if count == 1 else f"{count:,} times"
+
+
+def _place(hot: HotLine) -> str:
+    return f"{hot.file}:{hot.line}" if hot.line else hot.file

@@ -28,7 +28,9 @@ def answer(run: ProfileRun, save: Path | None) -> ProfileResult:
         ranking = Ranking("nothing was profiled", False, [], f"ran {run.seconds:.1f} s")
     if owners.chosen:
         names = ", ".join(owners.chosen)
-        evidence.notes.append(f"Little of the project's own code ran, so the lines of {names} are ranked too.")
+        evidence.notes.append(
+            f"Little of the project's own code ran, so the lines of {names} are ranked too."
+        )
     if unmet := owners.unmet() if profiles else []:
         evidence.notes.append(f"packages: nothing was seen in {', '.join(unmet)}.")
     verdict = ranking.verdict
@@ -38,7 +40,9 @@ def answer(run: ProfileRun, save: Path | None) -> ProfileResult:
         early = f"{failed} after {run.seconds:.1f} s. For the cause, call diagnose"
         verdict = f"{verdict}; {failed}" if ranking.hot or run.seconds > 3 else early
     saved = _save(run, save) if save else None
-    outcome = answers.run_outcome(evidence, _FAILED_OUTPUT_CHARS if has_failed and not ranking.hot else _OUTPUT_CHARS)
+    outcome = answers.run_outcome(
+        evidence, _FAILED_OUTPUT_CHARS if has_failed and not ranking.hot else _OUTPUT_CHARS
+    )
     outcome.unseen = [Unseen(each.kind, each.text) for each in evidence.unseen]
     if outcome.client and len(outcome.client.output) > _CLIENT_CHARS:
         outcome.client.output = f"…{outcome.client.output[-_CLIENT_CHARS:]}"
