@@ -97,7 +97,7 @@ class Jdi(Adapter):
         return _Connection(self.host, client, request, merged, process)
 
     async def _launch(self, target: Launch) -> Connection:
-        words = _program_words(target, self.with_overrides({}))
+        words = program_words(target, self.with_overrides({}))
         connection = await self._start_bridge(
             "launch", {"stopOnEntry": target.stop_on_entry and not target.entry}
         )
@@ -170,7 +170,7 @@ def _paths(options: Mapping[str, object], key: str) -> list[str]:
     return [str(each) for each in paths]
 
 
-def _program_words(target: Launch, options: Body) -> list[str]:
+def program_words(target: Launch, options: Body) -> list[str]:
     """What follows `java` and its agent on the command line."""
     flags = options.get("vmArgs") or []
     words = [*target.runtime_args, *(split_arguments(flags) if isinstance(flags, str) else map(str, flags))]

@@ -16,7 +16,7 @@ SOURCE = Path(__file__).parent.parent / "bridges" / "java"
 OPTION_VARIABLES = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS")
 """They are meant for the program: an agent or a heap size in them would harm the bridge."""
 
-_QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")
+QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")
 _ERROR_CHARS = 1500
 
 
@@ -27,11 +27,11 @@ async def bridge_command(jdk: Jdk, host: Host) -> list[str]:
     classes = cache_folder() / f"jdi-{jdk.version}-{digest}"
     if not classes.exists():
         host.progress("compiling the Java bridge, once")
-        classes = await _compile(jdk, files, classes, host)
-    return [str(jdk.java), *_QUICK_START, "-cp", str(classes), "haltpoint.Bridge"]
+        classes = await compile_classes(jdk, files, classes, host)
+    return [str(jdk.java), *QUICK_START, "-cp", str(classes), "haltpoint.Bridge"]
 
 
-async def _compile(jdk: Jdk, files: list[Path], classes: Path, host: Host) -> Path:
+async def compile_classes(jdk: Jdk, files: list[Path], classes: Path, host: Host, *options: str) -> Path:
     """The folder of the classes. It appears in the cache whole, so calls at the same time do no harm."""
     try:
         classes.parent.mkdir(parents=True, exist_ok=True)
@@ -41,10 +41,11 @@ async def _compile(jdk: Jdk, files: list[Path], classes: Path, host: Host) -> Pa
     host.defer(lambda: shutil.rmtree(draft, ignore_errors=True))
     # Concatenation by invokedynamic would cost every start some tens of milliseconds.
     flags = [
-        *(f"-J{each}" for each in _QUICK_START),
+        *(f"-J{each}" for each in QUICK_START),
         "-encoding",
         "UTF-8",
         "-proc:none",
+        *options,
         "-XDstringConcat=inline",
     ]
     argv = [
@@ -56,7 +57,7 @@ async def _compile(jdk: Jdk, files: list[Path], classes: Path, host: Host) -> Pa
         str(draft),
         *(each.name for each in files),
     ]
-    done = await host.build(argv, SOURCE, environment(dict.fromkeys(OPTION_VARIABLES)))
+    done = await host.build(argv, files[0].parent, environment(dict.fromkeys(OPTION_VARIABLES)))
     if done.code:
         raise AdapterFailed(
             f"{jdk.tool('javac')} cannot compile the bridge. Set JAVA_HOME to a JDK, {OLDEST} or newer.\n"

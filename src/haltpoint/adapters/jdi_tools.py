@@ -10,6 +10,7 @@ import psutil
 
 from haltpoint.dap.transports import Channel
 
+MAVEN = "org.codehaus.plexus.classworlds.launcher.Launcher"
 MAVEN_RUNS_CODE = (
     "org.apache.maven.plugin.surefire.InPluginVMSurefireStarter",
     "org.codehaus.mojo.exec.ExecJavaMojo",
@@ -17,7 +18,7 @@ MAVEN_RUNS_CODE = (
 """Maven loads one of these before it runs tests or a main class in its own JVM."""
 
 _JDK_TOOLS = re.compile(r"javac|javadoc|javap|jar|jarsigner|jcmd|jdeps|jlink|jmod|jps|jstack|keytool")
-_BUILD_TOOLS = re.compile(
+BUILD_TOOLS = re.compile(
     r"org\.gradle\.(launcher|wrapper)\.|gradle-(wrapper|launcher|gradle-cli-main)[\w.-]*\.jar"
     r"|Gradle Worker Daemon|org\.jetbrains\.kotlin\.(daemon|cli|preloading)\.|MavenWrapperMain"
 )
@@ -32,11 +33,11 @@ class Jvm(NamedTuple):
     @property
     def only_builds(self) -> bool:
         is_jdk_tool = self.words and _JDK_TOOLS.fullmatch(Path(self.words[0]).stem)
-        return bool(is_jdk_tool or any(_BUILD_TOOLS.search(w) for w in self.words if not w.startswith("-D")))
+        return bool(is_jdk_tool or any(BUILD_TOOLS.search(w) for w in self.words if not w.startswith("-D")))
 
     @property
     def is_maven(self) -> bool:
-        return "org.codehaus.plexus.classworlds.launcher.Launcher" in self.words
+        return MAVEN in self.words
 
 
 def dialled_from(port: int) -> Jvm:

@@ -20,6 +20,7 @@ from haltpoint.languages.java import (
     sources,
     syntax,
 )
+from haltpoint.languages.profiling import Profiler
 from haltpoint.languages.rules.dumps import ThreadDumper
 
 
@@ -63,6 +64,12 @@ class Java(Language):
 
     def thread_dumper(self, target: Attach) -> ThreadDumper:
         return jcmd.Jcmd(target, self.outline)
+
+    @classmethod
+    def profiler(cls) -> type[Profiler]:
+        from haltpoint.languages.java.profiler import FlightRecorder
+
+        return FlightRecorder
 
     @classmethod
     def builds(cls, command: Sequence[str]) -> bool:

@@ -41,12 +41,12 @@ class Jcmd:
         _check(self._pid)
         self._jcmd = _find(self._pid, target)
         self._env = {name: text for name, text in os.environ.items() if name not in _OPTION_VARIABLES}
-        places = [*filter(None, [target.program]), target.cwd, *_places_of(self._pid)]
+        places = [*filter(None, [target.program]), target.cwd, *places_of(self._pid)]
         self._folders = sources.source_paths(places)
         self._files: dict[tuple[str, str | None], str | None] = {}
 
     async def take(self, scratch: Path) -> list[DumpedThread]:
-        printed = await self._ask("Thread.print", "-l")
+        printed = await self.ask("Thread.print", "-l")
         entries = thread_dump.read_text(printed)
         if not entries:
             raise AdapterFailed(f"jcmd listed no threads of process {self._pid}: {printed[:300].strip()}")
@@ -77,7 +77,7 @@ class Jcmd:
             if thread.stack and not thread.is_system
         ]
 
-    async def _ask(self, *command: str) -> str:
+    async def ask(self, *command: str) -> str:
         argv = [str(self._jcmd), *_QUICK_START, str(self._pid), *command]
         done = await run(argv, env=self._env, max_bytes=_MAX_BYTES)
         if done.code:
@@ -89,7 +89,7 @@ class Jcmd:
         """`Thread.print` leaves virtual threads out. The JVM itself writes this file."""
         file = scratch / "threads.json"
         file.unlink(missing_ok=True)
-        await self._ask("Thread.dump_to_file", "-format=json", f'"{file}"')
+        await self.ask("Thread.dump_to_file", "-format=json", f'"{file}"')
         try:
             with open(file, encoding="utf-8", errors="replace") as opened:
                 listed = thread_dump.read_json(opened.read(_MAX_BYTES))
@@ -204,7 +204,7 @@ def _find(pid: int, target: Attach) -> Path:
     raise AdapterMissing(f"A JVM's threads are listed by jcmd, which a JRE lacks. {jdk.HOW_TO_GET}")
 
 
-def _places_of(pid: int) -> list[Path]:
+def places_of(pid: int) -> list[Path]:
     """A process's folder, and the source file that it was started from."""
     with contextlib.suppress(psutil.Error):
         process = psutil.Process(pid)
