@@ -19,6 +19,7 @@ from haltpoint.languages.c import C
 from haltpoint.languages.go import build, rules, syntax
 from haltpoint.languages.go.command import GoCommand
 from haltpoint.languages.go.coverage import GoCoverage
+from haltpoint.languages.profiling import Profiler
 
 _INSTALLED = re.compile(r".*[\\/]pkg[\\/]mod[\\/](?!golang\.org[\\/]toolchain)")
 
@@ -56,11 +57,19 @@ class Go(Language):
         program = target.program or target.cwd
         if build.is_source(program) and not self.is_remote:
             program = await build.build(host, target, program, is_test=False)
+        elif build.optimised(target):
+            pass  # No stop is asked for.
         elif binaries.holds(program, b"\nbuild\t-compiler=gc") and not binaries.holds(program, b"-N -l"):
             host.unseen(BlindSpot("code", f"{program.name} is optimised, so a line may run without a stop"))
         return dataclasses.replace(
             target, program=program, entry=target.entry or Location(function="main.main")
         )
+
+    @classmethod
+    def profiler(cls) -> type[Profiler]:
+        from haltpoint.languages.go.profiler import GoProfiler
+
+        return GoProfiler
 
     @classmethod
     def builds(cls, command: Sequence[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 
@@ -14,6 +15,19 @@ from haltpoint.languages.go.syntax import GRAMMARS
 from haltpoint.languages.syntax.outline import Outline
 from haltpoint.process.scratch import has_room
 from haltpoint.process.system import WINDOWS, split_arguments
+
+OPTIMISED = "_optimised"
+"""The key of `adapter_args` under which a profile asks for an ordinary build."""
+
+
+class Optimised(NamedTuple):
+    go: str
+    env: dict[str, str]
+
+
+def optimised(target: Target) -> Optimised | None:
+    found = target.adapter_args.get(OPTIMISED)
+    return found if isinstance(found, Optimised) else None
 
 
 def is_source(program: Path) -> bool:
@@ -31,13 +45,15 @@ def own_flags(target: Target) -> list[str]:
 
 
 async def build(host: Host, target: Target, program: Path, is_test: bool) -> Path:
-    """The executable of a package or of its tests, without optimisation."""
+    """The executable of a package or of its tests, without optimisation unless the target asks for it."""
     folder = program if program.is_dir() else program.parent
     output = host.scratch() / ("program.exe" if WINDOWS else "program")
     verb = ["test", "-c"] if is_test else ["build"]
-    go = [str(find_tool("go", "Go")), *verb, "-gcflags=all=-N -l", "-trimpath=false", "-o", str(output)]
-    go += own_flags(target)
+    how = optimised(target)
+    go = [how.go, *verb] if how else [str(find_tool("go", "Go")), *verb, "-gcflags=all=-N -l"]
+    go += ["-trimpath=false", "-o", str(output), *own_flags(target)]
     env = {**target.environment(), "PWD": os.path.realpath(folder)}  # Go records paths from it.
+    env |= how.env if how else {}
     if not has_room(env.get("GOCACHE") or platformdirs.user_cache_path() / "go-build"):
         env["GOCACHE"] = str(host.scratch() / "go-cache")
     done = await host.build([*go, *_sources(program, folder, is_test)], folder, env)

@@ -10,6 +10,7 @@ from typing import Self
 from haltpoint.adapters.host import Host
 from haltpoint.core.target import Launch
 from haltpoint.languages.building import build_failure
+from haltpoint.languages.go.build import optimised
 from haltpoint.languages.launches import LaunchRecorder
 from haltpoint.process.system import program_name
 
@@ -22,7 +23,7 @@ _TAKES_VALUE = re.compile(
     r"|pkgdir|tags|cover(mode|pkg)|(bench|fuzz)(time)?|count|cpu|list|parallel|run|shuffle|skip|timeout|vet"
     r"|(cover|block|cpu|mem|mutex)profile|outputdir|trace"
 )
-_HINDER_DEBUGGING = ("cover", "covermode", "coverpkg", "coverprofile", "json", "trimpath", "exec")
+HINDER_DEBUGGING = ("cover", "covermode", "coverpkg", "coverprofile", "json", "trimpath", "exec")
 
 
 @dataclass
@@ -76,15 +77,17 @@ class GoCommand:
             if (each / name).exists()
         ]
         root = os.path.relpath(next(iter(marked), folder), folder).replace(os.sep, "/")
-        flags = {name: value for name, value in self.flags.items() if name not in _HINDER_DEBUGGING}
-        # go strips what it builds only to run.
-        flags["gcflags"] = f"{flags.get('gcflags') or f'{root}/...='} -N -l -dwarf=true"
-        flags["ldflags"] = f"{flags.get('ldflags') or ''} -s=false -w=false".strip()
+        flags = {name: value for name, value in self.flags.items() if name not in HINDER_DEBUGGING}
+        if not (how := optimised(target)):  # go strips what it builds only to run.
+            flags["gcflags"] = f"{flags.get('gcflags') or f'{root}/...='} -N -l -dwarf=true"
+            flags["ldflags"] = f"{flags.get('ldflags') or ''} -s=false -w=false".strip()
         flags |= {"trimpath": "false", "exec": " ".join(f"'{word}'" for word in recorder.command)}
         if self.verb == "test":
-            flags |= {"count": flags.get("count") or "1", "timeout": "0", "vet": "off", "v": None}
+            flags |= {"count": flags.get("count") or "1", "vet": "off", "v": None}
+            flags |= {} if how else {"timeout": "0"}
         env = {**target.environment(), "PWD": os.path.realpath(target.cwd)}  # Go records paths from it.
-        done = await host.build(dataclasses.replace(self, flags=flags).words(), target.cwd, env)
+        command = dataclasses.replace(self, go=how.go if how else self.go, flags=flags)
+        done = await host.build(command.words(), target.cwd, env | (how.env if how else {}))
         if done.code:
             raise build_failure("go", done.stderr or done.stdout)
         return sorted(recorder.launches(target), key=lambda each: each.cwd)
