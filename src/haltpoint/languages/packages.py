@@ -2,10 +2,11 @@
 
 import functools
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from haltpoint.core.profiles import Site
+from haltpoint.core.profiles import Site, TimeSpent
 
 _INSTALLED = tuple(
     re.compile(each)
@@ -35,7 +36,7 @@ _LOADING = re.compile(
 _TEST_FILE = re.compile(
     r"(^|/)(tests?|__tests__|spec)/|(^|/)(test_[^/]*|conftest\.py|tests?\.\w+)$|([._-](test|spec)|Tests?)\.\w+$"
 )
-_MAIN_THREAD = re.compile(r"(?i)|main|MainThread|Test worker|goroutine 1")
+_MAIN_THREAD = re.compile(r"(?i)main|MainThread|Test worker")
 _MAIN_FUNCTIONS = frozenset({"main", "main.main", "runtime.main", "testing.tRunner"})
 _AWAITS_OTHERS = re.compile(
     r"(?i)join|wait(?!ing)|acquire|lock\b|futex|semacquire|park|chanrecv|chansend|select|poll|accept|barrier"
@@ -107,8 +108,14 @@ def is_test_file(relative_path: str) -> bool:
     return bool(_TEST_FILE.search(relative_path.replace("\\", "/")))
 
 
-def is_main_thread(name: str, calls: tuple[Site, ...]) -> bool:
-    return bool(_MAIN_THREAD.fullmatch(name)) or any(each.function in _MAIN_FUNCTIONS for each in calls[:8])
+def main_thread(spent: Sequence[TimeSpent]) -> set[TimeSpent]:
+    """Those of a process's stacks that are its main thread's, or a test's."""
+    named = {each for each in spent if _MAIN_THREAD.fullmatch(each.thread)}
+    rooted = {each for each in spent if any(site.function in _MAIN_FUNCTIONS for site in each.calls[:8])}
+    unnamed = {each for each in spent if not each.thread}
+    # Goroutines have no names, so only their stacks tell them apart.
+    has_goroutines = any(site.file.endswith(".go") for each in spent for site in each.calls[:1])
+    return named or (rooted if has_goroutines or not unnamed else unnamed)
 
 
 def awaits_others(callees: tuple[Site, ...], statement: str) -> bool:

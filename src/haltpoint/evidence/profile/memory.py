@@ -1,9 +1,10 @@
 """What memory grew and stayed."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from haltpoint.core.profiles import Kept, Profile
+from haltpoint.core.profiles import Calls, Kept, Profile
 from haltpoint.core.text import byte_size
 from haltpoint.evidence.profile import lines
 from haltpoint.evidence.profile.charging import Charge, by_function, charge, total_of
@@ -17,7 +18,7 @@ _CHAIN_CHARS = 160
 
 
 def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bool) -> Ranking:
-    every = [each for profile in profiles for each in profile.kept]
+    every = [each for profile in profiles for each in _with_history(profile)]
     imported = sum(each.bytes for each in every if owners.before_import(each.calls))
     kept = [each for each in every if not owners.before_import(each.calls)]
     owners.choose_packages([(each.calls, each.bytes) for each in kept])
@@ -65,6 +66,22 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
     if did == "stayed":
         verdict += "; whether it keeps growing was not seen"
     return Ranking(verdict, True, hot, summary, set_up)
+
+
+def _with_history(profile: Profile) -> list[Kept]:
+    """Where only the whole heap was followed, a line that is most of its growth has the heap's history."""
+    sizes = [size - profile.in_use[0][1] for _, size in profile.in_use]
+    if any(each.earlier for each in profile.kept) or len(sizes) < 4 or sizes[-1] <= 0:
+        return profile.kept
+    stacks: Counter[Calls] = Counter()
+    for each in profile.kept:
+        stacks[each.calls] += each.bytes
+    return [
+        each._replace(earlier=tuple(max(size, 0) * each.bytes // sizes[-1] for size in sizes[:-1]))
+        if stacks[each.calls] >= sizes[-1] / 2
+        else each
+        for each in profile.kept
+    ]
 
 
 def _growth(line: Charge[Kept], serves: bool) -> str | None:

@@ -87,7 +87,7 @@ class ProfileRun:
         kind = language.profiler()
         if kind is None:
             raise NotSupported(
-                f"profile cannot watch {language.title or 'such'} programs. To see where one is after a while, "
+                f"profile cannot watch {language.title or 'such'} programs. To see where one is later, "
                 "call diagnose with that timeout_ms; or run the runtime's own profiler."
             )
         folder = Path(tempfile.mkdtemp(prefix="profile", dir=self._resources.scratch()))

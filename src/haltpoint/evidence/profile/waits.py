@@ -30,13 +30,12 @@ def counted(profiles: Sequence[Profile], owners: Owners, seconds: float, serves:
     first = max(profiles, key=lambda each: (any(map(is_own, each.time)), each.seconds))
     main: list[TimeSpent] = []
     others: list[TimeSpent] = []
+    mains = packages.main_thread(first.time)
     for profile in profiles:
         for each in profile.time:
-            is_main = profile is first and packages.is_main_thread(each.thread, each.calls)
-            (main if is_main else others).append(each)
+            (main if profile is first and each in mains else others).append(each)
     computing = [each for each in (*main, *others) if not each.is_waiting]
-    is_split = any(each.thread for each in computing) or len(profiles) > 1
-    beside = _seconds([each for each in (others if is_split else computing) if not each.is_waiting])
+    beside = _seconds([each for each in others if not each.is_waiting])
 
     def is_endless(spent: TimeSpent) -> bool:
         return spent.seconds >= _ALWAYS * first.seconds

@@ -78,7 +78,7 @@ async def add_to(profile: Profile, program: str, folder: Path, can_check: bool, 
     await names.look_up(stack[1:] for stack in stacks)  # The first frame is the sanitizer's malloc.
     for leak, stack in zip(leaks, stacks, strict=True):
         holder = "only other leaked memory" if leak.is_indirect else "nothing (leaked)"
-        profile.kept.append(Kept(names.calls(stack[1:]), leak.size, leak.objects, holder))
+        profile.kept.append(Kept(names.calls(stack[1:]), leak.size, leak.objects, holder, is_lost=True))
     whole, listed = sum(each.leaked[0] for each in reports if each.leaked), sum(e.size for e in leaks)
     found = f"{whole:,} bytes leaked" if leaks else "no leak"
     profile.notes += names.notes
