@@ -123,4 +123,4 @@ function forgetModules(...others) {
   }
 }
 
-module.exports = { forgetModules, hide };
+module.exports = { forgetModules, hide, synchronousSpawner };

@@ -17,6 +17,7 @@ from haltpoint.languages.javascript import node, rules, syntax, unbound
 from haltpoint.languages.javascript.collector import NodeCollector
 from haltpoint.languages.javascript.coverage import NodeCoverage
 from haltpoint.languages.javascript.values import Values
+from haltpoint.languages.profiling import Profiler
 
 _FROM_TOP_LEVEL = r"/ModuleJob\.run|at (async )?file:\S+(\s+at process\.processTicks.*)?$/.test(error?.stack)"
 _FROM_REQUIRED = r"/Module\._compile/.test(error?.stack)"
@@ -76,6 +77,12 @@ class JavaScript(Language):
             )
             return dataclasses.replace(target, program=program, runtime_args=(*target.runtime_args, *flags))
         return target
+
+    @classmethod
+    def profiler(cls) -> type[Profiler]:
+        from haltpoint.languages.javascript.profiler import NodeProfiler
+
+        return NodeProfiler
 
     @classmethod
     def variables_for_command(cls, target: Launch) -> Mapping[str, str]:

@@ -85,7 +85,7 @@ def _compiled(source: Path, root: Path) -> Path | None:
     return None
 
 
-async def open_inspector(host: Host, target: Attach) -> int:
+async def open_inspector(host: Host, target: Attach, *, stays_open: bool = True) -> int:
     """The loopback port on which a running Node process takes a debugger."""
     process = psutil.Process(target.process_id)
     options = process.cmdline()
@@ -108,7 +108,8 @@ async def open_inspector(host: Host, target: Attach) -> int:
     # Nothing announces that another process has started to listen.
     while not done.code and asyncio.get_running_loop().time() < deadline:
         if opened := ports() - before:
-            host.note(f"Node's inspector now listens on 127.0.0.1:{min(opened)}, until the program ends.")
+            if stays_open:
+                host.note(f"Node's inspector now listens on 127.0.0.1:{min(opened)}, until the program ends.")
             return min(opened)
         await asyncio.sleep(0.02)
     reason = done.stderr.strip()[-300:] or f"port {wanted} may be taken"

@@ -1,0 +1,50 @@
+"""Reads the time in a report of `inside/node/profile_time.cjs`."""
+
+from collections import Counter
+
+from haltpoint.core.profiles import Profile, Site, TimeSpent
+from haltpoint.core.results import Json
+from haltpoint.languages.javascript.profiler_frames import LEAF, Frames
+
+_WAITS = {("spawnSync", "spawn"), ("readSync", "read")}
+_ONE_LINE = (
+    "The compiled code has several source lines on one, as tsx makes it. "
+    "A hot line there is exact to its loop or call only: compile with tsc for more."
+)
+_NOTABLE_SHARE = 0.1
+
+
+def add(profile: Profile, report: Json, thread: str) -> None:
+    frames, rough = Frames(report), 0.0
+    for calls, inner, line, seconds in report["time"]:
+        sites = frames.sites(calls)
+        is_waiting = _is_waiting(sites)
+        own = max((depth for depth, each in enumerate(calls) if frames.is_wanted(each)), default=-1)
+        if inner >= 0 and line > 0 and not frames.all[calls[inner]].is_header(line):
+            sites[inner] = sites[inner]._replace(line=line)
+        # The user's innermost function is the one that is charged, and so its time is shared among its lines.
+        lines: Counter[int] = Counter({sites[own].line: 1})
+        if own >= 0 and (own != inner or line == LEAF):
+            lines = frames.lines(calls[own], LEAF if own == inner else frames.callee(calls, own))
+            rough += seconds if own == inner else 0
+        for each, count in lines.items():
+            sites[own] = sites[own]._replace(line=each)
+            profile.time.append(TimeSpent(tuple(sites), seconds * count / lines.total(), is_waiting, thread))
+    profile.time.append(TimeSpent((Site("(idle event loop)"),), report["idle"], True, thread))
+    profile.time.append(TimeSpent((Site("(Node itself)"),), report["outside"], False, thread))
+    profile.samples += report["samples"]
+    if rough > _NOTABLE_SHARE * report["seconds"] and _ONE_LINE not in profile.notes:
+        profile.notes.append(_ONE_LINE)
+
+
+def _is_waiting(sites: list[Site]) -> bool:
+    names = tuple(each.function for each in sites[-2:])
+    return not sites[-1].file and names in _WAITS
+
+
+def add_blocked(profile: Profile, blocked: Json, until: float, thread: str) -> None:
+    """A thread that waits for a child cannot report, and has said beforehand where it waits."""
+    seconds = max(until - blocked["at"] / 1000, 0.0)
+    calls = tuple(Site(name or "(anonymous)", file, line) for name, file, line in blocked["calls"])
+    profile.time.append(TimeSpent(calls, seconds, True, thread))
+    profile.seconds += 0 if thread else seconds
