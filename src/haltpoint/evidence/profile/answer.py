@@ -4,8 +4,7 @@ import dataclasses
 from pathlib import Path
 
 from haltpoint.core.blind_spots import Unseen
-from haltpoint.core.paths import relative
-from haltpoint.core.target import Launch
+from haltpoint.core.target import Launch, relative
 from haltpoint.evidence import answers
 from haltpoint.evidence.profile import memory, speedscope, timing
 from haltpoint.evidence.profile.lines import Ranking

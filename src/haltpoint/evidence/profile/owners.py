@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from haltpoint.core.frames import StackFrame
-from haltpoint.core.paths import relative
 from haltpoint.core.profiles import Calls, Site
 from haltpoint.core.sources import source_lines
+from haltpoint.core.target import relative
 from haltpoint.evidence.profile.run import Profiled
 from haltpoint.evidence.questions import Inquiry
 from haltpoint.languages import packages
