@@ -105,8 +105,10 @@ class Plan:
             language, runner = _for_adapter(self.adapter, *_recognise(target))
             plan = dataclasses.replace(plan, target=target, language=language, runner=runner)
         target = plan.target
+        own = plan.new_language()
+        own.is_debugged = is_debugged
         if not isinstance(target, Launch):
-            return dataclasses.replace(plan, target=await plan.new_language().prepare(target, host))
+            return dataclasses.replace(plan, target=await own.prepare(target, host))
         if plan.language.toolchain and is_debugged and not plan.follows_command:
             await plan.new_adapter(host).command()  # A missing debugger is reported before a long build.
         if plan.runner and not target.command:
@@ -115,7 +117,7 @@ class Plan:
             )
         if plan.follows_command:
             return dataclasses.replace(plan, runner=plan.runner and plan.runner.for_run(target, time.time()))
-        own = plan.new_language()
+        own.target = target
         found = await (plan.runner or own).programs(target, host) if target.command else [target]
         if not found:
             if plan.runner and target.test:

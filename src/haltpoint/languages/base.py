@@ -139,6 +139,8 @@ class Language:
         """The project's folder."""
         self.is_remote = is_remote
         """The debugger runs on another machine."""
+        self.is_debugged = True
+        """False while a program is prepared for a run in which no debugger stops it."""
 
     @classmethod
     def is_executable(cls, path: Path) -> bool:

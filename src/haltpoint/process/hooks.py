@@ -13,8 +13,7 @@ from haltpoint.inside.commandline import with_hook
 from haltpoint.process.run import run
 from haltpoint.process.system import LINUX, find_program
 
-_SOURCE = Path(INSIDE, "native", "starts.c")
-_FLAGS = ("-shared", "-fPIC", "-O1", "-U_FORTIFY_SOURCE", "-fno-stack-protector")
+_FLAGS = ("-shared", "-fPIC", "-O1", "-U_FORTIFYsource", "-fno-stack-protector")
 
 
 class Hook(NamedTuple):
@@ -42,8 +41,8 @@ def _listed(hooks: Sequence[Hook]) -> str:
 
 async def with_start_log(env: Mapping[str, str], log: Path) -> dict[str, str] | None:
     """The environment that has `inside/native/starts.c` write to a log. None where it cannot be built."""
-    library = await _library() if LINUX else None
-    if library is None or {" ", ":"} & set(str(library)):  # The loader splits at these.
+    library = await library_to_preload("starts") if LINUX else None
+    if library is None:
         return None
     log.touch()
     preloaded = " ".join(filter(None, (env.get("LD_PRELOAD"), str(library))))
@@ -51,14 +50,18 @@ async def with_start_log(env: Mapping[str, str], log: Path) -> dict[str, str] | 
     return {**env, "LD_PRELOAD": preloaded, "_HALTPOINT_STARTS": str(log), "_HALTPOINT_HOOKS": listed}
 
 
-async def _library() -> Path | None:
-    digest = hashlib.sha256(_SOURCE.read_bytes()).hexdigest()[:12]
-    library = cache_folder() / f"starts-{platform.machine()}-{digest}.so"
+async def library_to_preload(name: str) -> Path | None:
+    """Built once from `inside/native/NAME.c`. None where it cannot be built or named to the loader."""
+    source = Path(INSIDE, "native", f"{name}.c")
+    digest = hashlib.sha256(source.read_bytes()).hexdigest()[:12]
+    library = cache_folder() / f"{name}-{platform.machine()}-{digest}.so"
+    if {" ", ":"} & set(str(library)):  # The loader splits at these.
+        return None
     if not library.exists() and (compiler := find_program("cc", "gcc", "clang")):
         draft = library.with_suffix(f".{secrets.token_hex(4)}")
         try:
             library.parent.mkdir(parents=True, exist_ok=True)
-            if not (await run([str(compiler), *_FLAGS, "-o", str(draft), str(_SOURCE)])).code:
+            if not (await run([str(compiler), *_FLAGS, "-o", str(draft), str(source)])).code:
                 draft.replace(library)
         except OSError:
             return None

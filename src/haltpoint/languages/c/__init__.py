@@ -65,6 +65,8 @@ class C(Language):
             if target.program and not (self.is_remote or target.server):
                 target = dataclasses.replace(target, program=await self.build(target, target.program, host))
             target = dataclasses.replace(target, entry=target.entry or Location(function="main"))
+        if not self.is_debugged:
+            return target
         process_id = local_process(target)
         program = target.program or (executable_of(process_id) if process_id else None)
         if (
