@@ -18,9 +18,19 @@ from haltpoint.tools.debug import DEBUG
 from haltpoint.tools.definition import Tool
 from haltpoint.tools.dispatch import call_tool
 from haltpoint.tools.evidence import DIAGNOSE, TRACE_CALL, TRACE_VALUES
+from haltpoint.tools.profile import PROFILE
 from haltpoint.tools.reply import text_of
 
-__all__ = ["Answer", "Debugger", "HaltpointError", "compare", "diagnose", "trace_call", "trace_values"]
+__all__ = [
+    "Answer",
+    "Debugger",
+    "HaltpointError",
+    "compare",
+    "diagnose",
+    "profile",
+    "trace_call",
+    "trace_values",
+]
 
 _Path = str | os.PathLike[str]
 _Result = TypeVar("_Result")
@@ -141,6 +151,20 @@ def compare(
     """Why a test fails when others pass."""
     given = {"passing": passing, "passing_args": passing_args, "passing_env": passing_env}
     return _once(COMPARE, {"program": program, **given, "packages": packages, "runs": runs, **target})
+
+
+def profile(
+    program: _Path | None = None,
+    *,
+    what: str | None = None,
+    packages: Sequence[str] | str | None = None,
+    save: _Path | None = None,
+    process_id: int | None = None,
+    **target: Unpack[_Target],
+) -> Answer:
+    """Where a program's time goes or, with `what="memory"`, what grows and stays."""
+    asked = {"what": what, "packages": packages, "save": save, "process_id": process_id}
+    return _once(PROFILE, {"program": program, **asked, **target})
 
 
 def trace_values(

@@ -40,7 +40,7 @@ def command_for(tool: Tool) -> click.Command:
         arguments |= options.take_target(click.get_current_context().meta[_GIVEN], rest, arguments)
         reply = asyncio.run(_call(tool, arguments | ({"args": rest} if rest else {}), config))
         headline = RED if reply.tells_of_fault else GREEN if tool.name == "diagnose" else BOLD
-        show(reply.text, reply.is_error, reply.data is not None, headline)
+        show(reply.text, reply.is_error, reply.data is not None, headline, has_shares=tool.name == "profile")
         sys.exit(FAILED if reply.is_error else FOUND_A_FAULT if reply.tells_of_fault else 0)
 
     flags = [

@@ -20,8 +20,8 @@ INSTRUCTIONS = (
     "code has not shown why a program fails: it is quicker than adding prints, and edits nothing. Ask first: "
     "diagnose, with the command that fails, for a crash, hang or test; compare for a failed assertion, or a "
     "test that is flaky or fails only among others; trace_values for a value gone wrong; "
-    "trace_call for a function that gives a wrong result. Each is one call. Use debug to look further, and "
-    "launch it with a conditional breakpoint rather than stepping there."
+    "trace_call for a function that gives a wrong result; profile for slowness or a leak. Each is one call. "
+    "Use debug to look further, and launch it with a conditional breakpoint rather than stepping there."
 )
 
 

@@ -1,5 +1,6 @@
 """The tool that says where the time goes, or what memory grows."""
 
+import contextlib
 import os
 from pathlib import Path
 from typing import Literal
@@ -11,7 +12,7 @@ from haltpoint.evidence.profile.results import ProfileResult
 from haltpoint.evidence.questions import START_SECONDS, WRAP_UP_SECONDS, Inquiry
 from haltpoint.plan import Plan
 from haltpoint.process.running import find_process
-from haltpoint.tools import profile_text, targets, unused  # noqa: F401 (it registers the text)
+from haltpoint.tools import profile_text, targets, unused
 from haltpoint.tools.definition import Call, Tool
 from haltpoint.tools.dispatch import FORMAT, TIMEOUT
 from haltpoint.tools.parameters import Index
@@ -61,7 +62,7 @@ async def profile(
     inquiry = Inquiry(plan, call.settings, call.seconds, call.deadline + START_SECONDS, call.report, command)
     run = ProfileRun(inquiry, what, [each.strip() for each in packages or ()])
     await run.run()
-    return answer(run, file)
+    return profile_text.fitted(answer(run, file))
 
 
 def _running(call: Call, target: TargetParameters, process_id: int) -> Plan:
@@ -84,4 +85,9 @@ def _writable(written: str, root: Path) -> Path:
         raise BadRequest(f"save: there is no folder {file.parent}. Create it, or pass another path.")
     if not os.access(file if os.path.exists(file) else file.parent, os.W_OK):
         raise BadRequest(f"save: cannot write {file}. Pass another path.")
+    with contextlib.suppress(OSError):
+        if file.is_file() and file.stat().st_size:
+            with file.open("rb") as earlier:
+                if b"speedscope" not in earlier.read(100):
+                    raise BadRequest(f"save: {file} exists, and is no profile. Pass another path.")
     return file

@@ -7,6 +7,29 @@ from haltpoint.evidence.profile.results import HotLine, ProfileResult
 from haltpoint.tools.evidence_text import outcome_lines
 from haltpoint.tools.text import unseen_lines, write
 
+_MOST_CHARS, _NOTE_CHARS = 2800, 200
+
+
+def fitted(result: ProfileResult) -> ProfileResult:
+    """Drops what matters least, until the text is short enough."""
+
+    def is_long() -> bool:
+        return len("\n".join(_profile(result))) > _MOST_CHARS
+
+    run = result.run
+    while is_long() and len(result.hot) > 3:
+        result.hot.pop()
+    for hot in reversed(result.hot[1:]):
+        if is_long():
+            hot.values, hot.path = (), hot.path[:1]
+    if is_long():
+        run.notes = [each[:_NOTE_CHARS] + "…" * (len(each) > _NOTE_CHARS) for each in run.notes]
+    if is_long() and len(run.notes) > 4:
+        run.notes = [*run.notes[:3], f"{len(run.notes) - 3} more notes were left out."]
+    if is_long():
+        run.output = ""
+    return result
+
 
 @write.register
 def _profile(result: ProfileResult) -> Iterator[str]:
