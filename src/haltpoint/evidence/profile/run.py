@@ -81,7 +81,8 @@ class ProfileRun:
             plan = dataclasses.replace(plan, target=await self._first.instrumented(plan.target))
         else:
             self._first = None
-        self.plan = await plan.prepare(self._resources, is_debugged=False)
+        if not isinstance(plan.target, Attach):  # Preparing one would open it to a debugger.
+            self.plan = await plan.prepare(self._resources, is_debugged=False)
 
     def _profiler(self, language: type[Language]) -> Profiler:
         kind = language.profiler()

@@ -34,13 +34,15 @@ function keepTopLevel() {
     const path = pathOf(url);
     if (isSet || isLibrary(path) || !path.startsWith(process.argv[1])) return;
     session.post("Debugger.getPossibleBreakpoints", { start: { scriptId, lineNumber: 0 } }, (_, found) => {
-      const { lineNumber, columnNumber } = found?.locations.at(-1) ?? {};
-      isSet = lineNumber !== undefined;
-      if (isSet) session.post("Debugger.setBreakpoint", { location: { scriptId, lineNumber, columnNumber } });
+      isSet = true;
+      // In CommonJS, the very last place belongs to a wrapper that has already returned.
+      for (const location of found?.locations.slice(-2) ?? [])
+        if (location.type === "return") session.post("Debugger.setBreakpoint", { location });
     });
   });
   session.on("Debugger.paused", ({ params: { callFrames, hitBreakpoints } }) => {
-    if (hitBreakpoints?.length) {
+    for (const breakpointId of hitBreakpoints ?? []) session.post("Debugger.removeBreakpoint", { breakpointId });
+    if (hitBreakpoints?.length && !callFrames[0].functionName) {
       const expression = `globalThis[Symbol.for("haltpoint.profile")].topLevel = () => {}`;
       session.post("Debugger.evaluateOnCallFrame", { callFrameId: callFrames[0].callFrameId, expression });
     }

@@ -2,20 +2,16 @@
 // The slices overlap: a profiler that stops must walk the whole heap to start again.
 "use strict";
 const { console: profiles } = require("node:inspector");
-const { performance } = require("node:perf_hooks");
 const places = require("./profile_places.cjs");
 
 const [SAMPLE_MICROSECONDS, SLICE_SECONDS, COST_SHARE, MAX_STACKS] = [2000, 1, 0.02, 20000];
-const NOT_CODE = ["(idle)", "(program)"];
+const outside = { "(idle)": 0, "(program)": 0 };
 const stacks = new Map();
-let [slice, samples, due, outside] = [0, 0, SLICE_SECONDS / 2, 0];
-let run, idleBefore;
-
-const idleSeconds = () => performance.nodeTiming.idleTime / 1000;
+let [slice, samples, due] = [0, 0, SLICE_SECONDS / 2];
+let run;
 
 function start(given) {
   run = given;
-  idleBefore = idleSeconds();
   run.session.on("Profiler.consoleProfileFinished", ({ params }) => {
     if (params.title?.startsWith("haltpoint")) add(params.profile);
   });
@@ -31,8 +27,8 @@ function add({ nodes, samples: taken, timeDeltas }) {
   for (const node of nodes) for (const child of node.children ?? []) byId.get(child).parent = node;
   for (const [id, seconds] of spent) {
     const node = byId.get(id);
-    if (NOT_CODE.includes(node.callFrame.functionName)) {
-      outside += seconds;
+    if (Object.hasOwn(outside, node.callFrame.functionName)) {
+      outside[node.callFrame.functionName] += seconds;
       continue;
     }
     let calls = [];
@@ -67,8 +63,7 @@ function finish(state) {
     each.source ??= inner < 0 ? 0 : places.lineOf(places.frames[each.calls[inner]], each.line);
     return [each.calls, inner, each.source, each.seconds];
   });
-  const idle = Math.min(outside, idleSeconds() - idleBefore);
-  run.save({ ...described, time, samples, idle, outside: outside - idle, seconds: began }, state);
+  run.save({ ...described, time, samples, outside, seconds: began }, state);
   due = run.seconds() + Math.max(SLICE_SECONDS, (run.seconds() - began) / COST_SHARE);
 }
 

@@ -70,7 +70,7 @@ class Frames:
         seen = self._seen[caller, callee]
         if not seen:
             name = re.split(r"[. ]", self.all[callee].name)[-1] if callee != LEAF else ""
-            call = rf"(?<![\w$])(?<!function ){re.escape(name)}\s*\((?!.*\)\s*\{{$)|[=(]\s*[\w.]*\b{re.escape(name)}\("
+            call = rf"(?<![\w$])(?<!function ){re.escape(name)}\s*\("
             named = self.all[caller].matching(call) if name and self.is_wanted(caller) else []
             seen[named[0] if len(named) == 1 else 0] = 1
         return seen

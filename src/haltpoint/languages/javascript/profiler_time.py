@@ -4,6 +4,7 @@ from collections import Counter
 
 from haltpoint.core.profiles import Profile, Site, TimeSpent
 from haltpoint.core.results import Json
+from haltpoint.core.sources import source_lines
 from haltpoint.languages.javascript.profiler_frames import LEAF, Frames
 
 _WAITS = {("spawnSync", "spawn"), ("readSync", "read")}
@@ -18,7 +19,6 @@ def add(profile: Profile, report: Json, thread: str) -> None:
     frames, rough = Frames(report), 0.0
     for calls, inner, line, seconds in report["time"]:
         sites = frames.sites(calls)
-        is_waiting = _is_waiting(sites)
         own = max((depth for depth, each in enumerate(calls) if frames.is_wanted(each)), default=-1)
         if inner >= 0 and line > 0 and not frames.all[calls[inner]].is_header(line):
             sites[inner] = sites[inner]._replace(line=line)
@@ -29,17 +29,21 @@ def add(profile: Profile, report: Json, thread: str) -> None:
             rough += seconds if own == inner else 0
         for each, count in lines.items():
             sites[own] = sites[own]._replace(line=each)
-            profile.time.append(TimeSpent(tuple(sites), seconds * count / lines.total(), is_waiting, thread))
-    profile.time.append(TimeSpent((Site("(idle event loop)"),), report["idle"], True, thread))
-    profile.time.append(TimeSpent((Site("(Node itself)"),), report["outside"], False, thread))
+            share = seconds * count / lines.total()
+            profile.time.append(TimeSpent(tuple(sites), share, _is_waiting(sites), thread))
+    profile.time.append(TimeSpent((Site("(idle event loop)"),), report["outside"]["(idle)"], True, thread))
+    profile.time.append(TimeSpent((Site("(Node itself)"),), report["outside"]["(program)"], False, thread))
     profile.samples += report["samples"]
     if rough > _NOTABLE_SHARE * report["seconds"] and _ONE_LINE not in profile.notes:
         profile.notes.append(_ONE_LINE)
 
 
 def _is_waiting(sites: list[Site]) -> bool:
-    names = tuple(each.function for each in sites[-2:])
-    return not sites[-1].file and names in _WAITS
+    """V8 has no frame for `Atomics.wait`, which shows only in the running line."""
+    _, file, line = sites[-1]
+    if file:
+        return line > 0 and "Atomics.wait(" in "".join(source_lines(file)[line - 1 : line])
+    return tuple(each.function for each in sites[-2:]) in _WAITS
 
 
 def add_blocked(profile: Profile, blocked: Json, until: float, thread: str) -> None:
