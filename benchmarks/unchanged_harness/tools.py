@@ -113,6 +113,20 @@ async def trace_call(run: Run) -> Seen:
     return Seen(reply["exit_code"], reply["output"], misses, int(is_traced), reply["ended"])
 
 
+async def profile_time(run: Run) -> Seen:
+    return await _profile(run, "time")
+
+
+async def profile_memory(run: Run) -> Seen:
+    return await _profile(run, "memory")
+
+
+async def _profile(run: Run, what: str) -> Seen:
+    """The hits are the lines that it ranked."""
+    reply = await run.ask("profile", what=what, packages=list(run.suite.packages))
+    return Seen(reply["exit_code"], reply["output"], hits=len(reply["hot"]), verdict=reply["verdict"])
+
+
 async def debug(run: Run) -> Seen:
     return await _session(run, run.places)
 
@@ -187,6 +201,8 @@ TOOLS = (
     Tool("diagnose", diagnose),
     Tool("trace_values", trace_values),
     Tool("trace_call", trace_call, 0.001),
+    Tool("profile_time", profile_time),
+    Tool("profile_memory", profile_memory),
     Tool("record", record, 0.001, is_for_python_only=True),
     Tool("debug", debug, 0.001),
 )
