@@ -8,7 +8,6 @@ import java.security.ProtectionDomain;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Properties;
-import jdk.jfr.Configuration;
 import jdk.jfr.Recording;
 
 /**
@@ -22,12 +21,14 @@ public final class Recorder implements Runnable {
     private static final int TICK_MS = 10;
     private final Path folder;
     private final String pid = Long.toString(ProcessHandle.current().pid());
+    private final Properties told;
     private final boolean isMemory;
     private Recording recording, census;
 
-    private Recorder(Path folder, boolean isMemory) {
+    private Recorder(Path folder, Properties told) {
         this.folder = folder;
-        this.isMemory = isMemory;
+        this.told = told;
+        this.isMemory = told.getProperty("what").equals("memory");
     }
 
     public static void premain(String place, Instrumentation instrumentation) throws Exception {
@@ -40,7 +41,7 @@ public final class Recorder implements Runnable {
         }
         String command = System.getProperty("sun.java.command", "");
         if (command.matches(told.getProperty("tools"))) return;
-        Recorder recorder = new Recorder(folder, told.getProperty("what").equals("memory"));
+        Recorder recorder = new Recorder(folder, told);
         if (!command.startsWith(told.getProperty("maven"))) {
             recorder.begin();
             return;
@@ -59,7 +60,10 @@ public final class Recorder implements Runnable {
 
     private void begin() {
         try {
-            Map<String, String> settings = Configuration.create(folder.resolve("settings.jfc")).getSettings();
+            Map<String, String> settings = new HashMap<>();
+            for (String key : told.stringPropertyNames()) {
+                if (key.startsWith("jdk.")) settings.put(key, told.getProperty(key));
+            }
             if (isMemory) {
                 // The end of this one begins a chunk, at which the other collects the garbage and counts
                 // the objects. At exit too, the older recording ends first.

@@ -94,7 +94,8 @@ def _kept(alive: list[list[str]], grown: dict[str, int], sites: Sites) -> list[K
         sums[stack][0] += share
         sums[stack][1] += share / size if size else 0
         chains[stack][_chain(chain)] += int(share)
-    return [
+    unsampled = sum(size for name, size in grown.items() if name not in weights)
+    return [Kept((), unsampled)] * bool(unsampled) + [
         Kept(sites.calls(stack), int(size), round(objects) or None, chains[stack].most_common(1)[0][0])
         for stack, (size, objects) in sorted(sums.items(), key=lambda each: -each[1][0])
         if size >= 1 and not _OURS.search(stack)

@@ -43,7 +43,12 @@ _SETTINGS = {
 _FLAGS = {
     "time": ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"),
     # An object is sampled when a thread's buffer is full, and the usual ones hold megabytes.
-    "memory": (f"-XX:TLABSize={profile_rows.SAMPLE_BYTES}", "-XX:-ResizeTLAB"),
+    # Filling each to its end samples a loop's other allocations too, and not the same one every time.
+    "memory": (
+        f"-XX:TLABSize={profile_rows.SAMPLE_BYTES}",
+        "-XX:-ResizeTLAB",
+        "-XX:TLABRefillWasteFraction=1024",
+    ),
 }
 _TOOLS = rf"(?s)(jdk\.\w+/|com\.sun\.tools\.)(?!.*\.launcher\.).*|\S*({jdi_tools.BUILD_TOOLS.pattern}).*"
 _ANSWER_SECONDS, _READ_SECONDS, _POLL_SECONDS = 4.0, 2.0, 0.02
@@ -111,13 +116,14 @@ class FlightRecorder(Profiler):
 
     async def _set_up(self, target: Launch) -> None:
         classes, folder, what = await self._tools(target), self.request.folder, self.request.what
-        self._write_settings()
         with zipfile.ZipFile(folder / "agent.jar", "w") as jar:
             jar.writestr("META-INF/MANIFEST.MF", "Premain-Class: haltpoint.profile.Recorder\n")
             for each in classes.rglob("Recorder*.class"):
                 jar.write(each, each.relative_to(classes).as_posix())
         runners = " ".join(("-", *jdi_tools.MAVEN_RUNS_CODE, "-")).replace(".", "/")
         told = {"what": what, "tools": _TOOLS, "maven": jdi_tools.MAVEN, "runners": runners}
+        for event, values in _SETTINGS[what].items():
+            told |= {f"jdk.{event}#{key}": text for key, text in {"enabled": "true", **values}.items()}
         lines = (f"{key}={text}\n".replace("\\", "\\\\") for key, text in told.items())
         (folder / "agent.properties").write_text("".join(lines), encoding="ascii")
         flags = (
@@ -204,7 +210,7 @@ class FlightRecorder(Profiler):
             argv += ["haltpoint.profile.Reader", str(recording), str(rows), str(_READ_SECONDS)]
             done = await run(argv, env=environment(dict.fromkeys(jdi_build.OPTION_VARIABLES)))
             if not done.code:
-                ran_out = "java.lang.OutOfMemoryError" in self.host.printed_so_far()[1]
+                ran_out = "java.lang.OutOfMemoryError" in self.host.printed_so_far(0)[1]
                 profile = await asyncio.to_thread(profile_rows.read, rows, self._sites(jvm), ran_out)
                 return dataclasses.replace(profile, process_id=pid, label=jvm.label)
             reason = f"its recording cannot be read: {done.stderr.strip().partition(chr(10))[0][:200]}"
