@@ -8,13 +8,23 @@ __all__ = [
     "__version__",
     "compare",
     "diagnose",
+    "profile",
     "trace_call",
     "trace_values",
 ]
 
 TYPE_CHECKING = False  # Importing typing would slow every `haltpoint debug` command.
 if TYPE_CHECKING:
-    from haltpoint.api import Answer, Debugger, HaltpointError, compare, diagnose, trace_call, trace_values
+    from haltpoint.api import (
+        Answer,
+        Debugger,
+        HaltpointError,
+        compare,
+        diagnose,
+        profile,
+        trace_call,
+        trace_values,
+    )
 else:
 
     def __getattr__(name: str) -> object:

@@ -47,7 +47,8 @@ PROMPTS = {
         "Find why a program hangs",
         _PROGRAM,
         "Find why {program} hangs. Call diagnose with it as program, and a timeout_ms a little longer than a "
-        "good run takes; if it is running already, pass its process_id instead. If it is only slow, call profile.",
+        "good run takes; if it is running already, pass its process_id instead. If it is only slow, "
+        "call profile.",
     ),
     "wrong_value": _Prompt(
         "Find where a value goes wrong",
