@@ -41,7 +41,7 @@ class Host:
         self._unseen: list[tuple[str, str]] = []
         self._path = os.path.join(self._config["folder"], f"{getpid()}-{self._started:f}")
         self._meter = self._new_meter(self._config)
-        self._save({}, is_last=False)
+        self._save(self._meter.report() if self._is_time else {}, is_last=False)
         self._dump_stacks_on_request()
         self._meter.start()
         with hidden.signals_blocked():
@@ -137,7 +137,7 @@ def _exists(path: str) -> bool:
 
 
 def attach(config: dict[str, Any]) -> None:
-    Host(config)
+    Host({**config, "entered": True})
 
 
 def main(config: dict[str, Any], program: Program) -> None:

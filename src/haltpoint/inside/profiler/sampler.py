@@ -1,0 +1,220 @@
+"""Samples the stacks of all threads, about a hundred times a second."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from _thread import get_ident
+from time import monotonic, sleep, thread_time
+from types import CodeType, FrameType
+from typing import Any
+
+from .. import frames
+from . import counts, values
+from .clocks import COMPUTING, WAITING, ThreadClock
+from .counts import Counts
+from .snapshots import Position, Snapshot, Snapshots
+from .stacks import Stack, Stacks
+
+_INTERVAL, _OWN_SHARE, _GOLDEN, _LONG_SECONDS = 0.008, 0.025, 0.6180339887, 0.2
+_MAX_STACKS, _MAX_NAMES, _MAX_LINES, _REPORTED_LINES, _KEPT_FRAMES = 10_000, 100, 2000, 40, 3
+_current_frames = sys._current_frames
+
+
+class _Thread:
+    def __init__(self, ident: int, is_new: bool) -> None:
+        self.clock = ThreadClock(ident, is_new)
+        self.name = self.state = ""
+        self.waits: list[Stack] = []
+        """Where it was last seen waiting. An event loop waits for several tasks at once."""
+        self.computed: Stack = ()
+        """Where it was last seen computing."""
+
+
+class _Line:
+    """A line of the user's that has been sampled."""
+
+    def __init__(self, code: CodeType, number: int) -> None:
+        self.code, self.number, self.seconds, self.due = code, number, 0.0, 0.02
+        self.chains: list[list[str]] | None = None
+        self.values: dict[str, str] = {}
+
+
+class Sampler:
+    def __init__(self, config: dict[str, Any]) -> None:
+        self._stacks = Stacks(config)
+        self._is_entered = bool(config.get("entered"))
+        self._main = None if self._is_entered else get_ident()
+        self._counts = Counts.make(self._stacks.is_users, not self._is_entered)
+        self._counts.is_whole = not self._is_entered
+        self._snapshots: Snapshots | None = None
+        self._threads: dict[int, _Thread] = {}
+        self._names: set[str] = set()
+        self._time: dict[tuple[Stack, bool, str], float] = {}
+        self._lines: dict[int, _Line] = {}
+        self._samples, self._turns, self._cost, self._last = 0, 0, 0.0, monotonic()
+        for ident in _frames():
+            self._thread(ident, is_new=False)
+
+    def start(self) -> None:
+        self._counts.turn()
+
+    def stop(self) -> None:
+        self._counts.stop()
+
+    def run(self, seconds: float, lock: Any) -> None:
+        """Samples for a while. Always on the same thread."""
+        if not self._turns:
+            self._snapshots = Snapshots.make()
+        end = monotonic() + seconds
+        while monotonic() < end:
+            self._turns += 1
+            # Uneven pauses keep the samples out of step with a program that has a rhythm.
+            pause = max(_INTERVAL, self._cost / _OWN_SHARE) * (0.5 + self._turns * _GOLDEN % 1)
+            (self._snapshots.sleep if self._snapshots else sleep)(min(pause, 0.5))
+            with lock:
+                before = thread_time()
+                self._sample()
+                self._counts.turn()
+                self._cost += (thread_time() - before - self._cost) / 16
+
+    def _thread(self, ident: int, is_new: bool = True) -> _Thread:
+        thread = self._threads.get(ident) or self._threads.setdefault(ident, _Thread(ident, is_new))
+        if not thread.name or thread.name == "thread":
+            own = getattr(sys.modules.get("threading"), "_active", {}).get(ident)
+            name = "MainThread" if ident == self._main else str(getattr(own, "_name", "thread"))
+            thread.name = name if len(self._names) < _MAX_NAMES else "other threads"
+            self._names.add(thread.name)
+        return thread
+
+    def _sample(self) -> None:
+        now, tops = monotonic(), _frames()
+        turn, self._last = now - self._last, now
+        self._stacks.trim()
+        snapshot = self._snapshots.taken(self._stacks.codes) if self._snapshots else None
+        del tops[get_ident()]
+        ended = self._threads.keys() - tops.keys()
+        for ident, top in tops.items():
+            try:
+                self._sample_thread(ident, top, snapshot, turn)
+            except OSError:  # Another thread may have its number now.
+                ended.add(ident)
+        for ident in ended:
+            if (thread := self._threads.pop(ident, None)) and thread.clock.is_own:
+                self._charge(thread.computed, False, thread, thread.clock.take_computed())
+
+    def _sample_thread(self, ident: int, top: FrameType, snapshot: Snapshot | None, turn: float) -> None:
+        thread = self._thread(ident)
+        clock = thread.clock
+        used = clock.advance()
+        if not used and thread.state == WAITING:
+            return self._charge_waits(thread, clock.take_waited(self._last, turn, has_run=False))
+        live = list(frames.callers(top))
+        if snapshot and snapshot.thread == ident:
+            thread.state = COMPUTING
+            if snapshot.frames and snapshot.frames[0].code.co_filename == counts.__file__:
+                clock.take_computed()  # That time is ours.
+                return None
+            thread.computed, seen = self._stacks.running(live, snapshot)
+        else:
+            thread.state = clock.state(self._snapshots.gil if self._snapshots else None, used / turn)
+            if not clock.is_own:
+                stack = self._stacks.standing(live)
+                is_still = len(self._threads) > 1 and thread.waits == [stack] and ident != self._main
+                thread.state, thread.waits = WAITING if is_still else thread.state, [stack]
+            if thread.state == WAITING:
+                return self._sample_waiting(ident, thread, live, clock.take_waited(self._last, turn))
+            if thread.state != COMPUTING:
+                clock.take_waited(self._last, turn)  # Its wait for the GIL is another thread's computing.
+                return None
+            thread.computed, seen = self._stacks.standing(live), []
+        seconds = clock.take_computed()
+        self._charge(thread.computed, False, thread, seconds)
+        self._observe(thread.computed, live, seconds, seen)
+        if turn - used > _LONG_SECONDS:  # Native code can also wait with the GIL in hand.
+            waited = min(clock.take_waited(self._last, turn), turn - used)
+            self._charge(thread.computed, True, thread, waited if waited > _LONG_SECONDS else 0)
+        return None
+
+    def _sample_waiting(self, ident: int, thread: _Thread, live: list[FrameType], seconds: float) -> None:
+        stack = self._stacks.standing(live)
+        try:
+            awaits = self._stacks.awaiting(ident, live)
+        except (AttributeError, RuntimeError):  # Some other kind of task.
+            awaits = []
+        # The frames inside the loop would make the awaits look like the selector's callees.
+        loop = self._stacks.standing(live[1:]) if awaits else ()
+        thread.waits = [loop + each for each, _ in awaits] or [stack]
+        if not thread.clock.is_own:
+            thread.clock.take_computed()
+        self._charge_waits(thread, seconds)
+        for each, chain in awaits or [(stack, live)]:
+            self._observe(each, chain, max(seconds / len(thread.waits), 0.001), [])
+
+    def _charge_waits(self, thread: _Thread, seconds: float) -> None:
+        for stack in thread.waits:
+            self._charge(stack, True, thread, seconds / len(thread.waits))
+
+    def _charge(self, stack: Stack, is_waiting: bool, thread: _Thread, seconds: float) -> None:
+        if not stack or seconds <= 0:
+            return
+        self._samples += not is_waiting or stack in thread.waits[:1]
+        if len(self._time) >= _MAX_STACKS and (stack, is_waiting, thread.name) not in self._time:
+            own = [each for each in stack if each in self._stacks.users][-_KEPT_FRAMES:]
+            is_full = len(self._time) >= 2 * _MAX_STACKS
+            stack = tuple((own or stack)[-1:] if is_full else dict.fromkeys([*own, stack[-1]]))
+        key = (stack, is_waiting, thread.name)
+        self._time[key] = self._time.get(key, 0.0) + seconds
+
+    def _observe(self, stack: Stack, live: list[FrameType], seconds: float, seen: list[Position]) -> None:
+        """Reads the values at the user's innermost line, ever more seldom."""
+        site = next((each for each in reversed(stack) if each in self._stacks.users), None)
+        if site is None:
+            return
+        if site not in self._lines and len(self._lines) < _MAX_LINES:
+            for code, offset in [*(each[1:] for each in seen), *((f.f_code, f.f_lasti) for f in live)]:
+                if self._stacks.number(code, offset) == site:
+                    self._lines[site] = _Line(code, self._stacks.line(code, offset))
+                    break
+        if line := self._lines.get(site):
+            line.seconds += seconds
+            frame = next((each for each in live if each.f_code is line.code), None)
+            if frame and (line.seconds >= line.due or (line.chains is None and not seen and seconds)):
+                line.due = line.seconds * 1.1 + 0.02
+                if line.chains is None:
+                    line.chains = values.chains_at(line.code, line.number)
+                line.values = values.read(line.chains, frame) or line.values
+
+    def report(self) -> dict[str, Any]:
+        lines = sorted(self._lines.values(), key=lambda each: -each.seconds)[:_REPORTED_LINES]
+        notes = []
+        if self._turns and not self._snapshots:
+            notes.append(
+                "Python was sampled only at calls and loop ends, so a slow operator may show on a later line."
+            )
+        if self._counts.misses_starts:
+            notes.append("Counts miss the first few milliseconds of each new thread.")
+        return {
+            "samples": self._samples,
+            "sites": list(self._stacks.sites),
+            "time": [(stack, round(seconds, 6), *rest) for (stack, *rest), seconds in self._time.items()],
+            "observed": [
+                (e.code.co_filename, e.number, {**self._counts.at(e.code, e.number), "values": e.values})
+                for e in reversed(lines)
+            ],
+            "threads": [
+                (ident, e.clock.native_id, e.name, e.clock.charged) for ident, e in self._threads.items()
+            ],
+            "notes": notes,
+        }
+
+
+def _frames() -> dict[int, FrameType]:
+    """Before 3.12, a collection that began within this call could deadlock."""
+    if sys.version_info >= (3, 12) or not gc.isenabled():
+        return _current_frames()
+    gc.disable()
+    try:
+        return _current_frames()
+    finally:
+        gc.enable()
