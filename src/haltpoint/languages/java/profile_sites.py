@@ -1,6 +1,7 @@
 """The source files of a recording's frames, which name only their class."""
 
 import contextlib
+import functools
 import os
 import re
 import secrets
@@ -10,7 +11,6 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-from haltpoint.core.folders import cache_folder
 from haltpoint.core.profiles import Calls, Site
 from haltpoint.core.sources import source_lines
 from haltpoint.languages.java import sources
@@ -25,7 +25,7 @@ def is_jdk(name: str) -> bool:
 class Sites:
     def __init__(self, folders: Sequence[Path], class_path: Sequence[Path], packages: Sequence[str]) -> None:
         self._folders, self._packages = folders, packages
-        self._jars = _jars(class_path) if packages else []
+        self._jars = _jars(class_path)
         self._sites: dict[str, Site] = {}
         self._files: dict[str, str] = {}
         self._declared: dict[str, dict[str, Path]] = {}
@@ -35,9 +35,14 @@ class Sites:
         return tuple(self._sites.get(each) or self._site(each) for each in reversed(stack.split(";")[:-1]))
 
     def notes(self) -> list[str]:
-        return [
-            f"{name} has no -sources.jar beside its jar, so its time and memory go to its callers. "
-            "Run `mvn dependency:sources`, or name its source in adapter_args.sourcePaths."
+        artifacts = {re.sub(r"-\d.*", "", jar.stem) for jar in self._jars}
+        notes = [
+            f"{each} is an artifact. In packages, pass the name that is imported, such as org.json."
+            for each in self._packages
+            if "-" in each and each.rpartition(":")[2] in artifacts
+        ]
+        return notes + [
+            f"{name} has no -sources.jar beside its jar. For its lines' text, run `mvn dependency:sources`."
             for name in sorted(self._lacking)
         ]
 
@@ -46,10 +51,14 @@ class Sites:
         owner, _, method = name.rpartition(".")
         package, _, simple = owner.rpartition(".")
         outer = simple.partition("$")[0] or simple
+        asked = [each for each in self._packages if owner.startswith(f"{each}.")]
+        own = self._own(package, outer)
         if (key := f"{package}.{outer}") not in self._files:
-            self._files[key] = str(self._own(package, outer) or self._installed(package, outer) or "")
-        number = int(line) if line.isdigit() else 0
-        site = self._sites[frame] = Site(f"{simple}.{method}", self._files[key], number)
+            self._files[key] = str(own or self._installed(package, outer) or "")
+            self._lacking.update([] if self._files[key] or is_jdk(owner) else asked)
+        # A library's package is known by its frames' names.
+        function = f"{simple}.{method}" if own or (is_jdk(owner) and not asked) else name
+        site = self._sites[frame] = Site(function, self._files[key], int(line) if line.isdigit() else 0)
         return site
 
     def _own(self, package: str, name: str) -> Path | None:
@@ -66,28 +75,27 @@ class Sites:
                     self._declared[package].setdefault(found[1], file)
         return self._declared[package].get(name)
 
+    @functools.cached_property
+    def _published(self) -> dict[str, Path]:
+        """The -sources.jar that holds each file. Gradle keeps it in a folder beside the jar's."""
+        found: dict[str, Path] = {}
+        for jar in reversed(self._jars):
+            name = f"{jar.stem}-sources.jar"
+            is_gradles = "files-2.1" in jar.parts
+            for each in jar.parent.parent.glob(f"*/{name}") if is_gradles else [jar.with_name(name)]:
+                with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(each) as opened:
+                    found |= dict.fromkeys(opened.namelist(), each)
+        return found
+
     def _installed(self, package: str, name: str) -> Path | None:
-        """From the sources of a package that was asked for, by its Java name or its artifact's."""
-        entry = "/".join([*filter(None, package.split(".")), name])
-        for wanted in () if is_jdk(f"{package}.") else self._packages:
-            is_named = f"{package}.".startswith(f"{wanted}.")
-            artifact = re.escape(wanted.rpartition(":")[2])
-            for jar in self._jars:
-                if is_named or re.fullmatch(rf"{artifact}(-\d.*)?", jar.stem):
-                    with contextlib.suppress(OSError, zipfile.BadZipFile, KeyError):
-                        with zipfile.ZipFile(jar) as classes:
-                            classes.getinfo(f"{entry}.class")
-                        # Gradle keeps each file of a version in a folder of its own.
-                        named = f"{jar.stem}-sources.jar"
-                        beside = [*jar.parent.glob(named), *jar.parent.parent.glob(f"*/{named}")]
-                        if beside:
-                            return _extracted(beside[0], f"{entry}.java", wanted)
-                        self._lacking.add(wanted)
+        entry = "/".join([*filter(None, package.split(".")), f"{name}.java"])
+        with contextlib.suppress(OSError, zipfile.BadZipFile, KeyError):
+            return _extracted(self._published[entry], entry)
         return None
 
 
-def _extracted(jar: Path, entry: str, package: str) -> Path:
-    file = cache_folder() / "java-sources" / jar.stem.removesuffix("-sources") / entry
+def _extracted(jar: Path, entry: str) -> Path:
+    file = sources.published_folder() / jar.stem.removesuffix("-sources") / entry
     with zipfile.ZipFile(jar) as opened:
         text = opened.read(entry)
     if not file.is_file() or file.read_bytes() != text:

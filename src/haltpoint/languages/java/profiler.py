@@ -63,6 +63,8 @@ class _Jvm(NamedTuple):
 
 
 class FlightRecorder(Profiler):
+    adapter_args = ("vmArgs", "classPaths", "modulePaths", "mainClass", "jar", "projectName", "sourcePaths")
+
     def __init__(self, host: Host, request: ProfileRequest) -> None:
         super().__init__(host, request)
         self._entered: tuple[jcmd.Jcmd, _Jvm] | None = None

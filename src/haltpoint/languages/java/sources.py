@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from haltpoint.core.folders import cache_folder
 from haltpoint.core.sources import project_files, source_lines
 from haltpoint.languages.java.projects import find_project
 
@@ -16,6 +17,11 @@ _IN_MODULE = (
     "target/generated-*sources/*",
     "build/generated/sources/*/java/*",
 )
+
+
+def published_folder() -> Path:
+    """Where files from libraries' -sources.jar are kept."""
+    return cache_folder() / "java-sources"
 
 
 def package_of(file: Path) -> str:
