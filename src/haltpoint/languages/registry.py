@@ -28,6 +28,8 @@ FOLLOWED = tuple(each for each in LANGUAGES if each.collector)
 ON_DEMAND: dict[type[Language], tuple[str, ...]] = {Java: ("mvn", "mvnw", "gradle", "gradlew", "ant")}
 """Those that only a debugger can follow, and only on a sign of them, with the tools that start them."""
 JOINED = (*FOLLOWED, *ON_DEMAND)
+SAMPLED = (C,)
+"""Those whose profiler watches a command's processes from outside, and so needs no sign of them."""
 LIBRARY_FOLDERS = frozenset({"node_modules", "site-packages", "dist-packages", "vendor", "gems"})
 """Where the languages' package managers put other people's code."""
 

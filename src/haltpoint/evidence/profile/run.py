@@ -1,6 +1,7 @@
 """One run of a program or a command under its runtime's profiler."""
 
 import asyncio
+import contextlib
 import dataclasses
 import tempfile
 import time
@@ -133,6 +134,8 @@ class ProfileRun:
         resources, tree = self._resources, self._resources.tree
         # Only on a sign of them, since a build tool's own processes would be profiled too.
         profilers = {each: self._profiler(each) for each in self.plan.followed(()) if each.profiler()}
+        with contextlib.suppress(NotSupported):
+            profilers |= {each: self._profiler(each) for each in languages.SAMPLED}
         hooks = [hook for each in profilers.values() for hook in await each.hooks(target)]
         resources.input = target.stdin
         env = await resources.hooked(target.environment(), hooks)

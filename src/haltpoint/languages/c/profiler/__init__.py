@@ -106,7 +106,7 @@ class NativeProfiler(Profiler):
         program = Path(sampled.program)
         profile = Profile(sampled.process_id, sampled.latest - sampled.began, program.name, sampled.samples)
         profile.time = [
-            TimeSpent(names.calls(stack), seconds, is_waiting, thread)
+            TimeSpent(names.calls(stack, sampled.program), seconds, is_waiting, thread)
             for (stack, is_waiting, thread), seconds in list(sampled.seconds.items())
         ]
         if sampled.refused > sampled.samples / 20:
@@ -129,7 +129,8 @@ class NativeProfiler(Profiler):
                 f"Only the resident size of {profile.label} was measured. For leaks, pass it as program."
             )
             return
-        can_check = bool(self._library) or sanitizers.checks_leaks(Path(sampled.program))
+        is_launched = os.path.realpath(sampled.program) == os.path.realpath(self._launched[1])
+        can_check = (is_launched and bool(self._library)) or sanitizers.checks_leaks(Path(sampled.program))
         await leaks.add_to(profile, sampled.program, self.request.folder, can_check, is_running)
 
 

@@ -14,6 +14,7 @@ from haltpoint.process.system import find_program
 _SECONDS = 4.0
 _ESCAPES = {"LT": "<", "GT": ">", "RF": "&", "BP": "*", "LP": "(", "RP": ")", "C": ",", "SP": "@"}
 _OPERATOR = re.compile(r"\boperator ?(\(\)|\[\]|[-+*/%^&|~!=<>,]+| [\w ]+(\[\])?)")
+_STANDARD = re.compile(r"(std|core|alloc|test|hashbrown)::|[_\[]|operator (new|delete)")
 _NOISE = re.compile(r"\[abi:\w+\]| \[clone .*|\(anonymous namespace\)::|__cxx11::|(?<=std::)__1::|@.*")
 
 
@@ -24,7 +25,7 @@ def short_name(name: str) -> str:
         name = re.sub(r"(^|(?<=::))_\$", "$", name).replace("..", "::")
         name = re.sub(r"\$u([0-9a-f]{2})\$", lambda found: chr(int(found[1], 16)), name)
         name = re.sub(r"\$([A-Z]{1,2})\$", lambda found: _ESCAPES.get(found[1], found[0]), name)
-    name = re.sub(r"^<(?:&(?:mut )?|dyn )*([\w:]+)", r"\1<", _NOISE.sub("", name))
+    name = re.sub(r"^<(?:&(?:mut )?|dyn )*(?:\w+::)*(\w+)", r"\1<", _NOISE.sub("", name))
     name = re.sub(r"\{\{closure\}\}|\{closure#\d+\}", "{closure}", name)
     operators = [found[0] for found in _OPERATOR.finditer(name)]
     name = _OPERATOR.sub("\0", name).replace("->", "")
@@ -60,9 +61,20 @@ class Names:
             for each in {each.removesuffix(" (deleted)") for each in wanted if each.endswith(" (deleted)")}
         ]
 
-    def calls(self, stack: Stack) -> Calls:
-        sites = (self._sites.get(each) or [Site(_unnamed(each.module))] for each in stack)
-        return tuple(site for inlined in sites for site in inlined)[::-1]
+    def calls(self, stack: Stack, program: str) -> Calls:
+        """Where its source is unknown, the program's functions have the executable as their file."""
+        found = [
+            (each.module == program, site)
+            for each in stack
+            for site in self._sites.get(each) or [Site(_unnamed(each.module))]
+        ]
+        has_source = any(is_own and site.file and not site.file.startswith("/rust") for is_own, site in found)
+        return tuple(
+            site._replace(file=program)
+            if is_own and not (has_source or site.file or _STANDARD.match(site.function))
+            else site
+            for is_own, site in reversed(found)
+        )
 
     async def _ask(self, tool: str, module: str, offsets: list[int]) -> None:
         lines: list[str] = []
