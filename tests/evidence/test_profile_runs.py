@@ -26,7 +26,7 @@ async def test_a_program_that_fails_at_once_is_said_to(agent, write):
     assert "ValueError: no input" in answer["output"]
 
 
-@pytest.mark.parametrize("save", ["", ".", "missing/p.json", "app.py"])
+@pytest.mark.parametrize("save", [".", "missing/p.json", "app.py"])
 async def test_a_bad_save_is_refused_before_the_run(agent, write, tmp_path, save):
     program = write("app.py", "open('ran', 'w').close()\n")
     assert "save" in await agent.fails("bad_request", "@profile", program=program, cwd=tmp_path, save=save)

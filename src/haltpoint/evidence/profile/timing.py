@@ -25,8 +25,8 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
     total, samples = total_of(charges), sum(each.samples for each in profiles)
     outside = [each for each in spent if not any(map(owners.is_own, each.calls))]
     elsewhere, waited = sum(each.seconds for each in outside), sum(map(_waited, charges))
-    summary = f"ran {seconds:.1f} s; shares are of {total:.2f} s under the listed code"
-    summary = summary.replace("the listed", "your") if not owners.chosen else summary
+    whose = "the ranked code" if owners.chosen or owners.named else "your code"
+    summary = f"ran {seconds:.1f} s; shares are of {total:.2f} s under {whose}"
     summary += f" ({waited / total:.0%} waiting)" if waited > 0.05 * total else ""
     beyond = f"; {elsewhere:.1f} s outside it{_mostly(outside)}" if elsewhere >= max(0.1, total / 10) else ""
     summary += beyond + (f"; {samples:,} samples" if samples else "")
@@ -43,8 +43,11 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
     top, second = total_of(functions[0]) / total, total_of(functions[1]) / total if functions[1:] else 0
     stands_out = top >= _MOST or top >= max(_SOME, _LEAD * second)
     listed = [each for index, each in enumerate(charges) if index < 3 or each.amount >= 0.02 * total]
+    listed = listed[: lines.LISTED]
+    if stands_out and all(each is not functions[0][0] for each in listed):
+        listed[-1] = functions[0][0]
     hot = []
-    for index, line in enumerate(listed[: lines.LISTED]):
+    for index, line in enumerate(listed):
         if index and line.amount < 0.005 * total:
             break
         is_detailed = index < lines.DETAILED and line.amount >= 0.05 * total
@@ -54,6 +57,8 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
         if is_detailed:
             lines.add_observed(shown, observed.get(line.site[1:]))
     if not stands_out:
+        named = [(lines.shortened(e[0].site.function, 50), total_of(e) / total) for e in functions[:3]]
+        summary = f"by function: {', '.join(f'{name} {share:.0%}' for name, share in named)}; {summary}"
         return Ranking(f"no line stands out: no function has more than {top:.0%}", False, hot, summary)
     verdict = _function_share(functions[0], total, owners)
     if second >= 0.3:
