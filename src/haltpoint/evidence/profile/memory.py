@@ -51,8 +51,13 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
     summary = "; ".join(each for each in facts if each)
     least = 1 if "lost" in kinds else _LEAST_GROWTH if "growing" in kinds else _LEAST_KEPT
     functions = by_function(grown)
+    rise = next(filter(None, map(_resident_rise, profiles)), None)
     if not functions or max(total_of(functions[0]), total / 3) < least:
         verdict = "no growth was seen at your lines"
+        if rise:
+            return Ranking(f"{rise}; no line is known for it", False, [], summary, set_up)
+        if all(each.is_resident for each in profiles):
+            verdict = "no leak or steady growth was seen"
         if outside >= _LEAST_PEAK:
             verdict += f"; {byte_size(outside)} stayed elsewhere. To rank an installed package, pass packages"
         elif peak and last is not None and peak - last >= max(_LEAST_PEAK, last / 2):
@@ -65,7 +70,21 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
     verdict = f"{byte_size(total_of(first))} {did}, allocated in {lines.function_at(first, owners)}"
     if did == "stayed":
         verdict += "; whether it keeps growing was not seen"
-    return Ranking(verdict, True, hot, summary, set_up)
+    return Ranking(f"{verdict}; {rise}" if rise else verdict, True, hot, summary, set_up)
+
+
+def _resident_rise(profile: Profile) -> str | None:
+    """Words for a size that rose through the later part of the run, by more than its leaks explain."""
+    sizes = [size for _, size in profile.in_use]
+    if not profile.is_resident or len(sizes) < 8:
+        return None
+    first, *later = (sizes[(len(sizes) - 1) * n // 4] for n in range(5))
+    grown = later[-1] - first
+    if grown < max(_LEAST_PEAK, 2 * sum(each.bytes for each in profile.kept)):
+        return None
+    if any(after - before < 0.05 * grown for before, after in pairwise(later)):
+        return None
+    return f"the resident size grew steadily, from {byte_size(first)} to {byte_size(later[-1])}"
 
 
 def _with_history(profile: Profile) -> list[Kept]:

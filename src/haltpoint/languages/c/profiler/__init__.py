@@ -123,7 +123,11 @@ class NativeProfiler(Profiler):
         return profile
 
     async def _add_memory(self, profile: Profile, sampled: Sampled, is_running: bool) -> None:
-        profile.in_use, profile.peak_bytes = list(sampled.sizes), sampled.peak or None
+        profile.is_resident = True
+        if binaries.holds(Path(sampled.program), b"__asan_init"):
+            profile.notes.append("Its size is left out, as AddressSanitizer holds freed memory back.")
+        else:
+            profile.in_use, profile.peak_bytes = list(sampled.sizes), sampled.peak or None
         if self._is_entered or not self._launched:
             profile.notes.append(
                 f"Only the resident size of {profile.label} was measured. For leaks, pass it as program."

@@ -85,7 +85,7 @@ async def add_to(profile: Profile, program: str, folder: Path, can_check: bool, 
             else f"LeakSanitizer checks at a normal exit, and {name} "
             + ("was still running. Have it end by itself." if is_running else "ended without that check.")
         )
-        profile.notes.append(f"Leaks were not checked, and only the resident size was measured: {why}")
+        profile.notes.append(f"Leaks were not checked. {why}")
         return
     leaks = [each for report in reports if report.is_leak for each in report.stacks if each.objects]
     stacks: list[Stack] = [
@@ -97,7 +97,7 @@ async def add_to(profile: Profile, program: str, folder: Path, can_check: bool, 
     names = Names()
     await names.look_up(stack[1:] for stack in stacks)  # The first frame is the sanitizer's malloc.
     for leak, stack in zip(leaks, stacks, strict=True):
-        holder = "only other leaked memory" if leak.is_indirect else "nothing (leaked)"
+        holder = "other leaked memory" if leak.is_indirect else ""
         profile.kept.append(
             Kept(names.calls(stack[1:], program), leak.size, leak.objects, holder, is_lost=True)
         )
@@ -106,5 +106,5 @@ async def add_to(profile: Profile, program: str, folder: Path, can_check: bool, 
     profile.notes += names.notes
     profile.notes.append(
         f"LeakSanitizer found {found}{f', of which {listed:,} have lines here' * (listed < whole)}. "
-        "It sees only memory that is unreachable at the end; what stays reachable shows in the resident size."
+        "It sees only memory that is unreachable at the end."
     )

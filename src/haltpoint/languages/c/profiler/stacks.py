@@ -36,6 +36,7 @@ class _Walk(NamedTuple):
 class _Thread:
     worked: int
     """Its nanoseconds on a CPU that samples account for."""
+    was_computing: bool = False
     asleep: tuple[list[str], _Walk] | None = None
     """Its scheduler's counts and its stack, when last seen asleep."""
 
@@ -102,8 +103,11 @@ class Sampled:
             walk, is_waiting, thread.asleep = asleep, True, (counts, asleep)
         else:
             return
-        if not is_waiting and int(counts[0]):  # Time in the queue for a CPU is not the program's doing.
-            gap, thread.worked = (int(counts[0]) - thread.worked) / 1e9, int(counts[0])
+        if not is_waiting and (worked := int(counts[0])):
+            # On a busy machine, a thread that works in short bursts is mostly seen waiting for a CPU.
+            gap = gap if thread.was_computing else min(gap, (worked - thread.worked) / 1e9)
+            thread.worked = worked
+        thread.was_computing = not is_waiting
         key = walk.stack, is_waiting, "main" if number == self.process_id else name
         if key not in self.seconds and len(self.seconds) > _MOST_STACKS:
             key = walk.stack[:4] if len(self.seconds) < 2 * _MOST_STACKS else (), *key[1:]
