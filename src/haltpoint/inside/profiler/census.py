@@ -1,0 +1,125 @@
+"""Sums tracemalloc's blocks by stack, estimates those that were not traced, and finds what keeps them."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Callable
+from time import monotonic, thread_time
+from typing import NamedTuple
+
+from ..frames import is_ours
+from . import chains, garbage
+from .allocations import SMALL_BYTES, Origins, Stack, traces
+
+_MAX_GARBAGE, _MAX_STACKS, _MAX_SEARCHED, _MIN_SAMPLED, _MAX_SCALE = 30_000, 300, 40, 8, 500
+WALL_PER_CPU = 3
+_PROFILER = __file__[: -len("census.py")]
+
+
+class Amount(NamedTuple):
+    bytes: int
+    blocks: int
+
+
+class Census(NamedTuple):
+    seconds: float
+    total: int
+    amounts: dict[Stack, Amount]
+    """The largest stacks."""
+    chains: dict[Stack, str]
+    garbage_bytes: int = 0
+
+
+class Counting:
+    def __init__(self, is_own: Callable[[str], bool]) -> None:
+        self._is_own = is_own
+        self.known_blocks = sys.getallocatedblocks()
+        """How many untraced blocks are not the program's doing: earlier ones, and libraries' imports."""
+        self.is_sampled = False
+        self.traced_blocks = self.left_out_bytes = 0
+        self._exact: dict[Stack, int] = {}
+        """The small blocks from before the sampling began, which stand only for themselves."""
+        self._traced: dict[Stack, int] = {}
+
+    def take(self, seconds: float) -> Census:
+        untraced = sys.getallocatedblocks() - self.known_blocks
+        sums: dict[int, list[int]] = {}
+        stacks, blocks = {}, traces()
+        for _, size, stack, _ in blocks:
+            entry = sums.get(id(stack))
+            if entry is None:
+                entry = sums[id(stack)] = [0, 0, 0, 0]
+                stacks[id(stack)] = stack
+            if size > SMALL_BYTES:
+                entry[2] += size
+                entry[3] += 1
+            else:
+                entry[0] += size
+                entry[1] += 1
+        self.traced_blocks = len(blocks)
+        del blocks
+        found = {stacks[key]: entry for key, entry in sums.items() if self._counts(stacks[key])}
+        self.left_out_bytes = sum(e[0] + e[2] for e in sums.values()) - sum(
+            e[0] + e[2] for e in found.values()
+        )
+        amounts = self._estimated(found, untraced - self.traced_blocks)
+        largest = dict(sorted(amounts.items(), key=lambda each: -each[1].bytes)[:_MAX_STACKS])
+        self._traced = {stack: found[stack][0] + found[stack][2] for stack in largest}
+        return Census(seconds, sum(each.bytes for each in amounts.values()), largest, {})
+
+    def _counts(self, stack: Stack) -> bool:
+        """Not if it is our own, or comes of an import beneath the user's innermost line."""
+        is_beneath = True
+        for file, _ in stack:
+            if file.startswith(_PROFILER) or (is_beneath and file.startswith("<frozen importlib")):
+                return False
+            is_beneath = is_beneath and not self._is_own(file)
+        return stack[0][1] > 0 and not is_ours(stack[0][0])
+
+    def _estimated(self, found: dict[Stack, list[int]], untraced: int) -> dict[Stack, Amount]:
+        """Python counts all its blocks. The untraced ones are shared out as the sampled ones fell."""
+        if not self.is_sampled:
+            self._exact = {stack: entry[1] for stack, entry in found.items() if entry[1] >= _MIN_SAMPLED}
+        exact = self._exact = {s: n for s, n in self._exact.items() if s in found and found[s][1] > n / 2}
+        sampled = {s: n for s, entry in found.items() if (n := entry[1] - exact.get(s, 0)) >= _MIN_SAMPLED}
+        scale = min(max(untraced, 0) / (sum(sampled.values()) or 1), _MAX_SCALE)
+        amounts = {}
+        for stack, (small_bytes, small, large_bytes, large) in found.items():
+            more = int(sampled.get(stack, 0) * scale)
+            size = small_bytes + large_bytes + more * small_bytes // (small or 1)
+            amounts[stack] = Amount(size, small + large + more)
+        return amounts
+
+    def explained(self, census: Census, ended: chains.Roots, seconds: float) -> Census:
+        """The latest census without its garbage, and with the chains that keep the rest alive."""
+        wall, cpu = monotonic(), thread_time()
+
+        def used() -> float:
+            return max(thread_time() - cpu, (monotonic() - wall) / WALL_PER_CPU) / seconds
+
+        floor = max(census.total // 500, 8_000)
+        wanted = [stack for stack, amount in census.amounts.items() if amount.bytes >= floor][:_MAX_SEARCHED]
+        if not wanted:
+            return census
+        dead: Counter[Stack] = Counter()
+        origins, unreachable = Origins(), garbage.find(lambda: used() > 0.5)
+        step = len(unreachable) // _MAX_GARBAGE + 1
+        for each in (
+            unreachable if step == 1 else (e for e in unreachable if id(e) // 16 * 7919 % 10007 % step == 0)
+        ):
+            for stack, size in origins.of(each):
+                dead[stack] += size * step
+        large = {stack for stack in wanted if census.amounts[stack].bytes > census.total / 20}
+        needed = {stack for stack in large if dead[stack] < self._traced[stack] / 2}
+        found = chains.Search(self._is_own, set(wanted), needed).chains(ended, used)
+        amounts, dropped = {}, 0
+        for stack, (size, blocks) in census.amounts.items():
+            share = min(dead[stack] / max(self._traced[stack], 1), 1)
+            # The sizes of objects leave out their headers and the blocks of their attributes.
+            if share > 0.95 or (share > 0.1 and stack not in found):
+                share = 1
+            dropped += int(size * share)
+            if share < 1:
+                amounts[stack] = Amount(int(size * (1 - share)), int(blocks * (1 - share)))
+        return Census(census.seconds, census.total - dropped, amounts, found, dropped)
