@@ -35,7 +35,8 @@ int main(int count, char **words) {
     poller = epoll_create1(0);
     pthread_create(&thread, 0, work, words[1]);
     pthread_join(thread, 0);
-    printf("ready: %d\\n", epoll_wait(poller, &event, 1, 300));  // mark: wait
+    printf("ready: %d\\n", epoll_wait(poller, &event, 1, 100));
+    nanosleep(&(struct timespec){0, 500000000}, 0);  // mark: wait
     return 0;
 }
 """
