@@ -54,7 +54,7 @@ func HaltpointLeavesMain() {
 //go:linkname hpWatch runtime.haltpointWatch
 func hpWatch() {
 	asked, isAnswered := hp.folder+"/asked", false
-	var nextSample, nextSave time.Duration
+	var nextSample, nextSave, lastCost time.Duration
 	for {
 		time.Sleep(hpTick)
 		if _, err := os.Stat(asked); err == nil && !isAnswered {
@@ -67,7 +67,8 @@ func hpWatch() {
 			isDue = hpSampleHeap(now)
 		} else if now >= nextSample {
 			hpSampleWaits(now, false)
-			nextSample = now + min(100*(time.Since(hp.began)-now), time.Second)
+			cost := time.Since(hp.began) - now // One slow sample is more likely a busy machine.
+			nextSample, lastCost = now+min(50*min(cost, lastCost), 5*time.Second), cost
 		}
 		hp.Unlock()
 		if now = time.Since(hp.began); isDue || hp.what == "time" && now >= nextSave {

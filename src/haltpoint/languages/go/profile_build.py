@@ -58,7 +58,7 @@ async def instrumented(host: Host, target: Launch, folder: Path) -> Launch:
     for file in package.resolve().glob("*.go") if given.verb != "test" and not target.test else ():
         source = replaced.get(str(file), str(file))
         if os.path.isfile(source) and (text := _with_profiler(Path(source).read_bytes())):
-            amended[file] = text
+            amended[file] = b"//line %s:1:1\n%s" % (os.fsencode(file), text)  # For the compiler's errors.
     for number, (file, text) in enumerate(amended.items()):
         (copy := folder / f"{number}.go").write_bytes(text)
         replaced[str(file)] = str(copy)

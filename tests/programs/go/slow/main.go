@@ -3,8 +3,6 @@ package main
 import (
 	"bytes"
 	"fmt"
-	"log"
-	"net/http"
 	"os"
 	"runtime"
 	"runtime/pprof"
@@ -21,7 +19,7 @@ func mix(n int) int {
 
 func compute(rounds int) {
 	total := 0
-	for n := range rounds * 1000000 {
+	for n := 0; n < rounds*1000000; n++ {
 		total += mix(n) // mark: compute
 	}
 	sink += total
@@ -29,7 +27,7 @@ func compute(rounds int) {
 
 func fetch(group *sync.WaitGroup) {
 	defer group.Done()
-	time.Sleep(600 * time.Millisecond) // mark: fetch
+	time.Sleep(900 * time.Millisecond) // mark: fetch
 }
 
 func leak() {
@@ -45,18 +43,13 @@ func main() {
 		}
 	}()
 	switch os.Args[1] {
-	case "compute":
-		compute(100)
-	case "fatal":
-		compute(30)
-		log.Fatal("goroutines: ", runtime.NumGoroutine())
 	case "panic":
-		compute(30)
+		compute(70)
 		panic("lost")
 	case "own":
 		var own bytes.Buffer
 		err := pprof.StartCPUProfile(&own)
-		compute(30)
+		compute(70)
 		pprof.StopCPUProfile()
 		fmt.Println("own profile:", err, own.Len() > 0, "goroutines:", runtime.NumGoroutine(), os.Getenv("_HALTPOINT_GO") == "")
 	case "wait":
@@ -70,20 +63,13 @@ func main() {
 			leak()
 			time.Sleep(10 * time.Millisecond)
 		}
-	case "peak", "local":
+	case "peak":
 		var rows [][]byte
-		for range 60 {
+		for n := 0; n < 60; n++ {
 			rows = append(rows, make([]byte, 200<<10))
 			time.Sleep(10 * time.Millisecond)
 		}
 		sink = len(rows)
-		if os.Args[1] == "peak" {
-			time.Sleep(300 * time.Millisecond)
-		}
-	case "serve":
-		http.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-			time.Sleep(300 * time.Millisecond)
-		})
-		log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Args[2], nil))
+		time.Sleep(300 * time.Millisecond)
 	}
 }
