@@ -19,7 +19,7 @@ public final class Reader {
     public static void main(String[] args) throws Exception {
         Times times = new Times();
         Heap heap = new Heap();
-        double first = Double.MAX_VALUE, last = 0, deadline = seconds(Instant.now()) + Double.parseDouble(args[2]);
+        double first = Double.MAX_VALUE, last = 0, deadline = Double.parseDouble(args[2]);
         try (RecordingFile file = new RecordingFile(Path.of(args[0]));
                 PrintWriter writer = new PrintWriter(args[1], StandardCharsets.UTF_8)) {
             out = writer;
@@ -33,7 +33,7 @@ public final class Reader {
                     case "jdk.ThreadDump": times.dump(event.getString("result"), at); break;
                     default: heap.add(event, at);
                 }
-                if (count % 256 == 0 && seconds(Instant.now()) > deadline) {
+                if (count % 2048 == 0 && seconds(Instant.now()) > deadline) {
                     row("cut");
                     break;
                 }

@@ -26,6 +26,7 @@ final class Times {
     }
 
     private final Map<Long, Strand> threads = new HashMap<>();
+    private final Map<String, String> stacks = new HashMap<>();
     private double lastDump;
     private boolean hasVirtual;
 
@@ -56,29 +57,38 @@ final class Times {
         if (text == null) return;
         int end = text.indexOf("JNI global ref");  // A deadlock's threads are listed again after this.
         hasVirtual |= text.contains("\"VirtualThread-un");
-        for (String entry : text.substring(0, end < 0 ? text.length() : end).split("\n\n")) {
+        for (int from = text.indexOf("\n\""), to; from >= 0 && (end < 0 || from < end); from = to) {
+            to = text.indexOf("\n\"", from + 1);
+            String entry = text.substring(from + 1, to < 0 ? text.length() : to);
+            int top = entry.indexOf("\tat ");
+            if (top < 0 || entry.startsWith("\"JFR ") || entry.contains("Carrying virtual thread")) continue;
             Matcher head = HEAD.matcher(entry);
-            if (!head.lookingAt() || entry.contains("Carrying virtual thread")) continue;
+            if (!head.lookingAt()) continue;
             Strand thread = thread(Long.parseLong(head.group(2)), head.group(1));
             double cpu = Double.parseDouble(head.group(3).replace(',', '.')) / 1000, used = cpu - thread.cpu;
             thread.cpu = cpu;
             // What came before the recording, or starts it, is not the program's.
-            if (thread.firstCpu < 0 || entry.contains("haltpoint.profile.")) thread.firstCpu = passed > 0 && thread.firstCpu < 0 ? 0 : cpu;
-            int top = entry.indexOf("\tat ");
-            if (top < 0 || passed == 0) continue;
+            if (entry.contains("haltpoint.profile.")) thread.firstCpu = cpu;
+            else if (thread.firstCpu < 0) thread.firstCpu = passed > 0 ? 0 : cpu;
+            if (passed == 0) continue;
             int open = entry.indexOf('(', top);
             String call = entry.substring(top + 4, open);
             boolean isNative = entry.startsWith("Native Method)", entry.indexOf(')', open) - 13);
             if (!entry.contains("State: RUNNABLE") || entry.contains("waiting on the Class initialization")
                     || isNative && (BLOCKS.matcher(call).matches() || used < passed / 10 && MAY_BLOCK.matcher(call).matches())) {
-                add(thread.waiting, stack(entry), passed);
+                add(thread.waiting, stack(entry, top), passed);
             } else if (isNative && used > 0 && !call.startsWith("java.lang.")) {
-                add(thread.computing, stack(entry), Math.min(passed, used));  // The sampler sees only Java code.
+                add(thread.computing, stack(entry, top), Math.min(passed, used));  // The sampler sees only Java code.
             }
         }
     }
 
-    private static String stack(String entry) {
+    private String stack(String entry, int top) {
+        if (stacks.size() > 2000) stacks.clear();
+        return stacks.computeIfAbsent(entry.substring(top), Times::parse);
+    }
+
+    private static String parse(String entry) {
         StringBuilder text = new StringBuilder();
         for (String line : entry.split("\n")) {
             int open = line.indexOf('('), colon = line.lastIndexOf(':');

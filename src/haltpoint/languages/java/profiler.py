@@ -51,7 +51,10 @@ _FLAGS = {
     ),
 }
 _TOOLS = rf"(?s)(jdk\.\w+/|com\.sun\.tools\.)(?!.*\.launcher\.).*|\S*({jdi_tools.BUILD_TOOLS.pattern}).*"
-_ANSWER_SECONDS, _READ_SECONDS, _POLL_SECONDS = 4.0, 2.0, 0.02
+_MAVEN_RUNS_CODE = ("org.apache.maven.surefire.booter.ProviderFactory", "org.codehaus.mojo.exec.ExecJavaMojo")
+"""Maven's own JVM is recorded once it loads one of these, and it loads them for nothing else."""
+_ANSWER_SECONDS, _READ_SECONDS, _POLL_SECONDS = 4.5, 5.5, 0.02
+"""The first two are counted from the run's end."""
 
 
 class _Jvm(NamedTuple):
@@ -70,7 +73,7 @@ class FlightRecorder(Profiler):
         self._entered: tuple[jcmd.Jcmd, _Jvm] | None = None
         self._name = f"haltpoint-{secrets.token_hex(4)}"
         self._option = f"-XX:VMOptionsFile={request.folder / 'options'}"
-        self._is_ending = False
+        self._ended: float | None = None
 
     async def instrumented(self, target: Launch) -> Launch:
         await self._tools(target)  # Compiling them is not the program's time.
@@ -122,7 +125,7 @@ class FlightRecorder(Profiler):
             jar.writestr("META-INF/MANIFEST.MF", "Premain-Class: haltpoint.profile.Recorder\n")
             for each in classes.rglob("Recorder*.class"):
                 jar.write(each, each.relative_to(classes).as_posix())
-        runners = " ".join(("-", *jdi_tools.MAVEN_RUNS_CODE, "-")).replace(".", "/")
+        runners = " ".join(("-", *_MAVEN_RUNS_CODE, "-")).replace(".", "/")
         told = {"what": what, "tools": _TOOLS, "maven": jdi_tools.MAVEN, "runners": runners}
         for event, values in _SETTINGS[what].items():
             told |= {f"jdk.{event}#{key}": text for key, text in {"enabled": "true", **values}.items()}
@@ -172,14 +175,14 @@ class FlightRecorder(Profiler):
         with contextlib.suppress(HaltpointError):
             for _ in range(4):
                 await asyncio.sleep(self.request.seconds / 6)
-                if not self._is_ending:
+                if self._ended is None:
                     await asker.ask("GC.run")
 
     def _file(self, pid: int, suffix: str) -> Path:
         return self.request.folder / f"{pid}.{suffix}"
 
     async def finish(self, running: Sequence[int]) -> list[Profile]:
-        self._is_ending = True
+        self._ended = time.time()
         if self._entered:
             asker, jvm = self._entered
             with contextlib.suppress(HaltpointError):  # A JVM that has exited has written its file.
@@ -209,7 +212,7 @@ class FlightRecorder(Profiler):
         if recording.exists() and recording.stat().st_size:
             java = jvm.java if jvm.java.has_compiler and (jvm.java.version or 0) >= 11 else self._jdk
             argv = [str(java.java), *jdi_build.QUICK_START, "-cp", str(self._classes)]
-            argv += ["haltpoint.profile.Reader", str(recording), str(rows), str(_READ_SECONDS)]
+            argv += ["haltpoint.profile.Reader", str(recording), str(rows), str((self._ended or 0) + _READ_SECONDS)]
             done = await run(argv, env=environment(dict.fromkeys(jdi_build.OPTION_VARIABLES)))
             if not done.code:
                 ran_out = "java.lang.OutOfMemoryError" in self.host.printed_so_far(0)[1]
