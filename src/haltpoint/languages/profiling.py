@@ -28,6 +28,9 @@ class ProfileRequest(NamedTuple):
 class Profiler(ABC):
     """One runtime's own profiler, for one run. It is started by `launch`, `hooks` or `enter`."""
 
+    adapter_args: Sequence[str] = ()
+    """The keys of `adapter_args` that say what to run, and so count without a debugger too."""
+
     def __init__(self, host: Host, request: ProfileRequest) -> None:
         self.host, self.request = host, request
 
@@ -42,6 +45,10 @@ class Profiler(ABC):
     async def hooks(self, target: Launch) -> Sequence[Hook]:
         """What gets the profiler into each process of its language under a command."""
         return ()
+
+    def clean_output(self, text: str) -> str:
+        """A command's output, without what the runtime prints about the hooks."""
+        return text
 
     async def enter(self, target: Attach) -> None:
         """Starts profiling a process that is already running, until `finish`."""

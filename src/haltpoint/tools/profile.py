@@ -53,9 +53,9 @@ async def profile(
     if not all(each.strip() for each in packages or ()):
         raise BadRequest("packages has an empty name. Pass names, such as requests.")
     unused.by_plan(call, target, plan)
-    call.unused(
-        "in profile, which runs no debugger", path_map=target.path_map, adapter_args=target.adapter_args
-    )
+    profiler = plan.language.profiler()
+    ignored = set(target.adapter_args or ()) - set(profiler.adapter_args if profiler else ())
+    call.unused("in profile, which runs no debugger", path_map=target.path_map, adapter_args=ignored)
     file = None if save is None else _writable(save, plan.root)
     call.allow(START_SECONDS + WRAP_UP_SECONDS + 6)
     command = serving.client_command(client, plan.target)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import functools
 import tempfile
 import time
 from collections.abc import Sequence
@@ -22,6 +23,7 @@ from haltpoint.evidence.serving import ClientRun
 from haltpoint.languages import registry as languages
 from haltpoint.languages.base import Language
 from haltpoint.languages.profiling import Profiler, ProfileRequest
+from haltpoint.process.hooks import Hook
 from haltpoint.process.spawn import Process
 from haltpoint.session import unwatched
 from haltpoint.session.output import Output
@@ -136,10 +138,20 @@ class ProfileRun:
         profilers = {each: self._profiler(each) for each in self.plan.followed(()) if each.profiler()}
         with contextlib.suppress(NotSupported):
             profilers |= {each: self._profiler(each) for each in languages.SAMPLED}
-        hooks = [hook for each in profilers.values() for hook in await each.hooks(target)]
+        hooks: list[Hook] = []
+        for language, profiler in profilers.items():
+            own, runner = await profiler.hooks(target), self.plan.runner
+            is_runners = own and language is self.plan.language
+            if is_runners and runner and (narrowed := runner.hooked(target, own[0].text)):
+                target, own = narrowed, ()
+            hooks += own
+
+        def clean(text: str) -> str:
+            return functools.reduce(lambda rest, each: each.clean_output(rest), profilers.values(), text)
+
         resources.input = target.stdin
         env = await resources.hooked(target.environment(), hooks)
-        program = await resources.start_program(target.command, target.cwd, env)
+        program = await resources.start_program(target.command, target.cwd, env, clean=clean)
         await self._watch(program, Clock(self.inquiry), profilers)
         entered = {each.profile.process_id for each in self.profiled} | unwatched.tools(tree, profilers)
         self.evidence.notes += map(unwatched.describe_crash, unwatched.crashed(tree, (), program)[:1])
