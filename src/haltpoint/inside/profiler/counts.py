@@ -9,11 +9,12 @@ from __future__ import annotations
 import sys
 from _thread import get_ident
 from collections.abc import Callable
+from itertools import chain, repeat, takewhile
 from time import monotonic
 from types import CodeType
 from typing import Any
 
-from ..interpreter import HAS_MEMORY, memory_at, word_at
+from ..interpreter import HAS_MEMORY, memory_at
 
 if HAS_MEMORY:
     import ctypes
@@ -32,6 +33,8 @@ class Counts:
         self._tallies: dict[int, dict[int, int] | None] = {}
         """By the id of some code: its hits by line, and its calls under 0. None if it is not the user's."""
         self._codes: list[CodeType] = []
+        self._late: dict[int, float] = {}
+        """For code that was included later: how long the counting had lasted by then."""
         self._left, self._refilled = float(_FIRST_EVENTS), monotonic()
         self._opened: float | None = None
         self._seconds, self._is_stopped = 0.0, False
@@ -72,14 +75,33 @@ class Counts:
         self._codes.append(code)  # So its id stays its own.
         return self._tallies.setdefault(id(code), {} if self._is_users(code.co_filename) else None)
 
+    def include(self, code: CodeType) -> None:
+        """Counts some code that is not the user's, from now on."""
+        if (
+            not self._is_stopped
+            and self._tallies.get(id(code)) is None
+            and not self._is_users(code.co_filename)
+        ):
+            self._codes.append(code)
+            self._tallies[id(code)], self._late[id(code)] = {}, self._counted()
+            self._include(code)
+
+    def _include(self, code: CodeType) -> None:
+        """Turns its events on."""
+
+    def _counted(self) -> float:
+        opened = self._opened
+        return self._seconds + (monotonic() - opened if opened else 0)
+
     def at(self, code: CodeType, line: int) -> dict[str, Any]:
         """The fields of an `Observed`."""
         tally = self._tallies.get(id(code))
         if not tally or not tally.get(line):
             return {}
-        seconds = self._seconds + (monotonic() - self._opened if self._opened else 0)
+        is_whole = self.is_whole and id(code) not in self._late
+        seconds = None if is_whole else self._counted() - self._late.get(id(code), 0)
         calls = None if code.co_name.startswith("<") else tally.get(0)
-        return {"calls": calls, "hits": tally[line], "counted_seconds": None if self.is_whole else seconds}
+        return {"calls": calls, "hits": tally[line], "counted_seconds": seconds}
 
 
 class _Monitored(Counts):
@@ -96,8 +118,17 @@ class _Monitored(Counts):
 
     def _add(self, code: CodeType) -> None:
         if id(code) not in self._tallies and self._is_users(code.co_filename) and self._new_tally(code) == {}:
-            self._users.append(code)
-            self._api.set_local_events(_TOOL, code, self._events if self._opened else 0)
+            self._include(code)
+
+    def _include(self, code: CodeType) -> None:
+        if (
+            id(code) in self._late
+        ):  # Its starts have been disabled. Only taking all its events away undoes that.
+            self._api.set_events(_TOOL, 0)
+            self._api.set_local_events(_TOOL, code, self._api.events.LINE)
+        self._users.append(code)
+        self._api.set_local_events(_TOOL, code, self._events if self._opened else 0)
+        self._api.set_events(_TOOL, self._api.events.PY_START if self._opened else 0)
 
     def _on_start(self, code: CodeType, offset: int) -> Any:
         self._add(code)
@@ -138,7 +169,8 @@ class _Monitored(Counts):
 class _Traced(Counts):
     """With a tracer at the level of C, which unlike `sys.settrace` leaves frames and their variables alone.
 
-    `PySequence_SetSlice` takes a tracer's arguments, and calls `__setitem__` with the event as the slice's end.
+    `PySequence_SetSlice` takes a tracer's arguments, and calls `__setitem__` with the event as the
+    slice's end.
     """
 
     def __init__(self, is_users: Callable[[str], bool], is_main: bool) -> None:
@@ -150,6 +182,8 @@ class _Traced(Counts):
         self._function = ctypes.cast(api.PySequence_SetSlice, address).value
         self._next = ctypes.PYFUNCTYPE(address, address)(("PyThreadState_Next", api))
         self._head = ctypes.PYFUNCTYPE(address, address)(("PyInterpreterState_ThreadHead", api))
+        copy = ctypes.PYFUNCTYPE(ctypes.py_object, address, ctypes.c_ssize_t)
+        self._copy = copy(("PyBytes_FromStringAndSize", api))
         self._interpreter = ctypes.PYFUNCTYPE(address)(("PyInterpreterState_Get", api))()
         state = ctypes.PYFUNCTYPE(address)(("PyThreadState_Get", api))()
         if _get_trace() is not None:
@@ -159,7 +193,7 @@ class _Traced(Counts):
         fields = memory_at(state, 8 * _STATE_WORDS).cast("Q").tolist()
         _set_trace(None)
         self._opened = None
-        self._slot, self._ident = 8 * fields.index(self._function), 8 * fields.index(get_ident())
+        self._slot, self._ident = fields.index(self._function), fields.index(get_ident())
         self._first = get_ident() if is_main else None
 
     def _get_trace(self) -> Any:
@@ -198,18 +232,24 @@ class _Traced(Counts):
         if sys.gettrace is _get_trace:
             sys.gettrace = self._get_trace
         threads = getattr(sys.modules.get("threading"), "_active", {})
-        # A thread's state is freed as it ends. Unless the program asks to switch sooner, none runs meanwhile.
-        state = self._head(self._interpreter)
-        while state and (ident := word_at(state + self._ident)):
-            tracer = word_at(state + self._slot)
-            if tracer != self._function and (ident == self._first or ident in threads):
+        # A thread's state is freed as it ends, so all are listed in C, where no other thread can run.
+        before = dict(threads)
+        states: list[int] = []
+        copies: list[bytes] = []
+        listing = chain(map(self._head, [self._interpreter]), map(self._next, takewhile(bool, states)))
+        copying = map(self._copy, takewhile(bool, states), repeat(8 * _STATE_WORDS))
+        copies.extend(chain(filter(None, map(states.append, listing)), copying))
+        for state, copy in zip(states, copies):
+            words = memoryview(copy).cast("Q")
+            ident, tracer = words[self._ident], words[self._slot]
+            if tracer != self._function and (ident == self._first or ident in before):
                 self.is_whole &= is_new
                 if tracer:  # The program's own is left alone, and counts without that thread would mislead.
                     self._tallies.clear()
                     return self.stop()
-                if ident == self._first or ident in threads:
+                # With no call after this test, the thread still lives.
+                if ident == self._first or (ident in threads and threads[ident] is before[ident]):
                     self._install(state, self._function, self)
-            state = self._next(state)
         return None
 
     def stop(self) -> None:

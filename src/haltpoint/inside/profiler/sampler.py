@@ -11,13 +11,14 @@ from typing import Any
 
 from .. import frames
 from . import counts, values
-from .clocks import COMPUTING, WAITING, ThreadClock
+from .clocks import COMPUTING, QUEUING, WAITING, ThreadClock
 from .counts import Counts
 from .snapshots import Position, Snapshot, Snapshots
 from .stacks import Stack, Stacks
 
-_INTERVAL, _OWN_SHARE, _GOLDEN, _LONG_SECONDS = 0.008, 0.025, 0.6180339887, 0.2
-_MAX_STACKS, _MAX_NAMES, _MAX_LINES, _REPORTED_LINES, _KEPT_FRAMES = 10_000, 100, 2000, 40, 3
+_INTERVAL, _OWN_SHARE, _GOLDEN, _LONG_SECONDS = 0.008, 0.04, 0.6180339887, 0.2
+_MAX_STACKS, _MAX_NAMES, _MAX_LINES, _REPORTED_LINES, _KEPT_FRAMES = 10_000, 100, 5000, 60, 3
+_FIRST_TURNS, _CONTENDED_TURNS, _COUNTED_SECONDS = 30, 10, 0.04
 _current_frames = sys._current_frames
 
 
@@ -25,6 +26,9 @@ class _Thread:
     def __init__(self, ident: int, is_new: bool) -> None:
         self.clock = ThreadClock(ident, is_new)
         self.name = self.state = ""
+        self.is_still = False
+        self.queued = -_CONTENDED_TURNS
+        """The turn in which it last waited for the GIL."""
         self.waits: list[Stack] = []
         """Where it was last seen waiting. An event loop waits for several tasks at once."""
         self.computed: Stack = ()
@@ -70,10 +74,10 @@ class Sampler:
         while monotonic() < end:
             self._turns += 1
             # Uneven pauses keep the samples out of step with a program that has a rhythm.
-            pause = max(_INTERVAL, self._cost / _OWN_SHARE) * (0.5 + self._turns * _GOLDEN % 1)
+            affordable = self._cost / _OWN_SHARE if self._turns > _FIRST_TURNS else 0
+            before, pause = thread_time(), max(_INTERVAL, affordable) * (0.5 + self._turns * _GOLDEN % 1)
             (self._snapshots.sleep if self._snapshots else sleep)(min(pause, 0.5))
             with lock:
-                before = thread_time()
                 self._sample()
                 self._counts.turn()
                 self._cost += (thread_time() - before - self._cost) / 16
@@ -107,7 +111,9 @@ class Sampler:
         thread = self._thread(ident)
         clock = thread.clock
         used = clock.advance()
-        if not used and thread.state == WAITING:
+        # It may have moved between our reading its frames and its clock, so its stack is read once more.
+        was_still, thread.is_still = thread.is_still, not used
+        if was_still and not used and thread.state == WAITING:
             return self._charge_waits(thread, clock.take_waited(self._last, turn, has_run=False))
         live = list(frames.callers(top))
         if snapshot and snapshot.thread == ident:
@@ -118,10 +124,17 @@ class Sampler:
             thread.computed, seen = self._stacks.running(live, snapshot)
         else:
             thread.state = clock.state(self._snapshots.gil if self._snapshots else None, used / turn)
+            is_contended = self._turns - thread.queued < _CONTENDED_TURNS
+            if thread.state == QUEUING and snapshot:
+                thread.queued = self._turns
+            elif thread.state == QUEUING and not is_contended:
+                thread.state = COMPUTING  # The GIL was free until we took it.
+            elif thread.state == COMPUTING and is_contended:
+                thread.state = QUEUING  # It wakes now and then to ask for the GIL.
             if not clock.is_own:
                 stack = self._stacks.standing(live)
-                is_still = len(self._threads) > 1 and thread.waits == [stack] and ident != self._main
-                thread.state, thread.waits = WAITING if is_still else thread.state, [stack]
+                is_idle = len(self._threads) > 1 and thread.waits == [stack] and ident != self._main
+                thread.state, thread.waits = WAITING if is_idle else thread.state, [stack]
             if thread.state == WAITING:
                 return self._sample_waiting(ident, thread, live, clock.take_waited(self._last, turn))
             if thread.state != COMPUTING:
@@ -158,7 +171,9 @@ class Sampler:
     def _charge(self, stack: Stack, is_waiting: bool, thread: _Thread, seconds: float) -> None:
         if not stack or seconds <= 0:
             return
-        self._samples += not is_waiting or stack in thread.waits[:1]
+        if not is_waiting or stack in thread.waits[:1]:
+            # One long call, which kept us from sampling, is as sure as the samples that it stands for.
+            self._samples += int(seconds / _INTERVAL) if seconds > _LONG_SECONDS else 1
         if len(self._time) >= _MAX_STACKS and (stack, is_waiting, thread.name) not in self._time:
             own = [each for each in stack if each in self._stacks.users][-_KEPT_FRAMES:]
             is_full = len(self._time) >= 2 * _MAX_STACKS
@@ -167,10 +182,14 @@ class Sampler:
         self._time[key] = self._time.get(key, 0.0) + seconds
 
     def _observe(self, stack: Stack, live: list[FrameType], seconds: float, seen: list[Position]) -> None:
-        """Reads the values at the user's innermost line, ever more seldom."""
-        site = next((each for each in reversed(stack) if each in self._stacks.users), None)
-        if site is None:
-            return
+        """Looks at the user's innermost line, and at a package's, since that may be ranked as the user's."""
+        for kind in (self._stacks.users, self._stacks.installed):
+            site = next((each for each in reversed(stack) if each in kind), None)
+            if site is not None:
+                self._observe_site(site, live, seconds, seen)
+
+    def _observe_site(self, site: int, live: list[FrameType], seconds: float, seen: list[Position]) -> None:
+        """Reads a line's values, ever more seldom."""
         if site not in self._lines and len(self._lines) < _MAX_LINES:
             for code, offset in [*(each[1:] for each in seen), *((f.f_code, f.f_lasti) for f in live)]:
                 if self._stacks.number(code, offset) == site:
@@ -179,7 +198,10 @@ class Sampler:
         if line := self._lines.get(site):
             line.seconds += seconds
             frame = next((each for each in live if each.f_code is line.code), None)
-            if frame and (line.seconds >= line.due or (line.chains is None and not seen and seconds)):
+            if line.seconds >= _COUNTED_SECONDS:
+                self._counts.include(line.code)
+            is_new_wait = line.chains is None and not seen and site in self._stacks.users
+            if frame and (line.seconds >= line.due or is_new_wait):
                 line.due = line.seconds * 1.1 + 0.02
                 if line.chains is None:
                     line.chains = values.chains_at(line.code, line.number)

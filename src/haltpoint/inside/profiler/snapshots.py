@@ -19,7 +19,7 @@ from ..interpreter import HAS_MEMORY, memory_at, object_at, word_at
 if HAS_MEMORY:
     import ctypes
 
-_DEPTH, _FRAME_WORDS, _STATE_WORDS, _RUNTIME_BYTES = 32, 14, 26, 1 << 18
+_DEPTH, _FRAME_WORDS, _STATE_WORDS, _RUNTIME_BYTES = 20, 14, 26, 1 << 18
 _CONTEXT_BYTES, _STACK_BYTES, _FRAME_DATA, _MAX_REFERENCES = 4608, 1 << 17, 24, 1 << 32
 _STEP_BYTES = 128
 _SHIMS = ("<interpreter trampoline>", "__init__", "<shim>")

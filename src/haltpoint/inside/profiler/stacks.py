@@ -16,6 +16,7 @@ Stack = tuple[int, ...]
 """Numbers of sites, the outermost first."""
 
 _INNER, _OUTER, _MAX_CACHED, _MAX_SITES, _MAX_TASKS = 150, 50, 20_000, 50_000, 40
+_CALLERS = 10
 _JOINS = ("Task", "_GatheringFuture")
 
 
@@ -25,6 +26,8 @@ class Stacks:
         self.sites: dict[tuple[str, str, int], int] = {}
         self.users: set[int] = set()
         """The sites in the user's code."""
+        self.installed: set[int] = set()
+        """Those in other packages."""
         self.codes: dict[int, CodeType] = {}
         self._numbers: dict[tuple[int, int], int] = {}
         self._lines: dict[int, tuple[list[int], list[int]]] = {}
@@ -60,16 +63,22 @@ class Stacks:
             self._numbers[id(code), offset] = number
             if site[1] and self.is_users(site[1]):
                 self.users.add(number)
+            elif number >= 0 and frames.is_installed(site[1]):
+                self.installed.add(number)
         return number
 
     def standing(self, live: list[FrameType]) -> Stack:
         """`live` has the innermost first."""
-        return _shortened([self.number(each.f_code, each.f_lasti) for each in live])
+        return _shortened(self._numbered(live))
+
+    def _numbered(self, live: list[FrameType]) -> list[int]:
+        known = self._numbers.get
+        return [known((id(f.f_code), f.f_lasti)) or self.number(f.f_code, f.f_lasti) for f in live]
 
     def running(self, live: list[FrameType], snapshot: Snapshot) -> tuple[Stack, list[Position]]:
         """The stack at the time of the snapshot, which may lack the outer frames. `live` is a later one."""
-        numbers = [self.number(each.f_code, each.f_lasti) for each in live]
-        for callee, caller, number in zip(live, live[1:_INNER], numbers[1:]):
+        numbers = self._numbered(live)
+        for callee, caller, number in zip(live, live[1:_CALLERS], numbers[1:]):
             self._call_sites.setdefault((id(caller.f_code), id(callee.f_code)), set()).add(number)
         seen, outer = snapshot.frames, list[int]()
         if seen and not snapshot.is_whole:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict, defaultdict, deque
 from dis import get_instructions
-from types import CodeType, FrameType
+from types import CodeType, FrameType, MethodType
 from typing import Any
 
 from .. import frames
@@ -62,7 +62,7 @@ def read(chains: list[list[str]], frame: FrameType) -> dict[str, str]:
                 value, text = attribute(value, name), f"{text}.{name}"
             except Unreadable:
                 break
-        if not frames.is_definition(value):
+        if not (frames.is_definition(value) or type(value) is MethodType):
             found[text] = value
     largest = sorted(found.items(), key=lambda each: -_size(each[1]))[:_MAX_VALUES]
     return {text: preview(value, _VALUE_CHARS, text) for text, value in largest}

@@ -24,6 +24,7 @@ from haltpoint.process.spawn import Process
 
 _PATIENCE_SECONDS = {"time": 1.5, "memory": 4.5}
 _LOOK_SECONDS, _DUMP_SECONDS, _NOTABLE_SECONDS = 0.03, 0.3, 0.5
+_SAMPLE_SECONDS = 0.008
 _DUMPED_THREAD = re.compile(r"^(?:Current t|T)hread 0x(\w+).*\n((?:  .*\n)*)", re.MULTILINE)
 _DUMPED_FRAME = re.compile(r'^  File "(.+)", line (\d+) in (.+)$', re.MULTILINE)
 
@@ -130,6 +131,7 @@ async def _add_stuck_call(profile: Profile, report: Any, path: Path, asked: floa
                     time.monotonic() - _DUMP_SECONDS - report["started"] - profile.seconds
                 )
                 profile.time.append(TimeSpent(calls, max(seconds, 0), False, name))
+                profile.samples += int(seconds / _SAMPLE_SECONDS)  # As many as the call stands for.
                 profile.seconds = max(profile.seconds, asked - report["started"])
                 profile.notes.append(
                     f"At the end, {name} was in one native call that let no other thread run."
