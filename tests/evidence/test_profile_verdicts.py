@@ -31,7 +31,9 @@ def at(write):
 
 
 @pytest.fixture
-def rank(tmp_path, at):
+def rank(tmp_path, at, monkeypatch):
+    monkeypatch.setattr("psutil.getloadavg", lambda: (0.0, 0.0, 0.0))
+
     def ranked(*profiles, named=(), serves=False):
         settings = load_settings(None)
         plan = resolve(Launch(cwd=tmp_path, program=tmp_path / "app.py"), settings)
@@ -73,6 +75,13 @@ def test_a_worker_is_named_in_place_of_the_join_and_the_idle(rank, at, is_waitin
         )
     )
     assert found.verdict == f"100% in `work` at app.py:20{ending}"
+
+
+def test_a_handlers_sleep_counts_and_a_heartbeats_does_not(rank, at):
+    handled = (at("main", 2), Site("handle_request"), at("get", 30), SLEEP)
+    beat = (Site("Thread.run"), at("beat", 10), SLEEP)
+    found = rank(spent((handled, 1.9, True, "MainThread"), (beat, 2.0, True, "beat")), serves=True)
+    assert found.verdict == "100% in `get` at app.py:30, waiting"
 
 
 def test_an_idle_server_is_not_accused(rank, at):

@@ -38,6 +38,10 @@ _TEST_FILE = re.compile(
 )
 _MAIN_THREAD = re.compile(r"(?i)main|MainThread|Test worker")
 _MAIN_FUNCTIONS = frozenset({"main", "main.main", "runtime.main", "testing.tRunner"})
+_THREAD_START = re.compile(
+    r"(.*\.)?(_bootstrap(_inner)?|Thread\.run(With)?|runtime\.main|_?start(_thread)?|_*clone3?|__libc_start\w*)|run"
+    r"|std::.*|core::.*|execute_native_thread_routine|"
+)
 _AWAITS_OTHERS = re.compile(
     r"(?i)join|wait(?!ing)|acquire|lock\b|futex|semacquire|park|chanrecv|chansend|select|poll|accept|barrier"
     r"|serve|communicate|queue\.(get|take)|mpsc|mpmc|multiprocessing"
@@ -116,6 +120,11 @@ def main_thread(spent: Sequence[TimeSpent]) -> set[TimeSpent]:
     # Goroutines have no names, so only their stacks tell them apart.
     has_goroutines = any(site.file.endswith(".go") for each in spent for site in each.calls[:1])
     return named or (rooted if has_goroutines or not unnamed else unnamed)
+
+
+def starts_thread(site: Site) -> bool:
+    """Whether a library's frame only starts a thread, unlike a pool's or a server's that hands out work."""
+    return bool(_THREAD_START.fullmatch(site.function))
 
 
 def awaits_others(callees: tuple[Site, ...], statement: str) -> bool:

@@ -6,14 +6,16 @@ place, and their sleeps and transfers fill what is left of that time.
 
 from collections.abc import Sequence
 
+import psutil
+
 from haltpoint.core.profiles import Profile, TimeSpent
 from haltpoint.evidence.profile.lines import statement
 from haltpoint.evidence.profile.owners import Owners
 from haltpoint.languages import packages
 
 _BUSY = 0.3
-"""Others that compute for this share of a wait explain it: on a loaded machine they get no more."""
-_ALWAYS = 0.9
+"""Others that compute for this share of a wait explain it."""
+_ALWAYS, _MOSTLY = 0.9, 0.6
 
 
 def counted(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bool) -> list[TimeSpent]:
@@ -37,21 +39,29 @@ def counted(profiles: Sequence[Profile], owners: Owners, seconds: float, serves:
     computing = [each for each in (*main, *others) if not each.is_waiting]
     beside = _seconds([each for each in others if not each.is_waiting])
 
-    def is_endless(spent: TimeSpent) -> bool:
-        return spent.seconds >= _ALWAYS * first.seconds
+    # Computing is measured in processor time, and takes longer than that on a crowded machine.
+    beside *= max(psutil.getloadavg()[0] / (psutil.cpu_count() or 1), 1)
+
+    def is_endless(spent: TimeSpent, share: float) -> bool:
+        """Like a heartbeat, it waits all the time, and not for a piece of work that it was handed."""
+        above = spent.calls[: len(spent.calls) - len(owners.callees(spent.calls))]
+        is_unasked = all(owners.is_own(each) or packages.starts_thread(each) for each in above)
+        return is_unasked and spent.seconds >= share * first.seconds
 
     joins: list[TimeSpent] = []
     direct: list[TimeSpent] = []
     for each in main:
         if each.is_waiting:
-            is_parked = is_endless(each) and (serves or beside > _BUSY * each.seconds)
+            is_parked = is_endless(each, _ALWAYS) and (serves or beside > _BUSY * each.seconds)
             (joins if is_parked or awaits_others(each) else direct).append(each)
     joined = min(_seconds(joins), first.seconds) if main else first.seconds
-    if len(profiles) > 1:
-        joined += max(seconds - first.seconds, 0)
+    if len(profiles) > 1 and first.seconds < seconds / 2:  # They ran one after another.
+        joined += seconds - first.seconds
     is_explained, left = beside > _BUSY * joined, max(joined - beside, 0)
     slow = [each for each in others if each.is_waiting and not awaits_others(each)]
-    slow = [each for each in slow if not (is_endless(each) and (is_explained or serves))]
+    asked = [each for each in slow if not is_endless(each, _MOSTLY)]
+    if is_explained or serves or _seconds(asked) > _BUSY * joined:
+        slow = asked
     if not (slow or is_explained or serves):
         slow = list(filter(is_own, joins))
     return [*computing, *_within(direct, first.seconds), *_within(slow, left)]

@@ -158,7 +158,9 @@ class Memory:
                 outermost = frame if frame.f_code.co_flags & 1 and name[0] != "<" else outermost
             elif name == "run_until_complete":
                 outermost = frame
-            elif (name == "<module>" and is_beneath and _is_imported(frame)) or (name in _RUNNER_SETUP and "_pytest" in file):
+            elif (name == "<module>" and is_beneath and _is_imported(frame)) or (
+                name in _RUNNER_SETUP and "_pytest" in file
+            ):
                 skipped = frame
         if skipped is None:
             self._end_skipping()

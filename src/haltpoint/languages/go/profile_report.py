@@ -9,7 +9,7 @@ from haltpoint.core.blind_spots import BlindSpot
 from haltpoint.core.profiles import Calls, Kept, Profile, Site, TimeSpent
 
 # Made for each `go` and `defer` statement, or a goroutine's floor.
-_GENERATED = re.compile(r"\.(go|defer)wrap\d+$|^runtime\.(goexit|main)$")
+_GENERATED = re.compile(r"\.(go|defer)wrap\d+$|^runtime\.(goexit|main|asyncPreempt)$")
 _FEWEST_LEAKED = 10
 IsOwn = Callable[[Site], bool]
 

@@ -212,7 +212,12 @@ class FlightRecorder(Profiler):
         if recording.exists() and recording.stat().st_size:
             java = jvm.java if jvm.java.has_compiler and (jvm.java.version or 0) >= 11 else self._jdk
             argv = [str(java.java), *jdi_build.QUICK_START, "-cp", str(self._classes)]
-            argv += ["haltpoint.profile.Reader", str(recording), str(rows), str((self._ended or 0) + _READ_SECONDS)]
+            argv += [
+                "haltpoint.profile.Reader",
+                str(recording),
+                str(rows),
+                str((self._ended or 0) + _READ_SECONDS),
+            ]
             done = await run(argv, env=environment(dict.fromkeys(jdi_build.OPTION_VARIABLES)))
             if not done.code:
                 ran_out = "java.lang.OutOfMemoryError" in self.host.printed_so_far(0)[1]
