@@ -19,7 +19,7 @@ FIRST, CHARACTERS = 3, 3_000
 
 
 def _is_fixed_place(case: Case, hot: dict[str, Any]) -> bool:
-    is_named = hot["function"].rpartition(".")[2] in case.functions
+    is_named = any(f".{hot['function']}".endswith(f".{each}") for each in case.functions)
     return hot["file"].endswith(case.file) and (is_named or hot["line"] in case.lines)
 
 

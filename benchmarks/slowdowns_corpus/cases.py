@@ -12,7 +12,7 @@ class Case:
     faulty: str
     fixed: str
     file: str
-    """How the path of the file that the fix changed ends."""
+    """How the path of the file that the fix changed ends. A jar has no files."""
     functions: tuple[str, ...]
     """Those in it whose cost the fix removed."""
     what: str = "time"
@@ -41,8 +41,8 @@ CASES = (
          ("yaml_parser_stale_simple_keys",)),
     Case("x-net", "formulas.go", "golang.org/x/net", "v0.32.0", "v0.33.0", "html/foreign.go",
          ("htmlIntegrationPoint",)),
-    Case("jsoup", "Rows.java", "org.jsoup:jsoup", "1.10.2", "1.10.3", "Element.java",
-         ("children", "nextElementSibling")),
+    Case("jsoup", "Rows.java", "org.jsoup:jsoup", "1.10.2", "1.10.3", "",
+         ("Element.children", "Element.nextElementSibling")),
 )
 # fmt: on
 

@@ -56,6 +56,16 @@ def test_a_functions_lines_add_up_and_recursion_is_folded(rank, at):
     assert (found.hot[0].path, found.hot[0].inside) == (["main app.py:2"], "parse")
 
 
+def test_a_function_that_is_the_whole_program_is_not_accused_of_spread_work(rank, at):
+    steps = [((at("report", 10 + n),), 0.5 - n / 100) for n in range(4)]
+    alone = rank(spent(*steps))
+    assert (
+        alone.verdict == "no line stands out: 100% is spread over `report` at app.py:10 and lines 11, 12, 13"
+    )
+    assert not alone.stands_out
+    assert rank(spent(*steps, ((at("other", 90),), 0.5))).stands_out
+
+
 def test_flat_and_short_profiles_accuse_nothing(rank, at):
     flat = rank(spent(*[((at(f"f{n}", n + 1),), 0.3) for n in range(6)]))
     assert flat.verdict.startswith("no line stands out")

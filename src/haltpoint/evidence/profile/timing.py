@@ -12,6 +12,7 @@ from haltpoint.evidence.profile.owners import IMPORT, Owners
 _LEAST_SECONDS, _LEAST_SAMPLES = 0.2, 15
 _MOST, _SOME, _LEAD = 0.45, 0.2, 1.8
 """A function stands out with `_MOST` of the time, or with `_SOME` and `_LEAD` times as much as the next."""
+_WHOLE, _SEVERAL, _NOTABLE = 0.9, 4, 0.05
 
 
 def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bool) -> Ranking:
@@ -60,12 +61,24 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
         named = [(lines.shortened(e[0].site.function, 50), total_of(e) / total) for e in functions[:3]]
         summary = f"by function: {', '.join(f'{name} {share:.0%}' for name, share in named)}; {summary}"
         return Ranking(f"no line stands out: no function has more than {top:.0%}", False, hot, summary)
+    if _is_whole_work(functions[0], charges):
+        spread = f"{top:.0%} is spread over {lines.function_at(functions[0], owners)}"
+        return Ranking(f"no line stands out: {spread}", False, hot, summary)
     verdict = _function_share(functions[0], total, owners)
     if second >= 0.3:
         verdict += f"; {_function_share(functions[1], total, owners)}"
     if elsewhere > 2 * total:
         verdict += f"; but that is of only {total:.1f} s, and {elsewhere:.1f} s went outside this code"
     return Ranking(verdict, True, hot, summary)
+
+
+def _is_whole_work(function: Sequence[Charge[TimeSpent]], charges: Sequence[Charge[TimeSpent]]) -> bool:
+    """Whether all the work is under it, and shared by several of its lines. Its share then says nothing."""
+    total, named = total_of(charges), function[0].site[:2]
+    if function[0].amount >= _MOST * total or sum(e.amount >= _NOTABLE * total for e in function) < _SEVERAL:
+        return False
+    stacks = (each for line in charges for each in line.items)
+    return sum(e.seconds for e in stacks if any(site[:2] == named for site in e.calls)) >= _WHOLE * total
 
 
 def _waited(line: Charge[TimeSpent]) -> float:
