@@ -15,7 +15,8 @@ import jdk.jfr.Recording;
  * nothing, leaves build tools out, and can collect the garbage before it asks what is alive.
  *
  * <p>In the run's folder, PID.began says that it records, PID.ask asks for the recording, PID.jfr is that,
- * and PID.done says that the asking was answered. PID.failed says why there is none.
+ * and PID.done says that the asking was answered. PID.failed says why there is none. PID.paths has the
+ * latest class path.
  */
 public final class Recorder implements Runnable {
     private static final int TICK_MS = 10;
@@ -89,11 +90,17 @@ public final class Recorder implements Runnable {
     @Override
     public void run() {
         java.io.File asked = file("ask").toFile();
+        String classPath = "";
         Runtime runtime = Runtime.getRuntime();
         long began = now(), due = isMemory ? 50 : 4000, nextSnapshot = runtime.maxMemory() / 4;
         while (true) {
             try {
                 Thread.sleep(TICK_MS);
+                // Surefire starts from a jar that it removes, and sets the tests' class path later.
+                if (!classPath.equals(System.getProperty("java.class.path", ""))) {
+                    classPath = System.getProperty("java.class.path", "");
+                    Files.writeString(file("paths"), classPath);
+                }
                 if (asked.exists()) {
                     if (isMemory) census.stop();
                     recording.stop();

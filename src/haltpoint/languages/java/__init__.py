@@ -81,11 +81,9 @@ class Java(Language):
     async def source_folders(self) -> Sequence[Path]:
         return _source_folders(self.target, self.root)
 
-    def short_path(self, file: str) -> str:
-        path = Path(file)
-        if not path.is_relative_to(folder := sources.published_folder()):
-            return file
-        return f"{path.relative_to(folder).parts[0]}/…/{path.name}"
+    def short_path(self, path: str) -> str:
+        folder = sources.published_folder()
+        return Path(path).relative_to(folder).as_posix() if Path(path).is_relative_to(folder) else path
 
     def is_runtime(self, frame: StackFrame) -> bool:
         return self.is_library(frame)

@@ -107,7 +107,7 @@ def _extracted(jar: Path, entry: str) -> Path:
 
 
 def _jars(class_path: Sequence[Path]) -> list[Path]:
-    """With those that their manifests name: Surefire starts tests from a jar that holds nothing else."""
+    """With those that their manifests name."""
     jars = [jar for e in class_path for jar in (e.parent.glob("*.jar") if e.name == "*" else [e])]
     for jar in list(jars):
         with contextlib.suppress(OSError, zipfile.BadZipFile, KeyError), zipfile.ZipFile(jar) as opened:

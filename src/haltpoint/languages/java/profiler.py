@@ -240,6 +240,8 @@ def _described(file: Path) -> _Jvm | None:
     if len(lines) < 4:
         return None
     home, cwd, class_path, command = lines[:4]
+    with contextlib.suppress(OSError):
+        class_path = file.with_suffix(".paths").read_text(encoding="utf-8", errors="replace") or class_path
     places = [Path(cwd), *(Path(cwd, word) for word in command.split() if word.endswith(".java"))]
     paths = [Path(cwd, each) for each in class_path.split(os.pathsep)]
     label = os.path.basename(command.partition(" ")[0])

@@ -11,6 +11,7 @@ public class Slow {
         return seen.size();
     }
     public static void main(String[] args) throws Exception {
+        if (args.length > 1) System.out.println("ready");
         switch (args[0]) {
             case "time" -> {
                 ExecutorService pool = Executors.newFixedThreadPool(4);
