@@ -26,7 +26,7 @@ from . import endings
 from .allocations import Origins, Stack
 
 Roots = list[tuple[str, object]]
-_WIDTH, _ENOUGH, _MAX_OBJECTS, _MAX_STEPS = 1_500, 40, 400_000, 7
+_WIDTH, _ENOUGH, _MAX_OBJECTS, _MAX_STEPS = 1_000, 40, 400_000, 7
 _CONTAINERS = (OrderedDict, dict, list, tuple, set, frozenset, deque)
 _NOT_ENTERED = frozenset(map(id, (ModuleType, CodeType)))
 _module_names = vars(ModuleType)["__dict__"].__get__

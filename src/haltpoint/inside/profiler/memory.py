@@ -19,9 +19,9 @@ from . import allocations, chains, endings, stillness
 from .allocations import Stack
 from .census import WALL_PER_CPU, Census, Counting
 
-_TICK, _MAX_COUNTS, _SEARCH_SECONDS, _MIDWAY_SECONDS = 0.004, 16, 1.1, 0.2
-_CREDIT, _REFILL, _PAUSED_PER_TRACED = 0.4, 0.15, 4
-"""Everything is traced until that has used up some seconds of CPU, which come back as time passes."""
+_TICK, _MAX_COUNTS, _SEARCH_SECONDS, _MIDWAY_SECONDS = 0.004, 16, 1.1, 0.3
+_CREDIT, _REFILL, _PAUSED_PER_TRACED = 0.3, 0.5, 4
+"""Everything is traced until that has used up some seconds of CPU, which come back while the program waits."""
 _THINNING_BYTES, _MAX_OWN_BYTES, _NOTABLE_BYTES, _BLOCK_BYTES = 4 << 20, 64 << 20, 128 << 10, 64
 _RUNNER_SETUP = ("_prepareconfig", "pytest_collection")
 _DEFINITION = re.compile(rb"(\s*)(?:(?:async\s+)?(?:def|class)\s+(\w+)|[^\s#)\]}'\"])")
@@ -52,6 +52,7 @@ class Memory:
         self._unwound: tuple[Census, _Outermost, int] | None = None
         self._last: Census | None = None
         self._notes: list[str] = []
+        self._held, self._midway = 0.0, stillness.OnMainThread(self._search_midway)
         self._is_over = self._was_sampled = False
 
     def start(self) -> None:
@@ -88,16 +89,17 @@ class Memory:
         return self._own[file]
 
     def _now(self) -> float:
-        return monotonic() - self._started
+        """Without the time that we held the program for."""
+        return monotonic() - self._started - self._held
 
     def _run(self) -> None:
         try:
             while not self._is_over and self._main in sys._current_frames():
-                wall, used = monotonic(), process_time() - thread_time()
+                wall, used = self._now(), process_time() - thread_time()
                 sleep(_TICK)
                 with self._lock:
                     if not self._is_over and allocations.is_tracing():
-                        self._tick(monotonic() - wall, process_time() - thread_time() - used)
+                        self._tick(self._now() - wall, process_time() - thread_time() - used)
         except Exception as error:
             self._notes.append(f"Measuring failed after {self._now():.1f} s ({error!r}).")
 
@@ -106,7 +108,8 @@ class Memory:
         if self._skipped_from is not None:
             pass
         elif not counting.is_sampled:
-            self._credit = min(self._credit + wall * _REFILL - used, _CREDIT)
+            used = min(used, wall)  # The rest was our own work on the program's thread.
+            self._credit = min(self._credit - used + (wall * _REFILL if used < wall / 10 else 0), _CREDIT)
             if self._credit < 0 and self._tracer.can_pause:
                 self._count()
                 counting.is_sampled = self._was_sampled = True
@@ -121,7 +124,7 @@ class Memory:
             before = thread_time()
             self._counts.append(self._count())
             is_costly = thread_time() - before > self._interval / 8
-            if len(self._counts) == _MAX_COUNTS or (is_costly and len(self._counts) % 2 == 0):
+            if len(self._counts) == _MAX_COUNTS or (is_costly and len(self._counts) >= 6):
                 self._counts, self._interval = self._counts[1::2], self._interval * 2
         self._look_midway()
         if self._tracer.is_ours and allocations.own_bytes() > _MAX_OWN_BYTES:
@@ -211,6 +214,13 @@ class Memory:
         if self._unwound and self._unwound[1] is function and self._level < self._unwound[2] / 2:
             self._unwound = None
         elif self._is_worth_a_look(function, 1.6):
+            self._midway.ask()
+
+    def _search_midway(self) -> None:
+        with self._lock:
+            function = self._outermost
+            if self._is_over or function is None or not self._is_running(function):
+                return
             census = self._explain([], _MIDWAY_SECONDS)
             chain = next((census.chains[each] for each in census.amounts if each in census.chains), "")
             holder = re.search(r"\(local of (\S+)\)", chain)
@@ -222,9 +232,11 @@ class Memory:
     def _alone(self, seconds: float) -> Iterator[None]:
         with stillness.held(seconds):
             self._tracer.pause(True)
+            began = monotonic()
             try:
                 yield
             finally:
+                self._held += monotonic() - began
                 self._tracer.reset_peak()
                 self._resume()
 

@@ -7,6 +7,7 @@ import gc
 import sys
 from collections.abc import Callable, Iterator
 
+from ..hidden import signals_blocked
 from ..interpreter import HAS_MEMORY
 
 _blink: Callable[[], object] = bool
@@ -15,6 +16,38 @@ if HAS_MEMORY:
     import ctypes
 
     _blink = ctypes.CFUNCTYPE(ctypes.c_int)(("Py_IsInitialized", ctypes.pythonapi))
+    _add_pending = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.py_object)(
+        ("Py_AddPendingCall", ctypes.pythonapi)
+    )
+    _IS_TRUE = ctypes.cast(ctypes.pythonapi["PyObject_IsTrue"], ctypes.c_void_p)
+
+
+class OnMainThread:
+    """Has the main thread do a job between two of its instructions, as it runs a signal's handler."""
+
+    def __init__(self, job: Callable[[], None]) -> None:
+        self._job, self._is_due = job, False
+
+    def ask(self) -> None:
+        if HAS_MEMORY and not self._is_due:
+            self._is_due = True
+            _asked.add(self)
+            self._is_due = _add_pending(_IS_TRUE, self) == 0
+
+    def __bool__(self) -> bool:
+        # Unlike a ctypes callback, this lets the error of a signal's handler reach the program.
+        try:
+            with signals_blocked(), contextlib.suppress(Exception):
+                self._job()
+        except RecursionError:
+            pass
+        finally:
+            self._is_due = False
+        return False
+
+
+_asked: set[OnMainThread] = set()
+"""The interpreter's queue holds no reference."""
 
 
 @contextlib.contextmanager
