@@ -11,7 +11,7 @@ const MB = 2 ** 20;
 const [SAMPLE_BYTES, MAX_READINGS, COST_SHARE] = [8192, 12, 0.25];
 const [MIN_GROWTH, EARLY_GROWTH, QUICK_HEAP, MAX_HEAP] = [MB / 4, 12 * MB, 32 * MB, 150 * MB];
 const LOADS = /^node:internal\/(modules|bootstrap|main)\//;
-let [readings, step, due, peak] = [[], 0.04, 0.04, 0];
+let [readings, step, due, peak] = [[], 0.02, 0.02, 0];
 let run, before, snapshotAt;
 
 function start(given) {

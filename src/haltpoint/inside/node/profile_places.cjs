@@ -10,6 +10,7 @@ const { Script, isLibrary, pathOf } = require("./scripts.cjs");
 
 const [LEAF, MAX_SIGHTINGS, NAME_COLUMNS] = [-1, 20000, 24];
 const OWN_WORK = /^haltpoint:|[\\/]profile(r|_pulse|_time|_memory|_places)\.cjs$/;
+const WRAPPER = /^(apply|construct)$/;
 const plainLoader = Module._extensions[".js"];
 const [frames, frameIds, byLine, scripts, sightings] = [[], new Map(), new Map(), new Map(), new Map()];
 let run, readStack;
@@ -33,7 +34,7 @@ function frameId({ functionName: name, url, lineNumber, columnNumber }) {
     const path = pathOf(url);
     const isOurs = path?.startsWith(__dirname) || path?.startsWith(run.config.folder);
     const frame = { name, url, path, lineNumber, columnNumber, id: frames.length, isWanted: isWanted(path) };
-    frameIds.set(key, isOwnWork(url) ? null : isOurs ? undefined : frames.push(frame) - 1);
+    frameIds.set(key, isOwnWork(url) || (isOurs && !WRAPPER.test(name)) ? null : isOurs ? undefined : frames.push(frame) - 1);
     const line = `${path ?? url}:${lineNumber}`;
     if (!isOurs) byLine.set(line, [...(byLine.get(line) ?? []), frame]);
   }
@@ -51,7 +52,8 @@ function stack() {
     {},
     "haltpoint:stack",
   );
-  return readStack().filter(([url]) => url && !url.startsWith("haltpoint:") && !url.startsWith(__dirname));
+  const sites = readStack(); // It is text while the program is itself formatting a stack.
+  return (Array.isArray(sites) ? sites : []).filter(([url]) => url && !url.startsWith("haltpoint:") && !url.startsWith(__dirname));
 }
 
 function sight(sites = stack()) {
@@ -114,11 +116,27 @@ function original(path, lineNumber, columnNumber) {
 }
 
 /** The source's line for a whole generated line: 0 if it has none, and LEAF if it has several. */
-function lineOf({ path }, line) {
-  const row = scripts.get(path)?.map?.rows()[line - 1];
-  const lines = [...new Set(row?.map((each) => each.line))];
-  if (lines.length > 1) return Math.max(...lines) - Math.min(...lines) > 1 ? LEAF : lines[0];
-  return line && original(path, line - 1, 0)[1];
+function lineOf(frame, line) {
+  const row = scripts.get(frame.path)?.map?.rows()[line - 1] ?? [];
+  if (row.some((each) => Math.abs(each.line - row[0].line) > 1)) return LEAF;
+  return line && lineIn(frame, line - 1, 0);
+}
+
+/** 0 unless the place is in the function's own source file. */
+function lineIn(frame, lineNumber, columnNumber) {
+  const [file, line] = original(frame.path, lineNumber, columnNumber);
+  return file === frame.place[0] ? line : 0;
+}
+
+/** `[name, file, first line]`. A module's top level, with any wrapper, has no name and begins at line 1. */
+function describeFrame(frame) {
+  const { name, path, lineNumber, columnNumber } = frame;
+  const map = scripts.get(path)?.map;
+  const isWrapper = !name || name === "Object.<anonymous>";
+  const isTop = map && isWrapper && !lineNumber && columnNumber <= (map.rows()[0][0]?.generated ?? Infinity);
+  if (isTop) frame.place = map.sources.length === 1 ? [map.sources[0], 1] : [path, 0];
+  else frame.place = original(path, lineNumber, columnNumber);
+  return [isTop ? "" : name, ...frame.place];
 }
 
 /** A stack trace has a function begin at its keyword, and a profile at its parameters. */
@@ -132,17 +150,17 @@ function frameOf([url, name, row, column]) {
 /** `frames` are `[name, file, first line]`. `sightings` are `[caller, callee or LEAF, line, count]`. */
 function describe() {
   findScripts(frames.map((each) => each.path));
+  const described = frames.map((each) => (each.described ??= describeFrame(each)));
   const seen = [];
   for (const each of sightings.values()) {
     each.caller ??= frameOf(each.site);
     each.called ??= each.callee ? frameOf(each.callee) : LEAF;
     if (each.caller === undefined || each.called === undefined) continue;
-    each.line ??= original(frames[each.caller].path, ...each.site.slice(4))[1];
+    each.line ??= lineIn(frames[each.caller], ...each.site.slice(4));
     seen.push([each.caller, each.called, each.line, each.count]);
   }
-  for (const each of frames) each.place ??= original(each.path, each.lineNumber, each.columnNumber);
   const wanted = frames.filter((each) => each.isWanted).map((each) => each.id);
-  return { wanted, frames: frames.map((each) => [each.name, ...each.place]), sightings: seen };
+  return { wanted, frames: described, sightings: seen };
 }
 
 module.exports = { describe, frameId, frames, here, install, lineOf, sight };

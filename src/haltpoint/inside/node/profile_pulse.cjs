@@ -6,14 +6,14 @@ const threads = require("node:worker_threads");
 
 const KEY = Symbol.for("haltpoint.profile");
 const [TICK_MS, PATIENCE_MS] = [20, 1000];
-const [STOPPED, POSTING, PENDING, FLUSHED] = [0, 1, 2, 3];
+const [STOPPED, POSTING, PENDING, FLUSHED, STARTED] = [0, 1, 2, 3, 4];
 const call = (reason) => ({
   expression: `globalThis[Symbol.for("haltpoint.profile")]?.("${reason}")\n//# sourceURL=haltpoint:pulse`,
   silent: true,
 });
 
 function install({ config, session, post }, act, end) {
-  const flags = threads.getEnvironmentData(KEY.description) ?? new Int32Array(new SharedArrayBuffer(16));
+  const flags = threads.getEnvironmentData(KEY.description) ?? new Int32Array(new SharedArrayBuffer(20));
   const workers = new Map();
   const tell = (sessionId, reason) => {
     const message = JSON.stringify({ id: 1, method: "Runtime.evaluate", params: call(reason) });
@@ -59,6 +59,8 @@ function install({ config, session, post }, act, end) {
   const watcher = new threads.Worker(__filename, options).on("error", () => {});
   watcher.unref();
   own = watcher.threadId;
+  // Growth shows only between readings, and a short program may be over before the thread has started.
+  if (config.what === "memory" && !config.is_attached) Atomics.wait(flags, STARTED, 0, PATIENCE_MS);
   if (!config.is_attached) threads.setEnvironmentData(KEY.description, flags);
   session.on("NodeWorker.attachedToWorker", ({ params: { sessionId, workerInfo } }) => {
     const id = Number(/\d+/.exec(workerInfo.title)?.[0] ?? workerInfo.workerId);
@@ -73,6 +75,8 @@ function install({ config, session, post }, act, end) {
 function beat({ folder, flags, is_attached, seconds }) {
   const { Session } = require("node:inspector");
   const [flush, deadline] = [`${folder}/${process.pid}.flush`, Date.now() + 1000 * (seconds + 30)];
+  Atomics.store(flags, STARTED, 1);
+  Atomics.notify(flags, STARTED);
   // Uneven steps do not fall in with a rhythm of the program's.
   while (Atomics.wait(flags, STOPPED, 0, TICK_MS * (0.5 + Math.random())) === "timed-out") {
     if (Atomics.load(flags, PENDING)) continue;

@@ -36,13 +36,15 @@ function add({ nodes, samples: taken, timeDeltas }) {
       if (at.frame === undefined) at.frame = places.frameId(at.callFrame);
       if (at.frame !== undefined) calls.push(at.frame);
     }
-    if (calls.includes(null) || !calls.length) continue;
+    if (calls.includes(null) || node.frame === undefined) continue;
+    let running = node;
+    while (running.parent && !running.callFrame.url) running = running.parent;
     if (stacks.size > MAX_STACKS) {
       const own = Math.max(0, calls.findIndex((each) => places.frames[each].isWanted));
       calls = calls.filter((_, depth) => depth === 0 || depth === own || depth === own - 1);
     }
     calls.reverse();
-    const ticks = node.positionTicks ?? [{ line: 0, ticks: 1 }];
+    const ticks = (running.frame !== undefined && node.positionTicks) || [{ line: 0, ticks: 1 }];
     const total = ticks.reduce((sum, each) => sum + each.ticks, 0);
     for (const { line, ticks: count } of ticks) {
       const key = `${calls}:${line}`;

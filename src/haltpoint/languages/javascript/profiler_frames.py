@@ -65,6 +65,11 @@ class Frames:
     def is_wanted(self, frame: int) -> bool:
         return frame in self._wanted
 
+    def can_run(self, frame: int, line: int) -> bool:
+        """V8 may give a function the line of another that was inlined into it."""
+        own = self.all[frame].lines if self.is_wanted(frame) else {}
+        return not self.all[frame].is_header(line) and (not own or min(own) <= line <= max(own))
+
     def lines(self, caller: int, callee: int) -> Counter[int]:
         """How often each line was seen to make a call. Failing that, the only line that names the callee."""
         seen = self._seen[caller, callee]

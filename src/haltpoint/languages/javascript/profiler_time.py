@@ -20,7 +20,7 @@ def add(profile: Profile, report: Json, thread: str) -> None:
     for calls, inner, line, seconds in report["time"]:
         sites = frames.sites(calls)
         own = max((depth for depth, each in enumerate(calls) if frames.is_wanted(each)), default=-1)
-        if inner >= 0 and line > 0 and not frames.all[calls[inner]].is_header(line):
+        if inner >= 0 and line > 0 and frames.can_run(calls[inner], line):
             sites[inner] = sites[inner]._replace(line=line)
         # The user's innermost function is the one that is charged, and so its time is shared among its lines.
         lines: Counter[int] = Counter({sites[own].line: 1})
