@@ -3,6 +3,8 @@
 const { readFileSync } = require("node:fs");
 
 const [MIN_BYTES, MIN_ITEMS, MAX_HOLDERS, MAX_LINKS] = [100000, 8, 12, 6];
+// What comes before these says nothing of the program.
+const ROOT = /^(topLevel|timerListMap|execution_async_resources)$/;
 const { snapshot, nodes, edges, strings } = JSON.parse(readFileSync(process.argv[2], "utf8"));
 const { node_fields: fields, node_types: [nodeTypes], edge_types: [edgeTypes] } = snapshot.meta;
 const [width, sizeAt, countAt] = [fields.length, fields.indexOf("self_size"), fields.indexOf("edge_count")];
@@ -64,26 +66,48 @@ function title(node) {
   return typeOf(node).endsWith("string") ? "string" : nameOf(node).split(" ")[0].slice(0, 40);
 }
 
+// A variable's name, for a value that was first found on a stack.
+const variables = new Map();
+for (let edge = 0; edge < edges.length; edge += 3) {
+  const node = edges[edge + 2] / width;
+  if (bytes[node] >= MIN_BYTES && kindOf(edge) === "context") variables.set(node, labelOf(edge));
+}
+
+/** The `links` to show, and the `names` of the variables and properties among them. Undefined for our own data. */
 function chain(node) {
   const path = [];
   for (let at = node; at; at = parent[at]) path.unshift(at);
-  let [links, names] = [[], []];
-  for (const at of path) {
-    const [label, kind, from] = [labelOf(via[at]), kindOf(via[at]), parent[at]];
-    if (label.includes("haltpoint")) {
-      [links, names] = [[], []];
-      if (!path.some((each) => labelOf(via[each]) === "topLevel")) return undefined;
-    } else if (label === "topLevel") [links, names] = [[], []];
-    else if ((kind === "context" || kind === "property") && !/^_idle(Next|Prev)$/.test(label)) {
-      const name = label.replace(/^<symbol (.*)>$/, "[$1]").slice(0, 40);
-      if (name === names.at(-1)) continue;
+  const labels = path.map((at) => labelOf(via[at]));
+  const start = labels.findLastIndex((each) => ROOT.test(each)) + 1;
+  if (labels.slice(start).some((each) => each.includes("haltpoint"))) return undefined;
+  const [links, names] = [[], []];
+  for (const at of path.slice(start)) {
+    const kind = kindOf(via[at]);
+    const isNamed = /context|property/.test(kind) && !/^_idle(Next|Prev)$/.test(labelOf(via[at]));
+    const label = isNamed ? labelOf(via[at]) : !links.length && variables.get(at);
+    const name = label && label.replace(/^<symbol (.*)>$/, "[$1]").slice(0, 40);
+    if (name && name !== names.at(-1)) {
       names.push(name);
-      if (kind === "property" && links.length && !links.at(-1).startsWith("closure")) links[links.length - 1] += `.${name}`;
-      else links.push(name);
-    } else if (isValue(at) && !(typeOf(from) === "synthetic" && /^global|^Object \//.test(nameOf(at))) && at !== node) links.push(title(at));
+      if (kind === "property" && links.length) links.at(-1).push(name);
+      else links.push([name]);
+    } else if (!name && isValue(at) && at !== node && title(at) !== links.at(-1)?.[0]) {
+      if (links.length || !/^global|^Object \//.test(nameOf(at))) links.push([title(at)]);
+    }
   }
-  const short = links.map((each) => each.split(".")).map((each) => (each.length > 4 ? [each[0], "…", ...each.slice(-2)] : each).join("."));
-  return { links: short.length > MAX_LINKS ? [short[0], "…", ...short.slice(2 - MAX_LINKS)] : short, names };
+  const cut = (all, most) => (all.length > most ? [all[0], "…", ...all.slice(2 - most)] : all);
+  return { links: cut(links.map((each) => cut(each, 4).join(".")), MAX_LINKS), names };
+}
+
+/** The variable through which a closure, or a timer's, holds the most. */
+function captured(node) {
+  const below = (at) => [...outgoing(at)].filter(([, each]) => parent[each] === at);
+  for (let depth = 0; depth < MAX_LINKS; depth++) {
+    const [edge, next] = below(node).sort(([, one], [, other]) => bytes[other] - bytes[one])[0] ?? [];
+    if (next === undefined) break;
+    if (kindOf(edge) === "context") return [labelOf(edge)];
+    node = next;
+  }
+  return [];
 }
 
 // A holder is where the memory spreads out: none of its parts has half of it. In a linked list, it is the head.
@@ -121,7 +145,8 @@ const described = holders.flatMap((node) => {
   const isList = heads.has(node);
   const length = isList ? undefined : (lengthOf(node) ?? item?.count);
   const own = isList ? `a linked list of ${title(node)}` : title(node) + (length ? `[${length.toLocaleString("en")}]` : "");
-  const text = [...found.links, own, ...(item && !isList ? [item.name] : [])].join(" -> ");
+  const held = item && !isList && item.name.startsWith("closure") ? captured(item.node) : [];
+  const text = [...found.links, own, ...(item && !isList ? [item.name] : []), ...held].join(" -> ");
   const kind = isList ? title(node) : (item?.name ?? "");
   return { text, names: found.names, item: kind, objects: length, bytes: bytes[node], native: native[node] };
 });

@@ -36,7 +36,7 @@ function start(config) {
     return; // The run is over, or Node's permission model forbids it.
   }
   const [notes, unseen] = [new Set(), new Set()];
-  let [began, isOver, isBusy] = [clock(), false, false];
+  let [began, isOver, isBusy] = [clock(), false, true];
   const seconds = () => Number(clock() - began) / 1e9;
   const run = { config, session, post, seconds, name, notes };
   const profiler = config.what === "time" ? require("./profile_time.cjs") : require("./profile_memory.cjs");
@@ -80,6 +80,7 @@ function start(config) {
   }
   began = clock();
   profiler.start(run);
+  isBusy = false;
   forgetModules(config.folder);
 }
 

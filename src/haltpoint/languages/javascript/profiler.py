@@ -20,7 +20,7 @@ from haltpoint.process.hooks import Hook
 from haltpoint.process.run import run
 from haltpoint.process.spawn import Process
 
-_ANSWER_SECONDS, _SNAPSHOT_SECONDS, _FINISH_SECONDS = 2.5, 4.5, 7.0
+_ANSWER_SECONDS, _SNAPSHOT_SECONDS, _FINISH_SECONDS = 3.0, 5.5, 7.5
 _POLL_SECONDS = 0.02
 
 
@@ -83,6 +83,7 @@ class NodeProfiler(Profiler):
                 profiler_time.add_blocked(profile, blocked, asked_at, name)
             if report.get("state") not in ("end", "flush", "snapshot"):
                 how = "did not answer" if process_id in running else "ended abruptly"
+                how = "was waiting for a child" if blocked else how
                 text = f"{name or 'the main thread'} of Node's process {process_id} {how}"
                 text += f", and has no samples after its first {report.get('seconds', 0):.1f} s"
                 profile.blind_spots.append(BlindSpot("end", text))

@@ -94,7 +94,14 @@ def add(profile: Profile, report: Json, holders: list[Json] | None) -> None:
         )
         used.append(holder)
     grown = size + sum(each[1] for each in rows if each[0])
-    if known and known[0] not in used and known[0]["bytes"] > max(_MB, 0 if is_early else grown / 3):
+    totals = [each for _, each in report["in_use"]]
+    is_growing = totals[-1] > 1.1 * totals[len(totals) // 2 - 1]
+    if (
+        is_growing
+        and known
+        and known[0] not in used
+        and known[0]["bytes"] > max(_MB, 0 if is_early else grown / 3)
+    ):
         profile.notes.append(
             f"The largest holder, of {known[0]['bytes'] / _MB:.1f} MB: {known[0]['text']}{when}."
         )

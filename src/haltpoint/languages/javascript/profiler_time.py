@@ -24,9 +24,10 @@ def add(profile: Profile, report: Json, thread: str) -> None:
             sites[inner] = sites[inner]._replace(line=line)
         # The user's innermost function is the one that is charged, and so its time is shared among its lines.
         lines: Counter[int] = Counter({sites[own].line: 1})
-        if own >= 0 and (own != inner or line == LEAF):
+        is_regex = not line and sites[-1].function.startswith("RegExp: ")  # Its ticks have no line.
+        if own >= 0 and (own != inner or line == LEAF or is_regex):
             lines = frames.lines(calls[own], LEAF if own == inner else frames.callee(calls, own))
-            rough += seconds if own == inner else 0
+            rough += seconds if own == inner and line == LEAF else 0
         for each, count in lines.items():
             sites[own] = sites[own]._replace(line=each)
             share = seconds * count / lines.total()

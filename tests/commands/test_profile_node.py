@@ -1,0 +1,97 @@
+"""Profiles of Node's programs."""
+
+import subprocess
+
+import psutil
+import pytest
+
+from tests.support import needs
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def run(ask, write):
+    needs.program("node")
+
+    async def on(source, **given):
+        return await ask("profile", program=write("app.js", source), **given)
+
+    return on
+
+
+def marked(answer, name):
+    """The hot line that has a mark."""
+    with open("app.js", encoding="utf-8") as file:
+        line = next(at for at, text in enumerate(file, 1) if f"mark: {name}" in text)
+    return next(each for each in answer["hot"] if each.get("line") == line)
+
+
+async def test_a_regex_that_never_ends_is_found_at_the_timeout(run):
+    source = """
+        function check(text) {
+          const whole = text + "!";
+          return /^(a+)+$/.test(whole); // mark: regex
+        }
+        check("a".repeat(60));
+        """
+    answer = await run(source, timeout_ms=2000)
+    assert marked(answer, "regex") is answer["hot"][0]
+
+
+async def test_a_killed_worker_and_a_wait_are_charged_to_their_lines(run):
+    source = """
+        const { Worker, isMainThread, parentPort } = require("node:worker_threads");
+        function spin() {
+          parentPort.postMessage("ready");
+          for (let n = 0; ; ) n += Math.sqrt(n + 1); // mark: spin
+        }
+        function stop(worker) {
+          Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400); // mark: wait
+          worker.terminate().then(() => process.exit(0));
+        }
+        if (!isMainThread) spin();
+        const worker = new Worker(__filename).on("message", () => stop(worker));
+        """
+    answer = await run(source)
+    assert not marked(answer, "spin").get("is_waiting")
+    assert marked(answer, "wait")["is_waiting"]
+    assert not answer.get("unseen") and not answer.get("output")
+
+
+async def test_what_stayed_has_its_line_and_its_holder_and_garbage_is_left_out(run):
+    source = """
+        const seen = new Map();
+        class Order { lines = new Array(100).fill(0); }
+        function total() {
+          return new Array(1000).fill(0).length;
+        }
+        function handle(id) {
+          total();
+          seen.set(id, new Order());
+        }
+        for (let id = 0; id < 5000; id++) handle(id);
+        """
+    answer = await run(source, what="memory")
+    assert answer["hot"][0]["kept_by"] == "seen -> Map[5,000] -> Order"
+    assert "total" not in [each["function"] for each in answer["hot"]]
+
+
+async def test_a_running_process_is_profiled_and_its_inspector_closed_again(ask, write):
+    source = """
+        function spin() {
+          console.log("ready");
+          for (let n = 0; ; ) n += Math.sqrt(n + 1); // mark: spin
+        }
+        spin();
+        """
+    needs.program("node")
+    command = ["node", "--inspect-port=0", write("app.js", source)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        try:
+            process.stdout.readline()
+            answer = await ask("profile", process_id=process.pid, timeout_ms=1000)
+            assert marked(answer, "spin")["share"] > 0.5
+            assert not psutil.Process(process.pid).net_connections("tcp")
+        finally:
+            process.kill()
