@@ -42,11 +42,11 @@ class NativeProfiler(Profiler):
 
     async def launch(self, target: Launch) -> Process:
         assert target.program
-        env = {**target.environment(), MARK: str(self.request.folder)}
+        env = target.environment()
         if not self._for_time:
             self._library = await leaks.library_for(target.program)
             env = leaks.with_options(env, self.request.folder, self._library)
-        watcher = self._watch(env[MARK])
+        watcher = self._watch("")
         argv = [str(target.program), *target.args]
         process = await self.host.start_program(argv, target.cwd, env, "terminal")
         self._launched = process.pid, str(target.program)

@@ -20,7 +20,7 @@ _PARENT, _EXIT_SIGNAL = 1, 35
 
 
 class Watcher:
-    """Watches the processes that it is given, and those whose variable `MARK` holds `mark`."""
+    """Watches a given process, or those whose variable `MARK` holds `mark`, and new ones' children."""
 
     def __init__(self, processor: Processor, mark: str, wants: Callable[[str], bool], for_time: bool) -> None:
         self._processor, self._mark, self._wants, self._for_time = processor, mark, wants, for_time
@@ -62,22 +62,25 @@ class Watcher:
         now, newest = time.monotonic(), read("/proc/loadavg").split()[-1]
         if newest != self._newest:
             self._newest, self._changed = newest, now
-        if not self._mark or now - self._changed > _YOUNG_SECONDS:
+        if not all(self._given.values()) or now - self._changed > _YOUNG_SECONDS:
             return
         self._seen = {name: self._seen.get(name, now) for name in os.listdir("/proc")}
         for name, since in self._seen.items():
             # A new process has its parent's variables until it starts its own program.
             if now - since < _YOUNG_SECONDS and name.isdigit() and int(name) not in self._followed:
                 with contextlib.suppress(OSError):
-                    if self._is_ours(int(name)) and self._mark in read(f"/proc/{name}/environ"):
+                    if self._is_ours(int(name)):
                         self._followed[int(name)] = "", None
 
     def _is_ours(self, process_id: int) -> bool:
         if _status(process_id)[_EXIT_SIGNAL] == "0":  # Such is LeakSanitizer's helper, which is no program.
             return False
-        while process_id > 1 and process_id != os.getpid() and process_id not in self._followed:
-            process_id = int(_status(process_id)[_PARENT])
-        return process_id > 1 or os.getpid() == 1
+        ancestor = process_id
+        while ancestor not in (0, os.getpid()) and ancestor not in self._followed:
+            ancestor = int(_status(ancestor)[_PARENT])
+        if ancestor in self._followed:
+            return True
+        return bool(ancestor and self._mark) and self._mark in read(f"/proc/{process_id}/environ")
 
     def _look(self, process_id: int) -> None:
         program, sampled = self._followed[process_id]
