@@ -9,6 +9,7 @@ from __future__ import annotations
 import _tracemalloc
 import sys
 from collections.abc import Callable
+from gc import get_referents, is_tracked
 from typing import Any
 
 from .. import guarded
@@ -78,18 +79,30 @@ class Origins:
         is_shifted = sys.version_info[:2] == (3, 11) and _flags(kind) & _MANAGED_DICT
         return bool(_stack_at and is_shifted), _stack_at and items, measure
 
+    def _layout_of(self, kind: type) -> tuple[bool, tuple[int, int] | None, Any]:
+        return self._layouts.get(id(kind)) or self._layouts.setdefault(id(kind), self._layout(kind))
+
+    def of_itself(self, value: object) -> Stack | None:
+        is_shifted = self._layout_of(type(value))[0]
+        return _stack_at(0, id(value) - 32) if is_shifted else _stack_of_object(value)
+
     def of(self, value: object) -> list[tuple[Stack, int]]:
         """Each traced block's stack, and roughly its size."""
-        kind = type(value)
-        layout = self._layouts.get(id(kind)) or self._layouts.setdefault(id(kind), self._layout(kind))
-        is_shifted, items, measure = layout
-        own = _stack_at(0, id(value) - 32) if is_shifted else _stack_of_object(value)
+        _, items, measure = self._layout_of(type(value))
+        own = self.of_itself(value)
         if not items:
-            return [(own, measure(value) + 16)] if own else []
+            return [(own, measure(value) + _overhead(value))] if own else []
         found = [(own, 64)] if own else []
         if held := _stack_at(items[0], word_at(id(value) + items[1])):
             found.append((held, max(measure(value) - 40, 0)))
         return found
+
+
+def _overhead(value: object) -> int:
+    """The headers before an object, and the values of its attributes."""
+    if _flags(type(value)) & _MANAGED_DICT:
+        return 40 + 8 * len(get_referents(value))
+    return 16 if is_tracked(value) else 0
 
 
 def _allocators() -> list[Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from collections.abc import Callable
+from operator import itemgetter
 from time import monotonic, thread_time
 from typing import NamedTuple
 
@@ -44,19 +45,15 @@ class Counting:
 
     def take(self, seconds: float) -> Census:
         untraced = sys.getallocatedblocks() - self.known_blocks
-        sums: dict[int, list[int]] = {}
-        stacks, blocks = {}, traces()
-        for _, size, stack, _ in blocks:
-            entry = sums.get(id(stack))
-            if entry is None:
-                entry = sums[id(stack)] = [0, 0, 0, 0]
-                stacks[id(stack)] = stack
-            if size > SMALL_BYTES:
-                entry[2] += size
-                entry[3] += 1
-            else:
-                entry[0] += size
-                entry[1] += 1
+        blocks = traces()
+        keys = list(map(id, map(itemgetter(2), blocks)))
+        stacks = dict(zip(keys, map(itemgetter(2), blocks)))
+        sums = {key: [0, 0, 0, 0] for key in stacks}
+        """The bytes and the number of small blocks, then of large ones."""
+        for (key, size), count in Counter(zip(keys, map(itemgetter(1), blocks))).items():
+            entry, first = sums[key], 2 if size > SMALL_BYTES else 0
+            entry[first] += size * count
+            entry[first + 1] += count
         self.traced_blocks = len(blocks)
         del blocks
         found = {stacks[key]: entry for key, entry in sums.items() if self._counts(stacks[key])}
@@ -117,7 +114,7 @@ class Counting:
         for stack, (size, blocks) in census.amounts.items():
             share = min(dead[stack] / max(self._traced[stack], 1), 1)
             # The sizes of objects leave out their headers and the blocks of their attributes.
-            if share > 0.95 or (share > 0.1 and stack not in found):
+            if share > 0.8 or (share > 0.1 and stack not in found):
                 share = 1
             dropped += int(size * share)
             if share < 1:

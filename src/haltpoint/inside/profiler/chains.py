@@ -54,7 +54,7 @@ class Search:
             self._walk(roots, used, 1 if index == len(groups) - 1 else 0.5 + used() / 2)
             if index and self._found.keys() >= self._needed:
                 break
-        return {stack: self._commonest(found) for stack, found in self._found.items()}
+        return {stack: self._commonest(stack, found) for stack, found in self._found.items()}
 
     def _roots(self, ended: Roots) -> list[Roots]:
         own: Roots = []
@@ -116,12 +116,14 @@ class Search:
             path.append(holder)
         return path[::-1]
 
-    def _commonest(self, found: list[object]) -> str:
+    def _commonest(self, stack: Stack, found: list[object]) -> str:
         """The chain of the kind that leads to most objects. An instance counts for more than its parts."""
         weights: Counter[tuple[int, ...]] = Counter()
         examples = {}
         for value in found[:: len(found) // _ENOUGH + 1]:
             path = self._path(value)
+            made = (index for index, each in enumerate(path) if self._origins.of_itself(each) == stack)
+            del path[max(next(made, len(path)), 1) + 1 :]
             shape = (id(path[0]), *(id(type(each)) for each in path[:_MAX_STEPS]))
             is_builtin = guarded.full_name(type(path[-1])).startswith("builtins.")
             weights[shape] += 1 if is_builtin else 3

@@ -8,7 +8,6 @@ import re
 import sys
 from _thread import RLock, get_ident, start_new_thread
 from collections.abc import Iterator
-from io import FileIO
 from time import monotonic, process_time, sleep, thread_time
 from types import FrameType
 from typing import Any
@@ -16,15 +15,14 @@ from typing import Any
 from .. import hidden
 from ..frames import callers, is_library, is_ours
 from . import allocations, chains, endings, stillness
-from .allocations import Stack
 from .census import WALL_PER_CPU, Census, Counting
+from .figures import figures
 
 _TICK, _MAX_COUNTS, _SEARCH_SECONDS, _MIDWAY_SECONDS = 0.004, 16, 1.1, 0.3
 _CREDIT, _REFILL, _PAUSED_PER_TRACED = 0.3, 0.5, 4
 """Everything is traced until that has used up some seconds of CPU, which come back while the program waits."""
 _THINNING_BYTES, _MAX_OWN_BYTES, _NOTABLE_BYTES, _BLOCK_BYTES = 4 << 20, 64 << 20, 128 << 10, 64
 _RUNNER_SETUP = ("_prepareconfig", "pytest_collection")
-_DEFINITION = re.compile(rb"(\s*)(?:(?:async\s+)?(?:def|class)\s+(\w+)|[^\s#)\]}'\"])")
 _latest: list[Memory] = []
 
 
@@ -298,57 +296,9 @@ class Memory:
                 notes.append(f"Measured {when} before {name} ended; it was freed afterwards.")
             if self._was_sampled:
                 notes.append("Blocks of up to 512 bytes were sampled, so their figures are estimates.")
-            if last.garbage_bytes > max(last.total / 4, _NOTABLE_BYTES):
-                notes.append(
-                    f"Left out: {last.garbage_bytes / 1e6:.1f} MB that only awaits the cycle collector."
-                )
             with self._alone(0.1):
-                return {**self._figures(last), "notes": notes}
-
-    def _figures(self, last: Census) -> dict[str, Any]:
-        counts = [each for each in self._counts if each.seconds < last.seconds]
-        sources: dict[str, list[bytes]] = {}
-        names: dict[tuple[str, int], str] = {}
-
-        def calls(stack: Stack) -> list[tuple[str, str, int]]:
-            for site in stack:
-                if site not in names:
-                    names[site] = _function_at(*site, sources)
-            return [(names[site], *site) for site in reversed(stack) if not is_ours(site[0])]
-
-        kept = [
-            (
-                calls(stack),
-                *amount,
-                last.chains.get(stack, ""),
-                [each.amounts.get(stack, (0,))[0] for each in counts],
-            )
-            for stack, amount in last.amounts.items()
-        ]
-        in_use = [(0.0, 0), *((each.seconds, each.total) for each in (*counts, last))]
-        return {"kept": kept, "in_use": in_use, "peak_bytes": self._peak}
+                return figures(last, self._counts, self._peak, notes)
 
 
 def _is_imported(module: FrameType) -> bool:
     return module.f_back is not None and module.f_back.f_code.co_filename.startswith("<frozen importlib")
-
-
-def _function_at(file: str, line: int, sources: dict[str, list[bytes]]) -> str:
-    """tracemalloc keeps no names. Indentation gives them far sooner than parsing would."""
-    if file not in sources:
-        try:
-            with FileIO(file) as source:
-                sources[file] = source.read().splitlines()
-        except (OSError, ValueError):
-            sources[file] = []
-    if not 0 < line <= len(sources[file]):
-        return file if file.startswith("<") else "?"
-    lines = sources[file]
-    depth = len(lines[line - 1]) - len(lines[line - 1].lstrip()) + 1
-    for index in range(line - 1, -1, -1):
-        if (match := _DEFINITION.match(lines[index])) and len(match[1]) < depth:
-            if match[2]:
-                return match[2].decode()
-            if not (depth := len(match[1])):
-                break
-    return "<module>"
