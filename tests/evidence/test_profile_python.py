@@ -7,7 +7,13 @@ import pytest
 
 from tests.support import needs
 
-pytestmark = [pytest.mark.anyio, needs.linux()]
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture(autouse=True)
+def linux():
+    needs.linux()
+
 
 DEDUPE = """
 import time
@@ -57,18 +63,16 @@ while True:
 
 
 def marked(source):
-    return next(number for number, line in enumerate(source.splitlines(), 1) if "# mark" in line)
+    return next(number for number, line in enumerate(source.lstrip().splitlines(), 1) if "# mark" in line)
 
 
 def values(line):
     return {each["name"]: each["value"] for each in line["values"]}
 
 
-@pytest.mark.parametrize(
-    "runtime", [pytest.param(n, marks=needs.program(n)) for n in ("python3.9", "python3.13")]
-)
+@pytest.mark.parametrize("runtime", ["python3.9", "python3.13"])
 async def test_a_slow_operator_is_charged_to_its_own_line_with_its_values(agent, write, runtime):
-    top = (await agent("@profile", program=write("app.py", DEDUPE), runtime=runtime))["hot"][0]
+    top = (await agent("@profile", program=write("app.py", DEDUPE), runtime=needs.program(runtime)))["hot"][0]
     assert (top["line"], top["calls"]) == (marked(DEDUPE), 1)
     assert values(top)["seen"].startswith("list[40000]")
     assert "hunter2" not in values(top)["password"]
@@ -93,8 +97,8 @@ async def test_a_call_that_never_gives_up_the_gil_is_found_at_the_timeout(agent,
     assert answer["hot"][0]["line"] == marked(STUCK)
 
 
-@needs.attaching_to_python()
 async def test_a_running_process_is_profiled_and_runs_on(agent, write):
+    needs.attaching_to_python()
     with subprocess.Popen([sys.executable, write("app.py", POLLS)], stdout=subprocess.PIPE) as process:
         try:
             process.stdout.readline()

@@ -142,7 +142,7 @@ class Snapshots:
     def sleep(self, seconds: float) -> None:
         """Only for the thread that made this object, whose signal mask the steps carry."""
         self._view[:], self._tops[:] = self._blank, self._unused_tops
-        self._pause[:] = divmod(int(seconds * 1e9), 10**9)
+        self._pause[:] = list(divmod(int(seconds * 1e9), 10**9))
         self._swap(self._home, self._start)
 
     def taken(self, known: dict[int, CodeType]) -> Snapshot | None:
