@@ -22,9 +22,7 @@ def run(ask, write):
 
 def marked(answer, name):
     """The hot line that has a mark."""
-    with open("app.js", encoding="utf-8") as file:
-        line = next(at for at, text in enumerate(file, 1) if f"mark: {name}" in text)
-    return next(each for each in answer["hot"] if each.get("line") == line)
+    return next(each for each in answer["hot"] if f"mark: {name}" in each.get("source", ""))
 
 
 async def test_a_regex_that_never_ends_is_found_at_the_timeout(run):
@@ -54,8 +52,8 @@ async def test_a_killed_worker_and_a_wait_are_charged_to_their_lines(run):
         const worker = new Worker(__filename).on("message", () => stop(worker));
         """
     answer = await run(source)
-    assert not marked(answer, "spin").get("is_waiting")
-    assert marked(answer, "wait")["is_waiting"]
+    assert not marked(answer, "spin").get("waiting")
+    assert marked(answer, "wait")["waiting"] == 1
     assert not answer.get("unseen") and not answer.get("output")
 
 

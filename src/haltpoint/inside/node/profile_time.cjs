@@ -18,6 +18,11 @@ function start(given) {
   run.post("Profiler.enable");
   run.post("Profiler.setSamplingInterval", { interval: SAMPLE_MICROSECONDS });
   profiles.profile(`haltpoint ${slice}`);
+  if (run.config.is_attached && !process.env.NODE_V8_COVERAGE) {
+    // A loop that was optimised before is unknown to the profiler. This has V8 compile everything anew.
+    run.post("Profiler.startPreciseCoverage");
+    run.post("Profiler.stopPreciseCoverage");
+  }
 }
 
 function add({ nodes, samples: taken, timeDeltas }) {

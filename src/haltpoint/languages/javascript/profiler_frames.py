@@ -68,6 +68,8 @@ class Frames:
     def can_run(self, frame: int, line: int) -> bool:
         """V8 may give a function the line of another that was inlined into it."""
         own = self.all[frame].lines if self.is_wanted(frame) else {}
+        if line == 1 and self.all[frame].is_top_level and len(own) > 1:
+            return False
         return not self.all[frame].is_header(line) and (not own or min(own) <= line <= max(own))
 
     def lines(self, caller: int, callee: int) -> Counter[int]:
