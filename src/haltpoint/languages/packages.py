@@ -103,6 +103,12 @@ def _plain(name: str) -> str:
     return name.lower().replace("-", "_")
 
 
+def is_launcher(file: str) -> bool:
+    """Whether a file is a command that a package has installed in a Python environment."""
+    folder = Path(file).parent
+    return folder.name in ("bin", "Scripts") and any(folder.glob("python*"))
+
+
 def is_loading(site: Site) -> bool:
     """Whether a library's frame imports a module or loads a class."""
     return bool(_LOADING.fullmatch(site.function))

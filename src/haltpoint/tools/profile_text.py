@@ -38,6 +38,8 @@ def _profile(result: ProfileResult) -> Iterator[str]:
         yield from _hot(line)
     for each in result.set_up:
         yield f"set up once: {byte_size(each.bytes or 0)} in {each.function} {_place(each)}".rstrip()
+        if each.kept_by and not result.hot:
+            yield f"  kept by {each.kept_by}"
     yield f"-- {result.summary}"
     yield from unseen_lines(result.run.unseen, result.run.notes)
     yield from outcome_lines(result.run)

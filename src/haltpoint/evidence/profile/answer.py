@@ -14,17 +14,23 @@ from haltpoint.evidence.profile.run import ProfileRun
 from haltpoint.inside.masking import mask
 from haltpoint.process.system import describe_exit
 
+_NOTHING = "nothing was profiled: no process under the command reported. Pass the program itself"
 _OUTPUT_CHARS, _FAILED_OUTPUT_CHARS, _CLIENT_CHARS = 200, 700, 150
 
 
 def answer(run: ProfileRun, save: Path | None) -> ProfileResult:
     evidence, profiles = run.evidence, [each.profile for each in run.profiled]
-    owners = Owners(dataclasses.replace(run.inquiry, plan=run.plan), run.profiled, run.packages)
+    owners = Owners(run.inquiry, run.profiled, run.packages)
     if profiles:
         rank = timing.rank if run.what == "time" else memory.rank
         ranking = rank(profiles, owners, run.seconds, bool(evidence.server or run.inquiry.client))
     else:
-        ranking = Ranking("nothing was profiled", False, [], f"ran {run.seconds:.1f} s")
+        ranking = Ranking(
+            _NOTHING if run.plan.follows_command else "nothing was profiled",
+            False,
+            [],
+            f"ran {run.seconds:.1f} s",
+        )
     if owners.chosen:
         names = ", ".join(owners.chosen)
         evidence.notes.append(

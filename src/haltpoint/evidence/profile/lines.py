@@ -1,5 +1,6 @@
 """Describes the lines that were charged."""
 
+import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -48,8 +49,7 @@ def hot_line(line: Charge[Any], total: float, owners: Owners, is_detailed: bool)
         kept = {*callers[:_CALLERS], _entry(line, owners)}
         for caller in callers:
             where = place(caller, owners)
-            if caller.file == site.file and site.file and caller.line:
-                where = f":{caller.line}" if "/" in hot.file or "\\" in hot.file else where
+            where = os.path.basename(where) if caller.file == site.file else where
             text = f"{shortened(caller.function, 50)} {where}".strip() if caller in kept else "…"
             if not (hot.path and hot.path[-1] == text == "…"):
                 hot.path = [*hot.path, text]

@@ -33,7 +33,7 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
         hot.bytes, hot.growth = int(line.amount), growth[line.site]
         hot.objects = sum(each.objects or 0 for each in line.items) or None
         chains = [each for each in line.items if each.kept_by]
-        if chains and is_detailed:
+        if chains and (is_detailed or hot.growth == "once"):
             hot.kept_by = lines.shortened(max(chains, key=lambda each: each.bytes).kept_by, _CHAIN_CHARS)
         return hot
 

@@ -1,8 +1,10 @@
 """Whose code each frame is: the project's, or a package's that counts as the project's."""
 
 import functools
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from haltpoint.core.frames import StackFrame
 from haltpoint.core.profiles import Calls, Site
@@ -30,7 +32,11 @@ class Owners:
             for calls in (*(each.calls for each in profile.time), *(each.calls for each in profile.kept))
             for site in calls
         }
-        self._is_users = functools.cache(inquiry.is_users)
+        files = {site.file: site for site in self._languages if site.file}
+        mine = set(filter(inquiry.is_users, files))
+        # A command may run a script from anywhere.
+        mine = mine or {e for e, site in files.items() if os.path.isfile(e) and not packages.package_of(site)}
+        self._files = {each for each in mine if not packages.is_launcher(each)}
         self.is_projects = functools.cache(self._is_projects)
         self._package = functools.cache(self._package_of)
         self.is_own = functools.cache(self._is_own)
@@ -38,7 +44,7 @@ class Owners:
     def _is_projects(self, site: Site) -> bool:
         frame = StackFrame(id=0, thread_id=0, name=site.function, file=site.file, line=site.line)
         language = self._languages.get(site)
-        if not (language and self._is_users(site.file)):
+        if not (language and site.file in self._files):
             return False
         return not (language.is_library(frame) or language.is_generated(frame))
 
@@ -48,13 +54,18 @@ class Owners:
     def _is_own(self, site: Site) -> bool:
         package = self._package(site)
         if package is None:
-            return self.is_projects(site)
-        return package.name in self.chosen or any(packages.is_in(site, package, each) for each in self.named)
+            return self.is_projects(site) or any(self._is_named(site, each) for each in self.named)
+        return package.name in self.chosen or any(self._is_named(site, each) for each in self.named)
+
+    def _is_named(self, site: Site, name: str) -> bool:
+        package = self._package(site)
+        return packages.is_in(site, package, name) if package else name in Path(site.file).parts[:-1]
 
     def unmet(self) -> list[str]:
         """The named packages of which no frame was seen."""
-        seen = [(site, package) for site in self._languages if (package := self._package(site))]
-        return [name for name in self.named if not any(packages.is_in(*each, name) for each in seen)]
+        return [
+            name for name in self.named if not any(self._is_named(each, name) for each in self._languages)
+        ]
 
     def callees(self, calls: Calls) -> Calls:
         """The frames under the innermost one of the user's; all, if there is none."""
@@ -103,7 +114,7 @@ class Owners:
         if not site.file or self.is_projects(site):
             return site.file and relative(site.file, self._inquiry.plan.root)
         short, package = self._languages[site].short_path(site.file), self._package(site)
-        if short == site.file and package and package.folder and not self._is_users(site.file):
+        if short == site.file and package and package.folder:
             short = relative(site.file, self._inquiry.plan.root)
             return site.file[len(package.folder) :] if short == site.file else short
         return short

@@ -58,6 +58,8 @@ class ProfileRun:
             fail=lambda failure: evidence.notes.append(str(failure)),
         )
         evidence.unseen = self._resources.blind_spots
+        self._first: Profiler | None = None
+        """The one that has instrumented the target."""
         self._program: Process | None = None
         self._client = ClientRun(inquiry, lambda: self._program.pid if self._program else None)
 

@@ -1,5 +1,6 @@
 """Where the time went."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -10,7 +11,7 @@ from haltpoint.evidence.profile.lines import Ranking
 from haltpoint.evidence.profile.owners import IMPORT, Owners
 
 _LEAST_SECONDS, _LEAST_SAMPLES = 0.2, 15
-_MOST, _SOME, _LEAD = 0.45, 0.2, 1.8
+_MOST, _SOME, _LEAD = 0.45, 0.25, 1.8
 """A function stands out with `_MOST` of the time, or with `_SOME` and `_LEAD` times as much as the next."""
 _WHOLE, _SEVERAL, _NOTABLE = 0.9, 4, 0.05
 
@@ -35,14 +36,16 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
 
     # A sample of several threads may have been counted once, so this errs towards too few.
     sampled = max(min(sum(each.seconds for each in every), sum(each.seconds for each in profiles)), total)
-    if total < _LEAST_SECONDS or (samples and samples * total / sampled < _LEAST_SAMPLES):
+    own_samples = samples * total / sampled if samples and total else math.inf
+    if total < _LEAST_SECONDS or own_samples < _LEAST_SAMPLES:
         summary = f"ran {seconds:.1f} s{beyond.replace('outside it', 'outside your code')}"
         return Ranking(_too_little(total, elsewhere, seconds, serves), False, [], summary)
 
     observed = {key: seen for profile in profiles for key, seen in profile.observed.items()}
     functions = by_function(charges)
     top, second = total_of(functions[0]) / total, total_of(functions[1]) / total if functions[1:] else 0
-    stands_out = top >= _MOST or top >= max(_SOME, _LEAD * second)
+    chance = 2 * math.sqrt((top + second) / own_samples)
+    stands_out = top >= _MOST or top >= max(_SOME, _LEAD * second, second + chance)
     listed = [each for index, each in enumerate(charges) if index < 3 or each.amount >= 0.02 * total]
     listed = listed[: lines.LISTED]
     if stands_out and all(each is not functions[0][0] for each in listed):
