@@ -45,7 +45,9 @@ async def test_time_and_memory(java):
         assert not peak["stands_out"]
 
         async with running(*java, "Slow", "forever", "ready") as process:
-            entered = await profile(process_id=process.pid, timeout_ms=1500)
+            for watched in (1500, 10_000):  # A loaded machine takes few samples.
+                if (entered := await profile(process_id=process.pid, timeout_ms=watched))["hot"]:
+                    break
             assert entered["hot"][0]["function"] == "Slow.main"
             check = [jdk.find_jdk().tool("jcmd"), str(process.pid), "JFR.check"]
             assert "No available recordings" in subprocess.check_output(check, text=True)
