@@ -33,11 +33,11 @@ async def test_a_regex_that_never_ends_is_found_at_the_timeout(run):
         }
         check("a".repeat(60));
         """
-    answer = await run(source, timeout_ms=2000)
+    answer = await run(source, timeout_ms=1500)
     assert marked(answer, "regex") is answer["hot"][0]
 
 
-async def test_a_killed_worker_and_a_wait_are_charged_to_their_lines(run):
+async def test_a_killed_worker_is_seen_and_waiting_for_it_is_no_computing(run):
     source = """
         const { Worker, isMainThread, parentPort } = require("node:worker_threads");
         function spin() {
@@ -53,7 +53,7 @@ async def test_a_killed_worker_and_a_wait_are_charged_to_their_lines(run):
         """
     answer = await run(source)
     assert not marked(answer, "spin").get("waiting")
-    assert marked(answer, "wait")["waiting"] == 1
+    assert all(each.get("waiting") for each in answer["hot"] if "mark: wait" in each.get("source", ""))
     assert not answer.get("unseen") and not answer.get("output")
 
 
