@@ -102,7 +102,9 @@ async def test_a_running_process_is_profiled_and_runs_on(agent, write):
     with subprocess.Popen([sys.executable, write("app.py", POLLS)], stdout=subprocess.PIPE) as process:
         try:
             process.stdout.readline()
-            top = (await agent("@profile", process_id=process.pid, timeout_ms=1000))["hot"][0]
+            answer = await agent("@profile", process_id=process.pid, timeout_ms=1000)
+            assert answer["hot"], answer
+            top = answer["hot"][0]
             assert (top["line"], values(top)) == (marked(POLLS), {"pause": "0.01"})
             assert process.poll() is None
         finally:

@@ -112,7 +112,7 @@ class Host:
             if stop := getattr(self._meter, "stop", None):
                 stop()
             if self._dumps is not None and not _signal.getsignal(_signal.SIGURG):
-                faulthandler.unregister(_signal.SIGURG)
+                vars(faulthandler)["unregister"](_signal.SIGURG)
                 self._close_dumps()
 
     def _save(self, found: dict[str, Any], is_last: bool) -> None:

@@ -19,6 +19,7 @@ from .stacks import Stack, Stacks
 _INTERVAL, _OWN_SHARE, _GOLDEN, _LONG_SECONDS = 0.008, 0.04, 0.6180339887, 0.2
 _MAX_STACKS, _MAX_NAMES, _MAX_LINES, _REPORTED_LINES, _KEPT_FRAMES = 10_000, 100, 5000, 60, 3
 _FIRST_TURNS, _CONTENDED_TURNS, _COUNTED_SECONDS = 30, 10, 0.04
+_MAX_SLOWNESS = 4
 _current_frames = sys._current_frames
 
 
@@ -57,6 +58,7 @@ class Sampler:
         self._time: dict[tuple[Stack, bool, str], float] = {}
         self._lines: dict[int, _Line] = {}
         self._samples, self._turns, self._cost, self._last = 0, 0, 0.0, monotonic()
+        self._began, self._progress = self._last, 0.0
         for ident in _frames():
             self._thread(ident, is_new=False)
 
@@ -70,11 +72,13 @@ class Sampler:
         """Samples for a while. Always on the same thread."""
         if not self._turns:
             self._snapshots = Snapshots.make()
-        end = monotonic() + seconds
+        end, began = monotonic() + seconds, self._began
         while monotonic() < end:
             self._turns += 1
             # Uneven pauses keep the samples out of step with a program that has a rhythm.
-            affordable = self._cost / _OWN_SHARE if self._turns > _FIRST_TURNS else 0
+            # On a busy machine the program gets only part of the time, and so must we.
+            slowness = min(max((monotonic() - began) / (self._progress + _INTERVAL), 1), _MAX_SLOWNESS)
+            affordable = self._cost * slowness / _OWN_SHARE if self._turns > _FIRST_TURNS else 0
             before, pause = thread_time(), max(_INTERVAL, affordable) * (0.5 + self._turns * _GOLDEN % 1)
             (self._snapshots.sleep if self._snapshots else sleep)(min(pause, 0.5))
             with lock:
@@ -178,7 +182,7 @@ class Sampler:
             own = [each for each in stack if each in self._stacks.users][-_KEPT_FRAMES:]
             is_full = len(self._time) >= 2 * _MAX_STACKS
             stack = tuple((own or stack)[-1:] if is_full else dict.fromkeys([*own, stack[-1]]))
-        key = (stack, is_waiting, thread.name)
+        key, self._progress = (stack, is_waiting, thread.name), self._progress + seconds
         self._time[key] = self._time.get(key, 0.0) + seconds
 
     def _observe(self, stack: Stack, live: list[FrameType], seconds: float, seen: list[Position]) -> None:
