@@ -6,13 +6,21 @@ const [MIN_BYTES, MIN_ITEMS, MAX_HOLDERS, MAX_LINKS] = [100000, 8, 12, 6];
 // What comes before these says nothing of the program.
 const ROOT = /^(topLevel|timerListMap|execution_async_resources)$/;
 const { snapshot, nodes, edges, strings } = JSON.parse(readFileSync(process.argv[2], "utf8"));
-const { node_fields: fields, node_types: [nodeTypes], edge_types: [edgeTypes] } = snapshot.meta;
+const {
+  node_fields: fields,
+  node_types: [nodeTypes],
+  edge_types: [edgeTypes],
+} = snapshot.meta;
 const [width, sizeAt, countAt] = [fields.length, fields.indexOf("self_size"), fields.indexOf("edge_count")];
 const count = nodes.length / width;
-const [typeOf, nameOf] = [(node) => nodeTypes[nodes[node * width]], (node) => strings[nodes[node * width + 1]]];
+const [typeOf, nameOf] = [
+  (node) => nodeTypes[nodes[node * width]],
+  (node) => strings[nodes[node * width + 1]],
+];
 const kindOf = (edge) => edgeTypes[edges[edge]];
 const labelOf = (edge) => (/element|hidden/.test(kindOf(edge)) ? "" : strings[edges[edge + 1]]);
-const isValue = (node) => /^(object|closure|regexp|.*string)$/.test(typeOf(node)) && !nameOf(node).startsWith("system /");
+const isValue = (node) =>
+  /^(object|closure|regexp|.*string)$/.test(typeOf(node)) && !nameOf(node).startsWith("system /");
 
 const first = new Uint32Array(count + 1);
 for (let node = 0; node < count; node++) first[node + 1] = first[node] + 3 * nodes[node * width + countAt];
@@ -21,7 +29,7 @@ for (let node = 0; node < count; node++) first[node + 1] = first[node] + 3 * nod
 const [parent, via, order, later] = [new Int32Array(count).fill(-1), new Uint32Array(count), [0], []];
 const weak = edgeTypes.indexOf("weak");
 parent[0] = 0;
-for (let at = 0, put = 0; at < order.length || put < later.length; ) {
+for (let at = 0, put = 0; at < order.length || put < later.length;) {
   const isLate = at === order.length;
   const node = isLate ? later[put++] : order[at++];
   if (!isLate && (nameOf(node) === "(GC roots)" || typeOf(node) === "code")) {
@@ -57,7 +65,8 @@ function* outgoing(node) {
 
 /** The number of a collection's entries; undefined where the snapshot does not tell. It leaves out small integers. */
 function lengthOf(node) {
-  if (nameOf(node) === "Array") return [...outgoing(node)].filter(([edge]) => kindOf(edge) === "element").length || undefined;
+  if (nameOf(node) === "Array")
+    return [...outgoing(node)].filter(([edge]) => kindOf(edge) === "element").length || undefined;
   return undefined;
 }
 
@@ -95,7 +104,13 @@ function chain(node) {
     }
   }
   const cut = (all, most) => (all.length > most ? [all[0], "…", ...all.slice(2 - most)] : all);
-  return { links: cut(links.map((each) => cut(each, 4).join(".")), MAX_LINKS), names };
+  return {
+    links: cut(
+      links.map((each) => cut(each, 4).join(".")),
+      MAX_LINKS,
+    ),
+    names,
+  };
 }
 
 /** The variable through which a closure, or a timer's, holds the most. */
@@ -111,21 +126,34 @@ function captured(node) {
 }
 
 // A holder is where the memory spreads out: none of its parts has half of it. In a linked list, it is the head.
-const isAlike = (one, other) => isValue(one) && nameOf(one) === nameOf(other) && labelOf(via[one]) === labelOf(via[other]);
+const isAlike = (one, other) =>
+  isValue(one) && nameOf(one) === nameOf(other) && labelOf(via[one]) === labelOf(via[other]);
 const spreads = (node) => largest[node] < bytes[node] / 2 && (items[node] >= MIN_ITEMS || !largest[node]);
 const isListed = (node) => owner[node] && isAlike(owner[node], node) && isAlike(owner[owner[node]], node);
 const heads = new Set();
 const inList = new Uint8Array(count);
 for (const node of order) {
   if (inList[parent[node]]) inList[node] = 1;
-  else if (bytes[node] >= MIN_BYTES && isListed(node) && labelOf(via[node]) && bytes[node] > 0.95 * bytes[owner[node]] && bytes[node] < bytes[owner[node]] && items[owner[node]] < MIN_ITEMS * 4) {
+  else if (
+    bytes[node] >= MIN_BYTES &&
+    isListed(node) &&
+    labelOf(via[node]) &&
+    bytes[node] > 0.95 * bytes[owner[node]] &&
+    bytes[node] < bytes[owner[node]] &&
+    items[owner[node]] < MIN_ITEMS * 4
+  ) {
     inList[node] = 1;
     heads.add(owner[owner[node]]);
   }
 }
 const holders = order
-  .filter((node) => bytes[node] >= MIN_BYTES && isValue(node) && !inList[node] && (heads.has(node) || spreads(node)))
-  .filter((node) => heads.has(node) || /^(Object|Array|(Weak)?(Map|Set))$/.test(nameOf(node)) || items[node] > 200)
+  .filter(
+    (node) =>
+      bytes[node] >= MIN_BYTES && isValue(node) && !inList[node] && (heads.has(node) || spreads(node)),
+  )
+  .filter(
+    (node) => heads.has(node) || /^(Object|Array|(Weak)?(Map|Set))$/.test(nameOf(node)) || items[node] > 200,
+  )
   .sort((one, other) => bytes[other] - bytes[one])
   .slice(0, MAX_HOLDERS);
 
@@ -144,7 +172,9 @@ const described = holders.flatMap((node) => {
   const [item] = [...kinds.get(node).values()].sort((one, other) => other.bytes - one.bytes);
   const isList = heads.has(node);
   const length = isList ? undefined : (lengthOf(node) ?? item?.count);
-  const own = isList ? `a linked list of ${title(node)}` : title(node) + (length ? `[${length.toLocaleString("en")}]` : "");
+  const own = isList
+    ? `a linked list of ${title(node)}`
+    : title(node) + (length ? `[${length.toLocaleString("en")}]` : "");
   const held = item && !isList && item.name.startsWith("closure") ? captured(item.node) : [];
   const text = [...found.links, own, ...(item && !isList ? [item.name] : []), ...held].join(" -> ");
   const kind = isList ? title(node) : (item?.name ?? "");

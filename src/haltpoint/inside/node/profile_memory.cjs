@@ -41,7 +41,8 @@ function keepTopLevel() {
     });
   });
   session.on("Debugger.paused", ({ params: { callFrames, hitBreakpoints } }) => {
-    for (const breakpointId of hitBreakpoints ?? []) session.post("Debugger.removeBreakpoint", { breakpointId });
+    for (const breakpointId of hitBreakpoints ?? [])
+      session.post("Debugger.removeBreakpoint", { breakpointId });
     if (hitBreakpoints?.length && !callFrames[0].functionName) {
       const expression = `globalThis[Symbol.for("haltpoint.profile")].topLevel = () => {}`;
       session.post("Debugger.evaluateOnCallFrame", { callFrameId: callFrames[0].callFrameId, expression });
@@ -63,7 +64,9 @@ function read() {
     const calls = id === undefined || id === outer.at(-1) ? outer : [...outer, id];
     for (const child of children) pending.push([child, calls]);
     if (!selfSize) continue;
-    const inner = calls.map((each) => places.frames[each]).findLast((each) => each.path || LOADS.test(each.url));
+    const inner = calls
+      .map((each) => places.frames[each])
+      .findLast((each) => each.path || LOADS.test(each.url));
     const key = inner && !inner.path ? "" : calls.join(); // Loaded code is no growth of the line that asked for it.
     bytes.set(key, (bytes.get(key) ?? 0) + selfSize);
     total += selfSize;
@@ -102,7 +105,8 @@ function tick() {
   save(last, "tick");
   const cost = run.seconds() - began;
   if (readings.length >= MAX_READINGS) [readings, step] = [readings.filter((_, at) => at % 2), step * 2];
-  const isRising = readings.length > 2 && readings.slice(-3).every((each, at, all) => !at || each.grown > all[at - 1].grown);
+  const isRising =
+    readings.length > 2 && readings.slice(-3).every((each, at, all) => !at || each.grown > all[at - 1].grown);
   const isOwn = () => places.frames.some((each) => each.isWanted);
   if (!snapshotAt && isRising && last.grown > EARLY_GROWTH && heapSize() < MAX_HEAP && isOwn()) {
     snapshot(last.at);
@@ -118,7 +122,8 @@ function finish(state) {
     if (heapSize() < limit) {
       save(last, "snapshot");
       snapshot(last.at);
-    } else if (!snapshotAt) run.notes.add("The heap was too large for a snapshot, so what keeps the objects alive is unknown.");
+    } else if (!snapshotAt)
+      run.notes.add("The heap was too large for a snapshot, so what keeps the objects alive is unknown.");
   }
   save(last, state);
   if (state === "end") run.post("HeapProfiler.stopSampling");

@@ -24,7 +24,9 @@ function install(given) {
 
 const isWanted = (path) =>
   !isLibrary(path) ||
-  run.config.packages.some((name) => path?.includes(`${sep}node_modules${sep}${name.replace("/", sep)}${sep}`));
+  run.config.packages.some((name) =>
+    path?.includes(`${sep}node_modules${sep}${name.replace("/", sep)}${sep}`),
+  );
 const isOwnWork = (url) => OWN_WORK.test(url) && (url[0] === "h" || pathOf(url).startsWith(__dirname));
 
 /** The number of one of V8's call frames. Undefined for a wrapper of ours, and null for our own work. */
@@ -34,7 +36,10 @@ function frameId({ functionName: name, url, lineNumber, columnNumber }) {
     const path = pathOf(url);
     const isOurs = path?.startsWith(__dirname) || path?.startsWith(run.config.folder);
     const frame = { name, url, path, lineNumber, columnNumber, id: frames.length, isWanted: isWanted(path) };
-    frameIds.set(key, isOwnWork(url) || (isOurs && !WRAPPER.test(name)) ? null : isOurs ? undefined : frames.push(frame) - 1);
+    frameIds.set(
+      key,
+      isOwnWork(url) || (isOurs && !WRAPPER.test(name)) ? null : isOurs ? undefined : frames.push(frame) - 1,
+    );
     const line = `${path ?? url}:${lineNumber}`;
     if (!isOurs) byLine.set(line, [...(byLine.get(line) ?? []), frame]);
   }
@@ -53,7 +58,9 @@ function stack() {
     "haltpoint:stack",
   );
   const sites = readStack(); // It is text while the program is itself formatting a stack.
-  return (Array.isArray(sites) ? sites : []).filter(([url]) => url && !url.startsWith("haltpoint:") && !url.startsWith(__dirname));
+  return (Array.isArray(sites) ? sites : []).filter(
+    ([url]) => url && !url.startsWith("haltpoint:") && !url.startsWith(__dirname),
+  );
 }
 
 function sight(sites = stack()) {

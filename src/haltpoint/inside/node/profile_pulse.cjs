@@ -5,7 +5,7 @@ const { existsSync, rmSync } = require("node:fs");
 const threads = require("node:worker_threads");
 
 const KEY = Symbol.for("haltpoint.profile");
-const [TICK_MS, PATIENCE_MS] = [20, 1000];
+const [FIRST_TICK_MS, LAST_TICK_MS, PATIENCE_MS] = [20, 100, 1000];
 const [STOPPED, POSTING, PENDING, FLUSHED, STARTED] = [0, 1, 2, 3, 4];
 const call = (reason) => ({
   expression: `globalThis[Symbol.for("haltpoint.profile")]?.("${reason}")\n//# sourceURL=haltpoint:pulse`,
@@ -26,7 +26,7 @@ function install({ config, session, post }, act, end) {
     const asked = [...workers].filter(([, id]) => (only ?? id) === id && isProfiled(id));
     const wanted = Atomics.load(flags, FLUSHED) + asked.length;
     for (const [sessionId] of asked) tell(sessionId, "flush");
-    for (let done; (done = Atomics.load(flags, FLUSHED)) < wanted; )
+    for (let done; (done = Atomics.load(flags, FLUSHED)) < wanted;)
       if (Atomics.wait(flags, FLUSHED, done, PATIENCE_MS) === "timed-out") break;
   }
 
@@ -77,10 +77,13 @@ function beat({ folder, flags, is_attached, seconds }) {
   const [flush, deadline] = [`${folder}/${process.pid}.flush`, Date.now() + 1000 * (seconds + 30)];
   Atomics.store(flags, STARTED, 1);
   Atomics.notify(flags, STARTED);
-  // Uneven steps do not fall in with a rhythm of the program's.
-  while (Atomics.wait(flags, STOPPED, 0, TICK_MS * (0.5 + Math.random())) === "timed-out") {
+  // Uneven steps do not fall in with a rhythm of the program's. A long run has enough with fewer of them.
+  let step = FIRST_TICK_MS;
+  while (Atomics.wait(flags, STOPPED, 0, step * (0.5 + Math.random())) === "timed-out") {
+    step = Math.min(step + 1, LAST_TICK_MS);
     if (Atomics.load(flags, PENDING)) continue;
-    const isOver = !existsSync(folder) || existsSync(`${folder}/end`) || (is_attached && Date.now() > deadline);
+    const isOver =
+      !existsSync(folder) || existsSync(`${folder}/end`) || (is_attached && Date.now() > deadline);
     const reason = isOver ? "end" : existsSync(flush) ? "flush" : "tick";
     if (reason === "flush") rmSync(flush, { force: true });
     Atomics.store(flags, POSTING, 1);

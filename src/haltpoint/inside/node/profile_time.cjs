@@ -45,7 +45,10 @@ function add({ nodes, samples: taken, timeDeltas }) {
     let running = node;
     while (running.parent && !running.callFrame.url) running = running.parent;
     if (stacks.size > MAX_STACKS) {
-      const own = Math.max(0, calls.findIndex((each) => places.frames[each].isWanted));
+      const own = Math.max(
+        0,
+        calls.findIndex((each) => places.frames[each].isWanted),
+      );
       calls = calls.filter((_, depth) => depth === 0 || depth === own || depth === own - 1);
     }
     calls.reverse();
