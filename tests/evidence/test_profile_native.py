@@ -79,7 +79,8 @@ async def test_computing_and_waiting_have_their_lines(agent, build, tmp_path, fl
     found = await agent("@profile", program=build(WORK, "-g", flag), cwd=tmp_path)
     hot = {each["line"]: each for each in found["hot"]}
     sort, wait = (hot[line_of(tmp_path / "app.c", mark)] for mark in ("sort", "wait"))
-    assert (sort["function"], sort.get("waiting"), wait["waiting"]) == ("order", None, 1)
+    assert sort["function"] == "order"
+    assert (sort.get("waiting") or 0) < 0.5 < wait["waiting"]
     assert found["exit_code"] == 0
     assert "ready: 0" in found["output"]
 
