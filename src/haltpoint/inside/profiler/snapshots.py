@@ -56,13 +56,18 @@ class Snapshots:
         self._libc, self._pid = ctypes.PyDLL(None), os.getpid()
         self._swap = ctypes.CDLL(None).swapcontext  # This one lets go of the GIL.
         self._held: list[Any] = []
+        self._arrays: dict[int, Any] = {}
         self._find_layout()
         self._link()
 
+    def _array(self, count: int) -> Any:
+        """ctypes holds its array types weakly, and the program's collector would find each dropped one."""
+        return self._arrays.get(count) or self._arrays.setdefault(count, ctypes.c_uint64 * count)
+
     def _read(self, address: int, count: int) -> list[int]:
         """Up to `count` words. Fewer if the memory ends."""
-        words, long = (ctypes.c_uint64 * count)(), ctypes.c_long
-        ends = [(ctypes.c_uint64 * 2)(each, 8 * count) for each in (ctypes.addressof(words), address)]
+        words, long = self._array(count)(), ctypes.c_long
+        ends = [self._array(2)(each, 8 * count) for each in (ctypes.addressof(words), address)]
         size = self._libc.process_vm_readv(self._pid, ends[0], long(1), ends[1], long(1), long(0))
         return memoryview(words).cast("B").cast("Q")[: max(size, 0) // 8].tolist()
 
