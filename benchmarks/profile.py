@@ -98,7 +98,7 @@ async def measure(rounds: int) -> Report:
             ("Python", "memory"): partial(_profiled, server, "Python", "memory", passes["Python"]),
         }
         for language, count in passes.items():
-            await _profiled(server, language, "time", count // 10)
+            await _profiled(server, language, "time", count)
             plan[language, "time"] = partial(_profiled, server, language, "time", count)
             plan[language, "plain"] = partial(_run, *PLAIN[language], WORK[language], count)
         seen: dict[tuple[str, str], list[Reply]] = {key: [] for key in plan}
@@ -122,7 +122,7 @@ async def measure(rounds: int) -> Report:
         for name, kind in plan
         if kind in ("time", "memory")
     ]
-    rows += await _memory_rows("time", passes["Python"] // 2)
+    rows += await _memory_rows("time", passes["Python"])
     rows += await _memory_rows("memory", passes["Python"] // 4)
     times = [f"{median(map(_figure, seen[name, 'plain'])):.1f} s in {name}" for name in WORK]
     return Report("Other profiler", rows, [f"The plain work took {', '.join(times)}."])
