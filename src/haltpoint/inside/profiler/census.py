@@ -14,7 +14,7 @@ from . import chains, garbage
 from .allocations import SMALL_BYTES, Origins, Stack, traces
 
 _MAX_GARBAGE, _MAX_STACKS, _MAX_SEARCHED, _MIN_SAMPLED, _MAX_SCALE = 30_000, 300, 40, 8, 500
-WALL_PER_CPU = 3
+WALL_PER_CPU, BLOCK_BYTES = 3, 64
 _PROFILER = __file__[: -len("census.py")]
 
 

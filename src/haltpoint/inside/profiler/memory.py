@@ -15,13 +15,14 @@ from typing import Any
 from .. import hidden
 from ..frames import callers, is_library, is_ours
 from . import allocations, chains, endings, stillness
-from .census import WALL_PER_CPU, Census, Counting
+from .census import BLOCK_BYTES, WALL_PER_CPU, Census, Counting
 from .figures import figures
+from .rests import Rests
 
 _TICK, _MAX_COUNTS, _SEARCH_SECONDS, _MIDWAY_SECONDS = 0.004, 16, 1.1, 0.3
 _CREDIT, _REFILL, _PAUSED_PER_TRACED = 0.3, 0.5, 4
-"""Everything is traced until that has used up some seconds of CPU, which come back while the program waits."""
-_THINNING_BYTES, _MAX_OWN_BYTES, _NOTABLE_BYTES, _BLOCK_BYTES = 4 << 20, 64 << 20, 128 << 10, 64
+"""Everything is traced until that has used up some seconds of CPU, which come back in waits."""
+_THINNING_BYTES, _MAX_OWN_BYTES, _NOTABLE_BYTES = 4 << 20, 64 << 20, 128 << 10
 _RUNNER_SETUP = ("_prepareconfig", "pytest_collection")
 _latest: list[Memory] = []
 
@@ -51,6 +52,7 @@ class Memory:
         self._last: Census | None = None
         self._notes: list[str] = []
         self._held, self._midway = 0.0, stillness.OnMainThread(self._search_midway)
+        self._rests, self._ticks = Rests(), 0
         self._is_over = self._was_sampled = False
 
     def start(self) -> None:
@@ -94,20 +96,43 @@ class Memory:
         try:
             while not self._is_over and self._main in sys._current_frames():
                 wall, used = self._now(), process_time() - thread_time()
-                sleep(_TICK)
+                sleep(_TICK * (5 if self._rests.is_resting else 1))
                 with self._lock:
-                    if not self._is_over and allocations.is_tracing():
+                    if self._is_measuring():
                         self._tick(self._now() - wall, process_time() - thread_time() - used)
         except Exception as error:
             self._notes.append(f"Measuring failed after {self._now():.1f} s ({error!r}).")
 
-    def _tick(self, wall: float, used: float) -> None:
+    def _is_measuring(self) -> bool:
+        return not self._is_over and (self._rests.is_resting or allocations.is_tracing())
+
+    def _take_turns(self, wall: float, used: float) -> None:
+        rests = self._rests
+        self._ticks += 1
+        if rests.is_resting:
+            if has_grown := rests.check():
+                self._held += wall  # Growth that has no lines is no stretch in which the lines stood still.
+            if rests.is_over(wall, used, has_grown) or allocations.is_tracing():
+                rests.is_resting, self._counting = False, Counting(self._is_own)
+                self._tracer.start()
+                self._counting.is_sampled = self._tracer.can_pause
+                if not self._tracer.is_ours:
+                    self._note_shared()
+        elif self._counting.is_sampled and self._skipped_from is None and rests.is_due(min(used, wall)):
+            census = self._explain([], _SEARCH_SECONDS / 2)
+            self._tracer.stop()
+            self._counting = Counting(self._is_own)
+            rests.begin(census)
+        elif self._ticks % 8 == 0:
+            rests.check()
+
+    def _pace(self, wall: float, used: float) -> None:
         counting = self._counting
-        if self._skipped_from is not None:
+        if self._skipped_from is not None or self._rests.is_resting:
             pass
         elif not counting.is_sampled:
             used = min(used, wall)  # The rest was our own work on the program's thread.
-            self._credit = min(self._credit - used + (wall * _REFILL if used < wall / 10 else 0), _CREDIT)
+            self._credit = min(self._credit - used + (_TICK * _REFILL if used < _TICK / 20 else 0), _CREDIT)
             if self._credit < 0 and self._tracer.can_pause:
                 self._count()
                 counting.is_sampled = self._was_sampled = True
@@ -116,6 +141,10 @@ class Memory:
         else:  # The more is kept, the less is traced, so that tracemalloc's tables stay small.
             thinning = 1 + (allocations.own_bytes() / _THINNING_BYTES) ** 2
             self._pause_left = wall * _PAUSED_PER_TRACED * thinning * (0.5 + monotonic() * 1e6 % 1)
+
+    def _tick(self, wall: float, used: float) -> None:
+        self._take_turns(wall, used)
+        self._pace(wall, used)
         self._look_at_main_thread()
         self._measure_level()
         if self._now() >= self._interval * (len(self._counts) + 1):
@@ -139,10 +168,10 @@ class Memory:
     def _measure_level(self) -> None:
         """A quick estimate of the bytes in use."""
         counting, (current, peak) = self._counting, allocations.traced_bytes()
-        more = -counting.left_out_bytes
+        more = self._rests.carried.total + self._rests.untraced_bytes - counting.left_out_bytes
         if counting.is_sampled and self._skipped_from is None:
             untraced = sys.getallocatedblocks() - counting.known_blocks - counting.traced_blocks
-            more += max(untraced, 0) * _BLOCK_BYTES
+            more += max(untraced, 0) * BLOCK_BYTES
         self._level = current + more
         if self._skipped_from is None:
             self._peak = max(self._peak, peak + more if self._tracer.is_ours else self._level)
@@ -200,7 +229,7 @@ class Memory:
             with self._lock:
                 self._outermost = None
                 self._measure_level()
-                if allocations.is_tracing() and self._is_worth_a_look(function, 1.5):
+                if self._is_measuring() and self._is_worth_a_look(function, 1.5):
                     roots = chains.local_roots(function.name, variables)
                     self._unwound = (self._explain(roots, _SEARCH_SECONDS), function, self._level)
 
@@ -240,7 +269,8 @@ class Memory:
 
     def _count(self) -> Census:
         with self._alone(0.005 + self._counting.traced_blocks * 2e-6):
-            census = self._counting.take(self._now())
+            self._rests.check()
+            census = self._rests.added(self._counting.take(self._now()))
         self._peak = max(self._peak, census.total)
         return census
 
@@ -248,7 +278,8 @@ class Memory:
         with self._alone(seconds * WALL_PER_CPU + 0.2):
             census = self._counting.take(self._now())
             self._peak = max(self._peak, census.total)
-            return self._counting.explained(census, ended, seconds)
+            self._rests.check()
+            return self._rests.added(self._counting.explained(census, ended, seconds))
 
     def _hand_over(self) -> None:
         with self._lock:
@@ -261,7 +292,7 @@ class Memory:
 
     def _note_shared(self) -> None:
         self._notes.append(
-            "The program runs tracemalloc itself: this covers what it traced, with as many frames as it chose."
+            "The program runs tracemalloc itself: this covers what it traced, with the frames it chose."
         )
 
     def _is_unwound(self, last: Census) -> bool:
@@ -279,8 +310,8 @@ class Memory:
 
     def report(self) -> dict[str, Any]:
         with self._lock:
-            notes = list(self._notes)
-            if allocations.is_tracing() and not self._is_over:
+            notes = self._notes + self._rests.notes()
+            if self._is_measuring():
                 self._measure_level()
                 last = self._count()
                 if not self._is_unwound(last):
