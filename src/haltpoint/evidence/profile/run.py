@@ -23,6 +23,7 @@ from haltpoint.evidence.serving import ClientRun
 from haltpoint.languages import registry as languages
 from haltpoint.languages.base import Language
 from haltpoint.languages.profiling import Profiler, ProfileRequest
+from haltpoint.plan import resolve
 from haltpoint.process.hooks import Hook
 from haltpoint.process.spawn import Process
 from haltpoint.session import unwatched
@@ -81,13 +82,15 @@ class ProfileRun:
 
     async def _prepare(self) -> None:
         plan = self.plan
-        if isinstance(plan.target, Launch) and not (plan.follows_command or plan.setup):
-            self._first: Profiler | None = self._profiler(plan.language)
+        if setup := plan.setup:  # Only after an editor's tasks is the target known.
+            made = resolve(await setup.before(self._resources), self.inquiry.settings)
+            plan = dataclasses.replace(made, name=plan.name, project=plan.root)
+        if isinstance(plan.target, Launch) and not plan.follows_command:
+            self._first = self._profiler(plan.language)
             plan = dataclasses.replace(plan, target=await self._first.instrumented(plan.target))
-        else:
-            self._first = None
         if not isinstance(plan.target, Attach):  # Preparing one would open it to a debugger.
-            self.plan = await plan.prepare(self._resources, is_debugged=False)
+            plan = await plan.prepare(self._resources, is_debugged=False)
+        self.plan = dataclasses.replace(plan, setup=setup)
 
     def _profiler(self, language: type[Language]) -> Profiler:
         kind = language.profiler()

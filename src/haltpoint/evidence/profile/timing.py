@@ -11,6 +11,8 @@ from haltpoint.evidence.profile.lines import Ranking
 from haltpoint.evidence.profile.owners import IMPORT, Owners
 
 _LEAST_SECONDS, _LEAST_SAMPLES = 0.2, 15
+_PAIR = 0.7
+"""Two functions stand out together with this much."""
 _MOST, _SOME, _LEAD = 0.45, 0.25, 1.8
 """A function stands out with `_MOST` of the time, or with `_SOME` and `_LEAD` times as much as the next."""
 _WHOLE, _SEVERAL, _NOTABLE = 0.9, 4, 0.05
@@ -43,9 +45,10 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
 
     observed = {key: seen for profile in profiles for key, seen in profile.observed.items()}
     functions = by_function(charges)
-    top, second = total_of(functions[0]) / total, total_of(functions[1]) / total if functions[1:] else 0
+    top, second, third, *_ = (*(total_of(each) / total for each in functions[:3]), 0, 0)
     chance = 2 * math.sqrt((top + second) / own_samples)
     stands_out = top >= _MOST or top >= max(_SOME, _LEAD * second, second + chance)
+    stands_out = stands_out or (top + second >= _PAIR and second >= _LEAD * third)
     listed = [each for index, each in enumerate(charges) if index < 3 or each.amount >= 0.02 * total]
     listed = listed[: lines.LISTED]
     if stands_out and all(each is not functions[0][0] for each in listed):
@@ -68,7 +71,7 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
         spread = f"{top:.0%} is spread over {lines.function_at(functions[0], owners)}"
         return Ranking(f"no line stands out: {spread}", False, hot, summary)
     verdict = _function_share(functions[0], total, owners)
-    if second >= 0.3:
+    if second >= 0.3 or (top < _MOST and top + second >= _PAIR):
         verdict += f"; {_function_share(functions[1], total, owners)}"
     if elsewhere > 2 * total:
         verdict += f"; but that is of only {total:.1f} s, and {elsewhere:.1f} s went outside this code"
