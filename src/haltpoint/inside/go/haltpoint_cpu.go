@@ -6,15 +6,16 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 	"unsafe"
 )
 
-const hpMostStacks = 20000
+const hpMostStacks = 50000
 
 type hpComputing struct {
-	stack   string
 	samples uint64
 	seconds float64
 }
@@ -22,8 +23,12 @@ type hpComputing struct {
 var hpSamples = struct {
 	sync.Mutex
 	rate    float64
-	byStack map[string]*hpComputing
-}{rate: 100, byStack: map[string]*hpComputing{}}
+	byStack map[string]hpComputing
+}{rate: 100, byStack: map[string]hpComputing{}}
+
+// The runtime's 1 MB buffer of samples would use up a small heap's room, and have it collected more often.
+// These pages, which are never touched, give that room back.
+var hpRoom []byte
 
 // Set while the profiler is ours. The lock of cpu guards it.
 var hpDrained *sync.WaitGroup
@@ -71,25 +76,16 @@ func hpCount(data []uint64) {
 			hpSamples.rate = float64(max(count, 1))
 			continue
 		}
-		if len(hpSamples.byStack) >= hpMostStacks && hpSamples.byStack[hpKey(stack)] == nil {
-			stack = stack[:min(len(stack), 6)]
+		if len(hpSamples.byStack) >= hpMostStacks && hpSamples.byStack[hpKey(stack)].samples == 0 {
+			stack = stack[:min(len(stack), 6)] // Few stacks differ in so few frames.
 		}
 		found := hpSamples.byStack[hpKey(stack)]
-		if found == nil {
-			counters := make([]uintptr, len(stack))
-			for n, each := range stack {
-				counters[n] = uintptr(each)
-			}
-			found = &hpComputing{stack: hpStack(counters)}
-			hpSamples.byStack[hpKey(stack)] = found
-		}
-		found.samples += count
-		found.seconds += float64(count) / hpSamples.rate
+		hpSamples.byStack[strings.Clone(hpKey(stack))] = hpComputing{found.samples + count, found.seconds + float64(count)/hpSamples.rate}
 	}
 }
 
 func hpKey(stack []uint64) string {
-	return string(unsafe.Slice((*byte)(unsafe.Pointer(&stack[0])), 8*len(stack)))
+	return unsafe.String((*byte)(unsafe.Pointer(&stack[0])), 8*len(stack))
 }
 
 func hpWriteCPU(out io.Writer) {
@@ -102,9 +98,19 @@ func hpWriteCPU(out io.Writer) {
 	cpu.Unlock()
 	hpSamples.Lock()
 	defer hpSamples.Unlock()
-	for _, each := range hpSamples.byStack {
-		if each.stack != "" && each.samples > 0 {
-			fmt.Fprintf(out, "cpu\t\t%f %d%s\n", each.seconds, each.samples, each.stack)
+	isNamed, row := map[uint64]bool{}, []byte(nil)
+	for key, each := range hpSamples.byStack {
+		row = row[:0]
+		for ; key != ""; key = key[8:] {
+			var counter uint64
+			copy((*[8]byte)(unsafe.Pointer(&counter))[:], key)
+			row = append(strconv.AppendUint(row, counter, 16), ' ')
+			if !isNamed[counter] {
+				isNamed[counter] = true
+				frame, _ := runtime.CallersFrames([]uintptr{uintptr(counter)}).Next() // An inlined call has its own counter.
+				fmt.Fprintf(out, "frame\t%x\t\t%s\t%s\t%d\n", counter, frame.Function, frame.File, frame.Line)
+			}
 		}
+		fmt.Fprintf(out, "cpu\t%s\t%f %d\n", row, each.seconds, each.samples)
 	}
 }

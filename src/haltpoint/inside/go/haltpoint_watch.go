@@ -1,12 +1,12 @@
 // Profiles the process and keeps a report of it in a file. A build's overlay adds these files to runtime/pprof.
 //
 // A row of the report is a kind, a text, a list of numbers and a stack, with tabs between them.
-// A stack is each frame's function, file and line, innermost first.
+// A stack is each frame's function, file and line, innermost first. A CPU sample's text names rows of frames.
 
 package pprof
 
 import (
-	"bytes"
+	"bufio"
 	"fmt"
 	"internal/runtime/exithook"
 	"os"
@@ -34,6 +34,8 @@ func init() {
 	hp.began = time.Now()
 	if hp.what == "memory" {
 		runtime.MemProfileRate = 16 << 10
+	} else {
+		hpRoom = make([]byte, 2<<20)
 	}
 	hpSave("running")
 	exithook.Add(exithook.Hook{F: func() { hpSave("ended") }, RunOnFailure: true})
@@ -87,20 +89,24 @@ func hpSave(state string) {
 		return
 	}
 	hpLastState = state
-	var out bytes.Buffer
+	name := fmt.Sprintf("%s/%d", hp.folder, os.Getpid())
+	file, err := os.Create(name + ".draft")
+	if err != nil {
+		return
+	}
+	out := bufio.NewWriterSize(file, 32<<10)
 	now := time.Since(hp.began)
-	fmt.Fprintf(&out, "state\t%s\t%f\n", state, now.Seconds())
+	fmt.Fprintf(out, "state\t%s\t%f\n", state, now.Seconds())
 	if hp.what == "memory" {
-		hpWriteHeap(&out, now, state != "running")
+		hpWriteHeap(out, now, state != "running")
 	} else {
 		if state != "running" {
 			hpSampleWaits(now, state == "ended")
 		}
-		hpWriteCPU(&out)
-		hpWriteWaits(&out)
+		hpWriteCPU(out)
+		hpWriteWaits(out)
 	}
-	name := fmt.Sprintf("%s/%d", hp.folder, os.Getpid())
-	if os.WriteFile(name+".draft", out.Bytes(), 0o600) == nil {
+	if err = out.Flush(); file.Close() == nil && err == nil {
 		os.Rename(name+".draft", name+".report")
 	}
 }

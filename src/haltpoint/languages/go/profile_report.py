@@ -10,6 +10,7 @@ from haltpoint.core.profiles import Calls, Kept, Profile, Site, TimeSpent
 
 # Made for each `go` and `defer` statement, or a goroutine's floor.
 _GENERATED = re.compile(r"\.(go|defer)wrap\d+$|^runtime\.(goexit|main|asyncPreempt)$")
+_OURS = "/runtime/pprof/haltpoint_"
 _FEWEST_LEAKED = 10
 IsOwn = Callable[[Site], bool]
 
@@ -57,7 +58,11 @@ def _add_time(profile: Profile, rows: dict[str, list[_Row]], is_own: IsOwn) -> N
         return tuple(filter(is_own, calls))
 
     computed = defaultdict[Calls, float](float)
-    for _, (seconds, count), calls in rows["cpu"]:
+    frames = {each.text: each.calls for each in rows["frame"]}
+    for counters, (seconds, count), _ in rows["cpu"]:
+        calls = tuple(site for each in reversed(counters.split()) for site in frames[each])
+        if not count or any(_OURS in each.file for each in calls):
+            continue
         profile.time.append(TimeSpent(calls, seconds))
         profile.samples += int(count)
         if any(each.function.startswith(("syscall.", "runtime.cgocall")) for each in calls):
