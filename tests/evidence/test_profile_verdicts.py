@@ -153,3 +153,11 @@ def test_a_saved_profile_has_every_stack(at, tmp_path):
 def test_bars_are_drawn_for_shares_and_not_for_the_programs_output():
     drawn = _with_bars("50% in f\n50% f a.py:1\n-- ran\n9% done", "#.")
     assert drawn == "50% in f\n##########..........  50% f a.py:1\n-- ran\n9% done"
+
+
+def test_the_line_that_fills_a_container_is_named_beside_what_it_holds(rank, at):
+    made = Kept((at("make", 5),), 9 * MB, kept_by="cache -> dict[900] -> Zone", earlier=(MB, 3 * MB, 6 * MB))
+    table = Kept((at("store", 90),), MB, kept_by="cache -> dict[900]")
+    other = table._replace(calls=(at("log", 200),), bytes=2 * MB, kept_by="lines -> list[900]")
+    found = rank(Profile(1, 2.0, kept=[made, other, table]))
+    assert found.verdict.endswith("in `make` at app.py:5; what holds it grows in `store` at app.py:90")

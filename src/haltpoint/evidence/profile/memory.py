@@ -68,9 +68,23 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
     first = functions[0]
     did = {"growing": "grew and stayed", "lost": "leaked"}.get(growth[first[0].site] or "", "stayed")
     verdict = f"{byte_size(total_of(first))} {did}, allocated in {lines.function_at(first, owners)}"
+    if holder := _holder(first, grown):
+        verdict += f"; what holds it grows in {lines.function_at([holder], owners)}".partition(", under ")[0]
     if did == "stayed":
         verdict += "; whether it keeps growing was not seen"
     return Ranking(f"{verdict}; {rise}" if rise else verdict, True, hot, summary, set_up)
+
+
+def _holder(function: Sequence[Charge[Kept]], grown: Sequence[Charge[Kept]]) -> Charge[Kept] | None:
+    """The line elsewhere that allocated a container on the function's chain. Leaks are fixed there."""
+
+    def chain(line: Charge[Kept]) -> str:
+        return max(line.items, key=lambda each: each.bytes if each.kept_by else -1).kept_by
+
+    held = chain(function[0])
+    holders = [e for e in grown if chain(e).endswith("]") and held.startswith(f"{chain(e)} -> ")]
+    outermost = min(holders, key=lambda each: len(chain(each)), default=None)
+    return None if any(outermost is each for each in function) else outermost
 
 
 def _resident_rise(profile: Profile) -> str | None:
