@@ -76,6 +76,12 @@ class Run:
         """The running process on this machine that a debugger has attached to, and has yet to leave."""
 
     @property
+    def adapter_name(self) -> str:
+        """Under a command, that of a process that it has in fact started."""
+        used = [each.adapter.name for each in self._all_debuggees]
+        return used[0] if used and self.adapter.name not in used else self.adapter.name
+
+    @property
     def started(self) -> bool:
         return self.lifecycle.has_reached(RunState.RUNNING)
 

@@ -71,7 +71,7 @@ def read_status(session: Session, debuggee: Debuggee | None) -> Status:
     asked = debuggee or run.main
     status = Status(
         session_id=debuggee.id if debuggee else session.id,
-        adapter=debuggee.adapter.name if debuggee else run.adapter.name,
+        adapter=debuggee.adapter.name if debuggee else run.adapter_name,
         state=state,
         stop_reason=stop.reason if stop else None,
         location=None,

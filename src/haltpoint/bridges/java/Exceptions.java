@@ -16,8 +16,10 @@ import com.sun.jdi.request.EventRequest;
 import com.sun.jdi.request.EventRequestManager;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.regex.Pattern;
 
 /** The exception filters, and the exception that each thread last stopped for. */
@@ -34,6 +36,7 @@ final class Exceptions {
     private final Wire wire;
     private final EventRequestManager requests;
     private final Map<ThreadReference, Thrown> last = new HashMap<>();
+    private final Set<String> searched = new HashSet<>();
     private final List<EventRequest> owned = new ArrayList<>();
 
     /** The classes that each filter is for. An empty list stands for all. */
@@ -61,6 +64,12 @@ final class Exceptions {
             List<String> names = List.of(option.text("condition").strip().split("\\s*[,|]\\s*"));
             if (!names.stream().allMatch(CLASS_NAME.asMatchPredicate())) {
                 throw new Refusal("In Java, a filter's condition names classes, as in 'IOException, shop.Refused'.");
+            }
+            for (String name : names) {
+                if (searched.add(name) && !ClassSearch.exists(vm, name)) {
+                    wire.note("No class " + name + " was found in the JDK or on the class path. Check its spelling: "
+                            + "the filter stops for it only if the program loads it from elsewhere.");
+                }
             }
             chosen.computeIfAbsent(option.text("filterId"), key -> new ArrayList<>()).addAll(names);
         }

@@ -84,8 +84,8 @@ def _add_memory(profile: Profile, rows: _Rows, sites: Sites, began: float, ran_o
 def _kept(alive: list[list[str]], grown: dict[str, int], sites: Sites) -> list[Kept]:
     """The census says how much each class grew, and the samples say where."""
     weights: Counter[str] = Counter()
-    for name, size, _, _ in alive:
-        weights[name] += max(int(size), SAMPLE_BYTES)
+    for name, text, _, _ in alive:
+        weights[name] += max(int(text), SAMPLE_BYTES)
     sums: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
     chains: dict[str, Counter[str]] = defaultdict(Counter)
     for name, text, chain, stack in alive:
