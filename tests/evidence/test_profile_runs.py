@@ -1,9 +1,12 @@
 """How `profile` runs a target, and what it refuses."""
 
 import json
+import sys
 
 import psutil
 import pytest
+
+from haltpoint.cli.options import take_target
 
 pytestmark = pytest.mark.anyio
 
@@ -35,3 +38,8 @@ async def test_a_bad_save_is_refused_before_the_run(agent, write, tmp_path, save
 
 async def test_a_language_without_a_profiler_gets_a_next_step(agent, write):
     assert "diagnose" in await agent.fails("not_supported", "@profile", program=write("app.rb", "puts 1\n"))
+
+
+def test_an_interpreter_named_by_its_path_begins_a_command():
+    words = [sys.executable, "app.py"]
+    assert take_target(["--", *words], list(words), {}) == {"command": words}

@@ -29,7 +29,19 @@ def take_target(given: Sequence[str], words: list[str], arguments: dict[str, Any
     holds_test = arguments.get("test") and not arguments.get("program") and not all_follow_dashes and is_file
     if not words or (names_target(arguments) and not (holds_test and os.access(first, os.X_OK))):
         return {}
-    if is_file or not all_follow_dashes:
+    if not all_follow_dashes or (is_file and not (words[1:] and _is_interpreter(first))):
         return {"program": words.pop(0)}
     command, words[:] = words[:], []
     return {"command": command if len(command) > 1 else command[0]}
+
+
+def _is_interpreter(path: str) -> bool:
+    """Such as `.venv/bin/python`, which as a program would be watched as native code."""
+    if not (os.path.isfile(path) and os.access(path, os.X_OK)):
+        return False
+    from haltpoint.languages import registry
+    from haltpoint.process.system import program_name
+
+    name = program_name(path)
+    language = registry.of_runtime(name)
+    return bool(language and name.rstrip("0123456789.") in language.runtimes)
