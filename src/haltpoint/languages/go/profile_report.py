@@ -69,8 +69,8 @@ def _add_time(profile: Profile, rows: dict[str, list[_Row]], is_own: IsOwn) -> N
             computed[place(calls)] += seconds
     profile.samples += int(rows["samples"][0].numbers[0])
     for state, (seconds,), calls in rows["wait"]:
-        # A goroutine that computes in C or in the kernel has this state too.
-        if state != "syscall" or computed[place(calls)] < seconds / 4:
+        # A goroutine that computes in C or in the kernel has this state too, even on a busy machine.
+        if state != "syscall" or computed[place(calls)] < seconds / 10:
             profile.time.append(TimeSpent(calls, seconds, is_waiting=True))
 
 
