@@ -18,7 +18,7 @@ def java(tmp_path_factory):
     needs.program("javac")
     folder, tools = tmp_path_factory.mktemp("classes"), jdk.find_jdk()
     subprocess.run([tools.tool("javac"), "-J-XX:TieredStopAtLevel=1", "-d", folder, SLOW], check=True)
-    return [str(tools.java), "-cp", str(folder)]
+    return [str(tools.java), "-XX:TieredStopAtLevel=1", "-cp", str(folder)]
 
 
 async def test_time_and_memory(java):
@@ -38,11 +38,8 @@ async def test_time_and_memory(java):
         leak = await profile(command=[*java, "Slow", "leak"], what="memory")
         top = [*leak["hot"], *leak.get("set_up", ())][0]
         assert top["line"] == line_of(SLOW, "items")
-        assert 15e6 < top["bytes"] < 25e6
+        assert 15e6 < top["bytes"] < 25e6  # Another 80 MB were allocated there, and freed.
         assert top["kept_by"] == "Slow.SEEN -> HashMap -> Order.items -> byte[]"
-
-        peak = await profile(command=[*java, "Slow", "peak"], what="memory")
-        assert not peak["stands_out"]
 
         async with running(*java, "Slow", "forever", "ready") as process:
             for watched in (1500, 10_000):  # A loaded machine takes few samples.

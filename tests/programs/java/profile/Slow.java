@@ -20,17 +20,6 @@ public class Slow {
                 Thread.sleep(400); // mark: sleep
                 pool.shutdown();
             }
-            case "accept" -> new java.net.ServerSocket(0, 1, java.net.InetAddress.getLoopbackAddress()).accept(); // mark: accept
-            case "peak" -> {
-                List<byte[]> held = new ArrayList<>();
-                for (int i = 0; i < 40_000; i++) held.add(new byte[1000]);
-                Thread.sleep(300);
-                System.out.println(held.size());
-            }
-            case "oom" -> {
-                List<long[]> held = new ArrayList<>();
-                while (true) held.add(new long[100]); // mark: fill
-            }
             default -> {
                 for (int i = 0; i < 20_000 || args[0].equals("forever"); i++) {
                     Order churn = new Order(4000);
