@@ -13,7 +13,7 @@ from ..frames import is_ours
 from . import chains, garbage
 from .allocations import SMALL_BYTES, Origins, Stack, traces
 
-_MAX_GARBAGE, _MAX_STACKS, _MAX_SEARCHED, _MIN_SAMPLED, _MAX_SCALE = 30_000, 300, 40, 8, 500
+_MAX_GARBAGE, _MAX_STACKS, _MAX_SEARCHED, _MIN_SAMPLED, _MAX_SCALE = 30_000, 300, 40, 8, 150
 WALL_PER_CPU, BLOCK_BYTES = 3, 64
 _PROFILER = __file__[: -len("census.py")]
 
@@ -39,8 +39,9 @@ class Counting:
         """How many untraced blocks are not the program's doing: earlier ones, and libraries' imports."""
         self.is_sampled = False
         self.traced_blocks = self.left_out_bytes = 0
-        self._exact: dict[Stack, int] = {}
-        """The small blocks from before the sampling began, which stand only for themselves."""
+        self.counted_blocks = self._untraced = 0
+        self._weights: dict[Stack, tuple[int, float]] = {}
+        """How many small blocks of each stack were traced, and how many more they stand for."""
         self._traced: dict[Stack, int] = {}
 
     def take(self, seconds: float) -> Census:
@@ -57,13 +58,17 @@ class Counting:
         self.traced_blocks = len(blocks)
         del blocks
         found = {stacks[key]: entry for key, entry in sums.items() if self._counts(stacks[key])}
-        self.left_out_bytes = sum(e[0] + e[2] for e in sums.values()) - sum(
-            e[0] + e[2] for e in found.values()
-        )
-        amounts = self._estimated(found, untraced - self.traced_blocks)
+        self.counted_blocks = untraced
+        more = self._untraced_blocks({stacks[key]: entry[1] for key, entry in sums.items()}, untraced)
+        amounts = {}
+        for stack, (small_bytes, small, large_bytes, large) in found.items():
+            size = small_bytes + large_bytes + more.get(stack, 0) * small_bytes // (small or 1)
+            amounts[stack] = Amount(size, small + large + more.get(stack, 0))
+        total = sum(each.bytes for each in amounts.values())
+        self.left_out_bytes = sum(entry[0] + entry[2] for entry in sums.values()) - total
         largest = dict(sorted(amounts.items(), key=lambda each: -each[1].bytes)[:_MAX_STACKS])
         self._traced = {stack: found[stack][0] + found[stack][2] for stack in largest}
-        return Census(seconds, sum(each.bytes for each in amounts.values()), largest, {})
+        return Census(seconds, total, largest, {})
 
     def _counts(self, stack: Stack) -> bool:
         """Not if it is our own, or comes of an import beneath the user's innermost line."""
@@ -74,19 +79,21 @@ class Counting:
             is_beneath = is_beneath and not self._is_own(file)
         return stack[0][1] > 0 and not is_ours(stack[0][0])
 
-    def _estimated(self, found: dict[Stack, list[int]], untraced: int) -> dict[Stack, Amount]:
-        """Python counts all its blocks. The untraced ones are shared out as the sampled ones fell."""
-        if not self.is_sampled:
-            self._exact = {stack: entry[1] for stack, entry in found.items() if entry[1] >= _MIN_SAMPLED}
-        exact = self._exact = {s: n for s, n in self._exact.items() if s in found and found[s][1] > n / 2}
-        sampled = {s: n for s, entry in found.items() if (n := entry[1] - exact.get(s, 0)) >= _MIN_SAMPLED}
-        scale = min(max(untraced, 0) / (sum(sampled.values()) or 1), _MAX_SCALE)
-        amounts = {}
-        for stack, (small_bytes, small, large_bytes, large) in found.items():
-            more = int(sampled.get(stack, 0) * scale)
-            size = small_bytes + large_bytes + more * small_bytes // (small or 1)
-            amounts[stack] = Amount(size, small + large + more)
-        return amounts
+    def _untraced_blocks(self, traced: dict[Stack, int], allocated: int) -> dict[Stack, int]:
+        """Python counts all its blocks. New untraced ones are shared out as the new sampled ones fell."""
+        untraced = allocated - self.traced_blocks
+        left, gains = {}, {}
+        for stack, count in traced.items():
+            before, more = self._weights.get(stack, (0, 0.0))
+            left[stack] = more * count / before if count < before else more
+            gains[stack] = max(count - before, 0)
+        freed = sum(more for _, more in self._weights.values()) - sum(left.values())
+        new = max(untraced - self._untraced + freed, 0) if self.is_sampled else 0
+        scale = min(new / (sum(gains.values()) or 1), _MAX_SCALE)
+        shrink = min(max(untraced, 0) / (sum(left.values()) + scale * sum(gains.values()) or 1), 1)
+        self._untraced = untraced
+        self._weights = {s: (count, (left[s] + gains[s] * scale) * shrink) for s, count in traced.items()}
+        return {stack: int(more) for stack, (count, more) in self._weights.items() if count >= _MIN_SAMPLED}
 
     def explained(self, census: Census, ended: chains.Roots, seconds: float) -> Census:
         """The latest census without its garbage, and with the chains that keep the rest alive."""

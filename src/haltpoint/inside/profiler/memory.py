@@ -52,7 +52,7 @@ class Memory:
         self._last: Census | None = None
         self._notes: list[str] = []
         self._held, self._midway = 0.0, stillness.OnMainThread(self._search_midway)
-        self._rests, self._ticks = Rests(), 0
+        self._rests, self._ticks, self._skipped_bytes = Rests(), 0, 0
         self._is_over = self._was_sampled = False
 
     def start(self) -> None:
@@ -147,7 +147,9 @@ class Memory:
         self._pace(wall, used)
         self._look_at_main_thread()
         self._measure_level()
-        if self._now() >= self._interval * (len(self._counts) + 1):
+        if self._skipped_from is not None:
+            self._held += wall  # Imports take no part in the history.
+        elif self._now() >= self._interval * (len(self._counts) + 1):
             before = thread_time()
             self._counts.append(self._count())
             is_costly = thread_time() - before > self._interval / 8
@@ -170,7 +172,7 @@ class Memory:
         counting, (current, peak) = self._counting, allocations.traced_bytes()
         more = self._rests.carried.total + self._rests.untraced_bytes - counting.left_out_bytes
         if counting.is_sampled and self._skipped_from is None:
-            untraced = sys.getallocatedblocks() - counting.known_blocks - counting.traced_blocks
+            untraced = sys.getallocatedblocks() - counting.known_blocks - counting.counted_blocks
             more += max(untraced, 0) * BLOCK_BYTES
         self._level = current + more
         if self._skipped_from is None:
@@ -195,7 +197,7 @@ class Memory:
         if skipped is None:
             self._end_skipping()
         elif self._tracer.can_pause and self._skipped_from is None and skipped.f_trace is None:
-            self._skipped_from = sys.getallocatedblocks()
+            self._skipped_from, self._skipped_bytes = sys.getallocatedblocks(), allocations.traced_bytes()[0]
             endings.Ending(skipped, self._after_skipped)
         if outermost is None:
             self._outermost = None
@@ -209,6 +211,8 @@ class Memory:
     def _end_skipping(self) -> None:
         if self._skipped_from is not None:
             self._counting.known_blocks += sys.getallocatedblocks() - self._skipped_from
+            self._counting.left_out_bytes += allocations.traced_bytes()[0] - self._skipped_bytes
+            self._tracer.reset_peak()
             self._skipped_from = None
 
     def _after_skipped(self, *_: object) -> None:
