@@ -71,7 +71,8 @@ class Search:
                     is_own = name == "__main__" or (file and self._is_own(file))
                     (own if is_own else others).extend((f"{name}.{key}", value) for key, value in items)
         self._holders[id(sys.modules)] = None
-        own_locals, other_locals = list(ended), []
+        own_locals = list(ended)
+        other_locals: Roots = []
         for innermost in sys._current_frames().values():
             frames = list(callers(innermost))
             for frame in reversed(frames):
@@ -195,5 +196,5 @@ def _label(value: Any) -> str:
         return f"lru_cache[{kind.cache_info(value)[3]:,}]"
     for base in _CONTAINERS:
         if any(base is each for each in guarded.bases(kind) or ()):
-            return f"{type_name(kind)}[{base.__len__(value):,}]"  # type: ignore[arg-type]
+            return f"{type_name(kind)}[{base.__len__(value):,}]"
     return type_name(kind)

@@ -23,6 +23,7 @@ _TICK, _MAX_COUNTS, _SEARCH_SECONDS, _MIDWAY_SECONDS = 0.004, 16, 1.1, 0.3
 _CREDIT, _REFILL, _PAUSED_PER_TRACED = 0.3, 0.5, 4
 """Everything is traced until that has used up some seconds of CPU, which come back in waits."""
 _THINNING_BYTES, _MAX_OWN_BYTES, _NOTABLE_BYTES = 4 << 20, 64 << 20, 128 << 10
+_PROBE_SECONDS = 0.08
 _RUNNER_SETUP = ("_prepareconfig", "pytest_collection")
 _latest: list[Memory] = []
 
@@ -138,6 +139,9 @@ class Memory:
                 counting.is_sampled = self._was_sampled = True
         elif self._tracer.is_paused:
             self._pause_left -= wall
+            if self._pause_left <= 0 and counting.has_stayed_paused:
+                self._count()
+                counting.has_stayed_paused = False
         else:  # The more is kept, the less is traced, so that tracemalloc's tables stay small.
             thinning = 1 + (allocations.own_bytes() / _THINNING_BYTES) ** 2
             self._pause_left = wall * _PAUSED_PER_TRACED * thinning * (0.5 + monotonic() * 1e6 % 1)
@@ -152,6 +156,12 @@ class Memory:
         elif self._now() >= self._interval * (len(self._counts) + 1):
             before = thread_time()
             self._counts.append(self._count())
+            if self._counting.is_sampled and self._tracer.can_pause and self._counting.probes_left:
+                self._counting.probes_left -= not self._counting.has_stayed_paused
+                self._counting.has_stayed_paused, self._pause_left = (
+                    True,
+                    max(self._pause_left, _PROBE_SECONDS),
+                )
             is_costly = thread_time() - before > self._interval / 8
             if len(self._counts) == _MAX_COUNTS or (is_costly and len(self._counts) >= 6):
                 self._counts, self._interval = self._counts[1::2], self._interval * 2
@@ -315,6 +325,7 @@ class Memory:
     def report(self) -> dict[str, Any]:
         with self._lock:
             notes = self._notes + self._rests.notes()
+            last: Census | None
             if self._is_measuring():
                 self._measure_level()
                 last = self._count()

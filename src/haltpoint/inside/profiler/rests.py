@@ -27,7 +27,7 @@ if HAS_MEMORY and sys.platform == "linux":
 def _heap_bytes() -> int:
     words = _mallinfo().words
     mapped, used = words[4], words[7]
-    return int(mapped + used) - own_bytes() + sys.getallocatedblocks() * BLOCK_BYTES
+    return int(mapped + used - own_bytes()) + sys.getallocatedblocks() * BLOCK_BYTES
 
 
 class Rests:
