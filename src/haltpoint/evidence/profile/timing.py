@@ -15,7 +15,7 @@ _PAIR = 0.7
 """Two functions stand out together with this much."""
 _MOST, _SOME, _LEAD = 0.45, 0.25, 1.8
 """A function stands out with `_MOST` of the time, or with `_SOME` and `_LEAD` times as much as the next."""
-_WHOLE, _SEVERAL, _NOTABLE = 0.9, 4, 0.05
+_WHOLE, _SEVERAL, _NOTABLE, _SHALLOW = 0.9, 4, 0.05, 3
 
 
 def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bool) -> Ranking:
@@ -83,8 +83,13 @@ def _is_whole_work(function: Sequence[Charge[TimeSpent]], charges: Sequence[Char
     total, named = total_of(charges), function[0].site[:2]
     if function[0].amount >= _MOST * total or sum(e.amount >= _NOTABLE * total for e in function) < _SEVERAL:
         return False
-    stacks = (each for line in charges for each in line.items)
-    return sum(e.seconds for e in stacks if any(site[:2] == named for site in e.calls)) >= _WHOLE * total
+    callers = {site[:2] for path in function[0].paths for site in path}
+    if len(callers) > _SHALLOW:
+        return False
+    # Its callers' own lines import, and free its variables.
+    work = [each for line in charges if line.site[:2] not in callers for each in line.items]
+    under = sum(each.seconds for each in work if any(site[:2] == named for site in each.calls))
+    return bool(under) and under >= _WHOLE * sum(each.seconds for each in work)
 
 
 def _waited(line: Charge[TimeSpent]) -> float:
