@@ -28,6 +28,10 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_note_fork)
 
 
+def has_first_thread() -> bool:
+    return _has_first_thread
+
+
 def is_left_alone(ours: set[int]) -> bool:
     """Whether only our threads keep the process alive. One that a thread has forked ends with its last."""
     return not _has_first_thread and sys._current_frames().keys() <= ours

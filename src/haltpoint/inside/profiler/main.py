@@ -11,14 +11,15 @@ import contextlib
 import faulthandler
 import os
 import sys
-from _thread import RLock, get_ident, start_new_thread
+from _thread import RLock, allocate_lock, get_ident, start_new_thread
 from json import dumps
 from os import O_CREAT, O_TRUNC, O_WRONLY, close, getpid, replace, stat, write
 from os import open as open_file
-from time import monotonic, sleep, thread_time
+from time import monotonic, thread_time
 from typing import TYPE_CHECKING, Any
 
 from .. import boot, hidden, preview
+from ..turns import Turns
 
 if TYPE_CHECKING:
     from ..program import Program
@@ -44,8 +45,11 @@ class Host:
         self._save(self._meter.report() if self._is_time else {}, is_last=False)
         self._dump_stacks_on_request()
         self._meter.start()
+        self._turns: Turns | None = None
+        (ready := allocate_lock()).acquire()
         with hidden.signals_blocked():
-            start_new_thread(self._run, ())
+            start_new_thread(self._run, (ready,))
+        ready.acquire(timeout=1)  # Until then the program could starve it.
 
     def _dump_stacks_on_request(self) -> None:
         """SIGURG gets the stacks of a process in which native code lets no other thread run."""
@@ -63,17 +67,21 @@ class Host:
         if not self._is_over:
             if self._is_time:
                 self._meter.stop()
+            if self._turns:
+                self._turns.close()
             self._close_dumps()
             self._begin()
 
-    def _run(self) -> None:
+    def _run(self, ready: Any) -> None:
         due = 0.0
+        self._turns = turns = Turns()
+        ready.release()
         try:
             while not (self._is_over or self._is_asked() or hidden.is_left_alone({get_ident()})):
                 if not self._is_time:
-                    sleep(_TURN_SECONDS)
+                    turns.sleep(_TURN_SECONDS)
                     continue
-                self._meter.run(_TURN_SECONDS, self._lock)
+                self._meter.run(_TURN_SECONDS, self._lock, turns)
                 if monotonic() >= due:  # A signal may end the process at any time.
                     before = thread_time()
                     self.report(is_last=False)
@@ -81,6 +89,7 @@ class Host:
         except Exception as error:
             self.unseen("end", f"the profiler failed in process {getpid()} ({error!r})")
         self.end()
+        turns.close()
 
     def _is_asked(self) -> bool:
         folder = self._config["folder"]

@@ -10,6 +10,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from .. import frames
+from ..turns import Turns
 from . import counts, values
 from .clocks import COMPUTING, QUEUING, WAITING, ThreadClock
 from .counts import Counts
@@ -68,10 +69,10 @@ class Sampler:
     def stop(self) -> None:
         self._counts.stop()
 
-    def run(self, seconds: float, lock: Any) -> None:
+    def run(self, seconds: float, lock: Any, turns: Turns) -> None:
         """Samples for a while. Always on the same thread."""
         if not self._turns:
-            self._snapshots = Snapshots.make()
+            self._snapshots = Snapshots.make(turns.gil)
         end, began = monotonic() + seconds, self._began
         while monotonic() < end:
             self._turns += 1
@@ -80,7 +81,7 @@ class Sampler:
             slowness = min(max((monotonic() - began) / (self._progress + _INTERVAL), 1), _MAX_SLOWNESS)
             affordable = self._cost * slowness / _OWN_SHARE if self._turns > _FIRST_TURNS else 0
             before, pause = thread_time(), max(_INTERVAL, affordable) * (0.5 + self._turns * _GOLDEN % 1)
-            (self._snapshots.sleep if self._snapshots else sleep)(min(pause, 0.5))
+            turns.sleep(min(pause, 0.5), self._snapshots.sleep if self._snapshots else sleep)
             with lock:
                 self._sample()
                 self._counts.turn()

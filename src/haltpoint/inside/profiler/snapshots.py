@@ -19,7 +19,7 @@ from ..interpreter import HAS_MEMORY, memory_at, object_at, word_at
 if HAS_MEMORY:
     import ctypes
 
-_DEPTH, _FRAME_WORDS, _STATE_WORDS, _RUNTIME_BYTES = 20, 14, 26, 1 << 18
+_DEPTH, _FRAME_WORDS, _STATE_WORDS = 20, 14, 26
 _CONTEXT_BYTES, _STACK_BYTES, _FRAME_DATA, _MAX_REFERENCES = 4608, 1 << 17, 24, 1 << 32
 _STEP_BYTES = 128
 _SHIMS = ("<interpreter trampoline>", "__init__", "<shim>")
@@ -46,13 +46,15 @@ def address_of(frame: FrameType) -> int:
 
 class Snapshots:
     @classmethod
-    def make(cls) -> Snapshots | None:
+    def make(cls, gil: int | None) -> Snapshots | None:
         try:
-            return cls() if HAS_MEMORY and sys.platform == "linux" and not _has_shadow_stack() else None
+            return cls(gil) if gil and not _has_shadow_stack() else None
         except (AttributeError, OSError, StopIteration, ValueError):
             return None
 
-    def __init__(self) -> None:
+    def __init__(self, gil: int) -> None:
+        self.gil = gil + 8
+        """The address of its last holder."""
         self._libc, self._pid = ctypes.PyDLL(None), os.getpid()
         self._swap = ctypes.CDLL(None).swapcontext  # This one lets go of the GIL.
         self._held: list[Any] = []
@@ -90,13 +92,6 @@ class Snapshots:
             self._instruction = 13 if sys.version_info < (3, 10) else 12
             if self._offset(words) != caller.f_lasti:
                 raise ValueError
-        # The GIL's record begins with the switch interval and its last holder.
-        runtime = ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, "_PyRuntime"))
-        interval, words = round(sys.getswitchinterval() * 1e6), self._read(runtime, _RUNTIME_BYTES // 8)
-        at = words.index(state)
-        while words[at - 1] != interval or words[at + 1] & 0xFFFFFFFF != 1:
-            at = words.index(state, at + 1)
-        self.gil: int = runtime + 8 * at
 
     def _offset(self, words: list[int]) -> int:
         if _HAS_DATA:

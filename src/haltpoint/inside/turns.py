@@ -1,0 +1,116 @@
+"""Gets a thread of ours the GIL beside a program that lets go of it briefly and often.
+
+A thread asks for the GIL only after a whole switch interval of waiting. Each release restarts that wait, and
+the program has the GIL back before the thread is awake, so a loop around `os.stat` can starve it for good.
+Here a timer of libc, which needs no GIL, zeroes the interval when our thread is late. The thread then puts it
+back. This needs Linux; elsewhere nothing is done.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from time import sleep
+from typing import Any
+
+from . import hidden
+from .interpreter import HAS_MEMORY, memory_at, word_at
+
+if HAS_MEMORY:
+    import ctypes
+
+_LATE_SECONDS, _SETTLING_SECONDS = 0.007, 0.02
+_DELIBERATE_SECONDS = 0.05
+"""Whoever sets a longer interval wants no switches, and gets none from us."""
+_RUNTIME_WORDS, _MONOTONIC, _IN_THREAD, _SET_SLACK = 1 << 15, 1, 2, 29
+_get_interval, _set_interval = sys.getswitchinterval, sys.setswitchinterval
+
+
+def find_gil() -> int:
+    """The address of the GIL's record, which begins with the switch interval and the last holder."""
+    state = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_Get", ctypes.pythonapi))()
+    runtime = ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, "_PyRuntime"))
+    copy, long = bytearray(8 * _RUNTIME_WORDS), ctypes.c_long
+    ends = [_Pair(each, len(copy)) for each in (ctypes.addressof(ctypes.c_char.from_buffer(copy)), runtime)]
+    ctypes.PyDLL(None).process_vm_readv(os.getpid(), ends[0], long(1), ends[1], long(1), long(0))
+    words, interval = memoryview(copy).cast("Q").tolist(), round(_get_interval() * 1e6)
+    at = words.index(state)
+    while words[at - 1] != interval or words[at + 1] & 0xFFFFFFFF != 1:
+        at = words.index(state, at + 1)
+    return runtime + 8 * (at - 1)
+
+
+if HAS_MEMORY:  # ctypes holds its array types weakly, and the program's collector would find dropped ones.
+    _Pair, _Times, _Event = ctypes.c_uint64 * 2, ctypes.c_uint64 * 4, ctypes.c_uint64 * 8
+
+
+class Turns:
+    """Made by the thread that it serves, which then sleeps only with `sleep`, or calls `expect` first."""
+
+    def __init__(self) -> None:
+        self.gil: int | None = None
+        self._timer: Any = None
+        self._interval, self._process = _get_interval(), os.getpid()
+        if HAS_MEMORY and sys.platform == "linux":
+            try:
+                self.gil = find_gil()
+                # libc's thread for timers never ends, and would keep a process with no main thread alive.
+                if hidden.has_first_thread() and sys.getswitchinterval is _get_interval:
+                    self._make_timer(self.gil)
+            except (AttributeError, OSError, ValueError):
+                pass
+
+    def _make_timer(self, gil: int) -> None:
+        libc = ctypes.PyDLL(None)
+        timers = libc if hasattr(libc, "timer_create") else ctypes.PyDLL("librt.so.1")
+        # It takes one address, and writes zeros over at most eight bytes there.
+        zero = ctypes.cast(libc.pthread_condattr_init, ctypes.c_void_p).value
+        timer, self._times = ctypes.c_void_p(), _Times(0, int(_LATE_SECONDS * 1e9))
+        self._set_timer, self._delete = timers.timer_settime, timers.timer_delete
+        if sys.byteorder == "little" and not timers.timer_create(
+            _MONOTONIC, _Event(gil, _IN_THREAD << 32, zero), ctypes.byref(timer)
+        ):
+            libc.prctl(_SET_SLACK, ctypes.c_ulong(1))  # Or a release would still come before a wait's end.
+            self._timer, self._address = timer, gil
+            sys.getswitchinterval, sys.setswitchinterval = self._get, self._set
+            self.expect(0)
+
+    def _get(self) -> float:
+        return _get_interval() or self._interval
+
+    def _set(self, interval: float, /) -> None:
+        _set_interval(interval)
+        self._interval = _get_interval() or int(interval * 1e6) / 1e6
+        self.expect(0)
+
+    def _restore(self) -> None:
+        self._interval = self._get()
+        if not word_at(self._address):
+            memory_at(self._address, 8).cast("Q")[0] = round(self._interval * 1e6)
+
+    def expect(self, seconds: float) -> None:
+        """Says that the thread will not need the GIL for so long."""
+        if self._timer is not None and self._process == os.getpid():
+            self._restore()
+            due = seconds + _LATE_SECONDS if self._interval <= _DELIBERATE_SECONDS else 0
+            self._times[2], self._times[3] = divmod(int(due * 1e9), 10**9)
+            self._set_timer(self._timer, 0, self._times, None)
+
+    def sleep(self, seconds: float, sleeper: Any = sleep) -> None:
+        self.expect(seconds)
+        sleeper(seconds)
+        self.expect(0)
+
+    def close(self) -> None:
+        """For any thread, also in the child of a fork."""
+        timer, self._timer = self._timer, None
+        if timer is None:
+            return
+        if self._process == os.getpid():
+            self._delete(timer)
+            sleep(_SETTLING_SECONDS)  # It may just have fired.
+        self._restore()
+        if sys.getswitchinterval == self._get:
+            sys.getswitchinterval = _get_interval
+        if sys.setswitchinterval == self._set:
+            sys.setswitchinterval = _set_interval
