@@ -52,6 +52,22 @@ STUCK = """
 import re
 re.match(r"(a+)+$", "a" * 60 + "b")  # mark: match
 """
+RELEASES = """
+import os, sys, time
+def first():
+    sum(range(20_000))
+def second():
+    sum(range(20_000))
+def work(step):
+    for _ in range(1500):
+        step()
+        os.urandom(1)
+        assert sys.getswitchinterval() == interval
+sys.setswitchinterval(float(sys.argv[1]))
+interval = sys.getswitchinterval()
+work(first)
+work(second)
+"""
 POLLS = """
 import sys, time
 def poll(pause):
@@ -95,6 +111,19 @@ async def test_a_fork_that_leaves_by_os_exit_reports_and_nothing_shows(agent, wr
 async def test_a_call_that_never_gives_up_the_gil_is_found_at_the_timeout(agent, write):
     answer = await agent("@profile", program=write("app.py", STUCK), timeout_ms=3000)
     assert answer["hot"][0]["line"] == marked(STUCK)
+
+
+async def test_brief_releases_of_the_gil_do_not_starve_the_sampler(agent, write):
+    answer = await agent("@profile", program=write("app.py", RELEASES), args=["0.005"])
+    assert {each["function"] for each in answer["hot"][:2]} == {"first", "second"}
+    assert "AssertionError" not in str(answer)
+
+
+async def test_time_in_which_the_program_allows_no_switch_is_said_to_be_unseen(agent, write):
+    program = write("app.py", RELEASES.replace("os.urandom(1)", "pass") + "time.sleep(0.1)")
+    answer = await agent("@profile", program=program, args=["30"])
+    assert "was not sampled" in str(answer)
+    assert not answer.get("hot")
 
 
 async def test_a_running_process_is_profiled_and_runs_on(agent, write):

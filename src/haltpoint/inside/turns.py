@@ -22,7 +22,7 @@ if HAS_MEMORY:
 _LATE_SECONDS, _SETTLING_SECONDS = 0.007, 0.02
 _DELIBERATE_SECONDS = 0.05
 """Whoever sets a longer interval wants no switches, and gets none from us."""
-_RUNTIME_WORDS, _MONOTONIC, _IN_THREAD, _SET_SLACK = 1 << 15, 1, 2, 29
+_RUNTIME_WORDS, _MONOTONIC, _IN_THREAD = 1 << 15, 1, 2
 _get_interval, _set_interval = sys.getswitchinterval, sys.setswitchinterval
 
 
@@ -70,10 +70,14 @@ class Turns:
         if sys.byteorder == "little" and not timers.timer_create(
             _MONOTONIC, _Event(gil, _IN_THREAD << 32, zero), ctypes.byref(timer)
         ):
-            libc.prctl(_SET_SLACK, ctypes.c_ulong(1))  # Or a release would still come before a wait's end.
             self._timer, self._address = timer, gil
             sys.getswitchinterval, sys.setswitchinterval = self._get, self._set
             self.expect(0)
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether only a native call that holds the GIL can keep the thread waiting."""
+        return self._timer is not None and self._interval <= _DELIBERATE_SECONDS
 
     def _get(self) -> float:
         return _get_interval() or self._interval
@@ -92,7 +96,7 @@ class Turns:
         """Says that the thread will not need the GIL for so long."""
         if self._timer is not None and self._process == os.getpid():
             self._restore()
-            due = seconds + _LATE_SECONDS if self._interval <= _DELIBERATE_SECONDS else 0
+            due = seconds + _LATE_SECONDS if self.is_sure else 0
             self._times[2], self._times[3] = divmod(int(due * 1e9), 10**9)
             self._set_timer(self._timer, 0, self._times, None)
 

@@ -79,6 +79,13 @@ class Owners:
             return None
         return (*calls[: last + 1], IMPORT)
 
+    def is_test_loading(self, calls: Calls) -> bool:
+        """Whether a test's file is importing, which is not the work that it tests."""
+        first = next((index for index, site in enumerate(calls) if self.is_projects(site)), None)
+        if first is None or not any(map(packages.is_loading, calls[first + 1 : first + 4])):
+            return False
+        return packages.is_test_file(relative(calls[first].file, self._inquiry.plan.root))
+
     def choose_packages(self, stacks: Sequence[tuple[Calls, float]]) -> None:
         """Goes into the packages that have most of the amount, if the project's own code only calls them."""
         if self.named or not self._is_only_a_caller():

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from haltpoint.core.profiles import Profile, TimeSpent
+from haltpoint.core.profiles import Calls, Profile, TimeSpent
 from haltpoint.evidence.profile import lines, waits
 from haltpoint.evidence.profile.charging import Charge, by_function, charge, total_of
 from haltpoint.evidence.profile.lines import Ranking
@@ -22,7 +22,7 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
     every = [each for profile in profiles for each in profile.time]
     owners.choose_packages([(each.calls, each.seconds) for each in every if not each.is_waiting])
     spent = [
-        each._replace(calls=owners.before_import(each.calls) or each.calls)
+        each._replace(calls=_ranked_calls(each.calls, owners))
         for each in waits.counted(profiles, owners, seconds, serves)
     ]
     charges = charge(spent, lambda each: each.seconds, owners.is_own)
@@ -76,6 +76,11 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
     if elsewhere > 2 * total:
         verdict += f"; but that is of only {total:.1f} s, and {elsewhere:.1f} s went outside this code"
     return Ranking(verdict, True, hot, summary)
+
+
+def _ranked_calls(calls: Calls, owners: Owners) -> Calls:
+    importing = owners.before_import(calls)
+    return (IMPORT,) if importing and owners.is_test_loading(calls) else importing or calls
 
 
 def _is_whole_work(function: Sequence[Charge[TimeSpent]], charges: Sequence[Charge[TimeSpent]]) -> bool:

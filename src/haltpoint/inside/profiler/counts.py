@@ -19,7 +19,11 @@ from ..interpreter import HAS_MEMORY, memory_at
 if HAS_MEMORY:
     import ctypes
 
-_FIRST_EVENTS, _EVENTS_A_SECOND, _WINDOW_EVENTS, _MAX_CODES = 30_000, 12_000, 6_000, 20_000
+_FIRST_EVENTS, _EVENTS_A_SECOND, _WINDOW_EVENTS, _MAX_CODES = 50_000, 6_000, 1_000, 20_000
+_WHOLE_EVENTS_A_SECOND = 25_000
+"""Exact totals are worth more than windows."""
+_LIBRARY_EVENTS = 60_000
+"""A tracer sees libraries too. So many of their events are free, which gets it past a few imports."""
 _CALL, _LINE, _STATE_WORDS, _TOOL = 0, 2, 26, 4
 _RESUMABLE = 0x20 | 0x80 | 0x200
 _get_frame, _get_trace, _set_trace = sys._getframe, sys.gettrace, sys.settrace
@@ -49,7 +53,8 @@ class Counts:
 
     def turn(self) -> None:
         now = monotonic()
-        self._left = min(self._left + (now - self._refilled) * _EVENTS_A_SECOND, _FIRST_EVENTS)
+        rate = _WHOLE_EVENTS_A_SECOND if self.is_whole else _EVENTS_A_SECOND
+        self._left = min(self._left + (now - self._refilled) * rate, _FIRST_EVENTS)
         self._refilled = now
         if not self._is_stopped and (self._opened or self._left >= _WINDOW_EVENTS):
             is_new, self._opened = not self._opened, self._opened or now
@@ -99,7 +104,7 @@ class Counts:
         if not tally or not tally.get(line):
             return {}
         is_whole = self.is_whole and id(code) not in self._late
-        seconds = None if is_whole else self._counted() - self._late.get(id(code), 0)
+        seconds = None if is_whole else float(f"{self._counted() - self._late.get(id(code), 0):.2g}")
         calls = None if code.co_name.startswith("<") else tally.get(0)
         return {"calls": calls, "hits": tally[line], "counted_seconds": seconds}
 
@@ -188,12 +193,13 @@ class _Traced(Counts):
         state = ctypes.PYFUNCTYPE(address)(("PyThreadState_Get", api))()
         if _get_trace() is not None:
             raise ValueError
-        self._opened = monotonic()
+        self._opened, self._spare = monotonic(), 0
         self._install(state, self._function, self)
         fields = memory_at(state, 8 * _STATE_WORDS).cast("Q").tolist()
         _set_trace(None)
         self._opened = None
         self._slot, self._ident = fields.index(self._function), fields.index(get_ident())
+        self._spare = _LIBRARY_EVENTS * is_main
         self._first = get_ident() if is_main else None
 
     def _get_trace(self) -> Any:
@@ -205,7 +211,6 @@ class _Traced(Counts):
         _set_trace(None)
 
     def __setitem__(self, event: slice, argument: object = None) -> None:
-        self._left -= 1
         if self._left < 0 or not self._opened:
             self._pause()
             _set_trace(None)
@@ -213,6 +218,10 @@ class _Traced(Counts):
         frame = _get_frame(1)
         code = frame.f_code
         tally = self._tallies[id(code)] if id(code) in self._tallies else self._new_tally(code)
+        if tally is None and self._spare > 0:
+            self._spare -= 1
+            return
+        self._left -= 1
         if tally is not None:
             kind = event.stop & 0xFF
             if kind == _LINE:

@@ -17,10 +17,10 @@ from .counts import Counts
 from .snapshots import Position, Snapshot, Snapshots
 from .stacks import Stack, Stacks
 
-_INTERVAL, _OWN_SHARE, _GOLDEN, _LONG_SECONDS = 0.008, 0.04, 0.6180339887, 0.2
+_INTERVAL, _OWN_SHARE, _GOLDEN, _LONG_SECONDS = 0.008, 0.03, 0.6180339887, 0.2
 _MAX_STACKS, _MAX_NAMES, _MAX_LINES, _REPORTED_LINES, _KEPT_FRAMES = 10_000, 100, 5000, 60, 3
 _FIRST_TURNS, _CONTENDED_TURNS, _COUNTED_SECONDS = 30, 10, 0.04
-_MAX_SLOWNESS = 4
+_MAX_SLOWNESS, _MAX_COST = 4, 0.01
 _current_frames = sys._current_frames
 
 
@@ -60,6 +60,8 @@ class Sampler:
         self._lines: dict[int, _Line] = {}
         self._samples, self._turns, self._cost, self._last = 0, 0, 0.0, monotonic()
         self._began, self._progress = self._last, 0.0
+        self._is_blind, self._unseen = False, 0.0
+        """Whether this sample came so late that it says nothing of the time before it."""
         for ident in _frames():
             self._thread(ident, is_new=False)
 
@@ -81,11 +83,17 @@ class Sampler:
             slowness = min(max((monotonic() - began) / (self._progress + _INTERVAL), 1), _MAX_SLOWNESS)
             affordable = self._cost * slowness / _OWN_SHARE if self._turns > _FIRST_TURNS else 0
             before, pause = thread_time(), max(_INTERVAL, affordable) * (0.5 + self._turns * _GOLDEN % 1)
-            turns.sleep(min(pause, 0.5), self._snapshots.sleep if self._snapshots else sleep)
+            pause, is_sure = min(pause, 0.5), turns.is_sure
+            if self._snapshots:
+                self._snapshots.hurry(is_sure)
+            turns.sleep(pause, self._snapshots.sleep if self._snapshots else sleep)
             with lock:
+                is_late = monotonic() - self._last > pause + _LONG_SECONDS
+                self._is_blind = is_late and not (is_sure and turns.is_sure)
                 self._sample()
                 self._counts.turn()
-                self._cost += (thread_time() - before - self._cost) / 16
+                if not is_late:
+                    self._cost += (min(thread_time() - before, _MAX_COST) - self._cost) / 16
 
     def _thread(self, ident: int, is_new: bool = True) -> _Thread:
         thread = self._threads.get(ident) or self._threads.setdefault(ident, _Thread(ident, is_new))
@@ -99,6 +107,7 @@ class Sampler:
     def _sample(self) -> None:
         now, tops = monotonic(), _frames()
         turn, self._last = now - self._last, now
+        self._unseen += turn * self._is_blind
         self._stacks.trim()
         snapshot = self._snapshots.taken(self._stacks.codes) if self._snapshots else None
         del tops[get_ident()]
@@ -174,7 +183,7 @@ class Sampler:
             self._charge(stack, True, thread, seconds / len(thread.waits))
 
     def _charge(self, stack: Stack, is_waiting: bool, thread: _Thread, seconds: float) -> None:
-        if not stack or seconds <= 0:
+        if not stack or seconds <= 0 or self._is_blind:
             return
         if not is_waiting or stack in thread.waits[:1]:
             # One long call, which kept us from sampling, is as sure as the samples that it stands for.
@@ -233,6 +242,7 @@ class Sampler:
                 (ident, e.clock.native_id, e.name, e.clock.charged) for ident, e in self._threads.items()
             ],
             "notes": notes,
+            "unsampled": self._unseen,
         }
 
 

@@ -109,7 +109,12 @@ class Snapshots:
         self._pause = (ctypes.c_long * 2)()
         self._home = ctypes.create_string_buffer(_CONTEXT_BYTES)
         self._stack, self._top = ctypes.create_string_buffer(_STACK_BYTES), _STACK_BYTES
-        following = self._home
+        # The last step zeroes the switch interval (see `turns`), so that we have the GIL at once.
+        # Otherwise a long call that began meanwhile would be charged to the line that was read.
+        self._held.append(zero := ctypes.c_uint64())
+        self._hurry = (ctypes.c_uint64 * 4)(self.gil - 8, 0, ctypes.addressof(zero), 8)
+        at = ctypes.addressof(self._hurry)
+        following = self._context(self._home, self._libc.process_vm_readv, self._pid, at, 1, at + 16, 1, 0)
         for number, (count, lead) in reversed(list(enumerate(steps))):
             source = ctypes.addressof(self._rows) + 8 * row * number  # A row starts with an `iovec`.
             self._rows[row * number + 1], start = 8 * count, source + 16
@@ -138,6 +143,9 @@ class Snapshots:
         self._libc.makecontext(context, function, len(arguments), *map(ctypes.c_uint64, arguments))
         self._held.append(context)
         return context
+
+    def hurry(self, is_wanted: bool) -> None:
+        self._hurry[1] = 8 * is_wanted
 
     def sleep(self, seconds: float) -> None:
         """Only for the thread that made this object, whose signal mask the steps carry."""
