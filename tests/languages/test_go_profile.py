@@ -1,5 +1,7 @@
 """`profile` on Go programs."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -77,6 +79,29 @@ async def test_failing_tests_are_profiled_past_their_test_main(profile, write, t
     assert (answer["hot"][0]["line"], answer["exit_code"]) == (line_of(file, "nap"), 3)
 
 
-async def test_prebuilt_executable_is_refused_with_the_next_step(agent):
-    built = needs.program("dlv")
-    assert "folder as program" in await agent.fails("not_supported", "@profile", program=built)
+@pytest.mark.skipif(sys.platform != "linux", reason="Stacks are sampled from outside only on Linux")
+async def test_prebuilt_executable_is_sampled_for_time_only(agent, profile, tmp_path):
+    built = tmp_path / "slow"
+    subprocess.run(["go", "build", "-o", built, "."], cwd=MAIN.parent, check=True)
+    answer = await profile(program=built, args=["panic"])
+    assert line_of(MAIN, "inlined") in lines(answer)
+    assert "folder as program" in await agent.fails("not_supported", "@profile", program=built, what="memory")
+
+
+async def test_deadlock_aborts_as_it_does_alone_but_only_once_no_timer_is_set(profile, write, tmp_path):
+    file = write(
+        "main.go",
+        """
+        package main
+
+        import "time"
+
+        func main() {
+            <-time.After(900 * time.Millisecond) // mark: timer
+            <-make(chan int)
+        }
+        """,
+    )
+    answer = await profile(program=file, cwd=tmp_path)
+    assert (answer["exit_code"], line_of(file, "timer") in lines(answer)) == (2, True)
+    assert "deadlocked" in " ".join(answer["notes"])

@@ -63,6 +63,7 @@ func hpWatch() {
 			isAnswered = true
 			hpSave("asked")
 		}
+		hpYieldToDeadlock()
 		now, isDue := time.Since(hp.began), false
 		hp.Lock()
 		if hp.what == "memory" {
@@ -97,6 +98,9 @@ func hpSave(state string) {
 	out := bufio.NewWriterSize(file, 32<<10)
 	now := time.Since(hp.began)
 	fmt.Fprintf(out, "state\t%s\t%f\n", state, now.Seconds())
+	if state == "asked" && hpAllBlocked() {
+		fmt.Fprint(out, "blocked\t\t\n")
+	}
 	if hp.what == "memory" {
 		hpWriteHeap(out, now, state != "running")
 	} else {

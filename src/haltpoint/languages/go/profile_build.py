@@ -26,6 +26,8 @@ _PPROF_ADDITIONS = {
     r"(?s)\nfunc StopCPUProfile\(.*?<-cpu\.done": "; hpTakeCPU()",
     r"data, tags, eof := readProfile\(\)": "; hpCount(data)",
 }
+_TIMERS = b"//go:linkname hpNextTimer runtime.timeSleepUntil\nfunc hpNextTimer() int64"
+_NO_TIMERS = b"func hpNextTimer() int64 { return 0 }"
 _IMPORT, _DEFER = b'; import haltpointPprof "runtime/pprof"', b" defer haltpointPprof.HaltpointLeavesMain();"
 
 
@@ -54,6 +56,7 @@ async def instrumented(host: Host, target: Launch, folder: Path) -> Launch:
     flags = own.flags | given.flags
     replaced = _users_overlay(cwd, flags.get("overlay"))
     amended = _runtime_files(root, settings["GOVERSION"])
+    linking = _linking(root, flags.get("ldflags"), amended)
     package = await _package_run(host, given, cwd, env) if given.verb == "run" else cwd
     for file in package.resolve().glob("*.go") if given.verb != "test" and not target.test else ():
         source = replaced.get(str(file), str(file))
@@ -66,11 +69,12 @@ async def instrumented(host: Host, target: Launch, folder: Path) -> Launch:
 
     if dropped := [f"-{name}" for name in HINDER_DEBUGGING if name in given.flags]:
         host.note(f"The profiled run leaves out {', '.join(dropped)}.")
-    given.flags["overlay"] = str(overlay)
+    ours = {"overlay": str(overlay), **linking}
+    given.flags |= ours
     arguments = {
         **target.adapter_args,
         build.OPTIMISED: how,
-        "buildFlags": [*build.own_flags(target), "-trimpath=false", f"-overlay={overlay}"],
+        "buildFlags": [*build.own_flags(target), "-trimpath=false", *(f"-{k}={v}" for k, v in ours.items())],
     }
     return dataclasses.replace(target, adapter_args=arguments, command=given.words() if given.verb else ())
 
@@ -109,6 +113,15 @@ def _runtime_files(root: Path, version: str) -> dict[Path, bytes]:
             )
     added = {package / each.name: each.read_bytes() for each in Path(INSIDE, "go").glob("*.go")}
     return {package / "pprof.go": text.encode(), **added}
+
+
+def _linking(root: Path, own: str | None, amended: dict[Path, bytes]) -> dict[str, str]:
+    """The flags that let the profiler read the runtime's timers. Where it cannot, it takes one to be set."""
+    is_known = b"\nfunc timeSleepUntil() int64 {" in (root / "src" / "runtime" / "time.go").read_bytes()
+    if is_known and (own or "-").lstrip().startswith(("-", "all=")):  # Other patterns may leave main out.
+        return {"ldflags": f"{own or ''} -checklinkname=0".strip()}
+    amended |= {file: text.replace(_TIMERS, _NO_TIMERS) for file, text in amended.items()}
+    return {}
 
 
 async def _package_run(host: Host, given: GoCommand, cwd: Path, env: dict[str, str]) -> Path:

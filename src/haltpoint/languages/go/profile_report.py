@@ -33,6 +33,13 @@ def read(report: str, process_id: int, is_own: IsOwn, is_running: bool) -> Profi
         profile.blind_spots.append(
             BlindSpot("end", f"the process {why}, so only its first {seconds:.1f} s are in the profile")
         )
+    if state == "asleep":
+        profile.notes.append("It deadlocked: every goroutine waited for a channel or a lock. Call diagnose.")
+    elif rows["blocked"]:
+        profile.notes.append(
+            "At the end every goroutine waited for a channel or a lock, which is a deadlock "
+            "unless a timer or C code wakes one. Call diagnose."
+        )
     if rows["lent"]:
         said = "the program's own CPU profile was still running, so samples since its start may be missing"
         profile.blind_spots.append(BlindSpot("end", said))

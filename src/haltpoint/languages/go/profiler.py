@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 from haltpoint.core import binaries
 from haltpoint.core.errors import NotSupported
@@ -19,23 +20,41 @@ _INSTEAD = "Pass its package's folder as program, or `go run` or `go test` as co
 
 
 class GoProfiler(Profiler):
+    _native: Profiler | None = None
+    """What samples an executable that was built without the profiler."""
+
     async def instrumented(self, target: Launch) -> Launch:
         return await profile_build.instrumented(self.host, target, self.request.folder)
 
     async def launch(self, target: Launch) -> Process:
-        if not (target.program and binaries.holds(target.program, _VARIABLE.encode())):
-            raise NotSupported(f"profile must build a Go program itself, from its source. {_INSTEAD}.")
+        if not (target.program and binaries.holds(target.program, b"runtime.haltpointWatch")):
+            return await self._from_outside(target.program).launch(target)
         self._language = Go(target, self.request.root, False)
         env = {**target.environment(), _VARIABLE: f"{self.request.what}:{self.request.folder}"}
         return await self.host.start_program([str(target.program), *target.args], target.cwd, env)
 
     async def enter(self, target: Attach) -> None:
-        raise NotSupported(
-            f"A Go program cannot be profiled once it runs. {_INSTEAD}; "
-            "if it serves /debug/pprof, use go tool pprof."
-        )
+        await self._from_outside(Path(f"/proc/{target.process_id}/exe")).enter(target)
+
+    def _from_outside(self, program: Path | None) -> Profiler:
+        from haltpoint.languages.c.profiler import NativeProfiler, can_unwind_go
+        from haltpoint.languages.c.profiler.stopping import PROCESSOR
+
+        if self.request.what != "time" or PROCESSOR is None:
+            raise NotSupported(
+                f"A built Go program is profiled only for time, on Linux. {_INSTEAD}; "
+                "if it serves /debug/pprof, use go tool pprof."
+            )
+        if not (program and can_unwind_go(program)):
+            raise NotSupported(
+                f"This Go executable has no debug information to read its stacks by. {_INSTEAD}."
+            )
+        self._native = NativeProfiler(self.host, self.request)
+        return self._native
 
     async def finish(self, running: Sequence[int]) -> list[Profile]:
+        if self._native:
+            return await self._native.finish(running)
         folder, profiles = self.request.folder, []
         (folder / "asked").touch()
         deadline = time.monotonic() + _ANSWER_SECONDS

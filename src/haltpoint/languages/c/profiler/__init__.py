@@ -23,6 +23,7 @@ from haltpoint.process.hooks import Hook
 from haltpoint.process.spawn import Process
 
 _TOOLS = re.compile(r"/(node_modules|site-packages|\.?venv|CMakeFiles)/|/build[-_]script[-_]build[^/]*$")
+_GO_IDLE = re.compile(r"runtime\.(futex|usleep|osyield)\b")
 _TRACING = "Detach any debugger; if /proc/sys/kernel/yama/ptrace_scope is not 0, pass what starts it."
 
 
@@ -100,7 +101,7 @@ class NativeProfiler(Profiler):
         if _TOOLS.search(program) or program.startswith(("/usr/", "/bin/")) or len(root.parts) < 2:
             return False
         is_here = path.is_relative_to(root) or binaries.holds(path, os.fsencode(root) + b"/")
-        return is_here and not binaries.holds(path, b"Go buildinf:")
+        return is_here and (not _is_go(path) or (self._for_time and can_unwind_go(path)))
 
     async def _profile(self, sampled: Sampled, names: Names, running: Sequence[int]) -> Profile:
         program = Path(sampled.program)
@@ -109,10 +110,24 @@ class NativeProfiler(Profiler):
             TimeSpent(names.calls(stack, sampled.program), seconds, is_waiting, thread)
             for (stack, is_waiting, thread), seconds in list(sampled.seconds.items())
         ]
+        if is_go := _is_go(program):
+            # A goroutine that waits is on no thread, and the scheduler's stacks have no callers.
+            profile.time = [
+                each
+                for each in profile.time
+                if not (each.is_waiting or (each.calls and _GO_IDLE.match(each.calls[-1].function)))
+            ]
+            text = f"the waits of {program.name}'s goroutines are left out (for them, pass its source)"
+            profile.blind_spots.append(BlindSpot("process", text))
         if sampled.refused > sampled.samples / 20:
             profile.blind_spots.append(BlindSpot("tracer", f"the system refused samples of {program.name}"))
             profile.notes.append(f"Sampling needs the right to trace it. {_TRACING}")
-        if sampled.cut_short > sampled.samples / 20:
+        if sampled.cut_writes:
+            profile.notes.append(
+                f"{sampled.cut_writes} of the writes of {program.name} returned a short count as a sample "
+                "met them. Unless it writes the rest, its output lacks bytes."
+            )
+        if sampled.cut_short > sampled.samples / 20 and not is_go:
             share = sampled.cut_short / sampled.samples
             profile.notes.append(f"{share:.0%} of the stacks of {program.name} lack their outer frames.")
         if not self._for_time:
@@ -138,7 +153,18 @@ class NativeProfiler(Profiler):
         await leaks.add_to(profile, sampled.program, self.request.folder, can_check, is_running)
 
 
+def can_unwind_go(program: Path) -> bool:
+    """`go run`, `go test` and `-w` leave the tables out."""
+    return binaries.holds(program, b".debug_frame\0")
+
+
+def _is_go(program: Path) -> bool:
+    return binaries.holds(program, b"\xff Go buildinf:")
+
+
 def _without_lines(program: Path) -> list[str]:
+    if _is_go(program):
+        return [f"No source line of {program.name} was found. Build it here, without -trimpath."]
     if binaries.holds(program, b"/rustc/"):
         how = "Build it with CARGO_PROFILE_RELEASE_DEBUG=true in env, or with rustc -g."
         return [f"No line of {program.name}'s own source was found. {how}"]

@@ -97,9 +97,14 @@ class Names:
                 name = None if line.startswith((tool, "warning:")) else line
             else:
                 place = re.fullmatch(r"(/.*):(\d+|\?)(?: \(discriminator \d+\))?", line)
-                function, name = _unnamed(module) if name == "??" else short_name(name), None
+                shorten = _short_go_name if re.search(r"\.go:\d+$", line) else short_name
+                function, name = _unnamed(module) if name == "??" else shorten(name), None
                 where = (os.path.normpath(place[1]), int(place[2].replace("?", "0"))) if place else ("", 0)
                 sites.append(Site(function, *where))
+
+
+def _short_go_name(name: str) -> str:
+    return re.sub(r"\[.*\]", "", name).rpartition("/")[2].replace("%2e", ".")
 
 
 def _unnamed(module: str) -> str:

@@ -13,6 +13,8 @@ from haltpoint.languages.c.profiler.stopping import Processor, stopped
 from haltpoint.languages.c.profiler.unwinding import Tables
 
 _DEEPEST, _STACK_BYTES, _MOST_STACKS, _MOST_SIZES = 400, 1 << 18, 20_000, 200
+_USER_TIME, _FEW_TURNS, _GLANCES = 11, 3, 10
+_WHOLE_WRITE = 4096  # A pipe takes this much at once, or nothing.
 _ADDRESS = (1 << 48) - 1  # ARM signs return addresses in the bits above.
 
 
@@ -39,6 +41,12 @@ class _Thread:
     was_computing: bool = False
     asleep: tuple[list[str], _Walk] | None = None
     """Its scheduler's counts and its stack, when last seen asleep."""
+    in_write: _Walk | None = None
+    """Where a large write of its last had to wait for the reader."""
+    turns: int = 0
+    """How often it had been given a CPU, at the last look."""
+    user_ticks: int = 0
+    """Its time outside the kernel, at the last look."""
 
 
 def read(path: str) -> str:
@@ -54,7 +62,7 @@ class Sampled:
         self.began = self.latest = time.monotonic()
         self.seconds: dict[tuple[Stack, bool, str], float] = defaultdict(float)
         """By stack, whether it waited, and thread."""
-        self.samples = self.cut_short = self.refused = self.peak = 0
+        self.samples = self.cut_short = self.refused = self.cut_writes = self.peak = 0
         self.sizes: list[tuple[float, int]] = []
         self._size_gap = 0.0
         self._folder = f"/proc/{process_id}"
@@ -95,7 +103,14 @@ class Sampled:
         name, _, rest = read(f"{folder}/stat").partition("(")[2].rpartition(") ")
         if rest[0] in "ZX":
             return
-        if rest[0] == "R":
+        ticks, thread.user_ticks = thread.user_ticks, int(rest.split()[_USER_TIME])
+        turns, thread.turns = thread.turns, int(counts[2])
+        if rest[0] == "R" and not thread.in_write and thread.turns - turns > _FEW_TURNS:
+            self._look_for_write(number)
+        if rest[0] == "R" and thread.in_write and thread.user_ticks == ticks:
+            # It has not been seen to leave the kernel, and a stop would end the write early.
+            walk, is_waiting = thread.in_write, False
+        elif rest[0] == "R":
             walk, is_waiting = self._stop_and_walk(number)
         elif thread.asleep and thread.asleep[0] == counts:
             walk, is_waiting = thread.asleep[1], True
@@ -115,10 +130,28 @@ class Sampled:
         self.samples += 1
         self.cut_short += not walk.is_whole or key[0] != walk.stack
 
+    def _look_for_write(self, number: int) -> None:
+        """A thread that feeds a pipe sleeps often and briefly, and only then shows its system call."""
+        for _ in range(_GLANCES):
+            words = read(f"{self._folder}/task/{number}/syscall").split()
+            if len(words) > 3 and int(words[0]) in self._processor.transfers:
+                pointer, counter = int(words[-2], 16), int(words[-1], 16)
+                walk = self._walk(counter, {self._processor.stack: pointer}, self._memory(number, pointer))
+                self._note_write(number, words, walk)
+            if len(words) > 3:
+                return
+
+    def _note_write(self, number: int, words: list[str], walk: _Walk) -> None:
+        is_small = int(words[0]) == self._processor.transfers[0] and int(words[3], 16) <= _WHOLE_WRITE
+        self._threads[number].in_write = None if is_small else walk
+
     def _stop_and_walk(self, number: int, lacks: tuple[int, int, int] | None = None) -> tuple[_Walk, bool]:
         with stopped(number, self._processor) as held:
             memory = self._memory(number, held.registers[self._processor.stack])
-        return self._walk(held.counter, held.registers, memory, lacks), held.was_waiting
+        walk = self._walk(held.counter, held.registers, memory, lacks)
+        self.cut_writes += held.has_cut_write
+        self._threads[number].in_write = walk if held.has_cut_write else None
+        return walk, held.was_waiting
 
     def _walk_asleep(self, number: int, can_stop: bool) -> _Walk | None:
         """The kernel shows two registers of a sleeping thread. It is stopped only to learn another, once."""
@@ -130,7 +163,9 @@ class Sampled:
         walk = self._walk(counter, {self._processor.stack: pointer}, memory)
         if read(path).split() != words:
             return None
-        if walk.lacks and can_stop and int(words[0]) not in self._processor.transfers:
+        if int(words[0]) in self._processor.transfers:
+            self._note_write(number, words, walk)
+        elif walk.lacks and can_stop:
             whole, _ = self._stop_and_walk(number, walk.lacks)
             return whole if whole.stack[:1] == walk.stack[:1] else None
         return walk

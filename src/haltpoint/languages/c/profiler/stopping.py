@@ -12,6 +12,7 @@ from typing import NamedTuple
 _DETACH, _GET, _SET, _SEIZE, _INTERRUPT = 17, 0x4204, 0x4205, 0x4206, 0x4207
 _ANY_THREAD = 0x40000000
 _RESULT, _CALL, _RESTART = 10, 15, 514  # x86-64's rax and orig_rax, and the kernel's ERESTARTNOHAND
+_SIZE, _WRITES = 12, (1, 44)  # Its rdx; write and sendto
 _WORD = 1 << 64
 
 
@@ -23,7 +24,7 @@ class Processor(NamedTuple):
     stack: int
     """DWARF's number for the stack pointer."""
     transfers: tuple[int, ...]
-    """The system calls that return early, with part of their work done, if the thread is stopped."""
+    """System calls that return with part of their work done if the thread is stopped. `write` is first."""
 
 
 _X64 = Processor((10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0), 16, 7, (1, 20, 40, 44, 46))
@@ -35,6 +36,8 @@ class Stopped(NamedTuple):
     counter: int
     registers: dict[int, int]
     was_waiting: bool
+    has_cut_write: bool
+    """It was leaving a `write` or a `send` with part of the bytes written."""
 
 
 def _ptrace(request: int, thread: int, address: int = 0, data: int = 0) -> None:
@@ -62,7 +65,10 @@ def stopped(thread: int, processor: Processor) -> Iterator[Stopped]:
             words[_RESULT] = _WORD - _RESTART
             _ptrace(_SET, thread, 1, ctypes.addressof(span))
         registers = {number: words[at] for number, at in enumerate(processor.order)}
-        yield Stopped(words[processor.counter], registers, error == errno.EINTR or 512 <= error <= 516)
+        is_cut = processor is _X64 and words[_CALL] in _WRITES and 0 < words[_RESULT] < words[_SIZE]
+        yield Stopped(
+            words[processor.counter], registers, error == errno.EINTR or 512 <= error <= 516, is_cut
+        )
     finally:
         try:
             _ptrace(_DETACH, thread, 0, own_signal)

@@ -1,11 +1,16 @@
-"""Follows a stack by the `.eh_frame` tables of ELF files, which optimised and stripped code has too."""
+"""Follows a stack by the `.eh_frame` tables of ELF files, which optimised and stripped code has too.
+
+Go has `.debug_frame` in their place, which differs only in how its entries are tied together.
+"""
 
 import bisect
 import struct
+import zlib
 from typing import NamedTuple
 
 _ENCODINGS = {0: "<Q", 2: "<H", 3: "<I", 4: "<Q", 10: "<h", 11: "<i", 12: "<q"}
 _RELATIVE, _LOAD, _EXECUTABLE = 0x10, 1, 1
+_COMPRESSED, _COMMON = 0x800, 0xFFFFFFFF
 _ADVANCES = {2: "<B", 3: "<H", 4: "<I"}
 
 
@@ -62,8 +67,7 @@ class Tables:
         try:
             if image[:6] == b"\x7fELF\x02\x01":
                 self._read_headers(image)
-                self._index()
-        except (struct.error, KeyError, IndexError, ValueError):
+        except (struct.error, KeyError, IndexError, ValueError, zlib.error):
             pass  # What was read so far is of use.
         self._functions.sort()
 
@@ -87,20 +91,30 @@ class Tables:
             kind, flags, at, to, _, length = struct.unpack_from("<II4Q", image, programs + n * size)
             if kind == _LOAD and flags & _EXECUTABLE:
                 self._segments.append((at, length, to))
-        headers = [struct.unpack_from("<I12x3Q", image, sections + n * step) for n in range(total)]
-        for name, address, at, length in headers:
-            if image[(start := headers[names][2] + name) : start + 10] == b".eh_frame\0":
-                self._data, self._address = bytes(image[at : at + length]), address
+        headers = [struct.unpack_from("<I4x4Q", image, sections + n * step) for n in range(total)]
+        texts = headers[names][3]
+        named = {
+            bytes(image[texts + name : texts + name + 16]).split(b"\0")[0]: rest for name, *rest in headers
+        }
+        if b".eh_frame" in named:
+            _, self._address, at, length = named[b".eh_frame"]
+            self._data = bytes(image[at : at + length])
+            self._index(0, is_debug=False)
+        if b".go.buildinfo" in named and b".debug_frame" in named:
+            flags, _, at, length = named[b".debug_frame"]
+            data, first = bytes(image[at : at + length]), len(self._data)
+            self._data += zlib.decompress(data[24:]) if flags & _COMPRESSED else data
+            self._index(first, is_debug=True)
 
-    def _index(self) -> None:
-        at, commons = 0, {}
+    def _index(self, first: int, is_debug: bool) -> None:
+        at, commons = first, {}
         while at + 8 <= len(self._data):
             length, back = struct.unpack_from("<II", self._data, at)
             end = at + 4 + length
-            if length and not back:
+            if length and back == (_COMMON if is_debug else 0):
                 commons[at] = self._common(at + 8, end)
             elif length:
-                common = commons[at + 4 - back]
+                common = commons[first + back if is_debug else at + 4 - back]
                 form = _ENCODINGS[common.encoding & 15]
                 start, size = struct.unpack_from(form + form[1], self._data, at + 8)
                 start += self._address + at + 8 if common.encoding & _RELATIVE else 0
@@ -156,10 +170,10 @@ class Tables:
                 elif code == 15:
                     register = -1
                     read.skip_block()
-                elif code in (9, 16, 22):  # In another register, or by an expression.
+                elif code in (9, 16, 20, 22):  # In another register, by an expression, or computed.
                     saved.pop(read.number(), None)
                     size = read.number()
-                    read.at += 0 if code == 9 else size
+                    read.at += 0 if code in (9, 20) else size
                 elif code == 46:  # GNU_args_size
                     read.number()
                 elif code not in (0, 45):  # nop, and ARM's mark of a signed return address
