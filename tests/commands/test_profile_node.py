@@ -90,6 +90,7 @@ async def test_a_running_process_is_profiled_and_its_inspector_closed_again(ask,
             process.stdout.readline()
             answer = await ask("profile", process_id=process.pid, timeout_ms=1000)
             assert marked(answer, "spin")["share"] > 0.5
+            assert "worker threads" in str(answer["unseen"])
             assert not psutil.Process(process.pid).net_connections("tcp")
         finally:
             process.kill()

@@ -18,6 +18,8 @@ from haltpoint.tools.dispatch import FORMAT, TIMEOUT
 from haltpoint.tools.parameters import Index
 from haltpoint.tools.targets import TargetParameters, only_one, working_folder
 
+_BUILD_SECONDS = 600.0
+
 PROFILE = Tool(
     "profile",
     "Why is it slow, or what leaks? Runs the program once and ranks your lines by time, or by memory that "
@@ -57,9 +59,11 @@ async def profile(
     ignored = set(target.adapter_args or ()) - set(profiler.adapter_args if profiler else ())
     call.unused("in profile, which runs no debugger", path_map=target.path_map, adapter_args=ignored)
     file = None if save is None else _writable(save, plan.root)
-    call.allow(START_SECONDS + WRAP_UP_SECONDS + 6)
+    is_built_first = isinstance(plan.target, Launch) and not plan.follows_command
+    start = _BUILD_SECONDS if is_built_first else START_SECONDS
+    call.allow(start + WRAP_UP_SECONDS + 6)
     command = serving.client_command(client, plan.target)
-    inquiry = Inquiry(plan, call.settings, call.seconds, call.deadline + START_SECONDS, call.report, command)
+    inquiry = Inquiry(plan, call.settings, call.seconds, call.deadline + start, call.report, command)
     run = ProfileRun(inquiry, what, [each.strip() for each in packages or ()])
     await run.run()
     return profile_text.fitted(answer(run, file))

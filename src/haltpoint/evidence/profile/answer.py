@@ -15,6 +15,10 @@ from haltpoint.inside.masking import mask
 from haltpoint.process.system import describe_exit
 
 _NOTHING = "nothing was profiled: no process under the command reported. Pass the program itself"
+_NOT_YET = (
+    "nothing was profiled: no process under the command had reported by the end. "
+    "If it was still starting, raise timeout_ms; else pass the program itself"
+)
 _OUTPUT_CHARS, _FAILED_OUTPUT_CHARS, _CLIENT_CHARS = 200, 700, 150
 
 
@@ -25,8 +29,9 @@ def answer(run: ProfileRun, save: Path | None) -> ProfileResult:
         rank = timing.rank if run.what == "time" else memory.rank
         ranking = rank(profiles, owners, run.seconds, bool(evidence.server or run.inquiry.client))
     else:
+        nothing = _NOT_YET if evidence.timed_out and not run.inquiry.client else _NOTHING
         ranking = Ranking(
-            _NOTHING if run.plan.follows_command else "nothing was profiled",
+            nothing if run.plan.follows_command else "nothing was profiled",
             False,
             [],
             f"ran {run.seconds:.1f} s",
@@ -39,6 +44,8 @@ def answer(run: ProfileRun, save: Path | None) -> ProfileResult:
     if unmet := owners.unmet() if profiles else []:
         evidence.notes.append(f"packages: nothing was seen in {', '.join(unmet)}.")
     verdict = ranking.verdict
+    if run.what == "memory" and evidence.exit_code == 0 and not run.inquiry.client and " grew " in verdict:
+        evidence.notes.append("A table built up to the end grows like this too, and is no leak.")
     has_failed = bool(evidence.exit_code)
     if evidence.exit_code:
         failed = f"the program failed ({describe_exit(evidence.exit_code)})"
@@ -48,7 +55,8 @@ def answer(run: ProfileRun, save: Path | None) -> ProfileResult:
     outcome = answers.run_outcome(
         evidence, _FAILED_OUTPUT_CHARS if has_failed and not ranking.hot else _OUTPUT_CHARS
     )
-    outcome.unseen = [Unseen(each.kind, each.text) for each in evidence.unseen]
+    # Preparing a program warns of breakpoints, of which there are none here.
+    outcome.unseen = [Unseen(each.kind, each.text) for each in evidence.unseen if "a stop" not in each.text]
     if outcome.client and len(outcome.client.output) > _CLIENT_CHARS:
         outcome.client.output = f"…{outcome.client.output[-_CLIENT_CHARS:]}"
     return ProfileResult(

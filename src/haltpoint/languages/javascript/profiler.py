@@ -32,6 +32,8 @@ def _read(path: Path) -> Json:
 
 
 class NodeProfiler(Profiler):
+    _is_entered = False
+
     def _starter(self, *, is_attached: bool) -> str:
         """The code that starts the profiler."""
         asked = self.request
@@ -54,6 +56,7 @@ class NodeProfiler(Profiler):
 
     async def enter(self, target: Attach) -> None:
         await profiler_attach.evaluate(self.host, target, self._starter(is_attached=True))
+        self._is_entered = True
 
     async def finish(self, running: Sequence[int]) -> list[Profile]:
         folder, began, asked_at = self.request.folder, time.monotonic(), time.time()
@@ -87,6 +90,9 @@ class NodeProfiler(Profiler):
                 text = f"{name or 'the main thread'} of Node's process {process_id} {how}"
                 text += f", and has no samples after its first {report.get('seconds', 0):.1f} s"
                 profile.blind_spots.append(BlindSpot("end", text))
+        for profile in found.values() if self._is_entered else ():
+            text = "worker threads and child processes, if it has any, are not profiled by process_id"
+            profile.blind_spots.append(BlindSpot("process", text))
         return list(found.values())
 
     def _reports(self, running: Sequence[int]) -> list[Path]:
