@@ -72,6 +72,8 @@ class Profile:
     in_use: list[tuple[float, int]] = field(default_factory=list)
     """The bytes in use at some times, in seconds from the start."""
     peak_bytes: int | None = None
+    unexplained_bytes: int = 0
+    """Roughly how much the heap grew by while nothing was traced."""
     is_resident: bool = False
     """`in_use` is the resident size, and `kept` has only lost memory, so other growth has no lines."""
     observed: dict[tuple[str, int], Observed] = field(default_factory=dict)

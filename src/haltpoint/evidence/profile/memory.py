@@ -13,6 +13,7 @@ from haltpoint.evidence.profile.owners import Owners
 from haltpoint.evidence.profile.results import HotLine
 
 _LEAST_GROWTH, _LEAST_KEPT, _LEAST_PEAK = 300_000, 1_000_000, 5_000_000
+_LEAST_SAID = 100_000
 _SETTLED = 0.95
 _CHAIN_CHARS = 160
 
@@ -52,11 +53,21 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
     least = 1 if "lost" in kinds else _LEAST_GROWTH if "growing" in kinds else _LEAST_KEPT
     functions = by_function(grown)
     rise = next(filter(None, map(_resident_rise, profiles)), None)
+    unexplained = sum(each.unexplained_bytes for each in profiles)
+    untraced = (
+        f"the heap grew by about {byte_size(unexplained)} that was not traced, so no line is known for it"
+    )
     if not functions or max(total_of(functions[0]), total / 3) < least:
         verdict = "no growth was seen at your lines"
         if rise:
             return Ranking(f"{rise}; no line is known for it", False, [], summary, set_up)
-        if all(each.is_resident for each in profiles):
+        if unexplained >= _LEAST_GROWTH:
+            return Ranking(untraced, False, [], summary, set_up)
+        growing = [each for each in grown if growth[each.site] == "growing"]
+        if total_of(growing) >= _LEAST_SAID or (growing and total + unexplained >= _LEAST_GROWTH):
+            most = lines.function_at(by_function(growing)[0], owners)
+            verdict = f"only {byte_size(total)} grew, the most in {most}; a longer run would show a slow leak"
+        elif all(each.is_resident for each in profiles):
             verdict = "no leak or steady growth was seen"
         if outside >= _LEAST_PEAK:
             verdict += f"; {byte_size(outside)} stayed elsewhere. To rank an installed package, pass packages"
@@ -64,14 +75,18 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
             verdict += f"; {byte_size(peak - last)} of a peak of {byte_size(peak)} was freed"
         return Ranking(verdict, False, [], summary, set_up)
     listed = [each for each in grown[: lines.LISTED] if each.amount >= lines.LEAST_SHARE * total] or grown[:1]
-    hot = [described(each, total, index < lines.DETAILED) for index, each in enumerate(listed)]
     first = functions[0]
     did = {"growing": "grew and stayed", "lost": "leaked"}.get(growth[first[0].site] or "", "stayed")
     verdict = f"{byte_size(total_of(first))} {did}, allocated in {lines.function_at(first, owners)}"
     if holder := _holder(first, grown):
         verdict += f"; what holds it grows in {lines.function_at([holder], owners)}".partition(", under ")[0]
+        listed = [listed[0], holder, *(each for each in listed[1:] if each is not holder)][: lines.LISTED]
+        listed = listed[listed[0] is holder :]
+    hot = [described(each, total, index < lines.DETAILED) for index, each in enumerate(listed)]
     if did == "stayed":
         verdict += "; whether it keeps growing was not seen"
+    if unexplained >= max(_LEAST_GROWTH, total / 10):
+        verdict += f"; about {byte_size(unexplained)} more grew untraced"
     return Ranking(f"{verdict}; {rise}" if rise else verdict, True, hot, summary, set_up)
 
 

@@ -13,7 +13,7 @@ from ..frames import is_ours
 from . import chains, garbage
 from .allocations import SMALL_BYTES, Origins, Stack, traces
 
-_MAX_GARBAGE, _MAX_STACKS, _MAX_SEARCHED, _MIN_SAMPLED, _MAX_SCALE = 30_000, 300, 40, 8, 150
+_MAX_GARBAGE, MAX_STACKS, _MAX_SEARCHED, _MIN_SAMPLED, _MAX_SCALE = 30_000, 300, 40, 8, 150
 WALL_PER_CPU, BLOCK_BYTES = 3, 64
 _PROFILER = __file__[: -len("census.py")]
 
@@ -30,6 +30,12 @@ class Census(NamedTuple):
     """The largest stacks."""
     chains: dict[Stack, str]
     garbage_bytes: int = 0
+    unexplained: int = 0
+    """Roughly how many bytes the heap grew by that no stack was traced for."""
+
+    @property
+    def grown(self) -> int:
+        return self.total + self.unexplained
 
 
 class Counting:
@@ -69,9 +75,10 @@ class Counting:
             amounts[stack] = Amount(size, small + large + more.get(stack, 0))
         total = sum(each.bytes for each in amounts.values())
         self.left_out_bytes = sum(entry[0] + entry[2] for entry in sums.values()) - total
-        largest = dict(sorted(amounts.items(), key=lambda each: -each[1].bytes)[:_MAX_STACKS])
+        largest = dict(sorted(amounts.items(), key=lambda each: -each[1].bytes)[:MAX_STACKS])
         self._traced = {stack: found[stack][0] + found[stack][2] for stack in largest}
-        return Census(seconds, total, largest, {})
+        unshared = untraced - self.traced_blocks - sum(more.values()) if self.is_sampled else 0
+        return Census(seconds, total, largest, {}, unexplained=max(unshared, 0) * BLOCK_BYTES)
 
     def _counts(self, stack: Stack) -> bool:
         """Not if it is our own, or comes of an import beneath the user's innermost line."""
@@ -135,4 +142,6 @@ class Counting:
             dropped += int(size * share)
             if share < 1:
                 amounts[stack] = Amount(int(size * (1 - share)), int(blocks * (1 - share)))
-        return Census(census.seconds, census.total - dropped, amounts, found, dropped)
+        return census._replace(
+            total=census.total - dropped, amounts=amounts, chains=found, garbage_bytes=dropped
+        )

@@ -39,8 +39,14 @@ def figures(last: Census, before: list[Census], peak: int, notes: list[str]) -> 
         if size > max(last.total / 4, _NOTABLE_BYTES)
     ]
     notes = notes + [f"Left out: {', and '.join(left_out)}."] * bool(left_out)
-    in_use = [(0.0, 0), *((each.seconds, each.total) for each in (*before, last))]
-    return {"kept": kept, "in_use": in_use, "peak_bytes": peak, "notes": notes}
+    in_use = [(0.0, 0), *((each.seconds, each.grown) for each in (*before, last))]
+    return {
+        "kept": kept,
+        "in_use": in_use,
+        "peak_bytes": peak,
+        "unexplained": last.unexplained,
+        "notes": notes,
+    }
 
 
 def _was_emptied(earlier: list[int], size: int) -> bool:

@@ -1,4 +1,4 @@
-"""Turns tracemalloc off for stretches of a busy run, since even paused it doubles the cost of allocating.
+"""Turns tracemalloc off while a busy program's heap is steady, since even paused it is costly.
 
 What it had traced is carried on, for as long as the heap's size shows that it cannot have been freed.
 """
@@ -10,9 +10,9 @@ from typing import Any
 
 from ..interpreter import HAS_MEMORY
 from .allocations import own_bytes
-from .census import BLOCK_BYTES, Amount, Census
+from .census import BLOCK_BYTES, MAX_STACKS, Amount, Census
 
-_FIRST_TRACED_SECONDS, _NOTABLE_BYTES, _MAX_STACKS = 1.5, 200_000, 300
+_WINDOW_SECONDS, _FIRST_WINDOWS, _NOTABLE_BYTES = 0.3, 3, 200_000
 _mallinfo: Any = None
 if HAS_MEMORY and sys.platform == "linux":
     import ctypes
@@ -24,73 +24,85 @@ if HAS_MEMORY and sys.platform == "linux":
         _mallinfo = ctypes.PYFUNCTYPE(_Mallinfo)(("mallinfo2", ctypes.pythonapi))
 
 
-def _heap_bytes() -> int:
+def heap_bytes() -> int:
     words = _mallinfo().words
     mapped, used = words[4], words[7]
     return int(mapped + used - own_bytes()) + sys.getallocatedblocks() * BLOCK_BYTES
 
 
 class Rests:
+    """The heap is judged by its floor, the least size in a window of time, which batches do not move."""
+
     def __init__(self) -> None:
         self.is_resting = False
         self.carried = Census(0, 0, {}, {})
         self.seconds = 0.0
-        self.untraced_bytes = 0
-        """By how much the heap grew during the rests."""
-        self._turn = self._left = _FIRST_TRACED_SECONDS
-        self._heap = self._garbage = self._earlier_untraced = 0
-        self._has_dropped = False
+        self._sizes: list[int] = []
+        self._floors: list[int] = []
+        self._wall = self._used = 0.0
+        self._needed = _FIRST_WINDOWS
+        """For how many windows the floor must have held."""
+        self._floor = self._margin = self._carried_heap = 0
 
     def is_due(self, used: float) -> bool:
-        """Whether tracing has had its turn, after `used` more seconds of the program's CPU."""
-        self._left -= used
-        return _mallinfo is not None and self._left < 0
-
-    def begin(self, census: Census) -> None:
-        """`census` includes what was carried so far."""
-        self.is_resting, self._left, self._has_dropped = True, self._turn * 1.5, False
-        self.carried = census._replace(garbage_bytes=0)
-        self._heap, self._earlier_untraced = _heap_bytes() - census.garbage_bytes, self.untraced_bytes
-        self._garbage = census.garbage_bytes
-
-    def check(self) -> bool:
-        """Drops what may have been freed. Returns whether the heap has grown since the rest began."""
-        if not self._heap:
+        """Whether the heap is steady, after `used` more seconds of the program's CPU."""
+        if _mallinfo is None:
             return False
-        change = _heap_bytes() - self._heap
-        left = {stack: each for stack, each in self.carried.amounts.items() if each.bytes > -2 * change}
-        if len(left) < len(self.carried.amounts):
-            total = sum(each.bytes for each in left.values())
-            self._has_dropped |= self.carried.total - total > _NOTABLE_BYTES
-            self.carried = self.carried._replace(total=total, amounts=left)
-        growth = change - self._garbage
-        if self.is_resting:
-            self.untraced_bytes = max(self._earlier_untraced + growth, 0)
-        return growth > max(_NOTABLE_BYTES, self.carried.total / 20)
+        self._sizes.append(heap_bytes())
+        self._used += used
+        if self._used < _WINDOW_SECONDS:
+            del self._sizes[:-200]
+            return False
+        floor = min(self._sizes)
+        self._margin = max(_NOTABLE_BYTES, (max(self._sizes) - floor) // 3)
+        self._floors = [*self._floors, floor][-self._needed :]
+        self._sizes, self._used = [], 0.0
+        return len(self._floors) == self._needed and floor - self._floors[0] < self._margin / 4
 
-    def is_over(self, wall: float, used: float, has_grown: bool) -> bool:
+    def begin(self, census: Census, heap_before: int) -> None:
+        """`census` includes what was carried so far. Taking it has moved the heap from `heap_before`."""
+        self.is_resting, self.carried = True, census._replace(garbage_bytes=0)
+        heap = heap_bytes()
+        self._floor, self._carried_heap = self._floors[-1] + heap - heap_before, heap - census.garbage_bytes
+        self._floors, self._wall = [], 0.0
+
+    def is_over(self, wall: float, used: float) -> bool:
+        """Whether the floor has risen, or the program is so idle that tracing costs nothing."""
         self.seconds += wall
-        self._left -= max(used, min(wall, 0.03) / 4)
-        if self._left < 0 and (has_grown or self._has_dropped):
-            self._left = self._turn = self._turn * 1.5
-            self.is_resting = False
+        self._wall += wall
+        self._used += used
+        self._sizes.append(self.drop_freed())
+        if self._wall < _WINDOW_SECONDS:
+            return False
+        growth, is_idle = min(self._sizes) - self._floor, self._used < self._wall / 20
+        self._sizes, self._wall, self._used = [], 0.0, 0.0
+        if growth > self._margin or is_idle:
+            self.carried = self.carried._replace(unexplained=self.carried.unexplained + max(growth, 0))
+            self.is_resting, self._needed = False, self._needed * 2
         return not self.is_resting
 
+    def drop_freed(self) -> int:
+        """Stops carrying what may have been freed. Returns the heap's size."""
+        if not self._carried_heap:
+            return 0
+        heap = heap_bytes()
+        fall = self._carried_heap - heap
+        left = {stack: each for stack, each in self.carried.amounts.items() if each.bytes > 2 * fall}
+        if len(left) < len(self.carried.amounts):
+            self.carried = self.carried._replace(total=sum(e.bytes for e in left.values()), amounts=left)
+        return heap
+
     def added(self, census: Census) -> Census:
-        if not self.carried.amounts:
+        """With what was carried, and with the growth that no line was traced for."""
+        heap, carried = self.drop_freed(), self.carried
+        unexplained = max(heap - self._floor, 0) if self.is_resting else census.unexplained
+        census = census._replace(unexplained=unexplained + carried.unexplained)
+        if not carried.amounts:
             return census
-        amounts = dict(self.carried.amounts)
+        amounts = dict(carried.amounts)
         for stack, (size, blocks) in census.amounts.items():
             before = amounts.get(stack, Amount(0, 0))
             amounts[stack] = Amount(before.bytes + size, before.blocks + blocks)
-        amounts = dict(sorted(amounts.items(), key=lambda each: -each[1].bytes)[:_MAX_STACKS])
-        chains = {s: chain for s, chain in {**self.carried.chains, **census.chains}.items() if s in amounts}
-        return census._replace(total=census.total + self.carried.total, amounts=amounts, chains=chains)
-
-    def notes(self) -> list[str]:
-        if not self.seconds:
-            return []
-        start = f"For speed, only the heap's size was followed for {self.seconds:.1f} s"
-        if self.untraced_bytes < _NOTABLE_BYTES:
-            return [f"{start}."]
-        return [f"{start}. It grew by {self.untraced_bytes / 1e6:.1f} MB then, which the figures leave out."]
+        amounts = dict(sorted(amounts.items(), key=lambda each: -each[1].bytes)[:MAX_STACKS])
+        chains = {s: chain for s, chain in {**carried.chains, **census.chains}.items() if s in amounts}
+        return census._replace(total=census.total + carried.total, amounts=amounts, chains=chains)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from ..hidden import signals_blocked
 from ..interpreter import HAS_MEMORY
 
+_NEVER = 2_000_000_011
 _blink: Callable[[], object] = bool
 """Lets go of the interpreter's lock, and takes it back before a thread that waits for it has woken."""
 if HAS_MEMORY:
@@ -59,12 +60,12 @@ def held(seconds: float) -> Iterator[None]:
     longer = sys.getswitchinterval()
     for _ in range(min(len(sys._current_frames()) - 1, 4)):
         _blink()  # A waiting thread reads the interval again when it is woken.
-    is_collecting = gc.isenabled()
-    gc.disable()
+    threshold = gc.get_threshold()[0]
+    gc.set_threshold(_NEVER)  # Unlike `gc.disable`, this shows if the program sets its own meanwhile.
     try:
         yield
     finally:
-        if is_collecting:
-            gc.enable()
+        if gc.get_threshold()[0] == _NEVER:
+            gc.set_threshold(threshold)
         if sys.getswitchinterval() == longer:
             sys.setswitchinterval(interval + 1e-7)  # Python rounds down to microseconds.

@@ -104,6 +104,7 @@ def _profile(report: Any) -> Profile:
         ],
         in_use=[(seconds, size) for seconds, size in report.get("in_use", ())],
         peak_bytes=report.get("peak_bytes"),
+        unexplained_bytes=report.get("unexplained", 0),
         observed={(file, line): Observed(**seen) for file, line, seen in report.get("observed", ())},
         blind_spots=[BlindSpot.read({"kind": kind, "text": text}) for kind, text in report["unseen"]],
         notes=report.get("notes", []),
