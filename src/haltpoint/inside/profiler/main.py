@@ -78,11 +78,8 @@ class Host:
         ready.release()
         try:
             while not (self._is_over or self._is_asked() or hidden.is_left_alone({get_ident()})):
-                if not self._is_time:
-                    turns.sleep(_TURN_SECONDS)
-                    continue
                 self._meter.run(_TURN_SECONDS, self._lock, turns)
-                if monotonic() >= due:  # A signal may end the process at any time.
+                if self._is_time and monotonic() >= due:  # A signal may end the process at any time.
                     before = thread_time()
                     self.report(is_last=False)
                     due = monotonic() + (thread_time() - before) / _SAVING_SHARE

@@ -1,15 +1,15 @@
-"""Measures which memory grows and stays. A thread of ours paces the tracing and counts now and then."""
+"""Measures which memory grows and stays. The host's thread paces the tracing and counts now and then."""
 
 from __future__ import annotations
 
 import os
 import sys
-from _thread import get_ident, start_new_thread
-from time import process_time, sleep, thread_time
+from _thread import get_ident
+from time import monotonic, process_time, thread_time
 from typing import Any
 
-from .. import hidden
 from ..frames import callers, is_library, is_ours
+from ..turns import Turns
 from . import allocations, endings
 from .census import Census
 from .figures import figures
@@ -48,8 +48,6 @@ class Memory:
             self._notes.append(_SHARED)
         elif not self._heap.tracer.can_pause:
             self._notes.append("With this allocator every block is traced, which slows the program more.")
-        with hidden.signals_blocked():
-            start_new_thread(self._run, ())
 
     def stop(self) -> None:
         with self._heap.lock:
@@ -67,17 +65,15 @@ class Memory:
             self._own[file] = is_named or not (is_library(file) or is_ours(file) or is_generated)
         return self._own[file]
 
-    def _run(self) -> None:
-        heap = self._heap
-        try:
-            while not heap.is_over and self._main in sys._current_frames():
-                wall, used = heap.now(), process_time() - thread_time()
-                sleep(TICK * (3 if heap.rests.is_resting else 1))
-                with heap.lock:
-                    if heap.is_measured:
-                        self._tick(heap.now() - wall, process_time() - thread_time() - used)
-        except Exception as error:
-            self._notes.append(f"Measuring failed after {heap.now():.1f} s ({error!r}).")
+    def run(self, seconds: float, _lock: object, turns: Turns) -> None:
+        """Measures for a while. Always on the same thread."""
+        heap, end = self._heap, monotonic() + seconds
+        while monotonic() < end:
+            wall, used = heap.now(), process_time() - thread_time()
+            turns.sleep(TICK * (3 if heap.rests.is_resting else 1) if heap.is_measured else seconds)
+            with heap.lock:
+                if heap.is_measured:
+                    self._tick(heap.now() - wall, process_time() - thread_time() - used)
 
     def _tick(self, wall: float, used: float) -> None:
         heap = self._heap

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 from ..hidden import signals_blocked
 from ..interpreter import HAS_MEMORY
 
-_NEVER = 2_000_000_011
+_NEVER, _LEAST_SECONDS = 2_000_000_011, 0.06
+"""`Turns` would cut a shorter hold off."""
 _blink: Callable[[], object] = bool
 """Lets go of the interpreter's lock, and takes it back before a thread that waits for it has woken."""
 if HAS_MEMORY:
@@ -55,7 +56,7 @@ _asked: set[OnMainThread] = set()
 def held(seconds: float) -> Iterator[None]:
     """For at most so long. Entering can take as long, if another thread gets the lock first."""
     interval = sys.getswitchinterval()
-    longer = max(seconds, interval)
+    longer = max(seconds, interval, _LEAST_SECONDS)
     sys.setswitchinterval(longer)
     longer = sys.getswitchinterval()
     for _ in range(min(len(sys._current_frames()) - 1, 4)):
