@@ -6,13 +6,13 @@ import contextlib
 import sys
 from _thread import RLock
 from collections.abc import Callable, Iterator
-from time import monotonic
+from time import monotonic, process_time, thread_time
 
 from . import allocations, chains, stillness
 from .census import BLOCK_BYTES, WALL_PER_CPU, Census, Counting
 from .rests import Rests
 
-SEARCH_SECONDS = 1.1
+SEARCH_SECONDS, _SLIP_SECONDS = 1.1, 0.02
 
 
 class Heap:
@@ -24,7 +24,7 @@ class Heap:
             Rests(),
         )
         self.level = self.peak = 0
-        self.is_over = self.wants_pause = False
+        self.is_over = self.wants_pause = self.has_sampled = False
         self._zero = monotonic()
         self._skipped: tuple[int, int] | None = None
         """The blocks and the traced bytes when a stretch began that is not measured."""
@@ -83,17 +83,23 @@ class Heap:
         with stillness.held(seconds):
             self.tracer.pause(True)
             began, blocks = monotonic(), sys.getallocatedblocks()
+            others = process_time() - thread_time()
             try:
                 yield
             finally:
-                if not self.is_skipping:
+                ran = process_time() - thread_time() - others
+                if (
+                    ran > _SLIP_SECONDS and self.tracer.is_paused
+                ):  # The hold ran out: those blocks went untraced.
+                    self.counting.is_sampled = self.has_sampled = True
+                elif not self.is_skipping:
                     self.counting.known_blocks += sys.getallocatedblocks() - blocks
-                self.leave_out(monotonic() - began)
+                self.leave_out(max(monotonic() - began - ran, 0))
                 self.tracer.reset_peak()
                 self.resume()
 
     def count(self) -> Census:
-        with self.alone(0.005 + self.counting.traced_blocks * 2e-6):
+        with self.alone(0.2 + self.counting.traced_blocks * 1e-5):
             census = self.rests.added(self.counting.take(self.now()))
         self.peak = max(self.peak, census.total)
         return census

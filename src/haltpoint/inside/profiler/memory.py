@@ -70,7 +70,7 @@ class Memory:
         heap, end = self._heap, monotonic() + seconds
         while monotonic() < end:
             wall, used = heap.now(), process_time() - thread_time()
-            turns.sleep(TICK * (3 if heap.rests.is_resting else 1) if heap.is_measured else seconds)
+            turns.sleep(TICK * (2 if heap.rests.is_resting else 1) if heap.is_measured else seconds)
             with heap.lock:
                 if heap.is_measured:
                     self._tick(heap.now() - wall, process_time() - thread_time() - used)
@@ -107,7 +107,7 @@ class Memory:
             heap.stop_tracing()
             self._outermost.forget()
             self._counts, self._interval = [], max(self._interval, heap.now() / 4)
-            self._pacer.has_sampled = False
+            heap.has_sampled = False
             self._notes.append(_SHARED)
 
     def _last_census(self) -> tuple[Census | None, str]:
@@ -134,7 +134,7 @@ class Memory:
                 heap.rests.seconds
                 and f"For speed, only the heap's size was followed for {heap.rests.seconds:.1f} s.",
                 moment,
-                self._pacer.has_sampled
+                heap.has_sampled
                 and "Blocks of up to 512 bytes were sampled, so their figures are estimates.",
             ]
             with heap.alone(0.1):

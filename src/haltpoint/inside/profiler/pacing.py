@@ -11,14 +11,13 @@ from .rests import heap_bytes
 TICK = 0.004
 _CREDIT, _REFILL, _PAUSED_PER_TRACED = 0.3, 0.5, 4
 """Everything is traced until that has used up some seconds of CPU, which come back in waits."""
-_THINNING_BYTES, _PROBE_SECONDS, _MAX_PAUSE_SECONDS = 4 << 20, 0.08, 0.5
+_THINNING_BYTES, _PROBE_SECONDS = 4 << 20, 0.08
 
 
 class Pacer:
     def __init__(self, heap: Heap) -> None:
         self._heap = heap
         self._credit, self._pause_left = _CREDIT, 0.0
-        self.has_sampled = False
 
     def tick(self, wall: float, used: float) -> None:
         """After `wall` seconds, in which the program used `used` of CPU."""
@@ -42,7 +41,7 @@ class Pacer:
         self._credit = min(self._credit - used + (TICK * _REFILL if used < TICK / 20 else 0), _CREDIT)
         if self._credit < 0 and self._heap.tracer.can_pause:
             self._heap.count()
-            self._heap.counting.is_sampled = self.has_sampled = True
+            self._heap.counting.is_sampled = self._heap.has_sampled = True
 
     def _rest(self) -> None:
         heap, before = self._heap, heap_bytes()
@@ -60,7 +59,7 @@ class Pacer:
                 heap.counting.has_stayed_paused = False
         else:  # The more is kept, the less is traced, so that tracemalloc's tables stay small.
             thinning = 1 + (allocations.own_bytes() / _THINNING_BYTES) ** 2
-            pause = min(wall * _PAUSED_PER_TRACED * thinning, _MAX_PAUSE_SECONDS)
+            pause = wall * _PAUSED_PER_TRACED * thinning
             self._pause_left = pause * (0.5 + monotonic() * 1e6 % 1)
 
     def probe(self) -> None:

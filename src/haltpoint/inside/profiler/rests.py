@@ -42,7 +42,7 @@ class Rests:
         self._wall = self._used = 0.0
         self._needed = _FIRST_WINDOWS
         """For how many windows the floor must have held."""
-        self._floor = self._margin = self._carried_heap = 0
+        self._floor = self._margin = self._carried_heap = self._first_floor = 0
 
     def is_due(self, used: float) -> bool:
         """Whether the heap is steady, after `used` more seconds of the program's CPU."""
@@ -54,17 +54,17 @@ class Rests:
             del self._sizes[:-200]
             return False
         floor = min(self._sizes)
-        self._margin = max(_NOTABLE_BYTES, (max(self._sizes) - floor) // 3)
+        self._margin = max(_NOTABLE_BYTES, (max(self._sizes) - floor) // 2)
         self._floors = [*self._floors, floor][-self._needed :]
         self._sizes, self._used = [], 0.0
-        return len(self._floors) == self._needed and floor - self._floors[0] < self._margin / 4
+        return len(self._floors) == self._needed and floor - self._floors[0] < self._margin / 5
 
     def begin(self, census: Census, heap_before: int) -> None:
         """`census` includes what was carried so far. Taking it has moved the heap from `heap_before`."""
         self.is_resting, self.carried = True, census._replace(garbage_bytes=0)
         heap = heap_bytes()
         self._floor, self._carried_heap = self._floors[-1] + heap - heap_before, heap - census.garbage_bytes
-        self._floors, self._wall = [], 0.0
+        self._floors, self._wall, self._first_floor = [], 0.0, self._first_floor or self._floor
 
     def is_over(self, wall: float, used: float) -> bool:
         """Whether the floor has risen, or the program is so idle that tracing costs nothing."""
@@ -72,13 +72,13 @@ class Rests:
         self._wall += wall
         self._used += used
         self._sizes.append(self.drop_freed())
-        if self._wall < _WINDOW_SECONDS:
+        if self._wall < 2 * _WINDOW_SECONDS:
             return False
         growth, is_idle = min(self._sizes) - self._floor, self._used < self._wall / 20
-        self._sizes, self._wall, self._used = [], 0.0, 0.0
+        self._floors, self._sizes, self._wall, self._used = [min(self._sizes)], [], 0.0, 0.0
         if growth > self._margin or is_idle:
             self.carried = self.carried._replace(unexplained=self.carried.unexplained + max(growth, 0))
-            self.is_resting, self._needed = False, self._needed * 2
+            self.is_resting, self._floors, self._needed = False, [], self._needed + 2
         return not self.is_resting
 
     def drop_freed(self) -> int:
@@ -95,7 +95,14 @@ class Rests:
     def added(self, census: Census) -> Census:
         """With what was carried, and with the growth that no line was traced for."""
         heap, carried = self.drop_freed(), self.carried
-        unexplained = max(heap - self._floor, 0) if self.is_resting else census.unexplained
+        unexplained = census.unexplained
+        if self.is_resting:  # Up to about its usual swing, the heap's height above the floor is a batch.
+            is_batch = self._margin > _NOTABLE_BYTES and heap - self._floor < 3 * self._margin
+            unexplained = max(
+                (min([heap, *self._sizes, *self._floors]) if is_batch else heap) - self._floor, 0
+            )
+        if heap - self._first_floor < carried.unexplained:
+            carried = self.carried = carried._replace(unexplained=max(heap - self._first_floor, 0))
         census = census._replace(unexplained=unexplained + carried.unexplained)
         if not carried.amounts:
             return census
