@@ -10,7 +10,7 @@ from time import monotonic, thread_time
 from typing import NamedTuple
 
 from ..frames import is_ours
-from . import chains, garbage
+from . import chains, garbage, stillness
 from .allocations import SMALL_BYTES, Origins, Stack, traces
 
 _MAX_GARBAGE, MAX_STACKS, _MAX_SEARCHED, _MIN_SAMPLED, _MAX_SCALE = 30_000, 300, 40, 8, 150
@@ -56,6 +56,7 @@ class Counting:
     def take(self, seconds: float) -> Census:
         untraced = sys.getallocatedblocks() - self.known_blocks
         blocks = traces()
+        stillness.renew()
         keys = list(map(id, map(itemgetter(2), blocks)))
         stacks = dict(zip(keys, map(itemgetter(2), blocks)))
         sums = {key: [0, 0, 0, 0] for key in stacks}
@@ -65,6 +66,7 @@ class Counting:
             entry[first] += size * count
             entry[first + 1] += count
         self.traced_blocks = len(blocks)
+        stillness.renew()
         del blocks
         found = {stacks[key]: entry for key, entry in sums.items() if self._counts(stacks[key])}
         self.counted_blocks = untraced
@@ -82,6 +84,7 @@ class Counting:
 
     def _counts(self, stack: Stack) -> bool:
         """Not if it is our own, or comes of an import beneath the user's innermost line."""
+        stillness.renew()
         is_beneath = True
         for file, _ in stack:
             if file.startswith(_PROFILER) or (is_beneath and file.startswith("<frozen importlib")):
@@ -116,6 +119,7 @@ class Counting:
         wall, cpu = monotonic(), thread_time()
 
         def used() -> float:
+            stillness.renew()
             return max(thread_time() - cpu, (monotonic() - wall) / WALL_PER_CPU) / seconds
 
         floor = max(census.total // 500, 8_000)

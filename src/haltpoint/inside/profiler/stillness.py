@@ -52,6 +52,11 @@ _asked: set[OnMainThread] = set()
 """The interpreter's queue holds no reference."""
 
 
+def renew() -> None:
+    """The timer of `Turns` may have fired just before a hold, and take effect within it."""
+    sys.setswitchinterval(sys.getswitchinterval() + 1e-7)
+
+
 @contextlib.contextmanager
 def held(seconds: float) -> Iterator[None]:
     """For at most so long. Entering can take as long, if another thread gets the lock first."""
