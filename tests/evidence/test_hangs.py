@@ -134,3 +134,9 @@ async def test_a_thread_that_only_runs_is_not_called_blocked():
     finding = await explain([Waiter(name="thread 1", wait=None, read_frames=no_frames)], note=print)
     assert finding.kind == "unfinished"
     assert finding.title.endswith("so whether it hangs is not known")
+
+
+async def test_a_loop_that_keeps_releasing_the_gil_is_not_taken_for_one_native_call(agent, write):
+    source = "import os\nwhile True:\n    sum(range(20_000))\n    os.urandom(1)\n"
+    answer = await agent("@diagnose", program=write("app.py", source), timeout_ms=1000)
+    assert "goes round the loop" in str(answer)

@@ -8,8 +8,11 @@ back. This needs Linux; elsewhere nothing is done.
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
+import time
+from _thread import get_ident
 from time import sleep
 from typing import Any
 
@@ -24,6 +27,16 @@ _DELIBERATE_SECONDS = 0.05
 """Whoever sets a longer interval wants no switches, and gets none from us."""
 _RUNTIME_WORDS, _MONOTONIC, _IN_THREAD = 1 << 15, 1, 2
 _get_interval, _set_interval = sys.getswitchinterval, sys.setswitchinterval
+_clocks: dict[int, int] = {}
+"""By process, the clock of the thread that has the timer."""
+
+
+def seconds_spent() -> float:
+    """That thread's processor time. Beside a long native call, it spends some on asking for the GIL."""
+    if sys.platform == "linux" and os.getpid() in _clocks:
+        with contextlib.suppress(OSError):  # It has ended.
+            return time.clock_gettime(_clocks[os.getpid()])
+    return 0.0
 
 
 def find_gil() -> int:
@@ -64,13 +77,14 @@ class Turns:
         libc = ctypes.PyDLL(None)
         timers = libc if hasattr(libc, "timer_create") else ctypes.PyDLL("librt.so.1")
         # It takes one address, and writes zeros over at most eight bytes there.
-        zero = ctypes.cast(libc.pthread_condattr_init, ctypes.c_void_p).value
+        zero = ctypes.cast(libc.pthread_condattr_init, ctypes.c_void_p).value or 0
         timer, self._times = ctypes.c_void_p(), _Times(0, int(_LATE_SECONDS * 1e9))
         self._set_timer, self._delete = timers.timer_settime, timers.timer_delete
         if sys.byteorder == "little" and not timers.timer_create(
             _MONOTONIC, _Event(gil, _IN_THREAD << 32, zero), ctypes.byref(timer)
         ):
             self._timer, self._address = timer, gil
+            _clocks[self._process] = vars(time)["pthread_getcpuclockid"](get_ident())
             sys.getswitchinterval, sys.setswitchinterval = self._get, self._set
             self.expect(0)
 

@@ -7,15 +7,16 @@ import contextlib
 import errno
 import json
 import os
-from _thread import RLock, get_ident, start_new_thread  # gevent and eventlet patch the modules later.
+from _thread import RLock, allocate_lock, get_ident, start_new_thread  # gevent patches the modules later.
 from collections.abc import Callable
 from select import select
 from typing import Any
 
 from .. import interruptions, remembered
 from ..hidden import high_descriptor, is_left_alone, signals_blocked, silence_fork_warning
+from ..turns import Turns
 
-_TICK_SECONDS = 0.25
+_TICK_SECONDS, _PATIENCE_SECONDS = 0.25, 0.2
 
 busy: set[int] = set()
 """The ids of the threads that are running the probe's code. Their passes through sites are not counted."""
@@ -34,6 +35,8 @@ class Channel:
         self._on_request = on_request
         self._blind_spots: set[str] = set()
         self._newest = 0
+        self.turns: Turns | None = None
+        """Those of the thread that runs `on_request`."""
         self._open()
         remembered.tell_server("probe", lambda value: self.send(secret=value))
 
@@ -44,8 +47,10 @@ class Channel:
         with contextlib.suppress(OSError, RuntimeError):  # A child may outlive the server's interest.
             self._socket.connect(("127.0.0.1", self._config["port"]))
             self.send(token=self._config["token"], process_id=os.getpid(), parent_id=os.getppid(), **more)
+            (ready := allocate_lock()).acquire()
             with signals_blocked():
-                start_new_thread(self._listen, (self._socket,))
+                start_new_thread(self._listen, (self._socket, ready))
+            ready.acquire(timeout=1)  # Until then the program could starve it.
 
     def follow_forks(self, in_child: Callable[[], None]) -> None:
         """Gives each forked child a connection of its own, after calling `in_child` there."""
@@ -54,6 +59,8 @@ class Channel:
             with contextlib.suppress(OSError):
                 self._socket.close()
             busy.clear()
+            if self.turns:
+                self.turns.close()
             in_child()
             self._open()
 
@@ -86,15 +93,20 @@ class Channel:
             self._blind_spots.add(text)
             self.send(unseen={"kind": kind, "text": text})
 
-    def _listen(self, connection: Any) -> None:
+    def _listen(self, connection: Any, ready: Any) -> None:
         busy.add(get_ident())
+        self.turns = turns = Turns()
+        ready.release()
         try:
             while connection is self._socket and not is_left_alone({get_ident()}):
+                turns.expect(_TICK_SECONDS + _PATIENCE_SECONDS)
                 is_asked = select([connection], [], [], _TICK_SECONDS)[0]
+                turns.expect(0 if is_asked else _PATIENCE_SECONDS)
                 request = connection.recv(100).decode().strip() if is_asked else "tick"
                 if not request:
                     break
                 self._on_request(request)
         except (OSError, ValueError):
             self.send()
+        turns.close()
         busy.discard(get_ident())

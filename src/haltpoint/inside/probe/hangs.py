@@ -12,6 +12,7 @@ from typing import Any
 from .. import frames
 from .. import tasks as asyncio_tasks
 from ..guarded import type_name
+from ..turns import Turns, seconds_spent
 from . import locks, stacks
 from .channel import busy
 from .sampling import sample, seconds_used
@@ -31,7 +32,7 @@ class LastTurn:
         self._gap = (self._then, self._then)
 
     def _clocks(self) -> tuple[float, float | None, float]:
-        return monotonic(), seconds_used(self._main), process_time()
+        return monotonic(), seconds_used(self._main), process_time() - seconds_spent()
 
     def note(self) -> None:
         then, self._then = self._then, self._clocks()
@@ -57,8 +58,8 @@ class LastTurn:
         return {"waiters": [{**waiter, "frames": shown, "brief": shown[:1]}]}
 
 
-def examine(acquisitions: locks.Acquisitions | None) -> Data:
-    samples = sample([each.ident for each in _threads() if each.ident])
+def examine(acquisitions: locks.Acquisitions | None, turns: Turns | None) -> Data:
+    samples = sample([each.ident for each in _threads() if each.ident], turns)
     threads = _threads()
     spinning = {each for each in threads if each.ident in samples and samples[each.ident].is_busy}
     every_task = asyncio_tasks.every_task()

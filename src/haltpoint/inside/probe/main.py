@@ -43,7 +43,7 @@ class Probe:
         self.send_trace()
         if request == "examine":
             try:
-                finding = hangs.examine(self.acquisitions)
+                finding = hangs.examine(self.acquisitions, self.channel.turns)
             except Exception as error:
                 finding = {"failure": f"it could not be examined ({error!r})"}
             self.channel.send(hang=finding)

@@ -13,6 +13,7 @@ from typing import Any
 
 from .. import frames
 from ..preview import preview
+from ..turns import Turns
 from . import stacks, syntax
 from .changes import fingerprint, is_same
 from .peeking import values_of
@@ -188,7 +189,7 @@ def _loop_values(frame: FrameType, loop: Any) -> list[tuple[str, object]]:
     return list(dict(values_of(_chains(loop), (frames.read_locals(frame), frame.f_globals))).items())
 
 
-def sample(threads: list[int]) -> dict[int, Samples]:
+def sample(threads: list[int], turns: Turns | None) -> dict[int, Samples]:
     """Samples the first few threads, and those that run. The others cost next to nothing."""
 
     def signs() -> dict[int, object]:
@@ -205,7 +206,7 @@ def sample(threads: list[int]) -> dict[int, Samples]:
             (samples.get(ident) or samples.setdefault(ident, Samples(ident))).take(tops[ident])
         if taken > 1 and monotonic() - began > _MOST_SECONDS:
             break
-        sleep(_SAMPLE_SECONDS)
+        (turns.sleep if turns else sleep)(_SAMPLE_SECONDS)
     # Busy threads share one core, so each may have had little of it.
     total, enough = sum(each.used or 0 for each in samples.values()), _BUSY * (monotonic() - began)
     for each in samples.values():
