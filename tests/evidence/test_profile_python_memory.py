@@ -39,6 +39,13 @@ def main():
     print(len(freed))
 main()
 """
+RELEASES = """\
+import os
+seen = []
+for number in range(150_000):
+    os.urandom(8)
+    if number % 5 == 0: seen.append(f"request {number}")
+"""
 TRACES_ITSELF = """\
 import tracemalloc
 print(tracemalloc.is_tracing(), end=' ')
@@ -70,3 +77,9 @@ async def test_a_program_gets_tracemalloc_to_itself(agent, write):
     answer = await agent("@profile", program=write("app.py", TRACES_ITSELF), what="memory")
     assert answer["output"].strip() == "False 3 2"
     assert answer["hot"][0]["line"] == 4
+
+
+async def test_small_growth_in_a_loop_that_lets_go_of_the_gil_is_never_denied(agent, write):
+    answer = await agent("@profile", program=write("app.py", RELEASES), what="memory")
+    assert "grew" in answer["verdict"]
+    assert not answer["verdict"].startswith("no growth")

@@ -57,7 +57,8 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
     untraced = (
         f"the heap grew by about {byte_size(unexplained)} that was not traced, so no line is known for it"
     )
-    if not functions or max(total_of(functions[0]), total / 3) < least:
+    credited = unexplained if "growing" in kinds and total >= _LEAST_SAID else 0
+    if not functions or max(total_of(functions[0]) + credited, total / 3) < least:
         verdict = "no growth was seen at your lines"
         if rise:
             return Ranking(f"{rise}; no line is known for it", False, [], summary, set_up)

@@ -45,13 +45,11 @@ class Counting:
         """How many untraced blocks are not the program's doing: earlier ones, and libraries' imports."""
         self.is_sampled = False
         self.traced_blocks = self.left_out_bytes = 0
-        self.has_stayed_paused, self.probes_left = False, 4
-        """Native code's small raw blocks, such as locks', are always traced. A paused stretch shows whose."""
-        self._never_sampled: set[tuple[str, int]] = set()
         self.counted_blocks = self._untraced = 0
         self._weights: dict[Stack, tuple[int, float]] = {}
         """How many small blocks of each stack were traced, and how many more they stand for."""
         self._traced: dict[Stack, int] = {}
+        self._before_sampling: dict[Stack, int] = {}
 
     def take(self, seconds: float) -> Census:
         untraced = sys.getallocatedblocks() - self.known_blocks
@@ -100,19 +98,25 @@ class Counting:
             before, more = self._weights.get(stack, (0, 0.0))
             left[stack] = more * count / before if count < before else more
             gains[stack] = max(count - before, 0)
-            if self.has_stayed_paused and gains[stack] >= 2:
-                self._never_sampled.add(stack[0])
-            if stack[0] in self._never_sampled:
-                left[stack] = gains[stack] = 0
-            elif self.has_stayed_paused:
-                gains[stack] = 0
         freed = sum(more for _, more in self._weights.values()) - sum(left.values())
         new = max(untraced - self._untraced + freed, 0) if self.is_sampled else 0
         scale = min(new / (sum(gains.values()) or 1), _MAX_SCALE)
         shrink = min(max(untraced, 0) / (sum(left.values()) + scale * sum(gains.values()) or 1), 1)
-        self._untraced = self._untraced - int(freed) if self.has_stayed_paused else untraced
+        self._untraced = untraced
         self._weights = {s: (count, (left[s] + gains[s] * scale) * shrink) for s, count in traced.items()}
-        return {stack: int(more) for stack, (count, more) in self._weights.items() if count >= _MIN_SAMPLED}
+        if not self.is_sampled:
+            self._before_sampling = traced
+        shares = {stack: more for stack, (count, more) in self._weights.items() if count >= _MIN_SAMPLED}
+        return self._with_leftover(shares, traced, untraced)
+
+    def _with_leftover(
+        self, shares: dict[Stack, float], traced: dict[Stack, int], untraced: int
+    ) -> dict[Stack, int]:
+        """A slow leak has no sample between most counts. Its blocks go by the whole run's samples."""
+        sampled = {stack: traced[stack] - self._before_sampling.get(stack, 0) for stack in shares}
+        sampled = {stack: count for stack, count in sampled.items() if count >= _MIN_SAMPLED}
+        scale = min(max(untraced - sum(shares.values()), 0) / (sum(sampled.values()) or 1), _MAX_SCALE)
+        return {stack: int(more + scale * sampled.get(stack, 0)) for stack, more in shares.items()}
 
     def explained(self, census: Census, ended: chains.Roots, seconds: float) -> Census:
         """The latest census without its garbage, and with the chains that keep the rest alive."""

@@ -15,6 +15,12 @@ from .rests import Rests
 SEARCH_SECONDS, _SLIP_SECONDS = 1.1, 0.02
 
 
+def _fill_free_lists() -> None:
+    """Counting leaves Python's spare tuples at their limit. Topping them up is no growth of ours."""
+    for size in (2, 4):
+        list(zip(*[[None] * 2000] * size))
+
+
 class Heap:
     def __init__(self, is_own: Callable[[str], bool], before_handover: Callable[[], None]) -> None:
         self.is_own, self.lock = is_own, RLock()
@@ -44,6 +50,7 @@ class Heap:
         self._zero += seconds
 
     def start_tracing(self) -> None:
+        _fill_free_lists()
         self.counting = Counting(self.is_own)
         self.tracer.start()
 
@@ -82,6 +89,7 @@ class Heap:
         """For our own work, whose time and blocks are not the program's."""
         with stillness.held(seconds):
             self.tracer.pause(True)
+            _fill_free_lists()
             began, blocks = monotonic(), sys.getallocatedblocks()
             others = process_time() - thread_time()
             try:

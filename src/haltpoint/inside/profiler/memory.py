@@ -84,7 +84,6 @@ class Memory:
             heap.leave_out(wall)  # Imports take no part in the history.
         elif heap.now() >= self._interval * (len(self._counts) + 1):
             self._add_to_history()
-            self._pacer.probe()
         self._outermost.look_midway()
         if heap.tracer.is_ours and allocations.own_bytes() > _MAX_OWN_BYTES:
             last = self._last = heap.explain([])
@@ -138,4 +137,4 @@ class Memory:
                 and "Blocks of up to 512 bytes were sampled, so their figures are estimates.",
             ]
             with heap.alone(0.1):
-                return figures(last, self._counts, heap.peak, [e for e in dict.fromkeys(notes) if e])
+                return figures(last, self._counts, heap.peak, [str(e) for e in dict.fromkeys(notes) if e])

@@ -11,7 +11,7 @@ from .rests import heap_bytes
 TICK = 0.004
 _CREDIT, _REFILL, _PAUSED_PER_TRACED = 0.3, 0.5, 4
 """Everything is traced until that has used up some seconds of CPU, which come back in waits."""
-_THINNING_BYTES, _PROBE_SECONDS = 4 << 20, 0.08
+_THINNING_BYTES = 4 << 20
 
 
 class Pacer:
@@ -44,28 +44,17 @@ class Pacer:
             self._heap.counting.is_sampled = self._heap.has_sampled = True
 
     def _rest(self) -> None:
-        heap, before = self._heap, heap_bytes()
+        heap, before, tables = self._heap, heap_bytes(), allocations.own_bytes()
         census = heap.explain([], SEARCH_SECONDS / 2)
         heap.stop_tracing()
-        heap.rests.begin(census, before)
+        heap.rests.begin(census, before, tables)
         self._pause_left = 0
 
     def _alternate(self, wall: float) -> None:
         heap = self._heap
         if heap.tracer.is_paused:
             self._pause_left -= wall
-            if self._pause_left <= 0 and heap.counting.has_stayed_paused:
-                heap.count()
-                heap.counting.has_stayed_paused = False
         else:  # The more is kept, the less is traced, so that tracemalloc's tables stay small.
             thinning = 1 + (allocations.own_bytes() / _THINNING_BYTES) ** 2
             pause = wall * _PAUSED_PER_TRACED * thinning
             self._pause_left = pause * (0.5 + monotonic() * 1e6 % 1)
-
-    def probe(self) -> None:
-        """Just after a count, stays paused for a while, to see whose blocks are traced all the same."""
-        counting = self._heap.counting
-        if counting.is_sampled and self._heap.tracer.can_pause and counting.probes_left:
-            counting.probes_left -= not counting.has_stayed_paused
-            counting.has_stayed_paused = self._heap.wants_pause = True
-            self._pause_left = max(self._pause_left, _PROBE_SECONDS)

@@ -42,13 +42,15 @@ class Rests:
         self._wall = self._used = 0.0
         self._needed = _FIRST_WINDOWS
         """For how many windows the floor must have held."""
-        self._floor = self._margin = self._carried_heap = self._first_floor = 0
+        self._floor = self._margin = self._carried_heap = self._first_floor = self._floor_tables = 0
 
     def is_due(self, used: float) -> bool:
         """Whether the heap is steady, after `used` more seconds of the program's CPU."""
         if _mallinfo is None:
             return False
         self._sizes.append(heap_bytes())
+        if self._sizes[-1] == min(self._sizes):
+            self._floor_tables = own_bytes()
         self._used += used
         if self._used < _WINDOW_SECONDS:
             del self._sizes[:-200]
@@ -59,11 +61,13 @@ class Rests:
         self._sizes, self._used = [], 0.0
         return len(self._floors) == self._needed and floor - self._floors[0] < self._margin / 5
 
-    def begin(self, census: Census, heap_before: int) -> None:
-        """`census` includes what was carried so far. Taking it has moved the heap from `heap_before`."""
+    def begin(self, census: Census, heap_before: int, tables: int) -> None:
+        """`census` includes what was carried so far. The sizes are from just before tracing ended."""
         self.is_resting, self.carried = True, census._replace(garbage_bytes=0)
         heap = heap_bytes()
-        self._floor, self._carried_heap = self._floors[-1] + heap - heap_before, heap - census.garbage_bytes
+        # tracemalloc understates its tables, and they were smaller at the floor than now.
+        overhead = int((heap_before - heap) * min(self._floor_tables / max(tables, 1), 1))
+        self._floor, self._carried_heap = self._floors[-1] - overhead, heap - census.garbage_bytes
         self._floors, self._wall, self._first_floor = [], 0.0, self._first_floor or self._floor
 
     def is_over(self, wall: float, used: float) -> bool:

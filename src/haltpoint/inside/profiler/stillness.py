@@ -6,6 +6,8 @@ import contextlib
 import gc
 import sys
 from collections.abc import Callable, Iterator
+from sys import setswitchinterval as _set_unannounced
+from time import monotonic
 
 from ..hidden import signals_blocked
 from ..interpreter import HAS_MEMORY
@@ -62,10 +64,16 @@ def held(seconds: float) -> Iterator[None]:
     """For at most so long. Entering can take as long, if another thread gets the lock first."""
     interval = sys.getswitchinterval()
     longer = max(seconds, interval, _LEAST_SECONDS)
+    for _ in range(1 if sys.setswitchinterval is _set_unannounced else 4):
+        sys.setswitchinterval(interval + 1e-7)  # `Turns` then gets us the lock back, should a blink lose it.
+        _set_unannounced(longer)
+        began = monotonic()
+        for _ in range(min(len(sys._current_frames()) - 1, 4)):
+            _blink()  # A waiting thread reads the interval again when it is woken.
+        if monotonic() - began < 0.003:
+            break
     sys.setswitchinterval(longer)
     longer = sys.getswitchinterval()
-    for _ in range(min(len(sys._current_frames()) - 1, 4)):
-        _blink()  # A waiting thread reads the interval again when it is woken.
     threshold = gc.get_threshold()[0]
     gc.set_threshold(_NEVER)  # Unlike `gc.disable`, this shows if the program sets its own meanwhile.
     try:
