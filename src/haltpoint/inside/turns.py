@@ -25,7 +25,7 @@ if HAS_MEMORY:
 _LATE_SECONDS, _SETTLING_SECONDS = 0.007, 0.02
 _DELIBERATE_SECONDS = 0.05
 """Whoever sets a longer interval wants no switches, and gets none from us."""
-_RUNTIME_WORDS, _MONOTONIC, _IN_THREAD = 1 << 15, 1, 2
+_RUNTIME_WORDS, _MONOTONIC, _IN_THREAD, _SET_NAME = 1 << 15, 1, 2, 15
 _get_interval, _set_interval = sys.getswitchinterval, sys.setswitchinterval
 _clocks: dict[int, int] = {}
 """By process, the clock of the thread that has the timer."""
@@ -80,6 +80,7 @@ class Turns:
         zero = ctypes.cast(libc.pthread_condattr_init, ctypes.c_void_p).value or 0
         timer, self._times = ctypes.c_void_p(), _Times(0, int(_LATE_SECONDS * 1e9))
         self._set_timer, self._delete = timers.timer_settime, timers.timer_delete
+        libc.prctl(_SET_NAME, b"haltpoint-turns")  # The server leaves the time of such threads out.
         if sys.byteorder == "little" and not timers.timer_create(
             _MONOTONIC, _Event(gil, _IN_THREAD << 32, zero), ctypes.byref(timer)
         ):

@@ -199,8 +199,20 @@ class ProbeRun:
 
 def _cpu_seconds(process: ProbedProcess) -> float | None:
     with contextlib.suppress(psutil.Error):
-        return float(sum(psutil.Process(process.process_id).cpu_times()[:2]))
+        found = psutil.Process(process.process_id)
+        with contextlib.suppress(psutil.AccessDenied):
+            threads = found.threads()
+            if len(theirs := [each for each in threads if not _is_ours(each.id)]) < len(threads):
+                return float(sum(each.user_time + each.system_time for each in theirs))
+        return float(sum(found.cpu_times()[:2]))
     return None
+
+
+def _is_ours(thread_id: int) -> bool:
+    """Whether it is a thread of the probe's, which spends time on asking for a turn."""
+    with contextlib.suppress(psutil.Error, ValueError, OverflowError):
+        return psutil.Process(thread_id).name() == "haltpoint-turns"
+    return False
 
 
 def collector_of(language: type[Language]) -> Collector:
