@@ -19,7 +19,7 @@ from ..interpreter import HAS_MEMORY, memory_at
 if HAS_MEMORY:
     import ctypes
 
-_FIRST_EVENTS, _EVENTS_A_SECOND, _WINDOW_EVENTS, _MAX_CODES = 50_000, 4_000, 800, 20_000
+_FIRST_EVENTS, _EVENTS_A_SECOND, _WINDOW_EVENTS, _MAX_CODES = 50_000, 1_600, 800, 20_000
 _WHOLE_EVENTS_A_SECOND = 25_000
 """Exact totals are worth more than windows."""
 _LIBRARY_EVENTS = 60_000
