@@ -123,6 +123,10 @@ def engine(name):
     return name
 
 
+def browser():
+    return program("chromium", "chromium-browser", "google-chrome")
+
+
 def lldb_server():
     return program("lldb-server", "lldb-server-19")
 

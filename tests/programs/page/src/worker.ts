@@ -1,0 +1,4 @@
+self.onmessage = (message: MessageEvent<number>) => {
+  const tax: number = message.data / 5; // mark: tax
+  self.postMessage(tax); // mark: taxed
+};

@@ -1,0 +1,6 @@
+module.exports = {
+  mode: "development",
+  entry: "./src/main.tsx",
+  resolve: { extensions: [".tsx", ".ts", ".js"] },
+  module: { rules: [{ test: /\.tsx?$/, loader: "esbuild-loader", options: { jsx: "automatic" } }] },
+};
