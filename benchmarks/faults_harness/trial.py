@@ -57,6 +57,15 @@ class Outcome:
     def fail(self, check: str, how: str) -> None:
         self.failures.setdefault(check, how)
 
+    def note(self, answer: Answer, limits: Limits) -> None:
+        """Adds an answer to the story, and fails if it is late or owns up to a bug."""
+        self.story.append(f"{answer.overrun:+.2f} s {answer}")
+        self.overrun = max(self.overrun, answer.overrun)
+        if answer.data is None or answer.overrun > limits.overrun:
+            self.fail("deadline", f"by {answer.overrun:.1f} s; {answer}")
+        if "A bug in haltpoint" in str(answer.data):
+            self.fail("server", str(answer))
+
 
 class Bench(contextlib.AsyncExitStack):
     """A server that serves one case after another, beside a session that none of them may disturb."""
@@ -233,12 +242,7 @@ class _Trial:
         return self.server.call(action, seconds, session_id=self.session, **arguments)
 
     def _judge(self, answer: Answer) -> Answer:
-        self.outcome.story.append(f"{answer.overrun:+.2f} s {answer}")
-        self.outcome.overrun = max(self.outcome.overrun, answer.overrun)
-        if answer.data is None or answer.overrun > self.limits.overrun:
-            self.outcome.fail("deadline", f"by {answer.overrun:.1f} s; {answer}")
-        if "A bug in haltpoint" in str(answer.data):
-            self.outcome.fail("server", str(answer))
+        self.outcome.note(answer, self.limits)
         return answer
 
     async def _check_nothing_is_left(self, since: float) -> None:
