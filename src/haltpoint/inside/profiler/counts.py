@@ -22,6 +22,8 @@ if HAS_MEMORY:
 _FIRST_EVENTS, _EVENTS_A_SECOND, _WINDOW_EVENTS, _MAX_CODES = 50_000, 1_600, 800, 20_000
 _WHOLE_EVENTS_A_SECOND = 25_000
 """Exact totals are worth more than windows."""
+_EARLY_WINDOWS, _EARLY_EVENTS_A_SECOND = 4, 8_000
+"""A short run gets some windows too."""
 _LIBRARY_EVENTS = 60_000
 """A tracer sees libraries too. So many of their events are free, which gets it past a few imports."""
 _CALL, _LINE, _STATE_WORDS, _TOOL = 0, 2, 26, 4
@@ -41,7 +43,7 @@ class Counts:
         """For code that was included later: how long the counting had lasted by then."""
         self._left, self._refilled = float(_FIRST_EVENTS), monotonic()
         self._opened: float | None = None
-        self._seconds, self._is_stopped = 0.0, False
+        self._seconds, self._pauses, self._is_stopped = 0.0, 0, False
         self.is_whole, self.misses_starts = True, False
 
     @staticmethod
@@ -53,7 +55,8 @@ class Counts:
 
     def turn(self) -> None:
         now = monotonic()
-        rate = _WHOLE_EVENTS_A_SECOND if self.is_whole else _EVENTS_A_SECOND
+        rate = _EARLY_EVENTS_A_SECOND if self._pauses <= _EARLY_WINDOWS else _EVENTS_A_SECOND
+        rate = _WHOLE_EVENTS_A_SECOND if self.is_whole else rate
         self._left = min(self._left + (now - self._refilled) * rate, _FIRST_EVENTS)
         self._refilled = now
         if not self._is_stopped and (self._opened or self._left >= _WINDOW_EVENTS):
@@ -67,6 +70,7 @@ class Counts:
         opened, self._opened = self._opened, None
         if opened:
             self._seconds += monotonic() - opened
+            self._pauses += 1
             self.is_whole = False
 
     def stop(self) -> None:
