@@ -14,7 +14,7 @@ from haltpoint.adapters.host import Host
 from haltpoint.core import binaries, sanitizers
 from haltpoint.core.errors import BadRequest, HaltpointError, NotSupported, did_you_mean
 from haltpoint.core.settings import Settings
-from haltpoint.core.target import Attach, Dump, Launch, Target, command_of
+from haltpoint.core.target import Attach, Dump, Launch, Target, command_of, is_page
 from haltpoint.languages import registry as languages
 from haltpoint.languages.base import Language
 from haltpoint.runners.base import Runner, unknown_test
@@ -210,7 +210,7 @@ def named_adapter(written: str, settings: Settings) -> str:
 
 def _recognise(target: Target) -> tuple[type[Language] | None, list[Runner]]:
     """The target's language, and the runners that could run it."""
-    if not isinstance(target, Launch):
+    if not isinstance(target, Launch) or is_page(target):
         return languages.of_target(target), []
     runners = runners_for(target)
     if (target.test or target.command or target.runner) and runners:
@@ -223,6 +223,12 @@ def _recognise(target: Target) -> tuple[type[Language] | None, list[Runner]]:
 def _adapter_for(target: Target, language: type[Language] | None, settings: Settings) -> str:
     if isinstance(target, Dump) and target.is_recording:
         return "replay"
+    if is_page(target) and language:
+        own = language.adapters[0]
+        named = named_adapter(target.adapter, settings) if target.adapter else own
+        if named not in (own, adapters.ADAPTERS[own].stands_in_for):
+            raise NotSupported(f"{named} cannot debug a page. Leave out adapter.")
+        return own
     if target.adapter:
         return named_adapter(target.adapter, settings)
     if adapters.needs_engine(target):

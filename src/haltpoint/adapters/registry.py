@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from haltpoint.adapters.base import Adapter
+from haltpoint.adapters.browser import Browser
 from haltpoint.adapters.codelldb import CodeLldb
 from haltpoint.adapters.dbgeng import DbgEng
 from haltpoint.adapters.debugpy import Debugpy
@@ -21,7 +22,7 @@ from haltpoint.process.system import WINDOWS
 
 ADAPTERS: dict[str, type[Adapter]] = {
     each.name: each
-    for each in (Debugpy, Delve, LldbDap, Gdb, CodeLldb, JsDebug, Netcoredbg, Rdbg, Jdi, DbgEng)
+    for each in (Debugpy, Delve, LldbDap, Gdb, CodeLldb, JsDebug, Netcoredbg, Rdbg, Jdi, DbgEng, Browser)
 }
 """Those that a caller may name. `Replay` is chosen by `record` alone."""
 

@@ -41,12 +41,16 @@ class Target:
 
 @dataclass(frozen=True, kw_only=True)
 class Launch(Target):
-    """A `program`, `module`, `test` or `command` to start. With `program`, `test` is one inside it."""
+    """A `program`, `module`, `test`, `command` or `url` to start. With `program`, `test` is one inside it."""
 
     module: str | None = None
     test: str | None = None
     command: tuple[str, ...] = ()
     """A whole command line. It leaves `args` empty."""
+    url: str | None = None
+    """A page to open in a browser. `runtime` is then the browser, and `args` are its flags."""
+    script: str | None = None
+    """JavaScript to run in the page once it has loaded."""
     runner: str | None = None
     """The caller's choice of test runner."""
     args: tuple[str, ...] = ()
@@ -62,6 +66,8 @@ class Launch(Target):
 
     @property
     def label(self) -> str:
+        if self.url and not self.program:
+            return self.url[:100]
         return str(self.server or self.test or self.module or shlex.join(self.command)[:100] or super().label)
 
 
@@ -72,6 +78,8 @@ class Attach(Target):
     process_id: int | None = None
     address: tuple[str, int] | None = None
     """The host and port of a debug server."""
+    url: str | None = None
+    """Set if `address` is a browser's: a part of the address of the tab to join, or empty for any."""
     stub: Literal["user", "kernel"] | None = None
     """Set if `address` is a gdb stub, to what it serves. A KD connection counts as `kernel`."""
     server: Transport | None = None
@@ -108,6 +116,10 @@ def local_process(target: Target) -> int | None:
 def command_of(target: Target) -> tuple[str, ...]:
     """Empty unless the target is a command."""
     return target.command if isinstance(target, Launch) else ()
+
+
+def is_page(target: Target) -> bool:
+    return isinstance(target, Launch | Attach) and target.url is not None
 
 
 def is_served(target: Target) -> bool:

@@ -10,13 +10,14 @@ import psutil
 
 from haltpoint.adapters import registry as adapters
 from haltpoint.adapters.base import Adapter
-from haltpoint.core.target import Attach, Launch, Target
+from haltpoint.core.target import Attach, Launch, Target, is_page
 from haltpoint.languages.base import Language
 from haltpoint.languages.c import C
 from haltpoint.languages.dotnet import Dotnet
 from haltpoint.languages.go import Go
 from haltpoint.languages.java import Java
 from haltpoint.languages.javascript import JavaScript
+from haltpoint.languages.javascript.page import Page
 from haltpoint.languages.python import Python
 from haltpoint.languages.ruby import Ruby
 from haltpoint.languages.rust import Rust
@@ -52,7 +53,7 @@ def adapters_of(language: type[Language]) -> list[type[Adapter]]:
 def served_by(adapter: type[Adapter]) -> list[type[Language]]:
     """The languages that a debugger can be used for."""
     name = adapter.stands_in_for or adapter.name
-    return [each for each in LANGUAGES if name in each.adapters]
+    return [each for each in (Page, *LANGUAGES) if {name, adapter.name} & set(each.adapters)]
 
 
 def of_file(path: Path | str) -> type[Language] | None:
@@ -68,6 +69,8 @@ def outline(path: Path | str | None) -> Outline:
 
 
 def of_target(target: Target) -> type[Language] | None:
+    if is_page(target):
+        return Page
     if isinstance(target, Launch) and target.module:
         return _first(lambda each: each.has_module(target)) or Python
     if target.program and (language := of_path(target.program)):

@@ -13,6 +13,7 @@ from haltpoint.core.errors import BadRequest, HaltpointError, did_you_mean
 from haltpoint.core.settings import Settings
 from haltpoint.core.sources import project_files
 from haltpoint.core.target import Dump, Launch, Target, relative
+from haltpoint.core.urls import is_page_file, page_url
 from haltpoint.languages import registry as languages
 from haltpoint.plan import Plan
 from haltpoint.tools.parameters import Bundle, Text, Words
@@ -24,6 +25,8 @@ GLOSSARY = {
     "module": "As in python -m, or a Java main class",
     "test": "Test id, e.g. tests/test_a.py::test_b",
     "command": "Any command line, e.g. npm test",
+    "url": "Page to open in a browser",
+    "script": "JS to run in the loaded page",
     "runner": "Default: the project's",
     "launch_config": "Name in launch.json",
     "runtime": "Interpreter; default: the project's venv",
@@ -36,6 +39,8 @@ class TargetParameters(Bundle):
     module: str | None = None
     test: str | None = None
     command: Words | None = None
+    url: str | None = None
+    script: Text | None = None
     runner: str | None = None
     launch_config: str | None = None
     args: Words | None = None
@@ -76,13 +81,14 @@ class TargetParameters(Bundle):
             and max(len(part.encode("utf-8", "replace")) for part in ("", *Path(self.runtime).parts)) > 255
         ):
             raise BadRequest(f"The runtime {self.runtime[:100]}… is too long to be a file's name. Check it.")
-        is_bare = not (self.program or self.module or self.command)
+        is_bare = not (self.program or self.module or self.command or self.url)
         test = self.test or ("." if self.runner and is_bare else None)
         named = {
             "program": self.program,
             "module": self.module,
             "test": test,
             "command": self.command or None,
+            "url": self.url,
         }
         if self.launch_config or any(named.values()):
             only_one(named | {"launch_config": self.launch_config} | ({"test": None} if self.program else {}))
@@ -119,6 +125,10 @@ class TargetParameters(Bundle):
             record=record,
             stop_on_entry=stops_by_default and not test if stop_on_entry is None else stop_on_entry,
         )
+        if self.url or (is_page_file(target.program) and not test):
+            return Selection([self._page(target, stop_on_entry, settings)])
+        if self.script:
+            raise BadRequest("script runs in a page. Pass url or an .html program, or leave it out.")
         if command := self.command or self._program_as_command(target):
             if target.test:
                 raise BadRequest(f"{command[0][:100]} is a command, which takes no test. Put the id in args.")
@@ -131,6 +141,15 @@ class TargetParameters(Bundle):
                 "This command has no one entry to stop at. Pass breakpoints instead of stop_on_entry."
             )
         return Selection([chosen])
+
+    def _page(self, target: Launch, stop_on_entry: bool | None, settings: Settings) -> Plan:
+        if stop_on_entry:
+            raise BadRequest("A page has no one entry to stop at. Pass breakpoints instead of stop_on_entry.")
+        if self.stdin is not None or self.runner:
+            raise BadRequest("A page takes no stdin or runner. Leave them out; script acts on the page.")
+        url = target.program.as_uri() if target.program else page_url(str(self.url))
+        page = dataclasses.replace(target, url=url, script=self.script, stop_on_entry=False)
+        return plan_for(page, self.program, settings)
 
     def _program_as_command(self, target: Launch) -> list[str]:
         """A program that only starts others is a command, and so is one that is no file but is on PATH."""
@@ -158,7 +177,7 @@ def from_launch_json(name: str | None, given: Overrides, settings: Settings) -> 
     if project is None:
         raise BadRequest(
             f"There is no .vscode/launch.json in {given.cwd}. "
-            "Pass the project's folder as cwd, or one of program, module, test, command."
+            "Pass the project's folder as cwd, or one of program, module, test, command, url."
         )
     entry = project.entry(name)
     try:

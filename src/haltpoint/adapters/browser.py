@@ -1,0 +1,43 @@
+"""A page in Chrome, Chromium or Edge, through js-debug."""
+
+from haltpoint.adapters import browsers
+from haltpoint.adapters.connection import Connection
+from haltpoint.adapters.js_debug import JsDebug
+from haltpoint.adapters.page_connection import PageConnection
+from haltpoint.core.target import Launch
+from haltpoint.dap.client import Client
+from haltpoint.dap.types import Body
+from haltpoint.process.spawn import Process
+
+
+class Browser(JsDebug):
+    name = "browser"
+    aliases = ("chrome", "msedge", "pwa-chrome", "pwa-msedge")
+    stands_in_for = "js-debug"
+    command_pattern = ""
+    helper_script = ""
+
+    async def command(self) -> list[str]:
+        """js-debug's, however that is declared or installed."""
+        return await JsDebug(JsDebug.name, self.target, self.language, self.host).command()
+
+    def connection(
+        self, client: Client, process: Process | None, request: str, arguments: Body
+    ) -> Connection:
+        connection = PageConnection(self.host, client, request, arguments, process)
+        connection.only_launches = "__pendingTargetId" not in arguments
+        connection.replaces_parent = not connection.only_launches and not self._has_program
+        self._has_program |= connection.replaces_parent
+        return connection
+
+    async def launch_arguments(self, target: Launch) -> Body:
+        return {
+            "type": "pwa-chrome",
+            "url": target.url,
+            "webRoot": str(target.cwd),
+            "cwd": str(target.cwd),
+            "env": dict(target.env),
+            "runtimeExecutable": str(browsers.executable(target)),
+            "runtimeArgs": browsers.flags(target),
+            "userDataDir": str(self.host.scratch() / "profile"),
+        }

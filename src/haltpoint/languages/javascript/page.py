@@ -1,0 +1,19 @@
+"""JavaScript and TypeScript, in a page of a browser."""
+
+from haltpoint.adapters.host import Host
+from haltpoint.core.target import Target
+from haltpoint.languages.javascript import JavaScript
+
+
+class Page(JavaScript):
+    title = "A page in a browser"
+    adapters = ("browser",)
+    toolchain = None  # type: ignore[assignment]
+    collector = None  # type: ignore[assignment]
+    coverage = None  # type: ignore[assignment]
+
+    async def prepare(self, target: Target, host: Host) -> Target:
+        return target
+
+    def caught_by_runtime(self) -> str | None:
+        return None
