@@ -17,6 +17,7 @@ from pathlib import Path
 from _report import Report, Row, Unavailable
 from faults_harness.cases import Case, chosen, every_case
 from faults_harness.disks import DiskCase, every_disk_case, run_on_disk
+from faults_harness.editors import EditorCase, every_editor_case, run_with_editor
 from faults_harness.pages import PageCase, every_page_case, run_on_page
 from faults_harness.processes import Skipped
 from faults_harness.trial import CHECKS, Bench, Limits, Outcome
@@ -24,13 +25,16 @@ from faults_harness.trial import CHECKS, Bench, Limits, Outcome
 SEED, COUNT, AT_ONCE = 1, 520, 4
 AT_LEAST = 500
 
+AnyCase = Case | DiskCase | PageCase | EditorCase
+
 
 async def measure(rounds: int) -> Report:
     began = time.monotonic()
     cases = chosen(SEED, COUNT)
-    outcomes = await run([*every_disk_case(), *every_page_case(), *cases], SEED, AT_ONCE)
+    others: list[PageCase | EditorCase] = [*every_page_case(), *every_editor_case()]
+    outcomes = await run([*every_disk_case(), *others, *cases], SEED, AT_ONCE)
     faults, disks = [outcomes[case.name] for case in cases], [outcomes[c.name] for c in every_disk_case()]
-    faults += [outcomes[case.name] for case in every_page_case()]
+    faults += [outcomes[case.name] for case in others]
     injected = sum(each.landed for each in faults)
     beyond = {case.name for case in cases if case.is_beyond_reach}
 
@@ -79,9 +83,7 @@ async def measure(rounds: int) -> Report:
     return Report("", rows, notes)
 
 
-async def run(
-    cases: Sequence[Case | DiskCase | PageCase], seed: int, at_once: int, stories: bool = False
-) -> dict[str, Outcome]:
+async def run(cases: Sequence[AnyCase], seed: int, at_once: int, stories: bool = False) -> dict[str, Outcome]:
     if sys.platform != "linux":
         raise Unavailable("The faults are injected through Linux's /proc.")
     # Those that end their server come last, since they need no other session beside them.
@@ -97,6 +99,8 @@ async def run(
                         outcome = await bench.run(case, seed, Limits())
                     elif isinstance(case, PageCase):
                         outcome = await run_on_page(case, folder, seed, Limits())
+                    elif isinstance(case, EditorCase):
+                        outcome = await run_with_editor(case, folder, seed, Limits())
                     else:
                         outcome = await run_on_disk(case, folder)
                 except Skipped as why:
@@ -133,7 +137,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=SEED, help="default: %(default)s")
     parser.add_argument("--at-once", type=int, default=AT_ONCE, help="default: %(default)s")
     options = parser.parse_args()
-    every: list[Case | DiskCase | PageCase] = [*every_case(), *every_disk_case(), *every_page_case()]
+    every: list[AnyCase] = [*every_case(), *every_disk_case(), *every_page_case(), *every_editor_case()]
     known = {case.name: case for case in every}
     if unknown := [name for name in options.names if not fnmatch.filter(known, name)]:
         parser.error(f"there is no case {unknown[0]}; a name is ADAPTER/MODE/STATE/HARM/VICTIM")
