@@ -47,6 +47,8 @@ class Adapter:
     connection_type: type[Connection] = Connection
     exception_filters: ClassVar[Mapping[str, Sequence[str]]] = {}
     """The adapter's filters behind `all` and `uncaught`; guessed from their names if left out."""
+    breaks_on_source_of_functions = False
+    """It has no function breakpoints, so one is set on the function's first line in the project."""
     needs_source = True
     """A breakpoint's file must exist on this machine."""
     finds_main = False

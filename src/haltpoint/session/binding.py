@@ -58,7 +58,7 @@ class Binding:
         return bool(may_reload) or any(bound.emulated for bound in self._each())
 
     def _with_text(self, file: str | None = None) -> list[Breakpoint]:
-        found = (each for each in self._breakpoints if each.file and each.location.text)
+        found = (each for each in self._breakpoints if each.file and each.location.line is None)
         return [e for e in found if self.takes(e.group) and (file is None or same_file(e.group, file))]
 
     def place_again(self, file: str | None = None) -> None:

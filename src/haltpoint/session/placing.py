@@ -10,7 +10,7 @@ from haltpoint.core.target import Dump, is_served, relative
 from haltpoint.languages import registry
 from haltpoint.languages.base import Language
 from haltpoint.plan import Plan
-from haltpoint.session import texts, unwatched
+from haltpoint.session import functions, texts, unwatched
 from haltpoint.session.breakpoints import Breakpoint
 
 
@@ -44,6 +44,9 @@ class Sources:
                     f"{location.file} is {language.title}. Pass its executable as program, "
                     "or its own test command."
                 )
+            self.place(made)
+        elif location.function and self.plan.adapter.breaks_on_source_of_functions:
+            made.file = functions.file_of(location.function, self.plan)
             self.place(made)
         return made
 

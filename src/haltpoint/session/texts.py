@@ -8,6 +8,7 @@ from haltpoint.core.errors import BadRequest
 from haltpoint.core.locations import find_text
 from haltpoint.core.sources import source_lines
 from haltpoint.languages.base import Language
+from haltpoint.languages.syntax.outline import Function, Outline
 from haltpoint.session.breakpoints import Breakpoint
 
 
@@ -22,6 +23,13 @@ def place(breakpoint: Breakpoint, language: Language) -> None:
     assert breakpoint.file
     breakpoint.version = version(breakpoint.file)
     lines, location = source_lines(breakpoint.file), breakpoint.location
+    if location.function:
+        found = functions_named(location.function, breakpoint.file, language.outline(breakpoint.file))
+        if not found:
+            raise BadRequest(f"{breakpoint.file.name} has no function {location.function}.")
+        breakpoint.line, breakpoint.column = found[0].first_stop or found[0].body
+        breakpoint.asked_line = breakpoint.line
+        return
     name = location.file or ""
     line = find_text(lines, location.text, name) if location.text else location.line or 0
     if line < 1 or (lines and line > len(lines)):
@@ -33,9 +41,15 @@ def place(breakpoint: Breakpoint, language: Language) -> None:
         breakpoint.column = language.breakpoint_column(breakpoint.file, line)
 
 
+def functions_named(name: str, file: Path, code: Outline) -> list[Function]:
+    """`name` may begin with a class or the file's stem."""
+    *owners, bare = name.split(".")
+    return [each for each in code.functions(bare) if set(owners) <= {*each.owners, file.stem}]
+
+
 def is_edited(breakpoint: Breakpoint) -> bool:
     file = breakpoint.file
-    return bool(file and breakpoint.location.text and version(file) != breakpoint.version)
+    return bool(file and breakpoint.location.line is None and version(file) != breakpoint.version)
 
 
 def is_reloaded(breakpoints: Iterable[Breakpoint], file: str) -> bool:
@@ -59,5 +73,5 @@ def place_again(breakpoints: Iterable[Breakpoint], language: Language) -> list[s
             continue
         each.progress.lost = ""
         if was_lost or each.asked_line != before:
-            notes.append(f"{name} is now at {each.location.file}:{each.line}, as the file was edited.")
+            notes.append(f"{name} is now at {each.location.file or each.location.function}:{each.line}, as the file was edited.")
     return notes

@@ -5,6 +5,11 @@
 "use strict";
 const { readFileSync } = require("node:fs");
 
+const PAGE_ROOT = process.env._HALTPOINT_PAGE_ROOT;
+delete process.env._HALTPOINT_PAGE_ROOT;
+if (PAGE_ROOT) require("./page_maps.cjs")(PAGE_ROOT);
+const IN_PAGE = PAGE_ROOT && readFileSync(`${__dirname}/page_previews.cjs`, "utf8");
+
 const { stringify } = JSON;
 const VALUES = readFileSync(`${__dirname}/values.cjs`, "utf8");
 
@@ -49,7 +54,9 @@ function describe(holder, ofMembers, define) {
 }
 
 const describing = (ofMembers) =>
-  `function () { "use strict"; try { return (${describe})(this, ${ofMembers}, (require, module) => {${VALUES}}) } catch {} }`;
+  IN_PAGE
+    ? `function () { "use strict"; try { return (${IN_PAGE})(this, ${ofMembers}) } catch {} }`
+    : `function () { "use strict"; try { return (${describe})(this, ${ofMembers}, (require, module) => {${VALUES}}) } catch {} }`;
 
 JSON.stringify = function (message, ...rest) {
   const isDescribing =
@@ -58,7 +65,7 @@ JSON.stringify = function (message, ...rest) {
   if (!isDescribing) return stringify(message, ...rest);
   const functionDeclaration = describing(message.params.functionDeclaration.includes("Object.keys(this)"));
   // Ours only reads, but V8 takes any call into Node for a side effect.
-  const params = { ...message.params, functionDeclaration, throwOnSideEffect: false, silent: true };
+  const params = { ...message.params, functionDeclaration, throwOnSideEffect: Boolean(IN_PAGE), silent: true };
   return stringify({ ...message, params }, ...rest);
 };
 

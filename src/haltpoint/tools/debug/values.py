@@ -9,8 +9,8 @@ from haltpoint.core.frames import Variable
 from haltpoint.core.results import Inline, Json, Partial, Result
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import read_variable
-from haltpoint.session import snapshot
-from haltpoint.session.reading import EVALUATED_CHARS
+from haltpoint.session import running, snapshot
+from haltpoint.session.reading import EVALUATED_CHARS, Reader
 from haltpoint.session.results import (
     NamedValue,
     Value,
@@ -97,7 +97,8 @@ async def variables(
     hex: bool = False,
 ) -> Variables:
     """List the members of variables_ref, or else a frame's locals."""
-    reader = call.reader("read variables")
+    page_process = running.able_process(call.session, call.session_id) if variables_ref else None
+    reader = Reader(call.session, page_process) if page_process else call.reader("read variables")
     count = min(count or call.settings.max_variables, call.settings.max_variables)
     if variables_ref:
         call.unused("beside variables_ref", frame_id=frame_id)
@@ -114,15 +115,25 @@ async def variables(
 @DEBUG.action(expression="order['qty'] * price")
 async def evaluate(
     call: Call, expression: str, frame_id: Index | None = None, context: str = "watch", hex: bool = False
-) -> Result:
+) -> Result | None:
     """Evaluate an expression in a frame. A value that does not show its contents comes with its members."""
-    reader = call.reader("evaluate")
+    page = running.able_process(call.session, call.session_id)
+    reader = Reader(call.session, page) if page else call.reader("evaluate")
     if context not in _CONTEXTS:
         call.unused(f"as it is none of {', '.join(_CONTEXTS)}", context=context)
         context = "watch"
-    frame = await reader.frame(frame_id)
-    with as_bad_request(f"evaluate {expression}"):
-        variable = await reader.read_expression(expression, frame, context, hex)
+    if page:
+        call.unused("while the page runs", frame_id=frame_id, hex=hex)
+        with as_bad_request(f"evaluate {expression}"):
+            variable = await running.evaluate(call.session, page, expression, call.deadline)
+        if variable is None:
+            call.moved = True
+            return None
+        hex = False
+    else:
+        frame = await reader.frame(frame_id)
+        with as_bad_request(f"evaluate {expression}"):
+            variable = await reader.read_expression(expression, frame, context, hex)
     shown, members = reader.describe_value(variable, EVALUATED_CHARS), None
     if variable.reference and reader.connection.is_opaque(shown.value or ""):
         with contextlib.suppress(Refused):
