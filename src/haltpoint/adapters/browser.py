@@ -1,6 +1,6 @@
 """A page in Chrome, Chromium or Edge, through js-debug."""
 
-from haltpoint.adapters import browsers
+from haltpoint.adapters import browsers, page_code
 from haltpoint.adapters.connection import Connection
 from haltpoint.adapters.js_debug import JsDebug
 from haltpoint.adapters.page_connection import PageConnection
@@ -16,10 +16,17 @@ class Browser(JsDebug):
     stands_in_for = "js-debug"
     command_pattern = ""
     helper_script = ""
+    breaks_on_source_of_functions = True
 
     async def command(self) -> list[str]:
         """js-debug's, however that is declared or installed."""
         return await JsDebug(JsDebug.name, self.target, self.language, self.host).command()
+
+    def adapter_environment(self) -> dict[str, str]:
+        return super().adapter_environment() | {page_code.ROOT_VARIABLE: str(self.target.cwd)}
+
+    def with_overrides(self, arguments: Body) -> Body:
+        return super().with_overrides(page_code.OPTIONS | arguments)
 
     def connection(
         self, client: Client, process: Process | None, request: str, arguments: Body

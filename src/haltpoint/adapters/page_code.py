@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 from haltpoint.adapters.js_connection import JsConnection
-from haltpoint.core.target import relative
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
 
@@ -23,7 +22,6 @@ _ADDED = re.compile(
 
 
 class MappedConnection(JsConnection):
-    evaluates_running = True
     _warned: frozenset[str] = frozenset()
 
     async def evaluate_running(self, expression: str) -> Body:
@@ -60,9 +58,7 @@ class MappedConnection(JsConnection):
             if path not in self._warned:
                 self._warned |= {path}
                 self.host.note(
-                    f"The page's source map has another text for {relative(Path(path), Path(self.root))}, so "
+                    f"The page's source map has another text for {Path(path).name}, so "
                     "its lines may be off. Rebuild, with source maps on in every compiler, and reload."
                 )
         super().on_event(event, body)
-
-    root = ""

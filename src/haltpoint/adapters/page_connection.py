@@ -1,7 +1,7 @@
 """A connection to js-debug about a page, or one of its workers."""
 
-from haltpoint.adapters.js_connection import JsConnection
+from haltpoint.adapters.page_code import MappedConnection
 
 
-class PageConnection(JsConnection):
+class PageConnection(MappedConnection):
     pass

@@ -20,7 +20,7 @@ from haltpoint.dap.client import Disconnected
 from haltpoint.plan import Plan
 from haltpoint.process.system import describe_exit
 from haltpoint.session import unbound
-from haltpoint.session.breakpoints import FUNCTIONS, DATA, Breakpoint, Group, Progress
+from haltpoint.session.breakpoints import DATA, FUNCTIONS, Breakpoint, Group, Progress
 from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.ledger import Ledger
 from haltpoint.session.output import Output
@@ -276,7 +276,9 @@ class Session:
         async def change() -> list[Breakpoint]:
             async with self._changing_breakpoints:
                 # A function's breakpoint may have been set on a line of its file.
-                kinds = {e: FUNCTIONS if e.file and e.location.function else e.group for e in self.breakpoints}
+                kinds = {
+                    e: FUNCTIONS if e.file and e.location.function else e.group for e in self.breakpoints
+                }
                 old = [each for each, kind in kinds.items() if kind == replacing and each.id]
                 return await self._change_breakpoints(add, [*remove, *old])
 

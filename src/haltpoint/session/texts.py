@@ -73,5 +73,7 @@ def place_again(breakpoints: Iterable[Breakpoint], language: Language) -> list[s
             continue
         each.progress.lost = ""
         if was_lost or each.asked_line != before:
-            notes.append(f"{name} is now at {each.location.file or each.location.function}:{each.line}, as the file was edited.")
+            notes.append(
+                f"{name} is now at {each.location.file or each.location.function}:{each.line}, as the file was edited."
+            )
     return notes

@@ -2,10 +2,10 @@
 
 from haltpoint.adapters.host import Host
 from haltpoint.core.target import Target
-from haltpoint.languages.javascript import JavaScript
+from haltpoint.languages.javascript.page_code import PageCode
 
 
-class Page(JavaScript):
+class Page(PageCode):
     title = "A page in a browser"
     adapters = ("browser",)
     toolchain = None  # type: ignore[assignment]

@@ -19,4 +19,6 @@ class PageCode(JavaScript):
         return self.is_library(frame)
 
     def why_unbound(self, asked: Unbound) -> str | None:
-        return str(sorted(asked.loaded))
+        if asked.file is None:
+            return None
+        return "the page has not loaded this file, nor a script with a source map for it"
