@@ -122,7 +122,8 @@ def test_a_declared_remote_program_need_not_exist_here(target):
         (APP | {"cwd": "gone"}, "gone is not a folder"),
         (APP | {"args": [["a"]]}, "where text belongs"),
         (APP | {"args": '"open'}, "inside a quote"),
-        (APP | {"type": "chrome"}, "debugs a browser"),
+        (APP | {"type": "firefox"}, "debugs Firefox"),
+        ({"type": "chrome"}, "no url or file"),
         (APP | {"type": "debugypy"}, "Did you mean debugpy?"),
         (APP | {"preLaunchTask": "build"}, 'no task "build"'),
     ],
@@ -155,13 +156,13 @@ async def test_no_value_of_any_key_spoils_the_listing(agent, project, odd):
 
 async def test_configs_lists_each_entry_with_its_fate(agent, project, tmp_path):
     project(
-        {"name": "Web", "type": "chrome"}, APP, compounds=[{"name": "All", "configurations": ["Web", "App"]}]
+        {"name": "Web", "type": "firefox"}, APP, compounds=[{"name": "All", "configurations": ["Web", "App"]}]
     )
     (tmp_path / ".git").mkdir()
     (tmp_path / "inner").mkdir()
 
     web, app, both = (await agent.text("configs", cwd=tmp_path / "inner")).splitlines()
 
-    assert web.startswith('"Web" (chrome launch): cannot run: type chrome')
+    assert web.startswith('"Web" (firefox launch): cannot run: type firefox')
     assert app == '"App" (debugpy launch): ready: app on debugpy'
-    assert both.startswith('"All" (compound): ready: Web + App. Left out: Web: type chrome')
+    assert both.startswith('"All" (compound): ready: Web + App. Left out: Web: type firefox')

@@ -165,7 +165,7 @@ async def test_a_background_task_that_fails_launches_nothing(agent, project, wri
 @posix
 async def test_a_compound_starts_what_it_can_after_its_task_and_stops_together(agent, project):
     both = {"name": "All", "configurations": ["App", "Web", "Two"], "preLaunchTask": "build", "stopAll": True}
-    entries = [APP, BUILT | {"name": "Two"}, {"name": "Web", "type": "chrome"}]
+    entries = [APP, BUILT | {"name": "Two"}, {"name": "Web", "type": "firefox"}]
     folder = project(*entries, tasks=[shell("build", "printf x >> built")], compounds=[both])
 
     reply = await agent("launch", cwd=folder, launch_config="All")

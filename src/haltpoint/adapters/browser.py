@@ -1,13 +1,18 @@
 """A page in Chrome, Chromium or Edge, through js-debug."""
 
-from haltpoint.adapters import browsers, page_code
+import os
+
+from haltpoint.adapters import browsers, page_code, tabs
 from haltpoint.adapters.connection import Connection
 from haltpoint.adapters.js_debug import JsDebug
 from haltpoint.adapters.page_connection import PageConnection
-from haltpoint.core.target import Launch
+from haltpoint.core.errors import BadRequest
+from haltpoint.core.target import Attach, Launch
 from haltpoint.dap.client import Client
 from haltpoint.dap.types import Body
 from haltpoint.process.spawn import Process
+
+_LONGEST_TEMPORARY_FOLDER = 55  # The browser makes a socket below it, and dies if that path is too long.
 
 
 class Browser(JsDebug):
@@ -35,16 +40,35 @@ class Browser(JsDebug):
         connection.only_launches = "__pendingTargetId" not in arguments
         connection.replaces_parent = not connection.only_launches and not self._has_program
         self._has_program |= connection.replaces_parent
+        if process and isinstance(self.target, Launch):
+            process.remove_if_orphaned(str(self.host.scratch()))
         return connection
 
     async def launch_arguments(self, target: Launch) -> Body:
+        is_deep = (
+            len(self.adapter_environment().get("TMPDIR") or os.environ.get("TMPDIR", ""))
+            > _LONGEST_TEMPORARY_FOLDER
+        )
         return {
             "type": "pwa-chrome",
             "url": target.url,
             "webRoot": str(target.cwd),
             "cwd": str(target.cwd),
-            "env": dict(target.env),
+            "env": {**({"TMPDIR": "/tmp"} if is_deep else {}), **target.env},
             "runtimeExecutable": str(browsers.executable(target)),
             "runtimeArgs": browsers.flags(target),
             "userDataDir": str(self.host.scratch() / "profile"),
+        }
+
+    async def attach_arguments(self, target: Attach) -> Body:
+        if target.address is None:
+            raise BadRequest(
+                "A browser is joined through its debugging port. Pass connect, as 127.0.0.1:9222."
+            )
+        return {
+            "type": "pwa-chrome",
+            "address": target.address[0],
+            "port": target.address[1],
+            "url": await tabs.choose(target.address, target.url or ""),
+            "webRoot": str(target.cwd),
         }

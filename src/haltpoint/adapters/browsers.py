@@ -9,6 +9,7 @@ from haltpoint.core.errors import AdapterMissing
 from haltpoint.core.target import Launch
 from haltpoint.process.system import find_program
 
+USUAL_PORT = 9222
 HOW_TO_GET = "Install Chrome, Chromium or Edge, or pass its executable as runtime."
 
 _WINDOWS_ROOTS = ("PROGRAMFILES", "PROGRAMFILES(X86)", "LOCALAPPDATA")
@@ -72,7 +73,7 @@ def executable(target: Launch) -> Path:
     """The target's `runtime`, which is a path, a program's name or a kind of browser, or else any browser."""
     runtime = target.runtime
     if not runtime:
-        found = find("msedge" if "msedge" in str(target.adapter) else "")
+        found = find("msedge" if target.adapter in ("msedge", "pwa-msedge") else "")
     elif not (found := find_program(str(target.cwd / os.path.expanduser(runtime)), runtime)):
         kind = {"edge": "msedge"}.get(runtime, runtime)
         found = next(_installed(kind), None) if kind in _KINDS else None

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from haltpoint.adapters import dbgeng_tools, registry
+from haltpoint.adapters import browsers, dbgeng_tools, registry
 from haltpoint.adapters.base import Adapter, declared_command
 from haltpoint.adapters.install import INSTALLABLE, VERSION_FILE
 from haltpoint.core.errors import AdapterFailed, HaltpointError
@@ -55,9 +55,24 @@ async def examine(settings: Settings) -> list[Health]:
     others = [health for name, health in found.items() if name not in chosen.values()]
     return [
         *listed,
+        await _examine_browser(),
         *await asyncio.gather(*(_examine_tool(each, settings) for each in _WINDOWS_TOOLS)),
         *others,
     ]
+
+
+async def _examine_browser() -> Health:
+    """The browser that a page would be opened in. Its debugger is JavaScript's."""
+    health = Health("Pages", "browser", "ok")
+    if (path := browsers.find()) is None:
+        return replace(health, status="missing", fix=browsers.HOW_TO_GET)
+    health = replace(health, command=str(path))
+    try:  # On Windows it would open a window instead of answering.
+        return (
+            health if WINDOWS else replace(health, version=await _asked_version([str(path), "--version"], {}))
+        )
+    except AdapterFailed as error:
+        return replace(health, status="broken", fix=f"{error} {browsers.HOW_TO_GET}")
 
 
 async def _examine_tool(tool: str, settings: Settings) -> Health:

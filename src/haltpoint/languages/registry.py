@@ -81,7 +81,7 @@ def of_target(target: Target) -> type[Language] | None:
             return of_runtime(executable.name) or of_contents(executable)
     if isinstance(target, Attach) and target.address:
         host, port = target.address
-        by_port = _first(lambda each: port in each.ports)
+        by_port = Page if port in Page.ports else _first(lambda each: port in each.ports)
         return _of_listener(host, port) or by_port or of_path(target.cwd) or Python
     return of_runtime(os.path.basename(target.runtime or ""))
 
@@ -128,7 +128,8 @@ def _of_listener(host: str, port: int) -> type[Language] | None:
         with contextlib.suppress(psutil.Error, OSError):
             for each in psutil.net_connections("tcp"):
                 if each.status == psutil.CONN_LISTEN and each.laddr and each.laddr.port == port and each.pid:
-                    return of_runtime(os.path.basename(psutil.Process(each.pid).exe()))
+                    name = os.path.basename(psutil.Process(each.pid).exe())
+                    return Page if name.lower().startswith(Page.runtimes) else of_runtime(name)
     return None
 
 

@@ -81,6 +81,9 @@ class Process(ABC):
     def let_finish(self) -> None:
         """Gives the child time to finish on `detach_and_end` and, where possible, if the server dies."""
 
+    def remove_if_orphaned(self, folder: str) -> None:  # noqa: B027 (only a guard can)
+        """Has a folder removed once the tree has ended, should the server die first."""
+
     @abstractmethod
     def wake(self) -> None:
         """Continues any process in the tree that a signal has stopped."""

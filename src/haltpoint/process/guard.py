@@ -5,7 +5,8 @@ launch, so it imports only the interpreter's C modules: `socket` and `signal` wo
 
 The server sends `start` (argv, cwd, env; with the child's three streams and the read ends of its
 output), then any of `detach_requests` (messages; with two descriptors), `let_finish`, `wake`, `terminate`,
-and last `detach`, `kill` or `release`. The server's death counts as `detach`.
+`remove` (a folder, to go if the server dies), and last `detach`, `kill` or `release`.
+The server's death counts as `detach`.
 The guard sends `started` (pid) or `failed` (errno, name), then `exited` (code), then `empty`, and exits.
 """
 
@@ -159,6 +160,8 @@ class Guard:
         self.detach_requests: list[bytes] = []
         self.detach_fds: list[int] = []
         self.may_finish = False
+        self.folders: list[str] = []
+        self.is_orphaned = False
 
         self.wakeup, alarm = os.pipe()
         os.set_blocking(alarm, False)
@@ -175,6 +178,10 @@ class Guard:
         while released and self.reap():
             self.wait(drain=self.outputs)
         self.kill()
+        for folder in self.folders if self.is_orphaned else ():
+            import shutil
+
+            shutil.rmtree(folder, ignore_errors=True)
 
     def start(self) -> bool:
         """Starts the program and reports to the server. False if it could not start."""
@@ -209,11 +216,13 @@ class Guard:
             try:
                 (command, *arguments), fds = self.receive()
             except (EOFError, OSError):
-                command = "detach"
+                command, self.is_orphaned = "detach", True
             if command == "detach_requests":
                 self.set_detach_requests(arguments, fds)
             elif command == "let_finish":
                 self.may_finish = True
+            elif command == "remove":
+                self.folders += arguments
             elif command == "wake":
                 self.signal_tree(_signal.SIGCONT)
             elif command == "detach":

@@ -82,6 +82,9 @@ class _GuardedProcess(Process):
     def let_finish(self) -> None:
         self._connection.send("let_finish")
 
+    def remove_if_orphaned(self, folder: str) -> None:
+        self._connection.send("remove", folder)
+
     def wake(self) -> None:
         self._connection.send("wake")
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
 from haltpoint.core.errors import AdapterFailed, AdapterMissing, HaltpointError, NotSupported
-from haltpoint.core.target import Launch, is_kernel, local_process
+from haltpoint.core.target import Launch, is_kernel, is_page, local_process
 from haltpoint.core.waiting import first_of
 from haltpoint.dap.client import Refused
 from haltpoint.languages import registry as languages
@@ -312,6 +312,7 @@ class Run:
         """Ends the run; by default a launched program ends too. Cancelling the result changes nothing."""
         if self.lifecycle.move(RunState.ENDING):
             kill = self._is_launched if terminate is None else terminate
+            kill |= self._is_launched and is_page(self.plan.target)  # Its profile goes with the run.
             kill = kill and not is_kernel(self.plan.target)  # qemu would quit, and others freeze or reboot.
             self._ending = asyncio.create_task(self._end(kill, graceful, failure))
         assert self._ending

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, TypeGuard
 
 from haltpoint import commands, plan
+from haltpoint.adapters import tabs
 from haltpoint.core.errors import BadRequest, HaltpointError, did_you_mean
 from haltpoint.core.settings import Settings
 from haltpoint.core.sources import project_files
-from haltpoint.core.target import Dump, Launch, Target, relative
+from haltpoint.core.target import Attach, Dump, Launch, Target, relative
 from haltpoint.core.urls import is_page_file, page_url
 from haltpoint.languages import registry as languages
 from haltpoint.plan import Plan
@@ -99,6 +100,7 @@ class TargetParameters(Bundle):
                 args=self.args,
                 env=self.env or {},
                 stdin=self.stdin,
+                script=self.script,
                 runtime=str(absolute(self.runtime, cwd)) if _is_path(self.runtime, cwd) else self.runtime,
                 adapter=self.adapter,
                 adapter_args=self.adapter_args or {},
@@ -203,6 +205,22 @@ def plan_for(target: Target, program: str | None, settings: Settings) -> Plan:
     finally:  # A file that is not there is also why no debugger fits it.
         if program and is_here:
             existing_file(program, target.cwd)
+
+
+async def as_page_if_browser(target: Attach, settings: Settings) -> Attach:
+    """Asks only what is taken for Node or a browser: other debug servers would mistake the question."""
+    if target.address is None or target.stub or target.url is not None:
+        return target
+    try:
+        guess = plan.resolve(target, settings)
+    except HaltpointError:
+        return target
+    if "js-debug" not in (guess.adapter.name, guess.adapter.stands_in_for) or guess.is_remote:
+        return target
+    is_browser = await tabs.is_browser(target.address)
+    if is_browser is False and not target.adapter:
+        return dataclasses.replace(target, adapter="js-debug")
+    return dataclasses.replace(target, url="") if is_browser else target
 
 
 def dump_at(

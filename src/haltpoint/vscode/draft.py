@@ -29,6 +29,8 @@ class Draft:
     cwd: Path
     program: Path | None = None
     module: str | None = None
+    url: str | None = None
+    """A page to open, or the tab to join."""
     code: str | None = None
     cargo: Cargo | None = None
     runtime: str | None = None

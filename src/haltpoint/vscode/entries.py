@@ -7,7 +7,7 @@ from haltpoint.adapters.registry import ALIASES, first_installed
 from haltpoint.core.errors import BadRequest, NotSupported, did_you_mean
 from haltpoint.core.settings import Settings
 from haltpoint.plan import named_adapter
-from haltpoint.vscode import languages, native
+from haltpoint.vscode import languages, native, pages
 from haltpoint.vscode.draft import Draft
 from haltpoint.vscode.fields import Fields
 from haltpoint.vscode.project import PLATFORM, PLATFORMS, Data, folded, table
@@ -31,11 +31,13 @@ KINDS = {
     **dict.fromkeys(("lldb-dap", "lldb-vscode"), Kind(native.lldb, ("lldb-dap", "codelldb", "gdb"))),
     **dict.fromkeys(("coreclr", "dotnet"), Kind(languages.dotnet, ("netcoredbg",))),
     **dict.fromkeys(("node", "pwa-node", "node2", "node-terminal"), Kind(languages.node, ("js-debug",))),
+    **dict.fromkeys(("chrome", "pwa-chrome"), Kind(pages.chrome, ("browser",))),
+    **dict.fromkeys(("msedge", "pwa-msedge"), Kind(pages.edge, ("browser",))),
     "java": Kind(languages.java, ("jdi",)),
     "rdbg": Kind(languages.ruby, ("rdbg",)),
 }
 _ELSEWHERE = {
-    **dict.fromkeys(("chrome", "msedge", "firefox"), "debugs a browser"),
+    "firefox": "debugs Firefox",
     "extensionhost": "debugs an extension inside VS Code",
 }
 # What only concerns the editor's own windows, or is ours to decide.
@@ -75,7 +77,15 @@ def read(fields: Fields, settings: Settings, adapter: str | None) -> Draft:
     draft.env_files = [local_path(each, fields.root) for each in fields.texts("envFile") if each]
     kind.read(fields, draft)
     fields.drop("cwd")
-    if not (draft.attaching or draft.program or draft.module or draft.code or draft.cargo or draft.runtime):
+    if not (
+        draft.attaching
+        or draft.url
+        or draft.program
+        or draft.module
+        or draft.code
+        or draft.cargo
+        or draft.runtime
+    ):
         raise BadRequest("it has no program. Add one.")
     _pass_on(fields, draft, kind)
     return draft

@@ -1,16 +1,17 @@
 """An entry of launch.json and the call's own parameters, turned into the plans to start."""
 
 import dataclasses
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from haltpoint import plan
-from haltpoint.adapters import install, registry
+from haltpoint.adapters import browsers, install, registry
 from haltpoint.core.errors import AdapterMissing, BadRequest, HaltpointError, OverLimit
 from haltpoint.core.settings import Settings
-from haltpoint.core.target import Attach, Launch
+from haltpoint.core.target import Attach, Launch, is_page
 from haltpoint.plan import Plan
 from haltpoint.vscode import entries
 from haltpoint.vscode.draft import Draft
@@ -34,6 +35,8 @@ class Overrides:
     args: Sequence[str] | None = None
     env: Mapping[str, str | None] = field(default_factory=dict)
     stdin: str | None = None
+    script: str | None = None
+    tab: str | None = None
     runtime: str | None = None
     adapter: str | None = None
     adapter_args: Mapping[str, Any] = field(default_factory=dict)
@@ -129,6 +132,7 @@ def _plan(
         draft.process, draft.connect = given.process, given.connect
     _check_adapter(draft, settings)
     target = _overridden(draft, given)
+    _check_page(target, given)
     elsewhere = registry.is_remote(draft.adapter, settings) or bool(target.path_map and not draft.attaching)
     setup = EntrySetup(target, draft, project.folder, first, last, shared, elsewhere)
     setup.check()
@@ -145,10 +149,13 @@ def _overridden(draft: Draft, given: Overrides) -> Launch | Attach:
         raise BadRequest("it attaches, and only a launched program can be recorded. Leave out record.")
     if draft.attaching:
         process_id = int(process) if process.isdecimal() and len(process) < 20 else None
-        target = Attach(cwd=draft.cwd, process_id=process_id, address=draft.connect)
+        target = Attach(
+            cwd=draft.cwd, process_id=process_id, address=draft.connect, url=given.tab or draft.url
+        )
     else:
         args = tuple(draft.args if given.args is None else given.args)
         target = Launch(cwd=draft.cwd, module=draft.module, args=args, stdin=given.stdin, record=given.record)
+        target = dataclasses.replace(target, url=draft.url, script=given.script)
     return dataclasses.replace(
         target,
         program=given.program or draft.program,
@@ -161,9 +168,19 @@ def _overridden(draft: Draft, given: Overrides) -> Launch | Attach:
     )
 
 
+def _check_page(target: Launch | Attach, given: Overrides) -> None:
+    if isinstance(target, Launch) and is_page(target):
+        if target.stop_on_entry or target.stdin is not None:
+            raise BadRequest("a page takes no stop_on_entry or stdin. Pass breakpoints or script instead.")
+        if not (target.runtime and os.path.isabs(target.runtime)):  # A task may yet install that one.
+            browsers.executable(target)
+    elif given.script:
+        raise BadRequest("it opens no page for script to run in. Leave out script.")
+
+
 def _check_adapter(draft: Draft, settings: Settings) -> None:
     """A missing debugger is reported before a long build, not after it."""
-    name = draft.adapter
+    name = "js-debug" if draft.adapter == "browser" else draft.adapter
     if name not in registry.ADAPTERS or registry.is_declared(name, settings):
         return
     is_served = name in ("dlv", "rdbg") and draft.connect

@@ -28,6 +28,7 @@ from haltpoint.tools.results import Breakpoints, Message, Sessions
 from haltpoint.tools.targets import (
     TargetParameters,
     absolute,
+    as_page_if_browser,
     dump_at,
     existing_file,
     folder_map,
@@ -51,7 +52,7 @@ async def launch(
     record: bool = False,
     record_packages: list[str] | None = None,
 ) -> Result:
-    """Start one of program, module, test, command or launch_config, and wait for its first stop. With
+    """Start one of program, module, test, command, url or launch_config, and wait for its first stop. With
     none, start the first entry of .vscode/launch.json. Uncaught exceptions and failing tests stop it too.
     With record, it can also run backwards. session_id gives the new session a second name."""
     if record_packages and not record:
@@ -71,6 +72,7 @@ async def attach(
     process_id: Index | None = None,
     process_name: str | None = None,
     connect: str | None = None,
+    url: str | None = None,
     dump: str | None = None,
     launch_config: str | None = None,
     inputs: dict[str, str] | None = None,
@@ -85,13 +87,15 @@ async def attach(
 ) -> Result:
     """Debug a running program, given by process_id, process_name, connect or launch_config. With
     breakpoints or stop_on_entry, wait for its first stop. Or open a dump (a core file or a minidump), with
-    its program and symbol_paths."""
+    its program and symbol_paths. With connect to a browser, url picks the tab."""
     ways = {"process_id": process_id, "process_name": process_name, "connect": connect, "dump": dump}
     if not launch_config or dump is not None:
         only_one({**ways, "launch_config": launch_config})
         no_inputs(inputs)
     elif any(each is not None for each in ways.values()):
         only_one(ways)
+    if url is not None and not (connect or launch_config):
+        raise BadRequest("url picks a tab of the browser at connect. Pass that too, or call launch with url.")
     if symbol_paths and dump is None:
         raise BadRequest("symbol_paths is for a dump. Leave it out, or pass dump.")
     folder, stops = working_folder(cwd), bool(stop_on_entry)
@@ -129,6 +133,7 @@ async def attach(
                 program=executable,
                 process=process,
                 connect=address,
+                tab=url,
                 **debugger,
             )
             given = dataclasses.replace(given, stop_on_entry=stop_on_entry, must_attach=True)
@@ -141,11 +146,13 @@ async def attach(
             program=executable,
             process_id=process_id,
             address=address,
+            url=url,
             stop_on_entry=stops,
             **debugger,
         )
         if connect and connect.strip().startswith("gdb:"):
             target = dataclasses.replace(target, stub="user")
+        target = await as_page_if_browser(target, call.settings)
     return await _open(call, Selection([plan_for(target, program, call.settings)]), breakpoints or ())
 
 
