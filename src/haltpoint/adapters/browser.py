@@ -52,6 +52,7 @@ class Browser(JsDebug):
         return {
             "type": "pwa-chrome",
             "url": target.url,
+            **({"skipNavigateForTest": True} if target.starts_blank else {}),
             "webRoot": str(target.cwd),
             "cwd": str(target.cwd),
             "env": {**({"TMPDIR": "/tmp"} if is_deep else {}), **target.env},

@@ -10,6 +10,7 @@ from haltpoint.adapters.host import Host
 from haltpoint.core.errors import NotSupported
 from haltpoint.core.frames import Scope
 from haltpoint.dap.client import Client
+from haltpoint.dap.devtools import DevTools
 from haltpoint.dap.types import Body
 from haltpoint.process.spawn import Process
 
@@ -100,6 +101,14 @@ class Connection:
 
     async def read_awaits(self, has_ended: bool) -> Body | None:
         """The awaits that are pending in an idle event loop, or were when it emptied."""
+        return None
+
+    async def open_devtools(self, events: Sequence[str]) -> DevTools | None:
+        """The browser's own protocol for this page or worker, on which those events will arrive."""
+        return None
+
+    async def original_place(self, url: str, line: int, column: int) -> tuple[str, int] | None:
+        """The file and line behind a place in a page's script, whose line and column count from 0."""
         return None
 
     def is_bound(self, breakpoint: Body) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -11,6 +12,7 @@ from haltpoint.adapters.connection import Connection
 from haltpoint.adapters.js_expressions import with_imports, without_await
 from haltpoint.core.frames import Scope
 from haltpoint.dap.client import Refused
+from haltpoint.dap.devtools import DevTools
 from haltpoint.dap.types import Body
 from haltpoint.process.sockets import send_without_delay
 
@@ -178,6 +180,24 @@ class JsConnection(Connection):
         with contextlib.suppress(OSError, ValueError):
             if self.awaits_file:
                 self._awaits = json.loads(self.awaits_file.read_text(encoding="utf-8"))
+
+    async def open_devtools(self, events: Sequence[str]) -> DevTools | None:
+        if self.only_launches:
+            return None
+        proxy = await self.client.request("requestCDPProxy")
+        tools = await DevTools.connect(proxy["host"], proxy["port"], proxy["path"])
+        self.host.defer(tools.close)
+        self.host.background(tools.read())
+        tools.send("JsDebug.subscribe", events=events)
+        return tools
+
+    async def original_place(self, url: str, line: int, column: int) -> tuple[str, int] | None:
+        with contextlib.suppress(Refused, KeyError):
+            asked = {"originalUrl": url, "line": line, "column": column}
+            found = await self.client.request("getPreferredUILocation", asked)
+            if not found["source"].get("sourceReference"):
+                return found["source"]["path"], found["line"] + 1
+        return None
 
     def is_local_scope(self, scope: Scope) -> bool:
         return scope.name.startswith(("Local", "Block", "Catch", "With"))

@@ -51,6 +51,8 @@ class Launch(Target):
     """A page to open in a browser. `runtime` is then the browser, and `args` are its flags."""
     script: str | None = None
     """JavaScript to run in the page once it has loaded."""
+    starts_blank: bool = False
+    """Set by a run that goes to `url` itself, once it is listening to the page."""
     runner: str | None = None
     """The caller's choice of test runner."""
     args: tuple[str, ...] = ()

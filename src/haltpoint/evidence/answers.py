@@ -9,7 +9,7 @@ from haltpoint.core.errors import BadRequest
 from haltpoint.core.sources import source_lines
 from haltpoint.evidence import call_trees, printed
 from haltpoint.evidence.compare.expectation import expected_and_actual
-from haltpoint.evidence.findings import CallTrace, Evidence, Finding, Site
+from haltpoint.evidence.findings import CallTrace, Evidence, Finding, PageFacts, Site
 from haltpoint.evidence.questions import CallQuestion, Inquiry, ValuesQuestion
 from haltpoint.evidence.results import (
     CallTraceResult,
@@ -37,13 +37,15 @@ from haltpoint.session.unwatched import FOLLOWED
 _OUTPUT_CHARS, _SUMMARY_CHARS = 600, 200
 _TITLE_CHARS = 700
 _STATEMENT_LINES = 8
-_RELATED = 8
+_RELATED, _REQUESTS, _LOGGED = 8, 8, 2
 _COMMONEST = 3
 _PLAIN_TO_SEE = 40
 
 
 def diagnosis(inquiry: Inquiry, evidence: Evidence) -> Diagnosis:
     evidence.notes += filter(None, [evidence.growth])
+    if evidence.page and not (evidence.findings or evidence.timed_out):
+        return _page_without_failure(inquiry, evidence, evidence.page)
     if not evidence.findings:
         kind = "blocked" if evidence.timed_out else "crash" if (evidence.exit_code or 0) < 0 else "exit"
         verdict = _ending(inquiry, evidence) + (f": {_all_clear(evidence)}" if kind == "exit" else "")
@@ -74,6 +76,20 @@ def diagnosis(inquiry: Inquiry, evidence: Evidence) -> Diagnosis:
         ],
         run=run_outcome(evidence, _output_chars(evidence, first)),
     )
+
+
+def _page_without_failure(inquiry: Inquiry, evidence: Evidence, page: PageFacts) -> Diagnosis:
+    failed = sum(each.count for each in page.requests)
+    signs = [f"{_counted(failed, 'request')} failed"] if failed else []
+    signs += [f"console.error had {_counted(page.console_errors, 'call')}"] if page.console_errors else []
+    seen = f", but {' and '.join(signs)}" if signs else ", and no failed request"
+    related = [
+        Stack(_short(inquiry, each.title), _frames(evidence, each.frames, 1))
+        for each in page.caught[:_LOGGED]
+    ]
+    verdict = evidence.claims.qualified(f"{page.ending}: no uncaught error was seen{seen}")
+    outcome = run_outcome(evidence, _OUTPUT_CHARS if related else 2 * _OUTPUT_CHARS)
+    return Diagnosis(verdict=verdict, kind="exit", frames=[], related=related, run=outcome)
 
 
 def _with_difference(inquiry: Inquiry, finding: Finding, frames: list[Frame]) -> list[Frame]:
@@ -222,6 +238,8 @@ def _short(inquiry: Inquiry, title: str) -> str:
 def _ending(inquiry: Inquiry, evidence: Evidence) -> str:
     if evidence.timed_out:
         return f"still running after {evidence.seconds or inquiry.seconds:g} s"
+    if evidence.page:
+        return evidence.page.ending
     if evidence.server:
         return "stopped after client"
     return "ended" if evidence.exit_code is None else describe_exit(evidence.exit_code)
@@ -248,6 +266,10 @@ def run_outcome(evidence: Evidence, chars: int) -> RunOutcome:
         evidence.exit_code, _tail(text, chars, is_cut=bool(start)), evidence.tests, notes=notes
     )
     outcome.unseen = evidence.claims.spots
+    if evidence.page and (requests := evidence.page.requests):
+        outcome.failed_requests = requests[:_REQUESTS]
+        if more := requests[_REQUESTS:]:
+            notes.append(f"Left out: {_counted(len(more), 'more failed request')}.")
     if client := evidence.client:
         outcome.client = ClientOutcome(client.code, _tail(client.stdout, _OUTPUT_CHARS // 2).rstrip())
     return outcome

@@ -7,7 +7,16 @@ from typing import Literal
 from haltpoint.core.blind_spots import BlindSpot, BlindSpots
 from haltpoint.core.claims import Claims
 from haltpoint.core.results import Record
-from haltpoint.evidence.results import Frame, Local, SlowLine, Stack, Step, TestCounts, ValueSummary
+from haltpoint.evidence.results import (
+    FailedRequest,
+    Frame,
+    Local,
+    SlowLine,
+    Stack,
+    Step,
+    TestCounts,
+    ValueSummary,
+)
 from haltpoint.process.run import Finished
 from haltpoint.session.output import Output
 
@@ -15,6 +24,8 @@ Kind = Literal[
     "crash",
     "failed test",
     "exception",
+    "compile error",
+    "failed request",
     "sanitizer",
     "deadlock",
     "busy loop",
@@ -90,6 +101,17 @@ class CallTrace(Record):
 
 
 @dataclass
+class PageFacts:
+    """What the run of a page gave besides its findings."""
+
+    ending: str
+    requests: list[FailedRequest]
+    console_errors: int
+    caught: list[Finding]
+    """Errors that were caught, and given to `console.error`."""
+
+
+@dataclass
 class Evidence:
     """All that one run gave."""
 
@@ -117,6 +139,7 @@ class Evidence:
     """The stacks that a debugger read while a sanitizer was reporting."""
     growth: str | None = None
     """Words on memory that was still growing when time ran out."""
+    page: PageFacts | None = None
 
     def __post_init__(self) -> None:
         self.reports = self.output.reports

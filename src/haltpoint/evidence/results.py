@@ -101,6 +101,14 @@ class TestCounts(Record):
         return ", ".join(f"{count} {word}" for word, count in vars(self).items() if count or word == "passed")
 
 
+class FailedRequest(Record):
+    method: str
+    url: str
+    error: str
+    """An HTTP status, or the browser's word for a network error."""
+    count: int
+
+
 class RunOutcome(Record):
     exit_code: int | None
     output: str
@@ -108,6 +116,7 @@ class RunOutcome(Record):
     client: ClientOutcome | None = None
     notes: Sequence[str] = ()
     unseen: Sequence[Unseen] = ()
+    failed_requests: list[FailedRequest] | None = None
 
 
 class DumpFacts(Record):

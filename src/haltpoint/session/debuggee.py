@@ -170,6 +170,8 @@ class Debuggee:
             self.lifecycle.move(ProcessState.CONFIGURING)
             await self._configure()
             await begun
+            for prepare in self.shared.before_ready:
+                await prepare(self)
         except Disconnected:
             if self._problem or not self.finished or self._initialized.exception():
                 raise

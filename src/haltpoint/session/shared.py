@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from haltpoint.core.settings import Settings
 from haltpoint.session.breakpoints import Breakpoints
@@ -45,3 +47,5 @@ class Shared:
     breakpoints: Breakpoints = field(default_factory=Breakpoints)
     pending: PendingRequests = field(default_factory=PendingRequests)
     updates: Updates = field(default_factory=Updates)
+    before_ready: list[Callable[[Any], Awaitable[None]]] = field(default_factory=list)
+    """Each is given a `Debuggee` whose handshake has just ended."""

@@ -97,6 +97,9 @@ def _ending(result: TraceResult, said: Iterable[str | None]) -> Iterator[str]:
 def outcome_lines(run: RunOutcome) -> Iterator[str]:
     if run.tests:
         yield f"tests: {run.tests}"
+    for each in run.failed_requests or ():
+        times = f" ×{each.count}" if each.count > 1 else ""
+        yield f"failed request: {each.method} {each.url} → {each.error}{times}"
     yield from output_lines(run.output)
     if client := run.client:
         yield f"client: {describe_exit(client.exit_code)}" + (f"\n{client.output}" if client.output else "")

@@ -11,8 +11,8 @@ from haltpoint.evidence.questions import Inquiry
 
 async def diagnose(inquiry: Inquiry, is_second_run: bool = False) -> Evidence:
     async with watching(inquiry) as run:
-        # A server catches whatever a request raises.
-        if inquiry.client and not inquiry.plan.language.failures.throws_often:
+        # A server catches whatever a request raises, and so may the framework of a page.
+        if run.page or (inquiry.client and not inquiry.plan.language.failures.throws_often):
             run.session.breakpoints.filters = {"all": None, "uncaught": None}
         elif inquiry.plan.language.failures.rethrows and not inquiry.plan.runner:
             run.origins = Origins(run.session)

@@ -15,6 +15,7 @@ from haltpoint.evidence.clock import Clock
 from haltpoint.evidence.debugged import failures, frames, live, sampling
 from haltpoint.evidence.debugged.failures import Incident
 from haltpoint.evidence.debugged.origins import Origins
+from haltpoint.evidence.debugged.page.visit import PageVisit
 from haltpoint.evidence.findings import HANGS, Evidence, Finding
 from haltpoint.evidence.questions import WRAP_UP_SECONDS, Inquiry
 from haltpoint.languages.rules.failures import Severity
@@ -43,6 +44,8 @@ class WatchedRun:
         if isinstance(target, Launch) and not plan.setup:
             unset = {name: text for name, text in _SANITIZER.items() if name not in target.environment()}
             plan = dataclasses.replace(plan, target=dataclasses.replace(target, env={**target.env, **unset}))
+        if isinstance(plan.target, Launch) and plan.target.url:
+            plan = dataclasses.replace(plan, target=dataclasses.replace(plan.target, starts_blank=True))
         self.session = Session("", plan, inquiry.settings, ledger=None)
         self.evidence = Evidence(self.session.output, self.session.show_path)
         self.evidence.unseen = self.session.run.resources.blind_spots
@@ -55,6 +58,9 @@ class WatchedRun:
         self.was_cut_short = False
         """The program was ended while it was still making progress."""
         self.origins: Origins | None = None
+        self.page: PageVisit | None = None
+        if isinstance(target, Launch) and target.url:
+            self.page = PageVisit(self.session, target.url, target.script)
         self._inquiry = inquiry
         self._visit = serving.ClientRun(inquiry, lambda: self.session.process_id)
         self._wants_input = self._is_dying = False
@@ -68,12 +74,16 @@ class WatchedRun:
 
     @property
     def is_over(self) -> bool:
+        if self.page and self.page.is_done and not self.session.unseen_stop():
+            return True
         return self.session.state == "terminated" or self._wants_input or time.monotonic() >= self.deadline
 
     async def start(self) -> None:
         """Builds and starts the program. Its clock runs from then on."""
         session = self.session
         session.start()
+        if self.page:
+            session.run.resources.background(self.page.run())
         while self._is_starting() and not self.is_over:
             self._inquiry.progress(session.run.activity)
             await session.next_change(self.deadline - time.monotonic())
@@ -134,7 +144,9 @@ class WatchedRun:
         while not self.is_over:
             poll = serving.POLL_SECONDS if self._inquiry.client else _IDLE_POLL_SECONDS
             until = min(self.deadline, time.monotonic() + poll)
-            if session.state == "stopped" and not session.unseen_stop():
+            if self.page:
+                await self._wait_for_page(self.page, until)
+            elif session.state == "stopped" and not session.unseen_stop():
                 await control.resume(session, until)
             else:
                 await session.wait(until)
@@ -143,9 +155,13 @@ class WatchedRun:
             if found := self.take_stop():
                 if any(not each.trap for each in found[1].breakpoints):
                     return found
-                if found[1].reason == "exception" and not (self.origins and await self.origins.keep(*found)):
+                if found[1].reason == "exception" and self.page:
+                    await self.page.note_throw(*found)
+                elif found[1].reason == "exception" and not (
+                    self.origins and await self.origins.keep(*found)
+                ):
                     await self.note_failure(*found)
-            elif session.state == "running":
+            elif session.state == "running" and not self.page:
                 await self._learn_process_id()
                 self._clock.growth.look(None if self._inquiry.plan.is_remote else session.process_id)
                 if not self._inquiry.client:
@@ -153,6 +169,17 @@ class WatchedRun:
                 elif self._visit.is_over():
                     self.deadline, self._last_progress = time.monotonic(), 0.0
         return None
+
+    async def _wait_for_page(self, page: PageVisit, until: float) -> None:
+        """Moves on whatever has been seen stopped, and waits for a new stop or the end of the visit."""
+        session = self.session
+        for each in list(session.run.debuggees):
+            if each.stop and each.stop.seen:
+                await each.resume("continue", {"threadId": each.stop.thread_id})
+        if not (session.unseen_stop() or page.is_done):
+            await session.next_change(until - time.monotonic())
+        if stopped := session.unseen_stop():
+            session.focus_on(stopped)
 
     async def _learn_process_id(self) -> None:
         debuggee = self.session.run.main
@@ -193,6 +220,11 @@ class WatchedRun:
         session = self.session
         if session.state == "starting":
             self.evidence.notes.append(f"Time ran out before the program began: {session.run.activity}.")
+        elif self.page:
+            if not self.page.is_done and session.state != "terminated":
+                is_traced = time.monotonic() - self._last_progress < _TRACING_SECONDS
+                if not (is_traced and any(not each.trap for each in session.breakpoints)):
+                    self._hang = await self.page.examine()
         elif session.state == "terminated" and session.run.main and session.run.exit_code is not None:
             left = await live.read_awaits(session, session.run.main, has_ended=True)
             self._left_awaiting = left.at_exit(session.run.exit_code) if left else None
@@ -226,6 +258,14 @@ class WatchedRun:
         session, evidence, plan = self.session, self.evidence, self.session.run.plan
         evidence.exit_code = session.run.exit_code if has_ended else None
         text = session.output.tail(printed.READ_CHARS)[1].replace("\r\n", "\n")
+        if self.page:
+            evidence.exit_code, evidence.seconds = None, self._clock.seconds
+            evidence.timed_out = not (has_ended or self.page.is_done)
+            self.page.add_to(evidence, self._hang)
+            evidence.notes += [*session.updates.notes]
+            evidence.notes += self._clock.advice(evidence.findings) if evidence.timed_out else []
+            evidence.output = printed.as_output(printed.shortened(text, plan.language, lambda file: False))
+            return
         fatal = failures.not_survived(self.incidents, plan.language, evidence.exit_code, text)
         evidence.timed_out = not (has_ended or self._wants_input or any(each.ends_run for each in fatal))
         evidence.growth = self._clock.growth.described() if evidence.timed_out else None

@@ -75,7 +75,7 @@ async def examine(session: Session, wants_input: bool) -> Finding | None:
         readers = [each for each in found if each.wait is Wait.READ] or found
         return _input_wait(session, await frames.stack(reader, readers[0].stack) if readers else [])
     if is_working or (is_working is None and any(each.wait is None for each in found)):
-        return await _sample(reader, found)
+        return await sample(reader, found)
     for thread in found:
         thread.wait = thread.wait or (Wait.CALL if thread.own else None)
     finding = await threads.explain(reader, found)
@@ -125,7 +125,8 @@ async def _read_loops(reader: Reader, stack: list[StackFrame], seen: _Loops) -> 
         known.values.append({each.name: each.value for each in values})
 
 
-async def _sample(reader: Reader, found: list[Thread]) -> Finding | None:
+async def sample(reader: Reader, found: list[Thread]) -> Finding | None:
+    """The busy loop of a process that has been paused at work."""
     session, debuggee = reader.session, reader.debuggee
     seen: dict[int, _Loops] = {}
     running: Counter[int] = Counter()
