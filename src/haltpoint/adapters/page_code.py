@@ -30,7 +30,13 @@ class MappedConnection(JsConnection):
             return await self.client.send("evaluate", {"expression": expression, "context": "repl"})
         except Refused as refusal:
             said = re.split(r"\n\s+at ", str(refusal))[0].removeprefix("Uncaught ").strip()
-            raise Refused("evaluate", said) from None
+            raise Refused("evaluate", re.sub(r"^(\w+) (?=\1\b)", "", said)) from None
+
+    async def do_scopes(self, arguments: Body) -> Body:
+        """At the top level of a script, the browser's thousand globals are not to pass for locals."""
+        scopes = (await super().do_scopes(arguments))["scopes"]
+        is_bare = [each["name"] for each in scopes] == ["Global"]
+        return {"scopes": [{"name": "Local", "variablesReference": 0}] * is_bare + scopes}
 
     async def do_variables(self, arguments: Body) -> Body:
         variables = (await super().do_variables(arguments))["variables"]

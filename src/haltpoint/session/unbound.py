@@ -54,6 +54,7 @@ def _is_copy(one: Path, other: Path) -> bool:
 def _language(plan: Plan, file: Path | None) -> Language:
     own = registry.of_file(file or "")
     kind = own if own and (plan.follows_command or own in registry.served_by(plan.adapter)) else plan.language
+    kind = plan.language if issubclass(plan.language, kind) else kind
     return kind(plan.target, plan.root, plan.is_remote)
 
 
