@@ -2,9 +2,11 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from haltpoint.adapters.js_connection import JsConnection
+from haltpoint.core.sources import same_file
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
 
@@ -19,10 +21,19 @@ _ADDED = re.compile(
     r"_[sc]\d*|\$Refresh\w+\$|RefreshRuntime|prevRefresh\w+|inWebWorker|_jsxFileName|__vite\w+|_hoisted_\d+"
     r"|__(unused_)?webpack\w+|\w+__WEBPACK_IMPORTED_MODULE_\w+"
 )
+_DOUBTS = {
+    "differs": "The page's source map has another text for {}, so its lines may be off. "
+    "Rebuild, with source maps on in every compiler, and reload.",
+    "minified": "This code is minified, so lines, names and the values shown for them may be off. Use the "
+    "development server, or build without (Vite: --minify false; webpack: --mode development).",
+}
 
 
 class MappedConnection(JsConnection):
     _warned: frozenset[str] = frozenset()
+    _doubts: Mapping[str, str | None] = {}
+    _files: Mapping[object, str] = {}
+    """The file that each breakpoint was asked for in, by its id."""
 
     async def evaluate_running(self, expression: str) -> Body:
         """There is no deadline: the answer does not come while the expression is at a breakpoint."""
@@ -35,6 +46,10 @@ class MappedConnection(JsConnection):
     async def do_scopes(self, arguments: Body) -> Body:
         """At the top level of a script, the browser's thousand globals are not to pass for locals."""
         scopes = (await super().do_scopes(arguments))["scopes"]
+        # Under `eval`, a module's own names are in a block around its functions.
+        own = next((n for n, each in enumerate(scopes) if each["name"].startswith("Local")), len(scopes))
+        for each in scopes[own + 1 :]:
+            each["name"] = re.sub(r"^Block", "Closure", each["name"])
         is_bare = [each["name"] for each in scopes] == ["Global"]
         return {"scopes": [{"name": "Local", "variablesReference": 0}] * is_bare + scopes}
 
@@ -53,18 +68,36 @@ class MappedConnection(JsConnection):
         for frame in body.get("stackFrames") or ():
             frame["name"] = re.sub(r"^(Window|Module|DedicatedWorkerGlobalScope)\.", "", frame["name"])
             source = frame.get("source") or {}
+            self._warn(source.get("path") or "")
             if source.get("sourceReference") and not os.path.isfile(source.get("path") or ""):
                 name = str(source.get("name")).replace("\ua789", ":")  # js-debug's stand-in for a colon
                 frame["source"] = {"name": name, "sourceReference": source["sourceReference"]}
         return body
 
+    async def do_setBreakpoints(self, arguments: Body) -> Body:
+        body, file = await super().do_setBreakpoints(arguments), arguments["source"].get("path")
+        self._files = {**self._files, **{each.get("id"): file for each in body["breakpoints"]}}
+        return {"breakpoints": [self._in_own_file(each) for each in body["breakpoints"]]}
+
+    def _in_own_file(self, breakpoint: Body) -> Body:
+        """A minifier may put another file's code in a line's place. That line's number means nothing here."""
+        bound, asked = (breakpoint.get("source") or {}).get("path"), self._files.get(breakpoint.get("id"))
+        return {**breakpoint, "line": None} if bound and asked and not same_file(bound, asked) else breakpoint
+
+    def _warn(self, path: str) -> None:
+        """Says once what is wrong with the source map of a file."""
+        if doubt := self._doubts.get(path):
+            text = _DOUBTS[doubt].format(Path(path).name)
+            if text not in self._warned:
+                self._warned |= {text}
+                self.host.note(text)
+
     def on_event(self, event: str, body: Body) -> None:
-        if event == "loadedSource" and body.get("differs"):
-            path = str(body["source"]["path"])
-            if path not in self._warned:
-                self._warned |= {path}
-                self.host.note(
-                    f"The page's source map has another text for {Path(path).name}, so "
-                    "its lines may be off. Rebuild, with source maps on in every compiler, and reload."
-                )
+        if event == "loadedSource" and (path := body.get("source", {}).get("path")):
+            if body.get("doubt") or path in self._doubts:
+                self._doubts = {**self._doubts, path: body.get("doubt")}
+            if path in self._files.values():
+                self._warn(path)
+        elif event == "breakpoint":
+            body = {**body, "breakpoint": self._in_own_file(body.get("breakpoint") or {})}
         super().on_event(event, body)

@@ -73,7 +73,6 @@ def place_again(breakpoints: Iterable[Breakpoint], language: Language) -> list[s
             continue
         each.progress.lost = ""
         if was_lost or each.asked_line != before:
-            notes.append(
-                f"{name} is now at {each.location.file or each.location.function}:{each.line}, as the file was edited."
-            )
+            file = each.location.file or (each.file and each.file.name)
+            notes.append(f"{name} is now at {file}:{each.line}, as the file was edited.")
     return notes

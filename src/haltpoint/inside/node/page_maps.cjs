@@ -6,7 +6,7 @@ const { readFileSync, readdirSync } = require("node:fs");
 const { join, sep } = require("node:path");
 const { pathToFileURL } = require("node:url");
 
-const [MAX_FOLDERS, FRESH_MS] = [20000, 1000];
+const [MAX_FOLDERS, FRESH_MS, MINIFIED_LINE] = [20000, 1000, 1500];
 
 function filesByName(root) {
   const [files, folders] = [new Map(), [root]];
@@ -56,7 +56,7 @@ function choose(files, source, text) {
 }
 
 module.exports = (root) => {
-  const [{ parse, stringify }, differing] = [JSON, new Set()];
+  const [{ parse, stringify }, doubts] = [JSON, new Map()];
   let [index, listedAt] = [new Map(), 0];
 
   function find(source, text) {
@@ -69,22 +69,26 @@ module.exports = (root) => {
 
   function lead(map) {
     for (const section of map.sections ?? []) if (section.map) lead(section.map);
+    const isMinified = map.names?.length && map.mappings.length / map.mappings.split(";").length > MINIFIED_LINE;
     map.sources?.forEach((source, position) => {
       if (typeof source !== "string" || `${map.sourceRoot}/${source}`.includes("node_modules")) return;
       const found = find(source, map.sourcesContent?.[position]);
       if (!found) return;
       map.sources[position] = pathToFileURL(found.file).href;
-      differing[found.differs ? "add" : "delete"](found.file);
+      doubts.set(found.file, found.differs ? "differs" : isMinified && "minified");
     });
   }
 
   JSON.parse = function (...given) {
     const parsed = parse(...given);
     if (parsed?.version === 3 && (typeof parsed.mappings === "string" || parsed.sections)) attempt(() => lead(parsed));
+    // Under webpack's `eval`, compiled code with no map has its source's name, and would pass for that file.
+    const script = parsed?.method === "Debugger.scriptParsed" && parsed.params;
+    if (script && !script.sourceMapURL) script.url = script.url.replace(/^webpack:/, "webpack-internal:");
     return parsed;
   };
   JSON.stringify = function (message, ...rest) {
-    const source = message?.event === "loadedSource" && message.body?.source;
-    return stringify(differing.has(source?.path) ? { ...message, body: { ...message.body, differs: true } } : message, ...rest);
+    const doubt = message?.event === "loadedSource" && doubts.get(message.body?.source?.path);
+    return stringify(doubt ? { ...message, body: { ...message.body, doubt } } : message, ...rest);
   };
 };

@@ -17,6 +17,3 @@ class Page(PageCode):
 
     async def prepare(self, target: Target, host: Host) -> Target:
         return target
-
-    def caught_by_runtime(self) -> str | None:
-        return None

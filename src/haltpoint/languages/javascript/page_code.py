@@ -50,5 +50,5 @@ class PageCode(JavaScript):
         seen = f" ({', '.join(names[:3])})" if names else ""
         return (
             f"no script that the page has loaded{seen} has a source map for this file. Build with them "
-            "(Vite: build.sourcemap; webpack: devtool 'source-map'), and check that cwd is this page's project"
+            "(Vite: build.sourcemap; webpack: devtool 'source-map'), and check that cwd is the page's project"
         )
