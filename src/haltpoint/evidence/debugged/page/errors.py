@@ -121,9 +121,9 @@ class Errors:
     async def note_throw(self, realm: Realm, reader: Reader, stop: Stop) -> None:
         began = time.monotonic()
         stack, _ = await reader.debuggee.stack(stop.thread_id, _STACK_FRAMES)
-        stack = [each for each in stack if not _is_ours(each)]
         await realm.tools.send("Runtime.getIsolateId")  # The account of this stop comes before the answer.
         thrown = realm.pause.get("data") or {}
+        stack = [each for each in stack[: _callers(realm.pause)] if not _is_ours(each)]
         if place := [(each.file, each.line) for each in stack if not reader.language.is_library(each)][:1]:
             identity, *_ = await realm.identify(thrown)
             kind = (*place, thrown.get("uncaught"))
@@ -188,6 +188,14 @@ def _distinct(reports: list[Report]) -> list[Finding]:
         ):
             found.setdefault((each.stack.title, *place), each.finding())
     return list(found.values())
+
+
+def _callers(pause: Body) -> int:
+    """How many frames led to a stop. Beyond them, a framework may list where its components were made."""
+    count, earlier = len(pause.get("callFrames") or range(_STACK_FRAMES)), pause.get("asyncStackTrace")
+    while earlier and re.match(r"await|Promise|async|set[TI]", earlier.get("description", "")):
+        count, earlier = count + len(earlier["callFrames"]), earlier.get("parent")
+    return count
 
 
 def _is_ours(frame: StackFrame) -> bool:
