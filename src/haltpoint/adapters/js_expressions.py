@@ -64,7 +64,8 @@ def _holders(module: str, count: int) -> list[str]:
         camel = re.sub(r"_(\w)", lambda found: found[1].upper(), word)
         names += [f"import_{word}", f"import_{word}2", f"{word}_1", f"{word}_2", f"_{camel}", f"_{camel}2"]
     whole = re.sub(r"\W+", "_", module)
-    names += [f"{whole}__WEBPACK_IMPORTED_MODULE_{number}__" for number in range(count)]
+    # A compiler may have added imports of its own, as for JSX.
+    names += [f"{whole}__WEBPACK_IMPORTED_MODULE_{number}__" for number in range(count + 8)]
     return list(filter(str.isidentifier, names))
 
 
