@@ -39,9 +39,9 @@ _VICTIMS = {
 }
 """A pattern for each one's command line."""
 _ACCOUNTS = {
-    "browser": r"browser.* (killed|crashed|closed|gone|ended)",
-    "renderer": r"page.* crashed",
-    "adapter": r"js-debug",
+    "browser": "its browser has ended",
+    "renderer": "the page crashed",
+    "adapter": "js-debug died",
 }
 """What the reply must say of each death."""
 
@@ -116,7 +116,8 @@ async def run_on_page(case: PageCase, folder: Path, seed: int, limits: Limits) -
         target: dict[str, Any] = {"url": site.url, "cwd": str(_PAGE.source.parent)}
         outsider = None
         if case.mode == "attached":
-            outsider, target["port"] = await stack.enter_async_context(_outside(browser, site, folder))
+            outsider, port = await stack.enter_async_context(_outside(browser, site, folder))
+            target["connect"] = f"127.0.0.1:{port}"
         server = await stack.enter_async_context(Server(folder))
         trial = _PageTrial(case, limits, server, site, outsider)
         await trial.run(target, random.Random(f"{seed}/{case.name}"))
@@ -189,8 +190,8 @@ class _PageTrial:
             answers.append(await self._call("continue"))
             is_early = (self.case.state, self.case.victim) == ("starting", "renderer")
             has_recovered = is_early and answers[-1].state == "stopped"
-        said = " ".join(str({**(each.data or {}), "snapshot": _news(each)}) for each in answers)
-        is_told = re.search(_ACCOUNTS[self.case.victim], said) or self.case.state == "starting"
+        said = " ".join(str(each.data) for each in answers)
+        is_told = _ACCOUNTS[self.case.victim] in said or self.case.state == "starting"
         is_over = answers[-1].state == "terminated" and answers[-1].snapshot.get("exit_code") != 0
         if self.outcome.landed and not (has_recovered or (is_over and is_told)):
             self.outcome.fail("account", str(answers[-1]))
@@ -212,8 +213,3 @@ class _PageTrial:
         if not await until(lambda: not left(), self.limits.left):
             self.outcome.fail("left", "; ".join(left()))
         self.outcome.cleared = time.monotonic() - began
-
-
-def _news(answer: Answer) -> dict[str, Any]:
-    """A snapshot without the fields that name the adapter whatever has happened."""
-    return {key: value for key, value in answer.snapshot.items() if key != "adapter"}

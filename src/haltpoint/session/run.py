@@ -11,6 +11,7 @@ from pathlib import Path
 
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
+from haltpoint.core.blind_spots import BlindSpot
 from haltpoint.core.errors import AdapterFailed, AdapterMissing, HaltpointError, NotSupported
 from haltpoint.core.target import Launch, is_kernel, is_page, local_process
 from haltpoint.core.waiting import first_of
@@ -21,7 +22,7 @@ from haltpoint.plan import Plan
 from haltpoint.process.breakpoint_removal import remove_breakpoints
 from haltpoint.process.exits import unnoticed_exit
 from haltpoint.process.running import is_frozen
-from haltpoint.session import unbound, unwatched
+from haltpoint.session import page_ends, unbound, unwatched
 from haltpoint.session.breakpoints import FUNCTIONS, Group
 from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.resources import RunResources
@@ -63,6 +64,8 @@ class Run:
         self.main: Debuggee | None = None
         """The process that stands for the program itself."""
         self.exit_code: int | None = None
+        self.ending = ""
+        """How a page ended by itself."""
         self.failure: HaltpointError | None = None
         self._id = ""
         self._on_stop, self._on_end = on_stop, on_end
@@ -278,6 +281,9 @@ class Run:
 
     def on_initialized(self, debuggee: Debuggee) -> None:
         """Tells the orphan guard how to leave an attached program unharmed, should we be unable to."""
+        if debuggee is self.main and is_page(self.plan.target):
+            on_crash = functools.partial(self._end_page, page_ends.CRASHED)
+            self.resources.background(page_ends.notice_crash(debuggee.connection, on_crash))
         for each in self.debuggees:
             client, process = each.connection.client, each.connection.process
             if not self._is_launched and process and not client.closed:
@@ -299,12 +305,22 @@ class Run:
             self._note_detached(debuggee)
         self._debuggees_changed.set()
         if problem and is_root and self.started and self.exit_code is None:
-            self.end(failure=AdapterFailed(f"{debuggee.adapter.name} died. {problem}"))
+            # "browser died" would blame the wrong process.
+            name = debuggee.adapter.stands_in_for if is_page(self.plan.target) else debuggee.adapter.name
+            self.end(failure=AdapterFailed(f"{name} died. {problem}"))
+        elif not problem and debuggee is self.main and self.started and is_page(self.plan.target):
+            self._end_page(page_ends.CLOSED)
         elif not debuggee.connection.in_program and is_going_on:
             self.resources.background(self._disconnect(debuggee, None, _DISCONNECT_SECONDS))
         self.shared.updates.changed()
 
     # Ending
+
+    def _end_page(self, how: str) -> None:
+        if self.lifecycle.is_in(RunState.STARTING, RunState.RUNNING):
+            self.ending = how
+            self.resources.blind_spots.add(BlindSpot("end", how))
+            self.end()
 
     def end(
         self, *, terminate: bool | None = None, graceful: bool = False, failure: HaltpointError | None = None

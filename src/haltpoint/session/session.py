@@ -160,7 +160,8 @@ class Session:
         if self.run.failure:
             return str(self.run.failure).partition("\n")[0][:300].rstrip(".")
         code = self.run.exit_code
-        return self.ending or ("exit code unknown" if code is None else describe_exit(code))
+        told = self.ending or self.run.ending
+        return told or ("exit code unknown" if code is None else describe_exit(code))
 
     def show_path(self, path: Path | str) -> str:
         return self.sources.show_path(path)
