@@ -61,7 +61,7 @@ class JsConnection(Connection):
             await self.do_setExceptionBreakpoints({})
         file = arguments["source"].get("path")
         asked = [
-            {**each, "condition": _unrenamed(each["condition"], file)}
+            {**each, "condition": unrenamed(each["condition"], file)}
             if each.get("condition") and RECORDER not in each["condition"]
             else each
             for each in arguments.get("breakpoints") or ()
@@ -130,7 +130,7 @@ class JsConnection(Connection):
         self._changed |= bool(re.search(r"[^=!<>]=[^=>]|\+\+|--|\w\(", arguments["expression"]))
         file = self._frame_files.get(arguments.get("frameId", -1))
         plain = without_await(arguments["expression"])
-        spelled = _unrenamed(arguments["expression"], file)
+        spelled = unrenamed(arguments["expression"], file)
         try:
             return await self._evaluate(arguments, spelled)
         except Refused as refusal:
@@ -224,7 +224,7 @@ class JsConnection(Connection):
             self.emit(event, body)
 
 
-def _unrenamed(expression: str, file: str | None) -> str:
+def unrenamed(expression: str, file: str | None) -> str:
     """js-debug 1.112 renames a default import to `default`, so imports are hidden from it in `eval`."""
     spelled = with_imports(expression, file)
     code = without_await(spelled)

@@ -4,6 +4,7 @@ A line of the file is JSON: the site's number, the outcome of `when`, and for a 
 and each value. An outcome is a boolean or an error's text; a value is a type and a text, or an error's text.
 """
 
+import asyncio
 import contextlib
 import json
 import os
@@ -12,18 +13,22 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from haltpoint.core.errors import NotSupported
+from haltpoint.core.errors import HaltpointError, NotSupported
 from haltpoint.core.frames import StackFrame
 from haltpoint.core.target import is_served
 from haltpoint.dap.client import Refused
+from haltpoint.dap.devtools import DevTools
+from haltpoint.dap.types import Body
 from haltpoint.evidence.debugged import hits
 from haltpoint.inside.probe.summary import Raised
 from haltpoint.languages.rules.values import HitRecorder
+from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.reading import Reader
 from haltpoint.session.session import Session
 
 # The debugger may read a pass twice, so calls and assignments stay with the server.
 _HAS_EFFECT = re.compile(r"(?<!\bsizeof)(?<=\w)\s*\(|\+\+|--|(?<![=!<>])=(?!=)|<<=|>>=")
+_FLUSH_SECONDS = 1.0
 
 
 class HitFile:
@@ -40,6 +45,10 @@ class HitFile:
                 self._rows.seek(-len(line), 1)
                 return
             yield json.loads(line.decode("utf-8", "replace"))
+
+    async def flush(self) -> bool:
+        """Waits for the rows that are on their way to the file. False if some may be missing."""
+        return True
 
     def skip(self) -> int:
         """Gives up on the unread rows, and counts them."""
@@ -69,10 +78,51 @@ class InProgram(HitFile):
         except Refused:
             return None
 
-    def condition(self, site: int, when: str | None, expect: str | None, expressions: Sequence[str]) -> str:
-        codes = [when or "true", expect or "true", *expressions]
+    def condition(
+        self, site: int, file: str | None, tests: Sequence[str | None], expressions: Sequence[str]
+    ) -> str:
+        """`tests` are when and expect."""
+        codes = [self._code.spelled(each or "true", file) for each in (*tests, *expressions)]
         listed = ", ".join(self._code.deferred.replace("CODE", each) for each in codes)
         return self._code.call.replace("ARGUMENTS", f"{site}, {listed}")
+
+
+class InPage(InProgram):
+    """A page has no files, so it sends each row through the DevTools protocol, without waiting."""
+
+    def __init__(self, file: Path, code: HitRecorder) -> None:
+        super().__init__(file, code)
+        self._received = file.open("ab", buffering=0)
+        self._channels: dict[Debuggee, DevTools] = {}
+
+    async def install(self, reader: Reader, frame: StackFrame) -> bool | None:
+        if reader.debuggee not in self._channels:
+            tools = await reader.connection.open_devtools(["Runtime.bindingCalled"])
+            if tools is None:
+                return None
+            tools.on_event = self._receive
+            await tools.send("Runtime.addBinding", name=self._code.binding)
+            self._channels[reader.debuggee] = tools
+        return await super().install(reader, frame)
+
+    def _receive(self, event: str, body: Body) -> None:
+        if body.get("name") == self._code.binding and not self._received.closed:
+            self._received.write(body["payload"].encode("utf-8", "replace"))
+
+    async def flush(self) -> bool:
+        """An answer comes after the events that were sent before it."""
+        try:
+            async with asyncio.timeout(_FLUSH_SECONDS):
+                for tools in [tools for each, tools in self._channels.items() if not each.finished]:
+                    with contextlib.suppress(HaltpointError):
+                        await tools.send("Runtime.getIsolateId")
+        except TimeoutError:
+            return False
+        return True
+
+    def close(self) -> None:
+        super().close()
+        self._received.close()
 
 
 class InDebugger(HitFile):
@@ -100,7 +150,7 @@ def recorder_for(session: Session) -> InProgram | InDebugger | None:
     if plan.is_remote:
         return None
     if (code := plan.language.values.hit_recorder) and not is_served(plan.target):
-        return InProgram(session.run.resources.scratch() / "hits.jsonl", code)
+        return (InPage if code.binding else InProgram)(session.run.resources.scratch() / "hits.jsonl", code)
     if plan.adapter.connection_type.records_passes:
         return InDebugger(session.run.resources.scratch() / "hits.jsonl")
     return None

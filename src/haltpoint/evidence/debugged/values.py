@@ -156,6 +156,8 @@ class _Trace:
                 if is_here and await self._pass(traced, reader, stack[0]) and not self._has_failed:
                     self._has_failed = True
                     traced.site.first_failure = await _failure(traced, reader, stop.thread_id)
+        if self.recorder and not await self.recorder.flush():
+            self._run.evidence.unseen.add(BlindSpot("end", "the last passes may not have been read"))
 
     async def _pass(self, traced: _SiteTrace, reader: Reader, frame: StackFrame) -> bool:
         """True if `expect` fails here."""
@@ -182,13 +184,15 @@ class _Trace:
         failed: bool | Raised = True
         if is_first or lacked:
             number = self.sites.index(traced)
-            condition = recorder.condition(number, traced.filter.condition, traced.expect, traced.expressions)
+            tests = (traced.filter.condition, traced.expect)
+            condition = recorder.condition(number, frame.file, tests, traced.expressions)
             failed = await hits.holds(reader, frame, condition)
             if isinstance(failed, Raised):  # One of the expressions cannot be parsed.
                 return await traced.visit(reader, frame)
             if is_first:
                 traced.condition = condition
                 await hits.set_condition(reader.session, traced.places, condition)
+        await recorder.flush()
         await self._drain()
         return bool(failed)
 

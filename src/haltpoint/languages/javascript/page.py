@@ -4,9 +4,11 @@ from haltpoint.adapters import browsers
 from haltpoint.adapters.host import Host
 from haltpoint.core.target import Target
 from haltpoint.languages.javascript.page_code import PageCode
+from haltpoint.languages.javascript.values import PageValues
 
 
 class Page(PageCode):
+    values = PageValues()
     title = "A page in a browser"
     adapters = ("browser",)
     runtimes = ("chrom", "google chrome", "headless_shell", "msedge", "microsoft edge")  # type: ignore[assignment]

@@ -5,7 +5,7 @@ import json
 import pathlib
 import re
 
-from haltpoint.adapters.js_connection import RECORDER
+from haltpoint.adapters.js_connection import RECORDER, unrenamed
 from haltpoint.core.frames import StackFrame, Variable
 from haltpoint.dap.client import Refused
 from haltpoint.inside.boot import FOLDER as INSIDE
@@ -24,11 +24,19 @@ _PROPERTY = (
     "if(d?.get&&!/native code/.test(d.get))throw 0;if(d)break}}return o[k]}})({},{})"
 )
 _DESCRIBING = pathlib.Path(INSIDE, "node", "values.cjs").read_text(encoding="utf-8")
-_RECORDER = HitRecorder(
-    """((key) => {
+_PAGE_UTIL = pathlib.Path(INSIDE, "node", "page_util.cjs").read_text(encoding="utf-8")
+_BINDING = "__haltpointHit"
+_IN_NODE = """const load = (name) => process.getBuiltinModule?.(name) ?? process.mainModule.require(name);
+  const {openSync, writeSync} = load('fs'), file = openSync(PATH, 'a');
+  const write = (line) => writeSync(file, line);"""
+_IN_PAGE = f"""const write = globalThis.{_BINDING}, util = {{}}, load = () => util.exports;
+  if (!write) throw new Error('no binding');
+  delete globalThis.{_BINDING};
+  ((module) => {{{_PAGE_UTIL}}})(util);"""
+_INSTALL = """((key) => {
   if (globalThis[key]) return 0;
-  const load = (name) => process.getBuiltinModule?.(name) ?? process.mainModule.require(name);
-  const {openSync, writeSync} = load('fs'), file = openSync(PATH, 'a'), module = {};
+  PLATFORM
+  const module = {};
   ((require) => {DESCRIBING})(load);
   const {counted, errorText, preview} = module.exports;
   const attempt = (read) => { try { return read(); } catch (e) { return errorText(e).slice(0, 200); } };
@@ -40,13 +48,13 @@ _RECORDER = HitRecorder(
   Object.defineProperty(globalThis, key, {value(site, when, expect, ...values) {
     const row = [site, attempt(() => !!when())];
     if (row[1] === true) row.push(attempt(() => !!expect()), ...values.map((v) => attempt(() => show(v()))));
-    writeSync(file, JSON.stringify(row) + '\\n');
+    write(JSON.stringify(row) + '\\n');
     return row[1] === true && row[2] !== true && !failed && (failed = true);
   }});
   return 1;
-})(Symbol.for('haltpoint'))""".replace("DESCRIBING", _DESCRIBING),
-    f"({RECORDER}?.(ARGUMENTS) ?? true)",
-    "() => (CODE\n)",
+})(Symbol.for('haltpoint'))""".replace("DESCRIBING", _DESCRIBING)
+_RECORDER = HitRecorder(
+    _INSTALL.replace("PLATFORM", _IN_NODE), f"({RECORDER}?.(ARGUMENTS) ?? true)", "() => (CODE\n)"
 )
 
 
@@ -91,3 +99,12 @@ class Values(ValueRules):
 
     def column_of(self, frame: StackFrame) -> int | None:
         return frame.column
+
+
+class PageValues(Values):
+    # The stopped frame may have a `Map` of its own, or an import that js-debug would rename in our code.
+    hit_recorder = _RECORDER._replace(
+        install=f"(0, eval)({json.dumps(_INSTALL.replace('PLATFORM', _IN_PAGE))})",
+        binding=_BINDING,
+        spelled=unrenamed,
+    )

@@ -1,7 +1,7 @@
 """How a language's values are read and summed up, without running any of the program's code."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from haltpoint.core.frames import StackFrame, Variable
@@ -26,6 +26,10 @@ class HitRecorder(NamedTuple):
     """The condition. ARGUMENTS stands for the site's number and the deferred expressions."""
     deferred: str
     """Wraps an expression, CODE, so that the recorder evaluates it."""
+    binding: str | None = None
+    """Where there are no files: the DevTools binding that is called with each line instead."""
+    spelled: Callable[[str, str | None], str] = lambda code, file: code
+    """An expression of that source file, as the compiled program understands it."""
 
 
 class ValueRules:
