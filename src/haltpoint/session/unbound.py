@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from haltpoint.core.sources import project_files, same_file, source_lines
-from haltpoint.core.target import local_process, relative
+from haltpoint.core.target import is_page, local_process, relative
 from haltpoint.languages import registry
 from haltpoint.languages.base import Language, Unbound
 from haltpoint.plan import Plan
@@ -37,6 +37,8 @@ def explain(breakpoints: Iterable[Breakpoint], plan: Plan, loaded: Collection[st
 def other_copy(file: Path, plan: Plan, loaded: Collection[str] = ()) -> str | None:
     """What to say if the program has loaded another copy of a file, or its environment has one."""
     alike = (Path(each) for each in loaded if Path(each).name == file.name and not same_file(each, file))
+    if is_page(plan.target):  # The others are addresses.
+        alike = (each for each in alike if each.is_file())
     if copy := next((each for each in alike if _is_copy(each, file)), None):
         return f"it loaded {relative(copy, plan.root)}. Break there, or have it load this copy"
     language, runtime = registry.of_file(file), plan.target.runtime
