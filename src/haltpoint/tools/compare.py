@@ -1,7 +1,7 @@
 """The tool that says why a test fails when others pass."""
 
 from haltpoint.core.errors import BadRequest, NotSupported
-from haltpoint.core.target import Launch
+from haltpoint.core.target import Launch, is_page
 from haltpoint.evidence.compare import answer
 from haltpoint.evidence.compare.question import CompareQuestion
 from haltpoint.evidence.compare.results import Comparison
@@ -41,6 +41,10 @@ async def compare(
 ) -> Comparison:
     """Rerun a failing test, and say whether it always fails, depends on order or is flaky, and why."""
     plan = what.plan(call.settings)
+    if is_page(plan.target):
+        raise NotSupported(
+            "compare reruns tests, and takes no page. For a url, call diagnose or trace_values."
+        )
     if not isinstance(plan.target, Launch) or plan.is_remote or plan.target.path_map:
         raise NotSupported("compare reruns tests on this machine. Pass test, command or program.")
     if passing and not (plan.target.test or plan.target.command or plan.runner):

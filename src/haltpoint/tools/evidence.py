@@ -6,7 +6,7 @@ from haltpoint.adapters.registry import is_declared
 from haltpoint.core.errors import BadRequest, NotSupported, OverLimit
 from haltpoint.core.locations import parse_location
 from haltpoint.core.settings import Settings
-from haltpoint.core.target import Attach, Launch, command_of, is_served
+from haltpoint.core.target import Attach, Launch, command_of, is_page, is_served
 from haltpoint.evidence import (
     answers,
     debugged,
@@ -82,6 +82,8 @@ TRACE_CALL = Tool(
 
 def _inquiry(call: Call, plan: Plan, client: str | None) -> Inquiry:
     target = plan.target
+    if client is not None and is_page(target):
+        raise BadRequest("client is for a server that this call starts. To act on a page, pass script.")
     if client is not None and (not isinstance(target, Launch) or target.path_map or plan.is_remote):
         raise NotSupported("client is for a program that this call starts on this machine. Leave it out.")
     extra = max((START_SECONDS if call.has_own_timeout else LONGEST_SECONDS) - call.seconds, 0)

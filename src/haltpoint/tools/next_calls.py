@@ -21,7 +21,7 @@ def after_diagnosis(
     first = next(iter(evidence.findings), None)
     if first and first.kind == "failed test" and not evidence.growth:
         return _compare(what, given, first) if process_id is None else None
-    if not (plan.follows_command or plan.language.profiler()):
+    if evidence.page or not (plan.follows_command or plan.language.profiler()):
         return None
     given |= {name: value for name, value in (("process_id", process_id), ("client", client)) if value}
     if first and first.title.startswith(SLOW):

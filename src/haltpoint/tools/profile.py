@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from haltpoint.core.errors import BadRequest, NotSupported
-from haltpoint.core.target import Attach, Launch, is_served
+from haltpoint.core.target import Attach, Launch, is_page, is_served
 from haltpoint.evidence import serving
 from haltpoint.evidence.profile.results import ProfileResult
 from haltpoint.evidence.questions import START_SECONDS, WRAP_UP_SECONDS, Inquiry
@@ -48,6 +48,8 @@ async def profile(
     from haltpoint.evidence.profile.run import ProfileRun
 
     plan = target.plan(call.settings) if process_id is None else _running(call, target, process_id)
+    if is_page(plan.target):
+        raise NotSupported("profile cannot watch a page. For a url, diagnose shows a busy loop.")
     if plan.is_remote or is_served(plan.target) or not isinstance(plan.target, Launch | Attach):
         raise NotSupported("profile watches programs on this machine. Pass command, program or process_id.")
     if client is not None and not isinstance(plan.target, Launch):

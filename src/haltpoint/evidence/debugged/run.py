@@ -264,7 +264,6 @@ class WatchedRun:
             self.page.add_to(evidence, self._hang)
             evidence.notes += [*session.updates.notes]
             evidence.notes += self._clock.advice(evidence.findings) if evidence.timed_out else []
-            evidence.output = printed.as_output(printed.shortened(text, plan.language, lambda file: False))
             return
         fatal = failures.not_survived(self.incidents, plan.language, evidence.exit_code, text)
         evidence.timed_out = not (has_ended or self._wants_input or any(each.ends_run for each in fatal))

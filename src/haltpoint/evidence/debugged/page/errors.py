@@ -32,10 +32,11 @@ WATCH = "globalThis[Symbol.for('haltpoint.page')]"
 """What `inside/page/watch.js` defines."""
 OURS = "haltpoint:"
 SCRIPT = f"{OURS}script"
-_READING_SECONDS = 4.0
-"""How long caught errors may hold the page up, in all."""
+_MAX_STOPS, _READING_SECONDS = 60, 2.5
+"""How often and how long caught errors may hold the page up, in all."""
 _READS_OF_A_PLACE, _MAX_REPORTS, _STACK_FRAMES, _MAX_CAUSES = 12, 40, 40, 3
 _PRINTED_FRAME = re.compile(r"(?m)^ +at (?:async )?(?:(.*) \()?(\S+?):(\d+):(\d+)\)?$")
+_STACK_LINE = re.compile(r"(?m)^ {4}(?:--- .* ---|at .*:\d+:\d+\)?(?: \{stack: .*)?)\n")
 _IDENTIFY = (
     "function () { const ids = [];"
     f" for (let e = this; Object(e) === e && ids.length <= {_MAX_CAUSES};"
@@ -86,12 +87,13 @@ class Errors:
         self.reports: list[Report] = []
         self.logged: list[Report] = []
         self.console_errors = 0
+        self.last_throw = 0.0
         self.has_skipped = False
         """Some throws were passed over unread."""
         self._session = session
         self._throws: dict[object, Stack] = {}
         self._reads: Counter[object] = Counter()
-        self._spent = 0.0
+        self._stops, self._spent, self._is_sparing = 0, 0.0, False
 
     def on_event(self, realm: Realm, event: str, body: Body) -> None:
         if event == "Debugger.paused":
@@ -135,14 +137,19 @@ class Errors:
                 else:
                     self.has_skipped = True
         self._spent += time.monotonic() - began
-        if self._spent > _READING_SECONDS and self._throws_outnumber_reads():
-            self.has_skipped = True
+        self._stops, self.last_throw = self._stops + 1, time.monotonic()
+        is_slow = self._spent > _READING_SECONDS and self._stops > _READS_OF_A_PLACE
+        if (is_slow or self._stops > _MAX_STOPS) and "all" in self._session.breakpoints.filters:
+            self.has_skipped = self._is_sparing = True
             await self._session.change_filters({"uncaught": None})
 
-    def _throws_outnumber_reads(self) -> bool:
-        """On a slow machine, a few throws may use up the time."""
-        self._reads["all"] += 1
-        return self._reads["all"] > _READS_OF_A_PLACE and "all" in self._session.breakpoints.filters
+    async def renew(self) -> None:
+        """What was thrown during the load must not use up the allowance for the script."""
+        self._stops, self._spent = 0, 0.0
+        self._reads.clear()
+        if self._is_sparing:
+            self._is_sparing = False
+            await self._session.change_filters({"all": None, "uncaught": None})
 
     async def explain(self, report: Report) -> None:
         """Gives it the frames of its throw, or else those that the error itself names."""
@@ -176,6 +183,15 @@ class Errors:
         """The errors that were only logged, and have frames of the user's."""
         reported = {each.stack.title for each in self.reports}
         return _distinct([e for e in self.logged if e.stack.frames and e.stack.title not in reported])
+
+
+def without_stacks(output: str, findings: list[Finding]) -> str:
+    """The console, less its stacks, and the uncaught errors that the findings give."""
+
+    def unless_given(line: re.Match[str]) -> str:
+        return "" if any(line[1][-40:] in each.title for each in findings) else line[0]
+
+    return re.sub(r"(?m)^Uncaught \S+ (.*)\n", unless_given, _STACK_LINE.sub("", output))
 
 
 def _distinct(reports: list[Report]) -> list[Finding]:
@@ -236,8 +252,9 @@ async def _mapped(debuggee: Debuggee, places: list[tuple[str, str, int, int]]) -
     for name, url, line, column in places:
         if found := await debuggee.connection.original_place(url, line, column):
             frame = StackFrame(id=0, thread_id=0, name=name or "<anonymous>", file=found[0], line=found[1])
-            if not debuggee.language.is_library(frame) and (named := frames.named(frame)) not in shown:
-                shown.append(named)
+            is_repeat = any((each.file, each.line) == found for each in shown)
+            if not (is_repeat or debuggee.language.is_library(frame)):
+                shown.append(frames.named(frame))
     for top in shown[:1]:
         top.locals = []
     return shown or [Frame(name or "<anonymous>", url, line + 1) for name, url, line, _ in places[:1]]

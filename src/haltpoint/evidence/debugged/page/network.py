@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from haltpoint.dap.types import Body
 from haltpoint.evidence.findings import Finding
 from haltpoint.evidence.results import FailedRequest, Frame
+from haltpoint.inside.masking import MASK, is_secret, may_hold_secret, remember
 
 EVENTS = tuple(
     f"Network.{each}"
@@ -26,6 +27,7 @@ EVENTS = tuple(
 _CODE = ("Document", "Script")
 _ENDLESS = ("EventSource", "Media", "Ping", "WebSocket")
 _URL_CHARS = 2000
+_SIGNED = re.compile(r"(?i)key|code|sig|jwt|auth|.*signature")
 
 
 @dataclass
@@ -42,7 +44,8 @@ class Request:
 
 
 class Network:
-    def __init__(self) -> None:
+    def __init__(self, redact: bool) -> None:
+        self._shown = _masked if redact else str
         self.begun = 0
         self.code_begun = 0
         """How many of them were for documents and scripts."""
@@ -74,11 +77,13 @@ class Network:
             sent, kind = body["request"], body.get("type", "Other")
             is_icon = kind == "Other" and re.search(r"(?i)icon|\.(ico|png|svg)$", urlsplit(sent["url"]).path)
             if sent["url"].startswith("http") and not is_icon and kind != "Preflight":
-                self._open[key] = Request(sent["method"], sent["url"], kind, body.get("loaderId"))
+                self._open[key] = Request(
+                    sent["method"], self._shown(sent["url"]), kind, body.get("loaderId")
+                )
                 self.begun += 1
                 self.code_begun += kind in _CODE
         elif name == "webSocketCreated":
-            self._open[key] = Request("WebSocket", body["url"], "WebSocket")
+            self._open[key] = Request("WebSocket", self._shown(body["url"]), "WebSocket")
         elif request is None:
             return
         elif name == "responseReceived":
@@ -102,6 +107,20 @@ class Network:
             self._failed[request.method, request.url[:_URL_CHARS], why] += 1
             if request.type in _CODE and self.lost_code is None:
                 self.lost_code = f"{request}: {why}"
+
+
+def _masked(url: str) -> str:
+    """A query holds no code, so the name of a parameter is enough to tell a secret."""
+
+    def cover(parameter: re.Match[str]) -> str:
+        name, value = parameter[1], parameter[2]
+        if not (may_hold_secret(name) or _SIGNED.fullmatch(name)):
+            return parameter[0]
+        if is_secret(name, value):
+            remember(value)
+        return f"{name}={MASK}"
+
+    return re.sub(r"(?<=[?&#;])([^=&#;?]{1,100})=([^&#]+)", cover, url)
 
 
 def _compile_error(message: str) -> Finding | None:

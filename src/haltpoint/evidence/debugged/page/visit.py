@@ -10,6 +10,7 @@ from haltpoint.core.errors import BadRequest, HaltpointError
 from haltpoint.core.waiting import first_of
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
+from haltpoint.evidence import printed
 from haltpoint.evidence.debugged import live, sampling, threads
 from haltpoint.evidence.debugged.page import errors, network
 from haltpoint.evidence.debugged.page.errors import SCRIPT, WATCH, Errors, Realm, Report
@@ -35,10 +36,9 @@ def _not_loaded(url: str, error: str) -> BadRequest:
 class PageVisit:
     def __init__(self, session: Session, url: str, script: str | None) -> None:
         self.is_done = False
-        self.has_loaded = False
         self._session, self._url, self._script = session, url, script
         self._realms: list[Realm] = []
-        self._errors, self._network = Errors(session), network.Network()
+        self._errors, self._network = Errors(session), network.Network(session.settings.redact_secrets)
         self._changed = asyncio.Event()
         self._has_navigated = self._has_crashed = False
         self._stage = "loading"
@@ -98,9 +98,9 @@ class PageVisit:
             while not self._has_navigated:
                 await self._next_change()
             await self._settle()
-            self.has_loaded = True
             if self._script:
                 self._stage = "running script"
+                await self._errors.renew()
                 await self._run_script()
                 self._stage = "settling after script"
                 await self._settle()
@@ -174,8 +174,8 @@ class PageVisit:
                 if finding := await sampling.sample(reader, await threads.survey(reader)):
                     finding.title += " (in a worker)" if realm.is_worker else ""
                 return finding
-        if session.state == "stopped":
-            return Finding("unfinished", f"time ran out while the page was {self._stage}")
+        if session.state == "stopped" or time.monotonic() - self._errors.last_throw < 2 * _ANSWER_SECONDS:
+            return Finding("unfinished", f"time ran out while the page was {self._stage}, slowed by stops")
         waits = ", ".join(map(str, self._network.pending()[:3]))
         return Finding(
             "blocked", f"the page was still {self._stage}" + (waits and f", with no answer to {waits}")
@@ -196,6 +196,8 @@ class PageVisit:
             wait,
         ]
         evidence.findings = [each for each in ordered if each]
+        console = evidence.output.tail(printed.READ_CHARS)[1]
+        evidence.output = printed.as_output(errors.without_stacks(console, thrown))
         did = "loaded, ran script" if self._script else "loaded"
         evidence.page = PageFacts(
             f"the page {did} and {'kept busy' if self._is_restless else 'settled'}",
