@@ -73,6 +73,11 @@ class Result(Record):
         return ()
 
     @property
+    def unmasked_keys(self) -> tuple[str, ...]:
+        """Those that hold a secret of our own making, which the caller has asked for."""
+        return ()
+
+    @property
     def shows_fault(self) -> bool:
         """Whether it is evidence that the program went wrong."""
         return False

@@ -60,6 +60,8 @@ class Breakpoint:
     """Removed at the next stop."""
     trap: FailureTrap | Literal["entry", "reload"] | None = None
     """Set if the language or the test runner asked for it, and not the caller."""
+    editor: int = 0
+    """Tells which editor set it, in a shared session. 0 if the caller did."""
     progress: Progress = field(default_factory=Progress)
 
     @property
@@ -73,7 +75,15 @@ class Breakpoint:
     @property
     def key(self) -> tuple[object, ...]:
         place = (self.file, self.asked_line, self.location.function, self.data_id, self.access_type)
-        return *place, self.condition, self.hit_condition, self.log_message, self.temporary, self.trap
+        return (
+            *place,
+            self.condition,
+            self.hit_condition,
+            self.log_message,
+            self.temporary,
+            self.trap,
+            self.editor,
+        )
 
     def why_not_fired(self, claims: Claims) -> str:
         progress = self.progress
@@ -123,7 +133,7 @@ class Breakpoint:
             moved_from=self.asked_line if self.asked_line != self.line else None,
             verified=progress.verified and not progress.lost,
             hits=None if is_uncounted else progress.hits,
-            message=why or None,
+            message="; ".join(filter(None, ("set by the editor" if self.editor else "", why))) or None,
         )
 
 

@@ -74,15 +74,9 @@ async def step(
     for other in debuggee.also_stopped:
         session.note(f"Thread {other.thread_id} had also stopped ({other.reason}), and has moved on.")
     for done in range(1, count + 1):
-        frames, _ = await debuggee.stack(
-            arguments["threadId"], ALL_FRAMES if debuggee.binding.emulates else 2
-        )
-        anywhere = into_libraries or by_instruction or not frames or debuggee.language.is_library(frames[0])
-        depth = len(frames) if debuggee.binding.emulates else None
+        planned = await plan_step(debuggee, command, arguments, into_libraries or by_instruction)
         await _take_turn(session, debuggee, stop, "step")
-        await debuggee.resume(
-            command, arguments, Step(command, arguments, anywhere, Position.of(frames), depth)
-        )
+        await debuggee.resume(command, arguments, planned)
         await session.wait(deadline, stepping=debuggee)
         stop = debuggee.stop
         on_course = session.focus is debuggee and stop and stop.reason == "step"
@@ -90,6 +84,14 @@ async def step(
             session.note(f"Took {done} of {count} steps.")
             break
     return None
+
+
+async def plan_step(debuggee: Debuggee, command: str, arguments: Body, into_libraries: bool) -> Step:
+    """A step from where the thread in `arguments` stands."""
+    frames, _ = await debuggee.stack(arguments["threadId"], ALL_FRAMES if debuggee.binding.emulates else 2)
+    anywhere = into_libraries or not frames or debuggee.language.is_library(frames[0])
+    depth = len(frames) if debuggee.binding.emulates else None
+    return Step(command, arguments, anywhere, Position.of(frames), depth)
 
 
 async def pause(session: Session, deadline: float, debuggee: Debuggee) -> None:
@@ -107,6 +109,8 @@ async def jump(session: Session, deadline: float, command: str, arguments: Body)
     """Sends `goto` or `restartFrame`, which end in a new stop."""
     session.require_process("jump")
     debuggee = session.halted("jump")
+    if _has_unseen_stop(session):
+        return
     await _take_turn(session, debuggee, debuggee.stop, "jump")
     await debuggee.resume(command, arguments)
     await session.wait(deadline, stepping=debuggee)
@@ -157,7 +161,8 @@ def _has_unseen_stop(session: Session) -> bool:
     debuggee = session.focus
     if debuggee is None or debuggee.stop is None or debuggee.stop.seen:
         return False
-    session.note("It stopped here after the last reply, so it was not moved. Call again to go on.")
+    what = "The editor may have changed values" if debuggee.stop.is_edited else "It stopped here"
+    session.note(f"{what} after the last reply, so it was not moved. Call again to go on.")
     return True
 
 

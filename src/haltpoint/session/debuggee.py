@@ -262,8 +262,8 @@ class Debuggee:
         self.view.thread_id = self.stop.thread_id
         self._owner.on_stop(self)
 
-    async def stack(self, thread_id: int, levels: int = TOP_FRAMES) -> Stack:
-        """At least the top `levels` frames of a thread."""
+    async def stack(self, thread_id: int, levels: int = TOP_FRAMES, keep: bool = True) -> Stack:
+        """At least the top `levels` frames of a thread. Without `keep`, the view stays as it is."""
         view = self.view
         known = view.stacks.get(thread_id)
         if known is None or (len(known.frames) < levels and known.total != len(known.frames)):
@@ -277,7 +277,9 @@ class Debuggee:
                     frames.append(frame := read_frame(each, thread_id))
                     frame.file = frame.file and self.paths.here(frame.file)
             total = len(frames) if len(received) != levels else body.get("totalFrames")
-            known = view.stacks[thread_id] = Stack(frames, total)
+            known = Stack(frames, total)
+            if keep:
+                view.stacks[thread_id] = known
         return known
 
     def register_source(self, source: Body) -> Body:
@@ -296,6 +298,7 @@ class Debuggee:
     def _moved(self) -> None:
         self._resumes += 1
         self.stop, self.view, self.also_stopped, self._held = None, View(), deque(), []
+        self.shared.updates.tell_watchers()
 
     def _on_event(self, event: str, body: Body) -> None:
         note = self.shared.updates.note
@@ -315,6 +318,7 @@ class Debuggee:
             self.shared.output.secrets.add(str(body.get("value", "")))
         elif event == "breakpoint":
             self.binding.on_change(body.get("breakpoint") or {}, is_removed=body.get("reason") == "removed")
+            self.shared.updates.tell_watchers()
         elif event == "initialized" and not self._initialized.done():
             self._initialized.set_result(None)
         elif event == "capabilities":

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections import deque
+from collections.abc import Callable
 
 from haltpoint.core.sanitizers import ReportReader
 from haltpoint.core.waiting import first_of
@@ -27,7 +28,10 @@ class Output:
         self._written = asyncio.Event()
         self.reports = ReportReader()
         """It sees all of the output, also what is no longer kept."""
+        self.watchers: list[Callable[[], None]] = []
+        """Called after each write."""
         self.end = 0
+        self.last_line_start = 0
         self.replayed_end: int | None = None
         """In a recording, the offset up to which the program had printed at the current moment."""
         self.shown = 0
@@ -44,7 +48,11 @@ class Output:
         else:
             self._chunks.append(text)
         self.reports.feed(text)
+        if (newline := text.rfind("\n")) >= 0:
+            self.last_line_start = self.end + newline + 1
         self.end += len(text)
+        for watcher in self.watchers:
+            watcher()
         self._written.set()
         self._kept += len(text)
         while self._kept - len(self._chunks[0]) >= self._limit:

@@ -40,9 +40,9 @@ class Reader:
         with self._same_stop():
             return await self.debuggee.request(command, **arguments)
 
-    async def stack(self, thread_id: int, levels: int = TOP_FRAMES) -> Stack:
+    async def stack(self, thread_id: int, levels: int = TOP_FRAMES, keep: bool = True) -> Stack:
         with self._same_stop():
-            return await self.debuggee.stack(thread_id, levels)
+            return await self.debuggee.stack(thread_id, levels, keep)
 
     @contextlib.contextmanager
     def _same_stop(self) -> Iterator[None]:

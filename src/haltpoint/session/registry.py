@@ -80,6 +80,8 @@ class Registry:
 
     def forget(self, session: Session) -> None:
         self._sessions.pop(session.id, None)
+        for close in list(session.on_close):
+            close()
 
     async def close(self) -> None:
         """Ends launched programs, and lets attached ones go."""
@@ -89,6 +91,8 @@ class Registry:
             with contextlib.suppress(asyncio.CancelledError):
                 await self._expiry
         await asyncio.gather(*(session.end("the server shut down") for session in self._sessions.values()))
+        for close in [each for session in self._sessions.values() for each in session.on_close]:
+            close()
         self.ledger.flush()
 
     async def _expire(self) -> None:

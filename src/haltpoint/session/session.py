@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -69,6 +69,8 @@ class Session:
         self.shown = Shown()
         self.ending = ""
         """Why the run was ended, unless the program ended by itself."""
+        self.on_close: list[Callable[[], None]] = []
+        """Called when the registry lets go of the session."""
         self.calls = 0
         self.last_used = time.monotonic()
         self._lifecycle = Lifecycle(SessionState.OPEN)
@@ -280,7 +282,9 @@ class Session:
                 kinds = {
                     e: FUNCTIONS if e.file and e.location.function else e.group for e in self.breakpoints
                 }
-                old = [each for each, kind in kinds.items() if kind == replacing and each.id]
+                old = [
+                    each for each, kind in kinds.items() if kind == replacing and each.id and not each.editor
+                ]
                 return await self._change_breakpoints(add, [*remove, *old])
 
         return await self.pending.change(change())

@@ -19,6 +19,10 @@ class Updates:
 
     def __init__(self) -> None:
         self.notes: list[str] = []
+        self.watchers: list[Callable[[], None]] = []
+        """Called at every change, and also at those that end no wait. None may block."""
+        self.edits = 0
+        """How often values may have been changed while the program was stopped."""
         self._changed = asyncio.Event()
 
     def note(self, text: str) -> None:
@@ -30,7 +34,16 @@ class Updates:
         notes, self.notes = self.notes, []
         return notes
 
+    def tell_watchers(self) -> None:
+        for watcher in self.watchers:
+            watcher()
+
+    def edited(self) -> None:
+        self.edits += 1
+        self.tell_watchers()
+
     def changed(self) -> None:
+        self.tell_watchers()
         self._changed.set()
         self._changed = asyncio.Event()
 

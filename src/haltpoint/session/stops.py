@@ -27,6 +27,8 @@ class Stop:
     breakpoints: list[Breakpoint] = field(default_factory=list)
     seen: bool = False
     """The caller has been shown it."""
+    is_edited: bool = False
+    """An editor may have changed values at it."""
 
     @classmethod
     def of_event(cls, body: Body) -> "Stop":

@@ -83,6 +83,7 @@ async def _reply(
             reporter.cancel()
         if call.used:
             call.used.calls -= 1
+            call.used.updates.tell_watchers()  # The call may have changed the focus or the breakpoints.
             call.used.last_used = time.monotonic()
 
 

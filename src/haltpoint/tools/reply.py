@@ -71,6 +71,7 @@ def make_reply(
     budget = settings.max_result_chars
     cutter = _Cutter(whole, rest, as_json, settings.redact_secrets)
     data = cutter.data
+    data |= {key: to_json(whole[key]) for key in result.unmasked_keys}
     for _ in range(_MAX_CUTS):
         if as_json:
             text = _dump(data)

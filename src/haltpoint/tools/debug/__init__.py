@@ -11,6 +11,7 @@ from haltpoint.tools.debug import (  # noqa: F401
     memory,
     machine,
     history,
+    sharing,
     about,
 )
 from haltpoint.tools.debug.tool import DEBUG

@@ -134,6 +134,8 @@ async def evaluate(
         frame = await reader.frame(frame_id)
         with as_bad_request(f"evaluate {expression}"):
             variable = await reader.read_expression(expression, frame, context, hex)
+    if context == "repl":
+        call.session.updates.edited()
     shown, members = reader.describe_value(variable, EVALUATED_CHARS), None
     if variable.reference and reader.connection.is_opaque(shown.value or ""):
         with contextlib.suppress(Refused):
@@ -169,6 +171,7 @@ async def set_variable(
         body = await reader.request(
             "setVariable", variablesReference=parent.reference, name=name, value=value
         )
+    call.session.updates.edited()
     shown = reader.describe_value(read_variable({"value": value, **body}, name), EVALUATED_CHARS)
     return _or_done(Evaluated(name=name, shown=shown))
 
@@ -184,6 +187,7 @@ async def set_expression(
     frame = await reader.frame(frame_id)
     with as_bad_request(f"set {expression}"):
         body = await reader.request("setExpression", expression=expression, value=value, frameId=frame.id)
+    call.session.updates.edited()
     shown = reader.describe_value(read_variable({"value": value, **body}, expression), EVALUATED_CHARS)
     return _or_done(Evaluated(expression=expression, shown=shown))
 
