@@ -24,7 +24,7 @@ from .subjects import SUBJECTS
 from .trial import Limits, Outcome
 
 FLOOD_BYTES = 30_000_000
-"""What the program prints while the editor is frozen: several times what a socket holds."""
+"""The least that the program prints while the editor is frozen."""
 GROWTH_BYTES = 25_000_000
 _COMMANDS = "stackTrace scopes variables evaluate source setBreakpoints setVariable next attach threads"
 _KEYS = "threadId frameId variablesReference expression source breakpoints sourceReference levels name token"
@@ -134,7 +134,7 @@ class _EditorTrial:
                 )
             if in_flight:
                 await in_flight
-            await self._carry_on()
+            await self._carry_on(share["port"])
             async with _joined(share) as another:
                 if not await another.hears("stopped"):
                     outcome.fail("others", "another editor was not shown the stop")
@@ -164,16 +164,19 @@ class _EditorTrial:
             return call
         return None
 
-    async def _carry_on(self) -> None:
+    async def _carry_on(self, port: int) -> None:
         """The agent lets the program run, and must get it back to its breakpoint."""
         self.gate.unlink(missing_ok=True)
         before, deadline = self.server.process.memory_info().rss, time.monotonic() + PATIENCE
         wanted = await self._printed() + FLOOD_BYTES * (self.case.harm == "freeze")
+        # Output is sent to an editor at a bounded rate, so filling its buffers takes many seconds.
+        is_filled = (self.case.state, self.case.harm) == ("running", "freeze")
         await self._call("continue", 0.2)
-        while await self._printed() < wanted and time.monotonic() < deadline:
+        while await self._printed() < wanted or (is_filled and self._sockets(port) != ["LISTEN"]):
+            if time.monotonic() > deadline:
+                self.outcome.fail("deadline", "the output was held up, or the editor was never dropped")
+                break
             await self._call("continue", 0.2)
-        if await self._printed() < wanted:
-            self.outcome.fail("deadline", "the program's output was held up")
         if (growth := self.server.process.memory_info().rss - before) > GROWTH_BYTES:
             self.outcome.fail("server", f"it grew by {growth / 1e6:.0f} MB")
         self.gate.touch()
@@ -190,7 +193,9 @@ class _EditorTrial:
         self.outcome.note(answer, self.limits)
         return answer
 
+    def _sockets(self, port: int) -> list[str]:
+        return [each.status for each in self.server.process.net_connections() if each.laddr[1] == port]
+
     def _left(self, port: int) -> list[str]:
-        server = self.server.process
-        sockets = [f"a socket ({each.status})" for each in server.net_connections() if each.laddr[1] == port]
-        return [*sockets, *(command_of(each)[-60:] for each in self.server.processes() if each != server)]
+        started = [each for each in self.server.processes() if each != self.server.process]
+        return [*self._sockets(port), *(command_of(each)[-60:] for each in started)]
