@@ -92,7 +92,8 @@ class Viewer:
         start, count = number(arguments, "start", 0), number(arguments, "count", 0)
         only = arguments.get("filter") if arguments.get("filter") in ("indexed", "named") else None
         if isinstance(parent, _Rest):
-            parent, start, only = parent.parent, parent.start + start, parent.only
+            start, only = parent.start + start, parent.only
+            parent = parent.parent
         page, total = await reader.read_members(parent, start, min(count or MAX_MEMBERS, MAX_MEMBERS), only)
         listed = [{"name": each.name, **self._value(reader, each, _VALUE_CHARS)} for each in page]
         if not 0 < count <= MAX_MEMBERS and total > start + len(page):
