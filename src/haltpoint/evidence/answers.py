@@ -171,6 +171,8 @@ def call_trace(inquiry: Inquiry, question: CallQuestion, evidence: Evidence) -> 
     matched = [trace for trace in called if trace.matches] or called
     if len(matched) > 1:
         raise BadRequest(f"{question.function} is ambiguous. Pass one of: {_candidates(evidence, matched)}.")
+    if not matched and evidence.why_unwatched:
+        return result(f"{question.function} could not be watched: {evidence.why_unwatched}")
     if not matched:
         verdict = claims.say(Claim.NOT_CALLED, question.function)
         verdict = claims.qualified(verdict if traces else f"{verdict}: {claims.say(Claim.NONE_LOADED)}")
@@ -307,6 +309,8 @@ def _why_missed(evidence: Evidence, site: Site) -> str | None:
     if site.when_error:
         return f"when raised on {site.when_errors or 1} of {site.passes} passes: {site.when_error}"
     claims = evidence.claims
+    if site.is_unwatched:
+        return f"it could not be watched: {site.why_not}"
     if not site.passes:
         return claims.qualified(claims.say(Claim.NOT_REACHED, site.why_not or claims.say(Claim.NOT_RUN)))
     if filtered := site.passes - site.hits:

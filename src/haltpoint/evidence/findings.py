@@ -73,6 +73,8 @@ class Site(Record):
     """The hits, and the passes that `when` turned away."""
     why_not: str | None = None
     """Why it had no pass."""
+    is_unwatched: bool = False
+    """It may have run all the same, in code that has no source map."""
     when_errors: int = 0
     when_error: str | None = None
     values: Sequence[ValueSummary] = ()
@@ -123,6 +125,8 @@ class Evidence:
     """The most important first. The traces report the first too, as the way the run ended."""
     sites: list[Site] = field(default_factory=list)
     traces: list[CallTrace] = field(default_factory=list)
+    why_unwatched: str | None = None
+    """Why no breakpoint bound in the function to trace, which may have been called all the same."""
     notes: list[str] = field(default_factory=list)
     server: str | None = None
     """The state of a server that had no request under way when it was ended."""

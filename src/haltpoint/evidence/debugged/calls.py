@@ -70,11 +70,12 @@ async def trace_call(inquiry: Inquiry, question: CallQuestion) -> Evidence:
     # A file that the program does not hold is only in the same folder.
     absent = {str(each.file) for each in unbound} - {str(e.file) for e in places if e.progress.verified}
     run.evidence.traces = [each for each in traces.values() if each.calls or each.file not in absent]
+    run.evidence.why_unwatched = hits.why_unbound(places) if run.page else None
     return run.evidence
 
 
 async def _step_out(run: WatchedRun) -> None:
-    await control.step(run.session, run.deadline, "stepOut", into_libraries=True)
+    await run.move(control.step(run.session, run.deadline, "stepOut", into_libraries=True))
     debuggee = run.session.focus
     if debuggee and debuggee.stop and debuggee.stop.reason == "step":
         debuggee.stop.seen = True

@@ -97,6 +97,14 @@ class Filter:
         self.errors, self.error = self.errors + 1, self.error or text
 
 
+def why_unbound(breakpoints: Sequence[Breakpoint]) -> str | None:
+    """None if one of them has bound."""
+    states = [each.progress for each in breakpoints]
+    if not states or any(each.verified for each in states):
+        return None
+    return states[0].cause or "no code that was seen to load matches it"
+
+
 async def set_condition(session: Session, breakpoints: Sequence[Breakpoint], condition: str | None) -> None:
     """Gives a condition to those of the breakpoints that are set."""
     live = [each for each in breakpoints if each in list(session.breakpoints)]

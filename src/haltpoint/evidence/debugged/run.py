@@ -5,10 +5,11 @@ import contextlib
 import dataclasses
 import re
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Sequence
 
 from haltpoint.core.errors import AdapterFailed, HaltpointError, Unanswered, WrongState
 from haltpoint.core.target import Launch, local_process
+from haltpoint.core.waiting import first_of
 from haltpoint.dap.client import Disconnected
 from haltpoint.evidence import failed_tests, printed, serving
 from haltpoint.evidence.clock import Clock
@@ -74,7 +75,7 @@ class WatchedRun:
 
     @property
     def is_over(self) -> bool:
-        if self.page and self.page.is_done and not self.session.unseen_stop():
+        if self.page and self.page.is_done and not any(each.stop for each in self.session.run.debuggees):
             return True
         return self.session.state == "terminated" or self._wants_input or time.monotonic() >= self.deadline
 
@@ -169,6 +170,19 @@ class WatchedRun:
                 elif self._visit.is_over():
                     self.deadline, self._last_progress = time.monotonic(), 0.0
         return None
+
+    async def move(self, move: Awaitable[None]) -> None:
+        """Waits for a step's stop, but no longer than the run lasts. A page settles without ending."""
+
+        async def settled() -> None:
+            while not self.is_over:
+                await self.session.next_change(self.deadline - time.monotonic())
+
+        if not self.page:
+            return await move
+        moving = asyncio.ensure_future(move)
+        await first_of(moving, settled())
+        return moving.result() if moving.done() else None
 
     async def _wait_for_page(self, page: PageVisit, until: float) -> None:
         """Moves on whatever has been seen stopped, and waits for a new stop or the end of the visit."""

@@ -61,7 +61,7 @@ class Stepper:
         run, session, thread = self._run, self._session, self._thread
         self._command, began = command, time.monotonic()
         if command == "continue":
-            await control.resume(session, run.deadline)
+            await run.move(control.resume(session, run.deadline))
         else:
             # A step that avoids libraries would run past the end of a call that a library has made.
             is_library = self._language.is_library
@@ -69,7 +69,7 @@ class Stepper:
                 self._rules.is_interpreted and all(map(is_library, self._stack[1:2]))
             )
             anywhere = may_return and not is_library(self._stack[0])
-            await control.step(
+            step = control.step(
                 session,
                 run.deadline,
                 command,
@@ -77,10 +77,11 @@ class Stepper:
                 into_libraries=anywhere,
                 by_instruction=by_instruction,
             )
+            await run.move(step)
         while (found := run.take_stop()) and not self._is_ours(*found):
             if found[1].reason == "exception":
-                await run.note_failure(*found)
-            await control.resume(session, run.deadline)
+                await (run.page.note_throw(*found) if run.page else run.note_failure(*found))
+            await run.move(control.resume(session, run.deadline))
         if found is None:
             raise RunOver
         self._reader, stop = found

@@ -121,6 +121,8 @@ class _SiteTrace:
             bound = next((each for each in self.places if each.progress.verified), first)
             is_uncalled = self._location.function and bound.progress.verified
             site.why_not = claims.say(Claim.NOT_CALLED, "it") if is_uncalled else bound.why_not_fired(claims)
+            if evidence.page and (why := hits.why_unbound(self.places)):
+                site.is_unwatched, site.why_not = True, why
         return site
 
 

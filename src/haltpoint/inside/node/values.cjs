@@ -90,6 +90,13 @@ function preview(value, room = ROOM, outer = [], first = []) {
   }
   const text = builtIn(value);
   if (text) return text;
+  const mark = member(value, "$$typeof");
+  if (typeof mark === "symbol" && /^react\.(transitional\.)?element$/.test(mark.description)) {
+    // Its other fields lead to React's whole tree.
+    const type = member(value, "type");
+    const tag = [type, member(type, "displayName"), member(type, "name")].find((e) => e && typeof e === "string");
+    return `<${tag ?? "…"} ${inner(member(value, "props"), room)}>`;
+  }
   const pair = (key, left) => `${/^[\w$]+$/.test(key) ? key : inspect(key)}: ${property(key, left)}`;
   const own = keys(value);
   const ordered = first.length ? new Set([...first.filter((key) => own.includes(key)), ...own]) : own;
