@@ -16,7 +16,9 @@ program_and_args = click.argument("words", nargs=-1, metavar="[PROGRAM [-- ARGS]
 
 def names_target(arguments: dict[str, Any]) -> bool:
     """Whether flags already say what to run, so that the first positional word is not the program."""
-    return any(arguments.get(name) for name in ("program", "module", "test", "command", "launch_config"))
+    return any(
+        arguments.get(name) for name in ("program", "module", "test", "command", "url", "launch_config")
+    )
 
 
 def take_target(given: Sequence[str], words: list[str], arguments: dict[str, Any]) -> dict[str, Any]:
@@ -29,6 +31,8 @@ def take_target(given: Sequence[str], words: list[str], arguments: dict[str, Any
     holds_test = arguments.get("test") and not arguments.get("program") and not all_follow_dashes and is_file
     if not words or (names_target(arguments) and not (holds_test and os.access(first, os.X_OK))):
         return {}
+    if not all_follow_dashes and words[0].startswith(("http://", "https://", "file://")):
+        return {"url": words.pop(0)}
     if not all_follow_dashes or (is_file and not (words[1:] and _is_interpreter(first))):
         return {"program": words.pop(0)}
     command, words[:] = words[:], []

@@ -21,6 +21,7 @@ from haltpoint.tools.parameters import Bundle, Text, Words
 from haltpoint.vscode.launch import Overrides, Selection, resolve
 from haltpoint.vscode.project import Project
 
+_NO_PAGE = "script runs in a page. Pass url or an .html program, or leave it out."
 GLOSSARY = {
     "program": "File to run",
     "module": "As in python -m, or a Java main class",
@@ -130,7 +131,7 @@ class TargetParameters(Bundle):
         if self.url or (is_page_file(target.program) and not test):
             return Selection([self._page(target, stop_on_entry, settings)])
         if self.script:
-            raise BadRequest("script runs in a page. Pass url or an .html program, or leave it out.")
+            raise BadRequest(_NO_PAGE)
         if command := self.command or self._program_as_command(target):
             if target.test:
                 raise BadRequest(f"{command[0][:100]} is a command, which takes no test. Put the id in args.")
@@ -176,6 +177,8 @@ def _check_test_file(test: str, cwd: Path) -> None:
 def from_launch_json(name: str | None, given: Overrides, settings: Settings) -> Selection:
     """The entry of that name, or the first."""
     project = Project.around(given.cwd)
+    if project is None and given.script and name is None:
+        raise BadRequest(_NO_PAGE)
     if project is None:
         raise BadRequest(
             f"There is no .vscode/launch.json in {given.cwd}. "

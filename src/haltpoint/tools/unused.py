@@ -10,6 +10,8 @@ def without_start(call: Call, what: TargetParameters, subject: str) -> None:
     """`subject` is a process or a dump, which this call does not start."""
     call.unused(
         f"on {subject}, which this call does not start",
+        url=what.url,
+        script=what.script,
         args=what.args,
         env=what.env,
         stdin=what.stdin,

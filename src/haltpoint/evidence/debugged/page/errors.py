@@ -32,7 +32,7 @@ WATCH = "globalThis[Symbol.for('haltpoint.page')]"
 """What `inside/page/watch.js` defines."""
 OURS = "haltpoint:"
 SCRIPT = f"{OURS}script"
-_MAX_STOPS, _READING_SECONDS = 60, 2.5
+_MAX_STOPS, _READING_SECONDS = 100, 2.5
 """How often and how long caught errors may hold the page up, in all."""
 _READS_OF_A_PLACE, _MAX_REPORTS, _STACK_FRAMES, _MAX_CAUSES = 12, 40, 40, 3
 _PRINTED_FRAME = re.compile(r"(?m)^ +at (?:async )?(?:(.*) \()?(\S+?):(\d+):(\d+)\)?$")
@@ -45,7 +45,7 @@ _IDENTIFY = (
 )
 
 
-@dataclass
+@dataclass(eq=False)
 class Realm:
     """A page, a frame of another process, or a worker."""
 
@@ -93,11 +93,14 @@ class Errors:
         self._session = session
         self._throws: dict[object, Stack] = {}
         self._reads: Counter[object] = Counter()
-        self._stops, self._spent, self._is_sparing = 0, 0.0, False
+        self._stops, self._spent = 0, 0.0
+        self._spared: list[Realm] = []
 
     def on_event(self, realm: Realm, event: str, body: Body) -> None:
         if event == "Debugger.paused":
             realm.pause = body
+            if body.get("reason") in ("exception", "promiseRejection"):
+                self._count_throw(realm)
         elif event == "Runtime.exceptionThrown":
             details = body["exceptionDetails"]
             how = "unhandled rejection:" if "(in promise)" in details.get("text", "") else "uncaught"
@@ -137,19 +140,22 @@ class Errors:
                 else:
                     self.has_skipped = True
         self._spent += time.monotonic() - began
+
+    def _count_throw(self, realm: Realm) -> None:
+        """Each stop takes milliseconds, so a page that keeps throwing stops only for what is uncaught."""
         self._stops, self.last_throw = self._stops + 1, time.monotonic()
         is_slow = self._spent > _READING_SECONDS and self._stops > _READS_OF_A_PLACE
-        if (is_slow or self._stops > _MAX_STOPS) and "all" in self._session.breakpoints.filters:
-            self.has_skipped = self._is_sparing = True
-            await self._session.change_filters({"uncaught": None})
+        if (is_slow or self._stops > _MAX_STOPS) and realm not in self._spared:
+            self.has_skipped = True
+            self._spared.append(realm)
+            realm.tools.send("Debugger.setPauseOnExceptions", state="uncaught")
 
-    async def renew(self) -> None:
+    def renew(self) -> None:
         """What was thrown during the load must not use up the allowance for the script."""
         self._stops, self._spent = 0, 0.0
         self._reads.clear()
-        if self._is_sparing:
-            self._is_sparing = False
-            await self._session.change_filters({"all": None, "uncaught": None})
+        while self._spared:
+            self._spared.pop().tools.send("Debugger.setPauseOnExceptions", state="all")
 
     async def explain(self, report: Report) -> None:
         """Gives it the frames of its throw, or else those that the error itself names."""

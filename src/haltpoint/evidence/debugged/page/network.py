@@ -50,7 +50,7 @@ class Network:
         self.code_begun = 0
         """How many of them were for documents and scripts."""
         self.lost_code: str | None = None
-        """The first document or script that did not load."""
+        """Words on the first document or script that did not load."""
         self.compile_error: Finding | None = None
         self._open: dict[str, Request] = {}
         self._failed: Counter[tuple[str, str, str]] = Counter()
@@ -106,7 +106,7 @@ class Network:
             request.has_failed = True
             self._failed[request.method, request.url[:_URL_CHARS], why] += 1
             if request.type in _CODE and self.lost_code is None:
-                self.lost_code = f"{request}: {why}"
+                self.lost_code = f"the {request.type.lower()} {urlsplit(request.url).path[:200]} did not load"
 
 
 def _masked(url: str) -> str:

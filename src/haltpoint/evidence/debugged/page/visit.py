@@ -100,7 +100,7 @@ class PageVisit:
             await self._settle()
             if self._script:
                 self._stage = "running script"
-                await self._errors.renew()
+                self._errors.renew()
                 await self._run_script()
                 self._stage = "settling after script"
                 await self._settle()
@@ -207,13 +207,17 @@ class PageVisit:
         )
         if failed := self._script_error or next((e for e in self._errors.reports if e.is_scripts), None):
             problem = f"script failed: {failed.stack.title.rstrip('.')}."
-            if not (evidence.findings or evidence.page.caught or evidence.page.requests):
+            if not (evidence.findings or evidence.page.caught):
                 hint = " A selector may match no element." if "null" in problem else ""
-                raise BadRequest(f"{problem}{hint} The page loaded with no uncaught error. Correct script.")
+                listed = ", ".join(f"{e.method} {e.url[:200]} ({e.error})" for e in requests.failed()[:3])
+                seen = "No uncaught error was seen in the page" + (listed and f"; these failed: {listed}")
+                raise BadRequest(f"{problem}{hint} {seen}. Correct script.")
             evidence.page.ending = "the page loaded, but script failed"
             evidence.notes.append(problem)
         if not self.is_done:
             evidence.page.ending = f"the page was closed while it was {self._stage}"
+            if not evidence.timed_out:
+                evidence.unseen.add(BlindSpot("end", "the page went away before it had settled"))
         elif self._is_restless:
             evidence.unseen.add(
                 BlindSpot("end", "the page was closed while new timers or requests kept coming")
