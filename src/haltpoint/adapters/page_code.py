@@ -16,9 +16,10 @@ OPTIONS: Body = {
     "outFiles": [],  # The page says what it loads, and a search of the project would hold up its start.
     "resolveSourceMapLocations": ["**", "!**/node_modules/**", "!**/@vite/**", "!**/@react-refresh"],
 }
-# What Vite, React Refresh and webpack add to a module or a component.
+# What Vite, React Refresh, Vue, Svelte and webpack add to a module or a component.
 _ADDED = re.compile(
     r"_[sc]\d*|\$Refresh\w+\$|RefreshRuntime|prevRefresh\w+|inWebWorker|_jsxFileName|__vite\w+|_hoisted_\d+"
+    r"|_cache|_ctx|\$\$anchor|\$\$exports"
     r"|__(unused_)?webpack\w+|\w+__WEBPACK_IMPORTED_MODULE_\w+"
 )
 _DOUBTS = {
