@@ -20,5 +20,5 @@ async def test_an_editor_reads_and_steps(language):
             stop = await editor.stop()
             assert (await editor("evaluate", expression="order.price", context="hover"))["result"] == "100"
             await editor("next", threadId=stop["threadId"])
-            assert (await editor.stop())["frame"]["line"] == line_of(source, "fee")
+            assert (await editor.stop())["frame"]["line"] == line_of(source, "rate") + 1
         assert "stepped over" in await agent.text("wait")
