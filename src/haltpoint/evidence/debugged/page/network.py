@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from haltpoint.dap.types import Body
+from haltpoint.evidence.debugged.page.errors import Realm
 from haltpoint.evidence.findings import Finding
 from haltpoint.evidence.results import FailedRequest, Frame
 from haltpoint.inside.masking import MASK, is_secret, may_hold_secret, remember
@@ -35,9 +36,17 @@ class Request:
     method: str
     url: str
     type: str
+    realm: Realm
     loader: str | None = None
     is_answered: bool = False
     has_failed: bool = False
+
+    @property
+    def is_awaited(self) -> bool:
+        """No end is announced for a body that nothing reads, and a worker's own script may end unheard."""
+        if self.type in _ENDLESS or self.realm.debuggee.finished:
+            return False
+        return bool(self.loader or self.realm.is_worker) if self.type == "Script" else not self.is_answered
 
     def __str__(self) -> str:
         return f"{self.method} {self.url}"
@@ -56,12 +65,7 @@ class Network:
         self._failed: Counter[tuple[str, str, str]] = Counter()
 
     def pending(self) -> list[Request]:
-        """No end is announced for a body that the page never reads, so an answer ends all but code."""
-        return [
-            each
-            for each in self._open.values()
-            if each.type not in _ENDLESS and not (each.is_answered and each.type != "Script")
-        ]
+        return [each for each in self._open.values() if each.is_awaited]
 
     def failed(self) -> list[FailedRequest]:
         return [FailedRequest(*key, count) for key, count in self._failed.items()]
@@ -70,7 +74,7 @@ class Network:
         """The requests of the document before may never be said to end."""
         self._open = {key: each for key, each in self._open.items() if each.loader == loader}
 
-    def on_event(self, name: str, body: Body) -> None:
+    def on_event(self, realm: Realm, name: str, body: Body) -> None:
         key = body.get("requestId", "")
         request = self._open.get(key)
         if name == "requestWillBeSent":
@@ -78,12 +82,12 @@ class Network:
             is_icon = kind == "Other" and re.search(r"(?i)icon|\.(ico|png|svg)$", urlsplit(sent["url"]).path)
             if sent["url"].startswith("http") and not is_icon and kind != "Preflight":
                 self._open[key] = Request(
-                    sent["method"], self._shown(sent["url"]), kind, body.get("loaderId")
+                    sent["method"], self._shown(sent["url"]), kind, realm, body.get("loaderId")
                 )
                 self.begun += 1
                 self.code_begun += kind in _CODE
         elif name == "webSocketCreated":
-            self._open[key] = Request("WebSocket", self._shown(body["url"]), "WebSocket")
+            self._open[key] = Request("WebSocket", self._shown(body["url"]), "WebSocket", realm)
         elif request is None:
             return
         elif name == "responseReceived":

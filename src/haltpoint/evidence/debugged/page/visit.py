@@ -72,7 +72,7 @@ class PageVisit:
         if event in errors.EVENTS:
             self._errors.on_event(realm, event, body)
         elif event in network.EVENTS:
-            self._network.on_event(event.removeprefix("Network."), body)
+            self._network.on_event(realm, event.removeprefix("Network."), body)
         elif event == "Page.javascriptDialogOpening":
             realm.tools.send(
                 "Page.handleJavaScriptDialog", accept=True, promptText=body.get("defaultPrompt", "")
@@ -109,7 +109,7 @@ class PageVisit:
 
     async def _next_change(self) -> None:
         self._changed.clear()
-        await self._changed.wait()
+        await first_of(self._changed.wait(), self._session.next_change(1))
 
     def _progress(self) -> tuple[int, ...]:
         return self._network.begun, len(self._realms), sum(each.debuggee.moves for each in self._realms)
@@ -226,8 +226,8 @@ class PageVisit:
             delay = f"{min(self._timers) / 1000:g} s"
             evidence.unseen.add(BlindSpot("end", f"the page was closed with a timer of {delay} still set"))
         if self._dialogs:
-            listed = list(dict.fromkeys(self._dialogs))
-            more = ", and more" if len(listed) > _MAX_DIALOGS else ""
-            evidence.notes.append(f"Answered OK to {', '.join(listed[:_MAX_DIALOGS])}{more}.")
+            asked = list(dict.fromkeys(self._dialogs))
+            more = ", and more" if len(asked) > _MAX_DIALOGS else ""
+            evidence.notes.append(f"Answered OK to {', '.join(asked[:_MAX_DIALOGS])}{more}.")
         if self._errors.has_skipped and any(not (each.top and each.top.locals) for each in thrown):
             evidence.notes.append("The page threw too often for the values of every throw to be read.")
