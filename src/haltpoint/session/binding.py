@@ -6,7 +6,7 @@ pass, and `triage` decides.
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
 from haltpoint.adapters.base import Adapter
@@ -223,9 +223,8 @@ class Binding:
 
     def on_change(self, changed: Body, is_removed: bool) -> None:
         """Takes in the body of a `breakpoint` event."""
-        for bound in self._each():
-            if bound.id is None or bound.id != changed.get("id"):
-                continue
+        path = (changed.get("source") or {}).get("path")
+        for bound in _with_ids(self._each(), [changed.get("id")], path and self._paths.here(str(path))):
             if not is_removed:
                 self._update(bound, changed)
             elif not self._lock.locked():  # Otherwise we are replacing it.
@@ -261,7 +260,7 @@ class Binding:
         is_data = stop.reason == "data breakpoint"
         # lldb numbers its watchpoints apart from its breakpoints.
         of_kind = [bound for bound in self._each() if bool(bound.members[0].data_id) == is_data]
-        if found := [bound for bound in of_kind if bound.id is not None and bound.id in stop.hit_ids]:
+        if found := _with_ids(of_kind, stop.hit_ids, frame.file if frame else None):
             return found
         if is_data:
             watched = self._bound.get(DATA, [])
@@ -284,6 +283,13 @@ class Binding:
 
     def _each(self) -> Iterable[Bound]:
         return [bound for bounds in self._bound.values() for bound in bounds]
+
+
+def _with_ids(bounds: Iterable[Bound], ids: Collection[object], file: str | None) -> list[Bound]:
+    """js-debug may give one id to breakpoints in two files. Then only the file tells which is meant."""
+    found = [each for each in bounds if each.id is not None and each.id in ids]
+    given = [each.id for each in found]
+    return [e for e in found if given.count(e.id) == 1 or not file or same_file(e.members[0].group, file)]
 
 
 def _take_conditions(filters: Sequence[str], offered: Body, capabilities: Body) -> bool:
