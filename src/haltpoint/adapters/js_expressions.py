@@ -69,6 +69,12 @@ def _holders(module: str, count: int) -> list[str]:
     return list(filter(str.isidentifier, names))
 
 
+def _with_default(holder: str) -> str:
+    """webpack holds a CommonJS module as it is, and that is its default export."""
+    is_raw = "__WEBPACK_" in holder
+    return f"({holder}.__esModule ? {holder} : {{default: {holder}}})" if is_raw else holder
+
+
 def _readers(names: list[str]) -> str:
     return f"[{', '.join(f'() => {each}' for each in names)}]"
 
@@ -85,7 +91,8 @@ def with_imports(expression: str, file: str | None) -> str:
     mocked = [f"__vi_import_{number}__" for number in range(count)]
     values = []
     for name, key, module, index in wanted.values():
-        held = _readers(_holders(module, count) + (mocked if key not in ("", "default") else []))
+        holders = _holders(module, count) + (mocked if key not in ("", "default") else [])
+        held = _readers([_with_default(each) for each in holders] if key == "default" else holders)
         given = f"{json.dumps(name)}, {json.dumps(key)}, () => {name}, {held}, {vite}, {index}, {count}"
         values.append(f"{_LOOK_UP}({given})")
     return f"(({', '.join(wanted)}) => ({expression.rstrip('; ')}\n))({', '.join(values)})"

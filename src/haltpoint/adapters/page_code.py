@@ -1,12 +1,14 @@
 """What js-debug says of a page's scripts, frames and values, in the terms of the project's sources."""
 
+import contextlib
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from haltpoint.adapters.js_connection import JsConnection
-from haltpoint.core.sources import same_file
+from haltpoint.core.errors import HaltpointError
+from haltpoint.core.sources import same_file, source_lines
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
 
@@ -31,6 +33,7 @@ _DOUBTS = {
 
 
 class MappedConnection(JsConnection):
+    _is_stepping = _has_stale_step = False
     _warned: frozenset[str] = frozenset()
     _doubts: Mapping[str, str | None] = {}
     _files: Mapping[object, str] = {}
@@ -43,6 +46,33 @@ class MappedConnection(JsConnection):
         except Refused as refusal:
             said = re.split(r"\n\s+at ", str(refusal))[0].removeprefix("Uncaught ").strip()
             raise Refused("evaluate", re.sub(r"^(\w+) (?=\1\b)", "", said)) from None
+
+    async def step(self, command: str, arguments: Body, into_libraries: bool) -> None:
+        self._is_stepping, self._has_stale_step = True, False
+        await super().step(command, arguments, into_libraries)
+
+    async def do_pause(self, arguments: Body) -> Body:
+        self._has_stale_step = False
+        return await self.client.request("pause", arguments)
+
+    def _is_stale_step(self, stop: Body) -> bool:
+        """A step that an exception has cut short still stops where that is caught, after a `continue`."""
+        is_stale = self._has_stale_step and stop.get("reason") == "pause"
+        self._has_stale_step, self._is_stepping = (
+            self._is_stepping and stop.get("reason") == "exception",
+            False,
+        )
+        return is_stale
+
+    async def _go_on(self, stop: Body) -> None:
+        """Passes over the stop, unless a `debugger` statement may have made it, which looks the same."""
+        thread = {"threadId": stop.get("threadId")}
+        with contextlib.suppress(HaltpointError, LookupError):
+            top = (await self.client.request("stackTrace", {**thread, "levels": 1}))["stackFrames"][0]
+            if "debugger" not in source_lines(top["source"]["path"])[top["line"] - 1]:
+                await self.client.request("continue", thread)
+                return
+        super().on_event("stopped", stop)
 
     async def do_scopes(self, arguments: Body) -> Body:
         """At the top level of a script, the browser's thousand globals are not to pass for locals."""
@@ -66,6 +96,11 @@ class MappedConnection(JsConnection):
 
     async def do_stackTrace(self, arguments: Body) -> Body:
         body = await super().do_stackTrace(arguments)
+        frames = body.get("stackFrames") or []
+        # React goes on with where each element was made, under labels like <button>. Those are no callers.
+        labels = (n for n, each in enumerate(frames) if each.get("presentationHint") == "label")
+        if end := next((n for n in labels if frames[n]["name"].startswith("<")), 0):
+            body = {"stackFrames": frames[:end], "totalFrames": (arguments.get("startFrame") or 0) + end}
         for frame in body.get("stackFrames") or ():
             frame["name"] = re.sub(r"^(Window|Module|DedicatedWorkerGlobalScope)\.", "", frame["name"])
             source = frame.get("source") or {}
@@ -94,6 +129,9 @@ class MappedConnection(JsConnection):
                 self.host.note(text)
 
     def on_event(self, event: str, body: Body) -> None:
+        if event == "stopped" and self._is_stale_step(body):
+            self.host.background(self._go_on(body))
+            return
         if event == "loadedSource" and (path := body.get("source", {}).get("path")):
             if body.get("doubt") or path in self._doubts:
                 self._doubts = {**self._doubts, path: body.get("doubt")}

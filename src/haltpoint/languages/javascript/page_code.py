@@ -20,9 +20,6 @@ class PageCode(JavaScript):
     def is_library(self, frame: StackFrame) -> bool:
         return super().is_library(frame) or bool(_TOOLING.search(frame.file or ""))
 
-    def is_runtime(self, frame: StackFrame) -> bool:
-        return self.is_library(frame)
-
     def caught_by_runtime(self) -> str | None:
         """React and Vue catch what a handler or a component throws, to report it later."""
         return f"error instanceof Error && /{_CATCHERS}/.test(error.stack)"
