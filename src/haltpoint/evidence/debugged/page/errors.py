@@ -15,6 +15,7 @@ from haltpoint.core.frames import StackFrame
 from haltpoint.dap.devtools import DevTools
 from haltpoint.dap.types import Body
 from haltpoint.evidence.debugged import frames
+from haltpoint.evidence.debugged.page import inline
 from haltpoint.evidence.findings import Finding
 from haltpoint.evidence.results import Frame, Stack
 from haltpoint.session.debuggee import Debuggee
@@ -128,7 +129,8 @@ class Errors:
         stack, _ = await reader.debuggee.stack(stop.thread_id, _STACK_FRAMES)
         await realm.tools.send("Runtime.getIsolateId")  # The account of this stop comes before the answer.
         thrown = realm.pause.get("data") or {}
-        stack = [each for each in stack[: _callers(realm.pause)] if not _is_ours(each)]
+        lines = _calling_lines(realm.pause)
+        stack = [each for each in stack[: len(lines) or None] if not _is_ours(each)]
         if place := [(each.file, each.line) for each in stack if not reader.language.is_library(each)][:1]:
             identity, *_ = await realm.identify(thrown)
             kind = (*place, thrown.get("uncaught"))
@@ -136,6 +138,7 @@ class Errors:
                 self._throws.pop(identity, None)
                 self._reads[kind] += 1
                 if self._reads[kind] <= _READS_OF_A_PLACE:
+                    await inline.correct(realm.tools, stack, lines)
                     self._throws[identity] = Stack(_title(thrown), await frames.stack(reader, stack))
                 else:
                     self.has_skipped = True
@@ -172,7 +175,7 @@ class Errors:
         places = _places(report.details)
         report.is_scripts = bool(places) and all(url.startswith(OURS) for _, url, _, _ in places)
         with contextlib.suppress(HaltpointError):
-            report.stack.frames = await _mapped(report.realm.debuggee, places)
+            report.stack.frames = await _mapped(report.realm, places)
 
     async def of_script(self, page: Realm, details: Body) -> Report | None:
         """The report of what ended the caller's script. None if that was a failure of the page's code."""
@@ -212,12 +215,14 @@ def _distinct(reports: list[Report]) -> list[Finding]:
     return list(found.values())
 
 
-def _callers(pause: Body) -> int:
-    """How many frames led to a stop. Beyond them, a framework may list where its components were made."""
-    count, earlier = len(pause.get("callFrames") or range(_STACK_FRAMES)), pause.get("asyncStackTrace")
+def _calling_lines(pause: Body) -> list[int]:
+    """The served lines of the frames that led to a stop. A framework may list its components beyond them."""
+    lines = [each["location"]["lineNumber"] + 1 for each in pause.get("callFrames") or ()]
+    earlier = pause.get("asyncStackTrace")
     while earlier and re.match(r"await|Promise|async|set[TI]", earlier.get("description", "")):
-        count, earlier = count + len(earlier["callFrames"]), earlier.get("parent")
-    return count
+        lines += [each["lineNumber"] + 1 for each in earlier["callFrames"]]
+        earlier = earlier.get("parent")
+    return lines
 
 
 def _is_ours(frame: StackFrame) -> bool:
@@ -251,14 +256,16 @@ def _places(details: Body) -> list[tuple[str, str, int, int]]:
     ]
 
 
-async def _mapped(debuggee: Debuggee, places: list[tuple[str, str, int, int]]) -> list[Frame]:
+async def _mapped(realm: Realm, places: list[tuple[str, str, int, int]]) -> list[Frame]:
     """The user's frames, with source but no values; if there are none, the innermost frame."""
     shown: list[Frame] = []
+    debuggee = realm.debuggee
     places = [each for each in places if not each[1].startswith(OURS)]
     for name, url, line, column in places:
         if found := await debuggee.connection.original_place(url, line, column):
             frame = StackFrame(id=0, thread_id=0, name=name or "<anonymous>", file=found[0], line=found[1])
-            is_repeat = any((each.file, each.line) == found for each in shown)
+            await inline.correct(realm.tools, [frame], [line + 1])
+            is_repeat = any((each.file, each.line) == (frame.file, frame.line) for each in shown)
             if not (is_repeat or debuggee.language.is_library(frame)):
                 shown.append(frames.named(frame))
     for top in shown[:1]:
