@@ -24,6 +24,7 @@ from haltpoint.session.session import Session
 from haltpoint.session.stops import Stop
 
 EVENTS = (
+    *inline.EVENTS,
     "Debugger.paused",
     "Runtime.exceptionThrown",
     "Runtime.exceptionRevoked",
@@ -53,6 +54,7 @@ class Realm:
     debuggee: Debuggee
     tools: DevTools
     is_worker: bool = False
+    scripts: inline.InlineScripts = field(default_factory=inline.InlineScripts)
     pause: Body = field(default_factory=dict)
     """The browser's own account of the last stop."""
 
@@ -98,7 +100,9 @@ class Errors:
         self._spared: list[Realm] = []
 
     def on_event(self, realm: Realm, event: str, body: Body) -> None:
-        if event == "Debugger.paused":
+        if event in inline.EVENTS:
+            realm.scripts.note(body)
+        elif event == "Debugger.paused":
             realm.pause = body
             if body.get("reason") in ("exception", "promiseRejection"):
                 self._count_throw(realm)
@@ -138,7 +142,7 @@ class Errors:
                 self._throws.pop(identity, None)
                 self._reads[kind] += 1
                 if self._reads[kind] <= _READS_OF_A_PLACE:
-                    await inline.correct(realm.tools, stack, lines)
+                    await realm.scripts.correct(realm.tools, stack, lines)
                     self._throws[identity] = Stack(_title(thrown), await frames.stack(reader, stack))
                 else:
                     self.has_skipped = True
@@ -264,7 +268,7 @@ async def _mapped(realm: Realm, places: list[tuple[str, str, int, int]]) -> list
     for name, url, line, column in places:
         if found := await debuggee.connection.original_place(url, line, column):
             frame = StackFrame(id=0, thread_id=0, name=name or "<anonymous>", file=found[0], line=found[1])
-            await inline.correct(realm.tools, [frame], [line + 1])
+            await realm.scripts.correct(realm.tools, [frame], [line + 1])
             is_repeat = any((each.file, each.line) == (frame.file, frame.line) for each in shown)
             if not (is_repeat or debuggee.language.is_library(frame)):
                 shown.append(frames.named(frame))

@@ -1,7 +1,6 @@
 """The lines of scripts within HTML. A development server adds to a document, which moves them."""
 
 import contextlib
-import difflib
 from collections.abc import Container, Iterable
 from pathlib import Path
 
@@ -10,22 +9,30 @@ from haltpoint.core.frames import StackFrame
 from haltpoint.core.sources import source_lines
 from haltpoint.core.urls import is_page_file
 from haltpoint.dap.devtools import DevTools
+from haltpoint.dap.types import Body
+
+EVENTS = ("Debugger.scriptParsed", "Debugger.scriptFailedToParse")
 
 
-async def correct(tools: DevTools, stack: Iterable[StackFrame], served_lines: Container[int]) -> None:
-    """Gives frames in HTML the lines of their file. One that is not at a served line has been mapped."""
-    inline = [e for e in stack if e.file and is_page_file(Path(e.file)) and e.line in served_lines]
-    with contextlib.suppress(HaltpointError):
-        if inline:
-            top = (await tools.send("Page.getFrameTree"))["frameTree"]["frame"]
-            sent = await tools.send("Page.getResourceContent", frameId=top["id"], url=top["url"])
-            for frame in inline:
-                frame.line = _line_in_file(sent["content"].splitlines(), Path(str(frame.file)), frame.line)
+class InlineScripts:
+    def __init__(self) -> None:
+        self._scripts: list[Body] = []
 
+    def note(self, script: Body) -> None:
+        if script.get("startLine") or script.get("startColumn"):
+            self._scripts.append(script)
 
-def _line_in_file(served: list[str], file: Path, line: int) -> int:
-    matcher = difflib.SequenceMatcher(None, served, list(source_lines(file)), autojunk=False)
-    for start, start_in_file, size in matcher.get_matching_blocks():
-        if start < line <= start + size:
-            return line - start + start_in_file
-    return line
+    async def correct(self, tools: DevTools, stack: Iterable[StackFrame], served: Container[int]) -> None:
+        """Gives frames in HTML the lines of their file. One that is at no `served` line has been mapped."""
+        for frame in stack:
+            if frame.file and is_page_file(Path(frame.file)) and frame.line in served:
+                with contextlib.suppress(HaltpointError):
+                    frame.line = await self._line_in_file(tools, frame.file, frame.line)
+
+    async def _line_in_file(self, tools: DevTools, file: str, line: int) -> int:
+        text = "\n".join(source_lines(file))
+        for script in [e for e in reversed(self._scripts) if e["startLine"] < line <= e["endLine"] + 1]:
+            sent = await tools.send("Debugger.getScriptSource", scriptId=script["scriptId"])
+            if (start := text.find(sent["scriptSource"])) >= 0:
+                return line - int(script["startLine"]) + text.count("\n", 0, start)
+        return line
