@@ -97,8 +97,8 @@ async def variables(
     hex: bool = False,
 ) -> Variables:
     """List the members of variables_ref, or else a frame's locals."""
-    page_process = running.able_process(call.session, call.session_id) if variables_ref else None
-    reader = Reader(call.session, page_process) if page_process else call.reader("read variables")
+    unstopped = running.able_process(call.session, call.session_id) if variables_ref else None
+    reader = Reader(call.session, unstopped) if unstopped else call.reader("read variables")
     count = min(count or call.settings.max_variables, call.settings.max_variables)
     if variables_ref:
         call.unused("beside variables_ref", frame_id=frame_id)
@@ -117,15 +117,15 @@ async def evaluate(
     call: Call, expression: str, frame_id: Index | None = None, context: str = "watch", hex: bool = False
 ) -> Result | None:
     """Evaluate an expression in a frame. A value that does not show its contents comes with its members."""
-    page = running.able_process(call.session, call.session_id)
-    reader = Reader(call.session, page) if page else call.reader("evaluate")
+    unstopped = running.able_process(call.session, call.session_id)
+    reader = Reader(call.session, unstopped) if unstopped else call.reader("evaluate")
     if context not in _CONTEXTS:
         call.unused(f"as it is none of {', '.join(_CONTEXTS)}", context=context)
         context = "watch"
-    if page:
+    if unstopped:
         call.unused("while the page runs", frame_id=frame_id, hex=hex)
         with as_bad_request(f"evaluate {expression}"):
-            variable = await running.evaluate(call.session, page, expression, call.deadline)
+            variable = await running.evaluate(call.session, unstopped, expression, call.deadline)
         if variable is None:
             call.moved = True
             return None
