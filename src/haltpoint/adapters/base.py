@@ -68,6 +68,8 @@ class Adapter:
         self.own = host.settings.adapters.get(name) or AdapterSettings()
         self.on_child: Callable[[Connection], None] = lambda connection: None
         """Takes on a further process of the program's."""
+        self.loaded = asyncio.Event()
+        """Set once a page has loaded, and its script has run."""
         self._address: tuple[str, int] | None = None
 
     # What a subclass defines

@@ -40,6 +40,8 @@ class Browser(JsDebug):
         connection.only_launches = "__pendingTargetId" not in arguments
         connection.replaces_parent = not connection.only_launches and not self._has_program
         self._has_program |= connection.replaces_parent
+        if connection.replaces_parent and isinstance(self.target, Launch):
+            connection.opens = self.target, self.loaded
         if process and isinstance(self.target, Launch):
             process.remove_if_orphaned(str(self.host.scratch()))
         return connection

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from haltpoint.adapters import finding
-from haltpoint.core.errors import AdapterMissing
+from haltpoint.core.errors import AdapterMissing, BadRequest
 from haltpoint.core.target import Launch
-from haltpoint.process.system import find_program
+from haltpoint.process.system import LINUX, find_program
 
 USUAL_PORT = 9222
 HOW_TO_GET = "Install Chrome, Chromium or Edge, or pass its executable as runtime."
@@ -87,4 +87,6 @@ def flags(target: Launch) -> list[str]:
     """All but the profile's folder and the way in. The target's `args` are the browser's."""
     is_root = hasattr(os, "geteuid") and os.geteuid() == 0  # Its sandbox refuses to start as root.
     shown = target.adapter_args.get("headless") is False
+    if shown and LINUX and not {"DISPLAY", "WAYLAND_DISPLAY"} & target.environment().keys():
+        raise BadRequest("There is no display for the window. Pass DISPLAY in env, or leave out headless.")
     return [*_QUIET, *["--headless=new"] * (not shown), *["--no-sandbox"] * is_root, *target.args]

@@ -11,8 +11,9 @@ from haltpoint.adapters.registry import is_remote
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.locations import parse_address, parse_location
 from haltpoint.core.results import Json, Result
-from haltpoint.core.target import Attach, Dump, Launch, Target, is_kernel
+from haltpoint.core.target import Attach, Dump, Launch, Target, is_kernel, is_page
 from haltpoint.core.transport import Transport
+from haltpoint.core.waiting import first_of
 from haltpoint.machine import dumps
 from haltpoint.process.running import find_process
 from haltpoint.recording.archive import is_recording
@@ -41,6 +42,7 @@ from haltpoint.tools.targets import (
 from haltpoint.vscode.launch import Overrides, Selection
 
 START_MS = 30_000
+_AFTER_LOAD_SECONDS = 2.0
 
 
 @DEBUG.action(wait_ms=START_MS, program="app.py", breakpoints=["app.py:14 if total < 0"])
@@ -190,8 +192,16 @@ async def _await_start(call: Call, expects_stop: bool) -> None:
     call.moved = True
     while session.state == "starting" and time.monotonic() < call.deadline:
         await session.next_change(call.deadline - time.monotonic())
-    if expects_stop:
+    if isinstance(session.target, Launch) and is_page(session.target):
+        await first_of(session.wait(call.deadline), _until_loaded(session))
+    elif expects_stop:
         await session.wait(call.deadline)
+
+
+async def _until_loaded(session: Session) -> None:
+    """A page never ends, and its breakpoints may be for a click that has yet to come."""
+    await session.run.adapter.loaded.wait()
+    await asyncio.sleep(_AFTER_LOAD_SECONDS if any(each.id for each in session.breakpoints) else 0.1)
 
 
 def _odd_breakpoints(session: Session) -> Breakpoints:
@@ -240,6 +250,8 @@ async def disconnect(call: Call, terminate_debuggee: bool | None = None) -> Mess
     if isinstance(session.target, Dump) or session.run.ended:
         call.unused("here, as no program is running", terminate_debuggee=terminate_debuggee is not None)
     if not ends and isinstance(session.target, Launch) and not session.run.ended:
+        if is_page(session.target):
+            raise BadRequest("A launched browser ends with its session. Leave out terminate_debuggee.")
         call.able(
             "supportTerminateDebuggee", "leave a launched program running. Leave out terminate_debuggee."
         )
