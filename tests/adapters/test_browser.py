@@ -111,6 +111,6 @@ async def test_a_killed_server_leaves_no_browser_or_profile(url):
             below = [each.pid for each in server.children(recursive=True)]
             server.kill()
 
-    assert "script failed: ReferenceError: missing is not defined" in reply
+    assert "ReferenceError: missing is not defined" in reply
     assert await gone(*processes, *below, seconds=20)
     assert not profile.parent.exists()

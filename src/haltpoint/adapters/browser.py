@@ -40,7 +40,7 @@ class Browser(JsDebug):
         connection.only_launches = "__pendingTargetId" not in arguments
         connection.replaces_parent = not connection.only_launches and not self._has_program
         self._has_program |= connection.replaces_parent
-        if connection.replaces_parent and isinstance(self.target, Launch):
+        if connection.replaces_parent and isinstance(self.target, Launch) and not self.target.starts_blank:
             connection.opens = self.target, self.loaded
         if process and isinstance(self.target, Launch):
             process.remove_if_orphaned(str(self.host.scratch()))
@@ -54,7 +54,7 @@ class Browser(JsDebug):
         return {
             "type": "pwa-chrome",
             "url": target.url,
-            **({"skipNavigateForTest": True} if target.starts_blank else {}),
+            "skipNavigateForTest": True,  # We navigate, once we can hear how it goes.
             "webRoot": str(target.cwd),
             "cwd": str(target.cwd),
             "env": {**({"TMPDIR": "/tmp"} if is_deep else {}), **target.env},
