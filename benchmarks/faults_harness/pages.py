@@ -31,6 +31,8 @@ _FLAGS = (
     "--headless --no-first-run --remote-debugging-port=0 --disable-background-networking "
     "--disable-component-update --disable-sync --disable-quic"
 )
+_RETRY_SECONDS = 10
+"""For how long js-debug keeps trying to attach."""
 _VICTIMS = {
     "browser": r"(?!.*--type=).*--user-data-dir=",
     "renderer": r".*--type=renderer",
@@ -183,7 +185,8 @@ class _PageTrial:
         if not self._session:
             return  # The error of a start that failed
         answers.append(await self._call("evaluate", expression="count"))
-        deadline = time.monotonic() + self.limits.recovery
+        is_retried = self.outsider and self.case.state == "starting"
+        deadline = time.monotonic() + self.limits.recovery + (_RETRY_SECONDS if is_retried else 0)
         # A browser replaces a renderer that is lost before it has the page.
         has_recovered = False
         while not (answers[-1].state == "terminated" or has_recovered) and time.monotonic() < deadline:
@@ -204,7 +207,8 @@ class _PageTrial:
 
     async def _check_nothing_is_left(self) -> None:
         def profiles() -> list[Path]:
-            return [*self.server.temp.glob("**/Default"), *self.server.temp.glob("**/*[Cc]hrom*")]
+            folders = (Path(each) for each, _, _ in os.walk(self.server.temp))  # They vanish as we look.
+            return [each for each in folders if re.search(r"(?i)^profile$|chrom", each.name)]
 
         def left() -> list[str]:
             return [*(command_of(each)[:80] for each in self._started()), *map(str, profiles())]

@@ -92,6 +92,9 @@ class MappedConnection(JsConnection):
                 for each in variables
                 if not _ADDED.fullmatch(each["name"]) and (each["name"], each["value"]) != ("this", "Window")
             ]
+        if any(each["name"] == "$$typeof" and "element)" in each["value"] for each in variables):
+            # The other fields of a React element lead to React's whole tree.
+            variables = [each for each in variables if each["name"] in ("type", "key", "props")]
         return {"variables": variables}
 
     async def do_stackTrace(self, arguments: Body) -> Body:

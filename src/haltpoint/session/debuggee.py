@@ -59,6 +59,8 @@ class Owner(Protocol):
 
     def on_initialized(self, debuggee: "Debuggee") -> None: ...
 
+    def on_begun(self, debuggee: "Debuggee") -> None: ...
+
     def on_stop(self, debuggee: "Debuggee") -> None: ...
 
     def on_exit(self, debuggee: "Debuggee", code: object) -> None: ...
@@ -170,6 +172,7 @@ class Debuggee:
             self.lifecycle.move(ProcessState.CONFIGURING)
             await self._configure()
             await begun
+            self._owner.on_begun(self)
             for prepare in self.shared.before_ready:
                 await prepare(self)
         except Disconnected:

@@ -281,14 +281,16 @@ class Run:
 
     def on_initialized(self, debuggee: Debuggee) -> None:
         """Tells the orphan guard how to leave an attached program unharmed, should we be unable to."""
-        if debuggee is self.main and is_page(self.plan.target):
-            on_crash = functools.partial(self._end_page, page_ends.CRASHED)
-            self.resources.background(page_ends.notice_crash(debuggee.connection, on_crash))
         for each in self.debuggees:
             client, process = each.connection.client, each.connection.process
             if not self._is_launched and process and not client.closed:
                 messages = [client.encoded(*request) for request in each.connection.detach_requests()]
                 process.set_detach_requests(messages, *client.channel.descriptors())
+
+    def on_begun(self, debuggee: Debuggee) -> None:
+        if debuggee is self.main and is_page(self.plan.target):
+            on_crash = functools.partial(self._end_page, page_ends.CRASHED)
+            self.resources.background(page_ends.notice_crash(debuggee.connection, on_crash))
 
     def on_stop(self, debuggee: Debuggee) -> None:
         self._on_stop(debuggee)
