@@ -230,7 +230,10 @@ def _adapter_for(target: Target, language: type[Language] | None, settings: Sett
             raise NotSupported(f"{named} cannot debug a page. Leave out adapter.")
         return own
     if target.adapter:
-        return named_adapter(target.adapter, settings)
+        named = named_adapter(target.adapter, settings)
+        if named in languages.PAGE_ADAPTERS and not isinstance(target, Attach):
+            raise BadRequest("A browser opens pages. Pass url or an .html program, or leave out adapter.")
+        return named
     if adapters.needs_engine(target):
         return adapters.first_installed(adapters.engines_for(target), settings)
     suffix = target.program.suffix.lower() if target.program else ""

@@ -52,7 +52,7 @@ def test_doctor_reports_declared_adapters_and_their_fixes(write, script, tmp_pat
     assert {
         name: (each["status"], each["version"])
         for name, each in found.items()
-        if name not in ("codelldb", "cdb", "kd", "jdi")
+        if name not in ("codelldb", "cdb", "kd", "jdi", "browser")
     } == {
         "debugpy": ("ok", importlib.metadata.version("debugpy")),
         "dlv": ("ok", "1.2.3"),

@@ -29,6 +29,7 @@ FOLLOWED = tuple(each for each in LANGUAGES if each.collector)
 ON_DEMAND: dict[type[Language], tuple[str, ...]] = {Java: ("mvn", "mvnw", "gradle", "gradlew", "ant")}
 """Those that only a debugger can follow, and only on a sign of them, with the tools that start them."""
 JOINED = (*FOLLOWED, *ON_DEMAND)
+PAGE_ADAPTERS = Page.adapters
 SAMPLED = (C,)
 """Those whose profiler watches a command's processes from outside, and so needs no sign of them."""
 LIBRARY_FOLDERS = frozenset({"node_modules", "site-packages", "dist-packages", "vendor", "gems"})
@@ -53,7 +54,8 @@ def adapters_of(language: type[Language]) -> list[type[Adapter]]:
 def served_by(adapter: type[Adapter]) -> list[type[Language]]:
     """The languages that a debugger can be used for."""
     name = adapter.stands_in_for or adapter.name
-    return [each for each in (Page, *LANGUAGES) if {name, adapter.name} & set(each.adapters)]
+    known: tuple[type[Language], ...] = (Page, *LANGUAGES)
+    return [each for each in known if {name, adapter.name} & set(each.adapters)]
 
 
 def of_file(path: Path | str) -> type[Language] | None:
