@@ -12,7 +12,7 @@ _SECONDS = 3.0
 _LISTED = 8
 
 
-def _get(address: tuple[str, int], path: str) -> Any:
+def read_json(address: tuple[str, int], path: str) -> Any:
     connection = http.client.HTTPConnection(*address, timeout=_SECONDS)
     try:
         # A browser refuses any other name as the host.
@@ -26,14 +26,14 @@ def _get(address: tuple[str, int], path: str) -> Any:
 
 async def is_browser(address: tuple[str, int]) -> bool | None:
     """None if nothing there speaks the DevTools protocol."""
-    version = await asyncio.to_thread(_get, address, "/json/version")
+    version = await asyncio.to_thread(read_json, address, "/json/version")
     return "WebKit-Version" in version if isinstance(version, dict) and "Browser" in version else None
 
 
 async def choose(address: tuple[str, int], wanted: str) -> str:
     """The address of the one tab that has `wanted` in it, where `*` stands for any text."""
     place = "{}:{}".format(*address)
-    listed = await asyncio.to_thread(_get, address, "/json/list") if await is_browser(address) else None
+    listed = await asyncio.to_thread(read_json, address, "/json/list") if await is_browser(address) else None
     if not isinstance(listed, list):
         raise BadRequest(
             f"No browser listens for a debugger at {place}. Start it with --remote-debugging-port=PORT and a "

@@ -1,17 +1,18 @@
 """A client of the Chrome DevTools Protocol, over the WebSocket that a debugger offers on loopback."""
 
 import asyncio
-import base64
 import contextlib
 import itertools
 import json
-import os
 from collections.abc import Callable
+
+from wsproto import ConnectionType, WSConnection, events
+from wsproto.utilities import RemoteProtocolError
 
 from haltpoint.dap.client import Disconnected, Refused
 from haltpoint.dap.types import Body
 
-_FINAL, _MASKED, _TEXT, _CLOSE = 0x80, 0x80, 1, 8
+_READ_BYTES = 1 << 16
 
 
 class DevTools:
@@ -20,23 +21,26 @@ class DevTools:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.on_event: Callable[[str, Body], None] = lambda event, body: None
         self._reader, self._writer = reader, writer
+        self._socket = WSConnection(ConnectionType.CLIENT)
         self._numbers = itertools.count(1)
         self._pending: dict[int, tuple[str, asyncio.Future[Body]]] = {}
 
     @classmethod
     async def connect(cls, host: str, port: int, path: str) -> "DevTools":
-        key = base64.b64encode(os.urandom(16)).decode()
         try:
-            reader, writer = await asyncio.open_connection(host, port)
-            writer.write(
-                f"GET {path} HTTP/1.1\r\nHost: localhost:{port}\r\nUpgrade: websocket\r\n"
-                f"Connection: Upgrade\r\nSec-WebSocket-Key: {key}\r\n"
-                "Sec-WebSocket-Version: 13\r\n\r\n".encode()
-            )
-            await reader.readuntil(b"\r\n\r\n")
-        except (OSError, EOFError) as error:
+            made = cls(*await asyncio.open_connection(host, port))
+        except OSError as error:
             raise Disconnected(f"The debugger's DevTools connection failed: {error}.") from None
-        return cls(reader, writer)
+        made._write(events.Request(f"localhost:{port}", path))
+        with contextlib.suppress(OSError, EOFError, RemoteProtocolError):
+            made._socket.receive_data(await made._reader.readuntil(b"\r\n\r\n"))
+            if isinstance(next(made._socket.events(), None), events.AcceptConnection):
+                return made
+        made.close()
+        raise Disconnected("The debugger refused a DevTools connection.")
+
+    def _write(self, event: events.Event) -> None:
+        self._writer.write(self._socket.send(event))
 
     @property
     def closed(self) -> bool:
@@ -57,28 +61,22 @@ class DevTools:
         if self.closed:
             self.close()
             return future
-        data = json.dumps({"id": number, "method": method, "params": params}).encode()
-        code, width = (len(data), 0) if len(data) < 126 else (126, 2) if len(data) < 1 << 16 else (127, 8)
-        size = len(data).to_bytes(width) if width else b""
-        # The mask is zero: masks guard against proxies, and loopback has none.
-        self._writer.write(bytes([_FINAL | _TEXT, _MASKED | code]) + size + bytes(4) + data)
+        self._write(events.TextMessage(json.dumps({"id": number, "method": method, "params": params})))
         return future
 
     async def read(self) -> None:
-        with contextlib.closing(self), contextlib.suppress(OSError, EOFError):
-            message = b""
-            while True:
-                flags, size = await self._reader.readexactly(2)
-                if size >= 126:
-                    size = int.from_bytes(await self._reader.readexactly(2 if size == 126 else 8))
-                data = await self._reader.readexactly(size)
-                if flags & 0xF == _CLOSE:
-                    return
-                if flags & 0xF <= _TEXT:
-                    message += data
-                    if flags & _FINAL:
-                        self._dispatch(json.loads(message))
-                        message = b""
+        with contextlib.closing(self), contextlib.suppress(OSError):
+            parts: list[str] = []
+            while data := await self._reader.read(_READ_BYTES):
+                self._socket.receive_data(data)
+                for event in self._socket.events():
+                    if isinstance(event, events.CloseConnection):
+                        return
+                    if isinstance(event, events.TextMessage):
+                        parts.append(event.data)
+                        if event.message_finished:
+                            self._dispatch(json.loads("".join(parts)))
+                            parts = []
 
     def _dispatch(self, message: Body) -> None:
         if "method" in message:
