@@ -10,7 +10,7 @@ end
 
 local function answer_to(command, act)
   local answer
-  dap.listeners.after[command].test = function(_, err, body)
+  dap.listeners.before[command].test = function(_, err, body)
     answer = err and { refused = tostring(err) } or { body = body or vim.NIL }
   end
   act()
@@ -22,6 +22,13 @@ for _, name in ipairs({ "stopped", "continued", "output", "exited", "terminated"
   dap.listeners.before["event_" .. name].test = function(_, body)
     table.insert(events, { event = name, body = body })
   end
+end
+
+-- nvim-dap links its items to their parents, which JSON cannot hold.
+local function plain(items)
+  return vim.tbl_map(function(each)
+    return { id = each.id, name = each.name, value = each.value, variablesReference = each.variablesReference }
+  end, items)
 end
 
 local verbs = {}
@@ -42,9 +49,9 @@ function verbs.stop()
     file = vim.api.nvim_buf_get_name(0),
     line = vim.fn.line("."),
     thread = session.stopped_thread_id,
-    frames = session.threads[session.stopped_thread_id].frames,
+    frames = plain(session.threads[session.stopped_thread_id].frames),
     scope = frame.scopes[1].variablesReference,
-    locals = frame.scopes[1].variables,
+    locals = plain(frame.scopes[1].variables),
   }
 end
 
@@ -69,17 +76,9 @@ function verbs.events(last)
   return events
 end
 
-local input, unread, ended = vim.uv.new_pipe(), "", false
-input:open(0)
-input:read_start(function(_, data)
-  unread, ended = unread .. (data or ""), not data
-end)
-while not ended do
-  vim.wait(1000, function() return ended or unread:find("\n") ~= nil end, 10)
-  if unread:find("\n") then
-    local order = vim.json.decode(unread)
-    unread = ""
-    io.stdout:write(vim.json.encode(verbs[order[1]](unpack(order, 2))), "\n")
-    io.stdout:flush()
-  end
+for line in io.lines() do
+  vim.wait(20) -- Handles what came while this was reading.
+  local order = vim.json.decode(line)
+  io.stdout:write(vim.json.encode(verbs[order[1]](unpack(order, 2))), "\n")
+  io.stdout:flush()
 end

@@ -45,7 +45,7 @@ async def test_an_editor_follows_the_agent_and_then_leads(agent, client, adapter
         assert "body" in await tell("attach")
         holds(await tell("stop"), file=str(shop), line=line_of(shop, "start"))
 
-        await agent("set_breakpoints", breakpoints=[at(shop, "rate")])
+        await agent("set_breakpoints", file=shop, lines=[line_of(shop, "rate")])
         await agent("continue")
         stop = await tell("stop")
         holds(stop, file=str(shop), line=line_of(shop, "rate"))
@@ -67,6 +67,8 @@ async def test_an_editor_follows_the_agent_and_then_leads(agent, client, adapter
         assert "editor" in reply and f"{shop.name}:{line}" in reply, reply
         assert "body" in await tell("resume")
         holds(await tell("stop"), line=line)
+
+        assert (await agent.snap("continue"))["location"]["line"] == line  # It is new to the agent.
 
         # The editor's list of the file's breakpoints has not replaced the agent's.
         await agent("continue")
@@ -91,8 +93,11 @@ async def test_without_control_an_editor_changes_nothing_and_sees_no_secret(agen
         seen = json.dumps([stop, await tell("request", "variables", account)])
         assert "password" in seen and "api_key" in seen and "ann" in seen
 
+        assert "read-only" in (await tell("step"))["refused"]
+        holds(await tell("stop"), line=stop["line"])  # An editor takes its step for done until told.
+
         thread, frame = {"threadId": stop["thread"]}, {"frameId": stop["frames"][0]["id"]}
-        moves = "continue next stepIn stepOut stepBack reverseContinue pause terminate restart"
+        moves = "continue next stepIn stepOut stepBack reverseContinue pause restart"
         changes = [
             *((command, thread) for command in moves.split()),
             ("goto", thread | {"targetId": 1}),
@@ -122,9 +127,9 @@ async def test_a_stop_in_another_thread_is_followed_and_not_resumed(agent, clien
     async with editor(client, (await agent("share", control=True))["config"], tmp_path) as tell:
         await tell("attach")
         first = await tell("stop")
-        await agent("set_breakpoints", breakpoints=[at(login, "other-thread")])
+        await agent("set_breakpoints", file=login, lines=[line_of(login, "other-thread")])
         await agent("continue")
         second = await tell("stop")
         assert (second["line"], second["thread"] != first["thread"]) == (line_of(login, "other-thread"), True)
-        await tell("request", "disconnect", {"terminateDebuggee": False})
+        await tell("request", "disconnect", {"terminateDebuggee": True})
     assert await agent.value("threading.current_thread().name") == "'Thread-1 (greet)'"
