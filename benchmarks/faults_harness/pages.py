@@ -31,8 +31,8 @@ _FLAGS = (
     "--headless --no-first-run --remote-debugging-port=0 --disable-background-networking "
     "--disable-component-update --disable-sync --disable-quic"
 )
-_RETRY_SECONDS = 10
-"""For how long js-debug keeps trying to attach."""
+_RETRY_SECONDS = 30
+"""For how long an attach is waited for."""
 _VICTIMS = {
     "browser": r"(?!.*--type=).*--user-data-dir=",
     "renderer": r".*--type=renderer",

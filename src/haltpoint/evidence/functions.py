@@ -10,7 +10,7 @@ from pathlib import Path
 from haltpoint.core.errors import BadRequest, OverLimit
 from haltpoint.core.locations import Location, parse_location
 from haltpoint.core.sources import project_files, source_lines
-from haltpoint.core.target import Launch
+from haltpoint.core.target import Launch, is_page
 from haltpoint.languages.base import Language
 from haltpoint.languages.registry import ON_DEMAND, of_file, of_path, outline, served_by
 from haltpoint.languages.syntax.outline import Function
@@ -19,6 +19,7 @@ from haltpoint.session.breakpoints import Breakpoint
 from haltpoint.session.placing import Sources
 
 _MAX_FUNCTIONS, _MAX_FILES = 40, 5000
+_BUILD_FOLDERS = frozenset({"dist", "build", "out"})
 _IMPLIED = frozenset({"crate", "prototype", "self", "exports", "module"})
 """Qualifiers that no definition is written with."""
 
@@ -123,7 +124,14 @@ def _search(plan: Plan, name: str) -> list[Definition]:
     bare, wanted, root = bare.replace("\0", "#"), set(owners) - _IMPLIED - {""}, _root(plan)
     libraries = chain.from_iterable(map(project_files, plan.language.calls().library_folders(root, wanted)))
     found = list(_defined(project_files(root), languages, bare, wanted))
+    if is_page(plan.target):  # A bundle has a copy of each function.
+        found = [each for each in found if not _is_built(each.file, root)] or found
     return found or list(_defined(libraries, languages, bare, wanted))
+
+
+def _is_built(file: Path, root: Path) -> bool:
+    has_map = any("sourceMappingURL=" in line for line in source_lines(file)[-3:])
+    return has_map or bool(_BUILD_FOLDERS & {*file.parts} - {*root.parts})
 
 
 def _defined(

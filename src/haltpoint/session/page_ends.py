@@ -8,6 +8,9 @@ from haltpoint.core.errors import HaltpointError
 
 CLOSED = "the page was closed, or its browser has ended"
 CRASHED = "the page crashed: its process in the browser died"
+SILENT = (
+    "The page gives no answer. It may have crashed, or be busy or showing a dialog. Reload it, then attach."
+)
 
 
 async def notice_crash(connection: Connection, on_crash: Callable[[], None]) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
 from haltpoint.core.blind_spots import BlindSpot
-from haltpoint.core.errors import AdapterFailed, AdapterMissing, HaltpointError, NotSupported
+from haltpoint.core.errors import AdapterFailed, AdapterMissing, HaltpointError, NotSupported, Unanswered
 from haltpoint.core.target import Launch, is_kernel, is_page, local_process
 from haltpoint.core.waiting import first_of
 from haltpoint.dap.client import Refused
@@ -188,6 +188,8 @@ class Run:
         if resources.input is not None and not (resources.program or resources.console or debuggee.finished):
             raise NotSupported(f"{plan.adapter_name} gives the program no input. Leave out stdin.")
         while not launch and self.debuggees and not self._is_attached():
+            if is_page(plan.target) and time.time() - self.began > connection.client.timeout:
+                raise Unanswered(page_ends.SILENT)
             await self.shared.updates.next_change(1)
         self.lifecycle.move(RunState.RUNNING)
         if not launch and plan.target.stop_on_entry and self.main and not connection.stops_on_attach:
