@@ -27,6 +27,8 @@ class Follower(CalleeStepper):
         callers = (
             each for each in self._stack[1:] if not (language.is_runtime(each) or language.is_generated(each))
         )
+        if self._run.page:  # Its framework makes most calls.
+            callers = (each for each in callers if not language.is_library(each))
         self._trace.caller = next(map(frames.named, callers), None)
         try:
             if self._rules.can_stop_on_raise:
