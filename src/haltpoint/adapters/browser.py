@@ -1,6 +1,8 @@
 """A page in Chrome, Chromium or Edge, through js-debug."""
 
-import os
+import functools
+import shutil
+import tempfile
 
 from haltpoint.adapters import browsers, page_code, tabs
 from haltpoint.adapters.connection import Connection
@@ -11,6 +13,7 @@ from haltpoint.core.target import Attach, Launch
 from haltpoint.dap.client import Client
 from haltpoint.dap.types import Body
 from haltpoint.process.spawn import Process
+from haltpoint.process.system import WINDOWS
 
 _LONGEST_TEMPORARY_FOLDER = 55  # The browser makes a socket below it, and dies if that path is too long.
 
@@ -43,21 +46,27 @@ class Browser(JsDebug):
         if connection.replaces_parent and isinstance(self.target, Launch) and not self.target.starts_blank:
             connection.opens = self.target, self.loaded
         if process and isinstance(self.target, Launch):
-            process.remove_if_orphaned(str(self.host.scratch()))
+            for folder in {str(self.host.scratch()), self._temporary_folder}:
+                process.remove_if_orphaned(folder)
         return connection
 
+    @functools.cached_property
+    def _temporary_folder(self) -> str:
+        """One of its own, since a killed browser leaves its socket there."""
+        folder = str(self.host.scratch())
+        if len(folder) > _LONGEST_TEMPORARY_FOLDER and not WINDOWS:
+            folder = tempfile.mkdtemp(prefix="haltpoint-", dir="/tmp")
+            self.host.defer(lambda: shutil.rmtree(folder, ignore_errors=True))
+        return folder
+
     async def launch_arguments(self, target: Launch) -> Body:
-        is_deep = (
-            len(self.adapter_environment().get("TMPDIR") or os.environ.get("TMPDIR", ""))
-            > _LONGEST_TEMPORARY_FOLDER
-        )
         return {
             "type": "pwa-chrome",
             "url": target.url,
             "skipNavigateForTest": True,  # We navigate, once we can hear how it goes.
             "webRoot": str(target.cwd),
             "cwd": str(target.cwd),
-            "env": {**({"TMPDIR": "/tmp"} if is_deep else {}), **target.env},
+            "env": {"TMPDIR": self._temporary_folder, **target.env},
             "runtimeExecutable": str(browsers.executable(target)),
             "runtimeArgs": browsers.flags(target),
             "userDataDir": str(self.host.scratch() / "profile"),
