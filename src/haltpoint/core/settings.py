@@ -181,6 +181,9 @@ class Settings(_Table):
     symbol_timeout_ms: _Number = Field(
         default=15_000, ge=1, description="How long opening a dump may spend on symbol servers."
     )
+    symbol_cache_mb: _Number = Field(
+        default=4_000, ge=0, description="The size to which downloaded symbols are pruned."
+    )
     cdb_path: str | None = Field(
         default=None, description="cdb.exe, or its folder. By default it is searched for."
     )

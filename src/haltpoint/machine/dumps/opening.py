@@ -45,7 +45,8 @@ class Opening:
     async def before(self, host: Host) -> targets.Dump:
         if not self._is_searched:
             host.progress("looking for symbols")
-            await self._search.run(host.settings.symbol_timeout_ms / 1000)
+            settings = host.settings
+            await self._search.run(settings.symbol_timeout_ms / 1000, settings.symbol_cache_mb * 10**6)
             self._is_searched = True
             self._judge_program()
         if self._leaves_search:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
 
 from haltpoint.core.folders import cache_folder
+from haltpoint.machine.dumps import pruning
 from haltpoint.machine.dumps.headers import belongs
 from haltpoint.machine.dumps.model import Module
 
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     import httpx2
 
 MAX_BYTES = 4 << 30
-_REMEMBER_MISS_SECONDS = 3600
 _DOWNLOADS_PER_SERVER = 6
 
 
@@ -102,6 +102,11 @@ async def fetch(servers: Sequence[Server], wanted: Sequence[FileRequest], second
     return [f"The symbol server {host} {problem}." for host, problem in problems.items()]
 
 
+async def prune_cache(max_bytes: int) -> None:
+    """Only our own cache. A folder that the user has named may be another debugger's too."""
+    await asyncio.to_thread(pruning.prune, cache_folder() / "symbols", max_bytes)
+
+
 def _cached(server: Server, key: str) -> Path:
     return (server.cache or cache_folder() / "symbols") / key
 
@@ -109,6 +114,9 @@ def _cached(server: Server, key: str) -> Path:
 def _from_cache(servers: Sequence[Server], wanted: FileRequest) -> bool:
     for path in (_cached(server, key) for key in wanted.keys for server in servers):
         if belongs(path, wanted.module):
+            if path.is_relative_to(cache_folder()):
+                with contextlib.suppress(OSError):
+                    os.utime(path)  # Pruning goes by the last use.
             wanted.on_found(path)
             return True
     return False
@@ -118,7 +126,7 @@ async def _download(client: "httpx2.AsyncClient", server: Server, key: str, modu
     url, path = f"{server.url.rstrip('/')}/{quote(key, errors='replace')}", _cached(server, key)
     miss = cache_folder() / "symbols" / "missing" / hashlib.sha256(url.encode()).hexdigest()[:32]
     with contextlib.suppress(OSError):
-        if time.time() - miss.stat().st_mtime < _REMEMBER_MISS_SECONDS:
+        if time.time() - miss.stat().st_mtime < pruning.MISS_SECONDS:
             return None
     async with client.stream("GET", url) as response:
         if response.status_code == 404:

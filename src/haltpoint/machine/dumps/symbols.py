@@ -104,7 +104,7 @@ class Search:
         self._nearby_folders = list(dict.fromkeys(nearby))
         self._by_name: dict[str, list[Path]] = {}
 
-    async def run(self, seconds: float) -> None:
+    async def run(self, seconds: float, cache_bytes: int) -> None:
         await asyncio.to_thread(self._search_local_files)
         if not self.places.servers:
             return
@@ -116,6 +116,7 @@ class Search:
         if more and not problems:
             problems = await servers.fetch(self.places.servers, more, deadline - time.monotonic())
         self.notes += problems
+        await servers.prune_cache(cache_bytes)
 
     def _requests(self) -> dict[tuple[str, ...], FileRequest]:
         wanted = []
