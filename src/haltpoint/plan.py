@@ -159,7 +159,7 @@ def resolve(target: Target, settings: Settings) -> Plan:
             f"{name} cannot run the test id {target.test[:100]}. "
             "Pass the test runner as program, or attach to it by process_id."
         )
-    is_remote = adapters.is_remote(name, settings)
+    is_remote = target.pipe is not None or adapters.is_remote(name, settings)
     if command_of(target) and (is_remote or target.path_map):
         raise NotSupported("A command runs on this machine. For a remote debugger, pass program.")
     is_followed = language in languages.JOINED

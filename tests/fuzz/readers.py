@@ -17,7 +17,7 @@ from haltpoint.machine.dumps import minidumps
 from haltpoint.machine.dumps.reading import explained, read_dump
 from haltpoint.vscode import envfile
 from haltpoint.vscode.launch import Overrides, resolve
-from haltpoint.vscode.project import Project
+from haltpoint.vscode.workspaces import Launches
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 _DEBUGGERS = ("debugpy", "dlv", "gdb", "lldb-dap", "codelldb", "js-debug", "netcoredbg", "rdbg")
@@ -72,7 +72,7 @@ def project(folder: Path, entry=None, *, tasks=None, settings=None, **launch) ->
 
 def entry(folder: Path, index: int = 0):
     """The targets of an entry. Nothing is started."""
-    found = Project(folder)
+    found = Launches(folder, [])
     return resolve(
         found, found.entries[index], Overrides(cwd=folder, inputs={"file": "a.py"}), _ALL_INSTALLED
     )

@@ -66,6 +66,9 @@ class Adapter:
         self.language = language
         self.host = host
         self.own = host.settings.adapters.get(name) or AdapterSettings()
+        if pipe := target.pipe:
+            command, *args = pipe.command
+            self.own = AdapterSettings(command=command, args=args, env=dict(pipe.env), cwd=str(pipe.cwd))
         self.on_child: Callable[[Connection], None] = lambda connection: None
         """Takes on a further process of the program's."""
         self.loaded = asyncio.Event()
@@ -137,7 +140,7 @@ class Adapter:
 
     @property
     def is_remote(self) -> bool:
-        return self.own.is_remote
+        return self.target.pipe is not None or self.own.is_remote
 
     async def connect(self) -> Connection:
         """Starts the debugger, and gives the conversation with it, which has yet to begin."""

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from haltpoint.core.locations import Location
 from haltpoint.core.postmortem import Postmortem
@@ -13,6 +13,14 @@ from haltpoint.core.transport import Transport
 
 Variables = Mapping[str, str | None]
 """Changes to the environment. None removes a variable."""
+
+
+class Pipe(NamedTuple):
+    """A command that starts the debugger on another machine, and carries its standard streams."""
+
+    command: tuple[str, ...]
+    cwd: Path
+    env: Mapping[str, str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +36,7 @@ class Target:
     adapter_args: Mapping[str, Any] = field(default_factory=dict)
     path_map: Mapping[str, str] = field(default_factory=dict)
     """Each folder here, and its name where the debugger runs."""
+    pipe: Pipe | None = None
     stop_on_entry: bool = False
 
     def environment(self, defaults: Mapping[str, str] | None = None) -> dict[str, str]:

@@ -19,7 +19,7 @@ from haltpoint.languages import registry as languages
 from haltpoint.plan import Plan
 from haltpoint.tools.parameters import Bundle, Text, Words
 from haltpoint.vscode.launch import Overrides, Selection, resolve
-from haltpoint.vscode.project import Project
+from haltpoint.vscode.workspaces import Launches
 
 _NO_PAGE = "script runs in a page. Pass url or an .html program, or leave it out."
 GLOSSARY = {
@@ -176,12 +176,12 @@ def _check_test_file(test: str, cwd: Path) -> None:
 
 def from_launch_json(name: str | None, given: Overrides, settings: Settings) -> Selection:
     """The entry of that name, or the first."""
-    project = Project.around(given.cwd)
+    project = Launches.around(given.cwd)
     if project is None and given.script and name is None:
         raise BadRequest(_NO_PAGE)
     if project is None:
         raise BadRequest(
-            f"There is no .vscode/launch.json in {given.cwd}. "
+            f"There is no .vscode/launch.json or .code-workspace file in {given.cwd}. "
             "Pass the project's folder as cwd, or one of program, module, test, command, url."
         )
     entry = project.entry(name)

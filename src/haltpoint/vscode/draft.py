@@ -7,6 +7,7 @@ from typing import Any
 
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.locations import parse_address
+from haltpoint.core.target import Pipe
 from haltpoint.vscode.fields import Fields
 from haltpoint.vscode.project import Data
 from haltpoint.vscode.words import as_text, local_path
@@ -47,6 +48,7 @@ class Draft:
     """An id or a name."""
     connect: tuple[str, int] | None = None
     path_map: dict[str, str] = field(default_factory=dict)
+    pipe: Pipe | None = None
 
     stop_on_entry: bool | None = None
     adapter_args: dict[str, Any] = field(default_factory=dict)

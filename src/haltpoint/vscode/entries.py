@@ -7,7 +7,7 @@ from haltpoint.adapters.registry import ALIASES, first_installed
 from haltpoint.core.errors import BadRequest, NotSupported, did_you_mean
 from haltpoint.core.settings import Settings
 from haltpoint.plan import named_adapter
-from haltpoint.vscode import languages, native, pages
+from haltpoint.vscode import languages, native, pages, pipes
 from haltpoint.vscode.draft import Draft
 from haltpoint.vscode.fields import Fields
 from haltpoint.vscode.project import PLATFORM, PLATFORMS, Data, folded, table
@@ -61,13 +61,11 @@ def read(fields: Fields, settings: Settings, adapter: str | None) -> Draft:
     request = folded(fields.text("request")) or "launch"
     if request not in ("launch", "attach", "custom"):
         raise BadRequest(f"its request is {request[:50]}. Make it launch or attach.")
-    if fields.left.get("pipeTransport"):
-        raise NotSupported(
-            "pipeTransport is not run. Declare an adapter whose command starts with ssh, docker or kubectl."
-        )
     fields.drop(*_EDITOR_KEYS)
     folder = Fields({"cwd": fields.left.get("cwd")}, fields.variables).path("cwd")
     draft = Draft(request == "attach", _adapter(kind, fields, settings, adapter), folder or fields.root)
+    if fields.left.get("pipeTransport"):
+        pipes.take(fields, draft)
     draft.stop_on_entry = fields.flag("stopOnEntry", "stopAtEntry")
     line = fields.left.get("args")
     draft.args = fields.words("args")
@@ -109,6 +107,8 @@ def _kind(name: str, settings: Settings, adapter: str | None) -> Kind:
 def _adapter(kind: Kind, fields: Fields, settings: Settings, chosen: str | None) -> str:
     if chosen:
         return named_adapter(chosen, settings)
+    if fields.left.get("pipeTransport"):
+        return pipes.adapter_for(fields, kind.adapters)
     names = kind.adapters
     if fields.left.get("MIMode") == "lldb":
         names = ALIASES["lldb"]

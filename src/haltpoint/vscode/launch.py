@@ -16,11 +16,12 @@ from haltpoint.plan import Plan
 from haltpoint.vscode import entries
 from haltpoint.vscode.draft import Draft
 from haltpoint.vscode.fields import Fields
-from haltpoint.vscode.project import Data, Entry, Project, as_list, table
+from haltpoint.vscode.project import Entry, as_list, table
 from haltpoint.vscode.runner import Shared
 from haltpoint.vscode.start import EntrySetup
 from haltpoint.vscode.tasks import Planner
 from haltpoint.vscode.variables import Variables
+from haltpoint.vscode.workspaces import Launches
 
 MAX_MEMBERS = 50
 
@@ -62,27 +63,32 @@ class Selection:
     stop_all: bool = False
 
 
-def resolve(project: Project, entry: Entry, given: Overrides, settings: Settings) -> Selection:
+def resolve(launches: Launches, entry: Entry, given: Overrides, settings: Settings) -> Selection:
     """Raises the reason if nothing of the entry can run here. Starts nothing."""
+    if entry.problem:
+        raise entry.problem
     if not entry.is_compound:
-        return Selection([_plan(project, entry, given, settings, Shared(), None)])
+        return Selection([_plan(entry, given, settings, Shared(), None)])
     written, shared = table(entry.written), Shared()
     chosen = Selection(compound=entry.name, stop_all=written.get("stopAll") is True)
-    names = (str(table(each).get("name", each)) for each in as_list(written.get("configurations")))
     if len(as_list(written.get("configurations"))) > MAX_MEMBERS:
         raise OverLimit(f"it has over {MAX_MEMBERS} configurations. Split it.")
-    for name in dict.fromkeys(names):
+    for name, reference in {
+        _member_name(each): each for each in as_list(written.get("configurations"))
+    }.items():
         try:
-            member = project.configuration(name)
-            if member is None:
-                raise BadRequest("launch.json has no configuration of that name.")
-            chosen.plans.append(_plan(project, member, given, settings, shared, written))
+            chosen.plans.append(_plan(launches.member(entry, reference), given, settings, shared, entry))
         except HaltpointError as error:
             chosen.left_out[name] = error
     if not chosen.plans:
         first = next(iter(chosen.left_out.values()), BadRequest())
         raise type(first)(reasons(chosen.left_out) or "it has no configurations. Add some.")
     return chosen
+
+
+def _member_name(written: Any) -> str:
+    name, folder = str(table(written).get("name", written)), table(written).get("folder")
+    return f"{name} ({folder})" if folder else name
 
 
 def reasons(failures: Mapping[str, HaltpointError]) -> str:
@@ -94,14 +100,13 @@ def reasons(failures: Mapping[str, HaltpointError]) -> str:
 
 
 def _plan(
-    project: Project,
     entry: Entry,
     given: Overrides,
     settings: Settings,
     shared: Shared,
-    compound: Data | None,
+    compound: Entry | None,
 ) -> Plan:
-    written = entries.for_this_system(entry.written)
+    project, written = entry.project, entries.for_this_system(entry.written)
     inputs = {
         **({"process_id": given.process or "1"} if given.process or given.connect else {}),
         **given.inputs,
@@ -123,7 +128,11 @@ def _plan(
     if given.must_attach and not draft.attaching:
         raise BadRequest("it starts a program. Call launch with this launch_config.")
     planner = Planner(variables)
-    first = [task for each in (compound or {}, written) if (task := planner.plan(each.get("preLaunchTask")))]
+    first = [planner.plan(written.get("preLaunchTask"))]
+    if compound:
+        outer = variables if compound.project is project else Variables(compound.project, inputs, given.cwd)
+        first.insert(0, Planner(outer).plan(table(compound.written).get("preLaunchTask")))
+        outer.check()
     last = planner.plan(written.get("postDebugTask"))
     variables.check()
     if compound is None and (unused := given.inputs.keys() - variables.used):
@@ -134,7 +143,10 @@ def _plan(
     target = _overridden(draft, given)
     _check_page(target, given)
     elsewhere = registry.is_remote(draft.adapter, settings) or bool(target.path_map and not draft.attaching)
-    setup = EntrySetup(target, draft, project.folder, first, last, shared, elsewhere)
+    elsewhere |= draft.pipe is not None
+    if draft.pipe and draft.process and not draft.process.isdecimal():
+        raise BadRequest("a process on another machine cannot be found by name. Pass its id as process_id.")
+    setup = EntrySetup(target, draft, project.folder, list(filter(None, first)), last, shared, elsewhere)
     setup.check()
     return dataclasses.replace(
         plan.resolve(setup.first_target, settings), setup=setup, name=entry.name, project=given.cwd
@@ -163,6 +175,7 @@ def _overridden(draft: Draft, given: Overrides) -> Launch | Attach:
         runtime=given.runtime or draft.runtime,
         path_map={**draft.path_map, **given.path_map},
         adapter=draft.adapter,
+        pipe=draft.pipe,
         adapter_args={**draft.adapter_args, **given.adapter_args},
         stop_on_entry=next(each for each in choices if each is not None),
     )
@@ -181,7 +194,7 @@ def _check_page(target: Launch | Attach, given: Overrides) -> None:
 def _check_adapter(draft: Draft, settings: Settings) -> None:
     """A missing debugger is reported before a long build, not after it."""
     name = "js-debug" if draft.adapter == "browser" else draft.adapter
-    if name not in registry.ADAPTERS or registry.is_declared(name, settings):
+    if draft.pipe or name not in registry.ADAPTERS or registry.is_declared(name, settings):
         return
     is_served = name in ("dlv", "rdbg") and draft.connect
     is_coming = settings.auto_install_adapters and name in install.INSTALLABLE

@@ -1,4 +1,4 @@
-"""The files in a project's .vscode folder."""
+"""The files in a project's .vscode folder, and the workspace file that it may belong to."""
 
 import os
 import unicodedata
@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from haltpoint.core import jsonc
-from haltpoint.core.errors import BadRequest, did_you_mean
+from haltpoint.core.errors import BadRequest, HaltpointError
 from haltpoint.process.system import MACOS, WINDOWS
+from haltpoint.vscode.words import local_path
 
 Data = dict[str, Any]
 
@@ -24,31 +25,78 @@ class Entry:
     name: str
     written: Any
     is_compound: bool
+    project: "Project"
+    problem: HaltpointError | None = None
+    """Set if it stands for a file that cannot be read."""
+
+
+class Workspace:
+    """A `.code-workspace` file."""
+
+    def __init__(self, file: Path) -> None:
+        self.file = file
+
+    @cached_property
+    def _written(self) -> Data:
+        return read_object(self.file)
+
+    def part(self, key: str) -> Data:
+        return table(self._written.get(key))
+
+    @cached_property
+    def folders(self) -> list[tuple[str, Path]]:
+        """Each with its name. One on another machine, given as `uri`, is left out."""
+        found = []
+        for each in map(table, as_list(self._written.get("folders"))):
+            if isinstance(written := each.get("path"), str):
+                path = local_path(written, self.file.parent)
+                found.append((str(each.get("name") or path.name), path))
+        return found
+
+    @property
+    def first_folder(self) -> Path:
+        return self.folders[0][1] if self.folders else self.file.parent
 
 
 class Project:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    """One folder's entries, tasks and settings; or with `is_workspace`, those in the workspace file."""
 
-    @classmethod
-    def around(cls, start: Path) -> "Project | None":
-        """The project in `start`, or above it in the same repository."""
-        folders = [start, *start.parents]
-        top = next((at for at, folder in enumerate(folders) if os.path.exists(folder / ".git")), 0)
-        found = (each for each in folders[: top + 1] if os.path.isfile(each / ".vscode" / "launch.json"))
-        return next(map(cls, found), None)
+    def __init__(
+        self, folder: Path, workspace: Workspace | None = None, name: str = "", is_workspace: bool = False
+    ) -> None:
+        self.folder, self.workspace, self.is_workspace = folder, workspace, is_workspace
+        self.name = "workspace" if is_workspace else name or folder.name
+
+    def _read(self, key: str) -> Data:
+        if self.workspace and self.is_workspace:
+            return self.workspace.part(key)
+        return read_object(self.folder / ".vscode" / f"{key}.json")
+
+    def folder_named(self, name: str) -> Path | None:
+        return (
+            next((path for each, path in self.workspace.folders if each == name), None)
+            if self.workspace
+            else None
+        )
 
     @cached_property
     def launch(self) -> Data:
-        return read_object(self.folder / ".vscode" / "launch.json")
+        return self._read("launch")
 
     @cached_property
     def tasks(self) -> Data:
-        return read_object(self.folder / ".vscode" / "tasks.json")
+        """A workspace's tasks start from its first folder, so the two share theirs."""
+        own = self._read("tasks")
+        if not self.workspace or self.folder != self.workspace.first_folder:
+            return own
+        other = Project(self.folder, self.workspace, is_workspace=not self.is_workspace)._read("tasks")
+        lists = {key: [*as_list(own.get(key)), *as_list(other.get(key))] for key in ("tasks", "inputs")}
+        return own | lists if own else other
 
     @cached_property
     def _settings(self) -> "_SettingTree":
-        return _SettingTree().add(read_object(self.folder / ".vscode" / "settings.json"))
+        shared = self.workspace.part("settings") if self.workspace else {}
+        return _SettingTree().add(shared).add(self._read("settings"))
 
     def setting(self, name: str) -> Any:
         """A value in settings.json, whose dotted name may be spread over nested objects."""
@@ -81,7 +129,7 @@ class Project:
                 name = f"#{len(found) + 1}" if given in (None, "") else str(given)
                 while name in found:
                     name += f" #{len(found) + 1}"
-                found[name] = Entry(name, written, key == "compounds")
+                found[name] = Entry(name, written, key == "compounds", self)
         return list(found.values())
 
     def configuration(self, name: str) -> Entry | None:
@@ -92,26 +140,6 @@ class Project:
     def _configurations(self) -> dict[str, Entry]:
         singles = [each for each in reversed(self.entries) if not each.is_compound]
         return {folded(each.name): each for each in singles} | {each.name: each for each in singles}
-
-    def entry(self, name: str | None) -> Entry:
-        """The entry of that name, or the first."""
-        if not self.entries:
-            raise BadRequest(
-                f"{self.folder / '.vscode' / 'launch.json'} has no configurations. Pass program instead."
-            )
-        if name is None:
-            return self.entries[0]
-        wanted = folded(name)
-        found = [each for each in self.entries if each.name == name] or [
-            each for each in self.entries if folded(each.name) == wanted
-        ]
-        if len(found) != 1:
-            names = [each.name for each in self.entries]
-            known = ", ".join(names[:12])[:600] + (", … (call configs)" if len(names) > 12 else "")
-            raise BadRequest(
-                f'launch.json has no entry "{name[:100]}".{did_you_mean(name, names[:500])} It has: {known}.'
-            )
-        return found[0]
 
 
 def read_object(path: Path) -> Data:

@@ -188,6 +188,8 @@ class Variables:
 
     def _folder(self, variable: str, name: str) -> str:
         root = self.project.folder
+        if name not in self._inputs and (named := self.project.folder_named(name)):
+            return str(named)
         if name in ("", root.name):
             return str(root)
         near = next((each for each in (root / name, root.parent / name) if os.path.isdir(each)), None)

@@ -9,7 +9,8 @@ from haltpoint.tools.parameters import Index
 from haltpoint.tools.results import Config, Configs
 from haltpoint.tools.targets import working_folder
 from haltpoint.vscode.launch import Overrides, reasons, resolve
-from haltpoint.vscode.project import PLATFORM, Entry, Project, as_list, table
+from haltpoint.vscode.project import PLATFORM, Entry, as_list, table
+from haltpoint.vscode.workspaces import Launches
 
 PAGE = 100
 
@@ -21,17 +22,17 @@ async def configs(
     """List the entries of .vscode/launch.json, and whether each can run here. Nothing is run."""
     call.unused("on configs, which reads cwd", session_id=call.given_id)
     folder = working_folder(cwd)
-    project = Project.around(folder)
+    project = Launches.around(folder)
     if project is None:
-        absent = f"There is no .vscode/launch.json in {folder}. Pass cwd, or call launch with program."
-        return Configs([], 0, absent)
+        absent = f"There is no .vscode/launch.json or .code-workspace file in {folder}."
+        return Configs([], 0, f"{absent} Pass cwd, or call launch with program.")
     given = Overrides(cwd=folder, inputs=inputs or {})
     page = [describe(project, each, given, call.settings) for each in project.entries[start : start + PAGE]]
     total = len(project.entries)
     return Configs(page, total, more=call.next_page("configs", start, len(page), total, cwd=cwd))
 
 
-def describe(project: Project, entry: Entry, given: Overrides, settings: Settings) -> Config:
+def describe(project: Launches, entry: Entry, given: Overrides, settings: Settings) -> Config:
     written = table(entry.written)
     written = written | table(written.get(PLATFORM))
     config = Config(name=entry.name, type="compound", runnable=False)
