@@ -18,6 +18,7 @@ TRANSCRIPTS = [
     for command, shown in re.findall(
         r"```console\n\$ haltpoint (.*)\n((?s:.*?))```", (CHECKOUT / page).read_text(encoding="utf-8")
     )
+    if "examples/" in command  # test_investigations.py runs the others.
 ]
 
 
@@ -29,7 +30,7 @@ def run(*words, cwd=CHECKOUT):
 
 
 def test_pages_have_their_transcripts():
-    assert len(TRANSCRIPTS) >= 5
+    assert len(TRANSCRIPTS) >= 2
 
 
 @pytest.mark.parametrize(("command", "shown"), TRANSCRIPTS)
