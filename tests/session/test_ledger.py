@@ -84,7 +84,9 @@ def test_several_processes_lose_nothing_while_rotating(home):
 
 
 def test_entries_held_up_by_the_lock_are_written_at_exit(home):
-    script = WRITER + "print(flush=True)\nledger.FileLock(sys.argv[1] + '/exit.lock').acquire()"
+    script = (
+        WRITER + "print(flush=True)\nimport filelock\nfilelock.FileLock(sys.argv[1] + '/exit.lock').acquire()"
+    )
     command = [sys.executable, "-c", script, str(home), "2"]
     with FileLock(home / "exit.lock") as exit_lock, FileLock(home / "ledger.lock") as lock:
         with subprocess.Popen(

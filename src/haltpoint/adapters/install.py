@@ -12,8 +12,6 @@ import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from filelock import AsyncFileLock
-
 from haltpoint.adapters.releases import RELEASES
 from haltpoint.core.errors import AdapterFailed, AdapterMissing, HaltpointError, NotSupported
 from haltpoint.core.folders import adapters_folder
@@ -86,6 +84,8 @@ async def _install(name: str, report: Progress) -> str:
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         report("waiting for another haltpoint, which is installing it")
+        from filelock import AsyncFileLock
+
         async with AsyncFileLock(folder.with_name(f".{name}.lock"), run_in_executor=False):
             if _has(folder, entry) and _version_in(folder) == version:
                 return f"{name} {version} is already installed in {folder}."

@@ -13,6 +13,9 @@ def main() -> None:
         # A pipe would get the local code page, which lacks most of what programs print.
         for stream in filter(None, (sys.stdout, sys.stderr)):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    from haltpoint.cli.loading import begin_loading
+
+    begin_loading()
     from haltpoint.cli.main import main
 
     main()

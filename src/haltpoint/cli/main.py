@@ -10,11 +10,14 @@ from haltpoint import __version__
 from haltpoint.cli import options
 from haltpoint.cli.doctor import doctor
 from haltpoint.cli.install import install
+from haltpoint.cli.loading import begin_loading, defer_packages, finish_loading
 from haltpoint.cli.record import record
 from haltpoint.cli.setup import setup
 from haltpoint.core.errors import HaltpointError
 
 _TOOL_COMMANDS = ("diagnose", "compare", "trace-values", "trace-call", "profile")
+# Their `__init__` imports the SDK's client and its high-level server, which we do not use.
+_SDK_PACKAGES = ("mcp", "mcp.server")
 
 
 class _Commands(click.Group):
@@ -31,15 +34,16 @@ class _Commands(click.Group):
         if cmd_name not in _TOOL_COMMANDS:
             return super().get_command(ctx, cmd_name)
         from haltpoint.cli.calling import command_for
-        from haltpoint.tools.toolsets import tools_of
+        from haltpoint.tools.toolsets import debug_tool
 
-        return command_for(tools_of(["debug"])[cmd_name.replace("-", "_")])
+        return command_for(debug_tool(cmd_name.replace("-", "_")))
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="haltpoint %(version)s")
 def haltpoint() -> None:
     """A debugger for AI agents."""
+    finish_loading()
 
 
 @haltpoint.command()
@@ -80,6 +84,7 @@ def serve(
     """Serve MCP, on the standard streams or over HTTP."""
     if port is None and (host or names):
         raise click.UsageError("--host and --allow-host go with --http.")
+    begin_loading()
     import asyncio
     import logging
 
@@ -91,13 +96,16 @@ def serve(
     from haltpoint.tools.toolsets import tools_of
 
     tools = tools_of(toolsets or ["debug"])
+    defer_packages(*_SDK_PACKAGES)
     if port is None:
         from haltpoint.server.stdio import serve_stdio
 
+        finish_loading()
         asyncio.run(serve_stdio(settings, tools))
     else:
         from haltpoint.server.http import serve_http
 
+        finish_loading()
         asyncio.run(serve_http(settings, tools, host or "127.0.0.1", port, names))
 
 

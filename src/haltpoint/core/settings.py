@@ -62,7 +62,7 @@ _Extension = Annotated[str, AfterValidator(_extension)]
 
 
 class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", defer_build=True)
 
 
 class AdapterSettings(_Table):

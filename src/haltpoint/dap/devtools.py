@@ -5,12 +5,13 @@ import contextlib
 import itertools
 import json
 from collections.abc import Callable
-
-from wsproto import ConnectionType, WSConnection, events
-from wsproto.utilities import RemoteProtocolError
+from typing import TYPE_CHECKING
 
 from haltpoint.dap.client import Disconnected, Refused
 from haltpoint.dap.types import Body
+
+if TYPE_CHECKING:  # wsproto is slow to import, and most runs have no page.
+    from wsproto.events import Event
 
 _READ_BYTES = 1 << 16
 
@@ -19,6 +20,8 @@ class DevTools:
     """The owner runs `read`, which calls `on_event` for each event until the connection ends."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        from wsproto import ConnectionType, WSConnection
+
         self.on_event: Callable[[str, Body], None] = lambda event, body: None
         self._reader, self._writer = reader, writer
         self._socket = WSConnection(ConnectionType.CLIENT)
@@ -27,6 +30,9 @@ class DevTools:
 
     @classmethod
     async def connect(cls, host: str, port: int, path: str) -> "DevTools":
+        from wsproto import events
+        from wsproto.utilities import RemoteProtocolError
+
         try:
             made = cls(*await asyncio.open_connection(host, port))
         except OSError as error:
@@ -39,7 +45,7 @@ class DevTools:
         made.close()
         raise Disconnected("The debugger refused a DevTools connection.")
 
-    def _write(self, event: events.Event) -> None:
+    def _write(self, event: "Event") -> None:
         self._writer.write(self._socket.send(event))
 
     @property
@@ -55,6 +61,8 @@ class DevTools:
 
     def send(self, method: str, **params: object) -> asyncio.Future[Body]:
         """Writes a call at once. Its future result has no deadline, and need not be awaited."""
+        from wsproto import events
+
         future: asyncio.Future[Body] = asyncio.get_running_loop().create_future()
         future.add_done_callback(lambda done: done.cancelled() or done.exception())
         self._pending[number := next(self._numbers)] = method, future
@@ -65,6 +73,8 @@ class DevTools:
         return future
 
     async def read(self) -> None:
+        from wsproto import events
+
         with contextlib.closing(self), contextlib.suppress(OSError):
             parts: list[str] = []
             while data := await self._reader.read(_READ_BYTES):

@@ -17,12 +17,10 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, BinaryIO
-
-from filelock import FileLock
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from haltpoint.inside import remembered
 from haltpoint.inside.masking import MASK, mask_all
@@ -36,6 +34,9 @@ KINDS = (
     "stop",
     "request_error",
 )
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
 VERSION = 1
 MAX_ENTRY_BYTES = 8 * 1024
 MAX_FILE_BYTES = 8 * 1024 * 1024
@@ -66,11 +67,16 @@ class Ledger:
         self._folder = folder
         self._path = folder / "ledger.jsonl"
         self._redact = redact
-        self._file_lock = FileLock(folder / "ledger.lock", mode=0o600)
         self._mutex = threading.Lock()
         self._backlog: deque[bytes] = deque(maxlen=MAX_BACKLOG)
         self._lost = 0
         self._recent = weakref.WeakKeyDictionary[remembered.Secrets, deque[dict[str, Any]]]()
+
+    @cached_property
+    def _file_lock(self) -> "BaseFileLock":
+        from filelock import FileLock
+
+        return FileLock(self._folder / "ledger.lock", mode=0o600)
 
     def record(self, owner: str, session_id: str | None, kind: str, **details: Any) -> None:
         """Adds an entry. Never raises: what cannot be written waits in memory for a later write."""

@@ -2,7 +2,6 @@
 
 from haltpoint.core.errors import BadRequest, NotSupported
 from haltpoint.core.target import Launch, is_page
-from haltpoint.evidence.compare import answer
 from haltpoint.evidence.compare.question import CompareQuestion
 from haltpoint.evidence.compare.results import Comparison
 from haltpoint.evidence.questions import LONGEST_SECONDS, WRAP_UP_SECONDS, Inquiry
@@ -60,4 +59,6 @@ async def compare(
     inquiry = Inquiry(
         plan, call.settings, call.seconds, call.deadline, call.report, (), not call.has_own_timeout
     )
+    from haltpoint.evidence.compare import answer
+
     return await answer.compare(inquiry, question)

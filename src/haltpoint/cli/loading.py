@@ -1,0 +1,45 @@
+"""Makes the command's own imports cheaper, in time and in memory."""
+
+import gc
+import sys
+
+
+def begin_loading() -> None:
+    """Imports make little garbage, so nothing looks for it until `finish_loading`."""
+    gc.disable()
+    sys.dont_write_bytecode = False  # Or each start would compile us anew. Programs have their own flag.
+
+
+def finish_loading() -> None:
+    """What is loaded stays, so later collections skip it, as does the one at exit."""
+    gc.freeze()
+    gc.enable()
+
+
+def defer_packages(*names: str) -> None:
+    """Lets these packages' modules be imported alone. An `__init__` runs when one of its names is used."""
+    for name in names:
+        if name not in sys.modules:
+            _defer_package(name)
+
+
+def _defer_package(name: str) -> None:
+    from importlib.util import find_spec, module_from_spec
+
+    spec = find_spec(name)
+    if spec is None or spec.loader is None:
+        return
+    package, loader = module_from_spec(spec), spec.loader
+
+    def complete(attribute: str) -> object:
+        if attribute.startswith("__") and attribute != "__all__":
+            raise AttributeError(attribute)
+        del vars(package)["__getattr__"]
+        loader.exec_module(package)
+        return getattr(package, attribute)
+
+    vars(package)["__getattr__"] = complete
+    sys.modules[name] = package
+    parent, _, child = name.rpartition(".")
+    if parent:
+        setattr(sys.modules[parent], child, package)
