@@ -1,6 +1,7 @@
 import codecs
 import json
 import os
+import re
 import stat
 import sys
 import tomllib
@@ -11,6 +12,7 @@ from click.testing import CliRunner
 from mcp import Client, StdioServerParameters
 from ruamel.yaml import YAML
 
+from haltpoint.cli.clients import variables
 from haltpoint.cli.clients.editing import own_command
 from haltpoint.cli.setup import CLIENTS, setup
 from haltpoint.core import jsonc
@@ -25,6 +27,8 @@ def user(tmp_path, monkeypatch):
     for name in ("HOME", "USERPROFILE", "WIN_PD_OVERRIDE_APPDATA"):
         monkeypatch.setenv(name, str(tmp_path))
     for name in ("XDG_CONFIG_HOME", "LOCALAPPDATA", "CODEX_HOME", "DSH_HOME", "CONTINUE_GLOBAL_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("GEMINI_CLI_HOME", *variables.folders()):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
 
@@ -91,6 +95,25 @@ async def test_the_written_command_serves_with_an_empty_path(home):
     )
     async with Client(server) as client:
         assert "diagnose" in [tool.name for tool in (await client.list_tools()).tools]
+
+
+def test_gemini_is_set_up_in_its_own_home_with_a_word_on_trust(tmp_path, monkeypatch):
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(tmp_path / "other"))
+    assert "untrusted folder" in run("gemini")
+    assert entry("gemini", (tmp_path / "other/.gemini/settings.json").read_text("utf-8")) == COMMAND
+
+
+def test_toolchains_variables_are_forwarded_and_no_secret_is_written(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+    for name in ("HTTPS_PROXY", "GOPATH", "HALTPOINT_TOKEN"):
+        monkeypatch.setenv(name, "http://ann:hunter2@proxy")
+    codex = edited("codex", '[mcp_servers.haltpoint]\nenv_vars = ["MINE", {name = "GOPATH"}]\n')
+    names = entry("codex", codex)["env_vars"]
+    assert names[:2] == ["MINE", {"name": "GOPATH"}]
+    assert [each in names for each in ("JAVA_HOME", "GOPATH", "HALTPOINT_TOKEN")] == [True, False, False]
+    assert "hunter2" not in codex
+    for text in ("", "mcpServers:\n- name: haltpoint\n", "mcpServers: [{name: haltpoint}]\n"):
+        assert entry("continue", edited("continue", text))["env"] == {"JAVA_HOME": str(tmp_path)}
 
 
 RESTORED = [
@@ -172,7 +195,8 @@ DSH_ROW = "  - id: own\n    name: '@deepseek-ai/dsh-mcp-client'\n    config:\n  
     ],
 )
 def test_an_old_entry_changes_only_in_its_command(client, text):
-    assert edited(client, text) == text.replace('"old"', json.dumps(COMMAND["command"], ensure_ascii=False))
+    added = re.sub(r"env_vars = .*\n", "", edited(client, text))
+    assert added == text.replace('"old"', json.dumps(COMMAND["command"], ensure_ascii=False))
 
 
 @pytest.mark.parametrize(

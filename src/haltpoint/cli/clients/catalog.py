@@ -13,12 +13,15 @@ from haltpoint.cli.clients.yaml_config import ContinueConfig, DshConfig
 from haltpoint.core.errors import BadRequest
 
 _STORE_CLAUDE = "Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming/Claude"
+_GEMINI_TRUST = "Gemini CLI starts no MCP server in an untrusted folder: trust yours with /permissions."
 
 
 @dataclass(frozen=True)
 class Client:
     title: str
     format: ConfigFormat
+    advice: str = ""
+    """What else the user must do or know for the entry to work."""
 
 
 CLIENTS = {
@@ -28,7 +31,7 @@ CLIENTS = {
     "cursor": Client("Cursor", JsonConfig()),
     "vscode": Client("VS Code", JsonConfig("servers", {"type": "stdio"})),
     "continue": Client("Continue", ContinueConfig()),
-    "gemini": Client("Gemini CLI", JsonConfig()),
+    "gemini": Client("Gemini CLI", JsonConfig(), _GEMINI_TRUST),
     "windsurf": Client("Windsurf", JsonConfig()),
     "dsh": Client("dsh", DshConfig()),
 }
@@ -43,7 +46,7 @@ def usual_file(client: str, profile: str | None) -> Path:
         "cursor": home / ".cursor/mcp.json",
         "vscode": Path(".vscode/mcp.json"),
         "continue": _folder("CONTINUE_GLOBAL_DIR", home / ".continue") / "config.yaml",
-        "gemini": home / ".gemini/settings.json",
+        "gemini": _folder("GEMINI_CLI_HOME", home) / ".gemini/settings.json",
         "windsurf": home / ".codeium/windsurf/mcp_config.json",
         "dsh": _folder("DSH_HOME", home / ".dsh") / "profiles" / _profile(profile) / "cordis.patch.yml",
     }[client].absolute()

@@ -24,9 +24,10 @@ def own_command() -> Command:
 
 def add(client: Client, path: Path) -> str:
     backup = _edit(path, lambda text: client.format.add(text, str(path), own_command()))
+    advice = f"\n{client.advice}" if client.advice else ""
     if backup is None:
-        return f"{NAME} is already set up in {path}. Nothing was changed."
-    return f"Set up {NAME} in {path}. Restart {client.title} to load it.{backup}"
+        return f"{NAME} is already set up in {path}. Nothing was changed.{advice}"
+    return f"Set up {NAME} in {path}. Restart {client.title} to load it.{advice}{backup}"
 
 
 def remove(client: Client, path: Path) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from haltpoint.cli.clients import variables
 from haltpoint.cli.clients.entry import NAME, Command, parse_error, unsafe_edit, wrong_shape
 from haltpoint.core.errors import BadRequest
 
@@ -19,7 +20,7 @@ class TomlConfig:
         entry = expected[_KEY].setdefault(NAME, {})
         if not isinstance(entry, dict):
             raise wrong_shape(source, f"{_KEY}.{NAME}", "a table")
-        changes = command.changes(entry, source)
+        changes = command.changes(entry, source) | _forwarding(entry, source)
         if not changes:
             return text
         entry.update(changes)
@@ -46,6 +47,16 @@ class TomlConfig:
         document = _document(text, source)
         del document[_KEY][NAME]
         return _checked(document, source, expected)
+
+
+def _forwarding(entry: dict[str, Any], source: str) -> dict[str, Any]:
+    """The change to `env_vars`, the names of the variables that Codex passes on. The user's stay."""
+    listed = entry.get("env_vars", [])
+    if not isinstance(listed, list):
+        raise wrong_shape(source, f"{_KEY}.{NAME}.env_vars", "a list of names")
+    known = [each.get("name") if isinstance(each, dict) else each for each in listed]
+    missing = [name for name in variables.names() if name not in known]
+    return {"env_vars": listed + missing} if missing else {}
 
 
 def _without_our_tables(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from haltpoint.cli.clients import variables
 from haltpoint.cli.clients.entry import NAME, Command, wrong_shape
 from haltpoint.cli.clients.yaml_text import Document
 from haltpoint.core.errors import BadRequest
@@ -17,12 +18,14 @@ class ContinueConfig:
 
     def add(self, text: str, source: str, command: Command) -> str:
         document = Document(text, source, dict, "a mapping")
-        new = {"name": NAME} | command.fields()
+        env = {"env": folders} if (folders := variables.folders()) else {}
+        new = {"name": NAME} | command.fields() | env
         if document.root is None or document.root.value is None:
             return document.start({"name": "Local Config", "version": "1.0.0", "schema": "v1", _KEY: [new]})
         servers, entry = self._find(document)
         if entry:
-            return document.update(entry, command.changes(entry.value, source))
+            changes = command.changes(entry.value, source)
+            return document.update(entry, changes if "env" in entry.value else changes | env)
         return document.append(servers, new) if servers else document.update(document.root, {_KEY: [new]})
 
     def remove(self, text: str, source: str) -> str:
