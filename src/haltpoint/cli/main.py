@@ -93,8 +93,10 @@ def serve(
     settings = load_settings(config, flags)
     logging.basicConfig(stream=log_file or sys.stderr, level=logging.WARNING, format="haltpoint: %(message)s")
 
+    from haltpoint.languages.toolchains import complete_path
     from haltpoint.tools.toolsets import tools_of
 
+    complete_path()
     tools = tools_of(toolsets or ["debug"])
     defer_packages(*_SDK_PACKAGES)
     if port is None:

@@ -60,7 +60,10 @@ def create_server(registry: Registry, tools: Mapping[str, Tool], owner_of: Owner
                 f"There is no tool {parameters.name[:100]}.{did_you_mean(parameters.name, tools, cutoff=0.1)}"
             )
             return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
-        reply = await call_tool(tool, parameters.arguments or {}, registry, owner_of(context), report)
+        arguments = dict(parameters.arguments or {})
+        # Gemini CLI adds this to every tool's schema, acts on it itself, and still sends it.
+        arguments.pop("wait_for_previous", None)
+        reply = await call_tool(tool, arguments, registry, owner_of(context), report)
         await resources.announce_changes()
         return types.CallToolResult(
             content=[types.TextContent(text=text) for text in (reply.text, reply.notice) if text],
