@@ -114,3 +114,33 @@ def test_a_printed_stack_keeps_the_users_lines_and_no_passing_test(write, tmp_pa
     inquiry = Inquiry(resolve(Launch(cwd=tmp_path, program=own), Settings()), Settings(), 1, 1)
     assert printed.shortened(text, inquiry.plan.language, inquiry.is_users) == kept
     assert printed.shortened(f"test adds ... ok\n{kept}", Rust, inquiry.is_users) == kept
+
+
+UNIX_SERVER = """
+import logging, socket, time
+metrics = socket.create_server(("127.0.0.1", 0))
+listener = socket.socket(socket.AF_UNIX)
+listener.bind("app.sock")
+time.sleep(0.5)
+listener.listen()
+while True:
+    with listener.accept()[0] as connection:
+        try:
+            {}[connection.recv(9).decode()]
+        except KeyError:
+            logging.exception("failed")
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs Unix sockets")
+async def test_a_client_waits_for_the_unix_socket_that_it_names(agent, tmp_path):
+    needs.socket_owners()
+    (tmp_path / "app.py").write_text(UNIX_SERVER)
+    code = (
+        "import socket as k, sys; s = k.socket(k.AF_UNIX); s.connect(sys.argv[1]); s.send(b'bob'); s.recv(1)"
+    )
+    client = shlex.join([sys.executable, "-c", code, "app.sock"])
+    answer = await agent(
+        "@diagnose", program=tmp_path / "app.py", cwd=tmp_path, client=client, timeout_ms=100_000
+    )
+    assert "KeyError: 'bob'" in answer["verdict"]

@@ -13,6 +13,7 @@ import psutil
 
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.target import Launch, Target
+from haltpoint.evidence import unix_sockets
 from haltpoint.evidence.findings import HANGS, Evidence, Finding
 from haltpoint.evidence.questions import Inquiry
 from haltpoint.evidence.results import Frame, Stack
@@ -32,9 +33,11 @@ class _Sockets(NamedTuple):
     """The TCP ports on which a program and its children listen."""
     is_in_use: bool
     """A connection to one of them is open."""
+    paths: Sequence[str] = ()
+    """The Unix sockets on which they listen, of those that the client names."""
 
 
-def _sockets_of(process_id: int | None, helper: str | None) -> _Sockets:
+def _sockets_of(process_id: int | None, helper: str | None, client: Sequence[str]) -> _Sockets:
     tree = []
     with contextlib.suppress(psutil.Error):
         if process_id:
@@ -53,7 +56,8 @@ def _sockets_of(process_id: int | None, helper: str | None) -> _Sockets:
                 elif each.laddr:
                     (listening if each.status == psutil.CONN_LISTEN else connected).add(each.laddr.port)
     ports = listening - debuggers
-    return _Sockets(sorted(ports), bool(ports & connected))
+    paths = unix_sockets.named_by(client, (each for each in tree if each.pid != os.getpid()))
+    return _Sockets(sorted(ports), bool(ports & connected) or any(paths.values()), sorted(paths))
 
 
 def client_command(written: str | None, target: Target) -> list[str]:
@@ -78,9 +82,10 @@ class ClientRun:
     def __init__(self, inquiry: Inquiry, process_id: Callable[[], int | None]) -> None:
         self._inquiry = inquiry
         self._read_sockets: Callable[[], _Sockets] = lambda: _sockets_of(
-            process_id(), inquiry.plan.adapter.helper_script
+            process_id(), inquiry.plan.adapter.helper_script, inquiry.client
         )
         self._named = {int(port) for port in _LOCAL_PORT.findall(" ".join(inquiry.client))}
+        self._wants_path = unix_sockets.is_wanted(inquiry.client, bool(self._named))
         self._has_begun = False
         self._finished: Finished | None = None
         self._finished_at = 0.0
@@ -90,8 +95,9 @@ class ClientRun:
         """For a background task of the run."""
         inquiry = self._inquiry
         while inquiry.client and not self._has_begun:
-            ports = (await asyncio.to_thread(self._read_sockets)).ports
-            self._has_begun = bool(self._named.intersection(ports) if self._named else ports)
+            ports, _, paths = await asyncio.to_thread(self._read_sockets)
+            has_port = bool(self._named.intersection(ports) if self._named else ports)
+            self._has_begun = bool(paths) or (has_port and not self._wants_path)
             if not self._has_begun:
                 await asyncio.sleep(POLL_SECONDS / 2)
         if inquiry.client:
@@ -123,14 +129,15 @@ class ClientRun:
     def add_to(self, evidence: Evidence) -> None:
         """A server that waits for its next request is no hang, and must not hide what went wrong before."""
         evidence.client = self._finished
-        ports, is_in_use = self._sockets
-        where = f"port{'s' * (len(ports) > 1)} {', '.join(map(str, ports[:5]))}"
+        ports, is_in_use, paths = self._sockets
+        where = f"port{'s' * (len(ports) > 1)} {', '.join(map(str, ports[:5]))}" if ports else ""
+        where = " and ".join(filter(None, [where, *paths[:2]]))
         hangs = [each for each in evidence.findings if each.kind in HANGS]
         others = [each for each in evidence.findings if each.kind not in HANGS]
-        is_idle = bool(ports) and not is_in_use and all(each.kind == "blocked" for each in hangs)
+        is_idle = bool(where) and not is_in_use and all(each.kind == "blocked" for each in hangs)
         if evidence.timed_out and (self.went_well or is_idle):
             evidence.timed_out, evidence.findings = not self._finished, others
-            evidence.server = f"idle, listening on {where}" if ports else "idle"
+            evidence.server = f"idle, listening on {where}" if where else "idle"
             if hangs and not others and not self.went_well:
                 evidence.findings = [_idle(hangs[0], evidence.server, self._inquiry)]
             if isinstance(self._inquiry.plan.target, Launch) and not (self._inquiry.client or others):
@@ -139,7 +146,9 @@ class ClientRun:
             evidence.timed_out, evidence.server = False, "stuck"
         if self._inquiry.client and not self._has_begun:
             wanted = f"port {min(self._named)}" if self._named else "a TCP port"
-            instead = f", only on {where}" if ports else ""
+            if self._wants_path:
+                wanted = "a Unix socket that client names"
+            instead = f", only on {where}" if where else ""
             evidence.notes.append(f"client did not run: the program never listened on {wanted}{instead}.")
         elif self._has_begun and not self._finished:
             evidence.notes.append("client had not ended.")
