@@ -18,6 +18,7 @@ from _report import Report, Row, Unavailable
 from faults_harness.cases import Case, chosen, every_case
 from faults_harness.disks import DiskCase, every_disk_case, run_on_disk
 from faults_harness.editors import EditorCase, every_editor_case, run_with_editor
+from faults_harness.over_http import HttpCase, HttpServer, every_http_case
 from faults_harness.pages import PageCase, every_page_case, run_on_page
 from faults_harness.processes import Skipped
 from faults_harness.trial import CHECKS, Bench, Limits, Outcome
@@ -31,7 +32,7 @@ AnyCase = Case | DiskCase | PageCase | EditorCase
 async def measure(rounds: int) -> Report:
     began = time.monotonic()
     cases = chosen(SEED, COUNT)
-    others: list[PageCase | EditorCase] = [*every_page_case(), *every_editor_case()]
+    others: list[AnyCase] = [*every_page_case(), *every_editor_case(), *every_http_case()]
     outcomes = await run([*every_disk_case(), *others, *cases], SEED, AT_ONCE)
     faults, disks = [outcomes[case.name] for case in cases], [outcomes[c.name] for c in every_disk_case()]
     faults += [outcomes[case.name] for case in others]
@@ -91,12 +92,14 @@ async def run(cases: Sequence[AnyCase], seed: int, at_once: int, stories: bool =
     outcomes = {}
 
     async def work(folder: Path) -> None:
-        async with Bench(folder) as bench:
+        async with Bench(folder) as bench, Bench(folder, kind=HttpServer) as over_http:
             while waiting:
                 case = waiting.popleft()
                 try:
                     if isinstance(case, Case):
-                        outcome = await bench.run(case, seed, Limits())
+                        outcome = await (over_http if isinstance(case, HttpCase) else bench).run(
+                            case, seed, Limits()
+                        )
                     elif isinstance(case, PageCase):
                         outcome = await run_on_page(case, folder, seed, Limits())
                     elif isinstance(case, EditorCase):
@@ -138,7 +141,7 @@ def main() -> int:
     parser.add_argument("--at-once", type=int, default=AT_ONCE, help="default: %(default)s")
     options = parser.parse_args()
     every: list[AnyCase] = [*every_case(), *every_disk_case(), *every_page_case(), *every_editor_case()]
-    known = {case.name: case for case in every}
+    known = {case.name: case for case in [*every, *every_http_case()]}
     if unknown := [name for name in options.names if not fnmatch.filter(known, name)]:
         parser.error(f"there is no case {unknown[0]}; a name is ADAPTER/MODE/STATE/HARM/VICTIM")
     cases = [

@@ -63,6 +63,7 @@ class Server:
     """`prelude` is Python to run in the server first. On leaving, all that is left of it is killed."""
 
     process: psutil.Process
+    flags: Sequence[str] = ()
 
     def __init__(self, folder: Path, prelude: str = "") -> None:
         self.folder = Path(tempfile.mkdtemp(dir=folder))
@@ -87,7 +88,7 @@ class Server:
         pipe, loop = asyncio.subprocess.PIPE, asyncio.get_running_loop()
         self._transport, _ = await loop.subprocess_exec(
             lambda: _Pipes(self),
-            *(sys.executable, "-I", "-S", "-c", _ADOPTER, *self.wrapper, *self._argv, "serve"),
+            *(sys.executable, "-I", "-S", "-c", _ADOPTER, *self.wrapper, *self._argv, "serve", *self.flags),
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,

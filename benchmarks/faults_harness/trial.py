@@ -70,10 +70,10 @@ class Outcome:
 class Bench(contextlib.AsyncExitStack):
     """A server that serves one case after another, beside a session that none of them may disturb."""
 
-    def __init__(self, folder: Path, prelude: str = "") -> None:
+    def __init__(self, folder: Path, prelude: str = "", kind: type[Server] = Server) -> None:
         super().__init__()
         self.folder = folder
-        self._prelude = prelude
+        self._prelude, self._kind = prelude, kind
         self.server: Server | None = None
         self.bystander: str | None = None
 
@@ -81,7 +81,7 @@ class Bench(contextlib.AsyncExitStack):
         program = case.subject.program(self.folder)
         gate = Path(tempfile.mkdtemp(dir=self.folder), "gate")
         if self.server is None:
-            self.server = await self.enter_async_context(Server(self.folder, prelude=self._prelude))
+            self.server = await self.enter_async_context(self._kind(self.folder, prelude=self._prelude))
         if self.bystander is None and not case.ends_server:
             python, open_gate = SUBJECTS["debugpy"], self.folder
             answer = await self.server.call("launch", **python.launch(python.source, open_gate))

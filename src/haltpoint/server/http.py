@@ -23,6 +23,8 @@ from haltpoint.session.registry import Registry
 from haltpoint.tools.definition import Tool
 
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
+IDLE_SECONDS: float = 30 * 60
+"""How long an MCP session with no request or stream open is kept. Debug sessions outlast it."""
 _LAST_REPLIES_SECONDS = 2
 
 
@@ -58,7 +60,9 @@ async def serve_http(
     """Serves until a signal comes, then ends every session. `names` are further names of this machine."""
     tokens, registry = _tokens(settings), Registry(settings)
     server = create_server(registry, tools, _owner)
-    streamable = StreamableHTTPSessionManager(server, max_request_body_size=MAX_REQUEST_BYTES)
+    streamable = StreamableHTTPSessionManager(
+        server, session_idle_timeout=IDLE_SECONDS, max_request_body_size=MAX_REQUEST_BYTES
+    )
     legacy = SseServerTransport("/messages/", max_request_body_size=MAX_REQUEST_BYTES)
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
