@@ -8,6 +8,7 @@ from typing import ClassVar
 from haltpoint.adapters import finding
 from haltpoint.adapters.lldb import (
     LldbConnection,
+    before_starting,
     can_fix_addresses,
     connecting,
     length_of,
@@ -178,7 +179,7 @@ class CodeLldb(Native):
             "sourceLanguages": ["rust" if self.is_rust else "cpp"],
             "expressions": "simple" if self.is_rust else "native",
             **arguments,
-            "initCommands": [our_script(), *arguments.get("initCommands", ())],
+            "initCommands": [our_script(), *before_starting(), *arguments.get("initCommands", ())],
             "postRunCommands": [
                 "type category enable haltpoint",
                 *once_started(self),

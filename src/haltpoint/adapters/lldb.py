@@ -10,6 +10,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable
 
+from haltpoint.adapters import mach
 from haltpoint.adapters.native import (
     CHILD,
     EXPRESSIONS,
@@ -27,7 +28,7 @@ from haltpoint.dap.types import Body
 from haltpoint.inside.native.calls import CHILD_MARK
 from haltpoint.process.console import Console
 from haltpoint.process.exits import exit_reader
-from haltpoint.process.system import LINUX, WINDOWS, signal_number
+from haltpoint.process.system import LINUX, MACOS, WINDOWS, signal_number
 
 _CONDITION_FAILED = re.compile(r"(?:error evaluating|Could not evaluate breakpoint) condition(.*)", re.DOTALL)
 _CHATTER = re.compile(r"Stop reason: |Child list expansion|(error|warning): .*\bDW_")
@@ -85,6 +86,11 @@ def our_script() -> str:
     return f"script {loader(modules, 'module.install(lldb.debugger)')}"
 
 
+def before_starting() -> list[str]:
+    """The commands that must precede a launch or an attach. An lldb that lacks the setting goes on."""
+    return [f"script lldb.debugger.HandleCommand({mach.AS_SIGNALS!r})"] if MACOS else []
+
+
 def once_started(adapter: Native) -> list[str]:
     """The commands for a process that lldb has just started or attached to."""
     target = adapter.target
@@ -132,6 +138,9 @@ class LldbConnection(NativeConnection):
     """This is lldb-dap 18 or 19, which do not offer a stepping granularity."""
     _has_stepped_out = False
     _scopes_frame: int | None = None
+    _is_continuing = False
+    _mach_stops: frozenset[tuple[object, str]] = frozenset()
+    """The thread and text of each Mach exception since the last stop of another kind."""
 
     @functools.cached_property
     def _lost(self) -> asyncio.Event:
@@ -153,7 +162,7 @@ class LldbConnection(NativeConnection):
 
     async def step(self, command: str, arguments: Body, into_libraries: bool) -> None:
         """lldb-dap 19 ignores the granularity, so lldb's own commands step by instruction there."""
-        self._has_stepped_out = command == "stepOut"
+        self._has_stepped_out, self._is_continuing = command == "stepOut", False
         is_by_instruction = arguments.get("granularity") == "instruction" and command in _INSTRUCTION_STEPS
         if is_by_instruction and self._is_old:
             for text in (f"thread select -t {arguments['threadId']:d}", _INSTRUCTION_STEPS[command]):
@@ -163,7 +172,7 @@ class LldbConnection(NativeConnection):
             await super().step(command, arguments, into_libraries)
 
     async def do_continue(self, arguments: Body) -> Body:
-        self._has_stepped_out = False
+        self._has_stepped_out, self._is_continuing = False, True
         return await self.client.request("continue", arguments)
 
     async def do_stackTrace(self, arguments: Body) -> Body:
@@ -275,8 +284,31 @@ class LldbConnection(NativeConnection):
         if thrown := await self._thrown(arguments["threadId"]):
             return thrown
         body = await self.client.request("exceptionInfo", arguments)
-        found = re.match(r"signal (SIG\w+):? ?(.*)", body.get("description") or "", re.DOTALL)
-        return {"exceptionId": found[1], "description": found[2]} if found else body
+        text = body.get("description") or ""
+        found = re.match(r"signal (SIG\w+):? ?(.*)", text, re.DOTALL) or mach.EXCEPTION.match(text)
+        return {"exceptionId": found[1], "description": found[2] or ""} if found else body
+
+    def _is_repeated_mach_stop(self, thread_id: object, text: str) -> bool:
+        before, stop = self._mach_stops, (thread_id, text)
+        self._mach_stops = before | {stop} if mach.EXCEPTION.match(text) else frozenset()
+        return self._is_continuing and stop in before
+
+    async def _leave_fault(self, stopped: Body, text: str) -> None:
+        """Ends a program that can only fault again. One that we did not start is left to its fault."""
+        is_ours = self.kind == "launch"
+        with contextlib.suppress(HaltpointError):
+            asked = {"threadId": stopped.get("threadId"), "levels": 1}
+            frames = (await self.client.request("stackTrace", asked)).get("stackFrames") or [{}]
+            if mach.is_stuck(text, frames[0].get("instructionPointerReference")):
+                doing = "kills the program: no signal handler runs" if is_ours else "detaches"
+                note = f"lldb cannot pass on {text.split()[0]}, so haltpoint {doing}."
+                self.emit("output", {"category": "important", "output": note})
+                self._signal = signal_number("SIGKILL") if is_ours else 0
+                if "error:" not in await self.run_command("process kill" if is_ours else "process detach"):
+                    if not is_ours:
+                        self.emit("terminated", {})
+                    return
+        self.emit("stopped", stopped)
 
     def _watch(self, process_id: object) -> None:
         if LINUX and self.is_local and isinstance(process_id, int) and not self._is_watching:
@@ -302,6 +334,9 @@ class LldbConnection(NativeConnection):
     def on_event(self, event: str, body: Body) -> None:
         if event == "stopped":
             text = str(body.get("description") or body.get("text") or "")
+            if self._is_repeated_mach_stop(body.get("threadId"), text):
+                self.host.background(self._leave_fault(body, text))
+                return
             found = re.search(r"signal (SIG\w+)", text)
             self._signal = signal_number(found[1]) if found and found[1] != "SIGSTOP" else 0
             if found and found[1] == "SIGSTOP":

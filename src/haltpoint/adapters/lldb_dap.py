@@ -7,6 +7,7 @@ from haltpoint.adapters import finding
 from haltpoint.adapters.connection import Connection
 from haltpoint.adapters.lldb import (
     LldbConnection,
+    before_starting,
     can_fix_addresses,
     connecting,
     length_of,
@@ -145,7 +146,7 @@ class LldbDap(Native):
     def with_overrides(self, arguments: Body) -> Body:
         arguments = super().with_overrides(arguments)
         scripts = rust_scripts() if self.is_rust and not self.is_remote else None
-        ours = [our_script()]
+        ours = [our_script(), *before_starting()]
         if scripts:
             ours[:0] = [
                 f"command script import {quoted(str(scripts / 'lldb_lookup.py'))}",

@@ -1,6 +1,7 @@
 """.NET, through netcoredbg 3.1."""
 
 import os
+import platform
 import re
 import shlex
 from pathlib import Path
@@ -13,12 +14,18 @@ from haltpoint.adapters.netcoredbg_connection import UNHANDLED, NetcoredbgConnec
 from haltpoint.core.errors import BadRequest, NotSupported
 from haltpoint.core.target import Attach, Launch
 from haltpoint.dap.types import Body
+from haltpoint.process.system import MACOS
 
 
 class Netcoredbg(Adapter):
     name = "netcoredbg"
     aliases = ("coreclr",)
-    how_to_get = "Call install_adapter with adapter=netcoredbg, or run `haltpoint install netcoredbg`."
+    how_to_get = (
+        "It has no release for Apple silicon. Build it from https://github.com/Samsung/netcoredbg, "
+        "and put it on PATH or in adapters.netcoredbg.command."
+        if MACOS and platform.machine() == "arm64"
+        else "Call install_adapter with adapter=netcoredbg, or run `haltpoint install netcoredbg`."
+    )
     command_pattern = r"\bnetcoredbg\b"
     exception_filters: ClassVar = {"all": ["all"], "uncaught": [UNHANDLED]}
     connection_type = NetcoredbgConnection

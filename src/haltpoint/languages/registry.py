@@ -22,6 +22,7 @@ from haltpoint.languages.python import Python
 from haltpoint.languages.ruby import Ruby
 from haltpoint.languages.rust import Rust
 from haltpoint.languages.syntax.outline import Outline
+from haltpoint.process.listeners import listener_on
 
 LANGUAGES: tuple[type[Language], ...] = (Python, Go, C, Rust, JavaScript, Dotnet, Ruby, Java)
 FOLLOWED = tuple(each for each in LANGUAGES if each.collector)
@@ -128,10 +129,9 @@ def _of_listener(host: str, port: int) -> type[Language] | None:
     """The language of the process on this machine that listens on the port."""
     if host in ("127.0.0.1", "localhost", "::1"):
         with contextlib.suppress(psutil.Error, OSError):
-            for each in psutil.net_connections("tcp"):
-                if each.status == psutil.CONN_LISTEN and each.laddr and each.laddr.port == port and each.pid:
-                    name = os.path.basename(psutil.Process(each.pid).exe())
-                    return Page if name.lower().startswith(Page.runtimes) else of_runtime(name)
+            if process_id := listener_on(port):
+                name = os.path.basename(psutil.Process(process_id).exe())
+                return Page if name.lower().startswith(Page.runtimes) else of_runtime(name)
     return None
 
 

@@ -86,12 +86,18 @@ def _scan_children() -> "Callable[[int], list[int]]":
             if fields := stat_fields(name):
                 table.setdefault(int(fields[1]), []).append(int(name))
     else:
-        import subprocess
-
-        listing = subprocess.run(["/bin/ps", "-Ao", "pid=,ppid="], capture_output=True, check=False)
-        for pid, parent in map(bytes.split, listing.stdout.splitlines()):
-            table.setdefault(int(parent), []).append(int(pid))
+        for pid, parent in _from_ps("ppid").items():
+            table.setdefault(int(parent), []).append(pid)
     return lambda pid: table.pop(pid, [])
+
+
+def _from_ps(column: str) -> dict[int, bytes]:
+    """One fact about every process but `ps` itself, for a system with no /proc."""
+    import subprocess
+
+    with subprocess.Popen(["/bin/ps", "-A", "-o", "pid=", "-o", f"{column}="], stdout=subprocess.PIPE) as ps:
+        rows = map(bytes.split, ps.communicate()[0].splitlines())
+    return {int(row[0]): row[1] for row in rows if len(row) == 2 and int(row[0]) != ps.pid}
 
 
 def _attempt(action: "Callable[..., object]", *arguments: object) -> bool:
@@ -104,7 +110,10 @@ def _attempt(action: "Callable[..., object]", *arguments: object) -> bool:
 
 
 def _cpu_times() -> list[list[bytes]]:
-    """The processor time of each of our descendants, where Linux tells it."""
+    """The processor time of each of our descendants."""
+    if not os.path.exists("/proc/self/stat"):
+        times = _from_ps("time")
+        return [[times.get(pid, b"")] for pid in descendants(os.getpid())]
     return [stat_fields(pid)[11:13] for pid in descendants(os.getpid())]
 
 

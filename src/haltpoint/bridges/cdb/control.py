@@ -22,7 +22,24 @@ from haltpoint.dap.types import Body
 
 _BREAK, _SINGLE_STEPS, _WOW64_BREAK = 0x80000003, (0x80000004, 0x4000001E), 0x4000001F
 _BREAK_INS = (_BREAK, _WOW64_BREAK, 0x80000007, 0x40010005, 0x40010008)
-_EXCEPTIONS = ("av", "clr", "dz", "eh", "ii", "iov", "sov", "*")
+_EXCEPTIONS = (
+    "av",
+    "ch",
+    "clr",
+    "dm",
+    "dz",
+    "c000008e",
+    "eh",
+    "gp",
+    "ii",
+    "iov",
+    "ip",
+    "isc",
+    "lsq",
+    "sov",
+    "*",
+)
+"""Those that a program may handle. `*` covers only the ones that have no filter of their own."""
 _STEPS = ("p", "t", "gu")
 _QUITS = re.compile(
     r"(?im)\x02|(?:^|[;{])[^\S\n]*+(?:q[qd]?|\.detach|\.abandon|\.restart)[^\S\n]*+(?:$|[;}])"

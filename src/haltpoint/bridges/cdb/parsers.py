@@ -35,7 +35,7 @@ _FRAME = re.compile(
     r"([0-9a-f]{1,8}) +(?:(?:ARM|AMD|CHPE|[xX]86)\w* +)?"  # On ARM64, a stack may mix processors.
     rf"(?:({ADDRESS}) ({ADDRESS})|\(Inline(?: Function)?\) [-`]+) +(.+)|# +(?:Arch +)?Child.+"
 )
-_BYTES = re.compile(rf"{ADDRESS}  ((?:[0-9a-f?]{{2}}[- ]){{1,16}}).*")
+_BYTES = re.compile(rf"{ADDRESS}  ((?:[0-9a-f?]{{2}}(?:[- ]|$)){{1,16}}).*")  # Spaces leave no text column.
 _MODULE = re.compile(rf"({ADDRESS}) ({ADDRESS}) +(\S+)(?: ++(?:[CTM#] )?+(.*))?|start +end +module name")
 _SYMBOL = re.compile(rf"({ADDRESS}) +([^!\s]+)!(.+)")
 _THREAD = re.compile(
@@ -337,9 +337,14 @@ def displayed(lines: Lines, asked: str) -> tuple[Value, list[Value]]:
     members = []
     for line in others:
         text = re.sub(r"^\[[+=]0x[0-9a-f]+(?: \([ \d]+:[ \d]+\))?\] ", "", line.strip())
-        if (name := re.match(r"\[[^\]]*\]|\S+", text)) and name[0] != "[<Raw View>]":
+        if (name := re.match(r"\[[^\]]*\]|\S+", text)) and name[0] not in ("[<Raw View>]", "[...]"):
             members.append(_dx_value(name[0], text[name.end() :]))
     return _dx_value(asked, first[len(asked) :]), members
+
+
+def has_more_items(lines: Lines) -> bool:
+    """Whether `dx` has cut a container short, as it does after 100 items."""
+    return any(line.lstrip().startswith("[...]") for line in lines)
 
 
 def _dx_value(name: str, text: str) -> Value:

@@ -1,11 +1,13 @@
 """The DAP requests for frames and values, whose numbers last until the target moves."""
 
+import contextlib
 import re
 from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 from haltpoint.bridges.cdb import parsers, quoting
 from haltpoint.bridges.cdb.console import Console
+from haltpoint.bridges.cdb.lines import Unrecognised
 from haltpoint.bridges.cdb.machine import Machine
 from haltpoint.bridges.cdb.results import Value
 from haltpoint.bridges.dap_server import Handles
@@ -13,6 +15,7 @@ from haltpoint.core.errors import BadRequest
 from haltpoint.dap.types import Body
 
 _MAX_FRAMES = 0x1000
+_DX_PAGE, _MAX_ITEMS = 100, 1000
 _SCALAR_TYPE = re.compile(
     r"(const |unsigned |signed )*(void|bool|char|wchar_t|short|int|_*int64|long|float|double|enum .*)"
 )
@@ -86,7 +89,7 @@ class Values:
     def on_variables(self, arguments: Body) -> Body:
         scope = self._select(arguments["variablesReference"])
         if scope.parent:
-            found = self._display(scope.parent.name, _wants_hex(arguments), depth=1)[1]
+            found = self._members(scope.parent.name, _wants_hex(arguments))
         else:
             found = parsers.local_variables(self._console.ask("dv /t"))
             found = list(map(_in_hex, found)) if _wants_hex(arguments) else found
@@ -130,9 +133,24 @@ class Values:
             return {"dataId": None, "description": why}
         return {"dataId": f"{address:#x}/{size}", "description": name, "accessTypes": ["write", "readWrite"]}
 
-    def _display(self, expression: str, in_hex: bool = False, depth: int = 0) -> tuple[Value, list[Value]]:
+    def _display(self, expression: str, in_hex: bool = False) -> tuple[Value, list[Value]]:
         asked = quoting.expression(expression) + (",x" if in_hex else ",d")
-        return parsers.displayed(self._console.run(f"dx -r{depth} {asked}"), asked)
+        return parsers.displayed(self._console.run(f"dx -r0 {asked}"), asked)
+
+    def _members(self, expression: str, in_hex: bool) -> list[Value]:
+        """`dx` lists a container a page at a time, and `-c` skips the items already read."""
+        asked = quoting.expression(expression) + (",x" if in_hex else ",d")
+        output = self._console.run(f"dx -r1 {asked}")
+        found, read = parsers.displayed(output, asked)[1], _DX_PAGE
+        with contextlib.suppress(BadRequest, Unrecognised):
+            while parsers.has_more_items(output) and read < _MAX_ITEMS:
+                page = self._console.run(f"dx -r1 -c {read:d} {asked}")
+                known = {each.name for each in found}
+                found += [each for each in parsers.displayed(page, asked)[1] if each.name not in known]
+                output, read = page, read + _DX_PAGE
+        if parsers.has_more_items(output):
+            found.append(Value("(more)", "further items are not listed: evaluate them by index", ""))
+        return found
 
     def _describe(self, scope: _Scope, value: Value, expression: str | None) -> Body:
         described: Body = {"value": value.text, "type": value.type, "variablesReference": 0}

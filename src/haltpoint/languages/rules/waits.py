@@ -41,16 +41,20 @@ FOR_A_THREAD = frozenset(
 _SYSTEM_CALLS = {
     Wait.SLEEP: r"(?i)(\b|_|nano|\bu)sleep(_for|_until)?$(?<!notesleep)(?<!futexsleep)",
     Wait.TIMED: r"timed(wait|lock|join)|clock(wait|lock)|wait_(for|until|timeout)$",
-    Wait.CONDITION: r"cond_wait|sem_wait|[Bb]arrier.*wait|futex_wait_until|__atomic_wait",
+    Wait.CONDITION: r"cond_wait|sem_wait|psynch_cvwait|[Bb]arrier.*wait|futex_wait_until|__atomic_wait",
     Wait.JOIN: r"pthread_(clock)?join|[Tt]hread(::|#|\.)(join|value|Join)|^join$",
-    Wait.LOCK: r"mutex_lock|lll_lock_wait|rwlock_(rd|wr)lock|psynch_mutexwait|^lock$",
+    Wait.LOCK: r"mutex_lock|lll_lock_wait|rwlock_(rd|wr)lock|psynch_mutexwait|^lock$"
+    r"|psynch_rw_(rd|wr)lock|os_unfair_lock_lock",
     Wait.CONNECTION: r"(?i)(\b|_)(accept4?|connect)$",
     Wait.CHILD: r"(?i)(\b|_)wait(4|id|pid2?)$",
     Wait.READ: r"(?i)(\b|_)(readv?|recv(from|msg)?|gets|readline|readpartial)$",
     Wait.WRITE: r"(?i)(\b|_)(writev?|send(to|msg)?)$",
     Wait.EVENT: r"(?i)(\b|_)(p?poll|p?select|epoll_p?wait|kevent|pause|sigsuspend|sigwait|flock|open(64)?"
-    r"|futex_wait\w*|park)$",
+    r"|futex_wait\w*|park|kevent(64|_qos|_id)|mach_msg2?_trap|workq_kernreturn|ulock_wait2?"
+    r"|semwait_signal|semaphore_wait_trap)$",
 }
+_VARIANT = re.compile(r"(_nocancel|\$(NOCANCEL|UNIX2003|DARWIN_EXTSN|1050))+$")
+"""How the C library marks a variant of a call, as in macOS's `__read_nocancel` and `select$DARWIN_EXTSN`."""
 
 
 class Lock(NamedTuple):
@@ -167,6 +171,7 @@ class WaitRules:
 
     def wait_in(self, called: Sequence[str]) -> Wait | None:
         """What a thread waits for, given the names of the library's frames on top of its stack."""
+        called = [_VARIANT.sub("", name) for name in called]
         for wait in Wait:
             patterns = filter(None, (_SYSTEM_CALLS.get(wait), self.functions.get(wait)))
             if any(re.search(pattern, name) for pattern in patterns for name in called):
