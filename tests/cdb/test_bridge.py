@@ -139,6 +139,15 @@ async def test_breakpoints_at_one_address_keep_their_own_options(scene):
         assert (await w.go())["new_captures"] == 15
 
 
+async def test_a_long_array_is_read_past_its_first_page(scene):
+    async with scene.open() as (agent, _):
+        await agent("launch", program=PROGRAM, adapter="dbgeng", breakpoints="add")
+        for size, start, names in ((102, 99, ["[99]", "[100]", "[101]"]), (2000, 999, ["[999]", "(more)"])):
+            reference = (await agent("evaluate", expression=f"items{size}"))["variables_ref"]
+            listed = await agent("variables", variables_ref=reference, start=start)
+            assert list(values(listed["variables"])) == names
+
+
 async def test_debug_works_by_line(scene):
     async with scene.open() as (agent, _):
         stop = await agent.snap("launch", program=PROGRAM, adapter="dbgeng", breakpoints="add if step == 2")

@@ -211,6 +211,13 @@ def test_a_line_in_several_places_or_in_none():
     assert parsers.line_addresses(["Couldn't resolve error at '`a.c:3`'"]) == []
 
 
+@pytest.mark.parametrize("size", [1, 8, 9, 16, 17, 32])
+def test_memory_that_is_all_spaces(size):
+    row, counts = "20 " * 7 + "20-" + "20 " * 8, [min(16, size - at) for at in range(0, size, 16)]
+    output = [f"0012ff40  {row[: 3 * count - 1]:47}  {' ' * count}" for count in counts]
+    assert parsers.memory(output) == b" " * size
+
+
 def test_values():
     whole, members = parsers.displayed(MEMBERS.splitlines(), "(cart),d")
     assert whole.text == "{ size=2 }"

@@ -414,8 +414,13 @@ def _(d):
         say(f"int64 {name} = 0n{value}\nstruct Pair pair = struct Pair")
 
 
-@command(r"dx -r(\d) (\((.*)\),[dx])")
-def _(d, depth, asked, text):
+@command(r"dx -r(\d) (?:-c (\d+) )?(\((.*)\),[dx])")
+def _(d, depth, skipped, asked, text):
+    if found := re.fullmatch(r"items(\d+)", text):
+        start, size = int(skipped or 0), int(found[1])
+        rows = [f"{f'[{n}]':17}: {n} [Type: int]" for n in range(start, min(size, start + 100))]
+        rows += [f"{'[...]':17}[Type: int [{size}]]"] * (size > start + 100)
+        return say("\n    ".join([f"{asked:17}[Type: int [{size}]]", *rows * int(depth)]))
     if text == "pair":
         members = (
             "\n    [+0x000] left             : 1 [Type: int]\n    [+0x004] right            : 2 [Type: int]"
