@@ -53,16 +53,30 @@ def _write_hook(host: Host, config: Body) -> Body:
     return plain
 
 
+def _remote_interpreter(pid: int) -> str:
+    """The process's own program, if that may be a Python with `sys.remote_exec`. Never another user's."""
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        program = process.exe() if process.username() == psutil.Process().username() else ""
+    except psutil.Error:
+        return ""
+    name = re.fullmatch(r"python(?:3(?:\.(\d+))?)?[tdw]*(?:\.exe)?", Path(program).name.lower())
+    return program if name and int(name[1] or 14) >= 14 else ""
+
+
 async def inject(host: Host, target: Attach, config: Body) -> None:
     """Has the target's process call `attach` in the module that `config["host"]` names."""
     pid, env = target.process_id, target.environment()
-    if LINUX:
-        gdb = find_program("gdb")
-        if gdb is None:
-            raise AdapterMissing(
-                "Reaching a Python process by its id needs gdb. Install it, or start the program with "
-                "`python -m debugpy --listen 127.0.0.1:5678` and attach with connect."
-            )
+    interpreter = _remote_interpreter(pid)
+    gdb = find_program("gdb") if LINUX else None
+    if LINUX and gdb is None and not interpreter:
+        raise AdapterMissing(
+            "Reaching a Python process before 3.14 by its id needs gdb. Install it, or start the program "
+            "with `python -m debugpy --listen 127.0.0.1:5678` and attach with connect."
+        )
+    if gdb is not None:
         env |= {"PATH": os.pathsep.join([str(gdb.parent), *os.get_exec_path()]), "DEBUGINFOD_URLS": ""}
     host.progress(f"entering process {pid}")
     script = os.path.join(INSIDE, "inject.py")
@@ -74,7 +88,8 @@ async def inject(host: Host, target: Attach, config: Body) -> None:
         config["host"],
         "attach",
         json.dumps(config),
+        interpreter,
     ]
     done = await run(argv, env=env, merge=True, may_finish=True)
-    if done.code or not re.search(r"^\$\d+ = 0$" if LINUX else "", done.stdout, re.MULTILINE):
+    if done.code:
         raise AdapterFailed(f"Cannot enter process {pid}: {done.stdout.strip()[-600:]}")
