@@ -58,6 +58,20 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_headings(page):
+    def anchors(name):
+        text = (page.parent / (name or page.name)).read_text(encoding="utf-8")
+        return {
+            re.sub(r"[^\w -]", "", each).lower().replace(" ", "-")
+            for each in re.findall(r"(?m)^#+ (.*)", text)
+        }
+
+    links = re.findall(r"\]\(([\w/.-]+\.md|)#([\w-]+)\)", page.read_text(encoding="utf-8"))
+
+    assert [(name, anchor) for name, anchor in links if anchor not in anchors(name)] == []
+
+
 def test_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
 
