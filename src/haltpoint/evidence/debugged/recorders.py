@@ -15,13 +15,13 @@ from typing import Any
 
 from haltpoint.core.errors import HaltpointError, NotSupported
 from haltpoint.core.frames import StackFrame
-from haltpoint.core.target import is_served
+from haltpoint.core.target import Launch, is_served
 from haltpoint.dap.client import Refused
 from haltpoint.dap.devtools import DevTools
 from haltpoint.dap.types import Body
 from haltpoint.evidence.debugged import hits
 from haltpoint.inside.probe.summary import Raised
-from haltpoint.languages.rules.values import HitRecorder
+from haltpoint.languages.rules.values import HitRecorder, Probe
 from haltpoint.session.debuggee import Debuggee
 from haltpoint.session.reading import Reader
 from haltpoint.session.session import Session
@@ -145,12 +145,39 @@ class InDebugger(HitFile):
             )
 
 
-def recorder_for(session: Session) -> InProgram | InDebugger | None:
+class InBuild(HitFile):
+    """Written by probes that are compiled in. See `ValueRules.compile_probes`."""
+
+    def __init__(self, file: Path, checks: dict[int, str]) -> None:
+        super().__init__(file)
+        self._checks = checks
+        self._process_ids: dict[int, int] = {}
+
+    async def note_stop(self, reader: Reader, frame: StackFrame, site: int, was_read: bool) -> None:
+        """Lets the probe take over once the debugger has read a pass without an error."""
+        if check := self._checks.pop(site, None):
+            with contextlib.suppress(Refused, ValueError):
+                found = (await reader.read_expression(check, frame)).value
+                if (process_id := int(found.partition(" ")[0])) > 0:
+                    self._process_ids[site] = process_id
+        if was_read and site in self._process_ids:
+            Path(f"{self._file}.{self._process_ids[site]}.{site}").touch()
+
+    def note_failure(self) -> None:
+        for each in self._process_ids.values():
+            Path(f"{self._file}.{each}.-1").touch()
+
+
+def recorder_for(session: Session, probes: Sequence[Probe]) -> InProgram | InDebugger | InBuild | None:
     plan = session.plan
     if plan.is_remote:
         return None
     if (code := plan.language.values.hit_recorder) and not is_served(plan.target):
         return (InPage if code.binding else InProgram)(session.run.resources.scratch() / "hits.jsonl", code)
+    if probes and isinstance(plan.target, Launch):
+        rows = session.run.resources.scratch() / "hits.jsonl"
+        if checks := plan.language.values.compile_probes(probes, rows):
+            return InBuild(rows, checks)
     if plan.adapter.connection_type.records_passes:
         return InDebugger(session.run.resources.scratch() / "hits.jsonl")
     return None

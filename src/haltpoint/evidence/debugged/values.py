@@ -14,7 +14,7 @@ from haltpoint.core.locations import Location
 from haltpoint.core.results import from_json
 from haltpoint.evidence import functions
 from haltpoint.evidence.debugged import frames, hits
-from haltpoint.evidence.debugged.recorders import InDebugger, InProgram, recorder_for
+from haltpoint.evidence.debugged.recorders import InBuild, InDebugger, InProgram, recorder_for
 from haltpoint.evidence.debugged.run import WatchedRun, watching
 from haltpoint.evidence.debugged.scope import Scope, statement_of
 from haltpoint.evidence.findings import BrokenExpectation, Evidence, Site
@@ -22,6 +22,7 @@ from haltpoint.evidence.questions import WRAP_UP_SECONDS, Inquiry, ValuesQuestio
 from haltpoint.evidence.results import ValueSummary
 from haltpoint.inside.probe.captured import ASKED_LIMIT, LIMIT
 from haltpoint.inside.probe.summary import BATCH, Raised, Summary
+from haltpoint.languages.rules.values import Probe
 from haltpoint.languages.syntax.tree import Path
 from haltpoint.session.breakpoints import Breakpoint
 from haltpoint.session.reading import Reader
@@ -46,10 +47,21 @@ class _SiteTrace:
         """What has the program record its own hits."""
         self.error: str | None = None
         """What `expect` raised when it last failed."""
+        self.has_error = False
+        """Something could not be evaluated in the last pass that was read at a stop."""
         self._location = location
         self._limit = ASKED_LIMIT if question.expressions else LIMIT
         self._summaries: list[Summary] = []
         self.listed: dict[str, Path] = {}
+
+    def probe(self, number: int) -> Probe | None:
+        """None if only a stop can tell what to record."""
+        place = self.places[0]
+        if self._location.function or not (self.expressions and place.file and place.line):
+            return None
+        return Probe(
+            number, str(place.file), place.line, self.filter.condition, self.expect, self.expressions
+        )
 
     async def begin(self, reader: Reader, frame: StackFrame) -> None:
         self.site.file, self.site.line = frame.file, frame.line
@@ -72,12 +84,14 @@ class _SiteTrace:
     async def visit(self, reader: Reader, frame: StackFrame) -> bool:
         """Reads one pass from the stopped program. True if it breaks `expect`."""
         self.site.passes += 1
+        errors = self.filter.errors
         if not await self.filter.admits(reader, frame):
+            self.has_error = self.filter.errors > errors
             return False
         found = await hits.read(reader, frame, self.expressions, self.listed)
-        return self._take(
-            reader, await hits.holds(reader, frame, self.expect) if self.expect else True, found
-        )
+        outcome = await hits.holds(reader, frame, self.expect) if self.expect else True
+        self.has_error = any(isinstance(each, Raised) for each in (outcome, *found))
+        return self._take(reader, outcome, found)
 
     def replay(self, reader: Reader, when: bool | str | None, outcomes: Sequence[Any]) -> None:
         """Takes in one pass that the program has recorded. None says that false ones now go uncounted."""
@@ -129,7 +143,7 @@ class _SiteTrace:
 class _Trace:
     def __init__(self, run: WatchedRun) -> None:
         self.sites: list[_SiteTrace] = []
-        self.recorder: InProgram | InDebugger | None = None
+        self.recorder: InProgram | InDebugger | InBuild | None = None
         self._run = run
         self._reader: Reader | None = None
         self._has_failed = False
@@ -146,7 +160,8 @@ class _Trace:
     async def run(self) -> None:
         places = [(each.file, each.line, each.location.function) for e in self.sites for each in e.places]
         if len(set(places)) == len(places):  # A breakpoint has room for one condition.
-            self.recorder = recorder_for(self._run.session)
+            probes = [probe for number, each in enumerate(self.sites) if (probe := each.probe(number))]
+            self.recorder = recorder_for(self._run.session, probes)
         await self._run.start()
         self._run.session.run.resources.background(self._keep_draining())
         while hit := await self._run.next_hit():
@@ -166,6 +181,13 @@ class _Trace:
         is_first, recorder = traced.site.line is None, self.recorder
         if is_first:
             await traced.begin(reader, frame)
+        if isinstance(recorder, InBuild):
+            await self._drain()
+            breaks_expect = await traced.visit(reader, frame)
+            await recorder.note_stop(reader, frame, self.sites.index(traced), not traced.has_error)
+            if breaks_expect:
+                recorder.note_failure()
+            return breaks_expect
         if isinstance(recorder, InDebugger):
             await self._drain()
             breaks_expect = await traced.visit(reader, frame)

@@ -1,6 +1,7 @@
 """Building with go, for the executable that it makes."""
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,9 @@ from haltpoint.process.system import WINDOWS, split_arguments
 
 OPTIMISED = "_optimised"
 """The key of `adapter_args` under which a profile asks for an ordinary build."""
+PROBES = "probes.json"
+"""An overlay in the run's scratch folder, if a trace has left one."""
+_NO_PROBES = re.compile(r"-(overlay|race|[am]san|cover|gcflags)")
 
 
 class Optimised(NamedTuple):
@@ -56,7 +60,14 @@ async def build(host: Host, target: Target, program: Path, is_test: bool) -> Pat
     env |= how.env if how else {}
     if not has_room(env.get("GOCACHE") or platformdirs.user_cache_path() / "go-build"):
         env["GOCACHE"] = str(host.scratch() / "go-cache")
-    done = await host.build([*go, *_sources(program, folder, is_test)], folder, env)
+    sources, probes = _sources(program, folder, is_test), host.scratch() / PROBES
+    flags = " ".join([*own_flags(target), env.get("GOFLAGS") or ""])
+    if probes.exists() and not (WINDOWS or _NO_PROBES.search(flags)):
+        done = await host.build([*go, f"-overlay={probes}", *sources], folder, env)
+        if done.code:  # The debugger may know an expression that the compiler does not.
+            done = await host.build([*go, *sources], folder, env)
+    else:
+        done = await host.build([*go, *sources], folder, env)
     if done.code or not output.exists():
         raise build_failure("go", done.stdout + done.stderr)
     if not is_test and output.read_bytes()[:7] == b"!<arch>":

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import pathlib
 import re
 from collections.abc import Sequence
 from typing import ClassVar
@@ -14,7 +15,7 @@ from haltpoint.dap.types import read_variable
 from haltpoint.languages.rules.calls import CallRules
 from haltpoint.languages.rules.failures import FailureRules, IsLibrary, Severity
 from haltpoint.languages.rules.reader import StopReader, read_number
-from haltpoint.languages.rules.values import MAX_MEMBERS, ValueRules
+from haltpoint.languages.rules.values import MAX_MEMBERS, Probe, ValueRules
 from haltpoint.languages.rules.waits import Lock, Wait, WaitRules
 from haltpoint.languages.syntax.outline import Function
 from haltpoint.languages.syntax.tree import Path
@@ -25,6 +26,11 @@ _INSTRUCTIONS, _PANIC_CHARS = 4000, 300
 class Values(ValueRules):
     dull_types = r"(?i)^\*testing\.|^\*?sync\.(rw)?(mutex|cond|waitgroup)"
     size = r"len (\d+) "
+
+    def compile_probes(self, probes: Sequence[Probe], rows: pathlib.Path) -> dict[int, str]:
+        from haltpoint.languages.go.probes import write_probes
+
+        return write_probes(probes, rows)
 
     def tidy(self, text: str) -> str:
         text = re.sub(r"^(\d+) = 0x\w+$", r"\1", text)  # Delve repeats a number in hexadecimal.

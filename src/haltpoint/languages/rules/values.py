@@ -1,5 +1,6 @@
 """How a language's values are read and summed up, without running any of the program's code."""
 
+import pathlib
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -32,6 +33,17 @@ class HitRecorder(NamedTuple):
     """An expression of that source file, as the compiled program understands it."""
 
 
+class Probe(NamedTuple):
+    """What to record at a line."""
+
+    number: int
+    file: str
+    line: int
+    when: str | None
+    expect: str | None
+    expressions: Sequence[str]
+
+
 class ValueRules:
     nil = r"(?:\S+ )?(?:nil|null|undefined|<null>|nullptr|NULL|None|0x0+)(?: <nil>)?"
     not_a_value = r"<error|<variable not|<register"
@@ -47,6 +59,15 @@ class ValueRules:
     runs_operators = True
     """A debugger that evaluates `a[i]` or `a->b` may call the program's own operator."""
     hit_recorder: HitRecorder | None = None
+
+    def compile_probes(self, probes: Sequence[Probe], rows: pathlib.Path) -> dict[int, str]:
+        """Has the run's build include probes that write to `rows`, which is in the run's scratch folder.
+
+        Gives an expression for each probe made. At the line's first stop, it is the process's id if the
+        probe is in place. A probe lets every pass stop until the file ROWS.PID.NUMBER exists, and every
+        failure of `expect` until ROWS.PID.-1 does.
+        """
+        return {}
 
     def is_nil(self, text: str) -> bool:
         return bool(re.fullmatch(self.nil, text))
