@@ -1,7 +1,6 @@
 """A browser that is already listening: telling it from Node, and choosing one of its tabs."""
 
 import asyncio
-import http.client
 import json
 import re
 from typing import Any
@@ -13,6 +12,8 @@ _LISTED = 8
 
 
 def read_json(address: tuple[str, int], path: str) -> Any:
+    import http.client
+
     connection = http.client.HTTPConnection(*address, timeout=_SECONDS)
     try:
         # A browser refuses any other name as the host.

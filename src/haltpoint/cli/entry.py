@@ -1,6 +1,9 @@
 """The entry point of the `haltpoint` command. `haltpoint debug` runs for each step, so it skips click."""
 
+import os
 import sys
+
+TOOL_COMMANDS = ("diagnose", "compare", "trace-values", "trace-call", "profile")
 
 
 def main() -> None:
@@ -9,6 +12,11 @@ def main() -> None:
         from haltpoint.cli.forwarding import forward
 
         sys.exit(forward(words[1:]))
+    if words and words[0] in TOOL_COMMANDS and os.environ.get("HALTPOINT_RESIDENT_SECONDS"):
+        from haltpoint.cli.resident import run_in_helper
+
+        if (code := run_in_helper(words)) is not None:
+            sys.exit(code)
     if sys.platform == "win32":
         # A pipe would get the local code page, which lacks most of what programs print.
         for stream in filter(None, (sys.stdout, sys.stderr)):

@@ -9,13 +9,13 @@ import click
 from haltpoint import __version__
 from haltpoint.cli import options
 from haltpoint.cli.doctor import doctor
+from haltpoint.cli.entry import TOOL_COMMANDS
 from haltpoint.cli.install import install
 from haltpoint.cli.loading import begin_loading, defer_packages, finish_loading
 from haltpoint.cli.record import record
 from haltpoint.cli.setup import setup
 from haltpoint.core.errors import HaltpointError
 
-_TOOL_COMMANDS = ("diagnose", "compare", "trace-values", "trace-call", "profile")
 # Their `__init__` imports the SDK's client and its high-level server, which we do not use.
 _SDK_PACKAGES = ("mcp", "mcp.server")
 
@@ -24,14 +24,14 @@ class _Commands(click.Group):
     """Adds the commands that are built from tool definitions, which load only when asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*_TOOL_COMMANDS, "debug", *super().list_commands(ctx)]
+        return [*TOOL_COMMANDS, "debug", *super().list_commands(ctx)]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name == "debug":  # For help and completion: `entry` runs it.
             from haltpoint.cli.debug import group
 
             return group()
-        if cmd_name not in _TOOL_COMMANDS:
+        if cmd_name not in TOOL_COMMANDS:
             return super().get_command(ctx, cmd_name)
         from haltpoint.cli.calling import command_for
         from haltpoint.tools.toolsets import debug_tool

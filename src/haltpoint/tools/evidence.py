@@ -10,7 +10,6 @@ from haltpoint.core.target import Attach, Launch, command_of, is_page, is_served
 from haltpoint.evidence import (
     answers,
     debugged,
-    dumped,
     functions,
     probed,
     sanitized,
@@ -29,7 +28,6 @@ from haltpoint.evidence.questions import (
     ValuesQuestion,
 )
 from haltpoint.evidence.results import CallTraceResult, Diagnosis, ValueTraceResult
-from haltpoint.machine import dumps
 from haltpoint.plan import Plan
 from haltpoint.process.running import find_process
 from haltpoint.tools import evidence_text, next_calls, targets, unused
@@ -136,6 +134,9 @@ async def diagnose(
 ) -> Diagnosis:
     """Run a program, or look into a running one or a dump, and say why it fails or hangs."""
     if dump is not None:
+        from haltpoint.evidence import dumped
+        from haltpoint.machine import dumps
+
         ways = {
             "module": what.module,
             "test": what.test,
