@@ -91,15 +91,15 @@ async def measure(rounds: int) -> Report:
 
     small = "ours, small", "theirs, small"
     rows = [
-        Row("Launch to a breakpoint, with locals", "ms", *both(_launch_ms, "ours", "theirs"), times=5),
-        Row("Step, with locals", "ms", *both(_step_ms, "ours", "theirs"), times=25),
+        Row("Launch to a breakpoint, with locals", "ms", *both(_launch_ms, "ours", "theirs"), times=20),
+        Row("Step, with locals", "ms", *both(_step_ms, "ours", "theirs"), times=100),
         Row("Step, size of the replies", "bytes", *both(_step_bytes, "ours", "theirs"), times=4),
-        Row("Step in a child process", "ms", *both(_step_ms, "ours, child", "theirs"), times=25),
+        Row("Step in a child process", "ms", _step_ms(seen["ours, child"])),
         Row("Step, three numbers as locals", "ms", *both(_step_ms, *small)),
         Row("Step, three numbers, size", "bytes", *both(_step_bytes, *small)),
         Row("tools/list", "bytes", *listed, at_most=14_000),
         Row("Idle server, fresh", "MB", *fresh, at_most=90),
         Row("Idle server, after the rounds", "MB", *used, at_most=90),
     ]
-    notes = ["The peer does not stop in a Python child process, so that row has its step in the parent."]
+    notes = ["The peer does not stop in a Python child process, so that row has no ratio."]
     return Report("mcp-debugger", rows, notes)

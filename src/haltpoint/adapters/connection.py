@@ -37,6 +37,8 @@ class Connection:
     """It has `record_passes`."""
     pipelines = False
     """Requests sent together are answered sooner than in turn."""
+    lists_locals_with_scopes = False
+    """Given a page as `locals`, `scopes` adds the `variables` of its first scope, the only local one."""
     capability_overrides: ClassVar[Body] = {}
     """Corrections to the capabilities that the adapter advertises."""
 

@@ -110,6 +110,7 @@ class _Hosted(_Stock):
     """pydevd with our amendments, in the program itself."""
 
     in_program = True
+    lists_locals_with_scopes = True
     capability_overrides: ClassVar[Body] = {
         **_Stock.capability_overrides,
         "supportsCancelRequest": True,

@@ -4,6 +4,7 @@ import asyncio
 import getpass
 import os
 import re
+import select
 import shlex
 import shutil
 import signal
@@ -189,3 +190,14 @@ def find_program(*names: str, extra_folders: Iterable[Path | str] = ()) -> Path 
             if found := which(name, path):
                 return Path(found).absolute()
     return None
+
+
+def can_write_at_once(descriptor: int, size: int) -> bool:
+    """Whether its only writer can write that many bytes to a pipe or a socket without blocking."""
+    if sys.platform == "win32":
+        return False
+    try:
+        has_room = size <= select.PIPE_BUF and select.select([], [descriptor], [], 0)[1]
+    except (OSError, ValueError):
+        return False
+    return bool(has_room) and not os.isatty(descriptor)

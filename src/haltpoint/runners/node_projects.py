@@ -68,12 +68,11 @@ class Package:
 
     def runner(self) -> str | None:
         """By the file's imports, then by the scripts and dependencies. None if the id is not Node's."""
+        if not self._target.test:
+            return None
         files, path = files_in(self.place, *_SOURCES), parts_of(self._target)[0]
         is_here = self._scripts and self.folder == self._target.cwd
-        if not (
-            self._target.test
-            and (path.lower().endswith(JavaScript.suffixes) or (files and (path or is_here)))
-        ):
+        if not (path.lower().endswith(JavaScript.suffixes) or (files and (path or is_here))):
             return None
         tests = [each for each in files if re.search("test|spec", relative(each, self.folder))] or files
         text = "\n".join(line for file in tests[:5] for line in source_lines(file))

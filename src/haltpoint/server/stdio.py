@@ -7,6 +7,7 @@ import logging
 import os
 import queue
 import re
+import sys
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +20,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
 from haltpoint.core.settings import Settings
-from haltpoint.process.system import on_shutdown_signal, user_name
+from haltpoint.process.system import can_write_at_once, on_shutdown_signal, user_name
 from haltpoint.server.app import create_server
 from haltpoint.session.registry import Registry
 from haltpoint.tools.definition import Tool
@@ -48,7 +49,7 @@ async def serve_stdio(settings: Settings, tools: Mapping[str, Tool]) -> NoReturn
 
     async def serve() -> None:
         lines = _lines(lambda error: writer.send(SessionMessage(error)), input_ended)
-        async with stdio_server(stdin=cast(Any, lines)) as (reader, writer):
+        async with stdio_server(cast(Any, lines), cast(Any, _Output())) as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())
 
     on_shutdown_signal(finished.set)
@@ -87,6 +88,31 @@ def _private_stdin() -> BinaryIO:
     with contextlib.suppress(OSError):
         rebind_std_handle_to_fd(0)
     return stdin
+
+
+class _Output:
+    """The output, on a descriptor that no child inherits. The SDK's own goes to a thread twice a message."""
+
+    def __init__(self) -> None:
+        self._file, self._thread = os.fdopen(os.dup(1), "wb", closefd=False), ThreadPoolExecutor(1)
+        with open(os.devnull, "wb") as nothing:  # Stray output must miss the client.
+            os.dup2(2 if sys.stderr else nothing.fileno(), 1)
+        with contextlib.suppress(OSError):
+            rebind_std_handle_to_fd(1)
+
+    async def write(self, text: str) -> None:
+        data = text.encode("utf-8")
+        if can_write_at_once(self._file.fileno(), len(data)):
+            self._send(data)
+        else:
+            await asyncio.get_running_loop().run_in_executor(self._thread, self._send, data)
+
+    async def flush(self) -> None:
+        """`write` leaves nothing behind."""
+
+    def _send(self, data: bytes) -> None:
+        self._file.write(data)
+        self._file.flush()
 
 
 def _read_line(stdin: BinaryIO) -> str | types.JSONRPCError:

@@ -168,6 +168,12 @@ class Reader:
         self, frame: StackFrame, start: int, count: int, in_hex: bool = False
     ) -> tuple[list[Variable], int]:
         """A page of a frame's locals, and their total."""
+        if self.connection.lists_locals_with_scopes and frame.id not in self.view.scopes and not start:
+            page = {"count": count + 1, "format": self._format(in_hex)}
+            body = await self.request("scopes", frameId=frame.id, locals=page)
+            scopes = self.view.scopes[frame.id] = [read_scope(each) for each in body["scopes"]]
+            listed = body["variables"]
+            return [self._read(each) for each in listed[:count]], max(scopes[0].named, len(listed))
         scopes = await self.read_local_scopes(frame)
         if len(scopes) == 1:
             return await self.read_members(scopes[0], start, count, None, in_hex)

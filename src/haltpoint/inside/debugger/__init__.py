@@ -9,11 +9,12 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+from collections.abc import Iterator
 from typing import Any, TypedDict
 
 from .. import boot, frames, preview
 from ..program import Program
-from . import isolation, threads
+from . import isolation, threads, unused
 
 _ENVIRONMENT = {
     "PYDEVD_DISABLE_FILE_VALIDATION": "1",
@@ -43,7 +44,10 @@ class WrongPydevd(Exception):
 def main(config: Config, program: Program) -> None:
     """Connects a program that is about to start."""
     try:
-        _connect(config, wait=True)
+        pydevd = _load_pydevd(config)
+        for name in ("testing", "probe.crashes"):  # Importing is slower once the thread is traced.
+            boot.load(name)
+        _connect(pydevd, config, wait=True)
     except WrongPydevd as error:
         sys.exit(str(error))
     except OSError as error:
@@ -84,7 +88,7 @@ def _note_crashes(folder: str) -> None:
 def attach(config: Config) -> None:
     """Connects a process that is already running, and lets it go on."""
     is_first = "pydevd" not in sys.modules
-    _connect(config, wait=False)
+    _connect(_load_pydevd(config), config, wait=False)
     if is_first:
         from . import leaving, uncaught
 
@@ -92,9 +96,8 @@ def attach(config: Config) -> None:
         leaving.report_earlier_hooks()
 
 
-def _connect(config: Config, wait: bool) -> None:
+def _connect(pydevd: Any, config: Config, wait: bool) -> None:
     """Connects this process to the server. With `wait`, returns once its breakpoints are set."""
-    pydevd = _load_pydevd(config)
     pydevd.config("http_json", "debugpy-dap")
     earlier = pydevd.get_global_debugger()
     if earlier is not None:
@@ -116,13 +119,24 @@ def _connect(config: Config, wait: bool) -> None:
 def _load_pydevd(config: Config) -> Any:
     """An amended pydevd. One that the program has imported cannot be isolated, and keeps its own tracing."""
     is_first = "pydevd" not in sys.modules
-    with isolation.isolating() if is_first else contextlib.nullcontext():
+    with _keeping_bytecode(), isolation.isolating() if is_first else contextlib.nullcontext():
         if is_first:
             threads.install()
             frames.import_standard = isolation.import_privately
-        pydevd = _import_pydevd(config["pydevd"])
+        with unused.left_out():
+            pydevd = _import_pydevd(config["pydevd"])
         _amend(pydevd, config, is_first)
     return pydevd
+
+
+@contextlib.contextmanager
+def _keeping_bytecode() -> Iterator[None]:
+    """Compiling pydevd and the amendments anew would cost a second on every launch."""
+    no_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, False
+    try:
+        yield
+    finally:
+        sys.dont_write_bytecode = no_bytecode
 
 
 def _amend(pydevd: Any, config: Config, is_isolated: bool) -> None:
@@ -153,14 +167,13 @@ def _amend(pydevd: Any, config: Config, is_isolated: bool) -> None:
 def _import_pydevd(folder: str) -> Any:
     """The process's pydevd if it has one, else the folder's. Restores the environment and `sys.path`."""
     own = {name: os.environ[name] for name in _ENVIRONMENT if name in os.environ}
-    path, no_bytecode = sys.path[:], sys.dont_write_bytecode
-    sys.dont_write_bytecode = False  # compiling pydevd anew would cost a second on every launch
+    path = sys.path[:]
     os.environ.update(_ENVIRONMENT)
     sys.path.insert(0, folder)
     try:
         import pydevd
     finally:
-        sys.path[:], sys.dont_write_bytecode = path, no_bytecode
+        sys.path[:] = path
         for name in _ENVIRONMENT:
             del os.environ[name]
         os.environ.update(own)

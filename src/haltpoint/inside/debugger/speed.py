@@ -11,6 +11,7 @@ from typing import Any
 
 import pydevd
 from _pydevd_bundle.pydevd_api import PyDevdAPI
+from _pydevd_bundle.pydevd_net_command import NetCommand
 
 from .patching import around
 
@@ -45,7 +46,7 @@ class _TimeWithoutSleep:
 
 @around(pydevd.PyDB, "initialize_network")
 def _connect_at_once(original: Any, debugger: Any, connection: Any, *args: Any, **options: Any) -> None:
-    # pydevd sends header and body separately, which costs 44 ms under Nagle's algorithm.
+    # A message that follows another would wait 44 ms under Nagle's algorithm.
     with contextlib.suppress(OSError, AttributeError):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     clock, pydevd.time = pydevd.time, _TimeWithoutSleep()  # it ends by sleeping for 0.1 s
@@ -53,6 +54,15 @@ def _connect_at_once(original: Any, debugger: Any, connection: Any, *args: Any, 
         original(debugger, connection, *args, **options)
     finally:
         pydevd.time = clock
+
+
+@around(NetCommand, "send")
+def _send_in_one_piece(original: Any, command: Any, connection: Any) -> None:
+    """A header that is sent alone wakes the server for nothing."""
+    if command.as_dict is None or command._after_send:
+        original(command, connection)
+    else:
+        connection.sendall(b"Content-Length: %d\r\n\r\n%b" % (len(command._as_bytes), command._as_bytes))
 
 
 @around(PyDevdAPI, "run")

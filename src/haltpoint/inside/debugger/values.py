@@ -185,7 +185,8 @@ def _scopes(container: Container, arguments: Message) -> Message:
         scope = Container(container.where, name)
         contents = {"variablesReference": _new_reference(scope), "namedVariables": len(_members(scope))}
         scopes.append({"name": name.title(), "presentationHint": name, "expensive": False, **contents})
-    return {"scopes": scopes}
+    page = arguments.get("locals")  # The arguments of a `variables` request, which this one then saves.
+    return {"scopes": scopes, **(_variables(Container(container.where, "locals"), page) if page else {})}
 
 
 def _variables(container: Container, arguments: Message) -> Message:
