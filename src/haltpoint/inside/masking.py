@@ -6,11 +6,12 @@ What is masked is remembered, and then masked under any name: see `remembered.py
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from . import remembered
+from .secret_names import HINT, compiled
 from .secret_names import always_holds_secret as always_holds_secret
-from .secret_names import compiled
 from .secret_names import flag_name as flag_name
 from .secret_names import is_secret as is_secret
 from .secret_names import may_hold_secret as may_hold_secret
@@ -18,6 +19,7 @@ from .secret_search import BARE, NO_STRING, OPENING, PLACEHOLDER, recognised
 
 MASK = "[masked]"
 MAX_DEPTH = 250
+_SHORT_CHARS = 200
 _WRAPPERS = r"(?:\([\w *:]{1,60}\) ?)?(?:[\w:.]{1,60}\(){0,3}"
 _QUOTED = r"""(['"])((?:(?!\1)[^\\]|\\.)*)\1?"""
 
@@ -51,6 +53,10 @@ def remember(secret: str) -> None:
 
 def mask(text: str) -> str:
     """The text with each secret replaced by `MASK`."""
+    if type(text) is str and len(text) <= _SHORT_CHARS and _is_plain(text):
+        secrets = remembered.current()
+        if secrets is None or not (secrets or secrets.expected):
+            return text
     # A mask changes what stands beside its neighbours, which can reveal one more secret.
     for _ in range(4):
         found = spans(text)
@@ -58,6 +64,12 @@ def mask(text: str) -> str:
             break
         text = cover(text, found)
     return text
+
+
+@lru_cache(maxsize=1024)
+def _is_plain(text: str) -> bool:
+    """Most of a reply's keys and values were in the last one too."""
+    return not compiled(HINT).search(text.lower())
 
 
 def mask_in_place(text: str) -> str:
