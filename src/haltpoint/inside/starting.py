@@ -66,6 +66,9 @@ def install_host(config: dict[str, Any], line: CommandLine, modules_at_start: se
     except SystemExit as refusal:
         print(refusal, file=sys.stderr, flush=True)
         os._exit(1)
+    if sys.version_info >= (3, 14) and (ast := sys.modules.get("ast")):
+        with boot.OwnBuiltins(standard=True):
+            ast.unparse(ast.Pass())  # Its first call imports, which could later find the project's modules.
     program.unload(set(sys.modules) - modules_at_start)
     return program
 
