@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -11,6 +12,8 @@ import psutil
 import pytest
 
 from haltpoint.adapters import mach
+from haltpoint.adapters.python_boot import pydevd_folder
+from haltpoint.inside import inject
 from haltpoint.languages.rules.waits import Wait, WaitRules
 from haltpoint.process.listeners import listener_on
 from tests.support import fake
@@ -100,3 +103,17 @@ def test_the_guard_reads_processor_times_without_proc(monkeypatch):
         patch.setattr(os.path, "exists", lambda path: False)
         below, times = guard.descendants(os.getpid()), guard._cpu_times()
         assert child.pid in below and b":" in times[below.index(child.pid)][0]
+
+
+def test_an_attach_that_lldb_fails_is_a_failure(tmp_path, monkeypatch):
+    lldb = shutil.which("lldb") or shutil.which("lldb-19")
+    if sys.platform != "linux" or not lldb:
+        pytest.skip("needs lldb, on Linux")
+    (tmp_path / "lldb").symlink_to(lldb)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("PYDEVD_ATTACH_PREFER_LLDB", "1")
+    monkeypatch.syspath_prepend(pydevd_folder())
+    monkeypatch.syspath_prepend(pydevd_folder() / "pydevd_attach_to_process")
+    with subprocess.Popen(["true"]) as child:
+        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+        assert inject._through_pydevd(child.pid, "pass").startswith("lldb: attach failed")

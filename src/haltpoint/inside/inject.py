@@ -9,9 +9,9 @@ On failure the exit code is 1, and the reason is printed.
 
 from __future__ import annotations
 
-import importlib
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -195,18 +195,36 @@ def _through_gdb(request: Request, insist: bool) -> str | None:
     return outcome
 
 
+def _through_pydevd(pid: int, code: str) -> str:
+    """Why pydevd's injector failed, if it did. On macOS that is lldb, which exits with 0 all the same."""
+    # The code passes through a shell, so it may hold no quotes.
+    code = f"exec(bytes({list(code.encode())}).decode(), dict())".replace(" ", "")
+    script = (
+        f"import sys; sys.path[:0] = {sys.path[:2]!a}; import add_code_to_python_process as injector; "
+        f"injector.run_python_code({pid:d}, sys.stdin.read(), connect_debugger_tracing=True)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-I", "-c", script], input=code.encode(), capture_output=True, check=False
+    )
+    complaints = done.stderr.decode(errors="replace").strip()
+    if refusal := re.search(
+        r"error: (attach failed.*)", complaints + "\n" + done.stdout.decode(errors="replace")
+    ):
+        return (
+            f"lldb: {refusal[1][:300].rstrip('. ')}. Start the program with "
+            "`python -m debugpy --listen 127.0.0.1:5678` and attach with connect, or launch it."
+        )
+    last = complaints.rpartition("\n")[2][-300:]
+    return f"the injector ended with code {done.returncode}. {last}".strip() if done.returncode else ""
+
+
 def _enter(request: Request, interpreter: str) -> str:
     asked = bool(interpreter) and _remote_exec(request, interpreter)
     if asked and (outcome := request.outcome(_TURN_SECONDS)) is not None:
         return outcome
     if sys.platform != "linux":
-        # The code passes through a shell, so it may hold no quotes.
-        code = f"exec(bytes({list(request.code.encode())}).decode(), dict())".replace(" ", "")
-        injector = importlib.import_module("add_code_to_python_process")
-        try:
-            injector.run_python_code(request.pid, code, connect_debugger_tracing=True)
-        except subprocess.CalledProcessError as error:
-            return f"the injector ended with code {error.returncode}."
+        if failure := _through_pydevd(request.pid, request.code):
+            return failure
     elif shutil.which("gdb"):
         for insist in (False, True):
             if (outcome := _through_gdb(request, insist)) is not None:
