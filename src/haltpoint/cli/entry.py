@@ -12,7 +12,8 @@ def main() -> None:
         from haltpoint.cli.forwarding import forward
 
         sys.exit(forward(words[1:]))
-    if words and words[0] in TOOL_COMMANDS and os.environ.get("HALTPOINT_RESIDENT_SECONDS"):
+    wants_helper = words and words[0] in TOOL_COMMANDS and os.environ.get("HALTPOINT_RESIDENT_SECONDS")
+    if sys.platform == "linux" and wants_helper:
         from haltpoint.cli.resident import run_in_helper
 
         if (code := run_in_helper(words)) is not None:

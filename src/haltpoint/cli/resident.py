@@ -11,6 +11,8 @@ import sys
 
 from haltpoint.cli.forwarding import connect, pack, server_address
 
+assert sys.platform == "linux"
+
 SECONDS_VARIABLE = "HALTPOINT_RESIDENT_SECONDS"
 STARTED = b"+"
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_", "TZ", "HOME", SECONDS_VARIABLE)
@@ -27,7 +29,6 @@ def _read(name: str) -> str:
 
 def _address(status: list[str]) -> str:
     """Callers share a helper only if they agree on what a forked copy of it cannot take from them."""
-    assert sys.platform == "linux"
     identity = (
         (sys.executable, sys.path[1:], os.stat(__file__).st_ctime_ns),
         sorted(each for each in os.environ.items() if each[0].startswith(_READ_AT_START)),
@@ -50,7 +51,6 @@ def _start_helper(address: str, seconds: str) -> None:
 
 def _hand_over(connection: "_socket.socket", words: list[str]) -> bool:
     """Sends the command with our streams, folder and environment. True if it has started."""
-    assert sys.platform == "linux"
     folder = os.open(".", os.O_PATH)
     try:
         packed = b"".join(fd.to_bytes(4, sys.byteorder) for fd in (0, 1, 2, folder))

@@ -174,11 +174,13 @@ async def diagnose(
         if _has_collector(plan, call.settings):
             unused.by_collector(call, what, plan)
     inquiry = _inquiry(call, plan, client)
-    gather: Callable[[Inquiry], Awaitable[Evidence]] = debugged.diagnose
+    gather: Callable[[Inquiry], Awaitable[Evidence]]
     if _has_collector(plan, call.settings):
         gather = probed.diagnose
     elif plan.runner and command_of(plan.target) and not client:
         gather = tested.diagnose
+    else:
+        gather = debugged.diagnose
     evidence = await gather(inquiry)
     await sanitized.add_reports(inquiry, evidence)
     answer = answers.diagnosis(inquiry, evidence)

@@ -18,8 +18,7 @@ from haltpoint.core.urls import is_page_file, page_url
 from haltpoint.languages import registry as languages
 from haltpoint.plan import Plan
 from haltpoint.tools.parameters import Bundle, Text, Words
-from haltpoint.vscode.launch import Overrides, Selection, resolve
-from haltpoint.vscode.workspaces import Launches
+from haltpoint.vscode.selection import Overrides, Selection
 
 _NO_PAGE = "script runs in a page. Pass url or an .html program, or leave it out."
 GLOSSARY = {
@@ -176,6 +175,9 @@ def _check_test_file(test: str, cwd: Path) -> None:
 
 def from_launch_json(name: str | None, given: Overrides, settings: Settings) -> Selection:
     """The entry of that name, or the first."""
+    from haltpoint.vscode.launch import resolve
+    from haltpoint.vscode.workspaces import Launches
+
     project = Launches.around(given.cwd)
     if project is None and given.script and name is None:
         raise BadRequest(_NO_PAGE)

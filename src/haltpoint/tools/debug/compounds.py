@@ -15,7 +15,7 @@ from haltpoint.session.session import Session
 from haltpoint.session.snapshot import read_status
 from haltpoint.tools.definition import Call
 from haltpoint.tools.results import ChildInfo, Message, NotStarted, SessionInfo, Sessions
-from haltpoint.vscode.launch import Selection
+from haltpoint.vscode.selection import Selection
 
 _STOP_TOGETHER = weakref.WeakKeyDictionary[Session, object]()
 

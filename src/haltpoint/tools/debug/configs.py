@@ -8,8 +8,9 @@ from haltpoint.tools.definition import Call
 from haltpoint.tools.parameters import Index
 from haltpoint.tools.results import Config, Configs
 from haltpoint.tools.targets import working_folder
-from haltpoint.vscode.launch import Overrides, reasons, resolve
+from haltpoint.vscode.launch import reasons, resolve
 from haltpoint.vscode.project import PLATFORM, Entry, as_list, table
+from haltpoint.vscode.selection import Overrides
 from haltpoint.vscode.workspaces import Launches
 
 PAGE = 100

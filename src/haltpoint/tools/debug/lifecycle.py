@@ -39,7 +39,7 @@ from haltpoint.tools.targets import (
     plan_for,
     working_folder,
 )
-from haltpoint.vscode.launch import Overrides, Selection
+from haltpoint.vscode.selection import Overrides, Selection
 
 START_MS = 30_000
 _AFTER_LOAD_SECONDS = 2.0
