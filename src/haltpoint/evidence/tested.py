@@ -60,6 +60,7 @@ async def diagnose(inquiry: Inquiry) -> Evidence:
             resources.tree.look(program.pid)
             clock.growth.look(program.pid)
             is_compiling = any(each.is_build for each in resources.tree.alive)
+            is_compiling |= runner.is_between_tests(target, [each.words for each in resources.tree.alive])
             if is_compiling := is_compiling or runner.is_building(output.tail(printed.READ_CHARS)[1]):
                 built = time.monotonic()
             clock.note_building(is_compiling)
@@ -87,7 +88,7 @@ async def diagnose(inquiry: Inquiry) -> Evidence:
         running = results.running if results else []
         evidence.findings += [ending or await _hang(inquiry, runner, running, resources, evidence)]
         evidence.notes += clock.advice(evidence.findings)
-        evidence.growth = clock.growth.described()
+        evidence.growth = None if ending and ending.kind == "unfinished" else clock.growth.described()
     elif evidence.exit_code and not evidence.findings:
         why = "no test failed" if results and results.passed else "no test result was printed"
         evidence.findings = [Finding("exit", f"{describe_exit(evidence.exit_code)}: {why}; see the output")]

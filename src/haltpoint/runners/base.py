@@ -148,6 +148,10 @@ class Runner:
         """For a tool that compiles in its own process: whether it is doing so, going by its latest output."""
         return False
 
+    def is_between_tests(self, target: Launch, running: Sequence[Sequence[str]]) -> bool:
+        """Whether no test can be under way, going by the command lines that are running."""
+        return False
+
     # Running chosen tests, many times over
 
     def as_test(self, target: Launch) -> Launch | None:

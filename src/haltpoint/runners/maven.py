@@ -66,6 +66,11 @@ class Maven(JUnit):
         steps = re.findall(r"Scanning for projects| --- .* @ |(T E S T S|Running [\w.$]+\s)", output)
         return bool(steps) and not steps[-1]
 
+    def is_between_tests(self, target: Launch, running: Sequence[Sequence[str]]) -> bool:
+        """With `-q`, nothing that it prints tells a build from a test."""
+        is_alone = len(running) == 1 and self.is_own_process(running[0])
+        return is_alone and self.hooked(target, "") is not None
+
     async def for_trials(self, target: Launch, host: Host) -> Launch:
         target = self.as_own_command(target)
         return self._repeatable(target, "verify" if self._reaches(target, "integration-test") else "")
