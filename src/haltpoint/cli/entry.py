@@ -3,8 +3,6 @@
 import os
 import sys
 
-TOOL_COMMANDS = ("diagnose", "compare", "trace-values", "trace-call", "profile")
-
 
 def main() -> None:
     words = sys.argv[1:]
@@ -12,6 +10,8 @@ def main() -> None:
         from haltpoint.cli.forwarding import forward
 
         sys.exit(forward(words[1:]))
+    from haltpoint.cli.loading import TOOL_COMMANDS, begin_loading
+
     wants_helper = words and words[0] in TOOL_COMMANDS and os.environ.get("HALTPOINT_RESIDENT_SECONDS")
     if sys.platform == "linux" and wants_helper:
         from haltpoint.cli.resident import run_in_helper
@@ -22,8 +22,6 @@ def main() -> None:
         # A pipe would get the local code page, which lacks most of what programs print.
         for stream in filter(None, (sys.stdout, sys.stderr)):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    from haltpoint.cli.loading import begin_loading
-
     begin_loading()
     from haltpoint.cli.main import main
 

@@ -3,6 +3,9 @@
 import gc
 import sys
 
+TOOL_COMMANDS = ("diagnose", "compare", "trace-values", "trace-call", "profile")
+"""The commands that are one call of a tool, and load only that one."""
+
 
 def begin_loading() -> None:
     """Imports make little garbage, so nothing looks for it until `finish_loading`."""

@@ -9,9 +9,8 @@ import click
 from haltpoint import __version__
 from haltpoint.cli import options
 from haltpoint.cli.doctor import doctor
-from haltpoint.cli.entry import TOOL_COMMANDS
 from haltpoint.cli.install import install
-from haltpoint.cli.loading import begin_loading, defer_packages, finish_loading
+from haltpoint.cli.loading import TOOL_COMMANDS, begin_loading, defer_packages, finish_loading
 from haltpoint.cli.record import record
 from haltpoint.cli.setup import setup
 from haltpoint.core.errors import HaltpointError
