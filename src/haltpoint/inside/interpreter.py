@@ -33,7 +33,9 @@ try:
 except (ImportError, AttributeError, OverflowError, ValueError):  # no ctypes, not CPython, or 32 bits
     _bytes = _words = None
 
-HAS_MEMORY = _bytes is not None
+FREE_THREADED = "t" in getattr(sys, "abiflags", "") or "free-threading" in sys.version
+HAS_MEMORY = _bytes is not None and not FREE_THREADED
+"""A free-threaded build lays objects out otherwise, and other threads could free what we read."""
 
 
 def memory_at(address: int, size: int) -> Any:

@@ -10,6 +10,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from .. import frames
+from ..interpreter import FREE_THREADED
 from ..turns import Turns
 from . import counts, values
 from .clocks import COMPUTING, QUEUING, WAITING, ThreadClock
@@ -20,7 +21,7 @@ from .stacks import Stack, Stacks
 _INTERVAL, _OWN_SHARE, _GOLDEN, _LONG_SECONDS = 0.008, 0.02, 0.6180339887, 0.2
 _MAX_STACKS, _MAX_NAMES, _MAX_LINES, _REPORTED_LINES, _KEPT_FRAMES = 10_000, 100, 5000, 60, 3
 _FIRST_TURNS, _CONTENDED_TURNS, _COUNTED_SECONDS = 30, 10, 0.04
-_MAX_SLOWNESS, _MAX_COST = 4, 0.01
+_MAX_SLOWNESS, _MAX_COST, _BUSY_SHARE = 4, 0.01, 0.05
 _current_frames = sys._current_frames
 
 
@@ -89,7 +90,7 @@ class Sampler:
             turns.sleep(pause, self._snapshots.sleep if self._snapshots else sleep)
             with lock:
                 is_late = monotonic() - self._last > pause + _LONG_SECONDS
-                self._is_blind = is_late and not (is_sure and turns.is_sure)
+                self._is_blind = is_late and not (FREE_THREADED or (is_sure and turns.is_sure))
                 self._sample()
                 self._counts.turn()
                 if not is_late:
@@ -138,6 +139,8 @@ class Sampler:
             thread.computed, seen = self._stacks.running(live, snapshot)
         else:
             thread.state = clock.state(self._snapshots.gil if self._snapshots else None, used / turn)
+            if FREE_THREADED:  # With no GIL to watch, only its clock tells, and the machine may be busy.
+                thread.state = COMPUTING if used > turn * _BUSY_SHARE else WAITING
             is_contended = self._turns - thread.queued < _CONTENDED_TURNS
             if thread.state == QUEUING and snapshot:
                 thread.queued = self._turns
@@ -228,6 +231,8 @@ class Sampler:
             notes.append(
                 "Python was sampled only at calls and loop ends, so a slow operator may show on a later line."
             )
+        if FREE_THREADED:
+            notes.append("On a free-threaded Python, computing and waiting are told apart only roughly.")
         if self._counts.misses_starts:
             notes.append("Counts miss the first few milliseconds of each new thread.")
         return {
