@@ -8,10 +8,11 @@ import tempfile
 from pathlib import Path
 
 from _report import Report, Row
-from _servers import PROGRAMS, Server, haltpoint, line_of
+from _servers import PROGRAMS, Server, haltpoint, line_of, tools_folder
 
 PROGRAM = PROGRAMS / "long_run.py"
 WIDE = PROGRAMS / "deep_or_wide.py"
+TEMPLATE = PROGRAMS / "compile_template.py"
 LOOPS = "143000"
 
 
@@ -34,6 +35,24 @@ async def _growth(server: Server, shape: str, size: int) -> list[Row]:
     return [
         Row(name, "x", large / small, at_most=12) for name, small, large in zip(names, *costs, strict=True)
     ]
+
+
+async def _library(server: Server) -> tuple[Row, str]:
+    """The whole launch of a program whose library is recorded too, over its moments."""
+    opened = await server.call(
+        "debug",
+        action="launch",
+        program=str(TEMPLATE),
+        runtime=str(tools_folder() / "bugs" / "bin" / "python"),  # tests/real_bugs/requirements.txt
+        record=True,
+        record_packages=["jinja2"],
+        breakpoints=[f"{TEMPLATE}:{line_of(TEMPLATE, 'end')}"],
+        timeout_ms=120_000,
+    )
+    moments = int(re.findall(r"moments 0 to (\d+)", opened.showing("template").text)[0])
+    await server.call("debug", action="terminate")
+    row = Row("record a moment of jinja2", "µs", opened.ms * 1000 / moments, at_most=50)
+    return row, f"{moments:,} moments with jinja2."
 
 
 async def measure(rounds: int) -> Report:
@@ -60,6 +79,7 @@ async def measure(rounds: int) -> Report:
         megabytes = bridge.memory_info().rss / 1e6
         await server.call("debug", action="terminate")
         growth = [*await _growth(server, "depth", 900), *await _growth(server, "threads", 50)]
+        library, library_note = await _library(server)
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder, "saved")
         command = [sys.executable, "-m", "haltpoint", "record", "-o", str(saved), str(PROGRAM), LOOPS]
@@ -67,6 +87,7 @@ async def measure(rounds: int) -> Report:
         size = saved.stat().st_size
     rows = [
         Row("record a moment", "µs", opened.ms * 1000 / moments, live_ms * 1000, times=100, at_most=20),
+        library,
         Row("store a moment", "B", size / moments, at_most=100),
         Row("step_back", "ms", back_ms, live_ms, times=1),
         Row("history, 2 changes", "ms", rare.ms, at_most=1000),
@@ -74,4 +95,4 @@ async def measure(rounds: int) -> Report:
         Row("the bridge's memory", "MB", megabytes, at_most=200),
         *growth,
     ]
-    return Report("a live step", rows, [f"{moments:,} moments."])
+    return Report("a live step", rows, [f"{moments:,} moments.", library_note])

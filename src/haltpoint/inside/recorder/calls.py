@@ -11,7 +11,9 @@ from typing import Any, Protocol
 from .. import frames, tracing
 from ..guarded import namespace
 from .heap import Heap
-from .objects import View, encode, is_fragile, is_watchable
+from .objects import encode, is_fragile, is_watchable
+from .versions import version_of
+from .views import View
 
 MAX_VARIABLES = 100
 _GLOBAL_USES = ("LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME", "STORE_NAME", "DELETE_NAME")
@@ -93,6 +95,8 @@ class Call:
         self.views: dict[str, View] = {}
         self.locals: dict[str, Any] = {}
         self.globals: list[Any] = []
+        self.globals_version: Any = None
+        self.globals_seen = b""
         self.fragile: set[str] = set()
         self.is_resting = False
         self.kept: list[int] = []
@@ -168,6 +172,11 @@ class Call:
                 self.assign(str(name), _UNSET)
 
     def read_globals(self) -> None:
+        version = self.globals_version
+        if version is not None:
+            if version == self.globals_seen:
+                return
+            self.globals_seen = version.tobytes()
         names = self.code.globals
         now = list(map(self.frame.f_globals.get, names, repeat(_UNSET)))
         if not all(map(is_, now, self.globals)):
@@ -199,6 +208,7 @@ class Call:
                 self.locals[name], self.is_resting = _LET_GO, True
             elif name.startswith("g:"):
                 self.globals[self.code.globals.index(name[2:])] = _LET_GO
+                self.globals_seen = b""
 
     def _may_drop(self, name: str) -> bool:
         lines, view = self.code.rebinding_lines.get(name), self.views.get(name)
@@ -208,6 +218,8 @@ class Call:
         if self in self.recorder.watched:
             return
         self.globals = [_UNSET] * len(self.code.globals)
+        if self.globals:
+            self.globals_version, self.globals_seen = version_of(self.frame.f_globals), b""
         self.recorder.heap.hand_back(self.kept)
         if not self.code.is_module:
             self.read_locals()
@@ -222,7 +234,7 @@ class Call:
             if name in self.locals and name not in self.code.cells:
                 self.kept.append(id(view.root))
             self.recorder.heap.release(view)
-        self.views, self.globals = {}, []
+        self.views, self.globals, self.globals_version = {}, [], None
         self.fragile.clear()
         if is_leaving:
             self.values, self.locals = {}, {}

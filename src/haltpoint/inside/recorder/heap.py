@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Mapping
-from itertools import chain
 from sys import getrefcount
 from typing import Any
 
 from ..guarded import LITERALS
-from .objects import MAX_DEPTH, MAX_OBJECTS, Entry, View, instance_dict, is_fragile, is_watchable
+from .objects import MAX_DEPTH, MAX_OBJECTS, Entry, instance_dict, is_fragile
+from .views import Checks, Reading, View
 
 _LITERALS = frozenset(LITERALS)
 _RECENT_GLOBALS, _MAX_PINS, _MOMENTS_PER_SWEEP = 8, 256, 256
@@ -29,10 +29,13 @@ class Heap:
         self._recent_globals: dict[int, tuple[View, Mapping[str, Any], str]] = {}
         self._resting: dict[int, str] = {}
         """The last record of each object that was let go for one line."""
+        self._staying: dict[int, Entry] = {}
+        """Their harmless parts, which are held until the next moment."""
         self._pins: dict[int, Any] = {}
         """Plain data that is no longer watched, or an instance's dict of it. While held, it keeps its id."""
         self._handed_back: set[int] = set()
         self._moments = 0
+        self._begun = -1
         self.has_fragile = False
 
     def watch(self, root: Any, name: str, namespace: Mapping[str, Any] | None = None) -> View:
@@ -41,6 +44,7 @@ class Heap:
         if view is None:
             view = self._views[id(root)] = View(root, name)
             self._read(view)
+            view.read_at = self._begun
         view.users += 1
         recent = self._recent_globals
         if namespace is not None and id(root) not in recent:  # The next call is likely to want it again.
@@ -61,6 +65,10 @@ class Heap:
         """Notes objects that outlived their watching, so that they are known again at the next moment."""
         self._handed_back.update(ids)
 
+    def begin_moment(self) -> None:
+        """No line runs from here to `check`, which can thus pass over the views that begin in between."""
+        self._begun = self._moments
+
     def check(self) -> None:
         """Records what has changed since the last moment."""
         for view, namespace, name in self._recent_globals.values():
@@ -68,8 +76,11 @@ class Heap:
                 self._release_globals(lambda view, namespace, name: namespace.get(name) is not view.root)
                 break
         for view in self._views.values():
-            if not view.is_unchanged():
+            if view.read_at != self._moments and not view.checks.is_unchanged():
                 self._read(view)
+        if self._staying:
+            staying, self._staying = self._staying, {}
+            self._drop(dict(reversed(staying.items())))
         if self._resting:
             self._records += [f"#{key >> 3} null" for key in self._resting]
             self._resting.clear()
@@ -85,6 +96,8 @@ class Heap:
 
     def close(self) -> None:
         self._release_globals(lambda view, namespace, name: True)
+        self._drop(self._staying)
+        self._staying = {}
         self._pins.clear()
 
     def state(self) -> list[str]:
@@ -97,23 +110,23 @@ class Heap:
     def _read(self, view: View) -> None:
         earlier = view.entries
         entries: dict[int, Entry] = {}
-        view.clear()
+        view.checks = Checks()
         view.has_fragile_part = False
         waiting = deque([(view.root, view.name, 1)])
         while waiting and len(entries) < MAX_OBJECTS:
             value, name, depth = waiting.popleft()
             if id(value) in entries:
                 continue
-            keys, values = view.read(value, name)
-            entry = entries[id(value)] = self._update(value, name, keys, values)
+            entry = self._entries.get(id(value))
+            if entry is None or not entry.reading.is_current(value, name):
+                reading = Reading(value, name)
+                entry = self._update(value, name, reading.keys, reading.values)
+                entry.reading = reading
+            entries[id(value)] = entry
             entry.view_count += 1
-            if keys is None or _LITERALS.issuperset(map(type, keys + values)):
-                continue
-            view.has_fragile_part = view.has_fragile_part or any(map(is_fragile, keys + values))
-            if depth < MAX_DEPTH:
-                names = [key if type(key) is str else "" for key in keys] or [name] * len(values)
-                named = chain(zip(values, names), ((key, "") for key in keys))
-                waiting += [(each, label, depth + 1) for each, label in named if is_watchable(each)]
+            view.add(value, entry.reading)
+            if depth < MAX_DEPTH and entry.reading.children:
+                waiting += [(each, label, depth + 1) for each, label in entry.reading.children]
         view.entries = entries
         view.is_fragile = view.has_fragile_part or is_fragile(view.root, is_variable=True)
         self.has_fragile |= view.is_fragile
@@ -139,12 +152,24 @@ class Heap:
             entry.view_count -= 1
             if entry.view_count:
                 continue
+            if is_resting and self._can_stay(entry):
+                entry.view_count, self._staying[key] = 1, entry
+                continue
             del self._entries[key]
             if is_resting:
-                self._resting[key] = entry.record()
+                self._resting[key] = entry.text or entry.record()
             else:
                 self._records.append(f"#{key >> 3} null")
                 self._pin(key, entry)
+
+    def _can_stay(self, entry: Entry) -> bool:
+        """Whether a part of a fragile view leads to nothing fragile, and so need not be read anew."""
+        reading = entry.reading
+        return (
+            reading.is_inert()
+            and all(id(each) in self._staying for each, _ in reading.children)
+            and not is_fragile(entry.value, is_variable=True)
+        )
 
     def _pin(self, key: int, entry: Entry) -> None:
         """Holds an object, if that cannot show: it has no finalizer or weak reference, nor has any part."""

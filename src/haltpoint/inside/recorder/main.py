@@ -247,6 +247,7 @@ class Recorder:
     def record_moment(self, call: Call, kind: str) -> None:
         """Writes what has changed, then the moment itself: a call, line, return or exception (c, l, r, x)."""
         records, thread = self.records, call.thread
+        self.heap.begin_moment()
         if not call.code.is_module:
             call.read_locals()
         for each in self.watched:

@@ -1,17 +1,19 @@
-"""How values are written in a recording, and how an object is read and compared with what it was."""
+"""How values are written in a recording, and which of them can be watched or held."""
 
 from __future__ import annotations
 
 import json
 import sys
 from _weakref import getweakrefcount, ref
-from collections import OrderedDict
+from collections.abc import Callable
 from functools import partial
-from itertools import chain, starmap
+from gc import get_referents
 from json.encoder import encode_basestring_ascii as quoted
 from operator import is_
+from re import Pattern
 from types import (
     AsyncGeneratorType,
+    BuiltinFunctionType,
     CoroutineType,
     FunctionType,
     GeneratorType,
@@ -20,14 +22,13 @@ from types import (
 )
 from typing import Any
 
-from .. import bulk, inline, masking, preview
+from .. import bulk, masking, preview
 from ..forms import SAFE_TO_REPR
 from ..frames import is_definition, is_library
 from ..guarded import BUILTIN_DESCRIPTORS, LITERALS, bases, full_name, lookup, namespace, type_name
-from .summaries import KEYS, summaries
 
 MAX_ITEMS, MAX_DEPTH, MAX_OBJECTS, MAX_CHARS = 100, 4, 40, 1000
-_MAX_BITS = 4000
+_MAX_BITS, _MAX_TEXTS = 4000, 4000
 
 _JSON_CONSTANTS = {True: "true", False: "false", None: "null"}
 _LITERALS = frozenset(LITERALS)
@@ -45,6 +46,7 @@ _finalized: set[int] = set()
 """The ids of the classes whose instances run Python code when they are freed."""
 _of_libraries: set[int] = set()
 _class_references: dict[int, Any] = {}
+_texts: dict[object, str] = {}
 
 
 def _forget_class(key: int, reference: object) -> None:
@@ -54,7 +56,7 @@ def _forget_class(key: int, reference: object) -> None:
     _class_references.pop(key, None)
 
 
-def _kind_of(value: Any) -> tuple[str, tuple[str, ...]]:
+def kind_of(value: Any) -> tuple[str, tuple[str, ...]]:
     """How the value is recorded, and the attributes that hold its state."""
     cls = type(value)
     if id(cls) not in _kinds:
@@ -94,8 +96,13 @@ def _is_of_library(cls: type) -> bool:
     return type(file) is str and is_library(file)
 
 
+def is_of_library(value: Any) -> bool:
+    """For a value whose kind has been asked for."""
+    return id(type(value)) in _of_libraries
+
+
 def is_watchable(value: Any) -> bool:
-    return type(value) not in _LITERALS and _kind_of(value)[0] not in ("fixed", "opaque")
+    return type(value) not in _LITERALS and kind_of(value)[0] not in ("fixed", "opaque")
 
 
 def is_fragile(value: Any, is_variable: bool = False) -> bool:
@@ -107,14 +114,26 @@ def is_fragile(value: Any, is_variable: bool = False) -> bool:
     cls = type(value)
     if cls in _LITERALS or issubclass(cls, (type, ModuleType)):
         return False
-    _kind_of(value)
+    kind_of(value)
     return id(cls) in _finalized or (
         getweakrefcount(value) > 0 and (is_variable or id(cls) not in _of_libraries)
     )
 
 
+def is_inert(value: Any, depth: int = 0) -> bool:
+    """Whether holding a value that is not watched keeps none of the program's data alive."""
+    cls = type(value)
+    if cls is FunctionType:
+        held = [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
+        held += get_referents(*value.__closure__ or ())
+        return depth < MAX_DEPTH and all(is_inert(each, depth + 1) for each in held)
+    if cls is BuiltinFunctionType:
+        return is_inert(value.__self__)
+    return cls in _LITERALS or cls is Pattern or issubclass(cls, (type, ModuleType))
+
+
 def instance_dict(value: Any) -> dict[str, Any] | None:
-    kind, fields = _kind_of(value)
+    kind, fields = kind_of(value)
     held = _attribute(value, "__dict__") if kind == "object" and "__dict__" in fields else None
     return held if type(held) is dict else None
 
@@ -131,11 +150,37 @@ def encode(value: Any, name: str = "") -> str:
     if cls is str or cls is bytes:
         if len(value) > MAX_CHARS:
             return f'["?","{cls.__name__}","{len(value)} long"]'
-        text = value if cls is str else value.decode("latin-1")
-        if preview.redact and masking.mask_data(text, name) != text:
-            return f'["t","masked",{quoted(preview.preview(value, 200, name))}]'
-        return quoted(text) if cls is str else f'["b",{quoted(text)}]'
-    kind, label = _kind_of(value)[0], quoted(type_name(cls))
+        return _remembered((cls is str, name, value), _encode_text, value, name)
+    if cls is Pattern and type(value.pattern) is str:
+        return _remembered((Pattern, value.flags, name, value.pattern), _encode_object, value, name)
+    if cls is FunctionType or cls is BuiltinFunctionType:  # Its text is made of its name alone.
+        if type(value.__name__) is str:
+            return _remembered((cls, name, value.__name__), _encode_object, value, name)
+    elif cls is type:
+        return _remembered((cls, name, full_name(value)), _encode_object, value, name)
+    return _encode_object(value, name)
+
+
+def _remembered(key: object, write: Callable[[Any, str], str], value: Any, name: str) -> str:
+    """Searching a text for secrets is slow, and the same texts keep coming back."""
+    text = _texts.get(key)
+    if text is None:
+        if len(_texts) > _MAX_TEXTS:
+            _texts.clear()
+        text = _texts[key] = write(value, name)
+    return text
+
+
+def _encode_text(value: Any, name: str) -> str:
+    text = value if type(value) is str else value.decode("latin-1")
+    if preview.redact and masking.mask_data(text, name) != text:
+        return f'["t","masked",{quoted(preview.preview(value, 200, name))}]'
+    return quoted(text) if text is value else f'["b",{quoted(text)}]'
+
+
+def _encode_object(value: Any, name: str) -> str:
+    cls = type(value)
+    kind, label = kind_of(value)[0], quoted(type_name(cls))
     if kind == "fixed":
         return f'["t",{label},{quoted(preview.preview(value, 200, name))}]'
     return f'["?",{label},""]' if kind == "opaque" else f'["#",{id(value) >> 3},{label}]'
@@ -144,12 +189,15 @@ def encode(value: Any, name: str = "") -> str:
 class Entry:
     """One watched object, as it was last recorded."""
 
-    __slots__ = ("keys", "name", "value", "values", "view_count")
+    __slots__ = ("keys", "name", "reading", "text", "value", "values", "view_count")
 
     def __init__(self, value: Any, name: str) -> None:
         self.value, self.name, self.view_count = value, name, 0
         self.keys: Any = None
         self.values: Any = None
+        self.reading: Any = None
+        self.text = ""
+        """Its whole record, unless it has been amended since."""
 
     def _name_at(self, index: int) -> str:
         key = self.keys[index] if self.keys else self.values[index - 1] if index else None
@@ -158,7 +206,7 @@ class Entry:
         return masking.flag_name(key) or self.name
 
     def record(self) -> str:
-        kind = _kind_of(self.value)[0].replace("summary", "object")
+        kind = kind_of(self.value)[0].replace("summary", "object")
         head = f'#{id(self.value) >> 3} ["{kind}",{quoted(type_name(type(self.value)))}'
         if type(self.values) is int:
             return f"{head},null,{self.values}]"
@@ -176,102 +224,13 @@ class Entry:
         old_keys, old, self.keys, self.values = self.keys, self.values, keys, values
         if type(values) is int or type(old) is not tuple:
             if type(old) is not type(values) or old != values:
-                records.append(self.record())
+                self.text = self.record()
+                records.append(self.text)
         elif len(old) != len(values) or not all(map(is_, old_keys, keys)):
-            records.append(self.record())
+            self.text = self.record()
+            records.append(self.text)
         elif not all(map(is_, old, values)):
-            number = id(self.value) >> 3
+            number, self.text = id(self.value) >> 3, ""
             records += [
                 f".{number} {n} {self.encoded(n)}" for n, each in enumerate(values) if each is not old[n]
             ]
-
-
-class View:
-    """The objects under one root, laid out so that checking them all takes a few native calls."""
-
-    def __init__(self, root: Any, name: str) -> None:
-        self.root, self.name = root, name
-        self.users = 0
-        self.is_fragile = self.has_fragile_part = False
-        self.entries: dict[int, Entry] = {}
-        self.clear()
-
-    def clear(self) -> None:
-        self.sized: list[Any] = []
-        self.iterated: list[Any] = []
-        self.attributes: list[tuple[Any, str]] = []
-        self.sizes: list[int] = []
-        self.parts: list[Any] = []
-        self.contents: list[Any] = []
-        self.instances: list[Any] = []
-        self.memory: list[Any] = []
-        self.memory_contents: list[bytes] = []
-        self.summed: list[tuple[Any, str, object]] = []
-        self.has_unset_slot = False
-
-    def is_unchanged(self) -> bool:
-        try:
-            return (
-                list(map(len, self.sized)) == self.sizes
-                and all(map(is_, chain.from_iterable(self.iterated), self.parts))
-                and (
-                    not self.attributes or all(map(is_, starmap(_attribute, self.attributes), self.contents))
-                )
-                and self.memory == self.memory_contents
-                and not self.has_unset_slot
-                and not (self.summed and any(summaries.of(*each[:2]) is not each[2] for each in self.summed))
-                and not (self.instances and any(map(getweakrefcount, self.instances)))
-            )
-        except (AttributeError, RuntimeError):
-            return False
-
-    def read(self, value: Any, name: str = "") -> tuple[Any, Any]:
-        """An object's keys and values, for `is_unchanged` too; or None and their number, if too many."""
-        cls, (kind, fields) = type(value), _kind_of(value)
-        if kind == "object":
-            if (value is self.root or id(cls) not in _of_libraries) and not getweakrefcount(value):
-                self.instances.append(value)
-            return self._read_object(value, fields)
-        if kind == "summary":
-            self.summed.append((value, name, summary := summaries.of(value, name)))
-            return KEYS, summary
-        if kind == "namedtuple":
-            return tuple(lookup(cls, "_fields")[1]), tuple(tuple.__iter__(value))
-        if kind not in ("tuple", "frozenset"):
-            self.sized.append(value)
-            self.sizes.append(len(value))
-        if len(value) > MAX_ITEMS:
-            return None, len(value)
-        if kind in ("tuple", "frozenset"):
-            return (), tuple(value)
-        if cls is OrderedDict and not _LITERALS.issuperset(map(type, dict.keys(value))):
-            return None, len(value)  # Walking it would hash its keys.
-        views = (value.keys(), value.values()) if kind == "dict" else (value,)
-        taken = [tuple(view) for view in views]
-        self.iterated += views
-        self.parts += chain.from_iterable(taken)
-        return taken[0] if kind == "dict" else (), taken[-1]
-
-    def _read_object(self, value: Any, fields: tuple[str, ...]) -> tuple[Any, Any]:
-        keys: tuple[Any, ...] = ()
-        values: tuple[Any, ...] = ()
-        for field in fields:
-            if field == "__dict__" and (held := inline.read(value)):
-                self.memory += held.memory
-                self.memory_contents += held.contents
-                keys, values = keys + held.names, values + held.values
-                continue
-            try:
-                content = _attribute(value, field)
-            except AttributeError:  # a slot that has yet to be set
-                self.has_unset_slot = True
-                continue
-            self.attributes.append((value, field))
-            self.contents.append(content)
-            if field == "__dict__" and type(content) is not dict:
-                return None, 0
-            more = self.read(content) if field == "__dict__" else ((field,), (content,))
-            if more[0] is None:
-                return more
-            keys, values = keys + more[0], values + more[1]
-        return keys, values
