@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import re
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from haltpoint.adapters import finding
 from haltpoint.adapters.lldb import (
@@ -17,15 +17,19 @@ from haltpoint.adapters.lldb import (
     quoted,
     redirections,
 )
-from haltpoint.adapters.native import Native, assignment
+from haltpoint.adapters.native import Native, assignment, loader
 from haltpoint.core.target import Attach, Launch
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
 
 _LONG = 200
+# Its simple evaluator has Python's arithmetic, and its own text for a value with members.
+_COMPARISONS = re.compile(r"(?:[\w.\s()]|(?<![<>])[<>]|[<>=!]=|&&|\|\||(?<=[<>=] )-)*")
+_SCALAR = re.compile(r"-?\d[\d.e+-]*(?: '.*')?|true|false")
 
 
 class _Connection(LldbConnection):
+    records_passes = True
     capability_overrides: ClassVar[Body] = {
         "supportsRestartRequest": False,  # It would not build again.
         "supportsLogPoints": False,  # Their output cannot be told from lldb's own.
@@ -41,6 +45,16 @@ class _Connection(LldbConnection):
     async def run_command(self, text: str, frame_id: int | None = None) -> str:
         asked = {**self.as_command(text), "frameId": frame_id}
         return str((await self.client.request("evaluate", asked)).get("result", ""))
+
+    async def record_passes(self, frame_id: int, **site: Any) -> None:
+        """Only for what our script is sure to read as CodeLLDB does."""
+        codes = [site["when"] or "", site["expect"] or "", *(code for code, _ in site["shown"])]
+        are_scalars = all(seen and _SCALAR.fullmatch(seen[1]) for _, seen in site["shown"])
+        if are_scalars and all(map(_COMPARISONS.fullmatch, codes)):
+            await super().record_passes(frame_id, **site)
+
+    async def load_passes(self) -> None:
+        await self.run_command(f"script {loader(['passes', 'lldb_passes'])}")
 
     @functools.cached_property
     def _frames(self) -> dict[int, int | None]:

@@ -146,7 +146,7 @@ def _own(text: str, frame: Any, may_call: bool = False) -> Any:
     return value
 
 
-def _evaluator(frame: Any, is_rust: bool | None = None) -> Evaluator:
+def evaluator_for(frame: Any, is_rust: bool | None = None) -> Evaluator:
     def variable(name: str) -> Value:
         try:
             found = frame.FindVariable(name)
@@ -168,7 +168,7 @@ def is_for_us(text: str, frame: Any) -> bool:
 
 def value_of(text: str, frame: Any) -> Any:
     """An SBValue, or the type and text of a result of our own."""
-    evaluator = _evaluator(frame)
+    evaluator = evaluator_for(frame)
     if is_for_us(text, frame):
         found = attempt(evaluator, text, lambda: _own(text, frame))
         if isinstance(found, lldb.SBValue):
@@ -178,7 +178,7 @@ def value_of(text: str, frame: Any) -> Any:
 
 
 def is_true(text: str, frame: Any, may_call: bool = False) -> bool:
-    evaluator = _evaluator(frame)
+    evaluator = evaluator_for(frame)
     if not is_for_us(text, frame):
         return bool(_own(text, frame, may_call).GetValueAsUnsigned())
     return evaluator.truth(attempt(evaluator, text, lambda: LldbValue(_own(text, frame, may_call))))
@@ -192,7 +192,7 @@ def work_out(text: str, is_rust: bool, has_failed: bool) -> dict[str, Any]:
         has_members = value.kind in ("struct", "array", "pointer") and objects.shape_of(value) != "string"
         return {"type": kind, "result": shown, "expression": has_members and value.native.Persist().GetName()}
 
-    return _evaluator(in_lldb.context.GetFrame(), is_rust).answer(text, has_failed, as_result)
+    return evaluator_for(in_lldb.context.GetFrame(), is_rust).answer(text, has_failed, as_result)
 
 
 @offer

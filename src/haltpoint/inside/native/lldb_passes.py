@@ -2,15 +2,34 @@
 
 from __future__ import annotations
 
+import contextlib
+import re
 from typing import Any
 
 import lldb
 
 from . import in_lldb, lldb_expressions, passes
+from .parsing import Unsupported
 
 passes.engine = in_lldb.import_as("haltpoint_passes", __name__)
 _lines: dict[int, passes.TracedLine] = {}
-is_true = lldb_expressions.is_true
+_OPERAND = r"(?:[A-Za-z_]\w*|0|[1-9]\d{0,8}|\d{1,6}\.(?:0|5|25|75))"
+_COMPARISON = rf"\s*{_OPERAND}\s*(?:[<>]=?|[=!]=)\s*{_OPERAND}\s*"
+_COMPARISONS = re.compile(rf"{_COMPARISON}(?:(?:&&|\|\|){_COMPARISON})*")
+
+
+def _is_comparison(code: str, frame: Any) -> bool:
+    """Whether our evaluator gives what lldb's would, whose compiler takes milliseconds each time."""
+    is_rust = frame.GetCompileUnit().GetLanguage() == lldb.eLanguageTypeRust
+    return bool(is_rust and _COMPARISONS.fullmatch(code))
+
+
+def is_true(code: str, frame: Any) -> bool:
+    if _is_comparison(code, frame):
+        evaluator = lldb_expressions.evaluator_for(frame)
+        with contextlib.suppress(Unsupported):
+            return evaluator.truth(evaluator.evaluate(code))
+    return lldb_expressions.is_true(code, frame)
 
 
 def current_frame() -> Any:
@@ -27,7 +46,8 @@ def on_pass(frame: Any, location: Any, names: Any) -> bool:
     line = _lines[point.GetID()]
     stops = line.should_stop(frame)
     is_due = line.filtered_out == passes.COUNTED_PASSES and not point.GetCondition()
-    if is_due and not lldb_expressions.is_for_us(line.when or "", frame):
+    when = line.when or ""
+    if is_due and not (lldb_expressions.is_for_us(when, frame) or _is_comparison(when, frame)):
         point.SetCondition(line.when)  # lldb compiles a condition only once.
         line.write(None)
     return stops
