@@ -69,6 +69,7 @@ def _remote_interpreter(pid: int) -> str:
 async def inject(host: Host, target: Attach, config: Body) -> None:
     """Has the target's process call `attach` in the module that `config["host"]` names."""
     pid, env = target.process_id, target.environment()
+    assert pid is not None
     interpreter = _remote_interpreter(pid)
     gdb = find_program("gdb") if LINUX else None
     if LINUX and gdb is None and not interpreter:
