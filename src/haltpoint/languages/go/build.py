@@ -1,7 +1,9 @@
 """Building with go, for the executable that it makes."""
 
+import json
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,6 +45,16 @@ def declares(file: Path, function: str) -> bool:
     return any(not each.owners for each in Outline(GRAMMARS[0], source_lines(file)).functions(function))
 
 
+def probes_for(host: Host, target: Target, flags: Sequence[str], within: Path | None = None) -> Path | None:
+    """The overlay of a trace's probes, if it suits this build. Only code `within` a folder is unoptimised."""
+    overlay, given = host.scratch() / PROBES, " ".join([*flags, target.environment().get("GOFLAGS") or ""])
+    if WINDOWS or _NO_PROBES.search(given) or not overlay.exists():
+        return None
+    files = map(Path, json.loads(overlay.read_bytes())["Replace"])
+    is_outside = within and any(not each.is_relative_to(within) or "vendor" in each.parts for each in files)
+    return None if is_outside else overlay
+
+
 def own_flags(target: Target) -> list[str]:
     flags = target.adapter_args.get("buildFlags") or []
     return list(split_arguments(flags) if isinstance(flags, str) else flags)
@@ -60,9 +72,8 @@ async def build(host: Host, target: Target, program: Path, is_test: bool) -> Pat
     env |= how.env if how else {}
     if not has_room(env.get("GOCACHE") or platformdirs.user_cache_path() / "go-build"):
         env["GOCACHE"] = str(host.scratch() / "go-cache")
-    sources, probes = _sources(program, folder, is_test), host.scratch() / PROBES
-    flags = " ".join([*own_flags(target), env.get("GOFLAGS") or ""])
-    if probes.exists() and not (WINDOWS or _NO_PROBES.search(flags)):
+    sources = _sources(program, folder, is_test)
+    if probes := probes_for(host, target, own_flags(target)):
         done = await host.build([*go, f"-overlay={probes}", *sources], folder, env)
         if done.code:  # The debugger may know an expression that the compiler does not.
             done = await host.build([*go, *sources], folder, env)

@@ -10,7 +10,7 @@ from typing import Self
 from haltpoint.adapters.host import Host
 from haltpoint.core.target import Launch
 from haltpoint.languages.building import build_failure
-from haltpoint.languages.go.build import optimised
+from haltpoint.languages.go.build import optimised, probes_for
 from haltpoint.languages.launches import LaunchRecorder
 from haltpoint.process.system import program_name
 
@@ -67,7 +67,7 @@ class GoCommand:
         flags = [f"-{name}" if value is None else f"-{name}={value}" for name, value in ordered]
         return (self.go, str(self.verb), *flags, *self.packages, *self.rest)
 
-    async def programs(self, target: Launch, host: Host) -> list[Launch]:
+    async def programs(self, target: Launch, host: Host, may_probe: bool = True) -> list[Launch]:
         """Only the module's own packages are built again, without optimisation."""
         recorder, folder = LaunchRecorder(host), target.cwd / (self.flags.get("C") or "")
         marked = [
@@ -78,6 +78,9 @@ class GoCommand:
         ]
         root = os.path.relpath(next(iter(marked), folder), folder).replace(os.sep, "/")
         flags = {name: value for name, value in self.flags.items() if name not in HINDER_DEBUGGING}
+        probes = may_probe and probes_for(host, target, [f"-{e}" for e in flags], (folder / root).resolve())
+        if probes:
+            flags["overlay"] = str(probes)
         if not (how := optimised(target)):  # go strips what it builds only to run.
             flags["gcflags"] = f"{flags.get('gcflags') or f'{root}/...='} -N -l -dwarf=true"
             flags["ldflags"] = f"{flags.get('ldflags') or ''} -s=false -w=false".strip()
@@ -88,6 +91,8 @@ class GoCommand:
         env = {**target.environment(), "PWD": os.path.realpath(target.cwd)}  # Go records paths from it.
         command = dataclasses.replace(self, go=how.go if how else self.go, flags=flags)
         done = await host.build(command.words(), target.cwd, env | (how.env if how else {}))
+        if done.code and probes:  # The debugger may know an expression that the compiler does not.
+            return await self.programs(target, host, may_probe=False)
         if done.code:
             raise build_failure("go", done.stderr or done.stdout)
         return sorted(recorder.launches(target), key=lambda each: each.cwd)
