@@ -120,7 +120,7 @@ class Reading(Checks):
         if len(value) > _FEW_ITEMS and (version := version_of(value)) is not None:
             self.memory.append(version)
             self.memory_contents.append(version.tobytes())  # first, as another thread may change the dict
-            return tuple(views[0]), tuple(views[1])
+            return tuple(value), tuple(value.values())
         taken = [tuple(view) for view in views]
         self.iterated += views
         self.parts += chain.from_iterable(taken)
