@@ -17,6 +17,8 @@ SHARED = {
     'word.starts_with("ap") && !word.ends_with("x")': "true",
     "numbers[i] * 2 + numbers[0] / 2": "49",
     "-numbers[0] % 4": "-3",
+    "-7 / 2": "-3",
+    "-7 % 2": "-1",
     "queue[1]": "2.5",
     'ages["grace"]': "85",
     "users[0].home.city": '"London"',

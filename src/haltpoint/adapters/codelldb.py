@@ -81,6 +81,10 @@ class _Connection(LldbConnection):
 
     async def evaluate(self, arguments: Body) -> Body:
         asked, text = {**arguments, "context": "watch"}, arguments["expression"]
+        if not text.startswith("/") and re.search(
+            "[/%]", text
+        ):  # The simple evaluator divides as Python does.
+            asked["expression"] = f"/nat {text}"
         try:
             body = await self.client.request("evaluate", asked)
         except Refused as refusal:

@@ -184,8 +184,9 @@ class NativeConnection(Connection, ABC):
 
 def one_line(error: str) -> str:
     """A debugger's complaint, without its traceback or its picture of the source."""
+    error = re.sub(r"(?m)^ *\d* +\|.*$", "", error).strip()
     if "Traceback (most recent" in error:
-        return error.strip().splitlines()[-1]
+        error = error.splitlines()[-1]
     errors = re.findall(r"error: (?:<user expression \d+>:[\d:]+ )?(.+)", error)
     return "; ".join(errors) or " ".join(error.split())
 

@@ -60,7 +60,7 @@ def parse(text: str, is_rust: bool) -> Node | None:
 
 
 def needs_help(text: str, is_rust: bool, is_c: bool = False) -> bool:
-    """Whether the expression might involve a string, a container or a smart pointer."""
+    """Whether the expression might involve a string, a container, a smart pointer or Rust's division."""
     tree = None if is_c and '"' not in text else parse(text, is_rust)
     return tree is not None and not _is_plain(tree, is_rust)
 
@@ -68,6 +68,8 @@ def needs_help(text: str, is_rust: bool, is_c: bool = False) -> bool:
 def _is_plain(node: Node, is_rust: bool) -> bool:
     kind = node[0]
     if kind == "binary":
+        if is_rust and node[1] in ("/", "%"):  # CodeLLDB would divide as Python does.
+            return False
         compares_objects = node[1] in ("==", "!=") and all(each[0] in ("name", "member") for each in node[2:])
         return not compares_objects and all(_is_plain(each, is_rust) for each in node[2:])
     if kind == "unary":
