@@ -9,7 +9,7 @@ import tempfile
 
 from _environment import CHECKOUT, PROGRAMS, prepare, run
 
-POSIX_ONLY = r"--exclude=process/(blocked|guard|guard_connection|pipes|posix)\.py"
+POSIX_ONLY = r"--exclude=(process/(blocked|guard|guard_connection|pipes|posix)|cli/(forking|resident))\.py"
 CHECKS = [
     ["ruff", "check", "."],
     ["ruff", "format", "--check", "."],

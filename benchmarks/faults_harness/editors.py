@@ -72,7 +72,7 @@ class _Editor:
 
     def garble(self, chance: random.Random) -> None:
         """Ill-typed requests come first, since bad framing ends the connection."""
-        odd = [None, [], [[]], {}, {"path": 7}, "\ud800", -1, 1e99, True]
+        odd: list[object] = [None, [], [[]], {}, {"path": 7}, "\ud800", -1, 1e99, True]
         for command in _COMMANDS.split() * 5:
             self.ask(
                 command, chance.choice([*odd, *[{key: chance.choice(odd) for key in _KEYS.split()}] * 20])

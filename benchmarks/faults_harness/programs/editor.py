@@ -10,7 +10,7 @@ import threading
 wire = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
 
 
-def send():
+def send() -> None:
     with contextlib.suppress(OSError):
         while data := os.read(0, 65536):
             wire.sendall(data)
