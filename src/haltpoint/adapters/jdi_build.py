@@ -11,6 +11,7 @@ from haltpoint.adapters.jdk import OLDEST, Jdk
 from haltpoint.core.errors import AdapterFailed
 from haltpoint.core.folders import cache_folder
 from haltpoint.core.target import environment
+from haltpoint.process.scratch import has_room
 
 SOURCE = Path(__file__).parent.parent / "bridges" / "java"
 OPTION_VARIABLES = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS")
@@ -33,11 +34,12 @@ async def bridge_command(jdk: Jdk, host: Host) -> list[str]:
 
 async def compile_classes(jdk: Jdk, files: list[Path], classes: Path, host: Host, *options: str) -> Path:
     """The folder of the classes. It appears in the cache whole, so calls at the same time do no harm."""
-    try:
-        classes.parent.mkdir(parents=True, exist_ok=True)
-        draft = Path(tempfile.mkdtemp(prefix="jdi-draft-", dir=classes.parent))
-    except OSError:
-        draft = Path(tempfile.mkdtemp(dir=host.scratch()))
+    place = host.scratch()
+    if has_room(classes.parent):
+        with contextlib.suppress(OSError):
+            classes.parent.mkdir(parents=True, exist_ok=True)
+            place = classes.parent
+    draft = Path(tempfile.mkdtemp(prefix="jdi-draft-", dir=place))
     host.defer(lambda: shutil.rmtree(draft, ignore_errors=True))
     # Concatenation by invokedynamic would cost every start some tens of milliseconds.
     flags = [
