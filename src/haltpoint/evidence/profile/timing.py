@@ -125,5 +125,5 @@ def _too_little(total: float, elsewhere: float, seconds: float, serves: bool) ->
     if elsewhere >= 1.5:
         return f"no line stands out: {seen}. To rank an installed package's lines, pass packages"
     if seconds - elsewhere >= 2:
-        return f"no line stands out: {seen}, and the program mostly waited"
+        return f"no line stands out: {seen}, in a run of {seconds:.1f} s"
     return f"too short to tell: {seen}. If it is slow on larger input, pass that"
