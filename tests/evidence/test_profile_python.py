@@ -138,3 +138,14 @@ async def test_a_running_process_is_profiled_and_runs_on(agent, write):
             assert process.poll() is None
         finally:
             process.kill()
+
+
+async def test_a_subinterpreter_is_left_alone_and_said_to_be_unsampled(agent, write):
+    source = (
+        "import _interpreters\nmade = _interpreters.create()\n"
+        "_interpreters.run_string(made, 'import time\\ndef f(): time.sleep(.02)\\nfor _ in range(30): f()')\n"
+        "_interpreters.destroy(made)\n"
+    )
+    answer = await agent("@profile", program=write("app.py", source), runtime=needs.program("python3.13"))
+    assert answer["exit_code"] == 0
+    assert "subinterpreter" in str(answer["unseen"])

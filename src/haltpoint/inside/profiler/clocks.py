@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import time
+from itertools import chain, starmap
 from time import monotonic
 
 from ..interpreter import HAS_MEMORY
@@ -23,11 +25,28 @@ if _HAS_PROC:
     _O_CLOEXEC = 0o2000000
 
 
+def _clock_if_alive(ident: int) -> int:
+    """Asking after a thread that has ended can crash, so both steps are made in C, with the GIL held."""
+    assert _clock_of
+    alive = chain.from_iterable(starmap(sys._current_frames, [()]))
+    collects = gc.isenabled() and sys.version_info < (3, 12)  # A collection in that call could deadlock.
+    if collects:
+        gc.disable()
+    try:
+        clocks: list[int] = list(map(_clock_of, filter(ident.__eq__, alive)))
+    finally:
+        if collects:
+            gc.enable()
+    if not clocks:
+        raise OSError("the thread has ended")
+    return clocks[0]
+
+
 class ThreadClock:
     """Reading it raises OSError once the thread has ended."""
 
     def __init__(self, ident: int, is_new: bool) -> None:
-        self._clock = _clock_of(ident) if _clock_of else None
+        self._clock = _clock_if_alive(ident) if _clock_of else None
         self.is_own = self._clock is not None
         """Otherwise it is the whole process's."""
         self.native_id = ~(self._clock >> 3) if self._clock else 0

@@ -126,7 +126,8 @@ class Host:
         about = {"process_id": getpid(), "label": os.path.basename("".join(words)), "is_last": is_last}
         about |= {"started": self._started, "seconds": monotonic() - self._started, "unseen": self._unseen}
         if seconds := found.pop("unsampled", 0):
-            text = f"{seconds:.1f} s of process {getpid()} was not sampled, since it kept the GIL"
+            cause = "since it kept the GIL or ran a subinterpreter"
+            text = f"{seconds:.1f} s of process {getpid()} was not sampled, {cause}"
             about["unseen"] = [*self._unseen, ("code", text)]
         with contextlib.suppress(OSError):
             file = open_file(f"{self._path}.part", O_WRONLY | O_CREAT | O_TRUNC, 0o600)

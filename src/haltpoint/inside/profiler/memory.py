@@ -10,7 +10,7 @@ from typing import Any
 
 from ..frames import callers, is_library, is_ours
 from ..turns import Turns
-from . import allocations, endings
+from . import allocations, endings, subinterpreters
 from .census import Census
 from .figures import figures
 from .heap import Heap
@@ -72,7 +72,7 @@ class Memory:
             wall, used = heap.now(), process_time() - thread_time()
             turns.sleep(TICK * (2 if heap.rests.is_resting else 1) if heap.is_measured else seconds)
             with heap.lock:
-                if heap.is_measured:
+                if heap.is_measured and not subinterpreters.exist():
                     self._tick(heap.now() - wall, process_time() - thread_time() - used)
 
     def _tick(self, wall: float, used: float) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import sys
 from _thread import get_ident
@@ -12,7 +13,7 @@ from typing import Any
 from .. import frames
 from ..interpreter import FREE_THREADED
 from ..turns import Turns
-from . import counts, values
+from . import counts, subinterpreters, values
 from .clocks import COMPUTING, QUEUING, WAITING, ThreadClock
 from .counts import Counts
 from .snapshots import Position, Snapshot, Snapshots
@@ -64,7 +65,8 @@ class Sampler:
         self._is_blind, self._unseen = False, 0.0
         """Whether this sample came so late that it says nothing of the time before it."""
         for ident in _frames():
-            self._thread(ident, is_new=False)
+            with contextlib.suppress(OSError):
+                self._thread(ident, is_new=False)
 
     def start(self) -> None:
         self._counts.turn()
@@ -88,6 +90,9 @@ class Sampler:
             if self._snapshots:
                 self._snapshots.hurry(is_sure)
             turns.sleep(pause, self._snapshots.sleep if self._snapshots else sleep)
+            if subinterpreters.exist():
+                self._unseen, self._last = self._unseen + monotonic() - self._last, monotonic()
+                continue
             with lock:
                 is_late = monotonic() - self._last > pause + _LONG_SECONDS
                 self._is_blind = is_late and not (FREE_THREADED or (is_sure and turns.is_sure))
