@@ -186,7 +186,8 @@ class CodeLldb(Native):
         return next(([str(path)] for place in places for path in place), None)
 
     def adapter_environment(self) -> dict[str, str]:
-        return {"DEBUGINFOD_URLS": ""}
+        # lldb leaves the text of each expression behind in the temporary folder.
+        return {"DEBUGINFOD_URLS": ""} | ({} if self.is_remote else {"TMPDIR": str(self.host.scratch())})
 
     def port_arguments(self, port: int) -> list[str]:
         return ["--port", str(port)]
