@@ -62,6 +62,7 @@ class Sampler:
         self._lines: dict[int, _Line] = {}
         self._samples, self._turns, self._cost, self._last = 0, 0, 0.0, monotonic()
         self._began, self._progress = self._last, 0.0
+        self._has_paused = False
         self._is_blind, self._unseen = False, 0.0
         """Whether this sample came so late that it says nothing of the time before it."""
         for ident in _frames():
@@ -92,10 +93,12 @@ class Sampler:
             turns.sleep(pause, self._snapshots.sleep if self._snapshots else sleep)
             if subinterpreters.exist():
                 self._unseen, self._last = self._unseen + monotonic() - self._last, monotonic()
+                self._has_paused = True
                 continue
             with lock:
                 is_late = monotonic() - self._last > pause + _LONG_SECONDS
                 self._is_blind = is_late and not (FREE_THREADED or (is_sure and turns.is_sure))
+                self._is_blind, self._has_paused = self._is_blind or self._has_paused, False
                 self._sample()
                 self._counts.turn()
                 if not is_late:
@@ -131,6 +134,10 @@ class Sampler:
         thread = self._thread(ident)
         clock = thread.clock
         used = clock.advance()
+        if self._is_blind:  # Or a later sample would be charged with this time.
+            clock.take_computed()
+            clock.take_waited(self._last, turn)
+            return None
         # It may have moved between our reading its frames and its clock, so its stack is read once more.
         was_still, thread.is_still = thread.is_still, not used
         if was_still and not used and thread.state == WAITING:
