@@ -85,6 +85,7 @@ async def test_prebuilt_executable_is_sampled_for_time_only(agent, profile, tmp_
     subprocess.run(["go", "build", "-o", built, "."], cwd=MAIN.parent, check=True)
     answer = await profile(program=built, args=["panic"])
     assert line_of(MAIN, "inlined") in lines(answer)
+    needs.debugger("dlv")  # Without it, a built Go program is taken for any native one.
     assert "folder as program" in await agent.fails("not_supported", "@profile", program=built, what="memory")
 
 

@@ -125,6 +125,7 @@ def engine(name):
 
 
 def browser():
+    debugger("js-debug")
     return program("chromium", "chromium-browser", "google-chrome")
 
 

@@ -19,11 +19,11 @@ int main(void) {
 
 @pytest.mark.parametrize(("adapter", "mode"), [("gdb", "gdb"), ("lldb-dap", "lldb")])
 async def test_a_program_is_debugged_through_the_pipe(agent, project, write, tmp_path, adapter, mode):
-    needs.debugger(adapter)
+    path = needs.adapter_class(needs.debugger(adapter)).find()[0]
     write("main.c", SOURCE)
     there = write("there/main.c", SOURCE).parent
     subprocess.run([needs.program("cc"), "-g", there / "main.c", "-o", there / "app"], check=True)
-    pipe = {"pipeProgram": "sh", "pipeArgs": ["-c"], "pipeEnv": {"PIPED": "7"}, "debuggerPath": adapter}
+    pipe = {"pipeProgram": "sh", "pipeArgs": ["-c"], "pipeEnv": {"PIPED": "7"}, "debuggerPath": path}
     paths = {
         "program": f"{there}/app",
         "cwd": str(there),
