@@ -1,5 +1,6 @@
 """Breakpoints, steps and values in a page's own sources, in a real browser."""
 
+import asyncio
 import subprocess
 
 import pytest
@@ -14,6 +15,16 @@ OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
 def click(button):
     return f"document.querySelector('#{button}').click()"
+
+
+def until(selector):
+    return f"while (!document.querySelector('{selector}')) await new Promise(requestAnimationFrame)"
+
+
+async def hot_update(agent, file, text):
+    await agent.read_until("[vite] connected.")
+    (edited := file.parents[2] / "edited").write_text(text, "utf-8")
+    edited.replace(file)  # In one step, so that Vite never reads half a file.
 
 
 def is_at(snapshot, file, mark):
@@ -37,8 +48,7 @@ async def test_breakpoint_in_a_component_stops_and_steps_under_vite(agent, shop)
 
     await agent("breakpoints", remove=["b1"], add=["Cart.add", at(worker, "tax")])
     await agent("continue", timeout_ms=50)
-    waiting = "while (!document.querySelector('h1')) await new Promise(requestAnimationFrame); 6 * 7"
-    assert await agent.value(waiting) == "42"
+    assert await agent.value(f"{until('h1')}; 6 * 7", timeout_ms=30_000) == "42"
     assert "Error: no" in await agent.fails(
         "bad_request", "evaluate", expression="await Promise.reject(Error('no'))"
     )
@@ -48,9 +58,11 @@ async def test_breakpoint_in_a_component_stops_and_steps_under_vite(agent, shop)
     assert "type: 'click', target: <button id=\"add\">" in values(clicked)["event"]
     await agent("continue", timeout_ms=50)
 
-    cart.write_text("// Three\n// new\n// lines.\n" + cart.read_text("utf-8"), "utf-8")
-    await agent.read_until("hot updated")
-    is_at(await agent.snap("evaluate", expression=click("add")), cart, "clicked")
+    edited = "// Three\n// new\n// lines.\n" + cart.read_text("utf-8").replace('id="add"', 'id="more"')
+    await hot_update(agent, cart, edited)
+    # Vite says "hot updated" some time before React gives the button its new handler.
+    await agent.value(until("#more"), timeout_ms=30_000)
+    is_at(await agent.snap("evaluate", expression=click("more")), cart, "clicked")
     await agent("continue", timeout_ms=50)
 
     thrown = await agent.snap("evaluate", expression=click("pay"))
@@ -60,6 +72,24 @@ async def test_breakpoint_in_a_component_stops_and_steps_under_vite(agent, shop)
 
     await agent("evaluate", expression=click("tax"))
     is_at(await agent.snap("wait", timeout_ms=30_000), worker, "tax")
+
+
+async def test_a_move_that_the_page_did_not_wait_for_is_noted(agent, shop):  # noqa: F811
+    needs.debugger("js-debug")
+    cart = shop.root / "src" / "Cart.tsx"
+    cart.write_text(cart.read_text("utf-8") + "globalThis.loads = 1;\n", "utf-8")
+    launch = {"url": shop.url, "cwd": shop.root, "args": OFFLINE, "timeout_ms": 60_000}
+
+    top = await agent.snap("launch", breakpoints=["src/Cart.tsx:/globalThis.loads/"], **launch)
+    assert values(top) == {}  # What Vite adds to a module is left out.
+
+    await agent("continue", timeout_ms=50)
+    await hot_update(agent, cart, "// A new line.\n" + cart.read_text("utf-8"))
+    said = ""
+    async with asyncio.timeout(30):
+        while "as the file was edited" not in said:
+            said = await agent.text("wait", timeout_ms=200)
+    assert "may have passed before its breakpoints moved" in said
 
 
 async def test_webpack_binds_with_a_source_map_and_names_the_remedy_without(agent, tmp_path):

@@ -86,7 +86,7 @@ class MappedConnection(JsConnection):
 
     async def do_variables(self, arguments: Body) -> Body:
         variables = (await super().do_variables(arguments))["variables"]
-        if arguments["variablesReference"] in self._scope_frames:
+        if arguments["variablesReference"] in {*self._scope_frames, *self._module_scopes}:
             variables = [
                 each
                 for each in variables

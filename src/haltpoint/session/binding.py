@@ -47,7 +47,7 @@ class Binding:
         self._bound: dict[Group, list[Bound]] = {}
         self._tallies: dict[Breakpoint, dict[str, int]] = {}
         self._reload_trap: Breakpoint | None = None
-        self._lock = asyncio.Lock()
+        self._lock, self._reloading = asyncio.Lock(), asyncio.Lock()
         self._caught_by_runtime = language.caught_by_runtime()
         self.takes: Callable[[Group], bool] = lambda group: True
         """Whether a group of breakpoints is for this process."""
@@ -61,14 +61,14 @@ class Binding:
         found = (each for each in self._breakpoints if each.file and each.location.line is None)
         return [e for e in found if self.takes(e.group) and (file is None or same_file(e.group, file))]
 
-    def place_again(self, file: str | None = None) -> None:
+    def place_again(self, file: str | None = None, is_late: bool = False) -> None:
         """Looks up the text breakpoints, of one file or all, in the source as it is now."""
-        for note in texts.place_again(self._with_text(file), self._language):
+        for note in texts.place_again(self._with_text(file), self._language, is_late):
             self._adapter.host.note(note)
 
-    async def reload(self, file: str) -> None:
-        """The process is loading a file, which may have been edited."""
-        self.place_again(file)
+    async def reload(self, file: str, is_late: bool = False) -> None:
+        """The process is loading a file, which may have been edited. `is_late` if it does not wait for us."""
+        self.place_again(file, is_late)
         for group in {each.group for each in self._with_text(file)}:
             await self.send(group)
 
@@ -79,11 +79,18 @@ class Binding:
 
         async def reload() -> None:
             with contextlib.suppress(HaltpointError):
-                await self.reload(file)
+                async with self._reloading:
+                    await self.reload(file, is_late=True)
 
         self._breakpoints.loaded.add(file := self._paths.here(str(path)))
         if not self._reload_trap and any(map(texts.is_edited, self._with_text(file))):
             self._adapter.host.background(reload())
+
+    async def reloaded(self) -> None:
+        """Waits until the breakpoints have followed their code in each file that was loaded again."""
+        await asyncio.sleep(0)  # The task for a source of this turn of the loop has yet to queue.
+        async with self._reloading:
+            return
 
     def check(self, breakpoint: Breakpoint) -> None:
         """Raises NotSupported if the breakpoint cannot be honoured in full."""

@@ -29,6 +29,7 @@ def able_process(session: Session, named: str | None) -> Debuggee | None:
 async def evaluate(session: Session, debuggee: Debuggee, expression: str, deadline: float) -> Variable | None:
     """The value, or None if a stop, the end or the deadline comes first. The expression then goes on."""
     assert isinstance(debuggee.connection, _AbleConnection)
+    await debuggee.binding.reloaded()
     answer = asyncio.ensure_future(debuggee.connection.evaluate_running(expression))
     outcome = asyncio.ensure_future(session.wait(deadline, moved=debuggee))
     try:

@@ -59,9 +59,9 @@ def is_reloaded(breakpoints: Iterable[Breakpoint], file: str) -> bool:
     )
 
 
-def place_again(breakpoints: Iterable[Breakpoint], language: Language) -> list[str]:
+def place_again(breakpoints: Iterable[Breakpoint], language: Language, is_late: bool) -> list[str]:
     """For text breakpoints whose file is being loaded anew. Returns what to tell the caller."""
-    notes = []
+    notes, has_moved = [], False
     for each in filter(is_edited, breakpoints):
         before, was_lost, name = each.asked_line, each.progress.lost, each.id or "until"
         each.progress.reloaded = version(each.file) if each.file else None
@@ -75,4 +75,7 @@ def place_again(breakpoints: Iterable[Breakpoint], language: Language) -> list[s
         if was_lost or each.asked_line != before:
             file = each.location.file or (each.file and each.file.name)
             notes.append(f"{name} is now at {file}:{each.line}, as the file was edited.")
+            has_moved = True
+    if has_moved and is_late:
+        notes.append("Code that ran as the file loaded may have passed before its breakpoints moved.")
     return notes
