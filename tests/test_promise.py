@@ -469,7 +469,7 @@ def test_report_of_doctor():
 
 
 def test_settings_and_their_spellings(tmp_path, monkeypatch):
-    defaults = Settings(adapters={"own": {}}).model_dump()
+    defaults = Settings(adapters={"own": {}}).as_dict()
     tables = {"workspace.": defaults.pop("workspace"), "adapters.own.": defaults.pop("adapters")["own"]}
     samples = {"transport": "tcp", "connect_port": 1, "roots": ["a"]}
     offered, config = {}, tmp_path / "config.toml"
@@ -480,13 +480,13 @@ def test_settings_and_their_spellings(tmp_path, monkeypatch):
             camel = re.sub("_(.)", lambda found: found[1].upper(), name)
             for spelling in (name, camel, name.replace("_", "-")):
                 config.write_text(f"{table}{spelling} = {value}", encoding="utf-8")
-                from_file = load_settings(config).model_dump(exclude_unset=True)
+                from_file = load_settings(config).as_dict(only_given=True)
                 facts.add(spelling)
             variables = {table.replace(".", "__") + name, table.replace("workspace.", "workspace_") + name}
             for variable in (f"HALTPOINT_{each.upper()}" for each in variables if "." not in each):
                 with monkeypatch.context() as patch:
                     patch.setenv(variable, value.strip('"'))
-                    if load_settings().model_dump(exclude_unset=True) == from_file:
+                    if load_settings().as_dict(only_given=True) == from_file:
                         facts.add(variable)
     check("settings", offered)
 

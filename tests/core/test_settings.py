@@ -28,7 +28,7 @@ def test_version_1_file_opens():
 
     assert (settings.request_timeout_ms, settings.session_idle_timeout_ms) == (45_000, 0)
     assert (settings.auto_install_adapters, settings.redact_secrets) == (True, False)
-    assert settings.adapters["ruby"].model_dump() == {
+    assert settings.adapters["ruby"].as_dict() == {
         "command": "rdbg",
         "args": ["--open", "--port", "4711"],
         "env": {"RUBY_DEBUG_NO_COLOR": "1"},
@@ -142,6 +142,6 @@ def test_home_variable_moves_every_folder_and_expands_a_tilde(monkeypatch):
 
 def test_manual_lists_every_setting():
     manual = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
-    names = (*Settings.model_fields, *AdapterSettings.model_fields)
+    names = (*Settings.fields, *AdapterSettings.fields)
 
     assert [name for name in names if f"`{name}" not in manual] == []

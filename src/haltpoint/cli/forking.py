@@ -18,13 +18,11 @@ assert sys.platform == "linux"
 
 def _load() -> None:
     begin_loading()
-    from haltpoint.core.settings import Settings
     from haltpoint.inside.secret_search import recognised
     from haltpoint.tools.toolsets import tools_of
 
     for module in ("main", "calling"):
         import_module(f"{__package__}.{module}")
-    Settings()
     recognised("KeyError: password=example")  # Compiles the patterns that find secrets.
     for tool in tools_of(["debug"]).values():
         tool.schema()

@@ -3,22 +3,12 @@
 import json
 import os
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    model_validator,
-)
-
 from haltpoint.core import bounded
+from haltpoint.core.checking import After, Before, Invalid, Limits, Table
 from haltpoint.core.errors import BadRequest, OverLimit, did_you_mean
 from haltpoint.core.folders import config_file
 from haltpoint.core.text import read_text
@@ -28,9 +18,8 @@ MAX_FILE_BYTES = 1024 * 1024
 MAX_DEPTH = 100
 _PREFIX = "HALTPOINT_"
 # tomllib takes time and memory by the square of a dotted key's length.
-_DEEP_KEY = re.compile(
-    rf"""(?:^|[{{,])[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}""",
-    re.MULTILINE,
+_DEEP_KEY = (
+    rf"""(?m)(?:^|[{{,])[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}"""
 )
 
 
@@ -55,33 +44,34 @@ def _extension(text: str) -> str:
     return "." + bare
 
 
-_Number = Annotated[int, BeforeValidator(_no_boolean)]
-_Text = Annotated[str, BeforeValidator(_as_text)]
-_Token = Annotated[str, BeforeValidator(_as_text), Field(pattern=r"^[!-~]+$")]
-_Extension = Annotated[str, AfterValidator(_extension)]
+_Positive = Annotated[int, Limits(ge=1), Before(_no_boolean)]
+_Amount = Annotated[int, Limits(ge=0), Before(_no_boolean)]
+_Port = Annotated[int, Limits(ge=1, le=65535), Before(_no_boolean)]
+_Text = Annotated[str, Before(_as_text)]
+_Texts = Annotated[list[str], Before(_as_list)]
+_Filled = Annotated[str, Limits(min_length=1)]
+_Token = Annotated[str, Limits(pattern=r"^[!-~]+$"), Before(_as_text)]
+_Extension = Annotated[str, After(_extension)]
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
-
-
-class AdapterSettings(_Table):
+class AdapterSettings(Table):
     """A debug adapter of the user's own, or changes to the built-in one of the same name."""
 
-    command: str | None = Field(default=None, min_length=1, description="The adapter's executable.")
-    args: list[_Text] = Field(default=[], description="Its arguments.")
-    env: dict[str, _Text] = Field(default={}, description="Variables added to its environment.")
-    cwd: str | None = Field(default=None, description="Its working folder.")
-    transport: Literal["stdio", "tcp"] | None = Field(default=None, description="How it speaks DAP.")
-    connect_host: str = Field(default="127.0.0.1", min_length=1, description="Its host, for tcp.")
-    connect_port: _Number | None = Field(default=None, ge=1, le=65535, description="Its port, for tcp.")
-    extensions: Annotated[list[_Extension], BeforeValidator(_as_list)] = Field(
-        default=[], description="The file extensions that choose this adapter."
-    )
-    launch_args: dict[str, Any] = Field(default={}, description="Added to each launch request.")
-    exception_filter_map: dict[str, Annotated[list[str], BeforeValidator(_as_list)]] = Field(
-        default={}, description="The adapter's own exception filters, for each name that a caller may use."
-    )
+    command: _Filled | None = None
+    """The adapter's executable."""
+    args: list[_Text] = []
+    env: dict[str, _Text] = {}
+    """Variables added to its environment."""
+    cwd: str | None = None
+    transport: Literal["stdio", "tcp"] | None = None
+    connect_host: _Filled = "127.0.0.1"
+    connect_port: _Port | None = None
+    extensions: Annotated[list[_Extension], Before(_as_list)] = []
+    """The file extensions that choose this adapter."""
+    launch_args: dict[str, Any] = {}
+    """Added to each launch request."""
+    exception_filter_map: dict[str, _Texts] = {}
+    """The adapter's own exception filters, for each name that a caller may use."""
 
     @property
     def is_remote(self) -> bool:
@@ -89,23 +79,23 @@ class AdapterSettings(_Table):
         first = os.path.basename((self.command or "").partition(" ")[0])
         return first.lower().removesuffix(".exe") in ("ssh", "docker", "podman", "kubectl", "oc", "wsl")
 
-    @model_validator(mode="before")
     @classmethod
-    def _split_command(cls, given: Any) -> Any:
+    def prepared(cls, given: Any) -> Any:
+        """A command that is a list holds the first arguments."""
         if isinstance(given, dict):
             command, args = given.get("command"), given.get("args", [])
             if isinstance(command, list) and command and isinstance(args, list):
                 return {**given, "command": command[0], "args": command[1:] + args}
-        return given
+        return super().prepared(given)
 
 
-def _split_at(separator: str) -> BeforeValidator:
+def _split_at(separator: str) -> Before:
     def split(value: object) -> object:
         if not isinstance(value, str):
             return value
         return [each.strip() for each in value.split(separator) if each.strip()]
 
-    return BeforeValidator(split)
+    return Before(split)
 
 
 def _host(text: str) -> str:
@@ -115,84 +105,49 @@ def _host(text: str) -> str:
     return text.lower()
 
 
-_Name = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+_Name = Annotated[str, Limits(min_length=1, pattern=r"^[^\x00]*$")]
 
 
-class WorkspaceSettings(_Table):
+class WorkspaceSettings(Table):
     """What the workspace tools may reach."""
 
-    roots: Annotated[list[_Name] | None, _split_at(os.pathsep)] = Field(
-        default=None, description="The folders whose files can be read; by default the server's folder."
-    )
-    commands: Annotated[list[_Name], _split_at(",")] = Field(
-        default=[], description="The programs that run_command may start."
-    )
-    databases: dict[str, _Name] = Field(
-        default={}, repr=False, description="By name, a SQLite file or a PostgreSQL connection string."
-    )
-    http_hosts: Annotated[list[Annotated[str, AfterValidator(_host)]], _split_at(",")] = Field(
-        default=[], description="The hosts that http_request may reach, each with or without a port."
-    )
+    roots: Annotated[list[_Name] | None, _split_at(os.pathsep)] = None
+    """The folders whose files can be read; by default the server's folder."""
+    commands: Annotated[list[_Name], _split_at(",")] = []
+    """The programs that run_command may start."""
+    databases: dict[str, _Name] = {}
+    """By name, a SQLite file or a PostgreSQL connection string."""
+    http_hosts: Annotated[list[Annotated[str, After(_host)]], _split_at(",")] = []
+    """The hosts that http_request may reach, each with or without a port."""
 
 
-class Settings(_Table):
-    """Every setting. `Settings()` holds the defaults; `load_settings` reads the user's choices."""
+class Settings(Table):
+    """Every setting. `Settings()` holds the defaults; `load_settings` reads the user's choices.
 
-    auto_install_adapters: bool = Field(
-        default=False, description="Install a missing adapter when a launch needs it."
-    )
-    request_timeout_ms: _Number = Field(
-        default=30_000, ge=1, description="How long an adapter may take to answer a request."
-    )
-    step_timeout_ms: _Number = Field(
-        default=10_000, ge=1, description="How long a step or continue waits for the next stop."
-    )
-    session_idle_timeout_ms: _Number = Field(
-        default=1_800_000, ge=0, description="End a session that is unused for this long; 0 turns it off."
-    )
-    max_sessions_per_owner: _Number = Field(
-        default=5, ge=1, description="How many sessions one owner may have at once."
-    )
-    max_result_chars: _Number = Field(default=8_000, ge=1, description="The longest reply, in characters.")
-    max_stack_frames: _Number = Field(default=20, ge=1, description="The most frames in one reply.")
-    max_variables: _Number = Field(default=100, ge=1, description="The most variables in one reply.")
-    max_output_chars: _Number = Field(
-        default=1_000_000, ge=1, description="How much of a program's output a session keeps."
-    )
-    max_recording_mb: _Number = Field(
-        default=256, ge=1, description="How much of a recording is kept, the latest part."
-    )
-    redact_secrets: bool = Field(
-        default=True, description="Mask values that look like credentials, in replies and in the ledger."
-    )
-    workspace: WorkspaceSettings = Field(
-        default_factory=WorkspaceSettings, description="What the workspace tools may reach."
-    )
-    token: _Token | None = Field(
-        default=None, repr=False, description="For HTTP: the one owner's bearer token."
-    )
-    tokens: dict[str, _Token] = Field(default={}, repr=False, description="For HTTP: each owner's token.")
-    max_requests_per_minute: _Number = Field(
-        default=1200, ge=1, description="For HTTP: the limit for each owner."
-    )
-    symbol_paths: Annotated[list[str], BeforeValidator(_as_list)] = Field(
-        default=[], description="Files, folders and servers that hold symbols, for dumps and DbgEng."
-    )
-    symbol_timeout_ms: _Number = Field(
-        default=15_000, ge=1, description="How long opening a dump may spend on symbol servers."
-    )
-    symbol_cache_mb: _Number = Field(
-        default=4_000, ge=0, description="The size to which downloaded symbols are pruned."
-    )
-    cdb_path: str | None = Field(
-        default=None, description="cdb.exe, or its folder. By default it is searched for."
-    )
-    kd_path: str | None = Field(
-        default=None, description="kd.exe, or its folder. By default it is searched for."
-    )
-    adapters: dict[str, AdapterSettings] = Field(
-        default={}, description="Adapters by name; one with a built-in's name overrides it."
-    )
+    docs/settings.md says what each means. The lists and dicts are shared, and are not to be changed.
+    """
+
+    auto_install_adapters: bool = False
+    request_timeout_ms: _Positive = 30_000
+    step_timeout_ms: _Positive = 10_000
+    session_idle_timeout_ms: _Amount = 1_800_000
+    max_sessions_per_owner: _Positive = 5
+    max_result_chars: _Positive = 8_000
+    max_stack_frames: _Positive = 20
+    max_variables: _Positive = 100
+    max_output_chars: _Positive = 1_000_000
+    max_recording_mb: _Positive = 256
+    redact_secrets: bool = True
+    workspace: WorkspaceSettings = WorkspaceSettings()
+    token: _Token | None = None
+    tokens: dict[str, _Token] = {}
+    max_requests_per_minute: _Positive = 1200
+    symbol_paths: _Texts = []
+    symbol_timeout_ms: _Positive = 15_000
+    symbol_cache_mb: _Amount = 4_000
+    cdb_path: str | None = None
+    kd_path: str | None = None
+    adapters: dict[str, AdapterSettings] = {}
 
 
 def load_settings(config: Path | None = None, flags: Mapping[str, Any] = {}) -> Settings:
@@ -203,7 +158,7 @@ def load_settings(config: Path | None = None, flags: Mapping[str, Any] = {}) -> 
         if variable.startswith(_PREFIX) and os.environ[variable]:
             values = _overlay(values, _read_variable(variable, values.get("adapters", {})), variable)
     given = {key: value for key, value in flags.items() if value is not None}
-    return Settings.model_validate(_overlay(values, given, "Command line"))
+    return Settings(**_overlay(values, given, "Command line"))
 
 
 def _read_file(path: Path, *, required: bool) -> dict[str, Any]:
@@ -213,7 +168,9 @@ def _read_file(path: Path, *, required: bool) -> dict[str, Any]:
         if not required and isinstance(error, FileNotFoundError | NotADirectoryError):
             return {}
         raise BadRequest(f"Cannot read settings from {path}: {error.strerror}. Check the path.") from None
-    if _DEEP_KEY.search(text):
+    import tomllib
+
+    if re.search(_DEEP_KEY, text):
         raise _too_deep(str(path))
     try:
         values = tomllib.loads(text)
@@ -293,27 +250,27 @@ def _overlay(below: dict[str, Any], given: Mapping[str, Any], source: str) -> di
     if isinstance(values.get("workspace"), dict):
         values["workspace"] = _with_field_names(WorkspaceSettings, values["workspace"], source, "workspace.")
     try:
-        checked = Settings.model_validate(values)
-    except ValidationError as error:
+        checked = Settings(**values)
+    except Invalid as error:
         raise BadRequest(f"{source}: {' '.join(_problems(error))}") from None
-    return _merge(below, checked.model_dump(exclude_unset=True))
+    return _merge(below, checked.as_dict(only_given=True))
 
 
-def _problems(error: ValidationError) -> Iterator[str]:
-    for problem in error.errors()[:3]:
+def _problems(error: Invalid) -> Iterator[str]:
+    for problem in error.problems[:3]:
         key = ".".join(map(str, problem["loc"]))
         given = problem["input"]
         # A table or a long text in the wrong place may hold a credential.
         may_be_secret = len(repr(given)) > 20 or re.search(r"\.env|^token|^workspace\.databases", key)
         shown = "has a bad value" if may_be_secret else f"is {given!r}"
-        if problem["type"] in ("dict_type", "model_type"):
+        if problem["type"] == "dict_type":
             yield f"{key} {shown}. It should be a table: put its keys under a [{key}] line."
         else:
             yield f"{key} {shown}. {problem['msg'].removeprefix('Value error, ').replace('Input', 'It', 1)}."
 
 
 def _with_field_names(
-    model: type[_Table], given: Mapping[str, Any], source: str, parent: str = ""
+    model: type[Table], given: Mapping[str, Any], source: str, parent: str = ""
 ) -> dict[str, Any]:
     """The table with each key in its standard spelling. Raises for one that is unknown or repeated."""
     values: dict[str, Any] = {}
@@ -323,8 +280,8 @@ def _with_field_names(
             if parent and (key == "version" or _field_name(Settings, key)):
                 fix = " Move it above the first [table]."
             else:
-                fix = did_you_mean(key.lower(), model.model_fields)
-            fix = fix or f" Use one of: {', '.join(model.model_fields)}."
+                fix = did_you_mean(key.lower(), model.fields)
+            fix = fix or f" Use one of: {', '.join(model.fields)}."
             raise BadRequest(f"{source}: unknown setting {parent}{key[:100]}.{fix}")
         if field in values:
             raise BadRequest(f"{source}: {parent}{field} is set twice, once as {key}. Remove one.")
@@ -332,8 +289,8 @@ def _with_field_names(
     return values
 
 
-def _field_name(model: type[_Table], key: str) -> str | None:
-    return next((field for field in model.model_fields if _normalized(field) == _normalized(key)), None)
+def _field_name(model: type[Table], key: str) -> str | None:
+    return next((field for field in model.fields if _normalized(field) == _normalized(key)), None)
 
 
 def _normalized(key: str) -> str:

@@ -10,8 +10,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
-
+from haltpoint.core.checking import Limits
 from haltpoint.core.errors import BadRequest, HaltpointError, Unanswered, did_you_mean
 from haltpoint.core.results import Result
 from haltpoint.core.transport import Transport
@@ -25,7 +24,7 @@ from haltpoint.tools.reply import Reply, make_list_reply, make_reply
 from haltpoint.tools.results import Facts, Failure
 
 FORMAT = Parameter("format", Literal["text", "json"], "text")
-TIMEOUT = Parameter("timeout_ms", Annotated[int, Field(ge=0, le=86_400_000)])
+TIMEOUT = Parameter("timeout_ms", Annotated[int, Limits(ge=0, le=86_400_000)])
 SESSION = Parameter("session_id", str)
 
 LONGEST_DEFAULT_SECONDS = 35.0

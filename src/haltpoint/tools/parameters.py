@@ -9,19 +9,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
-
+from haltpoint.core.checking import Before, Checker, Invalid, Limits, Mark
 from haltpoint.core.errors import BadRequest, OverLimit, did_you_mean
 from haltpoint.process.system import split_arguments
-from haltpoint.session.debuggee import INT32
 
 MAX_ARGUMENT_CHARS = 1_000_000
 
-Count = Annotated[int, Field(ge=1, le=1_000_000)]
-Index = Annotated[int, Field(ge=0, le=2**53)]
-Id = Annotated[int, Field(ge=-INT32 - 1, le=INT32)]
-Offset = Annotated[int, Field(ge=-(2**53) + 1, le=2**53 - 1)]
-_MAY_BE_EMPTY, _SPLIT_AS_SHELL = object(), object()
+Count = Annotated[int, Limits(ge=1, le=1_000_000)]
+Index = Annotated[int, Limits(ge=0, le=2**53)]
+Id = Annotated[int, Limits(ge=-(2**31), le=2**31 - 1)]
+Offset = Annotated[int, Limits(ge=-(2**53) + 1, le=2**53 - 1)]
+_MAY_BE_EMPTY, _SPLIT_AS_SHELL = Mark(), Mark()
 Text = Annotated[str, _MAY_BE_EMPTY]
 Words = Annotated[list[str], _SPLIT_AS_SHELL]
 
@@ -34,11 +32,11 @@ _EXPECTED = {
 }
 
 
-@dataclass(frozen=True)
-class ShownAs:
+class ShownAs(Mark):
     """Marks a parameter that takes more than the one type that its schema may give."""
 
-    type: str
+    def __init__(self, type: str) -> None:
+        self.type = type
 
 
 @dataclass(frozen=True)
@@ -74,8 +72,8 @@ class Parameter:
         return "|".join(schema.get("enum", ())) or str(schema["type"])
 
     @cached_property
-    def _validator(self) -> TypeAdapter[Any]:
-        return TypeAdapter(self.annotation)
+    def _checker(self) -> Checker:
+        return Checker(self.annotation)
 
     def is_absent(self, value: object) -> bool:
         if value == "":
@@ -84,9 +82,9 @@ class Parameter:
 
     def read(self, value: Any) -> Any:
         try:
-            return self._validator.validate_python(_coerce(value, self.annotation))
-        except ValidationError as error:
-            problem = error.errors()[0]
+            return self._checker.check(_coerce(value, self.annotation))
+        except Invalid as error:
+            problem = error.problems[0]
             place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
             message = problem["msg"].removeprefix("Value error, ").partition(", unable")[0]
             reason = message.replace("Input", "it", 1)
@@ -125,9 +123,9 @@ def read_arguments(
     return values
 
 
-def record_from(key: str) -> BeforeValidator:
+def record_from(key: str) -> Before:
     """Lets a list's item be one value, which stands for a record with that value under `key`."""
-    return BeforeValidator(lambda item: item if isinstance(item, dict) else {key: item})
+    return Before(lambda item: item if isinstance(item, dict) else {key: item})
 
 
 def _bare(annotation: Any) -> Any:
@@ -158,7 +156,7 @@ def _schema(annotation: Any) -> dict[str, Any]:
 
 def _coerce(value: Any, annotation: Any) -> Any:
     kind, wanted = _bare(annotation), _schema(annotation)["type"]
-    is_record = inspect.isclass(kind) and issubclass(kind, BaseModel)
+    is_record = hasattr(kind, "model_fields")  # A model of pydantic's.
     openers = "[{" if wanted == "array" else "{" if wanted == "object" or is_record else ""
     if isinstance(value, str) and value.lstrip().startswith(tuple(openers)):
         try:

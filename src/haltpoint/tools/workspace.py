@@ -5,8 +5,7 @@ import itertools
 import json
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
-
+from haltpoint.core.checking import Before, Limits
 from haltpoint.core.errors import BadRequest
 from haltpoint.process.system import describe_exit
 from haltpoint.tools.definition import Call, Tool
@@ -41,9 +40,9 @@ def _as_text(given: object) -> object:
     return json.dumps(given, ensure_ascii=False) if isinstance(given, dict | list) else given
 
 
-Line = Annotated[int, Field(ge=1, le=2**53)]
-Values = Annotated[list[Annotated[Any, ShownAs("string")]] | dict[str, Any], BeforeValidator(_bound_values)]
-Body = Annotated[str, BeforeValidator(_as_text)]
+Line = Annotated[int, Limits(ge=1, le=2**53)]
+Values = Annotated[list[Annotated[Any, ShownAs("string")]] | dict[str, Any], Before(_bound_values)]
+Body = Annotated[str, Before(_as_text)]
 
 READ_FILE = Tool(
     "read_file",

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Annotated
 
-from pydantic import Field
-
+from haltpoint.core.checking import Limits
 from haltpoint.core.errors import BadRequest, OverLimit
 from haltpoint.core.results import Json, Partial, Record
 from haltpoint.dap.client import Refused
@@ -112,7 +111,7 @@ async def disassemble(
     memory_reference: str | None = None,
     instruction_count: Count = 20,
     offset: Offset = 0,
-    instruction_offset: Annotated[int, Field(ge=-MAX_SKIPPED, le=MAX_SKIPPED)] = 0,
+    instruction_offset: Annotated[int, Limits(ge=-MAX_SKIPPED, le=MAX_SKIPPED)] = 0,
     resolve_symbols: bool = True,
 ) -> Instructions:
     """Show the instructions at an address or an expression, or else at the program counter."""
