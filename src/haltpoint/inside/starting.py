@@ -61,8 +61,10 @@ def install_host(config: dict[str, Any], line: CommandLine, modules_at_start: se
     config["child"] = not os.environ.pop(FIRST, None)
     try:
         with boot.OwnBuiltins(standard=True):
-            program: Program = boot.load("program").Program(line, config)
-            boot.load(config["host"]).main(config, program)
+            with boot.load("collecting").Paused():
+                program: Program = boot.load("program").Program(line, config)
+                host = boot.load(config["host"])
+            host.main(config, program)
     except SystemExit as refusal:
         print(refusal, file=sys.stderr, flush=True)
         os._exit(1)

@@ -1,6 +1,6 @@
 """The orphan guard: the parent of one process tree, which it ends if the server dies.
 
-It runs as `python -I -S guard.py`, with a socket to the server as its stdin. It starts on every
+It runs under `python -I -S`, with a socket to the server as its stdin. It starts on every
 launch, so it imports only the interpreter's C modules: `socket` and `signal` would double that time.
 
 The server sends `start` (argv, cwd, env; with the child's three streams and the read ends of its

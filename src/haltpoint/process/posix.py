@@ -19,6 +19,12 @@ from haltpoint.process.guard_connection import GuardConnection
 from haltpoint.process.pipes import Pipes
 from haltpoint.process.system import LINUX
 
+# Run as a script, the guard would be compiled anew each time, which is a quarter of its start.
+_RUN_GUARD = (
+    "import sys; from _frozen_importlib_external import SourceFileLoader; "
+    "exec(SourceFileLoader('guard', sys.argv[1]).get_code('guard'))"
+)
+
 
 async def start(argv: Sequence[str], cwd: str | None, env: Mapping[str, str], output: Output) -> Process:
     """A running child, under a guard of its own."""
@@ -43,7 +49,7 @@ class _GuardedProcess(Process):
         with theirs:
             try:
                 self._guard = subprocess.Popen(
-                    [sys.executable, "-I", "-S", guard.__file__],
+                    [sys.executable, "-I", "-S", "-c", _RUN_GUARD, guard.__file__],
                     stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any, TypedDict
 
-from .. import boot, frames, preview
+from .. import boot, collecting, frames, preview
 from ..program import Program
 from . import isolation, threads, unused
 
@@ -44,9 +44,10 @@ class WrongPydevd(Exception):
 def main(config: Config, program: Program) -> None:
     """Connects a program that is about to start."""
     try:
-        pydevd = _load_pydevd(config)
-        for name in ("testing", "probe.crashes"):  # Importing is slower once the thread is traced.
-            boot.load(name)
+        with collecting.Paused():
+            pydevd = _load_pydevd(config)
+            for name in ("testing", "probe.crashes"):  # Importing is slower once the thread is traced.
+                boot.load(name)
         _connect(pydevd, config, wait=True)
     except WrongPydevd as error:
         sys.exit(str(error))

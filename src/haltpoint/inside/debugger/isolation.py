@@ -34,6 +34,8 @@ def import_privately(
     if name not in private:
         if _Finder in sys.meta_path:  # The program has not run yet, or is held.
             return _import(name, names, local_names, wanted, level)
+        if "." in name:
+            raise ImportError(f"{name} was not loaded when the debugger started", name=name)
         private[name] = fresh(name)
     return private[name if wanted else name.partition(".")[0]]
 
@@ -43,8 +45,9 @@ _builtins = {**vars(builtins), "__import__": import_privately}
 
 def fresh(name: str) -> ModuleType:
     """A new instance of a standard module, isolated, and unknown to `sys.modules`."""
-    spec = BuiltinImporter.find_spec(name) or PathFinder.find_spec(name, _standard_path)
-    if spec is None or spec.loader is None or "." in name or spec.submodule_search_locations:
+    folders = [os.path.join(each, *name.split(".")[:-1]) for each in _standard_path]
+    spec = BuiltinImporter.find_spec(name) or PathFinder.find_spec(name, folders)
+    if spec is None or spec.loader is None or spec.submodule_search_locations:
         raise ImportError(f"{name} was not loaded when the debugger started", name=name)
     module = module_from_spec(spec)
     vars(module)["__builtins__"] = _builtins

@@ -1,32 +1,82 @@
-"""Keeps pydevd from importing XML-RPC and HTTP, which are slow to load and serve only its console."""
+"""Keeps pydevd from importing what a session does not use, which would be a quarter of its start."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+import functools
+import sys
+from collections.abc import Callable, Iterator
 from types import ModuleType
+from typing import Any, NoReturn
 
-from .isolation import private
+from .isolation import fresh, private
 
-_CHECKED_NAMES = {
-    "xmlrpc.client": ("ServerProxy", "Marshaller", "Server"),
-    "xmlrpc.server": ("SimpleXMLRPCServer",),
-    "http.server": ("BaseHTTPRequestHandler",),
-}
+_NEVER_STANDARD = ("xmlrpc.client", "xmlrpc.server", "http.server", "pathlib")
+"""They serve its console, and its rewriting of a child's command line."""
+_NEVER_OWN = (
+    "pydevconsole",
+    "_pydev_bundle._pydev_calltip_util",
+    "_pydev_bundle.fsnotify",
+    "_pydevd_bundle.pydevd_bytecode_utils",
+    "_pydevd_bundle.pydevd_concurrency_analyser.pydevd_concurrency_logger",
+    "_pydevd_bundle.pydevd_concurrency_analyser.pydevd_thread_wrappers",
+    "_pydevd_bundle.pydevd_console",
+    "_pydevd_bundle.pydevd_process_net_command",
+    "_pydevd_bundle.pydevd_reload",
+    "_pydevd_bundle.pydevd_runpy",
+)
+"""Its console, its older protocol, running and reloading code, and stepping into a chosen call."""
+_SELDOM = ("getpass", "glob", "locale", "pickle", "platform", "shutil", "subprocess", "urllib.parse")
+"""Each is loaded when it is first used."""
+
+
+def _never(name: str) -> ModuleType:
+    def refuse(*args: object, **options: object) -> NoReturn:
+        raise NotImplementedError(f"haltpoint does not load {name} for pydevd.")
+
+    return _stand_in(name, lambda attribute: refuse)
+
+
+def _seldom(name: str) -> ModuleType:
+    load = functools.cache(lambda: fresh(name))
+    if name == "urllib.parse":  # Its functions are imported by name.
+        return _stand_in(name, lambda each: lambda *args, **options: getattr(load(), each)(*args, **options))
+    return _stand_in(name, lambda each: getattr(load(), each))
+
+
+def _stand_in(name: str, find: Callable[[str], Any]) -> ModuleType:
+    def look_up(attribute: str) -> Any:
+        if attribute.startswith("__"):
+            raise AttributeError(attribute)
+        return find(attribute)
+
+    module = ModuleType(name)
+    vars(module)["__getattr__"] = look_up
+    return module
 
 
 @contextlib.contextmanager
 def left_out() -> Iterator[None]:
-    """An isolated module that imports one of them within gets an empty stand-in."""
-    stand_ins: dict[str, ModuleType] = {}
-    for name, checked in _CHECKED_NAMES.items():
+    """An isolated module that imports one of them within gets a stand-in."""
+    standard = {name: _never(name) for name in _NEVER_STANDARD} | {name: _seldom(name) for name in _SELDOM}
+    for name, module in list(standard.items()):
         package, _, child = name.partition(".")
-        module = stand_ins[name] = ModuleType(name)
-        vars(module).update(dict.fromkeys(checked))
-        setattr(stand_ins.setdefault(package, ModuleType(package)), child, module)
-    private.update(stand_ins)
+        if child:
+            setattr(standard.setdefault(package, ModuleType(package)), child, module)
+    if sys.implementation.name == "cpython":
+        vars(standard["platform"])["python_implementation"] = lambda: "CPython"
+    own = {name: _never(name) for name in _NEVER_OWN}
+    vars(own["pydevconsole"])["IPYTHON"] = False
+    with _added(private, standard), _added(sys.modules, own):
+        yield
+
+
+@contextlib.contextmanager
+def _added(modules: dict[str, ModuleType], stand_ins: dict[str, ModuleType]) -> Iterator[None]:
+    missing = {name: module for name, module in stand_ins.items() if name not in modules}
+    modules.update(missing)
     try:
         yield
     finally:
-        for name in stand_ins:
-            del private[name]
+        for name in missing:
+            del modules[name]
