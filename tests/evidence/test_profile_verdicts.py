@@ -34,12 +34,14 @@ def at(write):
 def rank(tmp_path, at, monkeypatch):
     monkeypatch.setattr("psutil.getloadavg", lambda: (0.0, 0.0, 0.0))
 
-    def ranked(*profiles, named=(), serves=False):
+    def ranked(*profiles, named=(), serves=False, **more):
         settings = load_settings(None)
         plan = resolve(Launch(cwd=tmp_path, program=tmp_path / "app.py"), settings)
         profiled = [Profiled(plan.new_language(), each) for each in profiles]
         owners = Owners(Inquiry(plan, settings, 30, time.monotonic()), profiled, named)
-        return (timing if profiles[0].time else memory).rank(profiles, owners, profiles[0].seconds, serves)
+        return (timing if profiles[0].time else memory).rank(
+            profiles, owners, profiles[0].seconds, serves, **more
+        )
 
     return ranked
 
@@ -94,6 +96,26 @@ def test_a_handlers_sleep_counts_and_a_heartbeats_does_not(rank, at):
     assert found.verdict == "100% in `get` at app.py:30, waiting"
 
 
+@pytest.mark.parametrize(
+    ("handling", "verdict"), [(0.4, "no line stands out: no handler"), (1.5, "75% in `get`")]
+)
+def test_a_servers_handler_is_weighed_against_the_cost_of_serving(rank, at, handling, verdict):
+    loop = (at("<module>", 90), Site("BaseServer.serve_forever", "/usr/lib/python3.12/socketserver.py", 9))
+    stacks = [((*loop, at("get", 30)), handling, False, "MainThread"), (loop, 0.5, False, "MainThread")]
+    found = rank(spent(*stacks, seconds=5), serves=True)
+    assert (found.verdict.startswith(verdict), found.stands_out) == (True, handling > 1)
+    assert not rank(spent(stacks[1], seconds=5), serves=True).stands_out
+
+
+def test_a_table_that_is_built_until_the_exit_is_not_called_a_leak(rank, at):
+    table = Kept((at("build", 9),), 5 * MB, earlier=(MB, 2 * MB, 3 * MB, 4 * MB))
+    assert rank(Profile(1, 2.0, kept=[table]), has_ended=True).verdict == (
+        "5.0 MB was still in use as the program ended, allocated in `build` at app.py:9; "
+        "what grew is no leak if the program needs it"
+    )
+    assert "leaked" in rank(Profile(1, 2.0, kept=[table._replace(is_lost=True)]), has_ended=True).verdict
+
+
 def test_an_idle_server_is_not_accused(rank, at):
     found = rank(spent(((at("main", 2), Site("select")), 2.0, True, "MainThread")), serves=True)
     assert "idle" in found.verdict
@@ -131,7 +153,7 @@ def test_growth_is_told_from_set_up_imports_and_a_freed_peak(rank, at):
     imported = Kept((at("<module>", 1), Site("_find_and_load"), PARSE), 30 * MB)
     leak = Kept((at("handle", 9),), 5 * MB, 500, "seen -> dict[500]", (MB, 2 * MB, 3 * MB, 4 * MB))
     found = rank(Profile(1, 2.0, kept=[table, imported, leak]))
-    assert found.verdict == "5.0 MB grew and stayed, allocated in `handle` at app.py:9"
+    assert found.verdict.startswith("5.0 MB grew and stayed, allocated in `handle` at app.py:9; a cache")
     assert ([each.line for each in found.hot], found.set_up[0].line) == ([9], 3)
     healthy = rank(Profile(1, 2.0, kept=[table, imported], in_use=[(2.0, 50 * MB)], peak_bytes=150 * MB))
     assert healthy.verdict == "no growth was seen at your lines; 100 MB of a peak of 150 MB was freed"
@@ -160,4 +182,4 @@ def test_the_line_that_fills_a_container_is_named_beside_what_it_holds(rank, at)
     table = Kept((at("store", 90),), MB, kept_by="cache -> dict[900]")
     other = table._replace(calls=(at("log", 200),), bytes=2 * MB, kept_by="lines -> list[900]")
     found = rank(Profile(1, 2.0, kept=[made, other, table]))
-    assert found.verdict.endswith("in `make` at app.py:5; what holds it grows in `store` at app.py:90")
+    assert "in `make` at app.py:5; what holds it grows in `store` at app.py:90" in found.verdict

@@ -80,13 +80,19 @@ async def test_failing_tests_are_profiled_past_their_test_main(profile, write, t
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Stacks are sampled from outside only on Linux")
-async def test_prebuilt_executable_is_sampled_for_time_only(agent, profile, tmp_path):
+async def test_prebuilt_executable_is_sampled_for_time_only(agent, profile, tmp_path, monkeypatch):
     built = tmp_path / "slow"
     subprocess.run(["go", "build", "-o", built, "."], cwd=MAIN.parent, check=True)
     answer = await profile(program=built, args=["panic"])
     assert line_of(MAIN, "inlined") in lines(answer)
-    needs.debugger("dlv")  # Without it, a built Go program is taken for any native one.
+    monkeypatch.setattr("haltpoint.adapters.dlv.Delve.find", classmethod(lambda cls: None))
     assert "folder as program" in await agent.fails("not_supported", "@profile", program=built, what="memory")
+
+
+async def test_go_under_a_script_gets_the_call_that_would_profile_it(profile, write):
+    answer = await profile(command=["sh", write("check.sh", "go run . wait; true")])
+    assert answer["verdict"] == "nothing was profiled: make the call in the note instead"
+    assert 'Call profile {"command": ["go", "run", ".", "wait"], "cwd": ' in answer["notes"][0]
 
 
 async def test_deadlock_aborts_as_it_does_alone_but_only_once_no_timer_is_set(profile, write, tmp_path):

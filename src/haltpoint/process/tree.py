@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shlex
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,7 @@ class Started:
     words: list[str]
     signal: int | None = None
     """Set if it is known to have died of one."""
+    parent_id: int = 0
 
     @property
     def command(self) -> str:
@@ -57,12 +59,21 @@ class ProcessTree:
                 with contextlib.suppress(psutil.Error, OSError):
                     if words := each.cmdline():
                         self.alive.append(now := Started(each.pid, each.cwd(), each.exe(), words))
+                        now.parent_id = each.ppid()
                         # A program may rewrite its command line. The log has the true one.
                         if (
                             each.pid not in self.started
                             or self.started[each.pid].executable != now.executable
                         ):
                             self.started[each.pid] = now
+
+    def has_under(self, ancestor: Started, among: Container[int | None]) -> bool:
+        """Whether it, or a process that descends from it, has one of those ids."""
+        line = {ancestor.process_id}
+        for each in self.started.values():  # Parents come first.
+            if each.parent_id in line:
+                line.add(each.process_id)
+        return any(each in among for each in line)
 
     def _read_log(self) -> None:
         if self.log is None or not self.log.exists():
@@ -73,8 +84,9 @@ class ProcessTree:
         self._offset += len(whole + end)
         for record in whole.split(b"\x1e"):
             match os.fsdecode(record).removesuffix("\0").split("\0"):
-                case ["start", process_id, _, folder, executable, *words] if process_id.isdecimal():
-                    self.started[int(process_id)] = Started(int(process_id), folder, executable, words)
+                case ["start", process_id, parent, folder, executable, *words] if process_id.isdecimal():
+                    self.started[int(process_id)] = new = Started(int(process_id), folder, executable, words)
+                    new.parent_id = int(parent) if parent.isdecimal() else 0
                 case ["signal", process_id, number] if process_id.isdecimal() and number.isdecimal():
                     if known := self.started.get(int(process_id)):
                         known.signal = int(number)

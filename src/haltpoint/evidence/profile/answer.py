@@ -15,6 +15,7 @@ from haltpoint.inside.masking import mask
 from haltpoint.process.system import describe_exit
 
 _NOTHING = "nothing was profiled: no process under the command reported. Pass the program itself"
+_BUILT_WITHOUT = "nothing was profiled: make the call in the note instead"
 _NOT_YET = (
     "nothing was profiled: no process under the command had reported by the end. "
     "If it was still starting, raise timeout_ms; else pass the program itself"
@@ -26,10 +27,14 @@ def answer(run: ProfileRun, save: Path | None) -> ProfileResult:
     evidence, profiles = run.evidence, [each.profile for each in run.profiled]
     owners = Owners(run.inquiry, run.profiled, run.packages)
     if profiles:
-        rank = timing.rank if run.what == "time" else memory.rank
-        ranking = rank(profiles, owners, run.seconds, bool(evidence.server or run.inquiry.client))
+        serves = bool(evidence.server or run.inquiry.client)
+        if run.what == "time":
+            ranking = timing.rank(profiles, owners, run.seconds, serves)
+        else:
+            ranking = memory.rank(profiles, owners, run.seconds, serves, evidence.exit_code == 0)
     else:
         nothing = _NOT_YET if evidence.timed_out and not run.inquiry.client else _NOTHING
+        nothing = _BUILT_WITHOUT if run.has_missed_toolchain else nothing
         ranking = Ranking(
             nothing if run.plan.follows_command else "nothing was profiled",
             False,
@@ -44,8 +49,6 @@ def answer(run: ProfileRun, save: Path | None) -> ProfileResult:
     if unmet := owners.unmet() if profiles else []:
         evidence.notes.append(f"packages: nothing was seen in {', '.join(unmet)}.")
     verdict = ranking.verdict
-    if run.what == "memory" and evidence.exit_code == 0 and not run.inquiry.client and " grew " in verdict:
-        evidence.notes.append("A table built up to the end grows like this too, and is no leak.")
     has_failed = bool(evidence.exit_code)
     if evidence.exit_code:
         failed = f"the program failed ({describe_exit(evidence.exit_code)})"

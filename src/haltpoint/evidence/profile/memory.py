@@ -16,9 +16,16 @@ _LEAST_GROWTH, _LEAST_KEPT, _LEAST_PEAK = 300_000, 1_000_000, 5_000_000
 _LEAST_SAID = 100_000
 _SETTLED = 0.95
 _CHAIN_CHARS = 160
+# No measurement tells a leak from data that the program wants.
+_RESULT = "what grew is no leak if the program needs it"
+_FILLING = "a cache that is still filling looks the same"
 
 
-def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bool) -> Ranking:
+def rank(
+    profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bool, has_ended: bool = False
+) -> Ranking:
+    """What a program holds when it `has_ended` by itself may well be its result."""
+    doubt = _RESULT if has_ended and not serves else _FILLING
     every = [each for profile in profiles for each in _with_history(profile)]
     imported = sum(each.bytes for each in every if owners.before_import(each.calls))
     kept = [each for each in every if not owners.before_import(each.calls)]
@@ -61,13 +68,15 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
     if not functions or max(total_of(functions[0]) + credited, total / 3) < least:
         verdict = "no growth was seen at your lines"
         if rise:
-            return Ranking(f"{rise}; no line is known for it", False, [], summary, set_up)
+            return Ranking(f"{rise}; no line is known for it; {doubt}", False, [], summary, set_up)
         if unexplained >= _LEAST_GROWTH:
-            return Ranking(untraced, False, [], summary, set_up)
+            return Ranking(f"{untraced}; {doubt}", False, [], summary, set_up)
         growing = [each for each in grown if growth[each.site] == "growing"]
         if total_of(growing) >= _LEAST_SAID or (growing and total + unexplained >= _LEAST_GROWTH):
             most = lines.function_at(by_function(growing)[0], owners)
-            verdict = f"only {byte_size(total)} grew, the most in {most}; a longer run would show a slow leak"
+            verdict = (
+                f"only {byte_size(total)} grew, the most in {most}; a longer run would show if it goes on"
+            )
         elif all(each.is_resident for each in profiles):
             verdict = "no leak or steady growth was seen"
         if outside >= _LEAST_PEAK:
@@ -78,6 +87,7 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
     listed = [each for each in grown[: lines.LISTED] if each.amount >= lines.LEAST_SHARE * total] or grown[:1]
     first = functions[0]
     did = {"growing": "grew and stayed", "lost": "leaked"}.get(growth[first[0].site] or "", "stayed")
+    did = "was still in use as the program ended" if did != "leaked" and doubt is _RESULT else did
     verdict = f"{byte_size(total_of(first))} {did}, allocated in {lines.function_at(first, owners)}"
     if holder := _holder(first, grown):
         verdict += f"; what holds it grows in {lines.function_at([holder], owners)}".partition(", under ")[0]
@@ -88,7 +98,9 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
         verdict += "; whether it keeps growing was not seen"
     if unexplained >= max(_LEAST_GROWTH, total / 10):
         verdict += f"; about {byte_size(unexplained)} more grew untraced"
-    return Ranking(f"{verdict}; {rise}" if rise else verdict, True, hot, summary, set_up)
+    verdict += f"; {rise}" if rise else ""
+    verdict += "" if did in ("leaked", "stayed") else f"; {doubt}"
+    return Ranking(verdict, True, hot, summary, set_up)
 
 
 def _holder(function: Sequence[Charge[Kept]], grown: Sequence[Charge[Kept]]) -> Charge[Kept] | None:

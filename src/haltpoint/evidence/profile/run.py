@@ -14,16 +14,17 @@ import psutil
 
 from haltpoint.core.errors import BadRequest, NotSupported
 from haltpoint.core.profiles import Measure, Profile
-from haltpoint.core.target import Attach, Launch, local_process
+from haltpoint.core.target import Attach, Launch, command_of, local_process
 from haltpoint.core.waiting import first_of
 from haltpoint.evidence.clock import Clock
 from haltpoint.evidence.findings import Evidence
+from haltpoint.evidence.profile import toolchains
 from haltpoint.evidence.questions import Inquiry
 from haltpoint.evidence.serving import ClientRun
 from haltpoint.languages import registry as languages
 from haltpoint.languages.base import Language
 from haltpoint.languages.profiling import Profiler, ProfileRequest
-from haltpoint.plan import resolve
+from haltpoint.plan import Plan, resolve
 from haltpoint.process.hooks import Hook
 from haltpoint.process.spawn import Process
 from haltpoint.session import unwatched
@@ -51,6 +52,8 @@ class ProfileRun:
         self.seconds = 0.0
         """How long the program ran."""
         self.awaits_input = False
+        self.has_missed_toolchain = False
+        """A note has the call that would see what a command under this one ran."""
         self._resources = RunResources(
             settings,
             output,
@@ -85,6 +88,7 @@ class ProfileRun:
         if setup := plan.setup:  # Only after an editor's tasks is the target known.
             made = resolve(await setup.before(self._resources), self.inquiry.settings)
             plan = dataclasses.replace(made, name=plan.name, project=plan.root)
+        plan = _in_own_language(plan)
         if isinstance(plan.target, Launch) and not plan.follows_command:
             self._first = self._profiler(plan.language)
             plan = dataclasses.replace(plan, target=await self._first.instrumented(plan.target))
@@ -161,7 +165,9 @@ class ProfileRun:
         entered = {each.profile.process_id for each in self.profiled} | unwatched.tools(tree, profilers)
         self.evidence.notes += map(unwatched.describe_crash, unwatched.crashed(tree, (), program)[:1])
         self.evidence.notes += unwatched.missed_notes(tree, entered)
-        self.evidence.notes += unwatched.runner_notes(tree, entered)
+        calls = toolchains.missed_notes(tree, entered, self.what)
+        self.has_missed_toolchain = bool(calls)
+        self.evidence.notes += calls
         others = [
             each
             for each in tree.started.values()
@@ -216,6 +222,14 @@ class ProfileRun:
                 self.evidence.notes += profile.notes
 
         await asyncio.gather(*(finish(*each) for each in profilers.items()))
+
+
+def _in_own_language(plan: Plan) -> Plan:
+    """A built program whose own debugger is missing is planned as any native one. None is needed here."""
+    own = None if plan.target.adapter or command_of(plan.target) else languages.of_target(plan.target)
+    return (
+        dataclasses.replace(plan, language=own) if own and plan.adapter_name in own.spare_adapters else plan
+    )
 
 
 def _is_alive(process_id: int) -> bool:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from haltpoint.core.profiles import Calls, Profile, TimeSpent
-from haltpoint.evidence.profile import lines, waits
+from haltpoint.evidence.profile import lines, servers, waits
 from haltpoint.evidence.profile.charging import Charge, by_function, charge, total_of
 from haltpoint.evidence.profile.lines import Ranking
 from haltpoint.evidence.profile.owners import IMPORT, Owners
@@ -70,6 +70,12 @@ def rank(profiles: Sequence[Profile], owners: Owners, seconds: float, serves: bo
     if _is_whole_work(functions[0], charges):
         spread = f"{top:.0%} is spread over {lines.function_at(functions[0], owners)}"
         return Ranking(f"no line stands out: {spread}", False, hot, summary)
+    if serves:
+        work = servers.work_of(profiles, charges, outside, owners)
+        if not work.has_slow_handler(seconds):
+            return Ranking(f"no line stands out: {work.describe()}", False, hot, summary)
+        functions = work.handlers
+        top, second, *_ = (*(total_of(each) / total for each in functions[:2]), 0)
     verdict = _function_share(functions[0], total, owners)
     if second >= 0.3 or (top < _MOST and top + second >= _PAIR):
         verdict += f"; {_function_share(functions[1], total, owners)}"
