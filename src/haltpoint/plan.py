@@ -17,8 +17,8 @@ from haltpoint.core.settings import Settings
 from haltpoint.core.target import Attach, Dump, Launch, Target, command_of, is_page
 from haltpoint.languages import registry as languages
 from haltpoint.languages.base import Language
+from haltpoint.runners import registry as known_runners
 from haltpoint.runners.base import Runner, unknown_test
-from haltpoint.runners.registry import NAMES, RUNNERS, runners_for
 
 
 class Setup(Protocol):
@@ -141,6 +141,13 @@ def _without_leak_check(target: Launch, host: Host) -> Launch:
     return dataclasses.replace(target, env={**target.env, "LSAN_OPTIONS": options})
 
 
+def load_registries() -> None:
+    """Loads every language, adapter and runner now, for a server. A single command loads what it meets."""
+    for each in adapters.ADAPTERS.values():
+        languages.served_by(each)
+    known_runners.names()
+
+
 def resolve(target: Target, settings: Settings) -> Plan:
     """Raises BadRequest or NotSupported if no debugger can take the target. Starts nothing."""
     if isinstance(target, Launch) and target.command:
@@ -178,8 +185,7 @@ def resolve(target: Target, settings: Settings) -> Plan:
 def _with_command_read(target: Launch) -> Launch:
     """It becomes a program if only a program can be debugged, recorded or stopped on entry."""
     target = commands.read(target)
-    is_tested = any(each.understands(target.command) for each in RUNNERS)
-    plain = None if is_tested else commands.as_program(target)
+    plain = None if known_runners.understanding(target.command) else commands.as_program(target)
     language = plain and languages.of_target(plain)
     if plain and (language not in languages.FOLLOWED or target.stop_on_entry or target.record is not None):
         return plain
@@ -193,7 +199,7 @@ def _no_runner(target: Launch) -> HaltpointError:
     inside = f" in {target.program.name}" if target.program else ""
     return NotSupported(
         f"No known test runner takes {str(target.test)[:200]}{inside}. Check the id and cwd, pass runner "
-        f"({NAMES}), or pass the project's own test command as command."
+        f"({known_runners.names()}), or pass the project's own test command as command."
     )
 
 
@@ -212,7 +218,7 @@ def _recognise(target: Target) -> tuple[type[Language] | None, list[Runner]]:
     """The target's language, and the runners that could run it."""
     if not isinstance(target, Launch) or is_page(target):
         return languages.of_target(target), []
-    runners = runners_for(target)
+    runners = known_runners.runners_for(target)
     if (target.test or target.command or target.runner) and runners:
         return runners[0].language, runners
     if target.command:
@@ -266,8 +272,7 @@ def _for_adapter(
     adapter: type[Adapter], language: type[Language] | None, runners: list[Runner]
 ) -> tuple[type[Language], Runner | None]:
     """The language and runner to use with an adapter: to a native debugger, a Go program is one in C."""
-    served = languages.served_by(adapter)
-    runner = next((each for each in runners if each.language in served), None)
-    if language in served and language:
+    runner = next((each for each in runners if languages.serves(adapter, each.language)), None)
+    if language and languages.serves(adapter, language):
         return language, runner if runner and runner.language is language else None
-    return runner.language if runner else next(iter(served), Language), runner
+    return runner.language if runner else next(iter(languages.served_by(adapter)), Language), runner

@@ -33,7 +33,6 @@ class Adapter:
     """
 
     name = ""
-    aliases: tuple[str, ...] = ()
     stands_in_for = ""
     """For one that no language lists: the adapter whose languages it serves."""
     recorder = ""

@@ -20,7 +20,6 @@ _LONGEST_TEMPORARY_FOLDER = 55  # The browser makes a socket below it, and dies 
 
 class Browser(JsDebug):
     name = "browser"
-    aliases = ("chrome", "msedge", "pwa-chrome", "pwa-msedge")
     stands_in_for = "js-debug"
     command_pattern = ""
     helper_script = ""

@@ -73,7 +73,6 @@ class _DumpConnection(OnDump, _Connection):
 
 class DbgEng(Native):
     name = "dbgeng"
-    aliases = ("cdb", "kd", "windbg")
     stands_in_for = "gdb"  # Only on Windows does a language list it.
     how_to_get = dbgeng_tools.HOW_TO_GET
     exception_filters: ClassVar = {"all": ["first_chance"], "uncaught": []}

@@ -291,7 +291,6 @@ def _by_package(function: str, path: str | None) -> str:
 
 class Delve(Adapter):
     name = "dlv"
-    aliases = ("delve",)
     how_to_get = "Call install_adapter with adapter=dlv, which needs Go."
     command_pattern = r"\bdlv\b"
     version_flag = "version"

@@ -9,15 +9,13 @@ from pathlib import Path
 from typing import ClassVar
 
 from haltpoint.adapters.connection import Connection
-from haltpoint.adapters.js_expressions import with_imports, without_await
+from haltpoint.adapters.js_expressions import RECORDER, unrenamed, without_await
 from haltpoint.core.frames import Scope
 from haltpoint.dap.client import Refused
 from haltpoint.dap.devtools import DevTools
 from haltpoint.dap.types import Body
 from haltpoint.process.sockets import send_without_delay
 
-RECORDER = "globalThis[Symbol.for('haltpoint')]"
-"""The function that a trace's conditions call."""
 _UNSEEN = "haltpoint unseen: "
 _NOISE = frozenset({"this", "exports", "require", "module", "__filename", "__dirname", "[[Prototype]]"})
 _WRITE_AWAITS = (
@@ -222,13 +220,6 @@ class JsConnection(Connection):
                 self.emit(event, body)
         else:
             self.emit(event, body)
-
-
-def unrenamed(expression: str, file: str | None) -> str:
-    """js-debug 1.112 renames a default import to `default`, so imports are hidden from it in `eval`."""
-    spelled = with_imports(expression, file)
-    code = without_await(spelled)
-    return code if spelled == expression else f"eval({json.dumps(code)})"
 
 
 def _explained(breakpoint: Body) -> Body:

@@ -13,6 +13,7 @@ from haltpoint.adapters import finding
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.connection import Connection
 from haltpoint.adapters.js_connection import JsConnection
+from haltpoint.adapters.js_expressions import ONLY_NODE
 from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Attach, Launch
 from haltpoint.dap.client import Client
@@ -22,8 +23,6 @@ from haltpoint.process.hooks import Hook, with_hooks
 from haltpoint.process.spawn import Process
 from haltpoint.process.system import find_program, program_name
 
-ONLY_NODE = "_HALTPOINT_ONLY_NODE"
-"""Set for `inside/node/environment.cjs` if children that are not Node are to be left alone."""
 _NODE_SAYS = re.compile(
     r"(?:Debugger attached\.|Waiting for the debugger to disconnect\.\.\.|Debugger (?:listening|ending) on ws://\S+"
     r"|For help, see: https://nodejs\.org/\S+)\r?\n"

@@ -9,6 +9,10 @@ from typing import NamedTuple
 from haltpoint.core.sources import source_lines
 from haltpoint.inside.boot import FOLDER as INSIDE
 
+RECORDER = "globalThis[Symbol.for('haltpoint')]"
+"""The function that a trace's conditions call."""
+ONLY_NODE = "_HALTPOINT_ONLY_NODE"
+"""Set for `inside/node/environment.cjs` if children that are not Node are to be left alone."""
 _SETTLED = Path(INSIDE, "node", "settled.cjs").read_text(encoding="utf-8")
 _TEXT = re.compile(r"""'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*\"""")
 _NAME = re.compile(r"(?<![\w$#])(?:(?<=\.\.\.)|(?<!\.))[A-Za-z_$][\w$]*")
@@ -128,3 +132,10 @@ def without_await(expression: str) -> str:
             expression = expression[: found.start()] + call + expression[end:]
             code = code[: found.start()] + f"({'0' * (len(call) - 2)})" + code[end:]
     return expression
+
+
+def unrenamed(expression: str, file: str | None) -> str:
+    """js-debug 1.112 renames a default import to `default`, so imports are hidden from it in `eval`."""
+    spelled = with_imports(expression, file)
+    code = without_await(spelled)
+    return code if spelled == expression else f"eval({json.dumps(code)})"

@@ -19,7 +19,6 @@ from haltpoint.process.system import MACOS
 
 class Netcoredbg(Adapter):
     name = "netcoredbg"
-    aliases = ("coreclr",)
     how_to_get = (
         "It has no release for Apple silicon. Build it from https://github.com/Samsung/netcoredbg, "
         "and put it on PATH or in adapters.netcoredbg.command."

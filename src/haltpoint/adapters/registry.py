@@ -4,32 +4,36 @@ import re
 from collections.abc import Sequence
 
 from haltpoint.adapters.base import Adapter
-from haltpoint.adapters.browser import Browser
-from haltpoint.adapters.codelldb import CodeLldb
-from haltpoint.adapters.dbgeng import DbgEng
-from haltpoint.adapters.debugpy import Debugpy
-from haltpoint.adapters.dlv import Delve
-from haltpoint.adapters.gdb import Gdb, reads_xml
-from haltpoint.adapters.jdi import Jdi
-from haltpoint.adapters.js_debug import JsDebug
-from haltpoint.adapters.lldb_dap import LldbDap
-from haltpoint.adapters.netcoredbg import Netcoredbg
-from haltpoint.adapters.rdbg import Rdbg
-from haltpoint.adapters.replay import Replay
+from haltpoint.core.lazy import Catalog
 from haltpoint.core.settings import Settings
 from haltpoint.core.target import Attach, Dump, Launch, Target
 from haltpoint.process.system import WINDOWS
 
-ADAPTERS: dict[str, type[Adapter]] = {
-    each.name: each
-    for each in (Debugpy, Delve, LldbDap, Gdb, CodeLldb, JsDebug, Netcoredbg, Rdbg, Jdi, DbgEng, Browser)
-}
+ADAPTERS: Catalog[type[Adapter]] = Catalog(
+    "haltpoint.adapters",
+    {
+        "debugpy": "debugpy:Debugpy",
+        "dlv": "dlv:Delve",
+        "lldb-dap": "lldb_dap:LldbDap",
+        "gdb": "gdb:Gdb",
+        "codelldb": "codelldb:CodeLldb",
+        "js-debug": "js_debug:JsDebug",
+        "netcoredbg": "netcoredbg:Netcoredbg",
+        "rdbg": "rdbg:Rdbg",
+        "jdi": "jdi:Jdi",
+        "dbgeng": "dbgeng:DbgEng",
+        "browser": "browser:Browser",
+    },
+)
 """Those that a caller may name. `Replay` is chosen by `record` alone."""
 
 WINDOWS_ENGINE = ("dbgeng",) if WINDOWS else ()
 
-ALIASES = {
-    **{alias: (each.name,) for each in ADAPTERS.values() for alias in each.aliases},
+ALIASES: dict[str, tuple[str, ...]] = {
+    "delve": ("dlv",),
+    "coreclr": ("netcoredbg",),
+    **dict.fromkeys(("cdb", "kd", "windbg"), ("dbgeng",)),
+    **dict.fromkeys(("chrome", "msedge", "pwa-chrome", "pwa-msedge"), ("browser",)),
     "cppdbg": ("gdb", "lldb-dap", "codelldb"),
     "cppvsdbg": (*WINDOWS_ENGINE, "lldb-dap", "gdb", "codelldb"),
     "lldb": ("lldb-dap", "codelldb", "gdb"),
@@ -40,8 +44,12 @@ ALIASES = {
 def adapter_type(name: str, settings: Settings) -> type[Adapter]:
     """A declared adapter has the quirks of the built-in one that it is named after, or that it starts."""
     own = settings.adapters.get(name)
-    if name in ADAPTERS or own is None:
-        return ADAPTERS.get(name, Replay)
+    if name in ADAPTERS:
+        return ADAPTERS[name]
+    if own is None:
+        from haltpoint.adapters.replay import Replay
+
+        return Replay
     words = " ".join([own.command or "", *own.args])
     patterned = (each for each in ADAPTERS.values() if each.command_pattern)
     return next((each for each in patterned if re.search(each.command_pattern, words)), Adapter)
@@ -77,7 +85,9 @@ def engines_for(target: Target) -> tuple[str, ...]:
         return ("dbgeng",)
     if not needs_engine(target):
         return (*WINDOWS_ENGINE, "lldb-dap", "gdb")
-    if isinstance(target, Attach) and (found := Gdb.find()):
+    if isinstance(target, Attach) and (found := ADAPTERS["gdb"].find()):
+        from haltpoint.adapters.gdb import reads_xml
+
         is_windows = target.program and target.program.suffix.lower() == ".exe"
         if (target.stub == "user" and not is_windows) or reads_xml(found[0]):
             return ("gdb", "lldb-dap")

@@ -7,6 +7,29 @@ TOOL_COMMANDS = ("diagnose", "compare", "trace-values", "trace-call", "profile")
 """The commands that are one call of a tool, and load only that one."""
 
 
+_NEEDED_LATER = (
+    "psutil",
+    "haltpoint.evidence.probed.messages",
+    "haltpoint.evidence.probed.reports",
+    "haltpoint.evidence.probed.merging",
+    "haltpoint.evidence.answers",
+    "haltpoint.evidence.functions",
+    "haltpoint.evidence.outlined",
+    "haltpoint.evidence.sanitized",
+    "haltpoint.evidence.tested",
+    "haltpoint.evidence.thread_dumps",
+    "haltpoint.session.placing",
+)
+"""What reads a run's evidence. Only `import module` puts one off, and `from module import name` does not."""
+
+
+def put_off_reading_code() -> None:
+    """Lets a tool's command start its program first, and load the rest of our code while that runs."""
+    from haltpoint.core.lazy import defer
+
+    defer(*_NEEDED_LATER)
+
+
 def begin_loading() -> None:
     """Imports make little garbage, so nothing looks for it until `finish_loading`."""
     gc.disable()

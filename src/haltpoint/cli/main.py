@@ -10,7 +10,13 @@ from haltpoint import __version__
 from haltpoint.cli import options
 from haltpoint.cli.doctor import doctor
 from haltpoint.cli.install import install
-from haltpoint.cli.loading import TOOL_COMMANDS, begin_loading, defer_packages, finish_loading
+from haltpoint.cli.loading import (
+    TOOL_COMMANDS,
+    begin_loading,
+    defer_packages,
+    finish_loading,
+    put_off_reading_code,
+)
 from haltpoint.cli.record import record
 from haltpoint.cli.setup import setup
 from haltpoint.core.errors import HaltpointError
@@ -32,6 +38,7 @@ class _Commands(click.Group):
             return group()
         if cmd_name not in TOOL_COMMANDS:
             return super().get_command(ctx, cmd_name)
+        put_off_reading_code()
         from haltpoint.cli.calling import command_for
         from haltpoint.tools.toolsets import debug_tool
 

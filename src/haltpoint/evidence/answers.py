@@ -29,8 +29,8 @@ from haltpoint.evidence.results import (
 from haltpoint.inside import text_difference
 from haltpoint.inside.masking import mask, mask_value
 from haltpoint.process.system import describe_exit
+from haltpoint.session.excerpts import excerpt, shorten_message
 from haltpoint.session.output import COLOURS
-from haltpoint.session.snapshot import excerpt, shorten_message
 from haltpoint.session.unbound import nearest_functions
 from haltpoint.session.unwatched import FOLLOWED
 
@@ -60,7 +60,7 @@ def diagnosis(inquiry: Inquiry, evidence: Evidence) -> Diagnosis:
         return Diagnosis(verdict=verdict, kind=kind, frames=[], run=outcome)
     first, *others = evidence.findings
     if first.kind == "failed test" and first.frames:
-        evidence.output = printed.without_reports(evidence.output)
+        evidence.output = printed.without_reports(evidence.output, inquiry.plan.language)
     related = [*first.related]
     for other in others:
         related += [Stack(f"also {_verdict(inquiry, other)}", other.frames), *other.related]

@@ -5,9 +5,8 @@ from collections import deque
 from collections.abc import Sequence
 from itertools import pairwise
 
-from haltpoint.evidence.findings import Finding
+from haltpoint.evidence.findings import SLOW, Finding
 from haltpoint.evidence.growth import Growth
-from haltpoint.evidence.hangs import SLOW
 from haltpoint.evidence.questions import Inquiry
 
 _LEAST_GAP_SECONDS = 1.0

@@ -36,6 +36,7 @@ Kind = Literal[
 ]
 HANGS: tuple[Kind, ...] = ("deadlock", "busy loop", "waiting for input", "blocked")
 """The most important first."""
+SLOW = "slow, and still making progress"
 
 
 @dataclass(eq=False)

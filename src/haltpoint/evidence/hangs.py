@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 
 from haltpoint.core.target import Launch, Target
 from haltpoint.evidence import progress
-from haltpoint.evidence.findings import Finding, Kind
+from haltpoint.evidence.findings import SLOW, Finding, Kind
 from haltpoint.evidence.results import Frame, Stack
 from haltpoint.languages.rules.waits import FOR_A_THREAD, Wait
 
 MAX_GROUPS = 6
-SLOW = "slow, and still making progress"
 
 
 @dataclass(eq=False, kw_only=True)

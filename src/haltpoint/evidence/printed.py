@@ -8,8 +8,9 @@ from haltpoint.evidence.findings import Finding
 from haltpoint.evidence.results import Frame, Stack
 from haltpoint.inside.folding import fold
 from haltpoint.languages.base import Language
+from haltpoint.languages.registry import FOLLOWED
 from haltpoint.languages.rules.failures import PrintedError
-from haltpoint.runners.registry import RUNNERS, runners_of
+from haltpoint.runners.registry import runners_of
 from haltpoint.session.output import Output
 
 READ_CHARS = 200_000
@@ -37,10 +38,10 @@ def shortened(text: str, language: type[Language], keeps: Callable[[str], bool])
     return re.sub(language.failures.printed_stacks, kept, text, flags=re.MULTILINE)
 
 
-def without_reports(output: Output) -> Output:
+def without_reports(output: Output, language: type[Language]) -> Output:
     """The output less a runner's own account of the failures, for a reply that has the failures already."""
     whole = text = output.tail(READ_CHARS)[1]
-    for runner in RUNNERS:
+    for runner in (each for kind in dict.fromkeys((*FOLLOWED, language)) for each in runners_of(kind)):
         text = runner.without_report(text)
     return output if text == whole else as_output(text)
 

@@ -1,51 +1,44 @@
 """The test runners, and the choice of one for a target."""
 
 import re
+from collections.abc import Sequence
 
 from haltpoint.core.errors import BadRequest, NotSupported, did_you_mean
+from haltpoint.core.lazy import Catalog
 from haltpoint.core.target import Launch
 from haltpoint.languages import registry as languages
 from haltpoint.languages.base import Language
 from haltpoint.runners.base import Runner, split_id
-from haltpoint.runners.cargo_test import CargoTest
-from haltpoint.runners.catch2 import Catch2
-from haltpoint.runners.ctest import CTest
-from haltpoint.runners.django import Django
-from haltpoint.runners.doctest import Doctest
-from haltpoint.runners.go_test import GoTest
-from haltpoint.runners.googletest import GoogleTest
-from haltpoint.runners.gradle import Gradle
-from haltpoint.runners.jest import Jest
-from haltpoint.runners.maven import Maven
-from haltpoint.runners.minitest import Minitest
-from haltpoint.runners.mocha import Mocha
-from haltpoint.runners.node_test import NodeTest
-from haltpoint.runners.pytest import Pytest
-from haltpoint.runners.rspec import RSpec
-from haltpoint.runners.unittest import Unittest
-from haltpoint.runners.vitest import Vitest
 
-RUNNERS: tuple[Runner, ...] = (
-    Maven(),
-    Gradle(),
-    GoTest(),
-    GoogleTest(),
-    Catch2(),
-    RSpec(),
-    Minitest(),
-    Django(),
-    Doctest(),
-    Pytest(),
-    Vitest(),
-    Jest(),
-    Mocha(),
-    NodeTest(),
-    CargoTest(),
-    CTest(),
-    Unittest(),
+_LANGUAGE_OF = {
+    "maven:Maven": "java",
+    "gradle:Gradle": "java",
+    "go_test:GoTest": "go",
+    "googletest:GoogleTest": "c",
+    "catch2:Catch2": "c",
+    "rspec:RSpec": "ruby",
+    "minitest:Minitest": "ruby",
+    "django:Django": "python",
+    "doctest:Doctest": "python",
+    "pytest:Pytest": "python",
+    "vitest:Vitest": "javascript",
+    "jest:Jest": "javascript",
+    "mocha:Mocha": "javascript",
+    "node_test:NodeTest": "javascript",
+    "cargo_test:CargoTest": "rust",
+    "ctest:CTest": "c",
+    "unittest:Unittest": "python",
+}
+"""Each runner's place, and its language's name: a target in one language loads no other's runners."""
+_KNOWN: Catalog[Runner] = Catalog(
+    "haltpoint.runners", {each: each for each in _LANGUAGE_OF}, lambda kind: kind()
 )
+RUNNERS = _KNOWN.some(_KNOWN)
 """The first that claims a target gets it, so those that claim the most come last."""
-NAMES = ", ".join(sorted(each.name for each in RUNNERS))
+
+
+def names() -> str:
+    return ", ".join(sorted(each.name for each in RUNNERS))
 
 
 def runners_for(target: Launch) -> list[Runner]:
@@ -53,11 +46,17 @@ def runners_for(target: Launch) -> list[Runner]:
     if target.runner:
         return [_named(target)]
     if target.command:
-        return [each for each in RUNNERS if each.understands(target.command)]
+        return understanding(target.command)
     file = target.cwd / split_id(target)[0]
     language = languages.of_path(file) if file.is_file() else None
-    able = [each for each in RUNNERS if each.takes_program or not (target.program and target.test)]
-    return [each for each in able if language in (None, each.language) and each.claims(target)]
+    own = [each for each in runners_of(language) if each.language is language] if language else RUNNERS
+    able = [each for each in own if each.takes_program or not (target.program and target.test)]
+    return [each for each in able if each.claims(target)]
+
+
+def understanding(command: Sequence[str]) -> list[Runner]:
+    """Those whose own command it is."""
+    return [] if languages.interpreter_of(command) else [e for e in RUNNERS if e.understands(command)]
 
 
 def of_command(target: Launch) -> Launch | None:
@@ -71,7 +70,8 @@ def common_runner(language: type[Language]) -> Runner:
 
 
 def runners_of(language: type[Language]) -> list[Runner]:
-    return [each for each in RUNNERS if issubclass(language, each.language)]
+    kinds = {each.name for each in language.__mro__ if issubclass(each, Language)}
+    return [_KNOWN[place] for place, name in _LANGUAGE_OF.items() if name in kinds]
 
 
 def _named(target: Launch) -> Runner:
@@ -83,7 +83,7 @@ def _named(target: Launch) -> Runner:
     if runner is None:
         near = did_you_mean(asked, [each.name for each in RUNNERS], cutoff=0.7)
         raise NotSupported(
-            f"There is no runner {asked[:50]}.{near} There are: {NAMES}. For another, pass command."
+            f"There is no runner {asked[:50]}.{near} There are: {names()}. For another, pass command."
         )
     if target.command and not (runner.language.collector or runner.understands(target.command)):
         raise BadRequest(f"This command is not {runner.name}'s own. Leave out runner, or pass test.")

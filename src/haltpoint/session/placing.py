@@ -40,7 +40,7 @@ class Sources:
             language = registry.of_file(made.file)
             if self.plan.follows_command and language and language not in registry.JOINED:
                 raise NotSupported(
-                    f"Only {unwatched.JOINED} processes are entered under this command, and "
+                    f"Only {unwatched.joined()} processes are entered under this command, and "
                     f"{location.file} is {language.title}. Pass its executable as program, "
                     "or its own test command."
                 )

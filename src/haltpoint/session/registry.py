@@ -1,10 +1,13 @@
 """All the sessions of one server, each visible to its owner alone."""
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 import itertools
 import time
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from haltpoint.core.errors import NoSession, OverLimit
 from haltpoint.core.folders import ledger_folder
@@ -13,7 +16,9 @@ from haltpoint.core.settings import Settings
 from haltpoint.inside import remembered
 from haltpoint.plan import Plan
 from haltpoint.session.ledger import Ledger
-from haltpoint.session.session import Session
+
+if TYPE_CHECKING:
+    from haltpoint.session.session import Session
 
 ENDED_KEPT = 10
 ENDED_SECONDS = 1800.0
@@ -34,6 +39,8 @@ class Registry:
 
     async def open(self, owner: str, plan: Plan, breakpoints: Sequence[Location] = ()) -> Session:
         """A new session, which has begun to start."""
+        from haltpoint.session.session import Session  # An evidence command may need none.
+
         self.check_room(owner)
         session = Session(owner, plan, self.settings, self.ledger)
         remembered.switch_to(session.output.secrets)

@@ -13,9 +13,9 @@ from haltpoint.core.frames import StackFrame, Thrown
 from haltpoint.core.sources import source_lines
 from haltpoint.dap import types
 from haltpoint.dap.client import Refused
-from haltpoint.inside.masking import mask
 from haltpoint.session import texts
 from haltpoint.session.debuggee import Debuggee
+from haltpoint.session.excerpts import excerpt, shorten_message
 from haltpoint.session.reading import Reader
 from haltpoint.session.results import (
     ErrorInfo,
@@ -23,7 +23,6 @@ from haltpoint.session.results import (
     FrameInfo,
     SkippedOutput,
     Snapshot,
-    SourceLine,
     Status,
     StopDetails,
     WatchInfo,
@@ -278,14 +277,6 @@ async def read_exception(debuggee: Debuggee, stop: Stop, limit: int = 600) -> Ex
     )
 
 
-def shorten_message(text: str, limit: int, redact: bool) -> str:
-    """The start of a long text, with its size. It is masked before it is cut."""
-    if len(text) <= limit:
-        return text
-    start = mask(text[: limit + 2000]) if redact else text
-    return f"{start[:limit]}… ({len(text)} chars)"
-
-
 async def read_watches(session: Session) -> list[WatchInfo]:
     """Each watch, with its value if the program is stopped."""
     debuggee = session.focus
@@ -325,12 +316,3 @@ async def source_of(reader: Reader, frame: StackFrame) -> Sequence[str]:
                 )
         return lines
     return ()
-
-
-def excerpt(lines: Sequence[str], first: int, last: int, current: int | None) -> list[SourceLine]:
-    """The lines from `first` to `last`, without blank ones at either end."""
-    numbers = list(range(max(first, 1), min(last, len(lines)) + 1))
-    for end in (0, -1):
-        while numbers and numbers[end] != current and not lines[numbers[end] - 1].strip():
-            del numbers[end]
-    return [SourceLine(number, lines[number - 1].rstrip(), number == current) for number in numbers]

@@ -12,14 +12,17 @@ from haltpoint.process.spawn import Process
 from haltpoint.process.system import describe_exit, program_name
 from haltpoint.process.tree import ProcessTree, Started
 from haltpoint.runners.base import Runner
-from haltpoint.runners.registry import RUNNERS
+from haltpoint.runners.registry import RUNNERS, understanding
 
 FOLLOWED = " and ".join(each.title.partition(",")[0] for each in languages.FOLLOWED)
-JOINED = ", ".join(each.title.partition(",")[0] for each in languages.JOINED)
 _FAULTS = {
     getattr(signal, name, None) for name in ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGTRAP")
 }
 _LISTED = 3
+
+
+def joined() -> str:
+    return ", ".join(each.title.partition(",")[0] for each in languages.JOINED)
 
 
 def missed(tree: ProcessTree, entered: Container[int | None]) -> list[Started]:
@@ -45,8 +48,9 @@ def tools(tree: ProcessTree, followed: Container[type[Language]]) -> set[int]:
 def language_of(process: Started) -> type[Language] | None:
     """Its language, if that is one whose processes can be entered. A compiler's name may begin alike."""
     language = languages.of_runtime(name := program_name(process.executable))
-    is_joined = language and language in languages.ON_DEMAND and name in language.runtimes
-    return language if language in languages.FOLLOWED or is_joined else None
+    if language in languages.FOLLOWED:
+        return language
+    return language if language and language in languages.ON_DEMAND and name in language.runtimes else None
 
 
 def _is_a_debuggers(process: Started) -> bool:
@@ -100,8 +104,8 @@ def test_commands(tree: ProcessTree, entered: Container[int | None] = ()) -> lis
     """The processes that are the command of a runner whose language was not entered."""
     started = [each for each in tree.started.values() if each.words]
     seen = {language_of(each) for each in started if each.process_id in entered}
-    runners = [each for each in RUNNERS if each.language not in seen]
-    return [(each, runner) for each in started for runner in runners if runner.understands(each.words)]
+    found = [(each, runner) for each in started for runner in understanding(each.words)]
+    return [(each, runner) for each, runner in found if runner.language not in seen]
 
 
 def runner_notes(tree: ProcessTree, entered: Container[int | None] = ()) -> list[str]:

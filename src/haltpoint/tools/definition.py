@@ -1,21 +1,25 @@
 """Tools, actions and calls. An action is a function, whose signature gives its parameters."""
 
+from __future__ import annotations
+
 import asyncio
 import inspect
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
 from haltpoint.core.results import Json
 from haltpoint.core.settings import Settings
-from haltpoint.session.debuggee import Debuggee
-from haltpoint.session.reading import Reader
 from haltpoint.session.registry import Registry
 from haltpoint.session.results import WatchInfo
-from haltpoint.session.session import Session
 from haltpoint.tools.parameters import Bundle, Parameter
+
+if TYPE_CHECKING:  # An evidence command may need no session.
+    from haltpoint.session.debuggee import Debuggee
+    from haltpoint.session.reading import Reader
+    from haltpoint.session.session import Session
 
 Rest = Callable[[int], Json | str | None]
 """Says how to get the rest of a list or text, given how much of it is shown.
@@ -106,6 +110,8 @@ class Call:
         return more(shown) if start + shown < total else None
 
     def reader(self, doing: str) -> Reader:
+        from haltpoint.session.reading import Reader
+
         return Reader(self.session, self.session.readable(doing))
 
     def able(self, capability: str, lack: str) -> Debuggee:

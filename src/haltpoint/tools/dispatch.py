@@ -17,7 +17,6 @@ from haltpoint.core.transport import Transport
 from haltpoint.inside import masking, remembered
 from haltpoint.session.registry import Registry
 from haltpoint.session.results import ErrorInfo
-from haltpoint.session.snapshot import read_snapshot
 from haltpoint.tools.definition import Action, Call, Tool
 from haltpoint.tools.parameters import Parameter, read_arguments
 from haltpoint.tools.reply import Reply, make_list_reply, make_reply
@@ -67,6 +66,8 @@ async def _reply(
             return make_list_reply(result, call.rest["items"], registry.settings)
         snapshot = None
         if call.used and tool.has_snapshots:
+            from haltpoint.session.snapshot import read_snapshot
+
             try:
                 is_full = call.moved and not isinstance(result, Failure)
                 snapshot = await read_snapshot(call.used, is_full, call.deadline + _SNAPSHOT_SECONDS)

@@ -5,8 +5,7 @@ import os
 import re
 
 from haltpoint.core.results import Json
-from haltpoint.evidence.findings import Evidence, Finding
-from haltpoint.evidence.hangs import SLOW
+from haltpoint.evidence.findings import SLOW, Evidence, Finding
 from haltpoint.plan import Plan
 from haltpoint.tools.targets import TargetParameters, working_folder
 

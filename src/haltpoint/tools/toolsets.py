@@ -1,9 +1,10 @@
 """The sets of tools that a server can offer. A set's code loads when it is first asked for."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from pkgutil import resolve_name
+from importlib import import_module
 from typing import Any
 
+from haltpoint.plan import load_registries
 from haltpoint.tools.definition import Tool
 
 _DEBUG_TOOLS = {
@@ -35,10 +36,13 @@ TOOLSETS: dict[str, Iterable[Tool]] = {
 
 
 def _load(place: str) -> Any:
-    return resolve_name(f"{__package__}.{place}")
+    module, _, name = place.partition(":")
+    return getattr(import_module(f"{__package__}.{module}"), name)
 
 
 def tools_of(names: Iterable[str]) -> dict[str, Tool]:
+    """The tools of a server, with what their first calls would otherwise have to load."""
+    load_registries()
     return {tool.name: tool for name in names for tool in TOOLSETS[name]}
 
 

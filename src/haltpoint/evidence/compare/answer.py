@@ -14,8 +14,8 @@ from haltpoint.evidence.compare.trial import Trial
 from haltpoint.evidence.compare.trials import OutOfTime, Trials
 from haltpoint.evidence.questions import Inquiry
 from haltpoint.runners.base import Disturbance
+from haltpoint.session.excerpts import shorten_message
 from haltpoint.session.placing import Sources
-from haltpoint.session.snapshot import shorten_message
 
 _MESSAGE_CHARS, _VALUE_CHARS, _OUTPUT_CHARS = 500, 250, 600
 _MORE_TIME = "Pass a larger timeout_ms."

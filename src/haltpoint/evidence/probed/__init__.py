@@ -1,21 +1,26 @@
 """Evidence from a collector inside the program, for the languages that have one."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.results import Json
 from haltpoint.evidence import functions, outlined
 from haltpoint.evidence.findings import Evidence
-from haltpoint.evidence.functions import Definition
 from haltpoint.evidence.probed import merging, reports
 from haltpoint.evidence.probed.run import ProbeRun, collector_of
 from haltpoint.evidence.questions import CallQuestion, Inquiry, ValuesQuestion
 from haltpoint.languages.base import Language
 from haltpoint.languages.registry import FOLLOWED, of_file, outline
 from haltpoint.plan import Plan
-from haltpoint.session.breakpoints import Breakpoint
-from haltpoint.session.placing import Sources
+from haltpoint.session import placing
+
+if TYPE_CHECKING:
+    from haltpoint.evidence.functions import Definition
+    from haltpoint.session.breakpoints import Breakpoint
 
 
 async def diagnose(inquiry: Inquiry) -> Evidence:
@@ -26,7 +31,7 @@ async def diagnose(inquiry: Inquiry) -> Evidence:
 
 async def trace_values(inquiry: Inquiry, question: ValuesQuestion) -> Evidence:
     async with ProbeRun(inquiry) as run:
-        places = [await Sources(run.plan).breakpoint_at(each) for each in question.at]
+        places = [await placing.Sources(run.plan).breakpoint_at(each) for each in question.at]
         found = [await _meaning(run.plan, each) for each in places]
         if len({language for language, _ in found}) > 1:
             raise BadRequest("The locations are in different languages. Trace one language at a time.")
@@ -84,7 +89,7 @@ async def _function(plan: Plan, name: str) -> tuple[type[Language], list[Definit
     """The language of a function, and where it is defined if that language's collector must be told."""
     if not plan.follows_command:
         is_told = not collector_of(plan.language).reads_source
-        return plan.language, await functions.definitions(Sources(plan), name) if is_told else []
+        return plan.language, await functions.definitions(placing.Sources(plan), name) if is_told else []
     if collector_of(plan.language).reads_source and functions.is_mentioned(plan, name):
         return plan.language, []
     for language in (each for each in FOLLOWED if not collector_of(each).reads_source):
@@ -92,7 +97,7 @@ async def _function(plan: Plan, name: str) -> tuple[type[Language], list[Definit
             plan.for_language(FOLLOWED[0]), name
         )
         if found := await functions.definitions(
-            Sources(plan.for_language(language)), name, must_exist=is_last_hope
+            placing.Sources(plan.for_language(language)), name, must_exist=is_last_hope
         ):
             return language, found
     return FOLLOWED[0], []

@@ -1,5 +1,7 @@
 """Takes in what the collectors send: over a socket, or in files where a runtime cannot use one."""
 
+from __future__ import annotations
+
 import asyncio
 import json
 import secrets
@@ -9,8 +11,8 @@ import psutil
 
 from haltpoint.core.results import Json
 from haltpoint.dap import transports
-from haltpoint.evidence.outlined import Reports
-from haltpoint.evidence.probed.messages import ProbedProcess
+from haltpoint.evidence import outlined
+from haltpoint.evidence.probed import messages
 from haltpoint.inside import masking
 
 _MAX_MESSAGE_BYTES = 32 * 1024 * 1024
@@ -21,11 +23,11 @@ _NOT_A_MESSAGE = (ValueError, KeyError, TypeError, AttributeError)
 class Receiver:
     def __init__(self, folder: Path, redact: bool) -> None:
         self.token = secrets.token_hex(16)
-        self.processes: list[ProbedProcess] = []
+        self.processes: list[messages.ProbedProcess] = []
         self.received = asyncio.Event()
         self._folder, self._redact = folder, redact
-        self._writers: dict[asyncio.StreamWriter, ProbedProcess] = {}
-        self._files: dict[Path, ProbedProcess] = {}
+        self._writers: dict[asyncio.StreamWriter, messages.ProbedProcess] = {}
+        self._files: dict[Path, messages.ProbedProcess] = {}
         self._offsets: dict[Path, int] = {}
 
     def ask_to_examine(self) -> None:
@@ -61,13 +63,13 @@ class Receiver:
                 process.is_over = all(each is not process for each in self._writers.values())
             self.received.set()
 
-    def _greeted(self, hello: Json) -> ProbedProcess:
+    def _greeted(self, hello: Json) -> messages.ProbedProcess:
         """A collector whose socket the program has closed comes back with `resumes`."""
         same = [each for each in self.processes if each.process_id == hello["process_id"]]
         if hello.pop("resumes", False) and same:
             same[-1].is_over = False
             return same[-1]
-        self.processes.append(ProbedProcess(**hello))
+        self.processes.append(messages.ProbedProcess(**hello))
         return self.processes[-1]
 
     async def read_files(self) -> None:
@@ -94,7 +96,7 @@ class Receiver:
             if path in self._files:
                 self._files[path].receive(message)
             else:
-                self._files[path] = ProbedProcess(**message, outlined=Reports(self._redact))
+                self._files[path] = messages.ProbedProcess(**message, outlined=outlined.Reports(self._redact))
                 self.processes.append(self._files[path])
         return bool(lines)
 

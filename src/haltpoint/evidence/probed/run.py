@@ -1,13 +1,16 @@
 """One run of a program or a command, with a collector in each of its processes."""
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 import time
 from collections.abc import Callable
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import psutil
 
+from haltpoint.core import lazy
 from haltpoint.core.errors import AdapterFailed
 from haltpoint.core.results import Json
 from haltpoint.core.target import Attach, Launch, local_process
@@ -15,7 +18,6 @@ from haltpoint.core.waiting import first_of
 from haltpoint.dap import transports
 from haltpoint.evidence.clock import Clock
 from haltpoint.evidence.findings import Finding
-from haltpoint.evidence.probed.messages import ProbedProcess
 from haltpoint.evidence.probed.receiving import Receiver
 from haltpoint.evidence.questions import Inquiry
 from haltpoint.evidence.serving import ClientRun
@@ -25,6 +27,9 @@ from haltpoint.process.running import send_wakeup_signal
 from haltpoint.process.spawn import Process
 from haltpoint.session.output import Output
 from haltpoint.session.resources import RunResources
+
+if TYPE_CHECKING:
+    from haltpoint.evidence.probed.messages import ProbedProcess
 
 _EXAMINE_SECONDS, _WAKEUP_SECONDS, _DRAIN_SECONDS, _CHILDREN_SECONDS = 2.5, 1.0, 1.0, 2.0
 # Nothing announces that a program has begun to read its input, or that a file has grown.
@@ -129,6 +134,7 @@ class ProbeRun:
 
     async def _watch(self, program: Process) -> None:
         self.inquiry.progress(f"running {self.plan.label}")
+        lazy.load_deferred()  # While the program starts.
         self.clock = clock = Clock(self.inquiry)
         self.resources.background(self.client.run())
         blocked_polls, pause = 0, _FILE_POLL_SECONDS if self.plan.follows_command else _POLL_SECONDS

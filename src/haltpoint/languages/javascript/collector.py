@@ -5,8 +5,7 @@ import os
 from pathlib import Path
 
 from haltpoint.adapters.host import Host
-from haltpoint.adapters.js_debug import ONLY_NODE
-from haltpoint.adapters.js_expressions import with_imports
+from haltpoint.adapters.js_expressions import ONLY_NODE, with_imports
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.results import Json
 from haltpoint.core.target import Launch

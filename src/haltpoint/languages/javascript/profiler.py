@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from haltpoint.adapters.js_debug import ONLY_NODE
+from haltpoint.adapters.js_expressions import ONLY_NODE
 from haltpoint.core.blind_spots import BlindSpot
 from haltpoint.core.profiles import Profile
 from haltpoint.core.results import Json

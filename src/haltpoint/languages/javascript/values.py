@@ -5,7 +5,7 @@ import json
 import pathlib
 import re
 
-from haltpoint.adapters.js_connection import RECORDER, unrenamed
+from haltpoint.adapters.js_expressions import RECORDER, unrenamed
 from haltpoint.core.frames import StackFrame, Variable
 from haltpoint.dap.client import Refused
 from haltpoint.inside.boot import FOLDER as INSIDE

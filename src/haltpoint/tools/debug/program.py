@@ -6,6 +6,7 @@ from haltpoint.core import sources
 from haltpoint.core.errors import BadRequest, NotSupported, WrongState
 from haltpoint.core.results import Partial, Result, to_json
 from haltpoint.session import control, snapshot
+from haltpoint.session.excerpts import excerpt
 from haltpoint.session.reading import Reader
 from haltpoint.session.results import (
     ExceptionInfo,
@@ -150,7 +151,7 @@ async def source(
         raise BadRequest(f"{name} has {len(lines)} lines, so it has no line {middle}.")
     count = call.capped("count", count, 1000)
     first = max(1, middle - count // 2)
-    shown = snapshot.excerpt(lines, first, first + count - 1, current)
+    shown = excerpt(lines, first, first + count - 1, current)
     call.rest["source"] = lambda kept: f"more: call source line={shown[kept].line + _SOURCE_LINES // 2}"
     return Source(name, shown)
 
