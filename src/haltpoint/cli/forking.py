@@ -10,7 +10,7 @@ import sys
 import threading
 from importlib import import_module
 
-from haltpoint.cli.loading import begin_loading, finish_loading
+from haltpoint.cli.loading import begin_loading, compile_secret_patterns, finish_loading
 from haltpoint.cli.resident import STARTED
 
 assert sys.platform == "linux"
@@ -18,12 +18,11 @@ assert sys.platform == "linux"
 
 def _load() -> None:
     begin_loading()
-    from haltpoint.inside.secret_search import recognised
     from haltpoint.tools.toolsets import tools_of
 
     for module in ("main", "calling"):
         import_module(f"{__package__}.{module}")
-    recognised("KeyError: password=example")  # Compiles the patterns that find secrets.
+    compile_secret_patterns()
     for tool in tools_of(["debug"]).values():
         tool.schema()
     finish_loading()

@@ -1,7 +1,13 @@
 """Makes the command's own imports cheaper, in time and in memory."""
 
+import atexit
 import gc
+import os
 import sys
+
+TYPE_CHECKING = False  # A command that the resident helper runs imports this too.
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 TOOL_COMMANDS = ("diagnose", "compare", "trace-values", "trace-call", "profile")
 """The commands that are one call of a tool, and load only that one."""
@@ -11,23 +17,60 @@ _NEEDED_LATER = (
     "psutil",
     "haltpoint.evidence.probed.messages",
     "haltpoint.evidence.probed.reports",
-    "haltpoint.evidence.probed.merging",
     "haltpoint.evidence.answers",
     "haltpoint.evidence.functions",
     "haltpoint.evidence.outlined",
     "haltpoint.evidence.sanitized",
     "haltpoint.evidence.tested",
-    "haltpoint.evidence.thread_dumps",
     "haltpoint.session.placing",
 )
-"""What reads a run's evidence. Only `import module` puts one off, and `from module import name` does not."""
+"""What reads a run's evidence."""
+_SELDOM_NEEDED = (
+    "ssl",
+    "asyncio.sslproto",
+    "difflib",
+    "haltpoint.adapters.install",
+    "haltpoint.evidence.probed.merging",
+    "haltpoint.evidence.thread_dumps",
+)
 
 
-def put_off_reading_code() -> None:
-    """Lets a tool's command start its program first, and load the rest of our code while that runs."""
-    from haltpoint.core.lazy import defer
+def prepare_one_call(runs_program: bool) -> None:
+    """Lets a tool's command start its program early, and load the rest of our code while that runs."""
+    from haltpoint.core import lazy
 
-    defer(*_NEEDED_LATER)
+    lazy.defer(*_NEEDED_LATER, *_SELDOM_NEEDED)
+    lazy.put_off(lambda: [lazy.load(name) for name in _NEEDED_LATER])
+    lazy.put_off(compile_secret_patterns)
+    if runs_program:
+        from haltpoint.process.spawn import start_guard_early
+
+        start_guard_early()
+
+
+def compile_secret_patterns() -> None:
+    """Those that nearly every report of an error needs."""
+    from haltpoint.inside.secret_search import recognised
+
+    recognised("KeyError: password=example")
+
+
+def run_and_leave(command: "Callable[[], None]") -> None:
+    """Exits as the command asks, after the other exit handlers, but without taking every module apart."""
+    codes: list[int] = []
+
+    @atexit.register  # Before the command's own handlers, so it runs after them.
+    def leave() -> None:
+        if codes:
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                stream.flush()
+            os._exit(codes[0])
+
+    try:
+        command()
+    except SystemExit as end:
+        codes += [end.code] if isinstance(end.code, int) else []
+        raise
 
 
 def begin_loading() -> None:

@@ -15,7 +15,6 @@ from haltpoint.cli.loading import (
     begin_loading,
     defer_packages,
     finish_loading,
-    put_off_reading_code,
 )
 from haltpoint.cli.record import record
 from haltpoint.cli.setup import setup
@@ -38,7 +37,6 @@ class _Commands(click.Group):
             return group()
         if cmd_name not in TOOL_COMMANDS:
             return super().get_command(ctx, cmd_name)
-        put_off_reading_code()
         from haltpoint.cli.calling import command_for
         from haltpoint.tools.toolsets import debug_tool
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 _T = TypeVar("_T")
 
-_deferred: list[ModuleType] = []
+_put_off: list[Callable[[], object]] = []
 _mutex = threading.Lock()
 
 
@@ -60,24 +60,29 @@ class Series(Iterable[_T]):
 
 class _StandIn(ModuleType):
     def __getattr__(self, attribute: str) -> Any:
-        return getattr(_module_behind(self), attribute)
-
-
-def _module_behind(stand_in: ModuleType) -> ModuleType:
-    with _mutex:
-        if sys.modules.get(stand_in.__name__) is stand_in:
-            del sys.modules[stand_in.__name__]
-    return import_module(stand_in.__name__)
+        return getattr(load(self.__name__), attribute)
 
 
 def defer(*names: str) -> None:
-    """Makes importing these modules free. Each loads when one of its names is used, or in `load_deferred`."""
+    """Makes `import NAME` free: the module loads when one of its names is used, as by `from NAME import`."""
     for name in names:
-        if name not in sys.modules:
-            _deferred.append(sys.modules.setdefault(name, _StandIn(name)))
+        sys.modules.setdefault(name, _StandIn(name))
 
 
-def load_deferred() -> None:
-    """For a time when we would only be waiting."""
-    while _deferred:
-        _module_behind(_deferred.pop(0))
+def load(name: str) -> ModuleType:
+    """The module itself, also if it was deferred."""
+    with _mutex:
+        if isinstance(sys.modules.get(name), _StandIn):
+            del sys.modules[name]
+    return import_module(name)
+
+
+def put_off(preparation: Callable[[], object]) -> None:
+    """Leaves some work for `catch_up`. Nothing may depend on its being done."""
+    _put_off.append(preparation)
+
+
+def catch_up() -> None:
+    """Does what was put off, at a time when we would only be waiting."""
+    while _put_off:
+        _put_off.pop(0)()

@@ -94,7 +94,7 @@ def _page_without_failure(inquiry: Inquiry, evidence: Evidence, page: PageFacts)
 
 def _with_difference(inquiry: Inquiry, finding: Finding, frames: list[Frame]) -> list[Frame]:
     """Where the values themselves were not compared, compares the two that the failure's message prints."""
-    if not frames or any(each.difference for each in frames):
+    if not frames or len(finding.title) < _PLAIN_TO_SEE or any(each.difference for each in frames):
         return frames
     title = COLOURS.sub("", finding.title)
     expected, actual = expected_and_actual(mask(title) if inquiry.settings.redact_secrets else title, "")

@@ -22,7 +22,7 @@ def is_wanted(client: Sequence[str], names_port: bool) -> bool:
     return bool(_OPTION.search(text) or (not names_port and _FILE.search(text)))
 
 
-def named_by(client: Sequence[str], processes: Iterable[psutil.Process]) -> dict[str, bool]:
+def named_by(client: Sequence[str], processes: Iterable["psutil.Process"]) -> dict[str, bool]:
     """Each path on which the processes listen and that the client names, and whether a connection is open."""
     text = unquote(" ".join(client[1:]))
     found: dict[str, bool] = {}

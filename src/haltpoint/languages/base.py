@@ -73,6 +73,12 @@ class Collector(ABC):
     def hook(self, host: Host, config: Json) -> Hook:
         """What gets it into each process of its language under a command."""
 
+    def direct_start(
+        self, target: Launch, env: dict[str, str], hook: Hook
+    ) -> tuple[list[str], dict[str, str]]:
+        """The words and the environment, which has the hooks already, with which to start a command."""
+        return list(target.command), env
+
     @abstractmethod
     async def launch(self, host: Host, target: Launch, config: Json) -> Process:
         """Starts the program with the collector in it."""

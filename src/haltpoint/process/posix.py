@@ -25,6 +25,32 @@ _RUN_GUARD = (
     "exec(SourceFileLoader('guard', sys.argv[1]).get_code('guard'))"
 )
 
+_Guard = tuple[subprocess.Popen[bytes], socket.socket]
+_spare_guards: list[_Guard] = []
+
+
+def _new_guard() -> _Guard:
+    ours, theirs = socket.socketpair()
+    with theirs:
+        try:
+            process = subprocess.Popen(
+                [sys.executable, "-I", "-S", "-c", _RUN_GUARD, guard.__file__],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        except BaseException:
+            ours.close()
+            raise
+    return process, ours
+
+
+def start_guard_early() -> None:
+    """Starts the next child's guard now. If no child follows, the guard ends when we do."""
+    with contextlib.suppress(OSError):  # The child's own start will report it.
+        _spare_guards.append(_new_guard())
+
 
 async def start(argv: Sequence[str], cwd: str | None, env: Mapping[str, str], output: Output) -> Process:
     """A running child, under a guard of its own."""
@@ -45,19 +71,7 @@ class _GuardedProcess(Process):
         self._answered = asyncio.Event()
         self._failure = OSError("The process guard ended before it started the program.")
         self._tree_is_empty = False
-        ours, theirs = socket.socketpair()
-        with theirs:
-            try:
-                self._guard = subprocess.Popen(
-                    [sys.executable, "-I", "-S", "-c", _RUN_GUARD, guard.__file__],
-                    stdin=theirs.fileno(),
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    start_new_session=True,
-                )
-            except BaseException:
-                ours.close()
-                raise
+        self._guard, ours = _spare_guards.pop() if _spare_guards else _new_guard()
         self._connection = GuardConnection(ours, self._on_message, self._on_guard_exit)
 
     async def start(

@@ -11,10 +11,13 @@ from haltpoint.process.base import Output, Process
 
 if sys.platform == "win32":
     from haltpoint.process.windows import start
-else:
-    from haltpoint.process.posix import start
 
-__all__ = ["Output", "Process", "spawn"]
+    def start_guard_early() -> None:
+        """A Job Object needs no guard."""
+else:
+    from haltpoint.process.posix import start, start_guard_early
+
+__all__ = ["Output", "Process", "spawn", "start_guard_early"]
 
 
 async def spawn(

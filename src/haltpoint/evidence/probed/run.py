@@ -22,7 +22,7 @@ from haltpoint.evidence.probed.receiving import Receiver
 from haltpoint.evidence.questions import Inquiry
 from haltpoint.evidence.serving import ClientRun
 from haltpoint.languages.base import Collector, Language
-from haltpoint.languages.registry import FOLLOWED
+from haltpoint.languages.registry import FOLLOWED, interpreter_of
 from haltpoint.process.running import send_wakeup_signal
 from haltpoint.process.spawn import Process
 from haltpoint.session.output import Output
@@ -99,12 +99,17 @@ class ProbeRun:
         elif isinstance(target, Launch):
             resources.input = target.stdin
             if self.plan.follows_command:
-                hooks = [
-                    collector_of(e).hook(resources, config | question if e is asked else config)
-                    for e in FOLLOWED
-                ]
-                env = await resources.hooked(target.environment(), hooks)
-                await self._watch(await resources.start_program(target.command, target.cwd, env))
+                hooks = {
+                    each: collector_of(each).hook(resources, config | question if each is asked else config)
+                    for each in FOLLOWED
+                }
+                argv, env = (
+                    list(target.command),
+                    await resources.hooked(target.environment(), [*hooks.values()]),
+                )
+                if own := interpreter_of(argv):
+                    argv, env = collector_of(own).direct_start(target, env, hooks[own])
+                await self._watch(await resources.start_program(argv, target.cwd, env))
             else:
                 await self._watch(await self.collector.launch(resources, target, config | question))
         if self.timed_out:
@@ -134,7 +139,7 @@ class ProbeRun:
 
     async def _watch(self, program: Process) -> None:
         self.inquiry.progress(f"running {self.plan.label}")
-        lazy.load_deferred()  # While the program starts.
+        lazy.catch_up()  # While the program starts.
         self.clock = clock = Clock(self.inquiry)
         self.resources.background(self.client.run())
         blocked_polls, pause = 0, _FILE_POLL_SECONDS if self.plan.follows_command else _POLL_SECONDS

@@ -3,13 +3,16 @@
 import ast
 import os
 import re
+from pathlib import Path
 
 from haltpoint.adapters import python_boot
 from haltpoint.adapters.host import Host
+from haltpoint.core import binaries
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.frames import StackFrame
 from haltpoint.core.results import Json
 from haltpoint.core.target import Attach, Launch
+from haltpoint.inside import commandline
 from haltpoint.languages.base import Collector
 from haltpoint.languages.python import source
 from haltpoint.process.hooks import Hook
@@ -36,6 +39,16 @@ class Probe(Collector):
 
     def hook(self, host: Host, config: Json) -> Hook:
         return python_boot.hook(host, _hosted(config))
+
+    def direct_start(
+        self, target: Launch, env: dict[str, str], hook: Hook
+    ) -> tuple[list[str], dict[str, str]]:
+        """Spares `python SCRIPT` its second start. A wrapper that is a script gets the words as they are."""
+        first, line = target.command[0], commandline.CommandLine(target.command)
+        is_plain = line.kind == "script" and not line.is_isolated and os.path.isfile(target.cwd / line.target)
+        if is_plain and commandline.is_python(first) and binaries.holds(Path(first), b""):
+            return commandline.watched(target.command, env, _hosted({"hook": hook.text}))
+        return super().direct_start(target, env, hook)
 
     async def launch(self, host: Host, target: Launch, config: Json) -> Process:
         return await python_boot.launch(host, target, _hosted(config), _TERSE_PYTEST)
