@@ -9,7 +9,7 @@ import contextlib
 import re
 import secrets
 import sys
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from haltpoint.adapters import python_boot
 from haltpoint.adapters.base import Adapter
@@ -19,7 +19,7 @@ from haltpoint.core.errors import AdapterFailed, BadRequest, HaltpointError
 from haltpoint.core.target import Attach, Launch
 from haltpoint.core.waiting import first_of
 from haltpoint.dap import transports
-from haltpoint.dap.client import Client
+from haltpoint.dap.client import Client, Refused
 from haltpoint.dap.types import Body
 from haltpoint.process.hooks import Hook
 from haltpoint.process.system import describe_exit
@@ -72,7 +72,7 @@ class _Stock(Connection):
         return await self.client.request("setExceptionBreakpoints", sent)
 
     async def do_stackTrace(self, arguments: Body) -> Body:
-        body = await self.client.request("stackTrace", arguments)
+        body = await self._stack(arguments)
         # The frames of an exception's causes are appended as if they were callers.
         frames = [frame for frame in body["stackFrames"] if not frame["name"].startswith("[Chained Exc")]
         for frame in frames:
@@ -80,6 +80,9 @@ class _Stock(Connection):
         if len(frames) < len(body["stackFrames"]):
             body["totalFrames"] = arguments.get("startFrame", 0) + len(frames)
         return {**body, "stackFrames": frames}
+
+    async def _stack(self, arguments: Body) -> Body:
+        return await self.client.request("stackTrace", arguments)
 
     async def do_exceptionInfo(self, arguments: Body) -> Body:
         body = await self.client.request("exceptionInfo", arguments)
@@ -106,6 +109,13 @@ class _Stock(Connection):
             self.emit(event, body)
 
 
+class _Ahead(NamedTuple):
+    """A `scopes` request, for a page of locals, that the program answers at its next stop."""
+
+    page: Body
+    answer: "asyncio.Future[Body]"
+
+
 class _Hosted(_Stock):
     """pydevd with our amendments, in the program itself."""
 
@@ -117,9 +127,50 @@ class _Hosted(_Stock):
         "supportsTerminateRequest": True,
         "pagesVariables": True,
     }
+    _stop: Body | None = None
+    """The last stop, which carries its thread's top frames, until a request may have outdated them."""
+    _page: Body | None = None
+    """The page of locals that was read at this stop, and so will be wanted after a step."""
+    _asked: _Ahead | None = None
+    """Asked for with the step that is under way."""
+    _ahead: _Ahead | None = None
+    """That, once the step has stopped."""
+
+    async def request(self, command: str, arguments: Body | None = None) -> Body:
+        if command not in ("stackTrace", "scopes", "threads"):
+            self._stop = self._ahead = None
+        return await super().request(command, arguments)
 
     async def step(self, command: str, arguments: Body, into_libraries: bool) -> None:
+        page, self._page, self._asked = self._page, None, None
+        if page:
+            asked = {"threadId": arguments["threadId"], "locals": page}
+            self._asked = _Ahead(page, self.client.send("haltpointScopesAtStop", asked))
         await self.request(command, {**arguments, "intoLibraries": into_libraries})
+
+    def on_event(self, event: str, body: Body) -> None:
+        if event == "continued":
+            self._stop = self._ahead = None
+        elif event == "stopped":
+            self._stop, self._ahead, self._asked = body if "stack" in body else None, self._asked, None
+        super().on_event(event, body)
+
+    async def _stack(self, arguments: Body) -> Body:
+        if self._stop and (levels := arguments.get("levels")):
+            frames, total = self._stop["stack"]["stackFrames"], self._stop["stack"]["totalFrames"]
+            is_same = arguments == {"threadId": self._stop["threadId"], "startFrame": 0, "levels": levels}
+            if is_same and min(levels, total) <= len(frames):
+                return {"stackFrames": [dict(each) for each in frames[:levels]], "totalFrames": total}
+        return await super()._stack(arguments)
+
+    async def do_scopes(self, arguments: Body) -> Body:
+        self._page = arguments.get("locals") or self._page
+        ahead, frames = self._ahead, self._stop["stack"]["stackFrames"] if self._stop else ()
+        if ahead and frames and arguments == {"frameId": frames[0]["id"], "locals": ahead.page}:
+            self._ahead = None
+            with contextlib.suppress(Refused):
+                return await self.client.response("scopes", ahead.answer)
+        return await self.client.request("scopes", arguments)
 
     async def describe_tasks(self) -> list[str]:
         return list((await self.client.request("haltpointTasks", {}))["lines"])

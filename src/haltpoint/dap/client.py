@@ -75,10 +75,16 @@ class Client:
         self, command: str, arguments: Body | None = None, *, timeout: float | None = None
     ) -> Body:
         """The body of the response. Raises Refused, Unanswered or Disconnected."""
+        return await self.response(command, self.send(command, arguments), timeout)
+
+    async def response(self, command: str, sent: asyncio.Future[Body], timeout: float | None = None) -> Body:
+        """As `request`, for one that has been sent."""
+        if sent.done():
+            return sent.result()
         seconds = self.timeout if timeout is None else timeout
         try:
             async with asyncio.timeout(seconds):
-                return await self.send(command, arguments)
+                return await sent
         except TimeoutError:
             raise Unanswered(
                 f"The adapter did not answer {command} within {seconds:.3g} s. It may be busy: try again."

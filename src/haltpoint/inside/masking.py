@@ -6,6 +6,7 @@ What is masked is remembered, and then masked under any name: see `remembered.py
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -146,9 +147,31 @@ def mask_data(data: Any, name: str = "", depth: int = 0) -> Any:
     return copy
 
 
+class _MayHoldSecret(Exception):
+    pass
+
+
+def _plain_copy(data: Any, depth: int) -> Any:
+    """A deep copy of data in which no key or text hints at a secret, as is usual. It is quick to make."""
+    kind = type(data)
+    if kind is str:
+        if len(data) <= _SHORT_CHARS and _is_plain(data):
+            return data
+    elif kind is int or kind is bool or kind is float or data is None:
+        return data
+    elif kind is dict and depth < MAX_DEPTH:
+        return {_plain_copy(key, MAX_DEPTH): _plain_copy(item, depth + 1) for key, item in data.items()}
+    elif kind is list and depth < MAX_DEPTH:
+        return [_plain_copy(item, depth + 1) for item in data]
+    raise _MayHoldSecret
+
+
 def mask_all(data: Any) -> Any:
     """As `mask_data`, and also masks a value that comes before the name which shows it to be a secret."""
     secrets = remembered.current()
     known = len(secrets or ())
+    if not known and not (secrets is not None and secrets.expected):
+        with suppress(_MayHoldSecret):
+            return _plain_copy(data, 0)
     masked = mask_data(data)
     return masked if len(secrets or ()) == known else mask_data(masked)

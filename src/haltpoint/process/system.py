@@ -1,6 +1,7 @@
 """What differs between platforms: finding programs, splitting command lines, signals and exit codes."""
 
 import asyncio
+import contextlib
 import getpass
 import os
 import re
@@ -8,8 +9,10 @@ import select
 import shlex
 import shutil
 import signal
+import stat
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
 from pathlib import Path
 
 from haltpoint.core.errors import BadRequest, OverLimit
@@ -190,6 +193,41 @@ def find_program(*names: str, extra_folders: Iterable[Path | str] = ()) -> Path 
             if found := which(name, path):
                 return Path(found).absolute()
     return None
+
+
+@contextlib.contextmanager
+def lock_at_once(path: Path) -> Iterator[bool]:
+    """Holds the lock of a `filelock.FileLock`, at a tenth of its cost, if its file is there and free.
+
+    Gives whether it does.
+    """
+    with contextlib.ExitStack() as held:
+        is_locked = False
+        if sys.platform != "win32":
+            import fcntl
+
+            with contextlib.suppress(OSError):
+                descriptor = os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+                held.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                held.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # A fork may have a copy.
+                is_locked = os.fstat(descriptor).st_nlink > 0  # Some releases remove it as they let go.
+        yield is_locked
+
+
+async def read_when_ready(descriptor: int, thread: Executor, size: int = 1 << 16) -> bytes:
+    """Some bytes from a blocking descriptor with no other reader. `thread` waits where the loop cannot."""
+    loop = asyncio.get_running_loop()
+    mode = os.fstat(descriptor).st_mode
+    if WINDOWS or not (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)):
+        return await loop.run_in_executor(thread, os.read, descriptor, size)
+    is_ready = asyncio.Event()
+    loop.add_reader(descriptor, is_ready.set)
+    try:
+        await is_ready.wait()
+    finally:
+        loop.remove_reader(descriptor)
+    return os.read(descriptor, size)
 
 
 def can_write_at_once(descriptor: int, size: int) -> bool:

@@ -71,7 +71,7 @@ def create_server(registry: Registry, tools: Mapping[str, Tool], owner_of: Owner
             is_error=reply.is_error,
         )
 
-    return Server(
+    server: Server[Any] = Server(
         "haltpoint",
         version=__version__,
         instructions=INSTRUCTIONS,
@@ -87,3 +87,5 @@ def create_server(registry: Registry, tools: Mapping[str, Tool], owner_of: Owner
         on_get_prompt=prompts.get_prompt,
         on_completion=prompts.Completer(registry, owner_of),
     )
+    server.middleware.clear()  # The SDK's own makes a telemetry span of each message, which nothing reads.
+    return server

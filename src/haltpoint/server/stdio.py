@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import io
 import json
 import logging
 import os
@@ -12,7 +13,7 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from logging.handlers import QueueHandler, QueueListener
-from typing import Any, BinaryIO, NoReturn, cast
+from typing import Any, NoReturn, cast
 
 import mcp_types as types
 from mcp.os.win32.utilities import rebind_std_handle_to_fd
@@ -20,7 +21,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
 from haltpoint.core.settings import Settings
-from haltpoint.process.system import can_write_at_once, on_shutdown_signal, user_name
+from haltpoint.process.system import can_write_at_once, on_shutdown_signal, read_when_ready, user_name
 from haltpoint.server.app import create_server
 from haltpoint.session.registry import Registry
 from haltpoint.tools.definition import Tool
@@ -70,19 +71,28 @@ async def _lines(
     refuse: Callable[[types.JSONRPCError], Awaitable[None]], on_end: Callable[[], None]
 ) -> AsyncIterator[str]:
     """The client's messages. The SDK's own reader would hold a line of any length."""
-    loop, thread, stdin = asyncio.get_running_loop(), ThreadPoolExecutor(1), _private_stdin()
-    while line := await loop.run_in_executor(thread, _read_line, stdin):
-        if isinstance(line, str):
-            yield line
-        else:
-            _log.warning("%s", line.error.message)
-            await refuse(line)
+    thread, stdin = ThreadPoolExecutor(1), _private_stdin()
+    line, is_too_long = bytearray(), False
+    while (data := await read_when_ready(stdin, thread)) or line:
+        for part in io.BytesIO(data or b"\n"):
+            line += part
+            if is_too_long := is_too_long or len(line) > MAX_LINE_BYTES:
+                del line[_EDGE_BYTES:-_EDGE_BYTES]
+            if not part.endswith(b"\n"):
+                continue
+            if is_too_long:
+                refusal = _refusal(bytes(line[:_EDGE_BYTES]), bytes(line[_EDGE_BYTES:]))
+                _log.warning("%s", refusal.error.message)
+                await refuse(refusal)
+            else:
+                yield line.decode("utf-8", "replace")
+            line, is_too_long = bytearray(), False
     on_end()
 
 
-def _private_stdin() -> BinaryIO:
+def _private_stdin() -> int:
     """The input, on a descriptor that no child inherits."""
-    stdin = os.fdopen(os.dup(0), "rb", closefd=False)
+    stdin = os.dup(0)
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
     with contextlib.suppress(OSError):
@@ -115,14 +125,8 @@ class _Output:
         self._file.flush()
 
 
-def _read_line(stdin: BinaryIO) -> str | types.JSONRPCError:
-    part = stdin.readline(MAX_LINE_BYTES + 1)
-    if len(part) <= MAX_LINE_BYTES:
-        return part.decode("utf-8", "replace")
-    head, tail = part[:_EDGE_BYTES], part[-_EDGE_BYTES:]
-    while part and not part.endswith(b"\n"):
-        part = stdin.readline(1 << 20)
-        tail = (tail + part)[-_EDGE_BYTES:]
+def _refusal(head: bytes, tail: bytes) -> types.JSONRPCError:
+    """The answer to a line that is too long, given its two ends."""
     found = _ID_FIRST.match(head) or _ID_LAST.search(tail)
     text = f"A message of more than {MAX_LINE_BYTES >> 20} MB was refused. Put large input in a file."
     error = types.ErrorData(code=types.INVALID_REQUEST, message=text)

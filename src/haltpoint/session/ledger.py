@@ -15,7 +15,7 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -24,6 +24,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from haltpoint.inside import remembered
 from haltpoint.inside.masking import MASK, mask_all
+from haltpoint.process.system import lock_at_once
 
 KINDS = (
     "session_start",
@@ -66,6 +67,7 @@ class Ledger:
         self.server_id = secrets.token_hex(4)
         self._folder = folder
         self._path = folder / "ledger.jsonl"
+        self._lock_path = folder / "ledger.lock"
         self._redact = redact
         self._mutex = threading.Lock()
         self._backlog: deque[bytes] = deque(maxlen=MAX_BACKLOG)
@@ -76,7 +78,7 @@ class Ledger:
     def _file_lock(self) -> "BaseFileLock":
         from filelock import FileLock
 
-        return FileLock(self._folder / "ledger.lock", mode=0o600)
+        return FileLock(self._lock_path, mode=0o600)
 
     def record(self, owner: str, session_id: str | None, kind: str, **details: Any) -> None:
         """Adds an entry. Never raises: what cannot be written waits in memory for a later write."""
@@ -198,10 +200,19 @@ class Ledger:
             return {"…": f"details left out: {type(error).__name__}"}
         return {"…": "details left out: too large"}
 
-    def _write_backlog(self, wait: float) -> None:
+    @contextmanager
+    def _locked(self, wait: float) -> Iterator[None]:
+        with lock_at_once(self._lock_path) as is_locked:
+            if is_locked:
+                yield
+                return
         if not self._folder.is_dir():
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with self._file_lock.acquire(timeout=wait, poll_interval=0.001):
+            yield
+
+    def _write_backlog(self, wait: float) -> None:
+        with self._locked(wait):
             with open(self._path, "a+b", buffering=0, opener=_open_private) as file:
                 if file.seek(0, os.SEEK_END):
                     file.seek(-1, os.SEEK_END)

@@ -20,11 +20,14 @@ class Sources:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.language = plan.new_language()
+        self._last_shown: tuple[str | None, str] = None, ""
 
     def show_path(self, path: Path | str) -> str:
         """A path as replies print it."""
-        short = self.language.short_path(str(path))
-        return relative(path, self.plan.root) if short == str(path) else short
+        if self._last_shown[0] != (text := str(path)):
+            short = self.language.short_path(text)
+            self._last_shown = text, relative(path, self.plan.root) if short == text else short
+        return self._last_shown[1]
 
     async def breakpoint_at(
         self, location: Location, hit_condition: str | None = None, log_message: str | None = None

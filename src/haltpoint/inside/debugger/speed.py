@@ -11,9 +11,13 @@ from typing import Any
 
 import pydevd
 from _pydevd_bundle.pydevd_api import PyDevdAPI
-from _pydevd_bundle.pydevd_net_command import NetCommand
+from _pydevd_bundle.pydevd_comm import WriterThread
+from _pydevd_bundle.pydevd_comm_constants import CMD_EXIT
 
+from . import ahead  # noqa: F401
 from .patching import around
+
+_BATCH = 100
 
 # Polling for the program's end, and then for pydevd's own threads, adds 0.7 s to every exit.
 around(pydevd.PyDB, "_create_check_output_thread")(lambda *_: None)
@@ -56,13 +60,28 @@ def _connect_at_once(original: Any, debugger: Any, connection: Any, *args: Any, 
         pydevd.time = clock
 
 
-@around(NetCommand, "send")
-def _send_in_one_piece(original: Any, command: Any, connection: Any) -> None:
-    """A header that is sent alone wakes the server for nothing."""
-    if command.as_dict is None or command._after_send:
-        original(command, connection)
-    else:
-        connection.sendall(b"Content-Length: %d\r\n\r\n%b" % (len(command._as_bytes), command._as_bytes))
+@around(WriterThread, "_on_run")
+def _write_in_batches(original: Any, writer: Any) -> None:
+    """Sends all that waits in one piece. pydevd sleeps after each message, and sends its header apart."""
+    waiting, unsent = writer._cmd_queue, []
+    try:
+        while True:
+            command = waiting.get()
+            if command.as_dict is not None:
+                for listener in writer.py_db.dap_messages_listeners:
+                    listener.before_send(command.as_dict)
+                unsent.append(b"Content-Length: %d\r\n\r\n%b" % (len(command._as_bytes), command._as_bytes))
+            afterwards = getattr(command, "_after_send", None) or ()
+            if unsent and (afterwards or command.id == CMD_EXIT or waiting.empty() or len(unsent) >= _BATCH):
+                writer.sock.sendall(b"".join(unsent))
+                unsent.clear()
+            for action in afterwards:
+                action(writer.sock)
+            if command.id == CMD_EXIT:
+                return
+    except Exception:
+        if writer._WriterThread__terminate_on_socket_close:
+            writer.py_db.dispose_and_kill_all_pydevd_threads()
 
 
 @around(PyDevdAPI, "run")
