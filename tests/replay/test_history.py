@@ -3,6 +3,7 @@
 import pytest
 
 from tests.fuzz import readers
+from tests.support import needs
 
 pytestmark = pytest.mark.anyio
 
@@ -96,3 +97,46 @@ async def test_an_object_is_followed_from_its_maker_through_a_deep_call(agent, w
     """
     await agent("launch", program=write("p.py", source), record=True)
     assert await rows(agent, "account.balance") == [("__init__", None, "5"), ("charge", "5", "-2")]
+
+
+IN_PLACE = """
+    import collections, operator
+    class Slotted:
+        __slots__ = ("n",)
+    class Holder:
+        pass
+    def tokens():
+        try:
+            yield 1
+        finally:
+            print("closed", end=" ")
+    def main():
+        owner = Holder(); owner.part = Holder(); owner.part.tokens = tokens(); next(owner.part.tokens)
+        owner.items, owner.tags, owner.queue, owner.slotted = [1, 2], {1}, collections.deque(), Slotted()
+        owner.part.state = {"n": 1}
+        owner.items.reverse()
+        owner.tags ^= {1, 2}
+        owner.queue.append(3)
+        owner.slotted.n = 4
+        operator.setitem(owner.part.state, "n", 1)
+        operator.setitem(owner.part.state, "n", 5)
+        owner.part = None; print("dropped")
+        raise ValueError
+    main()
+"""
+
+
+@pytest.mark.parametrize("runtime", [None, "python3.14"])
+async def test_changes_in_place_are_found_beside_a_part_with_a_finalizer(agent, write, runtime):
+    target = {"runtime": needs.program(runtime)} if runtime else {}
+    await agent("launch", program=write("p.py", IN_PLACE), record=True, **target)
+    assert (await agent("output", offset=0))["output"].startswith("closed dropped\n")
+
+    async def changes(name):
+        return [(each["line"], each["new"]) for each in (await agent("history", name=name))["changes"]]
+
+    assert await changes("owner.items[0]") == [(13, "1"), (15, "2")]
+    assert (await changes("owner.tags"))[-1] == (16, "{2}")
+    assert await changes("owner.queue[0]") == [(17, "3")]
+    assert await changes("owner.slotted.n") == [(18, "4")]
+    assert (await changes("owner.part.state['n']"))[:2] == [(14, "1"), (20, "5")]

@@ -7,6 +7,7 @@ collector to count. The layout is checked at import; where that fails, `read` al
 from __future__ import annotations
 
 import sys
+from _struct import unpack_from
 from gc import get_referents
 from typing import Any, NamedTuple
 
@@ -17,7 +18,9 @@ _IS_EMBEDDED = _VERSION >= (3, 13)
 _FLAG = 1 << 2 if _IS_EMBEDDED else 1 << 4  # Py_TPFLAGS_INLINE_VALUES, Py_TPFLAGS_MANAGED_DICT
 _POINTER = -32 if _VERSION == (3, 11) else -24
 """Where an instance points to its values, or from 3.13 on to its dict."""
+_MAX_LAYOUTS = 500
 _flags = vars(type)["__flags__"].__get__
+_names: dict[tuple[bytes, bytes], tuple[str, ...]] = {}
 
 
 class Attributes(NamedTuple):
@@ -25,7 +28,7 @@ class Attributes(NamedTuple):
     values: tuple[Any, ...]
     memory: list[Any]
     """Views that equal `contents` until a change. Compare them in order: the second can be freed."""
-    contents: list[bytes]
+    contents: list[bytearray]
 
 
 class _Sample:
@@ -38,7 +41,7 @@ def _read(instance: Any, keys_offset: int) -> Attributes | None:
     if not keys:
         return None
     pointer = memory_at(id(instance) + _POINTER, 8)
-    pointed, count = pointer.tobytes(), word_at(keys + 24)
+    pointed, count = bytearray(pointer), word_at(keys + 24)
     address = int.from_bytes(pointed, sys.byteorder)
     if _IS_EMBEDDED:
         start = id(instance) + 16
@@ -52,18 +55,31 @@ def _read(instance: Any, keys_offset: int) -> Attributes | None:
     else:
         return None
     # No thread can free the block between the comparison and the copy: neither is a call.
-    copy = b"%b" % block if pointer == pointed else None
+    copy = b"%b" % block if pointed == pointer else None
     if copy is None:
         return None
     size = copy[1] if _IS_EMBEDDED else copy[count]
     order = copy[8 + 8 * capacity :][:size] if _IS_EMBEDDED else copy[:count][::-1][:size]
-    held = {id(each): each for each in get_referents(instance)}
-    ids = [int.from_bytes(copy[first + 8 * index :][:8], sys.byteorder) for index in order]
-    if len(order) != size or not all(index < count and key in held for index, key in zip(order, ids)):
+    entries = memory_at(keys + 32 + (1 << memory_at(keys + 9, 1)[0]), 16 * count).tobytes()
+    parts = get_referents(instance)
+    held, ids = dict(zip(map(id, parts), parts)), unpack_from(f"{count}Q", copy, first)
+    try:
+        values = tuple([held[ids[index]] for index in order])
+    except LookupError:
         return None  # Another thread has just changed it.
-    entries = keys + 32 + (1 << memory_at(keys + 9, 1)[0])
-    names = tuple([object_at(word_at(entries + 16 * index)) for index in order])
-    return Attributes(names, tuple([held[key] for key in ids]), [pointer, block], [pointed, copy])
+    if len(values) != size:
+        return None
+    names = _names.get((entries, order)) or _find_names(entries, order)
+    return Attributes(names, values, [pointer, block], [pointed, bytearray(copy)])
+
+
+def _find_names(entries: bytes, order: bytes) -> tuple[str, ...]:
+    """Each entry begins with a name's address, which stays that name's while the result is remembered."""
+    if len(_names) > _MAX_LAYOUTS:
+        _names.clear()
+    addresses = memoryview(entries).cast("Q")
+    names = _names[entries, order] = tuple([object_at(addresses[2 * index]) for index in order])
+    return names
 
 
 def _find_keys_offset() -> int:

@@ -5,20 +5,21 @@ from __future__ import annotations
 import dis
 from itertools import repeat
 from operator import is_
-from types import CodeType, FrameType, ModuleType, TracebackType
+from types import FrameType, ModuleType, TracebackType
 from typing import Any, Protocol
 
 from .. import frames, tracing
-from ..guarded import namespace
+from ..guarded import LITERALS, namespace
+from .codes import MAX_VARIABLES, Code
+from .entries import View
 from .heap import Heap
+from .layouts import version_of
 from .objects import encode, is_fragile, is_watchable
-from .versions import version_of
-from .views import View
 
-MAX_VARIABLES = 100
-_GLOBAL_USES = ("LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME", "STORE_NAME", "DELETE_NAME")
 _NOT_ERRORS = (StopIteration, StopAsyncIteration, GeneratorExit)
 _UNSET, _LET_GO = object(), object()
+_LITERALS = frozenset(LITERALS)
+_RERAISE = dis.opmap["RERAISE"]
 _module_dict = vars(ModuleType)["__dict__"].__get__
 
 
@@ -28,6 +29,7 @@ class Recorder(Protocol):
     heap: Heap
     records: list[str]
     watched: dict[Call, None]
+    running: Thread | None
 
     def locked(self, record: tracing.Tracer, frame: FrameType, event: str, argument: Any) -> Any: ...
     def switch_to(self, thread: Thread) -> None: ...
@@ -36,36 +38,6 @@ class Recorder(Protocol):
     def leave(self, call: Call) -> None: ...
     def leave_callees(self, call: Call) -> None: ...
     def rest(self) -> None: ...
-
-
-class Code:
-    def __init__(self, number: int, code: CodeType, is_module: bool) -> None:
-        self.number, self.code, self.is_module = number, code, is_module
-        steps = list(dis.get_instructions(code))
-        used = (each.argval for each in steps if each.opname in _GLOBAL_USES)
-        self.globals = [name for name in dict.fromkeys(used) if not name.startswith("__")][:MAX_VARIABLES]
-        self.cells = (*code.co_cellvars, *code.co_freevars)
-        pairs = (
-            (owner.argval, each.argval)
-            for owner, each in zip(steps, steps[1:])
-            if owner.opname in _GLOBAL_USES and each.opname == "LOAD_ATTR"
-        )
-        self.attributes = list(dict.fromkeys(pairs))[:MAX_VARIABLES]
-        """Each `name.attribute` of a global, which may be a module or a class."""
-        self.rebinding_lines = _rebinding_lines(code, steps)
-
-
-def _rebinding_lines(code: CodeType, steps: list[dis.Instruction]) -> dict[str, set[int]]:
-    """The lines that can make each plain variable drop its value. One that is left out can do so anywhere."""
-    if not hasattr(code, "co_lines"):  # Python 3.9 can jump into a line without an event.
-        return {}
-    line_at = {at: line for start, end, line in code.co_lines() for at in range(start, end, 2)}
-    lines: dict[str, set[Any]] = {name: set() for name in code.co_varnames if name not in code.co_cellvars}
-    for step in steps:
-        if step.opname.startswith(("STORE_FAST", "DELETE_FAST", "LOAD_FAST_AND_CLEAR")):
-            for name in step.argval if type(step.argval) is tuple else (step.argval,):
-                lines.get(name, set()).add(line_at.get(step.offset))
-    return {name: found for name, found in lines.items() if None not in found}
 
 
 class Thread:
@@ -96,7 +68,8 @@ class Call:
         self.locals: dict[str, Any] = {}
         self.globals: list[Any] = []
         self.globals_version: Any = None
-        self.globals_seen = b""
+        self.globals_seen: Any = None
+        """Unless this equals `globals_version`, its globals must be read."""
         self.fragile: set[str] = set()
         self.is_resting = False
         self.kept: list[int] = []
@@ -114,7 +87,8 @@ class Call:
 
     def _record(self, frame: FrameType, event: str, argument: Any) -> None:
         recorder = self.recorder
-        recorder.switch_to(self.thread)
+        if self.thread is not recorder.running:
+            recorder.switch_to(self.thread)
         if self.thread.stack[-1] is not self:
             recorder.leave_callees(self)
         self.line = frame.f_lineno or self.line
@@ -122,7 +96,7 @@ class Call:
             recorder.record_moment(self, "c" if self.kind == "c" else "l")
             self.kind = "l"
         elif event == "return":
-            is_unwinding = self.kind == "x" or dis.opname[frame.f_code.co_code[frame.f_lasti]] == "RERAISE"
+            is_unwinding = self.kind == "x" or self.code.bytecode[frame.f_lasti] == _RERAISE
             if not (is_unwinding and argument is None):
                 self.assign("(return)", argument)
                 recorder.record_moment(self, "r")
@@ -137,19 +111,19 @@ class Call:
 
     def assign(self, name: str, value: Any) -> None:
         """Records a variable's new value, or its deletion for `_UNSET`. A global's name starts with `g:`."""
-        heap, view = self.recorder.heap, self.views.pop(name, None)
-        is_global, is_listed = name.startswith("g:"), name in self.values
+        heap, view, values = self.recorder.heap, self.views.pop(name, None), self.values
+        is_global, is_viewed = name[:2] == "g:", False
         if value is _UNSET or (is_global and frames.is_definition(value)):
-            if self.values.pop(name, None):
+            if values.pop(name, None):
                 self.recorder.records.append(f"={self.number} {name} -")
-        elif is_listed or len(self.values) < 2 * MAX_VARIABLES:
+        elif len(values) < 2 * MAX_VARIABLES or name in values:
             text = encode(value, name)
-            if self.values.get(name) != text:
-                self.values[name] = text
+            if values.get(name) != text:
+                values[name] = text
                 self.recorder.records.append(f"={self.number} {name} {text}")
-            if type(value) is not int and is_watchable(value):
+            if is_viewed := text[:3] == '["#':
                 self.views[name] = heap.watch(value, name, self.frame.f_globals if is_global else None)
-        if type(value) is not int and name not in self.views and is_fragile(value, is_variable=True):
+        if not is_viewed and type(value) not in _LITERALS and is_fragile(value, is_variable=True):
             self.fragile.add(name)
             heap.has_fragile = True
         if view:
@@ -159,24 +133,19 @@ class Call:
         now, before = frames.read_locals(self.frame), self.locals
         if type(now) is not dict and not self.frame.f_code.co_flags & 1:
             return  # A class body's namespace may be the program's own mapping.
-        count = 0
         for name, value in now.items():
-            count += 1
             if before.get(name, _UNSET) is not value:
                 before[name] = value
                 if type(name) is str and name.isidentifier():
                     self.assign(name, value)
-        if len(before) != count:
+        if len(before) != len(now):
             for name in [name for name in before if name not in now]:
                 del before[name]
                 self.assign(str(name), _UNSET)
 
     def read_globals(self) -> None:
-        version = self.globals_version
-        if version is not None:
-            if version == self.globals_seen:
-                return
-            self.globals_seen = version.tobytes()
+        if self.globals_version is not None:
+            self.globals_seen = bytearray(self.globals_version)
         names = self.code.globals
         now = list(map(self.frame.f_globals.get, names, repeat(_UNSET)))
         if not all(map(is_, now, self.globals)):
@@ -197,10 +166,15 @@ class Call:
             if type(file) is str and not frames.is_library(file) and is_watchable(names.get(attribute)):
                 self.views[key] = self.recorder.heap.watch(names[attribute], attribute, names)
 
+    def note_fragile_views(self) -> None:
+        for name, view in self.views.items():
+            if view.is_fragile:
+                self.fragile.add(name)
+
     def rest(self) -> None:
         """Lets go of the fragile values that the line may drop, which are read again at the next moment."""
-        self.fragile.update(name for name, view in self.views.items() if view.is_fragile)
-        for name in [name for name in self.fragile if self._may_drop(name)]:
+        rebinding, line = self.code.rebinding_lines, self.line
+        for name in [name for name in self.fragile if name not in rebinding or line in rebinding[name]]:
             self.fragile.remove(name)
             if name in self.views:
                 self.recorder.heap.release(self.views.pop(name), is_resting=True)
@@ -208,22 +182,19 @@ class Call:
                 self.locals[name], self.is_resting = _LET_GO, True
             elif name.startswith("g:"):
                 self.globals[self.code.globals.index(name[2:])] = _LET_GO
-                self.globals_seen = b""
-
-    def _may_drop(self, name: str) -> bool:
-        lines, view = self.code.rebinding_lines.get(name), self.views.get(name)
-        return lines is None or self.line in lines or (view is not None and view.has_fragile_part)
+                self.globals_seen = False
 
     def watch(self) -> None:
         if self in self.recorder.watched:
             return
         self.globals = [_UNSET] * len(self.code.globals)
         if self.globals:
-            self.globals_version, self.globals_seen = version_of(self.frame.f_globals), b""
+            self.globals_version, self.globals_seen = version_of(self.frame.f_globals), False
         self.recorder.heap.hand_back(self.kept)
         if not self.code.is_module:
             self.read_locals()
-        self._watch_attributes()
+        if self.code.attributes:
+            self._watch_attributes()
         self.recorder.watched[self] = None
 
     def unwatch(self, is_leaving: bool) -> None:
@@ -234,7 +205,7 @@ class Call:
             if name in self.locals and name not in self.code.cells:
                 self.kept.append(id(view.root))
             self.recorder.heap.release(view)
-        self.views, self.globals, self.globals_version = {}, [], None
+        self.views, self.globals, self.globals_version, self.globals_seen = {}, [], None, None
         self.fragile.clear()
         if is_leaving:
             self.values, self.locals = {}, {}

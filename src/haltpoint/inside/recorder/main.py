@@ -19,7 +19,8 @@ from ..guarded import exception_text
 from ..importing import after_import
 from ..program import Program
 from ..testing import Tests
-from .calls import Call, Code, Thread
+from .calls import Call, Thread
+from .codes import Code
 from .heap import Heap
 from .signals import Signals
 from .tape import ChunkWriter
@@ -54,7 +55,7 @@ class Recorder:
         self._codes: dict[int, tuple[CodeType, Code | None]] = {}
         self._threads: dict[int, Thread] = {}
         self._watched_threads: dict[Thread, None] = {}
-        self._running: Thread | None = None
+        self.running: Thread | None = None
         self._latest_thread: Thread | None = None
         self._here, self._main_ident = _local(), get_ident()
         self._signals = Signals(lambda: self._lock_owner == get_ident())
@@ -157,9 +158,9 @@ class Recorder:
 
     def switch_to(self, thread: Thread) -> None:
         """Watches the thread that runs now, in place of the one that has waited longest."""
-        if thread is self._running:
+        if thread is self.running:
             return
-        self._running, recent = thread, self._watched_threads
+        self.running, recent = thread, self._watched_threads
         if thread in recent:
             del recent[thread]
         else:
@@ -174,10 +175,15 @@ class Recorder:
 
     def rest(self) -> None:
         """Lets go of the fragile objects, so that the line that drops one is the line that frees it."""
+        heap, has_fragile = self.heap, False
         for call in self.watched:
-            call.rest()
-        self.heap.rest()
-        self.heap.has_fragile = any(call.fragile for call in self.watched)
+            if heap.has_new_fragile_view:
+                call.note_fragile_views()
+            if call.fragile:
+                call.rest()
+                has_fragile |= bool(call.fragile)
+        heap.rest()
+        heap.has_fragile = has_fragile
 
     def _register_code(self, frame: FrameType) -> Code | None:
         code, file = frame.f_code, frame.f_code.co_filename
@@ -247,15 +253,15 @@ class Recorder:
     def record_moment(self, call: Call, kind: str) -> None:
         """Writes what has changed, then the moment itself: a call, line, return or exception (c, l, r, x)."""
         records, thread = self.records, call.thread
-        self.heap.begin_moment()
         if not call.code.is_module:
             call.read_locals()
         for each in self.watched:
-            if each.code.globals:
+            if each.globals_seen != each.globals_version:
                 each.read_globals()
-            if (each.code.cells or each.is_resting) and each is not call:
-                each.read_locals()
-            each.is_resting = False
+            if each.is_resting or each.code.cells:
+                each.is_resting = False
+                if each is not call:
+                    each.read_locals()
         self.heap.check()
         if thread is not self._latest_thread:
             records += [each.record() for each in (self._latest_thread, thread) if each]

@@ -5,11 +5,10 @@ from __future__ import annotations
 import json
 import sys
 from _weakref import getweakrefcount, ref
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import partial
 from gc import get_referents
 from json.encoder import encode_basestring_ascii as quoted
-from operator import is_
 from re import Pattern
 from types import (
     AsyncGeneratorType,
@@ -20,7 +19,7 @@ from types import (
     MemberDescriptorType,
     ModuleType,
 )
-from typing import Any
+from typing import Any, Optional
 
 from .. import bulk, masking, preview
 from ..forms import SAFE_TO_REPR
@@ -28,10 +27,13 @@ from ..frames import is_definition, is_library
 from ..guarded import BUILTIN_DESCRIPTORS, LITERALS, bases, full_name, lookup, namespace, type_name
 
 MAX_ITEMS, MAX_DEPTH, MAX_OBJECTS, MAX_CHARS = 100, 4, 40, 1000
-_MAX_BITS, _MAX_TEXTS = 4000, 4000
+_MAX_BITS, _MAX_TEXTS, _MAX_KEY_TEXTS = 4000, 4000, 500
+
+Child = tuple[int, Any, Optional[str]]
+"""A watchable part's id, the part, and its name. An item has None, and takes its container's name."""
 
 _JSON_CONSTANTS = {True: "true", False: "false", None: "null"}
-_LITERALS = frozenset(LITERALS)
+_LITERALS, _TEXT = frozenset(LITERALS), frozenset([str])
 _CONTAINERS = {
     **{f"builtins.{name}": name for name in ("list", "tuple", "set", "frozenset", "dict")},
     **{f"collections.{name}": "dict" for name in ("defaultdict", "OrderedDict", "Counter")},
@@ -47,6 +49,7 @@ _finalized: set[int] = set()
 _of_libraries: set[int] = set()
 _class_references: dict[int, Any] = {}
 _texts: dict[object, str] = {}
+_key_texts: dict[tuple[str, ...], str] = {}
 
 
 def _forget_class(key: int, reference: object) -> None:
@@ -59,31 +62,32 @@ def _forget_class(key: int, reference: object) -> None:
 def kind_of(value: Any) -> tuple[str, tuple[str, ...]]:
     """How the value is recorded, and the attributes that hold its state."""
     cls = type(value)
-    if id(cls) not in _kinds:
-        name, mro = full_name(cls), [full_name(base) for base in bases(cls)]
-        slots = [key for base in bases(cls) if "__slots__" in namespace(base) for key in namespace(base)]
-        fields = [key for key in slots if type(lookup(cls, key)[1]) is MemberDescriptorType]
-        if type(lookup(cls, "__dict__")[1]) in BUILTIN_DESCRIPTORS:
-            fields.append("__dict__")
-        native = [base for base in bases(cls)[:-1] if not base.__flags__ & _HEAP_TYPE]
-        if name in _CONTAINERS:
-            kind = _CONTAINERS[name]
-        elif bulk.kind_of(value) or name in ("builtins.bytearray", "array.array"):
-            kind = "summary"
-        elif is_definition(value) or name in _IMMUTABLE or "enum.Enum" in mro or name.startswith("pathlib."):
-            kind = "fixed"
-        elif issubclass(cls, tuple) and type(lookup(cls, "_fields")[1]) is tuple:
-            kind = "namedtuple"
-        elif issubclass(cls, BaseException):
-            kind, fields = "object", ["args", *fields]
-        else:  # The state of a native object is out of sight.
-            kind = "object" if name == "types.SimpleNamespace" or (fields and not native) else "opaque"
-        if issubclass(cls, _SUSPENDABLE) or type(lookup(cls, "__del__")[1]) is FunctionType:
-            _finalized.add(id(cls))
-        if _is_of_library(cls):
-            _of_libraries.add(id(cls))
-        _class_references[id(cls)] = ref(cls, partial(_forget_class, id(cls)))
-        _kinds[id(cls)] = (kind, tuple(fields))
+    if known := _kinds.get(id(cls)):
+        return known
+    name, mro = full_name(cls), [full_name(base) for base in bases(cls)]
+    slots = [key for base in bases(cls) if "__slots__" in namespace(base) for key in namespace(base)]
+    fields = [key for key in slots if type(lookup(cls, key)[1]) is MemberDescriptorType]
+    if type(lookup(cls, "__dict__")[1]) in BUILTIN_DESCRIPTORS:
+        fields.append("__dict__")
+    native = [base for base in bases(cls)[:-1] if not base.__flags__ & _HEAP_TYPE]
+    if name in _CONTAINERS:
+        kind = _CONTAINERS[name]
+    elif bulk.kind_of(value) or name in ("builtins.bytearray", "array.array"):
+        kind = "summary"
+    elif is_definition(value) or name in _IMMUTABLE or "enum.Enum" in mro or name.startswith("pathlib."):
+        kind = "fixed"
+    elif issubclass(cls, tuple) and type(lookup(cls, "_fields")[1]) is tuple:
+        kind = "namedtuple"
+    elif issubclass(cls, BaseException):
+        kind, fields = "object", ["args", *fields]
+    else:  # The state of a native object is out of sight.
+        kind = "object" if name == "types.SimpleNamespace" or (fields and not native) else "opaque"
+    if issubclass(cls, _SUSPENDABLE) or type(lookup(cls, "__del__")[1]) is FunctionType:
+        _finalized.add(id(cls))
+    if _is_of_library(cls):
+        _of_libraries.add(id(cls))
+    _class_references[id(cls)] = ref(cls, partial(_forget_class, id(cls)))
+    _kinds[id(cls)] = (kind, tuple(fields))
     return _kinds[id(cls)]
 
 
@@ -96,13 +100,26 @@ def _is_of_library(cls: type) -> bool:
     return type(file) is str and is_library(file)
 
 
-def is_of_library(value: Any) -> bool:
-    """For a value whose kind has been asked for."""
-    return id(type(value)) in _of_libraries
-
-
 def is_watchable(value: Any) -> bool:
     return type(value) not in _LITERALS and kind_of(value)[0] not in ("fixed", "opaque")
+
+
+def sort_parts(parts: Iterable[tuple[Any, str | None]]) -> tuple[list[Child], list[Any], bool]:
+    """Of some labelled values: the watchable ones, the others but literals, and whether any is fragile."""
+    children, others, has_fragile = [], [], False
+    for each, label in parts:
+        cls = type(each)
+        if cls in _LITERALS:
+            continue
+        key = id(cls)
+        kind = (_kinds.get(key) or kind_of(each))[0]
+        if kind == "fixed" or kind == "opaque":
+            others.append(each)
+        else:
+            children.append((id(each), each, label))
+        if (key in _finalized or getweakrefcount(each)) and is_fragile(each):
+            has_fragile = True
+    return children, others, has_fragile
 
 
 def is_fragile(value: Any, is_variable: bool = False) -> bool:
@@ -143,31 +160,49 @@ def encode(value: Any, name: str = "") -> str:
     cls = type(value)
     if cls is int:
         return repr(value) if value.bit_length() < _MAX_BITS else '["?","int","too large"]'
-    if cls is bool or value is None:
-        return _JSON_CONSTANTS[value]
-    if cls is float:
-        return json.dumps(value)
     if cls is str or cls is bytes:
         if len(value) > MAX_CHARS:
             return f'["?","{cls.__name__}","{len(value)} long"]'
-        return _remembered((cls is str, name, value), _encode_text, value, name)
+        key: object = (cls is str, name, value)
+        return _texts.get(key) or _remember(key, _encode_text(value, name))
+    if value is None or cls is bool:
+        return _JSON_CONSTANTS[value]
+    if cls is float:
+        return json.dumps(value)
+    kind = (_kinds.get(id(cls)) or kind_of(value))[0]
+    if kind == "opaque":
+        return f'["?",{quoted(type_name(cls))},""]'
+    if kind != "fixed":
+        return f'["#",{id(value) >> 3},{quoted(type_name(cls))}]'
     if cls is Pattern and type(value.pattern) is str:
-        return _remembered((Pattern, value.flags, name, value.pattern), _encode_object, value, name)
-    if cls is FunctionType or cls is BuiltinFunctionType:  # Its text is made of its name alone.
-        if type(value.__name__) is str:
-            return _remembered((cls, name, value.__name__), _encode_object, value, name)
+        key = (Pattern, value.flags, name, value.pattern)
+    elif (cls is FunctionType or cls is BuiltinFunctionType) and type(value.__name__) is str:
+        key = (cls, name, value.__name__)  # Its text is made of its name alone.
     elif cls is type:
-        return _remembered((cls, name, full_name(value)), _encode_object, value, name)
-    return _encode_object(value, name)
+        key = (cls, name, full_name(value))
+    else:
+        return _encode_fixed(value, name)
+    return _texts.get(key) or _remember(key, _encode_fixed(value, name))
 
 
-def _remembered(key: object, write: Callable[[Any, str], str], value: Any, name: str) -> str:
-    """Searching a text for secrets is slow, and the same texts keep coming back."""
-    text = _texts.get(key)
+def encode_keys(keys: tuple[Any, ...]) -> str:
+    if not _TEXT.issuperset(map(type, keys)):
+        return ",".join(map(encode, keys))
+    text = _key_texts.get(keys)
     if text is None:
-        if len(_texts) > _MAX_TEXTS:
-            _texts.clear()
-        text = _texts[key] = write(value, name)
+        text = ",".join(map(encode, keys))
+        if len(_key_texts) > _MAX_KEY_TEXTS:
+            _key_texts.clear()
+        if sum(map(len, keys)) <= 2 * MAX_CHARS:
+            _key_texts[keys] = text
+    return text
+
+
+def _remember(key: object, text: str) -> str:
+    """Searching a text for secrets is slow, and the same texts keep coming back."""
+    if len(_texts) > _MAX_TEXTS:
+        _texts.clear()
+    _texts[key] = text
     return text
 
 
@@ -178,59 +213,5 @@ def _encode_text(value: Any, name: str) -> str:
     return quoted(text) if text is value else f'["b",{quoted(text)}]'
 
 
-def _encode_object(value: Any, name: str) -> str:
-    cls = type(value)
-    kind, label = kind_of(value)[0], quoted(type_name(cls))
-    if kind == "fixed":
-        return f'["t",{label},{quoted(preview.preview(value, 200, name))}]'
-    return f'["?",{label},""]' if kind == "opaque" else f'["#",{id(value) >> 3},{label}]'
-
-
-class Entry:
-    """One watched object, as it was last recorded."""
-
-    __slots__ = ("keys", "name", "reading", "text", "value", "values", "view_count")
-
-    def __init__(self, value: Any, name: str) -> None:
-        self.value, self.name, self.view_count = value, name, 0
-        self.keys: Any = None
-        self.values: Any = None
-        self.reading: Any = None
-        self.text = ""
-        """Its whole record, unless it has been amended since."""
-
-    def _name_at(self, index: int) -> str:
-        key = self.keys[index] if self.keys else self.values[index - 1] if index else None
-        if self.keys or (len(self.values) == 2 and type(key) is str):
-            return key if type(key) is str else key.decode("latin-1") if type(key) is bytes else ""
-        return masking.flag_name(key) or self.name
-
-    def record(self) -> str:
-        kind = kind_of(self.value)[0].replace("summary", "object")
-        head = f'#{id(self.value) >> 3} ["{kind}",{quoted(type_name(type(self.value)))}'
-        if type(self.values) is int:
-            return f"{head},null,{self.values}]"
-        values = [
-            repr(each) if type(each) is int and -(1 << 62) < each < 1 << 62 else self.encoded(n)
-            for n, each in enumerate(self.values)
-        ]
-        return f"{head},[{','.join(map(encode, self.keys))}],[{','.join(values)}]]"
-
-    def encoded(self, index: int) -> str:
-        value = self.values[index]
-        return encode(value, self._name_at(index) if type(value) in (str, bytes) else "")
-
-    def update(self, keys: Any, values: Any, records: list[str]) -> None:
-        old_keys, old, self.keys, self.values = self.keys, self.values, keys, values
-        if type(values) is int or type(old) is not tuple:
-            if type(old) is not type(values) or old != values:
-                self.text = self.record()
-                records.append(self.text)
-        elif len(old) != len(values) or not all(map(is_, old_keys, keys)):
-            self.text = self.record()
-            records.append(self.text)
-        elif not all(map(is_, old, values)):
-            number, self.text = id(self.value) >> 3, ""
-            records += [
-                f".{number} {n} {self.encoded(n)}" for n, each in enumerate(values) if each is not old[n]
-            ]
+def _encode_fixed(value: Any, name: str) -> str:
+    return f'["t",{quoted(type_name(type(value)))},{quoted(preview.preview(value, 200, name))}]'
