@@ -3,7 +3,6 @@
 import dataclasses
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, cast
 
@@ -12,6 +11,7 @@ from haltpoint.adapters import registry as adapters
 from haltpoint.adapters.base import Adapter
 from haltpoint.adapters.host import Host
 from haltpoint.core import binaries, sanitizers
+from haltpoint.core.data import dataclass
 from haltpoint.core.errors import BadRequest, HaltpointError, NotSupported, did_you_mean
 from haltpoint.core.settings import Settings
 from haltpoint.core.target import Attach, Dump, Launch, Target, command_of, is_page

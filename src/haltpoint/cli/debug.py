@@ -1,5 +1,6 @@
 """`haltpoint debug ACTION`: commands made from the actions' definitions, to parse, help and complete."""
 
+import functools
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -12,9 +13,6 @@ from haltpoint.core.errors import BadRequest, did_you_mean
 from haltpoint.tools.debug import DEBUG
 from haltpoint.tools.definition import Action
 
-_HELP = """Drive a debugger. Sessions last between commands, in a background server that starts by itself.
-
-Exit codes: 0 done, 2 bad request, 3 no session, 4 wrong state, 5 not supported, 6 any other failure."""
 _OPTIONAL_POSITIONAL = {
     "launch": "program",
     "help": "topic",
@@ -46,11 +44,10 @@ def _command(action: Action) -> click.Command:
     return click.Command(action.name, settings, params=[words, *options], help=action.help)
 
 
-def group() -> click.Group:
-    commands = {name: _command(action) for name, action in DEBUG.actions.items()}
-    commands["quit"] = click.Command("quit", help="End every session, and the background server.")
-    settings = {"token_normalize_func": lambda token: token if token in commands else token.replace("-", "_")}
-    return click.Group("debug", commands, help=_HELP, context_settings=settings)
+@functools.cache
+def commands() -> dict[str, click.Command]:
+    ending = click.Command("quit", help="End every session, and the background server.")
+    return {name: _command(action) for name, action in DEBUG.actions.items()} | {"quit": ending}
 
 
 def parse(words: Sequence[str]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ def main() -> None:
         for stream in filter(None, (sys.stdout, sys.stderr)):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     begin_loading()
-    if is_one_call:
+    if is_one_call or words[:1] in (["-h"], ["--help"]):
         run_and_leave(lambda: _call_once(words))
     else:
         _run_command()

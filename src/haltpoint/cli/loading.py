@@ -18,8 +18,6 @@ _NEEDED_LATER = (
     "haltpoint.evidence.probed.messages",
     "haltpoint.evidence.probed.reports",
     "haltpoint.evidence.answers",
-    "haltpoint.evidence.functions",
-    "haltpoint.evidence.outlined",
     "haltpoint.evidence.sanitized",
     "haltpoint.evidence.tested",
     "haltpoint.session.placing",
@@ -30,6 +28,8 @@ _SELDOM_NEEDED = (
     "asyncio.sslproto",
     "difflib",
     "haltpoint.adapters.install",
+    "haltpoint.evidence.functions",
+    "haltpoint.evidence.outlined",
     "haltpoint.evidence.probed.merging",
     "haltpoint.evidence.thread_dumps",
 )

@@ -28,19 +28,41 @@ class _Commands(click.Group):
     """Adds the commands that are built from tool definitions, which load only when asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*TOOL_COMMANDS, "debug", *super().list_commands(ctx)]
+        return list(dict.fromkeys([*TOOL_COMMANDS, "debug", *super().list_commands(ctx)]))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name == "debug":  # For help and completion: `entry` runs it.
-            from haltpoint.cli.debug import group
-
-            return group()
         if cmd_name not in TOOL_COMMANDS:
             return super().get_command(ctx, cmd_name)
         from haltpoint.cli.calling import command_for
         from haltpoint.tools.toolsets import debug_tool
 
         return command_for(debug_tool(cmd_name.replace("-", "_")))
+
+
+def _actions() -> dict[str, click.Command]:
+    from haltpoint.cli.debug import commands
+
+    return commands()
+
+
+class _Actions(click.Group):
+    """The actions of `debug`, for help and completion: `entry` runs them."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_actions())
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        self.commands = _actions()
+        return super().resolve_command(ctx, args)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return _actions().get(cmd_name)
+
+
+def _action_name(word: str) -> str:
+    return word if word in _actions() else word.replace("-", "_")
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -113,6 +135,14 @@ def serve(
 
         finish_loading()
         asyncio.run(serve_http(settings, tools, host or "127.0.0.1", port, names))
+
+
+@haltpoint.group(cls=_Actions, context_settings={"token_normalize_func": _action_name})
+def debug() -> None:
+    """Drive a debugger. Sessions last between commands, in a background server that starts by itself.
+
+    Exit codes: 0 done, 2 bad request, 3 no session, 4 wrong state, 5 not supported, 6 any other failure.
+    """
 
 
 @haltpoint.command()

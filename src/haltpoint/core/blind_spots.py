@@ -1,9 +1,9 @@
 """The ways in which a program may have run code that nothing watched."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Literal, cast, get_args
 
+from haltpoint.core.data import dataclass
 from haltpoint.core.results import Record
 
 Kind = Literal["process", "tracer", "code", "end"]

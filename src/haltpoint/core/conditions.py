@@ -3,8 +3,8 @@
 import operator
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
+from haltpoint.core.data import dataclass
 from haltpoint.core.errors import BadRequest, OverLimit
 
 MAX_HIT_CHARS = 100

@@ -1,8 +1,9 @@
 """Names and descriptions of exceptions and signals. The numbers are the debugged system's, not ours."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from haltpoint.core.data import dataclass
 
 _WINDOWS = {
     0x40000015: ("STATUS_FATAL_APP_EXIT", "fatal app exit"),

@@ -1,6 +1,8 @@
 """The threads, frames and variables of a stopped process, whichever debugger reported them."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from haltpoint.core.data import dataclass
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from haltpoint.core.data import dataclass
 from haltpoint.core.errors import BadRequest, OverLimit, did_you_mean
 
 MAX_LOCATION_CHARS = 4000

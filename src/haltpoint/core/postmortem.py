@@ -1,9 +1,10 @@
 """A crash dump, laid out for a debugger, and how far its stacks can be trusted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+from haltpoint.core.data import dataclass
 
 _NULL_PAGE = 1 << 16
 _THREAD_STARTERS = ("kernel32.dll", "ntdll.dll")

@@ -1,9 +1,10 @@
 """What a runtime's profiler saw, in one form for every language."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, NamedTuple
 
 from haltpoint.core.blind_spots import BlindSpot
+from haltpoint.core.data import dataclass
 
 Measure = Literal["time", "memory"]
 

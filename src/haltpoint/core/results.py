@@ -9,6 +9,8 @@ import inspect
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar, cast, dataclass_transform, get_args
 
+from haltpoint.core.data import declare
+
 Json = dict[str, Any]
 
 _T = TypeVar("_T")
@@ -40,13 +42,12 @@ class Record:
     json_keys: ClassVar[set[str]]
 
     def __init_subclass__(cls, kw_only: bool = False) -> None:
-        # Generating a docstring, `__eq__` and `__repr__` for every class would slow the start-up.
-        cls.__doc__ = cls.__doc__ or cls.__name__
-        dataclasses.dataclass(cls, eq=False, repr=False, kw_only=kw_only)
+        declare(cls, eq=False, repr=False, kw_only=kw_only)
+        annotations = inspect.get_annotations(cls)
         own = [
             _Field(each.name, each.default, _record_in(each.type), _is_inline(each.type))
             for each in dataclasses.fields(cast(Any, cls))
-            if each.name in inspect.get_annotations(cls)
+            if each.name in annotations
         ]
         cls.json_fields = (*own, *cls.json_fields)
         cls.json_keys = {key for each in cls.json_fields for key in each.json_keys}

@@ -4,10 +4,11 @@ The time is linear in the output, and what is kept is bounded, so output can be 
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from haltpoint.core import binaries
+from haltpoint.core.data import dataclass
 
 MAX_REPORTS, MAX_FRAMES = 20, 64
 NO_LEAK_CHECK = "Leaks are not checked: LeakSanitizer does not work under a debugger."
@@ -20,17 +21,18 @@ _HOOKS = {
 }
 _MAX_LINE, _MAX_STACKS, _MAX_FACTS, _MAX_STRAY_LINES = 4000, 200, 6, 30
 _SIGNS = ("Sanitizer", "runtime error: ", "WARNING: DATA RACE")
-_COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")
-_PREFIX = re.compile(r"^\d{1,5}: ")  # ctest -V
-_HEADER = re.compile(r"(?:ERROR|WARNING): (\w{1,20}Sanitizer): (.+)")
-_POSITION = re.compile(r"(.+?):(\d{1,9})(?::\d+)?")
-_FRAME = re.compile(r"#\d+ +(?:0x[0-9a-f]+ +)?(?:in )?(.*)")
-_MODULE = re.compile(r"\(([^()]+)\+(0x[0-9a-f]+)\)$")
-_GO_PLACE = re.compile(r"(.+\.\w+):(\d{1,9})(?: \+0x[0-9a-f]+)?")
-_ACCESS = re.compile(r"(?i)(previous )?((?:atomic )?(?:read|write)) (?:of size (\d{1,18}) )?at 0x")
-_LEAK = re.compile(r"(Direct|Indirect) leak of (\d{1,18}) byte\(s\) in (\d{1,18}) object")
-_LEAKED = re.compile(r"(\d{1,18}) byte\(s\) leaked in (\d{1,18}) allocation")
-_FACT = re.compile(
+# Most runs print no report, so these are compiled only when they are used.
+_COLOUR = r"\x1b\[[0-9;]{0,20}m"
+_PREFIX = r"^\d{1,5}: "  # ctest -V
+_HEADER = r"(?:ERROR|WARNING): (\w{1,20}Sanitizer): (.+)"
+_POSITION = r"(.+?):(\d{1,9})(?::\d+)?"
+_FRAME = r"#\d+ +(?:0x[0-9a-f]+ +)?(?:in )?(.*)"
+_MODULE = r"\(([^()]+)\+(0x[0-9a-f]+)\)$"
+_GO_PLACE = r"(.+\.\w+):(\d{1,9})(?: \+0x[0-9a-f]+)?"
+_ACCESS = r"(?i)(previous )?((?:atomic )?(?:read|write)) (?:of size (\d{1,18}) )?at 0x"
+_LEAK = r"(Direct|Indirect) leak of (\d{1,18}) byte\(s\) in (\d{1,18}) object"
+_LEAKED = r"(\d{1,18}) byte\(s\) leaked in (\d{1,18}) allocation"
+_FACT = (
     r"is located (\d+ bytes .{1,200}?)(?: \[0x| \(0x| defined in|$)|Location is (global '[^<']{1,200}')"
     r"|^\[\d+, \d+\) ('.{1,200}) <== Memory access at offset \d+ ([\w ]{1,30}) this variable"
     r"|Hint: (address points to the zero page)"
@@ -38,10 +40,8 @@ _FACT = re.compile(
 )
 _UNDEFINED = "UndefinedBehaviorSanitizer"
 # Go's panics have the same words, but no such place before them.
-_UNDEFINED_PLACE = re.compile(r"\.(?!go:)[A-Za-z+]{1,4}:\d{1,9}(:\d{1,9})?$|\+0x[0-9a-f]+\)$|^<unknown>$")
-_TRAPPINGS = re.compile(
-    r"^\s*(?:#\d+ 0x|={18,}$|==\d+==|SUMMARY: \w+Sanitizer|\w+Sanitizer:)|:\d+: runtime error: "
-)
+_UNDEFINED_PLACE = r"\.(?!go:)[A-Za-z+]{1,4}:\d{1,9}(:\d{1,9})?$|\+0x[0-9a-f]+\)$|^<unknown>$"
+_TRAPPINGS = r"^\s*(?:#\d+ 0x|={18,}$|==\d+==|SUMMARY: \w+Sanitizer|\w+Sanitizer:)|:\d+: runtime error: "
 _LABELS = (
     ("freed by thread", "freed"),
     ("allocated by thread", "allocated"),
@@ -117,7 +117,7 @@ class ReportReader:
         if self._open or any(sign in whole for sign in _SIGNS):
             for line in whole.split("\n"):
                 if self._open or any(sign in line for sign in _SIGNS):
-                    self._read(_PREFIX.sub("", _COLOUR.sub("", line[-_MAX_LINE:]).strip()).strip())
+                    self._read(re.sub(_PREFIX, "", re.sub(_COLOUR, "", line[-_MAX_LINE:]).strip()).strip())
 
     def finish(self) -> list[Report]:
         """The distinct reports so far, with one that was cut short."""
@@ -134,7 +134,7 @@ class ReportReader:
         elif self._open is None or not line:
             return
         elif line.startswith("SUMMARY: ") or line == "=" * 18:
-            if leaked := _LEAKED.search(line):
+            if leaked := re.search(_LEAKED, line):
                 self._open.leaked = int(leaked[1]), int(leaked[2])
             self._close()
         elif frame := self._frame(line):
@@ -146,15 +146,15 @@ class ReportReader:
         self._previous = line
 
     def _frame(self, line: str) -> ReportedFrame | None:
-        if found := _FRAME.match(line):
+        if found := re.match(_FRAME, line):
             return _native_frame(found[1])
-        if self._previous.endswith("()") and (found := _GO_PLACE.fullmatch(line)):
+        if self._previous.endswith("()") and (found := re.fullmatch(_GO_PLACE, line)):
             name = self._previous.removesuffix("()").rpartition("/")[2]
             return ReportedFrame(name.partition(".")[2] or name, found[1], int(found[2]))
         return None
 
     def _read_heading(self, report: Report, line: str) -> None:
-        if (fact := _FACT.search(line)) and len(report.facts) < _MAX_FACTS:
+        if (fact := re.search(_FACT, line)) and len(report.facts) < _MAX_FACTS:
             said = f"it {fact[4]} {fact[3]}" if fact[3] else next(filter(None, fact.groups()))
             report.facts.append(said[:200])
         if stack := _heading(line):
@@ -199,7 +199,7 @@ def without_reports(text: str) -> str:
         was_open = reader.is_in_block
         reader.feed(line)
         is_in_legend = line.startswith("Shadow byte") or (is_in_legend and line.startswith(("  ", "=>")))
-        if not (was_open or reader.is_in_block or is_in_legend or _TRAPPINGS.search(line)):
+        if not (was_open or reader.is_in_block or is_in_legend or re.search(_TRAPPINGS, line)):
             kept.append(line)
     return "".join(kept)
 
@@ -216,15 +216,15 @@ def checks_leaks(program: Path) -> bool:
 def _beginning(line: str) -> Report | None:
     if line.endswith("WARNING: DATA RACE"):
         return Report("Go's race detector", "data race")
-    if found := _HEADER.search(line):
+    if found := re.search(_HEADER, line):
         if found[2].startswith(("failed to allocate", "unexpected", "memory layout")):
             return None  # The sanitizer speaks of itself.
         problem = re.split(r" on (?:address )?0x| \(pc | at pc | \(pid=|:? \(?\[?0x| in thread ", found[2])[0]
         problem = re.sub(r"\b0x0+(?=\w)", "0x", problem)
         return Report(found[1], problem[:200], [ReportedStack("used")])
     place, _, problem = line.partition(": runtime error: ")
-    if problem and _UNDEFINED_PLACE.search(place):
-        position = _POSITION.fullmatch(place)
+    if problem and re.search(_UNDEFINED_PLACE, place):
+        position = re.fullmatch(_POSITION, place)
         frame = ReportedFrame("", position[1], int(position[2])) if position else _native_frame(place)
         return Report(_UNDEFINED, problem[:300], [ReportedStack("used", frames=[frame])])
     return None
@@ -233,9 +233,9 @@ def _beginning(line: str) -> Report | None:
 def _heading(line: str) -> ReportedStack | None:
     named = re.search(r"(?i)\b(?:thread T\d+|goroutine \d+|main (?:thread|goroutine))", line)
     thread = named[0][0].lower() + named[0][1:] if named else ""
-    if found := _ACCESS.match(line):
+    if found := re.match(_ACCESS, line):
         return ReportedStack(("earlier " if found[1] else "") + found[2].lower(), thread, int(found[3] or 0))
-    if found := _LEAK.match(line):
+    if found := re.match(_LEAK, line):
         return ReportedStack("leaked", "", int(found[2]), int(found[3]), found[1] == "Indirect")
     if line.startswith("Mutex") and "created" in line:
         return None
@@ -245,10 +245,10 @@ def _heading(line: str) -> ReportedStack | None:
 def _native_frame(text: str) -> ReportedFrame:
     """From `NAME FILE:LINE:COLUMN (MODULE+OFFSET) (BuildId: …)`, of which any part may be absent."""
     text, module, offset = text.partition(" (BuildId: ")[0].strip(), None, None
-    if found := _MODULE.search(text):
+    if found := re.search(_MODULE, text):
         text, module, offset = text[: found.start()].strip(), found[1], found[2]
     text = text.replace("<null>", "").strip()
-    position = _POSITION.fullmatch(text)
+    position = re.fullmatch(_POSITION, text)
     if position is None:
         return ReportedFrame(text.partition(" /")[0], module=module, offset=offset)
     # Both a C++ name and a path may hold spaces.

@@ -3,10 +3,11 @@
 import os
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from haltpoint.core.data import dataclass
 from haltpoint.core.locations import Location
 from haltpoint.core.postmortem import Postmortem
 from haltpoint.core.transport import Transport

@@ -1,8 +1,9 @@
 """DbgEng's connection strings, which may hold a key or a password."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from haltpoint.core.data import dataclass
 from haltpoint.core.errors import BadRequest, OverLimit
 
 MAX_CHARS = 500

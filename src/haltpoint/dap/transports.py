@@ -5,10 +5,10 @@ import contextlib
 import errno
 import socket
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from haltpoint.core.data import dataclass
 from haltpoint.process.base import STREAM_LIMIT, Process
 
 LOOPBACK = "127.0.0.1"

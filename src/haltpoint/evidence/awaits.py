@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from haltpoint.core.results import Json, Record, from_json
+from haltpoint.evidence import outlined
 from haltpoint.evidence.findings import Finding
-from haltpoint.evidence.outlined import Reports
 from haltpoint.evidence.results import Stack
 from haltpoint.process.system import describe_exit
 
@@ -31,7 +31,7 @@ class Awaits(Record):
         return Finding("exit", title, first.frames, [*self.rejected, *others])
 
 
-def read(sent: Json, reports: Reports) -> Awaits:
+def read(sent: Json, reports: "outlined.Reports") -> Awaits:
     for stack in (*sent.get("pending", ()), *sent.get("rejected", ())):
         stack["frames"] = reports.frames(stack["frames"])
     return from_json(Awaits, sent)

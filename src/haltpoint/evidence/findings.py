@@ -1,11 +1,12 @@
 """The evidence that a run gives. A collector in the program and a debugger gather the same."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from haltpoint.core.blind_spots import BlindSpot, BlindSpots
 from haltpoint.core.claims import Claims
+from haltpoint.core.data import dataclass
 from haltpoint.core.results import Record
 from haltpoint.evidence.results import (
     FailedRequest,

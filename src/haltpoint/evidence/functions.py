@@ -3,10 +3,10 @@
 import asyncio
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
+from haltpoint.core.data import dataclass
 from haltpoint.core.errors import BadRequest, OverLimit
 from haltpoint.core.locations import Location, parse_location
 from haltpoint.core.sources import project_files, source_lines

@@ -1,8 +1,9 @@
 """The verdict on a program that has not ended, from what its threads and tasks wait for, in any language."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from haltpoint.core.data import dataclass
 from haltpoint.core.target import Launch, Target
 from haltpoint.evidence import progress
 from haltpoint.evidence.findings import SLOW, Finding, Kind

@@ -3,8 +3,9 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from haltpoint.core.data import dataclass
 from haltpoint.core.locations import Location
 from haltpoint.core.settings import Settings
 from haltpoint.languages.registry import LIBRARY_FOLDERS

@@ -3,9 +3,9 @@
 import asyncio
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from haltpoint.core.data import dataclass
 from haltpoint.process.spawn import Process, spawn
 
 _CHUNK = 1 << 16

@@ -5,11 +5,11 @@ import os
 import re
 import shlex
 from collections.abc import Container
-from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
+from haltpoint.core.data import dataclass
 from haltpoint.process.system import program_name
 
 _BUILDER = re.compile(

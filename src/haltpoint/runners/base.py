@@ -3,11 +3,12 @@
 import dataclasses
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import NamedTuple
 
 from haltpoint.adapters.host import Host
+from haltpoint.core.data import dataclass
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.frames import StackFrame, Thrown
 from haltpoint.core.sources import project_files

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from haltpoint.adapters.host import Host
+from haltpoint.core.data import dataclass
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.sources import source_lines
 from haltpoint.core.target import Launch, relative
@@ -45,7 +46,7 @@ def _exact_pattern(titles: Sequence[str]) -> str:
     return f"{name_pattern(titles).removesuffix('($| )')}$"
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Suite(Launch):
     source: Launch | None = None
     """The target with a test id that the command was made from."""

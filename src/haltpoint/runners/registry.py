@@ -42,13 +42,15 @@ def names() -> str:
 
 
 def runners_for(target: Launch) -> list[Runner]:
-    """Those that could run a target, the likeliest first. An id that names a file keeps to its language."""
+    """Those that could run a target, the likeliest first. A named source file keeps to its language."""
     if target.runner:
         return [_named(target)]
     if target.command:
         return understanding(target.command)
     file = target.cwd / split_id(target)[0]
     language = languages.of_path(file) if file.is_file() else None
+    if target.program and not (target.test or target.adapter):
+        language = languages.of_file(target.program)
     own = [each for each in runners_of(language) if each.language is language] if language else RUNNERS
     able = [each for each in own if each.takes_program or not (target.program and target.test)]
     return [each for each in able if each.claims(target)]

@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Literal
 
 from haltpoint.core.claims import Claim, Claims
 from haltpoint.core.conditions import HitCondition
+from haltpoint.core.data import dataclass
 from haltpoint.core.errors import BadRequest, OverLimit
 from haltpoint.core.locations import Location
 from haltpoint.languages.base import FailureTrap

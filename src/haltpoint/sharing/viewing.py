@@ -7,9 +7,9 @@ import asyncio
 import contextlib
 import itertools
 import os
-from dataclasses import dataclass
 from typing import TypeVar
 
+from haltpoint.core.data import dataclass
 from haltpoint.core.errors import BadRequest, Denied, HaltpointError, OverLimit, WrongState
 from haltpoint.core.frames import StackFrame, Variable
 from haltpoint.dap.types import Body, read_variable

@@ -6,10 +6,11 @@ import asyncio
 import inspect
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
+from haltpoint.core.data import dataclass
 from haltpoint.core.results import Json
 from haltpoint.core.settings import Settings
 from haltpoint.session.registry import Registry

@@ -7,9 +7,9 @@ half of a secret is not recognised. Text is written from the typed result, read 
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from haltpoint.core.data import dataclass
 from haltpoint.core.results import Json, Result, from_json, result_type, to_json
 from haltpoint.core.settings import Settings
 from haltpoint.inside.masking import mask_all

@@ -1,10 +1,11 @@
 """What a call brings to an entry of launch.json, and what it gets."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
+from haltpoint.core.data import dataclass
 from haltpoint.core.errors import HaltpointError
 from haltpoint.plan import Plan
 

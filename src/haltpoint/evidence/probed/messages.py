@@ -1,15 +1,19 @@
 """What a collector sends from one process. Each message is a line of JSON, with one of these as its key."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
+from typing import TYPE_CHECKING
 
 from haltpoint.core.blind_spots import BlindSpot, BlindSpots
+from haltpoint.core.data import dataclass
 from haltpoint.core.results import Json, Record, from_json
 from haltpoint.evidence import awaits
 from haltpoint.evidence.awaits import Awaits
-from haltpoint.evidence.outlined import Reports
 from haltpoint.evidence.progress import SampledFrame
 from haltpoint.evidence.results import Frame, Stack
+
+if TYPE_CHECKING:
+    from haltpoint.evidence.outlined import Reports
 
 _MAX_FAILURES, _MAX_MESSAGES = 2000, 100_000
 _KNOWN = {"test", "problem", "unseen", "end", "trace", "crash", "hang", "failure", "coverage"}
@@ -83,7 +87,7 @@ class ProbedProcess:
     is_thread: bool = False
     is_launcher: bool = False
     """It only starts others, and has been left alone."""
-    outlined: Reports | None = None
+    outlined: "Reports | None" = None
     """Set if its collector cannot read source."""
     is_child: bool = False
     tests: dict[object, str] = field(default_factory=dict)

@@ -3,9 +3,9 @@
 import bisect
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 
+from haltpoint.core.data import dataclass
 from haltpoint.languages.syntax.code import Code
 from haltpoint.languages.syntax.grammar import Grammar
 from haltpoint.languages.syntax.tree import Node, parse
