@@ -75,10 +75,10 @@ def _environments(folder: Path) -> Iterator[Path]:
     # An environment of any name counts only in a folder that is plainly one project's.
     markers = (".git", "pyproject.toml", "setup.py", "requirements.txt")
     try:
-        names = sorted(os.listdir(folder))[:_MAX_ENTRIES]
+        names = [] if folder in _shared_folders() else sorted(os.listdir(folder))[:_MAX_ENTRIES]
     except OSError:
         return
-    if any(name in markers or name.endswith(".py") for name in names) and folder not in _shared_folders():
+    if any(name in markers or name.endswith(".py") for name in names):
         yield from (folder / name for name in names if os.path.isfile(folder / name / "pyvenv.cfg"))
 
 
