@@ -131,11 +131,16 @@ def _adopt_orphans() -> bool:
     if sys.platform != "linux":
         return False
     try:
-        import ctypes
+        native: Any = __import__("_ctypes")
     except ImportError:
         return False
-    on, unused = ctypes.c_ulong(1), ctypes.c_ulong(0)
-    return bool(ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, on, unused, unused, unused) == 0)
+    arguments = (PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    try:
+        return bool(native.call_function(native.dlsym(native.dlopen(None), "prctl"), arguments) == 0)
+    except AttributeError:  # These are private, but `ctypes` would add a fifth to our start.
+        import ctypes
+
+        return bool(ctypes.CDLL(None).prctl(*map(ctypes.c_ulong, arguments)) == 0)
 
 
 def _exec_program(

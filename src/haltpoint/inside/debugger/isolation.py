@@ -17,6 +17,7 @@ from types import ModuleType
 from typing import Any
 
 from .. import frames
+from . import schema
 
 _PYDEVD = ("pydevd", "_pydevd", "pydev_", "_pydev_")
 
@@ -67,7 +68,8 @@ def snapshot(name: str, **replaced: object) -> ModuleType:
 
 class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        vars(module)["__builtins__"] = _builtins
+        later = {"__build_class__": schema.LaterClass} if module.__name__ == schema.MODULE else None
+        vars(module)["__builtins__"] = _builtins | later if later else _builtins
         super().exec_module(module)
 
 

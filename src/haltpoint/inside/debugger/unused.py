@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import functools
 import sys
@@ -9,9 +10,9 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any, NoReturn
 
-from .isolation import fresh, private
+from .isolation import fresh, private, snapshot
 
-_NEVER_STANDARD = ("xmlrpc.client", "xmlrpc.server", "http.server", "pathlib")
+_NEVER_STANDARD = ("xmlrpc.client", "xmlrpc.server", "http.server", "code", "pathlib")
 """They serve its console, and its rewriting of a child's command line."""
 _NEVER_OWN = (
     "pydevconsole",
@@ -21,11 +22,12 @@ _NEVER_OWN = (
     "_pydevd_bundle.pydevd_concurrency_analyser.pydevd_concurrency_logger",
     "_pydevd_bundle.pydevd_concurrency_analyser.pydevd_thread_wrappers",
     "_pydevd_bundle.pydevd_console",
+    "_pydevd_bundle.pydevd_extension_utils",
     "_pydevd_bundle.pydevd_process_net_command",
     "_pydevd_bundle.pydevd_reload",
     "_pydevd_bundle.pydevd_runpy",
 )
-"""Its console, its older protocol, running and reloading code, and stepping into a chosen call."""
+"""Its console, plug-ins for values, older protocol, running and reloading of code, and steps into a call."""
 _SELDOM = ("getpass", "glob", "locale", "pickle", "platform", "shutil", "subprocess", "urllib.parse")
 """Each is loaded when it is first used."""
 
@@ -65,8 +67,12 @@ def left_out() -> Iterator[None]:
             setattr(standard.setdefault(package, ModuleType(package)), child, module)
     if sys.implementation.name == "cpython":
         vars(standard["platform"])["python_implementation"] = lambda: "CPython"
+    # It loads the codec for host names beforehand, and ours is a number.
+    standard["codecs"] = snapshot("codecs")
+    vars(standard["codecs"])["lookup"] = lambda name: None if name == "idna" else codecs.lookup(name)
     own = {name: _never(name) for name in _NEVER_OWN}
     vars(own["pydevconsole"])["IPYTHON"] = False
+    vars(own["_pydevd_bundle.pydevd_extension_utils"])["extensions_of_type"] = lambda kind: []
     with _added(private, standard), _added(sys.modules, own):
         yield
 
