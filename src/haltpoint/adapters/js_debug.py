@@ -47,7 +47,6 @@ _OPTIONS = {
 
 class JsDebug(Adapter):
     name = "js-debug"
-    aliases: tuple[str, ...] = ("pwa-node",)
     how_to_get = "Call install_adapter with adapter=js-debug. It needs Node."
     command_pattern = r"(dap|vs)DebugServer|js-debug"
     version_flag = ""

@@ -31,6 +31,7 @@ WINDOWS_ENGINE = ("dbgeng",) if WINDOWS else ()
 
 ALIASES: dict[str, tuple[str, ...]] = {
     "delve": ("dlv",),
+    "pwa-node": ("js-debug",),
     "coreclr": ("netcoredbg",),
     **dict.fromkeys(("cdb", "kd", "windbg"), ("dbgeng",)),
     **dict.fromkeys(("chrome", "msedge", "pwa-chrome", "pwa-msedge"), ("browser",)),

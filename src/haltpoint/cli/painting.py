@@ -20,6 +20,8 @@ _RULES = (
 def show(text: str, is_error: bool, is_json: bool, headline: str = BOLD, has_shares: bool = False) -> None:
     """Prints a reply. `headline` is the colour of its first line, unless it is an error."""
     stream = sys.stderr if is_error and not is_json else sys.stdout
+    if stream is None:  # The caller has closed it, and wants only the exit code.
+        return
     encoding = stream.encoding or "utf-8"
     if has_shares and stream.isatty() and not (is_json or is_error):
         text = _with_bars(text, "█░" if encoding.lower().startswith("utf") else "#.")
