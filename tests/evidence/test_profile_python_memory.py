@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support import needs
+
 pytestmark = pytest.mark.anyio
 
 LEAKS = """\
@@ -83,3 +85,12 @@ async def test_small_growth_in_a_loop_that_lets_go_of_the_gil_is_never_denied(ag
     answer = await agent("@profile", program=write("app.py", RELEASES), what="memory")
     assert "grew" in answer["verdict"]
     assert not answer["verdict"].startswith("no growth")
+
+
+async def test_a_subinterpreter_starts_on_python_3_11_and_the_leak_is_still_found(agent, write):
+    source = "import _xxsubinterpreters as other\nother.destroy(other.create())\n" + LEAKS
+    program, runtime = write("app.py", source), needs.program("python3.11")
+    answer = await agent("@profile", program=program, runtime=runtime, what="memory")
+    assert answer["exit_code"] == 0
+    assert "raw blocks went untraced" in str(answer)
+    assert "_seen" in str(answer["hot"])

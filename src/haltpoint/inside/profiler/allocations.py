@@ -14,11 +14,12 @@ from typing import Any
 
 from .. import guarded
 from ..interpreter import HAS_MEMORY, word_at
+from . import subinterpreters
 
 Stack = tuple[tuple[str, int], ...]
 """Files and lines, the innermost first."""
 FRAMES, SMALL_BYTES = 40, 512
-_DOMAINS = (1, 2)  # PYMEM_DOMAIN_MEM, PYMEM_DOMAIN_OBJ
+_RAW, _DOMAINS = 0, (1, 2)  # PYMEM_DOMAIN_RAW; PYMEM_DOMAIN_MEM, PYMEM_DOMAIN_OBJ
 _CONTEXT, _FREE = 0, 4  # in a PyMemAllocatorEx
 
 _real: dict[str, Any] = dict(vars(_tracemalloc))
@@ -105,9 +106,9 @@ def _overhead(value: object) -> int:
     return 16 if is_tracked(value) else 0
 
 
-def _allocators() -> list[Any]:
-    found = [_Allocator() for _ in _DOMAINS] if HAS_MEMORY else []
-    for domain, allocator in zip(_DOMAINS, found):
+def _allocators(domains: tuple[int, ...] = _DOMAINS) -> list[Any]:
+    found = [_Allocator() for _ in domains] if HAS_MEMORY else []
+    for domain, allocator in zip(domains, found):
         _get(domain, allocator)
     return found
 
@@ -121,7 +122,7 @@ class Tracer:
     def start(self) -> None:
         if is_tracing():
             return
-        self._paused = _allocators()
+        self._paused, self._raw = _allocators(), _allocators((_RAW,))
         _real["start"](FRAMES)
         self.is_ours, self._hooked = True, _allocators()
         _replace(_real, self._standins)
@@ -134,6 +135,23 @@ class Tracer:
         sees_large = _stack_of_object(bytes(SMALL_BYTES * 2)) is not None
         self.pause(False)
         self.can_pause &= sees_large
+        if subinterpreters.starters:
+            self.leave_raw_allocator()
+
+    @property
+    def can_sample(self) -> bool:
+        """Whether a pause misses only the small blocks."""
+        return self.can_pause and not subinterpreters.starters
+
+    def leave_raw_allocator(self) -> None:
+        """Traces only what is allocated with the GIL held."""
+        if not HAS_MEMORY:
+            self.stop()
+        elif self.is_ours:
+            plain, hooked = self._raw[0], _allocators((_RAW,))[0]
+            if not plain[_CONTEXT]:  # The hook for releases takes no GIL, so it can stay.
+                plain[_CONTEXT], plain[_FREE] = hooked[_CONTEXT], hooked[_FREE]
+            _set(_RAW, plain)
 
     def pause(self, is_paused: bool) -> None:
         if not self.can_pause or is_paused == self.is_paused:

@@ -43,11 +43,26 @@ class Memory:
             inherited.is_over = True
             inherited.tracer.stop()
         _latest.append(self._heap)
+        subinterpreters.watch_for_starters(self._before_subinterpreters)
         self._heap.start_tracing()
-        if not self._heap.tracer.is_ours:
+        if subinterpreters.starters:
+            self._before_subinterpreters()
+        elif not self._heap.tracer.is_ours:
             self._notes.append(_SHARED)
         elif not self._heap.tracer.can_pause:
             self._notes.append("With this allocator every block is traced, which slows the program more.")
+
+    def _before_subinterpreters(self) -> None:
+        heap = self._heap
+        with heap.lock:
+            if heap.is_over or (allocations.is_tracing() and not heap.tracer.is_ours):
+                return
+            heap.tracer.leave_raw_allocator()
+            heap.wants_pause = False
+            heap.resume()
+            lost = "native code's raw blocks" if heap.is_measured else "all blocks"
+            cause = f"`{subinterpreters.starters[0]}` can start subinterpreters, which would hang tracemalloc"
+            self._notes.append(f"{cause}, so {lost} went untraced once it was loaded.")
 
     def stop(self) -> None:
         with self._heap.lock:

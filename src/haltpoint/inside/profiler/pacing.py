@@ -26,7 +26,7 @@ class Pacer:
             if heap.rests.is_over(wall, used) or allocations.is_tracing():
                 heap.rests.is_resting = False
                 heap.start_tracing()
-                heap.counting.is_sampled = heap.tracer.can_pause
+                heap.counting.is_sampled = heap.tracer.can_sample
         elif heap.is_skipping:
             return
         elif not heap.counting.is_sampled:
@@ -35,11 +35,11 @@ class Pacer:
             self._rest()
         else:
             self._alternate(wall)
-        heap.wants_pause = self._pause_left > 0
+        heap.wants_pause = self._pause_left > 0 and heap.tracer.can_sample
 
     def _spend_credit(self, used: float) -> None:
         self._credit = min(self._credit - used + (TICK * _REFILL if used < TICK / 20 else 0), _CREDIT)
-        if self._credit < 0 and self._heap.tracer.can_pause:
+        if self._credit < 0 and self._heap.tracer.can_sample:
             self._heap.count()
             self._heap.counting.is_sampled = self._heap.has_sampled = True
 
