@@ -11,10 +11,18 @@ from _thread import get_ident
 from collections.abc import Iterator
 from typing import Any
 
+from .interpreter import HAS_MEMORY
+
 if sys.platform != "win32":
     from fcntl import F_DUPFD_CLOEXEC, fcntl
+if HAS_MEMORY:
+    import ctypes
 
-_SELECTABLE, _SPARE = 1024, 40
+    _Limits = ctypes.c_uint64 * 2
+
+_SELECTABLE, _SPARE, _RLIMIT_NOFILE = 1024, 40, 7
+_HIGHEST = 1 << 15
+"""The kernel's table grows to the highest number in use, and each fork copies it."""
 _first_thread = get_ident()
 _has_first_thread = True
 
@@ -85,15 +93,32 @@ def silence_fork_warning() -> None:
         _warning_filters().insert(0, _FORK_FILTER)
 
 
-def high_descriptor(descriptor: int) -> int:
-    """The same file under a high number.
+def high_descriptor(descriptor: int, for_select: bool = False) -> int:
+    """The same file under a high number: past the program's soft limit, if the hard one leaves room.
 
     The program's files then get the numbers that they would alone. If it closes all descriptors, as a daemon
-    does, none of its files takes our number.
+    does, none of its files takes our number. Past the limit, a loop over all of them does not meet ours.
     """
     if sys.platform != "win32":
         with contextlib.suppress(OSError):
-            moved = fcntl(descriptor, F_DUPFD_CLOEXEC, min(os.sysconf("SC_OPEN_MAX"), _SELECTABLE) - _SPARE)
+            lowest = min(os.sysconf("SC_OPEN_MAX"), _SELECTABLE) - _SPARE
+            past = None if for_select else _copy_past_limit(descriptor)
+            moved = past or fcntl(descriptor, F_DUPFD_CLOEXEC, lowest)
             os.close(descriptor)
             return moved
     return descriptor
+
+
+def _copy_past_limit(descriptor: int) -> int | None:
+    """By libc, since many projects have a `resource` of their own."""
+    if sys.platform == "linux" and HAS_MEMORY:
+        libc, limits = ctypes.PyDLL(None), _Limits()
+        libc.getrlimit(_RLIMIT_NOFILE, limits)
+        soft, hard = limits
+        is_roomy = soft == os.sysconf("SC_OPEN_MAX") and soft <= _HIGHEST and soft + _SPARE <= hard
+        if is_roomy and not libc.setrlimit(_RLIMIT_NOFILE, _Limits(soft + _SPARE, hard)):
+            try:
+                return fcntl(descriptor, F_DUPFD_CLOEXEC, soft)
+            finally:
+                libc.setrlimit(_RLIMIT_NOFILE, limits)
+    return None

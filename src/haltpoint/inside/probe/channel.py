@@ -7,9 +7,10 @@ import contextlib
 import errno
 import json
 import os
+import select
 from _thread import RLock, allocate_lock, get_ident, start_new_thread  # gevent patches the modules later.
 from collections.abc import Callable
-from select import select
+from functools import partial
 from typing import Any
 
 from .. import interruptions, remembered
@@ -17,6 +18,8 @@ from ..hidden import high_descriptor, is_left_alone, signals_blocked, silence_fo
 from ..turns import Turns
 
 _TICK_SECONDS, _PATIENCE_SECONDS = 0.25, 0.2
+_select, _POLLIN = select.select, 1
+_poll = getattr(select, "poll", None) if type(_select) is type(len) else None  # gevent may have patched them.
 
 busy: set[int] = set()
 """The ids of the threads that are running the probe's code. Their passes through sites are not counted."""
@@ -42,7 +45,7 @@ class Channel:
 
     def _open(self, **more: bool) -> None:
         self._lock = RLock()
-        self._socket = _Socket(fileno=high_descriptor(_socket.socket().detach()))
+        self._socket = _Socket(fileno=high_descriptor(_socket.socket().detach(), for_select=not _poll))
         self._socket.settimeout(None)
         with contextlib.suppress(OSError, RuntimeError):  # A child may outlive the server's interest.
             self._socket.connect(("127.0.0.1", self._config["port"]))
@@ -98,9 +101,12 @@ class Channel:
         self.turns = turns = Turns()
         ready.release()
         try:
+            is_readable = _waiter(connection)
             while connection is self._socket and not is_left_alone({get_ident()}):
                 turns.expect(_TICK_SECONDS + _PATIENCE_SECONDS)
-                is_asked = select([connection], [], [], _TICK_SECONDS)[0]
+                turns.gc_count.restore()
+                is_asked = is_readable()
+                turns.gc_count.note()
                 turns.expect(0 if is_asked else _PATIENCE_SECONDS)
                 request = connection.recv(100).decode().strip() if is_asked else "tick"
                 if not request:
@@ -110,3 +116,12 @@ class Channel:
             self.send()
         turns.close()
         busy.discard(get_ident())
+
+
+def _waiter(connection: Any) -> Callable[[], object]:
+    """It waits for at most a tick, and says whether there is something to read."""
+    if _poll is None:
+        return lambda: _select([connection], [], [], _TICK_SECONDS)[0]
+    watcher = _poll()
+    watcher.register(connection, _POLLIN)
+    return partial(watcher.poll, _TICK_SECONDS * 1000)
