@@ -23,6 +23,7 @@ _CONFIG_BYTES, _TWO_TRUE_INTS, _LOWEST_POINTER = 512, 1 << 32 | 1, 1 << 16
 _BASE = 8
 """The address at which the views of memory begin, since a buffer cannot begin at 0."""
 
+_had_threading = "threading" in sys.modules
 try:
     import ctypes
     from _ctypes import PyObj_FromPtr
@@ -32,6 +33,8 @@ try:
     _words: Any = _bytes.cast("Q")
 except (ImportError, AttributeError, OverflowError, ValueError):  # no ctypes, not CPython, or 32 bits
     _bytes = _words = None
+if not _had_threading:  # Later releases of 3.13 import it for ctypes. Hosts wait for the program's own.
+    sys.modules.pop("threading", None)
 
 FREE_THREADED = "t" in getattr(sys, "abiflags", "") or "free-threading" in sys.version
 HAS_MEMORY = _bytes is not None and not FREE_THREADED
