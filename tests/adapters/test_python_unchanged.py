@@ -1,6 +1,8 @@
 """A Python program runs under the debugger as it does alone, and stops where it should all the same."""
 
 import dis
+import os
+import signal
 import subprocess
 import sys
 import threading
@@ -217,3 +219,53 @@ async def test_a_breakpoint_in_an_earlier_fork_hook_does_not_hang_the_child(agen
     snapshot = await agent.snap("launch", program=program, breakpoints=[place])
     assert snapshot["exit_code"] == 0
     assert "never ran" not in str(snapshot)
+
+
+RINGS = """\
+import os, signal, time
+def ring(*_):
+    open(__file__ + ".rang", "w").close()
+    raise TimeoutError
+def work():
+    time.sleep(60)
+signal.signal(signal.SIGALRM, ring)
+pid = os.getpid()
+try:
+    work()  # mark: call
+except TimeoutError:
+    print("caught")  # mark: caught
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGALRM")
+@pytest.mark.parametrize(("runtime", "is_function"), [(None, False), (None, True), ("python3.13", False)])
+async def test_error_of_a_signal_handler_waits_until_the_stop_ends(agent, write, runtime, is_function):
+    program = write("p.py", RINGS)
+    places = ["work" if is_function else at(program, "call"), at(program, "caught")]
+    await agent("launch", program=program, runtime=interpreter(runtime), breakpoints=places)
+    os.kill(int(await agent.value("pid")), signal.SIGALRM)
+    with anyio.fail_after(30):
+        while not program.with_suffix(".py.rang").exists():
+            await anyio.sleep(0.02)
+    assert (await agent.snap("continue"))["stop_reason"] == "breakpoint"
+    assert (await agent.snap("continue"))["output"] == "caught\n"
+
+
+@pytest.mark.parametrize("runtime", [None, "python3.13"])
+async def test_bare_name_in_a_skipped_standard_file_is_not_said_to_be_never_called(agent, write, runtime):
+    program = write("p.py", "import queue\nqueue.Queue().put(1)\n")
+    end = await agent.snap("launch", program=program, runtime=interpreter(runtime), breakpoints=["put"])
+    assert "seen to be called" in str(end)
+    assert "`queue.Queue.put` stops only under that name" in str(end)
+
+
+@pytest.mark.parametrize("runtime", [None, "python3.13"])
+async def test_threading_is_left_for_the_program_to_import(agent, write, runtime):
+    source = (
+        "import sys\nprint('threading' in sys.modules)\nimport threading, traceback\n"
+        "threading.Thread(target=lambda: print(len(traceback.extract_stack()))).start()\n"
+    )
+    program, runtime = write("p.py", source), interpreter(runtime)
+    alone = subprocess.check_output([runtime, program], text=True)
+    await agent("launch", program=program, runtime=runtime, breakpoints=[f"{program}:1"])
+    assert (await agent.snap("continue"))["output"] == alone

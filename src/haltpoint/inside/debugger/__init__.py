@@ -45,7 +45,7 @@ def main(config: Config, program: Program) -> None:
     """Connects a program that is about to start."""
     try:
         with collecting.Paused():
-            pydevd = _load_pydevd(config)
+            pydevd = _load_pydevd(config, is_starting=True)
             for name in ("testing", "probe.crashes"):  # Importing is slower once the thread is traced.
                 boot.load(name)
         _connect(pydevd, config, wait=True)
@@ -117,12 +117,13 @@ def _connect(pydevd: Any, config: Config, wait: bool) -> None:
     )
 
 
-def _load_pydevd(config: Config) -> Any:
+def _load_pydevd(config: Config, is_starting: bool = False) -> Any:
     """An amended pydevd. One that the program has imported cannot be isolated, and keeps its own tracing."""
     is_first = "pydevd" not in sys.modules
-    with _keeping_bytecode(), isolation.isolating() if is_first else contextlib.nullcontext():
+    with _keeping_bytecode(), contextlib.ExitStack() as stack:
         if is_first:
-            threads.install()
+            stack.enter_context(isolation.isolating())
+            stack.enter_context(threads.installed(is_starting))
             frames.import_standard = isolation.import_privately
         with unused.left_out():
             pydevd = _import_pydevd(config["pydevd"])
@@ -146,7 +147,7 @@ def _amend(pydevd: Any, config: Config, is_isolated: bool) -> None:
         from . import breakpoints, children, exceptions, lifetime, patching, speed, stepping, values  # noqa: F401
 
         if is_isolated:
-            from . import crowds, footprint, leaving, skipped, uncaught  # noqa: F401
+            from . import crowds, footprint, leaving, signals, skipped, uncaught  # noqa: F401
 
             boot.load("debugger.monitors" if sys.version_info >= (3, 12) else "debugger.tracers")
     except (ImportError, AttributeError) as error:

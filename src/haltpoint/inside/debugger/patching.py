@@ -44,13 +44,16 @@ def apply() -> bool:
     """
     is_first = bool(_wrappers)
     for owner, name, wrapper in _wrappers:
-        setattr(owner, name, _wrapped(getattr(owner, name), wrapper))
+        wrap(owner, name, wrapper)
     _wrappers.clear()  # A process can be attached to again.
     return is_first
 
 
-def _wrapped(original: Any, wrapper: Callable[..., Any]) -> Any:
-    return functools.wraps(original)(lambda *args, **options: wrapper(original, *args, **options))
+def wrap(owner: object, name: str, wrapper: Callable[..., Any]) -> None:
+    """As `around`, but at once."""
+    original = getattr(owner, name)
+    wrapped = functools.wraps(original)(lambda *args, **options: wrapper(original, *args, **options))
+    setattr(owner, name, wrapped)
 
 
 @around(PyDevJsonCommandProcessor, "process_net_command_json")

@@ -13,20 +13,22 @@ import gc
 import operator
 import os
 import sys
-import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any, ClassVar
 
 from .. import hidden
+from ..importing import after_import
 from . import isolation
 
-program_threading: Any = threading
+amendments: list[Callable[[Any], None]] = []
+"""Each gets the program's `threading`, once it has one."""
+_program_threads: list[dict[int, Any]] = [{}]
 _thread: Any = isolation.snapshot("_thread")
 _here = _thread._local()
 _current_frames = sys._current_frames
-_main_ident = program_threading.main_thread().ident
+_main_ident = _thread.get_ident()
 _interpreters: list[Callable[[], int]] = []
 """They give the newest interpreter and the main one."""
 if sys.version_info >= (3, 12):
@@ -62,7 +64,7 @@ class Thread:
 
     @property
     def name(self) -> str:
-        known = program_threading._active.get(self.ident)
+        known = _program_threads[0].get(self.ident)
         if known is not None:
             self._name = vars(known).get("_name", "")
         return self._name or ("MainThread" if self.ident == _main_ident else f"Thread {self.ident}")
@@ -186,11 +188,33 @@ def _keep_only_this_thread() -> None:
     _main_ident = _thread.get_ident()
 
 
-def install() -> None:
+@contextlib.contextmanager
+def installed(is_starting: bool) -> Iterator[None]:
+    """A program that is starting is left to import `threading` itself. What we import within gets ours."""
+    global _main_ident
+    if not is_starting or "threading" in sys.modules:
+        _main_ident = __import__("threading").main_thread().ident
+    own = _install()
+    is_lent = sys.modules.setdefault("threading", own) is own
+    try:
+        isolation.private["queue"] = isolation.snapshot("queue", Queue=_queue.SimpleQueue)
+        yield
+    finally:
+        if is_lent:
+            del sys.modules["threading"]
+    after_import("threading", _follow)
+
+
+def _follow(threading: Any) -> None:
+    _program_threads[0] = threading._active
+    for amend in amendments:
+        amend(threading)
+
+
+def _install() -> Any:
     """Has isolated modules get copies of what gevent and its like patch, and this `threading`."""
     private = isolation.private
     private.update({name: isolation.snapshot(name) for name in ("time", "select", "socket")})
-    private["queue"] = isolation.snapshot("queue", Queue=_queue.SimpleQueue)
     # Loading `threading` must not claim the main thread, nor hook `fork`. eventlet replaces each C RLock.
     private["_thread"] = isolation.snapshot("_thread", _set_sentinel=_thread.allocate_lock)
     private["os"] = isolation.snapshot("os", register_at_fork=lambda **hooks: None)
@@ -213,3 +237,4 @@ def install() -> None:
     current_thread()
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_keep_only_this_thread)
+    return own

@@ -20,7 +20,8 @@ from pydevd_file_utils import get_abs_path_real_path_and_base_from_frame
 
 from .. import frames, tracing
 from . import threads
-from .patching import around, send_unseen
+from .patching import around, send_unseen, wrap
+from .signals import raise_held
 from .stepping import STEPS_OUT, is_generator
 
 _HAS_BREAKPOINT = 1
@@ -48,7 +49,9 @@ def _new_tracer(debugger: Any, thread: threads.Thread) -> tracing.Tracer:
                 return PyDBFrame((debugger, names, state, thread, lines, code)).trace_dispatch(
                     frame, event, None
                 )
-        return ThreadTracer((debugger, thread, state, skipped, lines))(frame, event, argument)
+        local = ThreadTracer((debugger, thread, state, skipped, lines))(frame, event, argument)
+        raise_held(thread)
+        return local
 
     return trace
 
@@ -87,7 +90,6 @@ def _trace_other_thread(debugger: Any, thread: Any) -> None:
         send_unseen("code", f"{thread.name} was already running, and cannot be traced")
 
 
-@around(threads.program_threading.Thread, "_set_ident")
 def _trace_new_thread(original: Any, thread: object) -> None:
     """A thread's first act. `threading.settrace` is left to the program."""
     original(thread)
@@ -95,12 +97,15 @@ def _trace_new_thread(original: Any, thread: object) -> None:
         _trace_this_thread(debugger)
 
 
+threads.amendments.append(lambda module: wrap(module.Thread, "_set_ident", _trace_new_thread))
+
+
 @around(pydevd.PyDB, "notify_thread_created")
 def _report_native_thread(original: Any, debugger: Any, thread_id: str, thread: Any, **options: Any) -> None:
     is_new = thread_id not in debugger._running_thread_ids
     if is_new and not {"traced_by", "was_entered"} & vars(thread).keys():
         files = [each.f_code.co_filename for each in frames.callers(threads.top_frames().get(thread.ident))]
-        if files and not (frames.is_ours(files[-1]) or files[-1] == threads.program_threading.__file__):
+        if files and not (frames.is_ours(files[-1]) or files[-1] == threading.__file__):
             send_unseen("code", "a thread that native code started ran Python code, and was not traced")
     original(debugger, thread_id, thread, **options)
 

@@ -12,9 +12,9 @@ from typing import Any
 
 import pydevd
 
+from . import threads
 from .exceptions import stop_at_failure
-from .patching import around
-from .threads import program_threading
+from .patching import around, wrap
 
 _IGNORED = "Exception ignored in thread started by"
 _NAMES_NO_OBJECT = sys.version_info >= (3, 13)
@@ -31,14 +31,17 @@ def _stopping_first(report: Callable[[Any], None]) -> Callable[[Any], None]:
     return stop_then_report
 
 
-@around(program_threading, "_make_invoke_excepthook")
-def _watch_new_thread(original: Any) -> Callable[[Any], None]:
-    return _stopping_first(original())
+@threads.amendments.append
+def _watch_new_threads(threading: Any) -> None:
+    wrap(threading, "_make_invoke_excepthook", lambda original: _stopping_first(original()))
+    start = getattr(vars(threading).get("_start_new_thread"), "__wrapped__", None)
+    if type(start) is type(len):  # Its threads need no `_BareThread` under them.
+        threading._start_new_thread = start
 
 
 def watch_running_program() -> None:
     """Hooks the threads that began before the debugger came, the main one included."""
-    for thread in program_threading.enumerate():
+    for thread in sys.modules["threading"].enumerate():
         if report := vars(thread).get("_invoke_excepthook"):
             vars(thread)["_invoke_excepthook"] = _stopping_first(report)
     print_error = sys.excepthook
