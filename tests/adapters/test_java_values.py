@@ -164,15 +164,18 @@ async def test_expressions_mean_what_they_mean_in_java(agent, source, runtime):
     assert "total 22, rate 12" in await agent.read_until("total")
 
 
+_PARKS = "java.util.concurrent.locks.LockSupport.park()"
+"""It leaves the interrupt flag as it is, and the program's `join` would throw if that were set."""
+
+
 async def test_call_that_blocks_is_given_up_and_the_program_still_ends(agent, source):
     await agent("launch", program=source, breakpoints=[at(source, "block")])
 
-    waiting = await answers(agent, ["done.await()", "held.getCount()", "locked()"])
+    waiting = await answers(agent, [_PARKS, "held.getCount()", "locked()"])
     end = await agent.snap("continue")
 
-    assert "await() was blocked for 2 s, and was aborted" in waiting["done.await()"]
+    assert "park() was blocked for 2 s, and was aborted" in waiting[_PARKS]
     assert waiting["held.getCount()"] == "0"
     assert "on a monitor that another thread holds" in waiting["locked()"]
     assert (end["state"], end["exit_code"]) == ("terminated", 0)
-    assert "may leave this thread interrupted" in waiting["done.await()"]
     assert "printed 0" in await agent.read_until("printed")

@@ -62,12 +62,13 @@ final class Invocation {
         // Nothing gets a thread out of the queue for a monitor.
         boolean atMonitor = thread.status() == ThreadReference.THREAD_STATUS_MONITOR;
         if (!atMonitor && stopper != null && stop(stopper)) {
-            return new EvaluationError(cause + ", and was aborted, which may leave this thread interrupted."
-                + " Other threads stay stopped during a call.", stopper.type().name());
+            return new EvaluationError(cause + ", and was aborted. Other threads stay stopped during a call.",
+                stopper.type().name());
         }
         resumeWhenItEnds();
         return new EvaluationError(cause + (atMonitor ? " on a monitor that another thread holds" : "")
-            + ", and cannot be aborted. This thread cannot be read until the call ends: continue to let it.");
+            + ", and cannot be aborted" + (atMonitor || stopper == null ? "" : ", though it is now interrupted")
+            + ". This thread cannot be read until the call ends: continue to let it.");
     }
 
     private boolean stop(ObjectReference stopper) {

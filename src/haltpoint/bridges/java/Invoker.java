@@ -1,10 +1,9 @@
 package haltpoint;
 
 import com.sun.jdi.*;
-import com.sun.jdi.request.ExceptionRequest;
+import com.sun.jdi.request.MethodEntryRequest;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
@@ -30,6 +29,7 @@ final class Invoker {
     private final List<ObjectReference> pinned = new ArrayList<>();
     private Boolean canCall;
     private boolean stoppable;
+    private boolean wasInterrupted;
 
     Invoker(ThreadReference thread) {
         this.thread = thread;
@@ -192,12 +192,16 @@ final class Invoker {
             }
             throw (Exception) failed.getCause();
         } catch (EvaluationError givenUp) {
-            // Stopping a thread also interrupts it. At times the flag comes back once the thread is resumed.
             if (givenUp.thrown != null) {
-                callJdk("java.lang.Thread", null, "interrupted()");
+                restoreInterruptFlag();
             }
             throw givenUp;
         }
+    }
+
+    /** Stopping a thread also interrupts it, and the aborted call may have used up an earlier interrupt. */
+    private void restoreInterruptFlag() throws Exception {
+        withEvent(wasInterrupted ? "interrupt()" : "interrupted()");
     }
 
     /** What is thrown in a call that takes too long. By then, no thread is free to make it. */
@@ -222,20 +226,24 @@ final class Invoker {
      */
     private void makeStoppable() throws Exception {
         stoppable = true;
-        ClassType objects = (ClassType) vm.classesByName("java.util.Objects").get(0);
-        ExceptionRequest request = vm.eventRequestManager().createExceptionRequest(null, true, true);
+        wasInterrupted = ((BooleanValue) withEvent("isInterrupted()")).value();
+    }
+
+    /**
+     * Calls a method of `Thread` on this thread, with an event at its entry. Whenever the thread waits in the JVM's
+     * agent, that takes its interrupt flag away. It puts it back only at the end of an event.
+     */
+    private Value withEvent(String name) throws Exception {
+        ClassType threads = (ClassType) vm.classesByName("java.lang.Thread").get(0);
+        Method own = method(threads, name);
+        MethodEntryRequest request = vm.eventRequestManager().createMethodEntryRequest();
         request.addThreadFilter(thread);
         request.addClassFilter("no.such.Class");
         request.enable();
         try {
-            Method throwing = method(objects, "requireNonNull(Ljava/lang/Object;)");
-            invoke("requireNonNull()", null, () -> {
-                try {
-                    return objects.invokeMethod(thread, throwing, Collections.singletonList(null), ALONE);
-                } catch (InvocationException intended) {
-                    return null;
-                }
-            });
+            return invoke(name, null, () -> own.isStatic() ? threads.invokeMethod(thread, own, List.of(), ALONE)
+                : thread.invokeMethod(thread, own, List.of(), thread.type().name().startsWith("java.lang.")
+                    ? ALONE : ALONE | ObjectReference.INVOKE_NONVIRTUAL));
         } finally {
             vm.eventRequestManager().deleteEventRequest(request);
         }
