@@ -304,6 +304,22 @@ async def test_attaching_twice_leaves_the_program_running(agent, ruby, by, tmp_p
             assert await answers(process) == "14"
 
 
+@pytest.mark.skipif(os.name == "nt", reason="it needs a Unix socket")
+async def test_a_frozen_program_survives_an_attach_that_was_given_up(agent, ruby, tmp_path_factory):
+    env = {**os.environ, "RUBY_DEBUG_SOCK_PATH": str(tmp_path_factory.mktemp("s") / "s")}
+    async with running(ruby, "-rdebug/open_nonstop", ECHO, env=env) as process:
+        assert await answers(process) == "14"
+        psutil.Process(process.pid).suspend()
+        await agent("attach", process_id=process.pid, adapter="rdbg", timeout_ms=0)
+        while "waiting for rdbg" not in await agent.text("wait", timeout_ms=50):
+            pass
+        await agent("disconnect")
+        psutil.Process(process.pid).resume()
+        await agent("attach", process_id=process.pid, adapter="rdbg")  # It is served once the first has left.
+        await agent("disconnect")
+        assert await answers(process) == "14"
+
+
 async def test_a_stopped_program_survives_the_death_of_the_server(ruby, tmp_path_factory):
     env = {**os.environ, "RUBY_DEBUG_SOCK_PATH": str(tmp_path_factory.mktemp("s") / "s")}
     async with running(ruby, "-rdebug/open_nonstop", ECHO, env=env) as process:

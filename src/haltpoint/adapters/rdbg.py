@@ -14,7 +14,7 @@ from typing import ClassVar
 
 import psutil
 
-from haltpoint.adapters import finding
+from haltpoint.adapters import finding, rdbg_leaving
 from haltpoint.adapters.base import LISTEN_SECONDS, Adapter, declared_command, with_port
 from haltpoint.adapters.connection import Connection
 from haltpoint.core.errors import AdapterFailed, AdapterMissing, BadRequest, NotSupported
@@ -76,6 +76,8 @@ class _Stock(_Amended):
 
     async def do_initialize(self, arguments: Body) -> Body:
         request = self.client.request
+        spare = self.client.channel.writer.get_extra_info("socket").dup()
+        self.host.defer(lambda: rdbg_leaving.close_when_answered(spare, self.client))
         capabilities = await request("initialize", arguments)
         main = {"threadId": (await request("threads"))["threads"][0]["id"]}
         await request("pause", main)
@@ -89,6 +91,7 @@ class _Stock(_Amended):
             raise AdapterFailed(f"Cannot work with this rdbg: {str(result)[:300]}. Run `gem update debug`.")
         await request("threads")  # rdbg was already waiting for this one in its own way.
         self._is_amended = True
+        spare.close()
         return capabilities
 
     def on_event(self, event: str, body: Body) -> None:
