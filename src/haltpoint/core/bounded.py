@@ -1,5 +1,6 @@
 """Parsing JSON from other programs, with limits on its depth and its number of values."""
 
+import gc
 import json
 import re
 from typing import Any
@@ -17,6 +18,9 @@ def loads(text: str) -> Any:
     """The text's value. Raises `ValueError` if it is not JSON, or `OverLimit`, worded to follow a noun."""
     if len(text) > MAX_VALUES and _count_punctuation(text) > MAX_VALUES and _has_too_many(text):
         raise OverLimit(f"of more than {MAX_VALUES:,} values")
+    # JSON has no cycles, yet a large value would have the collector search all of it again and again.
+    is_collecting = gc.isenabled()
+    gc.disable()
     try:
         value = json.loads(text, strict=False)
     except RecursionError:
@@ -24,6 +28,9 @@ def loads(text: str) -> Any:
     else:
         if text.count("{") + text.count("[") <= MAX_DEPTH or depth(value) <= MAX_DEPTH:
             return value
+    finally:
+        if is_collecting:
+            gc.enable()
     raise OverLimit(f"nested more than {MAX_DEPTH} deep")
 
 
