@@ -94,6 +94,12 @@ async def test_attach_picks_a_tab_and_leaves_it_running(agent, url, tmp_path):
 
         await agent("attach", connect=place, cwd=SITE)
         assert "clicked 7" in await agent.read_until("clicked 7")
+        await agent("disconnect")
+
+        below = psutil.Process(browser.pid).children(recursive=True)
+        for renderer in [each for each in below if "--type=renderer" in " ".join(each.cmdline())]:
+            renderer.kill()
+        assert "the page crashed" in await agent.text("attach", connect=place, cwd=SITE, timeout_ms=60_000)
     finally:
         children = [each.pid for each in psutil.Process(browser.pid).children(recursive=True)]
         browser.terminate()

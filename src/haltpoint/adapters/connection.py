@@ -109,6 +109,10 @@ class Connection:
         """The browser's own protocol for this page or worker, on which those events will arrive."""
         return None
 
+    async def open_tab(self) -> DevTools | None:
+        """The same, past the debugger, for a tab being joined. Raises Disconnected if it has gone."""
+        return None
+
     async def original_place(self, url: str, line: int, column: int) -> tuple[str, int] | None:
         """The file and line behind a place in a page's script, whose line and column count from 0."""
         return None

@@ -3,11 +3,12 @@
 import asyncio
 import contextlib
 
-from haltpoint.adapters import page_load
+from haltpoint.adapters import page_load, tabs
 from haltpoint.adapters.page_code import MappedConnection
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.target import Launch
 from haltpoint.dap.client import Disconnected, Refused
+from haltpoint.dap.devtools import DevTools
 from haltpoint.dap.types import Body
 
 
@@ -28,6 +29,10 @@ class PageConnection(MappedConnection):
         if self.opens:
             self.host.background(self._load(*self.opens))
         return answer
+
+    async def open_tab(self) -> DevTools | None:
+        address = str(self.arguments.get("address")), int(self.arguments["port"])
+        return await tabs.connect(address, str(self.arguments.get("url")))
 
     async def _load(self, target: Launch, loaded: asyncio.Event) -> None:
         with contextlib.suppress(Disconnected):  # The session says how the browser went away.

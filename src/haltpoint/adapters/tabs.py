@@ -1,11 +1,14 @@
 """A browser that is already listening: telling it from Node, and choosing one of its tabs."""
 
 import asyncio
+import contextlib
 import json
 import re
 from typing import Any
 
 from haltpoint.core.errors import BadRequest
+from haltpoint.dap.client import Disconnected
+from haltpoint.dap.devtools import DevTools
 
 _SECONDS = 3.0
 _LISTED = 8
@@ -29,6 +32,24 @@ async def is_browser(address: tuple[str, int]) -> bool | None:
     """None if nothing there speaks the DevTools protocol."""
     version = await asyncio.to_thread(read_json, address, "/json/version")
     return "WebKit-Version" in version if isinstance(version, dict) and "Browser" in version else None
+
+
+async def connect(address: tuple[str, int], url: str) -> DevTools | None:
+    """A connection to the only tab at `url`, if it offers one. Raises Disconnected if nothing listens."""
+    listed = await asyncio.to_thread(read_json, address, "/json/list")
+    pages = (
+        [e for e in listed if isinstance(e, dict) and e.get("type") == "page"]
+        if isinstance(listed, list)
+        else []
+    )
+    if len(found := [each for each in pages if each.get("url") == url]) == 1:
+        with contextlib.suppress(Disconnected):
+            return await DevTools.connect(*address, f"/devtools/page/{found[0].get('id')}")
+    try:
+        (await asyncio.open_connection(*address))[1].close()
+    except OSError as error:
+        raise Disconnected(f"The browser no longer listens: {error}.") from None
+    return None
 
 
 async def choose(address: tuple[str, int], wanted: str) -> str:

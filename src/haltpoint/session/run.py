@@ -75,6 +75,7 @@ class Run:
         self._child_numbers = itertools.count(1)
         self._debuggees_changed = asyncio.Event()
         self._ending: asyncio.Task[None] | None = None
+        self._stop_watching_tab: Callable[[], object] = lambda: None
         self._entered: int | None = None
         """The running process on this machine that a debugger has attached to, and has yet to leave."""
 
@@ -184,6 +185,11 @@ class Run:
         self.began = time.time()
         self._set_traps(launch)
         self._progress(f"waiting for {plan.adapter_name} to {connection.kind}")
+        if is_page(plan.target) and not launch:
+            resources.background(
+                joining := asyncio.ensure_future(page_ends.notice_end(connection, self._end_page))
+            )
+            self._stop_watching_tab = joining.cancel
         await debuggee.start()
         if resources.input is not None and not (resources.program or resources.console or debuggee.finished):
             raise NotSupported(f"{plan.adapter_name} gives the program no input. Leave out stdin.")
@@ -191,6 +197,7 @@ class Run:
             if is_page(plan.target) and time.time() - self.began > connection.client.timeout:
                 raise Unanswered(page_ends.SILENT)
             await self.shared.updates.next_change(1)
+        self._stop_watching_tab()
         self.lifecycle.move(RunState.RUNNING)
         if not launch and plan.target.stop_on_entry and self.main and not connection.stops_on_attach:
             await self.main.pause()

@@ -9,6 +9,7 @@ const PAGE_ROOT = process.env._HALTPOINT_PAGE_ROOT;
 delete process.env._HALTPOINT_PAGE_ROOT;
 if (PAGE_ROOT) require("./page_maps.cjs")(PAGE_ROOT);
 const IN_PAGE = PAGE_ROOT && readFileSync(`${__dirname}/page_previews.cjs`, "utf8");
+const IS_PROXY = PAGE_ROOT && readFileSync(`${__dirname}/page_is_proxy.cjs`, "utf8");
 
 const { stringify } = JSON;
 const VALUES = readFileSync(`${__dirname}/values.cjs`, "utf8");
@@ -55,7 +56,7 @@ function describe(holder, ofMembers, define) {
 
 const describing = (ofMembers) =>
   IN_PAGE
-    ? `function () { "use strict"; try { return (${IN_PAGE})(this, ${ofMembers}) } catch {} }`
+    ? `function () { "use strict"; try { return (${IN_PAGE})(this, ${ofMembers}, ${IS_PROXY}) } catch {} }`
     : `function () { "use strict"; try { return (${describe})(this, ${ofMembers}, (require, module) => {${VALUES}}) } catch {} }`;
 
 JSON.stringify = function (message, ...rest) {
@@ -64,8 +65,8 @@ JSON.stringify = function (message, ...rest) {
     message.params?.functionDeclaration?.includes("<<default preview>>");
   if (!isDescribing) return stringify(message, ...rest);
   const functionDeclaration = describing(message.params.functionDeclaration.includes("Object.keys(this)"));
-  // Ours only reads, but V8 takes any call into Node for a side effect.
-  const params = { ...message.params, functionDeclaration, throwOnSideEffect: Boolean(IN_PAGE), silent: true };
+  // Ours only reads, but V8 takes any call into Node, or a stack trace, for a side effect.
+  const params = { ...message.params, functionDeclaration, throwOnSideEffect: false, silent: true };
   return stringify({ ...message, params }, ...rest);
 };
 

@@ -5,6 +5,7 @@
 const { readFileSync, readdirSync } = require("node:fs");
 const { join, sep } = require("node:path");
 const { pathToFileURL } = require("node:url");
+const inlineScripts = require("./page_inline.cjs");
 
 const [MAX_FOLDERS, FRESH_MS, MINIFIED_LINE] = [20000, 1000, 1500];
 
@@ -67,6 +68,11 @@ module.exports = (root) => {
     return look();
   }
 
+  const inline = inlineScripts(() => {
+    if (Date.now() - listedAt >= FRESH_MS) [index, listedAt] = [filesByName(root), Date.now()];
+    return index;
+  });
+
   function lead(map) {
     for (const section of map.sections ?? []) if (section.map) lead(section.map);
     const isMinified = map.names?.length && map.mappings.length / map.mappings.split(";").length > MINIFIED_LINE;
@@ -85,9 +91,11 @@ module.exports = (root) => {
     // Under webpack's `eval`, compiled code with no map has its source's name, and would pass for that file.
     const script = parsed?.method === "Debugger.scriptParsed" && parsed.params;
     if (script && !script.sourceMapURL) script.url = script.url.replace(/^webpack:/, "webpack-internal:");
+    attempt(() => inline.received(parsed));
     return parsed;
   };
-  JSON.stringify = function (message, ...rest) {
+  JSON.stringify = function (given, ...rest) {
+    const message = attempt(() => inline.sent(given)) ?? given;
     const doubt = message?.event === "loadedSource" && doubts.get(message.body?.source?.path);
     return stringify(doubt ? { ...message, body: { ...message.body, doubt } } : message, ...rest);
   };

@@ -4,9 +4,19 @@ const { getOwnPropertyDescriptor, getPrototypeOf } = Object;
 const getter = (owner, key) => getOwnPropertyDescriptor(owner, key).get;
 const tagOfTyped = getter(getPrototypeOf(Uint8Array.prototype), Symbol.toStringTag);
 
+/** `watch.js` knows the proxies that were made since it ran. `looksLikeProxy` is `page_is_proxy.cjs`. */
+const targetOf = (value) => globalThis[Symbol.for("haltpoint.page")]?.targetOf(value);
+const answers = new WeakMap();
+function isProxy(value) {
+  if (Object(value) !== value) return false;
+  if (!answers.has(value)) answers.set(value, Boolean(targetOf(value)) || looksLikeProxy(value));
+  return answers.get(value);
+}
+
 function inherits(value, kind) {
   if (Object(value) !== value) return false;
-  return Object.prototype.isPrototypeOf.call(kind.prototype, value);
+  for (let each = value; each && !isProxy(each); ) if ((each = getPrototypeOf(each)) === kind.prototype) return true;
+  return false;
 }
 
 /** A built-in method throws for anything but its own kind. */
@@ -26,8 +36,7 @@ const types = {
   isTypedArray: (value) => tagOfTyped.call(value) !== undefined,
   isPromise: (value) => inherits(value, Promise),
   isNativeError: (value) => inherits(value, Error),
-  // A page can tell a proxy only where it stands for a built-in, which would otherwise look empty.
-  isProxy: (value) => [Map, Set, Date].some((kind) => inherits(value, kind) && !types[`is${kind.name}`](value)),
+  isProxy,
 };
 for (const box of [Number, String, Boolean, BigInt, Symbol])
   types[`is${box.name}Object`] = having(box, box.prototype.valueOf);
@@ -42,4 +51,4 @@ function inspect(value, { maxStringLength = Infinity } = {}) {
   return value.length > maxStringLength ? `${text}... ${value.length - maxStringLength} more characters` : text;
 }
 
-module.exports = { inspect, types };
+module.exports = { inspect, targetOf, types };

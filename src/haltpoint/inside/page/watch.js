@@ -1,4 +1,5 @@
 // Runs in a page or a worker before its own code. It notes when timers are due, and leaves their callbacks alone.
+// It also notes each proxy's target, which can be shown without running a trap.
 (() => {
   "use strict";
   const key = Symbol.for("haltpoint.page");
@@ -29,11 +30,21 @@
   amend("setInterval", starting(true));
   for (const name of ["clearTimeout", "clearInterval"]) amend(name, (_, args) => timers.delete(args[0]));
 
+  const [targets, Original] = [new WeakMap(), Proxy];
+  const [{ construct }, { get, set }] = [Reflect, WeakMap.prototype];
+  const noted = (proxy, target) => (apply(set, targets, [proxy, target]), proxy);
+  globalThis.Proxy = new Original(Original, {
+    __proto__: null,
+    construct: (_, args) => noted(construct(Original, args), args[0]),
+  });
+
   const sleep = (ms) => new Promise((resolve) => apply(later, globalThis, [resolve, ms]));
   const soon = (time) => [...timers.values()].filter((each) => each.due > time && each.delay <= SHORT_MS);
 
   Object.defineProperty(globalThis, key, {
     value: {
+      targetOf: (proxy) => apply(get, targets, [proxy]),
+
       /** A number for a thrown object, the same each time that it is thrown or reported. */
       identify: (error) => errors.get(error) ?? (errors.set(error, ++lastError), lastError),
 

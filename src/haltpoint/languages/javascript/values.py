@@ -25,6 +25,7 @@ _PROPERTY = (
 )
 _DESCRIBING = pathlib.Path(INSIDE, "node", "values.cjs").read_text(encoding="utf-8")
 _PAGE_UTIL = pathlib.Path(INSIDE, "node", "page_util.cjs").read_text(encoding="utf-8")
+_IS_PROXY = pathlib.Path(INSIDE, "node", "page_is_proxy.cjs").read_text(encoding="utf-8")
 _BINDING = "__haltpointHit"
 _IN_NODE = """const load = (name) => process.getBuiltinModule?.(name) ?? process.mainModule.require(name);
   const {openSync, writeSync} = load('fs'), file = openSync(PATH, 'a');
@@ -32,13 +33,14 @@ _IN_NODE = """const load = (name) => process.getBuiltinModule?.(name) ?? process
 _IN_PAGE = f"""const write = globalThis.{_BINDING}, util = {{}}, load = () => util.exports;
   if (!write) throw new Error('no binding');
   delete globalThis.{_BINDING};
-  ((module) => {{{_PAGE_UTIL}}})(util);"""
+  ((module, looksLikeProxy) => {{{_PAGE_UTIL}}})(util, {_IS_PROXY});"""
 _INSTALL = """((key) => {
   if (globalThis[key]) return 0;
   PLATFORM
   const module = {};
   ((require) => {DESCRIBING})(load);
-  const {counted, errorText, preview} = module.exports;
+  const {counted, engine, errorText, preview} = module.exports, {targetOf} = load('util');
+  if (targetOf) engine.slotsOf = (value) => ({'[[Target]]': targetOf(value)});
   const attempt = (read) => { try { return read(); } catch (e) { return errorText(e).slice(0, 200); } };
   const show = (value) => {
     const [type, text, size] = Number.isFinite(value) ? ['number', preview(value)] : counted(value);
@@ -63,6 +65,7 @@ class Values(ValueRules):
     size = r"\((\d+)\) \["
     unset_value = "undefined"
     hit_recorder = _RECORDER
+    _property = _PROPERTY
 
     def tidy(self, text: str) -> str:
         return re.sub(r"(?s)\n +at .*", "", text)  # An error's text is its whole stack.
@@ -75,7 +78,8 @@ class Values(ValueRules):
             return None
         if key.startswith("#"):
             return "".join(path)
-        return _PROPERTY.format("".join(path[:-1]), key if path[-1][0] == "[" else json.dumps(key))
+        reading = self._property.replace("IS_PROXY", _IS_PROXY.replace("{", "{{").replace("}", "}}"))
+        return reading.format("".join(path[:-1]), key if path[-1][0] == "[" else json.dumps(key))
 
     async def completed(self, reader: StopReader, local: Variable) -> Variable:
         """js-debug gives `this` and a result by their class alone."""
@@ -102,6 +106,7 @@ class Values(ValueRules):
 
 
 class PageValues(Values):
+    _property = _PROPERTY.replace("t?.isProxy(p)", "(IS_PROXY)(Object(p))")
     # The stopped frame may have a `Map` of its own, or an import that js-debug would rename in our code.
     hit_recorder = _RECORDER._replace(
         install=f"(0, eval)({json.dumps(_INSTALL.replace('PLATFORM', _IN_PAGE))})",

@@ -142,7 +142,6 @@ class Errors:
                 self._throws.pop(identity, None)
                 self._reads[kind] += 1
                 if self._reads[kind] <= _READS_OF_A_PLACE:
-                    await realm.scripts.correct(realm.tools, stack, lines)
                     self._throws[identity] = Stack(_title(thrown), await frames.stack(reader, stack))
                 else:
                     self.has_skipped = True
@@ -266,9 +265,10 @@ async def _mapped(realm: Realm, places: list[tuple[str, str, int, int]]) -> list
     debuggee = realm.debuggee
     places = [each for each in places if not each[1].startswith(OURS)]
     for name, url, line, column in places:
-        if found := await debuggee.connection.original_place(url, line, column):
+        address = realm.scripts.address(url, line, column)
+        if found := await debuggee.connection.original_place(address, line, column):
             frame = StackFrame(id=0, thread_id=0, name=name or "<anonymous>", file=found[0], line=found[1])
-            await realm.scripts.correct(realm.tools, [frame], [line + 1])
+            await realm.scripts.correct(realm.tools, [frame], [line + 1] if address == url else [])
             is_repeat = any((each.file, each.line) == (frame.file, frame.line) for each in shown)
             if not (is_repeat or debuggee.language.is_library(frame)):
                 shown.append(frames.named(frame))

@@ -22,6 +22,14 @@ class InlineScripts:
         if script.get("startLine") or script.get("startColumn"):
             self._scripts.append(script)
 
+    def address(self, url: str, line: int, column: int) -> str:
+        """What the debugger calls the script at a place in a document. It has its own, if it was mapped."""
+        for each in reversed(self._scripts):
+            start, end = (each["startLine"], each["startColumn"]), (each["endLine"], each["endColumn"])
+            if each["url"].endswith(f"/{url}") and start <= (line, column) <= end:
+                return str(each["url"])
+        return url
+
     async def correct(self, tools: DevTools, stack: Iterable[StackFrame], served: Container[int]) -> None:
         """Gives frames in HTML the lines of their file. One that is at no `served` line has been mapped."""
         for frame in stack:
