@@ -145,7 +145,7 @@ class _Hosted(_Stock):
         page, self._page, self._asked = self._page, None, None
         if page:
             asked = {"threadId": arguments["threadId"], "locals": page}
-            self._asked = _Ahead(page, self.client.send("haltpointScopesAtStop", asked))
+            self._asked = _Ahead(page, self.client.send("haltpointScopesAtStop", asked, with_next=True))
         await self.request(command, {**arguments, "intoLibraries": into_libraries})
 
     def on_event(self, event: str, body: Body) -> None:

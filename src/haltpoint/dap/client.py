@@ -54,12 +54,18 @@ class Client:
         """Why the connection ended, unless we ended it."""
         self._numbers = itertools.count(1)
         self._decoder = Decoder()
+        self._held = b""
         self._pending: dict[int, tuple[str, asyncio.Future[Body]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._start_task(self._read())
 
-    def send(self, command: str, arguments: Body | None = None) -> asyncio.Future[Body]:
-        """Writes a request at once, and gives the future body of its response. There is no deadline."""
+    def send(
+        self, command: str, arguments: Body | None = None, *, with_next: bool = False
+    ) -> asyncio.Future[Body]:
+        """Writes a request at once, and gives the future body of its response. There is no deadline.
+
+        `with_next` holds it until the next is written, so that the adapter is woken once.
+        """
         future: asyncio.Future[Body] = asyncio.get_running_loop().create_future()
         seq = next(self._numbers)
         data = _request(seq, command, arguments)
@@ -68,7 +74,10 @@ class Client:
             future.set_exception(self._disconnected(command))
         else:
             self._pending[seq] = command, future
-            self._write(data)
+            if with_next:
+                self._held += data
+            else:
+                self._write(data)
         return future
 
     async def request(
@@ -107,6 +116,7 @@ class Client:
 
     def _write(self, data: bytes) -> None:
         # Never drained: a peer that does not read must not hold up a caller.
+        data, self._held = self._held + data, b""
         if not self.channel.writer.is_closing():
             self.channel.writer.write(data)
 

@@ -15,8 +15,8 @@ _this = sys.modules.pop("sitecustomize")
 if sys.version_info >= (3, 9):  # noqa: UP036
     _modules_at_start = set(sys.modules)
     _boot = {"__name__": "boot", "__file__": _given["BOOT"]}
-    with open(_given["BOOT"], "rb") as _file:
-        exec(compile(_file.read(), _given["BOOT"], "exec"), _boot)
+    _loader = sys.modules["_frozen_importlib_external"].SourceFileLoader("boot", _given["BOOT"])
+    exec(_loader.get_code("boot"), _boot)
     _boot["load"]("starting").start(_given["CONFIG"], _modules_at_start)
 elif os.environ.get("_HALTPOINT_FIRST"):
     sys.stderr.write("haltpoint needs Python 3.9 or newer. Pass another interpreter as runtime.\n")

@@ -18,6 +18,7 @@ _CONNECT_SECONDS = 10
 
 pydevd_utils.SUPPORT_GEVENT = True  # Here it only silences the advice to set it.
 around(pydev_monkey, "patch_thread_modules")(lambda _: None)
+around(pydevd, "patch_stdin")(lambda _: None)  # It would wrap `sys.stdin` in a forked child.
 
 
 @around(pydev_log, "_pydevd_log")

@@ -59,6 +59,8 @@ def fresh(name: str) -> ModuleType:
 def snapshot(name: str, **replaced: object) -> ModuleType:
     """A copy of a module's names. In a process that is already patched, they are those from before."""
     copy = ModuleType(name)
+    if name == "socket" and name not in sys.modules:  # It is slow to load, and pydevd needs its constants.
+        name = "_socket"
     patcher = sys.modules.get("eventlet.patcher")
     is_green = patcher is not None and patcher.already_patched and name in ("_thread", "time", "socket")
     vars(copy).update(vars(patcher.original(name) if patcher and is_green else _import(name)))
@@ -73,11 +75,23 @@ class _Loader(SourceFileLoader):
         super().exec_module(module)
 
 
+def _source_spec(name: str, folder: str) -> ModuleSpec | None:
+    """That of a plain module. `PathFinder` would list its folder, and try it as an archive."""
+    file = f"{folder}{os.sep}{name.rpartition('.')[2]}.py"
+    if not os.path.isfile(file):
+        return None
+    spec = ModuleSpec(name, _Loader(name, file), origin=file)
+    spec.has_location = True
+    return spec
+
+
 class _Finder:
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         if not name.startswith((*_PYDEVD, f"{__package__}.")):
             return None
+        if path is not None and len(path) == 1 and (spec := _source_spec(name, path[0])):
+            return spec
         spec = PathFinder.find_spec(name, path)
         if spec is not None and type(spec.loader) is SourceFileLoader:
             spec.loader = _Loader(name, spec.loader.path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import socket
 import threading
@@ -10,6 +11,7 @@ import time
 from typing import Any
 
 import pydevd
+from _pydevd_bundle import pydevd_frame_utils
 from _pydevd_bundle.pydevd_api import PyDevdAPI
 from _pydevd_bundle.pydevd_comm import WriterThread
 from _pydevd_bundle.pydevd_comm_constants import CMD_EXIT
@@ -82,6 +84,13 @@ def _write_in_batches(original: Any, writer: Any) -> None:
     except Exception:
         if writer._WriterThread__terminate_on_socket_close:
             writer.py_db.dispose_and_kill_all_pydevd_threads()
+
+
+@around(pydevd_frame_utils, "_extract_caret_anchors_in_bytes_from_line_segment")
+@functools.lru_cache(maxsize=256)
+def _parse_once(original: Any, segment: str) -> Any:
+    """To find a frame's column it parses the line, for every frame at every stop."""
+    return original(segment)
 
 
 @around(PyDevdAPI, "run")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from inspect import CO_GENERATOR, CO_ITERABLE_COROUTINE
 from types import CodeType, FrameType
 from typing import Any
 
@@ -21,6 +20,7 @@ _IN_USER_CODE = {
 }
 STEPS_OUT = (commands.CMD_STEP_RETURN, commands.CMD_STEP_RETURN_MY_CODE)
 STEPS_OVER = (commands.CMD_STEP_OVER, commands.CMD_STEP_OVER_MY_CODE)
+CO_GENERATOR, CO_ITERABLE_COROUTINE = 0x20, 0x100  # `inspect` is slow to load.
 _into_libraries = False
 
 

@@ -18,6 +18,7 @@ _NEVER_OWN = (
     "pydevconsole",
     "_pydev_bundle._pydev_calltip_util",
     "_pydev_bundle.fsnotify",
+    "_pydev_bundle.pydev_console_utils",
     "_pydevd_bundle.pydevd_bytecode_utils",
     "_pydevd_bundle.pydevd_concurrency_analyser.pydevd_concurrency_logger",
     "_pydevd_bundle.pydevd_concurrency_analyser.pydevd_thread_wrappers",
@@ -28,8 +29,23 @@ _NEVER_OWN = (
     "_pydevd_bundle.pydevd_runpy",
 )
 """Its console, plug-ins for values, older protocol, running and reloading of code, and steps into a call."""
-_SELDOM = ("getpass", "glob", "locale", "pickle", "platform", "shutil", "subprocess", "urllib.parse")
-"""Each is loaded when it is first used."""
+_LETTERS = "abcdefghijklmnopqrstuvwxyz"
+_SELDOM: dict[str, dict[str, object]] = {
+    "getpass": {},
+    "glob": {},
+    "inspect": {"CO_COROUTINE": 0x80, "isclass": lambda value: isinstance(value, type)},
+    "locale": {},
+    "pickle": {},
+    "pkgutil": {"extend_path": lambda path, name: path},
+    "platform": {"python_implementation": lambda: "CPython"} if sys.implementation.name == "cpython" else {},
+    "shutil": {},
+    "string": {"ascii_letters": _LETTERS + _LETTERS.upper(), "digits": "0123456789"},
+    "subprocess": {},
+    "urllib.parse": {},
+}
+"""Each is loaded when pydevd first uses more of it than is given here."""
+_IMPORTED_BY_NAME = ("getfullargspec", "quote", "quote_plus", "unquote_plus")
+"""Their functions that count as used only when they are called."""
 
 
 def _never(name: str) -> ModuleType:
@@ -41,9 +57,15 @@ def _never(name: str) -> ModuleType:
 
 def _seldom(name: str) -> ModuleType:
     load = functools.cache(lambda: fresh(name))
-    if name == "urllib.parse":  # Its functions are imported by name.
-        return _stand_in(name, lambda each: lambda *args, **options: getattr(load(), each)(*args, **options))
-    return _stand_in(name, lambda each: getattr(load(), each))
+
+    def find(attribute: str) -> Any:
+        if attribute in _IMPORTED_BY_NAME:
+            return lambda *args, **options: getattr(load(), attribute)(*args, **options)
+        return getattr(load(), attribute)
+
+    module = _stand_in(name, find)
+    vars(module).update(_SELDOM[name])
+    return module
 
 
 def _stand_in(name: str, find: Callable[[str], Any]) -> ModuleType:
@@ -65,8 +87,6 @@ def left_out() -> Iterator[None]:
         package, _, child = name.partition(".")
         if child:
             setattr(standard.setdefault(package, ModuleType(package)), child, module)
-    if sys.implementation.name == "cpython":
-        vars(standard["platform"])["python_implementation"] = lambda: "CPython"
     # It loads the codec for host names beforehand, and ours is a number.
     standard["codecs"] = snapshot("codecs")
     vars(standard["codecs"])["lookup"] = lambda name: None if name == "idna" else codecs.lookup(name)

@@ -6,7 +6,6 @@ an assignment without a word, and cannot look into a blocked thread.
 
 from __future__ import annotations
 
-import inspect
 import itertools
 import sys
 import threading
@@ -30,6 +29,7 @@ from .turns import is_stopped_again
 LISTED_CHARS = 100
 EVALUATED_CHARS = 2000
 _ALLOW_AWAIT = 0x2000  # ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+_CO_COROUTINE = 0x80
 
 
 class FrameRef(NamedTuple):
@@ -180,13 +180,16 @@ def _members(container: Container, start: int = 0, count: int | None = None, onl
 
 
 def _scopes(container: Container, arguments: Message) -> Message:
-    scopes = []
+    scopes, listed = [], {}
     for name in ("locals", "globals"):
         scope = Container(container.where, name)
-        contents = {"variablesReference": _new_reference(scope), "namedVariables": len(_members(scope))}
+        listed[name] = _members(scope)
+        contents = {"variablesReference": _new_reference(scope), "namedVariables": len(listed[name])}
         scopes.append({"name": name.title(), "presentationHint": name, "expensive": False, **contents})
-    page = arguments.get("locals")  # The arguments of a `variables` request, which this one then saves.
-    return {"scopes": scopes, **(_variables(Container(container.where, "locals"), page) if page else {})}
+    if not (page := arguments.get("locals")):  # The arguments of a `variables` request, which it saves.
+        return {"scopes": scopes}
+    shown = listed["locals"][: page["count"]]
+    return {"scopes": scopes, "variables": [_describe(container.where, e, page, LISTED_CHARS) for e in shown]}
 
 
 def _variables(container: Container, arguments: Message) -> Message:
@@ -200,7 +203,7 @@ def _compiled(source: str, mode: str) -> CodeType:
 
 
 def _awaits(code: CodeType) -> bool:
-    return bool(code.co_flags & inspect.CO_COROUTINE)
+    return bool(code.co_flags & _CO_COROUTINE)
 
 
 def _value_of(expression: str, where: FrameRef) -> Member:
