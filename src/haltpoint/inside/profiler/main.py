@@ -73,20 +73,24 @@ class Host:
             self._begin()
 
     def _run(self, ready: Any) -> None:
-        due = 0.0
+        """Keep it short. With no memory left, Python loops for ever in a handler far into a function."""
         self._turns = turns = Turns()
         ready.release()
         try:
-            while not (self._is_over or self._is_asked() or hidden.is_left_alone({get_ident()})):
-                self._meter.run(_TURN_SECONDS, self._lock, turns)
-                if self._is_time and monotonic() >= due:  # A signal may end the process at any time.
-                    before = thread_time()
-                    self.report(is_last=False)
-                    due = monotonic() + (thread_time() - before) / _SAVING_SHARE
+            self._measure(turns)
         except Exception as error:
             self.unseen("end", f"the profiler failed in process {getpid()} ({error!r})")
         self.end()
         turns.close()
+
+    def _measure(self, turns: Turns) -> None:
+        due = 0.0
+        while not (self._is_over or self._is_asked() or hidden.is_left_alone({get_ident()})):
+            self._meter.run(_TURN_SECONDS, self._lock, turns)
+            if self._is_time and monotonic() >= due:  # A signal may end the process at any time.
+                before = thread_time()
+                self.report(is_last=False)
+                due = monotonic() + (thread_time() - before) / _SAVING_SHARE
 
     def _is_asked(self) -> bool:
         folder = self._config["folder"]
