@@ -7,6 +7,7 @@ import os
 import random
 import signal
 import tempfile
+import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 
@@ -18,12 +19,12 @@ from .judging import Difference, Verdict
 from .reached import Place
 from .reports import Outcome, Result
 from .subjects import Subject
-from .suites import Suite
+from .suites import SECONDS, Suite
 from .tools import Run, Seen, Tool, ToolFailed, server
 
 RERUNS = 2
 """Further plain runs of a suite in which something changed."""
-_SLEEPERS_AT_ONCE = 12
+_SLEEPERS_PER_CORE = 2
 
 
 class Trial:
@@ -58,10 +59,13 @@ class Trial:
         failure = None
         async with self._folder() as folder:
             run = Run(client, self.suite, self.suite.target(folder), self._places, chance)
+            began = time.monotonic()
             try:
                 seen = await tool.watch(run)
             except ToolFailed as error:
                 seen, failure = Seen(None, ""), Difference("call", str(error))
+            if seen.exit_code is None and time.monotonic() - began >= SECONDS:
+                failure = Difference("call", f"it ran out of its {SECONDS} s{_since_last_result(folder)}")
             watched = self.suite.outcome(folder, seen.exit_code, seen.output)
         verdict.story, verdict.hits = run.story, seen.hits
         async with self._rerunning:
@@ -111,6 +115,12 @@ class Trial:
                 yield Path(folder).resolve()
 
 
+def _since_last_result(folder: Path) -> str:
+    """It tells a hang from a slow run, for a suite that reports each test as it ends."""
+    report = folder / "report"
+    return f", {time.time() - report.stat().st_mtime:.0f} s after its last result" if report.exists() else ""
+
+
 async def judge_all(
     subjects: Sequence[Subject],
     tools: Sequence[Tool],
@@ -123,9 +133,10 @@ async def judge_all(
     for name in ("SIGINT", "SIGQUIT"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda number, frame: None)
-    busy, sleeping = asyncio.Semaphore((os.cpu_count() or 1) + 1), asyncio.Semaphore(_SLEEPERS_AT_ONCE)
+    cores = os.cpu_count() or 1
+    busy, sleeping = asyncio.Semaphore(cores + 1), asyncio.Semaphore(cores * _SLEEPERS_PER_CORE)
     # Without this, every plain run would come before the first verdict.
-    under_way = asyncio.Semaphore(os.cpu_count() or 1)
+    under_way = asyncio.Semaphore(cores)
 
     async def judge_one(trial: Trial, tool: Tool, client: Client) -> Verdict:
         verdict = await trial.judge(tool, client, seed)

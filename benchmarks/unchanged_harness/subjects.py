@@ -9,10 +9,13 @@ from . import environments
 from .suites import Suite, node_suite, pytest_suite, unittest_suite
 
 VERSIONS = ("3.11", "3.13")
-SLEEPING = ("signal", "subprocess", "threading", "weakref", "threadsignals", "fork1")
+SLEEPING = ("signal", "weakref", "threadsignals", "fork1")
 """These mostly wait, so they overlap the others."""
+SPAWNING = ("subprocess", "threading")
+"""These mostly wait too when run plainly, but each of their many children costs a watcher's start-up."""
 MODULES = (
     *SLEEPING,
+    *SPAWNING,
     *("asyncio.test_context", "asyncio.test_runners", "asyncio.test_waitfor"),
     *("asyncio.test_threads", "asyncio.test_timeouts"),
     *("gc", "finalization", "atexit", "thread", "popen"),

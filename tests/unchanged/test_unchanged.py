@@ -7,7 +7,7 @@ import pytest
 from benchmarks.unchanged_harness import summary
 from benchmarks.unchanged_harness.bench import judge_all
 from benchmarks.unchanged_harness.environments import Unusable, interpreter
-from benchmarks.unchanged_harness.subjects import MODULES, SLEEPING, VERSIONS, every_subject
+from benchmarks.unchanged_harness.subjects import MODULES, SLEEPING, SPAWNING, VERSIONS, every_subject
 from benchmarks.unchanged_harness.tools import TOOLS
 from tests.support import needs
 
@@ -18,7 +18,7 @@ SUBJECTS = {subject.name: subject for subject in every_subject()}
 
 
 def few():
-    quick = [module for module in MODULES if module not in (*SLEEPING, "gc", "import")]
+    quick = [module for module in MODULES if module not in (*SLEEPING, *SPAWNING, "gc", "import")]
     for version, module in zip(VERSIONS, random.Random(SEED).sample(quick, len(VERSIONS)), strict=True):
         yield f"{version}/test_{module}"
     yield from ("python/blinker", "node/secure-json-parse")
