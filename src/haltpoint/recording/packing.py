@@ -29,7 +29,7 @@ def save(folder: Path, path: Path, about: Mapping[str, Any], output: str, redact
         for each in folder.iterdir()
         if re.fullmatch(r"chunk-\d+", each.name)
     }
-    tail = (folder / "tail").read_bytes().partition(b"\0")[0] if (folder / "tail").exists() else b""
+    tail = _written(folder / "tail") if (folder / "tail").exists() else b""
     if ends := [found.end() + 1 for found in MOMENT.finditer(tail)]:
         chunks.setdefault(int(tail[1 : tail.index(b"\n")]), lambda: zlib.compress(tail[: ends[-1]], 1))
     if not chunks:
@@ -91,3 +91,15 @@ def _masked_lines(text: str) -> str:
 def _facts(path: Path) -> list[dict[str, Any]]:
     lines = path.read_text(encoding="utf-8").split("\n") if path.exists() else []
     return [json.loads(line) for line in lines[:-1]]  # The last may be half written.
+
+
+def _written(tail: Path) -> bytes:
+    """What precedes its padding. Read whole, its megabytes would stay in the server's heap."""
+    parts = []
+    with tail.open("rb") as file:
+        while block := file.read(1 << 16):
+            text, padding, _ = block.partition(b"\0")
+            parts.append(text)
+            if padding:
+                break
+    return b"".join(parts)

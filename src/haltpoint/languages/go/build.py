@@ -81,7 +81,9 @@ async def build(host: Host, target: Target, program: Path, is_test: bool) -> Pat
         done = await host.build([*go, *sources], folder, env)
     if done.code or not output.exists():
         raise build_failure("go", done.stdout + done.stderr)
-    if not is_test and output.read_bytes()[:7] == b"!<arch>":
+    with output.open("rb") as file:
+        is_archive = file.read(7) == b"!<arch>"
+    if is_archive and not is_test:
         raise BadRequest(f"{program} is not in a main package. Pass one that is, or a test id as test.")
     return output
 
