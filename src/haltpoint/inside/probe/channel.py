@@ -19,7 +19,7 @@ from ..turns import Turns
 
 _TICK_SECONDS, _PATIENCE_SECONDS = 0.25, 0.2
 _select, _POLLIN = select.select, 1
-_poll = getattr(select, "poll", None) if type(_select) is type(len) else None  # gevent may have patched them.
+_poll = getattr(select, "poll", None) if _select.__module__ == "select" else None  # or gevent's by now
 
 busy: set[int] = set()
 """The ids of the threads that are running the probe's code. Their passes through sites are not counted."""
