@@ -14,6 +14,7 @@ from typing import Any
 
 import pydevd
 import pydevd_tracing
+from _pydevd_bundle.pydevd_constants import STATE_RUN
 from _pydevd_bundle.pydevd_frame import PyDBFrame
 from _pydevd_bundle.pydevd_trace_dispatch_regular import ThreadTracer
 from pydevd_file_utils import get_abs_path_real_path_and_base_from_frame
@@ -29,6 +30,8 @@ _here = threading.local()
 """Holds the tracer, which would make a cycle with the record of its thread."""
 _caches: dict[str, tuple[dict[Any, Any], dict[Any, Any]]] = collections.defaultdict(lambda: ({}, {}))
 """What pydevd knows of functions and of lines. By file, since equal code may be in several."""
+_known_files: dict[str, str] = {}
+"""For each file that pydevd has looked at, the name under which it keeps that file's breakpoints."""
 
 around(pydevd_tracing, "replace_sys_set_trace_func")(lambda _: None)
 around(pydevd_tracing, "SetTrace")(lambda *_: tracing.uninstall())  # Only calls with None remain.
@@ -39,6 +42,21 @@ def _new_tracer(debugger: Any, thread: threads.Thread) -> tracing.Tracer:
 
     def trace(frame: FrameType, event: str, argument: Any) -> Any:
         code = frame.f_code
+        if (
+            event == "call"
+            and state.pydev_step_cmd == -1
+            and state.pydev_state == STATE_RUN
+            and (file := _known_files.get(code.co_filename))
+            and not (
+                debugger.breakpoints.get(file)
+                or debugger.function_breakpoint_name_to_breakpoint
+                or debugger.break_on_caught_exceptions
+                or debugger.break_on_user_uncaught_exceptions
+                or debugger.has_plugin_line_breaks
+                or debugger.has_plugin_exception_breaks
+            )
+        ):
+            return None  # Nothing can stop in this file. pydevd would find that out for each function.
         skipped, lines = _caches[code.co_filename]
         # ThreadTracer swallows the error of a signal handler that runs within it, so few calls may get there.
         if event == "call" and state.pydev_step_cmd == -1:
@@ -50,6 +68,8 @@ def _new_tracer(debugger: Any, thread: threads.Thread) -> tracing.Tracer:
                     frame, event, None
                 )
         local = ThreadTracer((debugger, thread, state, skipped, lines))(frame, event, argument)
+        if skipped and code.co_filename not in _known_files:
+            _known_files[code.co_filename] = get_abs_path_real_path_and_base_from_frame(frame)[1]
         raise_held(thread)
         return local
 
