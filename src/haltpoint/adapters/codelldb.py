@@ -17,7 +17,7 @@ from haltpoint.adapters.lldb import (
     quoted,
     redirections,
 )
-from haltpoint.adapters.native import Native, assignment, loader
+from haltpoint.adapters.native import Native, assignment
 from haltpoint.core.target import Attach, Launch
 from haltpoint.dap.client import Refused
 from haltpoint.dap.types import Body
@@ -52,9 +52,6 @@ class _Connection(LldbConnection):
         are_scalars = all(seen and _SCALAR.fullmatch(seen[1]) for _, seen in site["shown"])
         if are_scalars and all(map(_COMPARISONS.fullmatch, codes)):
             await super().record_passes(frame_id, **site)
-
-    async def load_passes(self) -> None:
-        await self.run_command(f"script {loader(['passes', 'lldb_passes'])}")
 
     @functools.cached_property
     def _frames(self) -> dict[int, int | None]:

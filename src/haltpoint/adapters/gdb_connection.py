@@ -60,7 +60,7 @@ class GdbConnection(NativeConnection):
         await self.run_command(f"python {loader(['futures', 'gdb_futures'])}")
 
     async def load_passes(self) -> None:
-        await self.run_command(f"python {loader(['passes', 'gdb_passes'])}")
+        await self.run_command(f"python {loader(['line_parts', 'passes', 'gdb_passes'])}")
 
     async def system_ids(self, thread_ids: Sequence[int]) -> dict[int, int]:
         listed = re.findall(r"(?m)^\W*(\d+) .*?(?:LWP|process) (\d+)", await self.run_command("info threads"))
@@ -188,6 +188,12 @@ class GdbConnection(NativeConnection):
     async def do_exceptionInfo(self, arguments: Body) -> Body:
         return dict(await self.call("signal") or await self.call("thrown"))
 
+    async def do_setBreakpoints(self, arguments: Body) -> Body:
+        body = await self.client.request("setBreakpoints", arguments)
+        # gdb has replaced each one's condition, and with it any recording of its passes.
+        self.whole_lines.difference_update(each.get("id") for each in body.get("breakpoints") or ())
+        return body
+
     async def do_setFunctionBreakpoints(self, arguments: Body) -> Body:
         """gdb knows a Rust function by its whole path only."""
         wanted = [dict(each) for each in arguments["breakpoints"]]
@@ -280,7 +286,7 @@ class GdbConnection(NativeConnection):
         ):
             pass
         elif event == "stopped":
-            self._hear_stop(body)
+            self._hear_stop(self.with_pass(body))
         else:
             self.emit(event, body)
 

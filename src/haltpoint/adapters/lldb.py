@@ -78,6 +78,7 @@ def our_script() -> str:
         "throws",
         "texts",
         "digests",
+        "line_parts",
         "lldb_values",
         "in_lldb",
         *EXPRESSIONS,
@@ -212,7 +213,19 @@ class LldbConnection(NativeConnection):
         return await self.client.request("threads")
 
     async def do_setBreakpoints(self, arguments: Body) -> Body:
-        return await self._with_conditions(self.set_by_either_name, arguments)
+        """lldb would stop in each block that a line has code in, so a callback lets only the first stop."""
+        body = await self._with_conditions(self.set_by_either_name, arguments)
+        free: list[int] = []
+        taken: list[int] = []
+        for answer, wanted in zip(body.get("breakpoints") or (), arguments["breakpoints"], strict=False):
+            is_free = not wanted.get("condition") or self.has_our_condition(wanted, arguments)
+            if "id" in answer:
+                (free if is_free and not wanted.get("hitCondition") else taken).append(answer["id"])
+        if free or self.whole_lines.intersection(taken):
+            self.whole_lines.difference_update(free, taken)
+            with contextlib.suppress(NotSupported, Refused):  # lldb has no Python.
+                self.whole_lines.update(await self.call("join_parts", free=free, taken=taken))
+        return body
 
     async def do_setFunctionBreakpoints(self, arguments: Body) -> Body:
         send = functools.partial(self.client.request, "setFunctionBreakpoints")
@@ -256,6 +269,9 @@ class LldbConnection(NativeConnection):
     async def ask_process_id(self) -> int:
         found = re.search(r"Process (\d+)", await self.run_command("process status"))
         return int(found[1]) if found else 0
+
+    async def load_passes(self) -> None:
+        await self.run_command(f"script {loader(['passes', 'lldb_callbacks', 'lldb_passes'])}")
 
     async def load_futures(self) -> None:
         await self.run_command(f"script {loader(['futures', 'lldb_futures'])}")
@@ -333,6 +349,7 @@ class LldbConnection(NativeConnection):
 
     def on_event(self, event: str, body: Body) -> None:
         if event == "stopped":
+            body = self.with_pass(body)
             text = str(body.get("description") or body.get("text") or "")
             if self._is_repeated_mach_stop(body.get("threadId"), text):
                 self.host.background(self._leave_fault(body, text))

@@ -16,7 +16,7 @@ from haltpoint.adapters.lldb import (
     quoted,
     redirections,
 )
-from haltpoint.adapters.native import Native, assignment, loader, one_line, rust_scripts
+from haltpoint.adapters.native import Native, assignment, one_line, rust_scripts
 from haltpoint.adapters.postmortem import OnDump
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.target import Attach, Dump, Launch
@@ -47,9 +47,6 @@ class _Connection(LldbConnection):
         asked = {**self.as_command(text), "frameId": frame_id}
         printed = str((await self.client.request("evaluate", asked)).get("result", ""))
         return printed.partition("\n")[2] if printed.startswith("(lldb) ") else printed
-
-    async def load_passes(self) -> None:
-        await self.run_command(f"script {loader(['passes', 'lldb_passes'])}")
 
     async def do_setBreakpoints(self, arguments: Body) -> Body:
         """lldb 21 goes on using a condition that has been replaced."""

@@ -142,11 +142,21 @@ class NativeConnection(Connection, ABC):
     def register_expression(self, name: str) -> str:
         return f"${name}"
 
+    @functools.cached_property
+    def whole_lines(self) -> set[int]:
+        """The ids of breakpoints that stop once for each pass of their line, however many parts it has."""
+        return set()
+
+    def with_pass(self, stopped: Body) -> Body:
+        """A `stopped` event, marked if the session need not guess whether it begins a pass."""
+        is_known = self.whole_lines.intersection(stopped.get("hitBreakpointIds") or ())
+        return {**stopped, "isNewPass": True} if is_known else stopped
+
     async def record_passes(self, frame_id: int, **site: object) -> None:
         if not self._has_passes:
             self._has_passes = True
             await self.load_passes()
-        await self.call("record_passes", frame_id, **site)
+        self.whole_lines.update(await self.call("record_passes", frame_id, **site))
 
     async def load_passes(self) -> None:
         """Adds `record_passes` to the functions that `call` offers, in a debugger that has it."""

@@ -24,6 +24,8 @@ class Stop:
     moment: int | None = None
     output_end: int | None = None
     """On a recording: where it is, and how much had been printed by then."""
+    is_new_pass: bool = False
+    """The debugger has made sure that this is not a later part of a line that has already stopped."""
     breakpoints: list[Breakpoint] = field(default_factory=list)
     seen: bool = False
     """The caller has been shown it."""
@@ -42,6 +44,7 @@ class Stop:
             body.get("hitBreakpointIds") or (),
             body.get("moment"),
             body.get("outputEnd"),
+            bool(body.get("isNewPass")),
         )
 
     @property

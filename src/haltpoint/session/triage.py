@@ -24,7 +24,8 @@ async def triage(debuggee: Debuggee, stop: Stop) -> bool:
     top = frames[0] if frames else None
     bounds = debuggee.binding.hit(stop, top)
     position = Position.of(frames)
-    is_same_pass = stop.reason != "data breakpoint" and position.continues(debuggee.last_hit)
+    may_be_part = stop.reason != "data breakpoint" and not stop.is_new_pass
+    is_same_pass = may_be_part and position.continues(debuggee.last_hit)
     if bounds:
         debuggee.last_hit = position
     for bound in () if is_same_pass else bounds:

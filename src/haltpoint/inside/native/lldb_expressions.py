@@ -7,7 +7,7 @@ from typing import Any
 
 import lldb
 
-from . import in_lldb, lldb_values, objects
+from . import in_lldb, line_parts, lldb_values, objects
 from .calls import offer
 from .expressions import Evaluator, attempt
 from .objects import Items, Value
@@ -28,6 +28,8 @@ _without_calls.SetAllowJIT(False)  # An overloaded operator is a call.
 _without_calls.SetSuppressPersistentResult(True)
 _conditions: dict[int, str] = {}
 _failures: list[str] = []
+_in_parts: set[int] = set()
+"""The breakpoints with several locations, of which we let only the first of each pass count."""
 
 
 def install(debugger: Any) -> None:
@@ -207,9 +209,33 @@ def set_conditions(conditions: list[tuple[int, str | None]]) -> None:
             point.SetCondition("")
 
 
+@offer
+def join_parts(free: list[int], taken: list[int]) -> list[int]:
+    """Which of the `free` breakpoints now stop once a pass. The adapter needs the others' callbacks."""
+    _in_parts.difference_update(free, taken)
+    for number in free:
+        point = in_lldb.debugger.GetSelectedTarget().FindBreakpointByID(number)
+        if point.GetNumLocations() > 1:
+            _in_parts.add(number)
+            point.SetScriptCallbackFunction("haltpoint_expressions.on_hit")
+    return [number for number in free if number in _in_parts]
+
+
+def is_later_part(number: int, frame: Any) -> bool:
+    """Whether this hit of a breakpoint belongs to a pass that has been counted."""
+    if number not in _in_parts:
+        return False
+    inlined = frame.GetFrameBlock().GetRangeStartAddress(0).GetFileAddress()
+    key = (number, frame.GetThread().GetThreadID(), frame.GetCFA(), inlined)
+    return line_parts.is_later_part(key, frame.GetPC())
+
+
 def on_hit(frame: Any, location: Any, names: Any) -> bool:
-    text = _conditions.get(location.GetBreakpoint().GetID())
+    number = location.GetBreakpoint().GetID()
+    text = _conditions.get(number)
     try:
+        if is_later_part(number, frame):
+            return False
         return not text or is_true(text, frame, may_call=True)
     except Exception as error:
         _failures.append(str(error))

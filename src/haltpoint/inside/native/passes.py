@@ -52,10 +52,13 @@ class TracedLine:
 @offer
 def record_passes(
     number: int, file: str, when: str | None, expect: str | None, shown: list[list[Any]]
-) -> bool:
-    """Records further passes of this stop's breakpoint. False if a value would differ from `shown`."""
+) -> list[int]:
+    """Records further passes of this stop's breakpoint, unless a value would differ from `shown`.
+
+    Gives the breakpoint's number if it has several locations, and now stops at most once for each pass.
+    """
     frame = engine.current_frame()
     if any(seen and engine.show(code, frame) != seen for code, seen in shown):
-        return False
-    engine.record_at_this_breakpoint(TracedLine(number, file, when, expect, [code for code, _ in shown]))
-    return True
+        return []
+    line = TracedLine(number, file, when, expect, [code for code, _ in shown])
+    return list(engine.record_at_this_breakpoint(line))
