@@ -144,7 +144,17 @@ def _keeping_bytecode() -> Iterator[None]:
 def _amend(pydevd: Any, config: Config, is_isolated: bool) -> None:
     """Applies every amendment, or raises `WrongPydevd` and applies none. Importing one registers it."""
     try:
-        from . import breakpoints, children, exceptions, lifetime, patching, speed, stepping, values  # noqa: F401
+        from . import (  # noqa: F401
+            ahead,
+            breakpoints,
+            children,
+            exceptions,
+            lifetime,
+            patching,
+            speed,
+            stepping,
+            values,
+        )
 
         if is_isolated:
             from . import crowds, footprint, leaving, signals, skipped, uncaught  # noqa: F401

@@ -16,7 +16,6 @@ from _pydevd_bundle.pydevd_api import PyDevdAPI
 from _pydevd_bundle.pydevd_comm import WriterThread
 from _pydevd_bundle.pydevd_comm_constants import CMD_EXIT
 
-from . import ahead  # noqa: F401
 from .patching import around
 
 _BATCH = 100
