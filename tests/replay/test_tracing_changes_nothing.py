@@ -174,6 +174,16 @@ async def test_program_runs_as_alone_and_is_seen_to_its_end(agent, write, kind, 
     )
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGALRM")
+async def test_a_handler_that_raises_as_the_recorder_takes_its_lock_on_314(agent, write):
+    source = PROGRAMS["signals"].replace("range(30)", "range(200)").replace("0.002", "0.001")
+    program = write("p.py", source)
+    program.write_text(program.read_text("utf-8") + ENDING, "utf-8")
+    await agent("launch", program=program, record=True, runtime=needs.program("python3.14"))
+    assert (await agent("output", offset=0))["output"] == "199\n"
+    assert [each["new"] for each in (await agent("history", name="last"))["changes"]] == ["'reached'"]
+
+
 @pytest.mark.parametrize(
     ("package", "module", "patch"),
     [("gevent", "monkey", "monkey.patch_all"), ("eventlet", "patcher", "monkey_patch")],

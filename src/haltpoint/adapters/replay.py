@@ -27,6 +27,8 @@ class Replay(Adapter):
     async def connect(self) -> Connection:
         target, base = self.target, self.host.printed_so_far()[0]
         assert isinstance(target, Launch | Dump)
+        argv = [sys.executable, "-P", "-m", "haltpoint.bridges.replay"]
+        bridge = await self.start_on_pipes(argv, target.cwd, os.environ)  # It loads while the program runs.
         arguments: Body = {
             "recording": str(target.file if isinstance(target, Dump) else await self._record(target)),
             "outputBase": base,
@@ -34,8 +36,7 @@ class Replay(Adapter):
             "stopOnEntry": target.stop_on_entry,
             "packages": () if isinstance(target, Dump) else target.record,
         }
-        argv = [sys.executable, "-P", "-m", "haltpoint.bridges.replay"]
-        return self.connection(*await self.start_on_pipes(argv, target.cwd, os.environ), "attach", arguments)
+        return self.connection(*bridge, "attach", arguments)
 
     def stop_recording(self) -> bool:
         if self._stopping:

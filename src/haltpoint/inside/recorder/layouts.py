@@ -9,14 +9,16 @@ from __future__ import annotations
 
 import sys
 from _struct import Struct
+from collections import deque
 from typing import Any
 
 from ..interpreter import HAS_MEMORY, memory_at, word_at
 
 _TYPE, _SIZE, _VERSION, _MANAGED_DICT = 8, 16, 24, -24
 _TUPLE_ITEMS = tuple.__basicsize__
-_MAX_SET_SLOTS = 1024
+_MAX_SET_SLOTS, _DEQUE_BLOCK = 1024, 64
 _size_and_items, _four_words = Struct("nP").unpack, Struct("4Q").unpack
+_deque_header = Struct("nPPnn").unpack
 _keys_header = Struct("xBB13xn").unpack
 _size_of, _dict_offset, _weak_offset = (
     vars(type)[name].__get__ for name in ("__basicsize__", "__dictoffset__", "__weakrefoffset__")
@@ -73,6 +75,19 @@ def add_list(value: list[Any], live: list[Any], seen: list[bytearray]) -> tuple[
         live.append(memory_at(address, 8 * size) if size else b"")
         seen.append(bytearray(memory_at(id(items) + _TUPLE_ITEMS, 8 * len(items))))
     return items
+
+
+def add_deque(value: deque[Any], live: list[Any], seen: list[bytearray]) -> bool:
+    """False if it has just changed, or lies in more than two blocks. Each begins with a link."""
+    _add(id(value) + _SIZE, 40, live, seen)
+    size, left, right, first, last = _deque_header(seen[-1])
+    if left == right:
+        return not size or _add_pointed(left + 8 + 8 * first, 8 * size, live, seen)
+    return (
+        size == _DEQUE_BLOCK - first + last + 1
+        and _add_pointed(left + 8 + 8 * first, 8 * (_DEQUE_BLOCK - first), live, seen)
+        and _add_pointed(right + 8, 8 * (last + 1), live, seen)
+    )
 
 
 def add_set(value: set[Any], live: list[Any], seen: list[bytearray]) -> bool:
@@ -136,6 +151,7 @@ def _sees(add: Any, sample: Any, change: Any) -> bool:
 def _sees_changes() -> bool:
     return (
         _sees(add_list, [1, 2, 3], list.reverse)
+        and _sees(add_deque, deque([1, 2, 3]), lambda sample: sample.__setitem__(2, 4))
         and _sees(add_set, {1, 2, 3}, set.pop)
         and _sees(add_dict, {"a": 1, "b": 2}, lambda sample: sample.update(b=3))
         and _sees(add_dict, {1: 1, 2: 2}, lambda sample: sample.update({2: 3}))

@@ -58,7 +58,7 @@ class Recorder:
         self.running: Thread | None = None
         self._latest_thread: Thread | None = None
         self._here, self._main_ident = _local(), get_ident()
-        self._signals = Signals(lambda: self._lock_owner == get_ident())
+        self._signals = Signals()
         self._notes: set[str] = set()
         self._call_count = self._thread_count = 0
         self._errors: deque[tuple[int, int, int]] = deque(maxlen=50)
@@ -99,21 +99,27 @@ class Recorder:
             self.stop()
         if self.is_stopped or self._lock_owner == ident:  # A finalizer has switched greenlets.
             return None
-        result = None
-        if self._lock.locked():  # Queueing at once would switch threads at every line, which is slow.
+        result, lock, signals, is_main = None, self._lock, self._signals, ident == self._main_ident
+        if lock.locked():  # Queueing at once would switch threads at every line, which is slow.
             self._never_free.acquire(timeout=_TURN_SECONDS)
-        with self._lock:
-            try:
-                self._lock_owner = ident
-                result = None if self.is_stopped else record(frame, event, argument)
-            except RecursionError:
-                self.stop("the program's stack was full")
-            except OSError as error:
-                self.stop(str(error))
-            finally:
-                self._lock_owner = 0
-        if self._signals.waiting and ident == self._main_ident:
-            self._signals.deliver(frame)
+        if is_main:  # Python 3.14 can run a handler between taking the lock and guarding its release.
+            signals.put_off_in = ident
+        try:
+            with lock:
+                try:
+                    self._lock_owner = ident
+                    result = None if self.is_stopped else record(frame, event, argument)
+                except RecursionError:
+                    self.stop("the program's stack was full")
+                except OSError as error:
+                    self.stop(str(error))
+                finally:
+                    self._lock_owner = 0
+        finally:
+            if is_main:
+                signals.put_off_in = 0
+        if signals.waiting and is_main:
+            signals.deliver(frame)
         return result
 
     def _enter(self, frame: FrameType, event: str, argument: Any) -> Any:

@@ -17,6 +17,7 @@ from types import (
     FunctionType,
     GeneratorType,
     MemberDescriptorType,
+    MethodType,
     ModuleType,
 )
 from typing import Any, Optional
@@ -178,6 +179,8 @@ def encode(value: Any, name: str = "") -> str:
         key = (Pattern, value.flags, name, value.pattern)
     elif (cls is FunctionType or cls is BuiltinFunctionType) and type(value.__name__) is str:
         key = (cls, name, value.__name__)  # Its text is made of its name alone.
+    elif cls is MethodType and type(value.__func__) is FunctionType:
+        key = (cls, name, value.__func__.__qualname__)
     elif cls is type:
         key = (cls, name, full_name(value))
     else:

@@ -93,7 +93,7 @@ class Reading:
         if type(value) is OrderedDict and not _LITERALS.issuperset(map(type, dict.keys(value))):
             return None, len(value)  # Walking it would hash its keys.
         views = (value.keys(), value.values()) if kind == "dict" else (value,)
-        taken = [tuple(view) for view in views]
+        taken = list(map(tuple, views))
         checks.iterated += views
         checks.parts += chain.from_iterable(taken)
         return taken[0] if kind == "dict" else (), taken[-1]
@@ -101,19 +101,22 @@ class Reading:
     def _read_in_memory(self, value: Any) -> tuple[Any, Any] | None:
         """Memory is copied first, as another thread may change the object."""
         cls, live, seen = type(value), self.live, self.seen
-        if cls is set:
-            return (
-                ((), tuple(value)) if len(value) <= MAX_ITEMS and layouts.add_set(value, live, seen) else None
-            )
-        if not (cls is list or cls is dict or cls is deque or cls is defaultdict):
+        if not (cls is list or cls is dict or cls is set or cls is deque or cls is defaultdict):
             return None
-        if len(value) > MAX_ITEMS or cls is deque:
+        if len(value) > MAX_ITEMS:
+            if cls is set:
+                return None
             layouts.add_length(value, live, seen)
-            size = len(value)
-            return (None, size) if size > MAX_ITEMS else None if size else ((), ())
+            return None, len(value)
         if cls is list:
             return (), layouts.add_list(value, live, seen)
-        return (tuple(value), tuple(value.values())) if layouts.add_dict(value, live, seen) else None
+        if cls is set or cls is deque:
+            add = layouts.add_set if cls is set else layouts.add_deque
+            return ((), tuple(value)) if add(value, live, seen) else None
+        if not layouts.add_dict(value, live, seen):
+            return None
+        keys, values = map(tuple, (value, value.values()))  # No thread has a turn in between.
+        return keys, values
 
     def _read_object(self, value: Any, fields: tuple[str, ...]) -> tuple[Any, Any]:
         keys: tuple[Any, ...] = ()

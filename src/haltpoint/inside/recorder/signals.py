@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
 import sys
-from collections.abc import Callable
+from _thread import get_ident
 from functools import partial, update_wrapper
 from types import FrameType
 from typing import Any
@@ -15,8 +15,9 @@ _set_handler, _get_handler = _signal.signal, _signal.getsignal
 
 
 class Signals:
-    def __init__(self, is_recording: Callable[[], bool]) -> None:
-        self._is_recording = is_recording
+    def __init__(self) -> None:
+        self.put_off_in = 0
+        """The main thread's id while it records. In a child that another thread forks, that is no thread."""
         self.waiting: list[tuple[Any, int]] = []
 
     def install(self) -> None:
@@ -39,7 +40,7 @@ class Signals:
         return _unwrapped(_get_handler(number))
 
     def handle(self, handler: Any, number: int, frame: FrameType | None) -> None:
-        if self._is_recording():
+        if self.put_off_in == get_ident():
             if all(number != each for _, each in self.waiting):  # Python too runs it once for several.
                 self.waiting.append((handler, number))
             return

@@ -28,7 +28,8 @@ class ChunkWriter:
         self._kept: deque[tuple[str, int]] = deque()
         self._tail = self._mapped(_FIRST_TAIL_BYTES)
         self._parts: list[bytes] = []
-        self._first_moment = self._chunk_bytes_left = 0
+        self._used, self._size = 0, _FIRST_TAIL_BYTES
+        self._first_moment = self._full_at = 0
         self.moment = 0
         """The number of the next moment."""
         self.is_full = True
@@ -53,12 +54,11 @@ class ChunkWriter:
             path, size = self._kept.popleft()
             os.unlink(path)
             self._disk_bytes_left += size
-        used = self._tail.tell()
-        self._tail[:used] = bytes(used)
+        self._tail[: self._used] = bytes(self._used)
         self._tail.seek(0)
-        self._parts, self._first_moment = [], self.moment
+        self._parts, self._first_moment, self._used = [], self.moment, 0
         self._write([f"H{self.moment}", *state])
-        self._chunk_bytes_left = CHUNK_BYTES + min(len(self._parts[0]), _MAX_EXTRA_BYTES)
+        self._full_at = self._used + CHUNK_BYTES + min(self._used, _MAX_EXTRA_BYTES)
         self.is_full = False
 
     def add_moment(self, records: list[str]) -> None:
@@ -67,19 +67,22 @@ class ChunkWriter:
 
     def _write(self, records: list[str]) -> None:
         data = ("\n".join(records) + "\n").encode("utf-8", "backslashreplace")
-        used = self._tail.tell()
-        if used + len(data) > MAX_PART_BYTES:
-            raise OSError(f"the program's variables take over {MAX_PART_BYTES >> 20} MB to record")
-        if used + len(data) > len(self._tail):
-            self._tail.close()  # Neither macOS nor Windows can resize it in place.
-            self._tail = self._mapped(2 * (used + len(data)))
-            self._tail.seek(used)
+        used = self._used + len(data)
+        if used > self._size:
+            self._grow(used)
         self._tail.write(data)
         self._parts.append(data)
-        self._chunk_bytes_left -= len(data)
-        self.is_full = self._chunk_bytes_left < 0
+        self._used, self.is_full = used, used > self._full_at
+
+    def _grow(self, needed: int) -> None:
+        if needed > MAX_PART_BYTES:
+            raise OSError(f"the program's variables take over {MAX_PART_BYTES >> 20} MB to record")
+        self._tail.close()  # Neither macOS nor Windows can resize it in place.
+        self._size = min(2 * needed, MAX_PART_BYTES)
+        self._tail = self._mapped(self._size)
+        self._tail.seek(self._used)
 
     def add_fact(self, **fact: Any) -> None:
         """Adds to the facts that hold for the whole recording: its functions, its failure and its secrets."""
-        with open(os.path.join(self._folder, "facts"), "a", encoding="utf-8") as file:
-            file.write(json.dumps(fact) + "\n")
+        with open(os.path.join(self._folder, "facts"), "ab") as file:
+            file.write(json.dumps(fact).encode() + b"\n")
