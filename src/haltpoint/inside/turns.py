@@ -72,7 +72,7 @@ class _Timer:
         self._silent = self._new(_Event(0, _SILENT << 32))
         """Stands in during a fork, so that `set` needs no lock."""
         self._current = self._new(self._event)
-        os.register_at_fork(before=self._before_fork, after_in_parent=self._after_fork)
+        vars(os)["register_at_fork"](before=self._before_fork, after_in_parent=self._after_fork)
 
     def _new(self, event: Any) -> Any:
         timer = ctypes.c_void_p()
