@@ -70,7 +70,8 @@ def _new_tracer(debugger: Any, thread: threads.Thread) -> tracing.Tracer:
         local = ThreadTracer((debugger, thread, state, skipped, lines))(frame, event, argument)
         if skipped and code.co_filename not in _known_files:
             _known_files[code.co_filename] = get_abs_path_real_path_and_base_from_frame(frame)[1]
-        raise_held(thread)
+        if not state.is_tracing:  # At an uncaught exception, the calls of the stop itself come here.
+            raise_held(thread)
         return local
 
     return trace
