@@ -27,6 +27,8 @@ from .tape import ChunkWriter
 
 WATCHED_FRAMES, WATCHED_THREADS = 8, 16
 """Objects and globals are watched in so many innermost frames, of so many threads that ran last."""
+_MOST_FRAMES = 12
+"""A frame stays watched up to this far out, or every short call would have one read anew."""
 _TURN_SECONDS = 0.001
 
 
@@ -141,8 +143,8 @@ class Recorder:
         self.records.append(call.start_record)
         stack.append(call)
         call.watch()
-        if len(stack) > WATCHED_FRAMES:
-            stack[-WATCHED_FRAMES - 1].unwatch(is_leaving=False)
+        if len(stack) > _MOST_FRAMES and stack[-_MOST_FRAMES - 1] in self.watched:
+            stack[-_MOST_FRAMES - 1].unwatch(is_leaving=False)
         return call.trace
 
     def _current_thread(self) -> Thread:
@@ -176,8 +178,9 @@ class Recorder:
         if len(recent) > WATCHED_THREADS:
             oldest = next(iter(recent))
             del recent[oldest]
-            for call in oldest.stack[-WATCHED_FRAMES:]:
-                call.unwatch(is_leaving=False)
+            for call in oldest.stack[-_MOST_FRAMES:]:
+                if call in self.watched:
+                    call.unwatch(is_leaving=False)
 
     def rest(self) -> None:
         """Lets go of the fragile objects, so that the line that drops one is the line that frees it."""
