@@ -15,7 +15,7 @@ if HAS_MEMORY:
 
 _STATE_BYTES, _GENERATION_WORDS, _SWITCHES = 16 << 10, 3, 24
 _MAX_HIDDEN = 10_000
-"""Beyond that they do count, or our own garbage would pile up beside an idle program."""
+"""So many with no collection do count, or our own garbage would pile up beside an idle program."""
 
 
 def copy_of(address: int, size: int) -> bytearray:
@@ -44,7 +44,7 @@ class GcCount:
 
     def __init__(self, gil: int | None) -> None:
         self._count, self._switches = gil and _find_count(), (gil or 0) + _SWITCHES
-        self._before = self._turn = self._hidden = 0
+        self._before = self._turn = self._hidden = self._collections = 0
 
     def note(self) -> None:
         if self._count:
@@ -56,4 +56,6 @@ class GcCount:
             self._hidden += self._count[0] - self._before
             self._count[0] = self._before
             if self._hidden > _MAX_HIDDEN:
-                self._count[0], self._hidden = self._before + self._hidden, 0
+                collections = sum(each["collections"] for each in gc.get_stats())
+                self._count[0] = self._before + (self._hidden if collections == self._collections else 0)
+                self._hidden, self._collections = 0, collections

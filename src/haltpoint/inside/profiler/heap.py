@@ -8,6 +8,7 @@ from _thread import RLock
 from collections.abc import Callable, Iterator
 from time import monotonic, process_time, thread_time
 
+from ..gc_count import GcCount
 from . import allocations, chains, stillness
 from .census import BLOCK_BYTES, WALL_PER_CPU, Census, Counting
 from .rests import Rests
@@ -30,6 +31,7 @@ class Heap:
             Rests(),
         )
         self.level = self.peak = 0
+        self.gc_count = GcCount(None)
         self.is_over = self.wants_pause = self.has_sampled = False
         self._zero = monotonic()
         self._skipped: tuple[int, int] | None = None
@@ -88,6 +90,9 @@ class Heap:
     def alone(self, seconds: float) -> Iterator[None]:
         """For our own work, whose time and blocks are not the program's."""
         with stillness.held(seconds):
+            self.gc_count.note()
+            if self.tracer.is_ours:  # The program may have run, and peaked, as the hold began.
+                self.measure_level()
             self.tracer.pause(True)
             _fill_free_lists()
             began, blocks = monotonic(), sys.getallocatedblocks()
@@ -105,6 +110,7 @@ class Heap:
                 self.leave_out(max(monotonic() - began - ran, 0))
                 self.tracer.reset_peak()
                 self.resume()
+                self.gc_count.restore()
 
     def count(self) -> Census:
         with self.alone(0.2 + self.counting.traced_blocks * 1e-5):

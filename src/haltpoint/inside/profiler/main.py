@@ -39,13 +39,13 @@ class Host:
 
     def _begin(self) -> None:
         self._lock, self._started = RLock(), monotonic()
+        self._turns: Turns | None = None
         self._unseen: list[tuple[str, str]] = []
         self._path = os.path.join(self._config["folder"], f"{getpid()}-{self._started:f}")
         self._meter = self._new_meter(self._config)
         self._save(self._meter.report() if self._is_time else {}, is_last=False)
         self._dump_stacks_on_request()
         self._meter.start()
-        self._turns: Turns | None = None
         (ready := allocate_lock()).acquire()
         with hidden.signals_blocked():
             start_new_thread(self._run, (ready,))
@@ -86,7 +86,9 @@ class Host:
     def _measure(self, turns: Turns) -> None:
         due = 0.0
         while not (self._is_over or self._is_asked() or hidden.is_left_alone({get_ident()})):
+            turns.gc_count.note()
             self._meter.run(_TURN_SECONDS, self._lock, turns)
+            turns.gc_count.restore()  # Each use of a file lets the program run.
             if self._is_time and monotonic() >= due:  # A signal may end the process at any time.
                 before = thread_time()
                 self.report(is_last=False)
@@ -133,10 +135,13 @@ class Host:
             cause = "since it kept the GIL or ran a subinterpreter"
             text = f"{seconds:.1f} s of process {getpid()} was not sampled, {cause}"
             about["unseen"] = [*self._unseen, ("code", text)]
+        content = dumps({**found, **about}).encode()
+        if self._turns:
+            self._turns.gc_count.restore()
         with contextlib.suppress(OSError):
             file = open_file(f"{self._path}.part", O_WRONLY | O_CREAT | O_TRUNC, 0o600)
             try:
-                write(file, dumps({**found, **about}).encode())
+                write(file, content)
             finally:
                 close(file)
             replace(f"{self._path}.part", f"{self._path}.json")

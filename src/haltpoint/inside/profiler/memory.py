@@ -83,6 +83,7 @@ class Memory:
     def run(self, seconds: float, _lock: object, turns: Turns) -> None:
         """Measures for a while. Always on the same thread."""
         heap, end = self._heap, monotonic() + seconds
+        heap.gc_count = turns.gc_count
         while monotonic() < end:
             wall, used = heap.now(), process_time() - thread_time()
             turns.sleep(TICK * (2 if heap.rests.is_resting else 1) if heap.is_measured else seconds)
