@@ -140,3 +140,20 @@ async def test_changes_in_place_are_found_beside_a_part_with_a_finalizer(agent, 
     assert await changes("owner.queue[0]") == [(17, "3")]
     assert await changes("owner.slotted.n") == [(18, "4")]
     assert (await changes("owner.part.state['n']"))[:2] == [(14, "1"), (20, "5")]
+
+
+async def test_a_call_that_ended_in_an_earlier_chunk_keeps_its_history(agent, write):
+    source = """
+        def early(n):
+            rows = list(range(1000, 1060))
+            n += 1
+            rows[50] = 7
+            return n
+        early(1)
+        for i in range(300):
+            filler = str(i).ljust(900)
+    """
+    await agent("launch", program=write("p.py", source), record=True, breakpoints=["early"])
+    assert [row[1:] for row in await rows(agent, "n")] == [(None, "1"), ("1", "2")]
+    _, old, new = (await rows(agent, "rows"))[-1]
+    assert old.startswith("…") and "1049, 1050, 1051" in old and "1049, 7, 1051" in new

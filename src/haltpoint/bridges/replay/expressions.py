@@ -160,7 +160,10 @@ class Evaluator:
                 return self._state.variable(frame, prefix + node.id)
             except KeyError:
                 continue
-        raise Undefined(f"{node.id} is not set here, or is a global that this code does not use")
+        raise Undefined(
+            f"{node.id} is not set here, or is a global that this code does not use. "
+            "Modules, classes and functions are not recorded"
+        )
 
     def _attribute(self, node: ast.Attribute) -> Any:
         owner = self._value(node.value)

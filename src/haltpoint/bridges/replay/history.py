@@ -80,7 +80,12 @@ class Watched:
             consulted = {each for each in consulted if each[1:2] in b"#."}
             last = state.same_since(self._global_name) if is_known else (self._last_record(state) or 0) + 1
             floor = max(floor, min(last, state.number))
-        return max(recording.nearest(consulted, state.number, forwards=False) or floor, floor)
+        found = recording.nearest(consulted, state.number, forwards=False)
+        if found is not None and floor <= found < recording.chunk(state.number).first:
+            # What ended in an earlier chunk has left no sign in this one, so that chunk is read from its end.
+            earlier = recording.chunk(found)
+            found = earlier.first + len(earlier.ends)
+        return max(found or floor, floor)
 
     def _while_suspended(self, state: State) -> dict[str, Any]:
         """The variable as a suspended generator or coroutine last had it. Others may change its object."""

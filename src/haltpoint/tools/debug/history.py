@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from haltpoint.core.results import Inline, Partial, Record
 from haltpoint.dap.types import Body, read_frame
-from haltpoint.session.reading import Reader
+from haltpoint.inside.masking import mask_value
+from haltpoint.inside.text_difference import first_index
+from haltpoint.session.reading import LISTED_CHARS, Reader
 from haltpoint.session.results import (
     Place,
 )
@@ -14,6 +16,7 @@ from haltpoint.tools.parameters import Count, Index
 from haltpoint.tools.text import place
 
 _MAX_CHANGES = 200
+_CONTEXT_CHARS = 30
 
 
 class Change(Record):
@@ -42,7 +45,10 @@ class History(Partial):
             previous = each.place, each.caller
             yield f"moment {each.moment}: {writer}  {values}{called}{remark}"
         if not self.changes:
-            yield f"{self.name} has no recorded value. Check the name; for a library, pass record_packages."
+            bare = " Give a module's variable without the module." if "." in self.name else ""
+            yield (
+                f"{self.name} has no recorded value. Check the name; for a library, pass record_packages.{bare}"
+            )
 
 
 @DEBUG.action(name="cart.discount")
@@ -68,12 +74,25 @@ async def history(
     return History(name, changes, more=more(len(changes)))
 
 
+def _from_difference(reader: Reader, name: str, old: str | None, new: str) -> tuple[str | None, str]:
+    """The two values, without a start that they share if it would hide the change once they are cut."""
+    if old is None or first_index(old, new) < LISTED_CHARS - _CONTEXT_CHARS:
+        return old, new
+    if max(len(old), len(new)) <= LISTED_CHARS:
+        return old, new
+    if reader.session.settings.redact_secrets:
+        old, new = mask_value(name, old), mask_value(name, new)
+    start = first_index(old, new) - _CONTEXT_CHARS
+    return (f"…{old[start:]}", f"…{new[start:]}") if start > 0 else (old, new)
+
+
 def _read_change(reader: Reader, name: str, body: Body) -> Change:
     doubts = [] if body["is_exact"] else ["it changed earlier, while it was not recorded"]
     if rival := body.get("rival"):
         where = reader.place_of(read_frame(rival["frame"], 0))
         doubts.append(f"or by thread {rival['thread']} at {place(where)}")
-    old, new = (text and reader.shorten(name, text) for text in (body["old"], body["new"]))
+    texts = _from_difference(reader, name, body["old"], body["new"])
+    old, new = (text and reader.shorten(name, text) for text in texts)
     writer = reader.place_of(read_frame(body["frame"], 0))
     caller = reader.place_of(read_frame(body["caller"], 0)) if "caller" in body else None
     return Change(body["moment"], writer, old, new, "; ".join(doubts), caller)
