@@ -30,6 +30,7 @@ _EXPECTED = {
     "array": "a list",
     "object": "an object",
 }
+_TABLE = "an object or, in a flag, KEY=VALUE"
 
 
 class ShownAs(Mark):
@@ -87,10 +88,12 @@ class Parameter:
             problem = error.problems[0]
             place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
             message = problem["msg"].removeprefix("Value error, ").partition(", unable")[0]
-            reason = message.replace("Input", "it", 1)
+            reason = message.replace("Input", "it", 1).replace("a valid dictionary", _TABLE)
         except (ValueError, RecursionError):
             place, reason = "", f"it should be {_EXPECTED.get(self.schema()['type'], 'text')}"
-        raise BadRequest(f"Cannot use {self.name}{place} in {repr(value)[:80]}: {reason}.")
+        given = repr(value)[:80]
+        what = f"{self.name}{place} in {given}" if place else f"{given} as {self.name}"
+        raise BadRequest(f"Cannot use {what}: {reason}.")
 
 
 def read_arguments(
