@@ -41,7 +41,7 @@ def answer(run: ProfileRun, save: Path | None) -> ProfileResult:
             [],
             f"ran {run.seconds:.1f} s",
         )
-    if owners.chosen:
+    if owners.chosen and ranking.hot:
         names = ", ".join(owners.chosen)
         evidence.notes.append(
             f"Little of the project's own code ran, so the lines of {names} are ranked too."
