@@ -45,10 +45,9 @@ class History(Partial):
             previous = each.place, each.caller
             yield f"moment {each.moment}: {writer}  {values}{called}{remark}"
         if not self.changes:
-            bare = " Give a module's variable without the module." if "." in self.name else ""
-            yield (
-                f"{self.name} has no recorded value. Check the name; for a library, pass record_packages.{bare}"
-            )
+            step = "Check the name; for a library, pass record_packages."
+            step += " Give a module's variable without the module." if "." in self.name else ""
+            yield f"{self.name} has no recorded value. {step}"
 
 
 @DEBUG.action(name="cart.discount")
