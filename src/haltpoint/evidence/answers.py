@@ -253,12 +253,21 @@ def _trace_ending(inquiry: Inquiry, evidence: Evidence) -> tuple[str, str, RunOu
     if evidence.timed_out:
         ended += f", {evidence.server}" if evidence.server else ", so it was ended and this is partial"
     kind = evidence.findings[0].kind if evidence.findings else "exit"
+    outcome = run_outcome(evidence, _OUTPUT_CHARS // 2)
     if kind != "exit" and not (evidence.server and kind == "blocked"):
         finding = evidence.findings[0]
         top = finding.top
         where = f" at {evidence.show_path(top.file)}:{top.line}" if top and top.file else ""
-        ended += f"; {_verdict(inquiry, finding).splitlines()[0]}{where}"
-    return ended, kind, run_outcome(evidence, _OUTPUT_CHARS // 2)
+        first, *rest = _verdict(inquiry, finding).splitlines()
+        ended += f"; {first}{where}"
+        # A test's name does not say why it failed, as when its file could not be imported.
+        if kind == "failed test" and rest and rest[0].rpartition(": ")[2] not in (outcome.output or ""):
+            ended += f": {_short_line(inquiry, rest[0])}"
+    return ended, kind, outcome
+
+
+def _short_line(inquiry: Inquiry, text: str) -> str:
+    return shorten_message(text, _SUMMARY_CHARS, inquiry.settings.redact_secrets)
 
 
 def run_outcome(evidence: Evidence, chars: int) -> RunOutcome:
