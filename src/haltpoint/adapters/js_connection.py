@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import re
+import urllib.parse
 from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
@@ -23,6 +24,7 @@ _WRITE_AWAITS = (
     "[Symbol.for('haltpoint')]?.({})"
 )
 _RETURNED = "Return value"
+_THROWN = "'<<haltpoint thrown>>'"  # `inside/node/in_js_debug.cjs` answers it.
 
 
 class JsConnection(Connection):
@@ -117,6 +119,8 @@ class JsConnection(Connection):
                 return is_module or value in ("undefined", "global")
             if name.startswith("__") and _is_function(variable):  # a compiler's helper
                 return True
+            if name.startswith("__vite_ssr_"):  # a module, whose names evaluate as the source has them
+                return True
             if name == _RETURNED:
                 return bool(value == "undefined")
             return name == "[[Prototype]]" or (is_module and (name in _NOISE or _is_function(variable)))
@@ -149,7 +153,21 @@ class JsConnection(Connection):
     async def do_exceptionInfo(self, arguments: Body) -> Body:
         body = await self.client.request("exceptionInfo", arguments)
         kind, _, message = str(body.get("exceptionId")).partition(": ")
+        if not message and (text := await self._thrown_text(arguments["threadId"])):
+            is_error = re.match(r"[\w$]+: ", text)
+            kind, _, message = text.partition(": ") if is_error else (kind, "", "" if text == kind else text)
         return {"exceptionId": kind, "description": message or body.get("description")}
+
+    async def _thrown_text(self, thread_id: int) -> str | None:
+        """V8 gives only the class of a thrown object that is no native error, as chai 4's are not."""
+        with contextlib.suppress(Refused, LookupError):
+            stack = await self.client.request("stackTrace", {"threadId": thread_id, "levels": 1})
+            asked = {"expression": _THROWN, "frameId": stack["stackFrames"][0]["id"], "context": "watch"}
+            if found := re.fullmatch(
+                r"'thrown=(.*)'", (await self.client.request("evaluate", asked))["result"]
+            ):
+                return urllib.parse.unquote(found[1])
+        return None
 
     async def do_stackTrace(self, arguments: Body) -> Body:
         body = await self.client.request("stackTrace", arguments)

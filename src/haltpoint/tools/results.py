@@ -74,7 +74,10 @@ class Sessions(Result):
     def lines(self) -> Iterator[str]:
         for session in self.sessions:
             yield f"{heading(session.status)} - {session.target}"
-            yield from (f"  {heading(child.status)} - pid {child.process_id}" for child in session.children)
+            for child in session.children:
+                yield f"  {heading(child.status)}" + (
+                    f" - pid {child.process_id}" if child.process_id else ""
+                )
             if session.status.capabilities:
                 yield f"  can: {' '.join(session.status.capabilities)}"
         if not self.sessions:

@@ -11,7 +11,7 @@ if (PAGE_ROOT) require("./page_maps.cjs")(PAGE_ROOT);
 const IN_PAGE = PAGE_ROOT && readFileSync(`${__dirname}/page_previews.cjs`, "utf8");
 const IS_PROXY = PAGE_ROOT && readFileSync(`${__dirname}/page_is_proxy.cjs`, "utf8");
 
-const { stringify } = JSON;
+const { parse, stringify } = JSON;
 const VALUES = readFileSync(`${__dirname}/values.cjs`, "utf8");
 
 /** Runs in the program, as text. It gives the text of `holder`, or with `ofMembers` those of its members. */
@@ -59,7 +59,37 @@ const describing = (ofMembers) =>
     ? `function () { "use strict"; try { return (${IN_PAGE})(this, ${ofMembers}, ${IS_PROXY}) } catch {} }`
     : `function () { "use strict"; try { return (${describe})(this, ${ofMembers}, (require, module) => {${VALUES}}) } catch {} }`;
 
+/** Runs in the program, as text. js-debug shows the result as a literal, so nothing in it may need escaping. */
+function describeThrown(thrown, define) {
+  const [load, module] = [(name) => process.getBuiltinModule?.(name) ?? process.mainModule.require(name), {}];
+  define(load, module);
+  const text = module.exports.errorText(thrown).slice(0, 4000);
+  return `thrown=${text.replace(/[%'"`\\\x00-\x1f]/g, (each) => `%${each.charCodeAt(0).toString(16).padStart(2, "0")}`)}`;
+}
+
+// js-debug has no way to reach a thrown object, so its id is kept here, by the top frame of the latest stops.
+const MAX_THROWN = 100;
+const thrownAt = new Map();
+
+JSON.parse = function (...given) {
+  const message = parse(...given);
+  if (!PAGE_ROOT && message?.method === "Debugger.paused") {
+    const frame = message.params?.callFrames?.[0]?.callFrameId;
+    thrownAt.delete(frame);
+    if (message.params?.data?.objectId) thrownAt.set(frame, message.params.data.objectId);
+    if (thrownAt.size > MAX_THROWN) thrownAt.delete(thrownAt.keys().next().value);
+  }
+  return message;
+};
+
 JSON.stringify = function (message, ...rest) {
+  const asksForThrown =
+    message?.method === "Debugger.evaluateOnCallFrame" && message.params?.expression?.includes("<<haltpoint thrown>>");
+  if (asksForThrown && thrownAt.has(message.params.callFrameId)) {
+    const functionDeclaration = `function () { "use strict"; return (${describeThrown})(this, (require, module) => {${VALUES}}) }`;
+    const params = { objectId: thrownAt.get(message.params.callFrameId), functionDeclaration, silent: true };
+    return stringify({ ...message, method: "Runtime.callFunctionOn", params }, ...rest);
+  }
   const isDescribing =
     message?.method === "Runtime.callFunctionOn" &&
     message.params?.functionDeclaration?.includes("<<default preview>>");

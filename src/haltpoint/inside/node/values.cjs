@@ -121,7 +121,8 @@ function builtIn(value) {
 
 /** An error's stack, unless the program has put a getter of its own there. */
 function stackOf(error) {
-  const own = types.isNativeError(error) && getter(error, "stack");
+  // `Error.captureStackTrace` gives any object the same getter, as it does chai 4's errors.
+  const own = isObject(error) && !types.isProxy(error) && getter(error, "stack");
   const stack =
     own && /native code/.test(Function.prototype.toString.call(own))
       ? own.call(error)

@@ -28,7 +28,8 @@ _IS_IN_A_TEST = (
     " || !!globalThis.__vitest_worker__ || !!globalThis.process?.env.NODE_TEST_CONTEXT"
 )
 _TOOLS = re.compile(
-    r"node_modules[\\/](@?vitest|@jest|jest-[\w-]+|expect(\.js)?|chai|mocha|should|tsx|ts-node)[\\/]"
+    r"node_modules[\\/](@?vitest|vite-node|tinypool|@jest|jest-[\w-]+|expect(\.js)?|chai|mocha|should"
+    r"|tsx|ts-node)[\\/]"
 )
 _LOADS_TYPESCRIPT = re.compile(r"node_modules[\\/](tsx|ts-node)[\\/]")
 _LOADERS = ("bootloader.js", os.path.join("inside", "node", "environment.cjs"))
