@@ -19,6 +19,7 @@ _OPTIONAL_POSITIONAL = {
     "send_input": "text",
     "breakpoints": "add",
     "attach": "process_id",
+    "variables": "variables_ref",
 }
 
 

@@ -86,7 +86,7 @@ async def scopes(call: Call, frame_id: Index | None = None) -> Scopes:
     return Scopes([NamedValue(each.name, Value(variables_ref=each.shown.variables_ref)) for each in listed])
 
 
-@DEBUG.action(variables_ref=7, start=100, count=20)
+@DEBUG.action(spellings={"ref": "variables_ref", "frame": "frame_id"}, variables_ref=7, start=100, count=20)
 async def variables(
     call: Call,
     variables_ref: Index | None = None,
