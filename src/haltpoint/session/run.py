@@ -168,6 +168,8 @@ class Run:
         entered = {each.process_id for each in self._all_debuggees}
         entered |= unwatched.tools(resources.tree, followed)
         resources.blind_spots.add(*unwatched.blind_spots(resources.tree, entered))
+        if any(not (each.file or each.trap or each.progress.hits) for each in self.shared.breakpoints):
+            resources.blind_spots.add(*unwatched.other_programs(resources.tree, entered, plan.root))
         missed = {each.file for each in self.shared.breakpoints if each.file and not each.progress.hits}
         for note in unwatched.notes(resources.tree, entered, program) + unwatched.copy_notes(
             resources.tree, missed

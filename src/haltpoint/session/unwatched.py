@@ -100,6 +100,21 @@ def blind_spots(tree: ProcessTree, entered: Container[int | None]) -> list[Blind
     return [BlindSpot("process", text) for text in texts]
 
 
+def other_programs(tree: ProcessTree, entered: Container[int | None], root: Path) -> list[BlindSpot]:
+    """The project's programs in languages that are not entered, where an unseen function may have run."""
+
+    def is_projects(process: Started) -> bool:
+        path = Path(process.folder, process.executable)
+        if path.is_relative_to(root) and languages.LIBRARY_FOLDERS.isdisjoint(path.relative_to(root).parts):
+            return bool(languages.of_contents(path))
+        return bool(languages.of_runtime(program_name(process.executable)))
+
+    others = [e for e in tree.started.values() if e.process_id not in entered and not language_of(e)]
+    found = [*filter(is_projects, others), *(each for each, _ in test_commands(tree, entered))]
+    told = "`{}` ran unwatched: pass it as program or command"
+    return [BlindSpot("process", told.format(each.command)) for each in found[:1]]
+
+
 def test_commands(tree: ProcessTree, entered: Container[int | None] = ()) -> list[tuple[Started, Runner]]:
     """The processes that are the command of a runner whose language was not entered."""
     started = [each for each in tree.started.values() if each.words]

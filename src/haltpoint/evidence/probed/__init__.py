@@ -63,6 +63,8 @@ async def trace_call(inquiry: Inquiry, question: CallQuestion) -> Evidence:
         await run.gather({"call": asked}, language)
     evidence = await reports.evidence_of(run)
     evidence.traces = merging.traces_of(run, evidence)
+    if not evidence.traces:
+        evidence.unseen.add(*merging.other_programs(run))
     return evidence
 
 

@@ -10,18 +10,21 @@ from haltpoint.core.claims import Claim, Claims
 from haltpoint.core.results import Json, from_json
 from haltpoint.evidence.findings import CallTrace, Evidence, Site
 from haltpoint.evidence.probed.run import ProbeRun
-from haltpoint.session import unbound
+from haltpoint.session import unbound, unwatched
 from haltpoint.session.breakpoints import Breakpoint
 
 
 def sites_of(run: ProbeRun, asked: Sequence[Breakpoint], evidence: Evidence) -> list[Site]:
     evidence.unseen.add(*_lost_reports(run))
-    claims = evidence.claims
     merged: dict[tuple[int, str, int], Json] = {}
     for process in run.processes:
         for site in process.trace.get("sites", ()):
             key = (site["index"], os.path.realpath(site["file"]), site["line"])
             merged[key] = _joined(merged[key], site) if key in merged else site
+    seen = {key[0] for key in merged}
+    if any(not place.file and index not in seen for index, place in enumerate(asked)):
+        evidence.unseen.add(*other_programs(run))
+    claims = evidence.claims
     sites = []
     for index, place in enumerate(asked):
         found = [_explained(site, place, claims) for key, site in merged.items() if key[0] == index]
@@ -39,6 +42,13 @@ def sites_of(run: ProbeRun, asked: Sequence[Breakpoint], evidence: Evidence) -> 
             Site(str(place.file) if place.file else None, place.line, place.location.function, why_not=why)
         ]
     return sites
+
+
+def other_programs(run: ProbeRun) -> list[BlindSpot]:
+    """Where a function that no probed process has loaded may have run."""
+    entered = {each.process_id for each in run.processes}
+    is_command = run.plan.follows_command
+    return unwatched.other_programs(run.resources.tree, entered, run.plan.root) if is_command else []
 
 
 def _lost_reports(run: ProbeRun) -> list[BlindSpot]:
