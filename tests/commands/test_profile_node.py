@@ -52,9 +52,29 @@ async def test_a_killed_worker_is_seen_and_waiting_for_it_is_no_computing(run):
         const worker = new Worker(__filename).on("message", () => stop(worker));
         """
     answer = await run(source)
+    assert answer["exit_code"] == 0
     assert not marked(answer, "spin").get("waiting")
     assert all(each.get("waiting") for each in answer["hot"] if "mark: wait" in each.get("source", ""))
     assert not answer.get("unseen") and not answer.get("output")
+
+
+async def test_busy_workers_end_when_they_are_told_to(ask, write):
+    source = """
+        const { Worker, isMainThread, parentPort } = require("node:worker_threads");
+        if (!isMainThread) for (parentPort.postMessage("ready"); ; );
+        const started = () => new Promise((done) => {
+          const worker = new Worker(__filename).once("message", () => done(worker));
+        });
+        (async () => {
+          for (let n = 0; n < 15; n++) await (await started()).terminate();
+          await started();
+          process.exit(0);
+        })();
+        """
+    # On one core, the end comes while the worker still writes its report.
+    one_core = [needs.program("taskset"), "-c", str(psutil.Process().cpu_affinity()[0])]
+    answer = await ask("profile", command=[*one_core, needs.program("node"), write("app.js", source)])
+    assert answer["exit_code"] == 0
 
 
 async def test_what_stayed_has_its_line_and_its_holder_and_garbage_is_left_out(run):

@@ -48,7 +48,7 @@ function install({ config, name }, beat, end, flush) {
   around(process, "reallyExit", end);
   around(process, "kill", (_, id, signal) => beforeSignal(id, signal));
   around(ChildProcess.prototype, "kill", (child, signal) => child._handle && beforeSignal(child.pid, signal));
-  around(Worker.prototype, "terminate", (worker) => beat.flush(worker.threadId));
+  around(Worker.prototype, "terminate", (worker) => beat.release(worker.threadId));
   const spawner = config.what === "time" && synchronousSpawner();
   if (!spawner) return;
   const block = () => writeFileSync(`${name}.blocked`, stringify({ at: now(), calls: places.here() }));

@@ -6,17 +6,18 @@ const threads = require("node:worker_threads");
 
 const KEY = Symbol.for("haltpoint.profile");
 const [FIRST_TICK_MS, LAST_TICK_MS, PATIENCE_MS] = [20, 100, 1000];
-const [STOPPED, POSTING, PENDING, FLUSHED, STARTED] = [0, 1, 2, 3, 4];
+const [STOPPED, POSTING, PENDING, FLUSHED, STARTED, NEVER] = [0, 1, 2, 3, 4, 5];
 const call = (reason) => ({
   expression: `globalThis[Symbol.for("haltpoint.profile")]?.("${reason}")\n//# sourceURL=haltpoint:pulse`,
   silent: true,
 });
 
 function install({ config, session, post }, act, end) {
-  const flags = threads.getEnvironmentData(KEY.description) ?? new Int32Array(new SharedArrayBuffer(20));
-  const workers = new Map();
+  const flags = threads.getEnvironmentData(KEY.description) ?? new Int32Array(new SharedArrayBuffer(24));
+  const [workers, unanswered] = [new Map(), new Map()];
   const tell = (sessionId, reason) => {
     const message = JSON.stringify({ id: 1, method: "Runtime.evaluate", params: call(reason) });
+    unanswered.set(sessionId, (unanswered.get(sessionId) ?? 0) + 1);
     post("NodeWorker.sendMessageToWorker", { sessionId, message });
   };
   const isProfiled = (id) => existsSync(`${config.folder}/${process.pid}-${id}.json`);
@@ -30,8 +31,19 @@ function install({ config, session, post }, act, end) {
       if (Atomics.wait(flags, FLUSHED, done, PATIENCE_MS) === "timed-out") break;
   }
 
+  /** Before workers are ended. V8 would take that to end only a call of ours, and the worker would run on. */
+  function release(only) {
+    flush(only);
+    const leaving = [...workers].filter(([, id]) => (only ?? id) === id).map(([sessionId]) => sessionId);
+    for (const sessionId of leaving) workers.delete(sessionId);
+    // Answers come as interrupts, which a wait serves, though not in the midst of a pulse.
+    for (let ms = 0; ms < PATIENCE_MS && !isEndingByPulse && leaving.some((each) => unanswered.get(each)); ms++)
+      Atomics.wait(flags, NEVER, 0, 1);
+  }
+
   function onPulse(reason) {
-    if (reason === "end") return end();
+    isEndingByPulse = reason === "end";
+    if (isEndingByPulse) return end();
     if (reason === "flush") flush();
     act(reason);
     if (threads.isMainThread) {
@@ -49,12 +61,12 @@ function install({ config, session, post }, act, end) {
     Atomics.notify(flags, STOPPED);
     Atomics.wait(flags, POSTING, 1, PATIENCE_MS);
     Atomics.wait(flags, STOPPED, 1, 1); // A wait serves the interrupts that are due.
-    flush();
+    release();
   }
 
-  let own;
+  let own, isEndingByPulse;
   Object.defineProperty(globalThis, KEY, { value: onPulse, configurable: true });
-  if (!threads.isMainThread) return { stop() {}, flush() {} };
+  if (!threads.isMainThread) return { stop() {}, release() {} };
   const options = { workerData: { ...config, flags }, execArgv: [], env: {}, stdout: true, stderr: true };
   const watcher = new threads.Worker(__filename, options).on("error", () => {});
   watcher.unref();
@@ -67,9 +79,15 @@ function install({ config, session, post }, act, end) {
     if (id !== own && !config.is_attached) workers.set(sessionId, id);
     else post("NodeWorker.detach", { sessionId });
   });
-  session.on("NodeWorker.detachedFromWorker", ({ params }) => workers.delete(params.sessionId));
+  session.on("NodeWorker.detachedFromWorker", ({ params: { sessionId } }) => {
+    workers.delete(sessionId);
+    unanswered.delete(sessionId);
+  });
+  session.on("NodeWorker.receivedMessageFromWorker", ({ params: { sessionId } }) => {
+    if (unanswered.get(sessionId)) unanswered.set(sessionId, unanswered.get(sessionId) - 1);
+  });
   if (!config.is_attached) post("NodeWorker.enable", { waitForDebuggerOnStart: false });
-  return { stop, flush };
+  return { stop, release };
 }
 
 function beat({ folder, flags, is_attached, seconds }) {
