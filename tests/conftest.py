@@ -48,3 +48,13 @@ def own_python():
         patch.delenv("VIRTUAL_ENV", raising=False)
         patch.delenv("CONDA_PREFIX", raising=False)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_java_builds():
+    """These builds are over before an optimising compiler would pay."""
+    flags = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MAVEN_OPTS", flags, prepend=" ")
+        patch.setenv("GRADLE_OPTS", f'{flags} "-Dorg.gradle.jvmargs={flags}"', prepend=" ")
+        yield

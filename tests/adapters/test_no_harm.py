@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -23,9 +24,16 @@ def changes(trace, line):
     return values(step.get("changed", []))
 
 
+def as_from_a_shell():
+    """The tests may run under nohup, or in the background."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
+
+
 async def test_a_program_has_the_environment_and_signals_of_a_plain_run(debugger, built):
     program, env = built("cc", SURROUNDINGS, "-g"), {"a.b": "$x 'y'", "IFS": "x", "PWD": "/nowhere"}
-    plain = subprocess.run([program], env={**os.environ, **env}, capture_output=True, text=True, check=False)
+    how = {"env": {**os.environ, **env}, "capture_output": True, "text": True, "preexec_fn": as_from_a_shell}
+    plain = subprocess.run([program], **how, check=False)
     stop = await debugger.launch(program, env=env, stop_on_entry=False)
     while stop["state"] == "stopped":
         stop = await debugger.snap("continue")

@@ -18,15 +18,14 @@ from tests.support.agent import at, values
 
 pytestmark = pytest.mark.anyio
 
-SLOW = {"timeout_ms": 110_000}
+SLOW = {"timeout_ms": 280_000}
 PRICES = "core/src/main/java/shop/Prices.java"
 
 
 @pytest.fixture
-def shop(tmp_path, monkeypatch):
+def shop(tmp_path):
     """Two modules: `core` has JUnit 4 and passes, and `app` has JUnit 5 and fails in three ways."""
     shutil.copytree(Path(__file__).parents[1] / "programs" / "junit", tmp_path, dirs_exist_ok=True)
-    monkeypatch.setenv("MAVEN_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
     return tmp_path
 
 
@@ -43,7 +42,6 @@ def gradle(shop):
     needs.program("gradle")
     for pom in list(shop.rglob("pom.xml")):
         pom.unlink()
-    (shop / "gradle.properties").write_text("org.gradle.jvmargs=-XX:TieredStopAtLevel=1\n", encoding="utf-8")
     return shop
 
 

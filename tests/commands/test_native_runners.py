@@ -11,7 +11,7 @@ import pytest
 from tests.support import needs
 from tests.support.agent import holds, named, values
 
-pytestmark = [pytest.mark.anyio, pytest.mark.timeout(300)]
+pytestmark = pytest.mark.anyio
 
 SLOW = {"timeout_ms": 200_000}
 

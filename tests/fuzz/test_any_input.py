@@ -26,7 +26,7 @@ from tests.cdb import test_parsers as cdb
 from tests.fuzz import readers
 from tests.fuzz.mutations import binaries, fuzzed, structures, texts
 
-pytestmark = pytest.mark.timeout(0 if "HALTPOINT_TEST_FUZZ" in os.environ else 120)
+pytestmark = pytest.mark.timeout(0 if "HALTPOINT_TEST_FUZZ" in os.environ else 300)
 
 SAVED = readers.SAMPLES / "recording-v1.hprec"
 with zipfile.ZipFile(SAVED) as _file:

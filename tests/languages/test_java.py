@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from haltpoint.adapters import jdk
+from haltpoint.adapters.jdi_build import QUICK_START
 from haltpoint.core.errors import BadRequest
 from haltpoint.core.target import Launch
 from haltpoint.dap.transports import free_port
@@ -201,7 +202,13 @@ async def test_kotlin_breakpoints_bind_and_a_lone_file_is_refused(java, agent, t
     tools = Path(needs.variable("HALTPOINT_CI_TOOLS", "Gradle, for its Kotlin compiler"))
     library = next(tools.glob("gradle/share/*/lib/kotlin-stdlib-[0-9]*"), None) or needs.missing("Gradle")
     source = PROGRAMS / "java" / "kotlin" / "prices.kt"
-    compiler = ["java", "-cp", library.with_name("*"), "org.jetbrains.kotlin.cli.jvm.K2JVMCompiler"]
+    compiler = [
+        "java",
+        *QUICK_START,
+        "-cp",
+        library.with_name("*"),
+        "org.jetbrains.kotlin.cli.jvm.K2JVMCompiler",
+    ]
     subprocess.run([*compiler, "-no-stdlib", "-cp", library, "-d", tmp_path, source], check=True)
     how = {"module": "shop.PricesKt", "adapter_args": {"classPaths": [tmp_path, library]}}
     stop = await agent.snap("launch", **how, breakpoints=[at(source, "lambda"), at(source, "print")], **SLOW)

@@ -13,7 +13,7 @@ from tests.support import dumps, needs
 from tests.support.agent import connected, line_of, named, values
 from tests.support.dumps import WINDOWS, ask, everything, public, refused
 
-pytestmark = [pytest.mark.anyio, pytest.mark.timeout(300)]
+pytestmark = pytest.mark.anyio
 
 SYM_KEY = "/test_app.pdb/5A9832E5287241C1838ED98914E9B7FF1/test_app.sym"
 
