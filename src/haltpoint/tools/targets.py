@@ -247,6 +247,8 @@ def _is_path(runtime: str | None, cwd: Path) -> TypeGuard[str]:
 def only_one(choices: Mapping[str, object]) -> str:
     """The name of the one choice that was given."""
     given = [name for name, value in choices.items() if value is not None]
+    if len(choices) == 1 and not given:
+        raise BadRequest(f"{next(iter(choices))} is empty. Pass at least one.")
     if len(given) != 1:
         problem = f", not {' and '.join(given)}" if given else ""
         raise BadRequest(f"Pass one of {', '.join(choices)}{problem}.")
