@@ -162,3 +162,8 @@ async def test_node_test_is_counted_as_it_counts(ask, write, reporter):
     assert "t" not in values(answer["frames"][0])
     assert "own words" in answer["output"]
     assert "duration_ms" not in answer["output"]
+
+
+async def test_a_built_in_namespace_is_not_traced_as_a_value(run):
+    answer = await run("trace_values", "let n = -2;\nn = Math.abs(n);\n", at=["app.js:/Math.abs/"])
+    assert [each["name"] for each in answer["values"]] == ["n"]

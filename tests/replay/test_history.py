@@ -157,3 +157,16 @@ async def test_a_call_that_ended_in_an_earlier_chunk_keeps_its_history(agent, wr
     assert [row[1:] for row in await rows(agent, "n")] == [(None, "1"), ("1", "2")]
     _, old, new = (await rows(agent, "rows"))[-1]
     assert old.startswith("…") and "1049, 1050, 1051" in old and "1049, 7, 1051" in new
+
+
+async def test_a_test_case_is_shown_without_its_runners_state(agent, write):
+    source = """
+        import unittest
+        class Case(unittest.TestCase):
+            def test_it(self):
+                self.total = 3
+                assert not self
+    """
+    tests = write("test_case.py", source)
+    stop = await agent.text("launch", test=str(tests), runner="pytest", cwd=tests.parent, record=True)
+    assert "self=Case(total=3)" in stop

@@ -22,7 +22,8 @@ _NIL = ("undefined", "null")
 def line_place(file: str, line: int) -> Json:
     code = outline(file)
     line = code.next_code(line)
-    return {"file": file, "line": line, "paths": code.statement(line).used}
+    paths = [each for each in code.statement(line).used if each[1:] or each[0] not in code.grammar.builtins]
+    return {"file": file, "line": line, "paths": paths}
 
 
 def function_place(found: Definition, among: Sequence[Definition]) -> Json:

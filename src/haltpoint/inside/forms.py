@@ -37,7 +37,7 @@ BRACKETS = {
     "collections.OrderedDict": ("{", "}"),
     "collections.Counter": ("{", "}"),
 }
-_TEST_CASE_INTERNALS = frozenset(
+TEST_CASE_INTERNALS = frozenset(
     {"_testMethodName", "_outcome", "_testMethodDoc", "_cleanups", "_subtest", "_type_equality_funcs"}
 )
 _COPIED_BY_WRAPS = frozenset(
@@ -153,8 +153,10 @@ def by_attributes(value: object, count: int) -> Text | Group:
             return group
     hidden = {name for name, field in _fields(cls).items() if not field.repr}
     if "unittest.case.TestCase" in map(full_name, bases(cls)):
-        hidden |= _TEST_CASE_INTERNALS
+        hidden |= TEST_CASE_INTERNALS
     stored = attributes(value, count + len(hidden) + len(_COPIED_BY_WRAPS))
+    if "_testMethodName" in hidden:  # pytest stores the running test's method on the instance.
+        hidden |= {item for name, item in stored if name == "_testMethodName" and type(item) is str}
     stored.sort(key=lambda pair: pair[0] in _COPIED_BY_WRAPS)
     items = [(unmangled(cls, name), item) for name, item in stored if name not in hidden]
     holds_attributes = any(lookup(cls, name)[1] is not None for name in ("__dict__", "__slots__"))

@@ -3,9 +3,10 @@
 import functools
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from haltpoint.inside.forms import TEST_CASE_INTERNALS
 from haltpoint.recording import records
 from haltpoint.recording.errors import Damaged, NotRecorded
 from haltpoint.recording.index import Code, Moment, Recording
@@ -177,7 +178,12 @@ def render(state: State, value: Any, room: int, within: tuple[int, ...] = ()) ->
     if kind == "object" and keys[:1] == ["(summary)"] and isinstance(text := state.member(value, 0), str):
         return text if len(text) <= 2 * max(room, 24) else f"{text[: 2 * max(room, 24)]}…"
     parts: list[str] = []
-    for index in range(0 if value.number in within or len(within) >= MAX_SHOWN_DEPTH else size):
+    shown: Sequence[int] = range(size)
+    if kind == "object" and "_testMethodName" in keys:  # The runner's own state would fill the room.
+        method = state.member(value, keys.index("_testMethodName"))
+        shown = [at for at in shown if keys[at] not in (*TEST_CASE_INTERNALS, method)]
+        size = len(shown)
+    for index in () if value.number in within or len(within) >= MAX_SHOWN_DEPTH else shown:
         if room <= 0:
             break
         inner = (*within, value.number)

@@ -28,7 +28,7 @@ class _JavaScript(Grammar):
     loops = (*Grammar.loops, "for_in_statement")
     variables = (*Grammar.variables, "shorthand_property_identifier")
     declarations = (("variable_declarator", "name"),)
-    builtins = ("console", "process", "JSON")
+    builtins = ("console", "process", "JSON", "Math", "Reflect")
 
     def is_function(self, node: Node) -> bool:
         """A callback that is one expression counts as part of its line."""
