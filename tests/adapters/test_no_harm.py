@@ -80,6 +80,7 @@ async def test_rust_strings_are_shown_truly(debugger, built):
     assert [seen[name] for name in ("got", "crlf", "gaps")] == [r'"a\nb"', r'"7\r\n"', r'"a  b\t\"c\" \\n"']
     assert seen["odd"].endswith(' 0x007 std::Foo"')
     assert r'"a\nb", "c  d"' in seen["list"]
+    assert r'"a\nb"' in seen["lent"]
 
 
 async def test_cpp_strings_are_shown_truly(debugger, built):

@@ -21,5 +21,6 @@ fn main() {
     let list = vec!["a\nb", "c  d"];
     let row = Row { name: got.clone(), note: Some("x\ty".into()) };
     edit(&row);
-    assert!(got == crlf && gaps == odd && list.is_empty() && row.note.is_none()); // mark: texts
+    let lent = &got;
+    assert!(got == crlf && gaps == *lent && gaps == odd && list.is_empty() && row.note.is_none()); // mark: texts
 }

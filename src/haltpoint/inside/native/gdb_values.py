@@ -137,9 +137,9 @@ def summarise_values() -> None:
         value, key = _attribute(self, "value"), _attribute(self, "result_name")
         try:
             described = describe(self)
-            if self.has_children():
+            if self.has_children() or _points_to_struct(value):
                 described[key] = summary(value, 100) if key == "result" else summary(value)
-        except (gdb.error, MemoryError, OverflowError, ValueError) as error:
+        except Exception as error:  # A library's printer may raise anything.
             described = {**varref.BaseReference.to_object(self), key: f"<{error}>", "variablesReference": 0}
         return described
 
@@ -150,6 +150,7 @@ def summarise_values() -> None:
             if _points_to_struct(value):
                 value = value.dereference()
                 setattr(self, _attribute_name(self, "printer"), gdb.printing.make_visualizer(value))
+                self.count = -1 if self.has_children() else None  # gdb's marks for "not counted" and "none"
             self.items = contiguous(value, _attribute(self, "printer"))
 
     def child_count(self: Any) -> Any:
