@@ -199,3 +199,8 @@ def test_the_command_line_takes_a_command_after_two_dashes(write, tmp_path):
     words = [sys.executable, "-m", "haltpoint", "diagnose", "--", "sh", "-c", f"{sys.executable} app.py"]
     done = subprocess.run(words, cwd=tmp_path, capture_output=True, encoding="utf-8", check=False)
     assert (done.returncode, done.stdout[:26]) == (1, "exception: ValueError: bad")
+
+
+async def test_no_all_clear_is_given_where_nothing_was_watched(ask):
+    answer = await ask("diagnose", command="sh -c 'true; true'")
+    assert answer["verdict"].startswith("exit code 0: nothing was watched")

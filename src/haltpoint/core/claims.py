@@ -28,6 +28,7 @@ class Claim(Enum):
     ALWAYS = "always {}", "{} on every hit seen"
     NO_FAILURE = "no exception or crash", "no exception or crash was seen"
     NO_FAILURE_IN = ("no exception was seen in the {} processes that were watched",) * 2
+    NONE_WATCHED = ("nothing was watched, as no {} process was seen",) * 2
     NO_TEST = "no test ran", "no test was seen to run"
 
 

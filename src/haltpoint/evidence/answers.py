@@ -124,6 +124,8 @@ def _all_clear(evidence: Evidence) -> str:
         return "its cause was not seen, so read the output"
     if tests and not tests.unsuccessful:
         return "no test failed" if tests.passed else claims.say(Claim.NO_TEST)
+    if evidence.is_unwatched:
+        return claims.qualified(claims.say(Claim.NONE_WATCHED, FOLLOWED.replace(" and ", " or ")))
     if evidence.is_command:
         return claims.say(Claim.NO_FAILURE_IN, FOLLOWED)
     return claims.qualified(claims.say(Claim.NO_FAILURE))

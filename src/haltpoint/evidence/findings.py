@@ -140,6 +140,8 @@ class Evidence:
     """Under a debugger: each test that its runner reports as failed, with the frames of its cause."""
     is_command: bool = False
     """It may have had processes that nothing watches, such as a shell's."""
+    is_unwatched: bool = False
+    """None of the command's processes was entered."""
     unseen: BlindSpots = field(default_factory=BlindSpots)
     report_stops: list[list[Frame]] = field(default_factory=list)
     """The stacks that a debugger read while a sanitizer was reporting."""

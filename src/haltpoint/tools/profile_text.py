@@ -58,12 +58,13 @@ def _hot(hot: HotLine) -> Iterator[str]:
     yield f"{hot.share:.0%} {hot.function} {_place(hot)}".rstrip() + (f" ({said})" if said else "")
     if hot.source:
         yield f"  | {hot.source}"
+    least = "at least " if hot.counted_seconds else ""
     counts = [
-        hot.calls and f"function called {_times(hot.calls)}",
-        hot.hits and f"line ran {_times(hot.hits)}",
+        hot.calls and f"function called {least}{_times(hot.calls)}",
+        hot.hits and f"line ran {least}{_times(hot.hits)}",
     ]
     if counted := ", ".join(each for each in counts if each):
-        yield f"  {counted}" + (f" in {hot.counted_seconds:.2g} s of counting" if hot.counted_seconds else "")
+        yield f"  {counted}" + (f" (counted for {hot.counted_seconds:.2g} s)" if hot.counted_seconds else "")
     if hot.values:
         yield "  with " + "  ".join(f"{each.name}={each.value}" for each in hot.values)
     if hot.kept_by:

@@ -98,6 +98,9 @@ async def evidence_of(run: ProbeRun, with_second_runs: bool = False) -> Evidence
         is_told = with_second_runs and await _add_unwatched_tests(run, evidence)
         notes += unwatched.missed_notes(tree, entered) + ([] if is_told else unwatched.runner_notes(tree))
         evidence.unseen.add(*unwatched.blind_spots(tree, entered))
+        if not (entered or is_told):
+            evidence.is_unwatched = True
+            evidence.unseen.add(*unwatched.other_programs(tree, entered, run.plan.root))
     run.client.add_to(evidence)
     if any(
         each.kind not in HANGS and each.top for each in evidence.findings
