@@ -106,6 +106,16 @@ async def test_adapter_behind_a_prefix(script, tmp_path, monkeypatch, prefix, ru
         assert (await agent.snap("continue"))["output"].strip() == "total -6"
 
 
+async def test_gdb_behind_a_prefix_gives_the_output_to_its_end(script, write, tmp_path, monkeypatch):
+    needs.program("gdb")
+    monkeypatch.setenv("PATH", str(script("bin/ssh", 'shift; exec sh -c "$*"').parent), prepend=":")
+    source = write("a.c", '#include <stdio.h>\nint main(void) { printf("one\\nno line end"); }\n')
+    subprocess.run([needs.program("cc"), "-g", source, "-o", tmp_path / "a"], check=True)
+    async with connected(adapters={"far": {"command": "ssh box gdb"}}) as agent:
+        end = await agent.snap("launch", program="a", cwd=tmp_path, adapter="far", stop_on_entry=False)
+        assert (end["exit_code"], end["output"].strip()) == (0, "one\nno line end")
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="attaching is run on Linux only")
 async def test_attach_by_name_chooses_by_the_executable(agent, tmp_path):
     needs.debugger("lldb-dap")

@@ -25,6 +25,8 @@ _DIED_STARTING = re.compile(
     r"During startup program (?:terminated with signal (SIG\w+)|exited with code (\d+))"
 )
 _PARENT = BlindSpot("process", "gdb followed a forked child, and left its parent unwatched")
+_END_OF_OUTPUT = "\x01haltpoint: end of output\n"
+_OUTPUT_SECONDS = 5
 _RUNNING = "while the target is running"
 _MISREAD = re.compile(r"register badly formatted|Invalid hex digit|'g' packet reply|Truncated register")
 _TRY_LLDB = "gdb cannot read its registers. Start the stub again, and connect with lldb."
@@ -266,7 +268,10 @@ class GdbConnection(NativeConnection):
             if is_ours:
                 return
         if event == "output":
-            if failure := _FAILURE.search(str(body.get("output"))):
+            if (text := str(body.get("output"))).endswith(_END_OF_OUTPUT):
+                self.emit(event, {**body, "output": text.removesuffix(_END_OF_OUTPUT)})
+                self._output_ended.set()
+            elif failure := _FAILURE.search(str(body.get("output"))):
                 self.emit(event, {"category": "important", "output": failure[0]})
             elif died := _DIED_STARTING.search(str(body.get("output"))):  # No event follows it.
                 self.emit("exited", {"exitCode": -signal_number(died[1]) if died[1] else int(died[2])})
@@ -335,9 +340,21 @@ class GdbConnection(NativeConnection):
         if self._parent_exit:  # It is the program, and has yet to finish its work and its output.
             self.host.note(f"The child that gdb followed ended: {describe_exit(exited['exitCode'])}.")
             exited = {"exitCode": await self._parent_exit}
+        if self.arguments.get("showsOutput"):
+            await self._drain_output()
         if exited["exitCode"] is not None:
             self.emit("exited", exited)
         self.emit("terminated", {})
+
+    @functools.cached_property
+    def _output_ended(self) -> asyncio.Event:
+        return asyncio.Event()
+
+    async def _drain_output(self) -> None:
+        """A thread of gdb's passes the output on by whole lines, and may lag behind the program's end."""
+        with contextlib.suppress(HaltpointError, TimeoutError):
+            await self.run_command(f"python import os; os.write(1, {_END_OF_OUTPUT.encode()!r})")
+            await asyncio.wait_for(self._output_ended.wait(), _OUTPUT_SECONDS)
 
 
 class DumpConnection(OnDump, GdbConnection):
