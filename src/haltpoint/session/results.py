@@ -114,6 +114,7 @@ class StopDetails(Record):
     source: list[SourceLine] | None = None
     locals: list[NamedValue] | None = None
     changed_only: bool = False
+    no_longer_listed: Sequence[str] = ()
     more_locals: int = 0
     watches: list[WatchInfo] | None = None
     frames: list[FrameInfo] | None = None

@@ -219,8 +219,12 @@ async def _describe_locals(
         session.note(f"The locals cannot be read: {refusal}")
         return
     unlisted = total - len(variables)
-    variables = [each for each in variables if reader.language.is_assigned(each.name, frame)]
     before = session.shown.values if same_frame else {}
+    if not unlisted:  # Debuggers add names of their own, such as that of a returned value.
+        listed = {each.name for each in variables}
+        gone = (name for name in before if name not in listed and name.isidentifier())
+        details.no_longer_listed = tuple(name for name in gone if not name.startswith("__"))[:SHOWN_LOCALS]
+    variables = [each for each in variables if reader.language.is_assigned(each.name, frame)]
     values = {each.name: hash(each.value) for each in variables}
     session.shown.frame, session.shown.values = identity, values
     wanted = [each for each in variables if before.get(each.name) != values[each.name]]

@@ -43,8 +43,10 @@ def _details(details: StopDetails) -> Iterator[str]:
         if details.more_locals:
             items.append(f"… {details.more_locals} more: call variables")
         yield from text.rows("changed" if details.changed_only else "locals", items)
-    elif details.changed_only:
+    elif details.changed_only and not details.no_longer_listed:
         yield "changed: none visible"
+    if details.no_longer_listed:
+        yield f"no longer listed: {', '.join(details.no_longer_listed)}"
     if details.watches:
         yield from text.watch_lines(details.watches)
     if details.frames:
