@@ -174,6 +174,26 @@ async def test_program_runs_as_alone_and_is_seen_to_its_end(agent, write, kind, 
     )
 
 
+async def test_recording_neither_hashes_nor_compares_a_class(agent, write):
+    source = """
+        class Meta(type):
+            def __eq__(cls, other):
+                print("compared")
+        class Odd(Exception, metaclass=Meta):
+            pass
+        def main():
+            held = [Odd(), {Odd(): 1}, Odd]
+            try:
+                raise held[0]
+            except Odd as error:
+                print("caught")
+        main()
+    """
+    await agent("launch", program=write("p.py", source), record=True)
+    assert (await agent("output", offset=0))["output"] == "caught\n"
+    assert len((await agent("history", name="held"))["changes"]) == 1
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGALRM")
 async def test_a_handler_that_raises_as_the_recorder_takes_its_lock_on_314(agent, write):
     source = PROGRAMS["signals"].replace("range(30)", "range(200)").replace("0.002", "0.001")

@@ -154,6 +154,15 @@ async def test_a_failing_test_opens_at_its_assertion(agent, write):
     test = write("test_it.py", "def test_it():\n    got = 2\n    assert got == 3\n")
     opened = await agent.snap("launch", test=f"{test}::test_it", cwd=test.parent, record=True)
     assert (line(opened), values(opened)["got"]) == (3, "2")
+    assert "__main__" not in await agent.text("stack_trace")
+
+
+@pytest.mark.parametrize("record", [False, True])
+async def test_a_step_names_the_variable_that_it_deleted(agent, write, record):
+    program = write("p.py", "def main():\n    n = 1\n    del n\n    pass\nmain()\n")
+    await agent("launch", program=program, record=record, breakpoints=[f"{program}:3"])
+    stepped = await agent.text("step_over")
+    assert "no longer listed: n" in stepped and "none visible" not in stepped
 
 
 async def test_a_package_that_never_ran_is_named(agent):

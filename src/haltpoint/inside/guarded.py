@@ -19,11 +19,11 @@ bases: Callable[[type], tuple[type, ...]] = type.__dict__["__mro__"].__get__
 namespace: Callable[[type], Mapping[str, Any]] = type.__dict__["__dict__"].__get__
 _module: Callable[[type], object] = type.__dict__["__module__"].__get__
 
-_LITERAL_IDS = frozenset(map(id, LITERALS))  # Hashing or comparing a class runs its metaclass.
+LITERAL_IDS = frozenset(map(id, LITERALS))  # Hashing or comparing a class runs its metaclass.
 
 
 def is_literal(value: object) -> bool:
-    return id(type(value)) in _LITERAL_IDS
+    return id(type(value)) in LITERAL_IDS
 
 
 def full_name(cls: type) -> str:

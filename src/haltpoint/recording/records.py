@@ -1,6 +1,6 @@
 """The JSON in a recording, checked as it is read. docs/time-travel.md has the format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from haltpoint.core import bounded
@@ -16,7 +16,7 @@ _KEYED, _UNKEYED = ("dict", "object", "namedtuple"), ("list", "tuple", "set", "f
 @dataclass(frozen=True)
 class Reference:
     number: int
-    type: str
+    type: str = field(compare=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +35,8 @@ class Contents(NamedTuple):
     size: int
     values: list[Any]
     """As they were when the whole object was last recorded."""
+    type: str
+    """Its class now. A reference has the one from when it was written, and `__class__` can be assigned."""
 
     @property
     def has_attributes(self) -> bool:
@@ -71,13 +73,15 @@ def contents(text: bytes) -> Contents | None:
     match _record(text):
         case None:
             return None
-        case [str(kind), _, None, int(size)] if kind in (*_KEYED, *_UNKEYED) and size >= 0:
-            return Contents(kind, None, size, [])
-        case [str(kind), _, list(keys), list(values)] if kind in (_KEYED if keys else (*_KEYED, *_UNKEYED)):
+        case [str(kind), str(name), None, int(size)] if kind in (*_KEYED, *_UNKEYED) and size >= 0:
+            return Contents(kind, None, size, [], name)
+        case [str(kind), str(name), list(keys), list(values)] if kind in (
+            _KEYED if keys else (*_KEYED, *_UNKEYED)
+        ):
             if len(values) > MAX_ITEMS:
                 raise OverLimit(f"The recording has an object of over {MAX_ITEMS:,} items. Record it again.")
             if len(keys) == len(values) * (kind in _KEYED):
-                return Contents(kind, list(map(_decode, keys)), len(values), list(map(_decode, values)))
+                return Contents(kind, list(map(_decode, keys)), len(values), list(map(_decode, values)), name)
     raise Damaged("an object has an unknown form")
 
 

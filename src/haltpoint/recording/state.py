@@ -145,6 +145,10 @@ class State:
             self._objects[reference.number] = at + len(text), records.contents(text or b"null")
         return self._objects[reference.number][1]
 
+    def type_name(self, value: object) -> str:
+        contents = self.find_contents(value) if isinstance(value, Reference) else None
+        return contents.type if contents else records.type_name(value)
+
     def contents(self, reference: Reference) -> Contents:
         if (contents := self.find_contents(reference)) is None:
             raise NotRecorded(
@@ -172,9 +176,9 @@ def render(state: State, value: Any, room: int, within: tuple[int, ...] = ()) ->
         return text if len(text) <= max(room, 24) else f"{text[: max(room, 24)]}…"
     if (contents := state.find_contents(value)) is None:
         return f"<{value.type}: not recorded>"
-    kind, keys, size, _ = contents
+    kind, keys, size, _, name = contents
     if keys is None:
-        return f"<{value.type}[{size}]: items not recorded>"
+        return f"<{name}[{size}]: items not recorded>"
     if kind == "object" and keys[:1] == ["(summary)"] and isinstance(text := state.member(value, 0), str):
         return text if len(text) <= 2 * max(room, 24) else f"{text[: 2 * max(room, 24)]}…"
     parts: list[str] = []
@@ -194,7 +198,7 @@ def render(state: State, value: Any, room: int, within: tuple[int, ...] = ()) ->
         room -= len(parts[-1]) + 2
     text = ", ".join(parts if len(parts) == size else [*parts, "…"])
     if contents.has_attributes or (not size and "set" in kind):
-        return f"{value.type}({text})"
+        return f"{name}({text})"
     text = {"list": f"[{text}]", "tuple": f"({text},)" if size == 1 else f"({text})"}.get(kind, f"{{{text}}}")
-    text = text if value.type == kind != "frozenset" else f"{value.type}({text})"
-    return text if len(parts) == size else f"{value.type}[{size}] {text}"
+    text = text if name == kind != "frozenset" else f"{name}({text})"
+    return text if len(parts) == size else f"{name}[{size}] {text}"

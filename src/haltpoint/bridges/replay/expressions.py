@@ -13,7 +13,7 @@ from typing import Any
 from haltpoint.bridges.replay.budget import MAX_DEPTH, Budget, TooCostly, check_depth
 from haltpoint.core.errors import HaltpointError, NotSupported
 from haltpoint.recording.errors import NotRecorded
-from haltpoint.recording.records import Described, Reference, type_name
+from haltpoint.recording.records import Described, Reference
 from haltpoint.recording.state import State
 
 MAX_CHARS = 4000
@@ -135,7 +135,7 @@ class Evaluator:
             return plain
         check_depth(len(within) + 1)
         try:
-            kind, keys, size, values = self._state.contents(value)
+            kind, keys, size, values, _ = self._state.contents(value)
             if kind == "object" or value.number in within:
                 raise NotRecorded(
                     f"what a {value.type} does in this case is not recorded. Use its attributes"
@@ -183,7 +183,7 @@ class Evaluator:
         if not isinstance(owner, Reference) or isinstance(key, slice):
             whole = self._to_python(owner)
             return whole._refuse() if isinstance(whole, _Opaque) else whole[key]
-        kind, keys, size, _ = self._state.contents(owner)
+        kind, keys, size, _, _ = self._state.contents(owner)
         if keys is None or kind == "object":
             why = f": it has {size}" if keys is None else ""
             raise NotRecorded(f"the items of this {owner.type} are not recorded{why}")
@@ -277,10 +277,10 @@ class Evaluator:
         values = list(map(self._value, node.args))
         if function is None:
             (first,) = values
-            kind = type_name(first)
+            kind = self._state.type_name(first)
             return Described("", None) if kind in ("", "masked") else Described("type", f"<class '{kind}'>")
         if name == "len" and len(values) == 1 and isinstance(values[0], Reference):
-            kind, _, size, _ = self._state.contents(values[0])
+            kind, _, size, _, _ = self._state.contents(values[0])
             if kind != "object":
                 return size
         arguments = list(map(self._to_python, values))

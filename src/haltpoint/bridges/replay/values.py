@@ -7,7 +7,7 @@ from haltpoint.bridges.dap_server import Handles
 from haltpoint.bridges.replay import history
 from haltpoint.bridges.replay.expressions import Evaluator, parse
 from haltpoint.dap.types import Body
-from haltpoint.recording.records import Reference, type_name
+from haltpoint.recording.records import Reference
 from haltpoint.recording.state import GLOBAL, Frame, State, render
 
 UNKNOWN = "There is no %s {number} at this stop. Take one from the latest reply."
@@ -76,7 +76,7 @@ class Values:
         contents = self.state.find_contents(member.value) if isinstance(member.value, Reference) else None
         return {
             "value": render(self.state, member.value, room),
-            "type": type_name(member.value),
+            "type": self.state.type_name(member.value),
             "variablesReference": self._containers.add(member) if contents and contents.values else 0,
             "evaluateName": member.expression,
         }

@@ -9,16 +9,15 @@ from types import FrameType, ModuleType, TracebackType
 from typing import Any, Protocol
 
 from .. import frames, tracing
-from ..guarded import LITERALS, namespace
+from ..guarded import LITERAL_IDS, namespace
 from .codes import MAX_VARIABLES, Code
 from .entries import View
 from .heap import Heap
 from .layouts import version_of
 from .objects import encode, is_fragile, is_watchable
 
-_NOT_ERRORS = (StopIteration, StopAsyncIteration, GeneratorExit)
+_NOT_ERRORS = frozenset(map(id, (StopIteration, StopAsyncIteration, GeneratorExit)))
 _UNSET, _LET_GO = object(), object()
-_LITERALS = frozenset(LITERALS)
 _RERAISE = dis.opmap["RERAISE"]
 _module_dict = vars(ModuleType)["__dict__"].__get__
 
@@ -104,7 +103,7 @@ class Call:
                 if made in self.views:
                     recorder.heap.hand_back(self.views[made].entries)
             recorder.leave(self)
-        elif event == "exception" and argument[2] is not None and argument[0] not in _NOT_ERRORS:
+        elif event == "exception" and argument[2] is not None and id(argument[0]) not in _NOT_ERRORS:
             recorder.raised(self, argument[1], argument[2])
         if recorder.heap.has_fragile:
             recorder.rest()
@@ -123,7 +122,7 @@ class Call:
                 self.recorder.records.append(f"={self.number} {name} {text}")
             if is_viewed := text[:3] == '["#':
                 self.views[name] = heap.watch(value, name, self.frame.f_globals if is_global else None)
-        if not is_viewed and type(value) not in _LITERALS and is_fragile(value, is_variable=True):
+        if not is_viewed and id(type(value)) not in LITERAL_IDS and is_fragile(value, is_variable=True):
             self.fragile.add(name)
             heap.has_fragile = True
         if view:

@@ -10,13 +10,12 @@ from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
 from .. import masking
-from ..guarded import LITERALS, type_name
+from ..guarded import LITERAL_IDS, type_name
 from . import layouts
-from .objects import Child, encode, encode_keys, is_fragile, is_inert, kind_of, sort_parts
+from .objects import Child, are_texts, encode, encode_keys, is_fragile, is_inert, kind_of, sort_parts
 from .readings import Reading
 
-_LITERALS, _TEXTS, _NAMES = frozenset(LITERALS), frozenset([str, bytes]), frozenset([str])
-_CALLABLES = (FunctionType, MethodType, BuiltinFunctionType)
+_CALLABLES = frozenset(map(id, (FunctionType, MethodType, BuiltinFunctionType)))
 
 
 class Entry(Reading):
@@ -28,7 +27,7 @@ class Entry(Reading):
 
     __slots__ = (
         *("_is_inert", "children", "has_fragile_part", "is_loose", "keys", "kind", "name", "others"),
-        *("text", "texts", "value", "values", "view_count"),
+        *("text", "texts", "type_name", "value", "values", "view_count"),
     )
 
     def __init__(self, value: Any, name: str) -> None:
@@ -42,6 +41,9 @@ class Entry(Reading):
     def _read(self) -> None:
         self.kind, fields = kind_of(self.value)
         self.keys, self.values = self.read(self.value, self.name, self.kind, fields)
+        self.type_name = type_name(type(self.value))
+        if self.seen != self.live:  # It changed as it was read, and may change back.
+            self.distrust()
         self.sort_parts()
 
     def sort_parts(self) -> None:
@@ -50,21 +52,23 @@ class Entry(Reading):
         self.children: list[Child]
         self.others: list[Any]
         """The parts that are neither literals nor watchable."""
-        if keys is None or _LITERALS.issuperset(map(type, keys + values)):
+        if keys is None or LITERAL_IDS.issuperset(map(id, map(type, keys + values))):
             self.children, self.others, self.has_fragile_part = [], [], False
             return
         parts: Any = zip(values, keys or repeat(None))
-        if keys and not _NAMES.issuperset(map(type, keys)):
+        if keys and not are_texts(keys):
             names = [key if type(key) is str else "" for key in keys]
             parts = chain(zip(values, names), zip(keys, repeat("")))
         self.children, self.others, self.has_fragile_part = sort_parts(parts)
 
     def update(self, records: list[str]) -> None:
         """Reads the object again, and records how it differs."""
-        old_keys, old = self.keys, self.values
+        old_keys, old, old_type = self.keys, self.values, self.type_name
         self._read()
         keys, values = self.keys, self.values
-        if type(values) is int or type(old) is int:
+        if self.type_name != old_type:
+            self._encode()
+        elif type(values) is int or type(old) is int:
             if type(old) is type(values) and old == values:
                 return
             self._encode()
@@ -88,8 +92,8 @@ class Entry(Reading):
         return self.text
 
     def _record(self) -> str:
-        kind = self.kind if self.kind != "summary" else "object"
-        head = f'#{id(self.value) >> 3} ["{kind}",{quoted(type_name(type(self.value)))}'
+        kind = "object" if self.kind in ("summary", "fixed", "opaque") else self.kind
+        head = f'#{id(self.value) >> 3} ["{kind}",{quoted(self.type_name)}'
         if self.keys is None:
             return f"{head},null,{self.values}]"
         return f"{head},[{encode_keys(self.keys) if self.keys else ''}],[{','.join(self.texts)}]]"
@@ -103,13 +107,13 @@ class Entry(Reading):
             self.texts = []
         else:
             self.texts = [
-                encode(each, self._name_at(n)) if type(each) in _TEXTS else encode(each)
+                encode(each, self._name_at(n)) if type(each) is str or type(each) is bytes else encode(each)
                 for n, each in enumerate(values)
             ]
 
     def _encoded(self, index: int) -> str:
         value = self.values[index]
-        return encode(value, self._name_at(index) if type(value) in _TEXTS else "")
+        return encode(value, self._name_at(index) if type(value) is str or type(value) is bytes else "")
 
     def _name_at(self, index: int) -> str:
         key = self.keys[index] if self.keys else self.values[index - 1] if index else None
@@ -135,7 +139,7 @@ class Entry(Reading):
     def loosen(self) -> None:
         """Lets go of the object. If memory cannot tell whether it changes, it will count as changed."""
         self.record()
-        value, kept = self.value, [each for each in self._parts() if type(each) in _LITERALS]
+        value, kept = self.value, [each for each in self._parts() if id(type(each)) in LITERAL_IDS]
         live: list[Any] = []
         seen: list[bytearray] = []
         if layouts.IS_KNOWN and self.checks is None and self.kind != "frozenset":
@@ -162,7 +166,7 @@ class Entry(Reading):
 def _hold_or_watch(part: Any, live: list[Any], seen: list[bytearray]) -> list[Any]:
     """What to hold of a loose entry's part, and views of the rest, lest another take its address unseen."""
     is_fixed = kind_of(part)[0] == "fixed"
-    if not is_fragile(part) and (is_inert(part) or (is_fixed and type(part) not in _CALLABLES)):
+    if not is_fragile(part) and (is_inert(part) or (is_fixed and id(type(part)) not in _CALLABLES)):
         return [part]
     layouts.add_type(part, live, seen)
     if is_fixed:

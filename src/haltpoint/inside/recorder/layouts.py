@@ -10,6 +10,8 @@ from __future__ import annotations
 import sys
 from _struct import Struct
 from collections import deque
+from itertools import compress
+from operator import eq
 from typing import Any
 
 from ..interpreter import HAS_MEMORY, memory_at, word_at
@@ -34,8 +36,8 @@ def _add(address: int, size: int, live: list[Any], seen: list[bytearray]) -> Non
 def _add_pointed(address: int, size: int, live: list[Any], seen: list[bytearray]) -> bool:
     """Memory that is valid while all the earlier views are unchanged. False if one has just changed."""
     view = memory_at(address, size)
-    # No thread can free it between the comparison and the copy: neither is a call.
-    copy = b"%b" % view if seen == live else None
+    # One native call compares and copies, so that no thread can free it in between.
+    copy = next(map(memoryview.tobytes, compress((view,), map(eq, (seen,), (live,)))), None)
     if copy is not None:
         live.append(view)
         seen.append(bytearray(copy))
@@ -52,8 +54,8 @@ def add_length(value: Any, live: list[Any], seen: list[bytearray]) -> None:
 
 
 def add_fields(value: Any, live: list[Any], seen: list[bytearray]) -> None:
-    """All that follows the object's header, such as its slots."""
-    _add(id(value) + _SIZE, _size_of(type(value)) - _SIZE, live, seen)
+    """Its type and all that follows, such as its slots."""
+    _add(id(value) + _TYPE, _size_of(type(value)) - _TYPE, live, seen)
 
 
 def add_weak_references(value: Any, live: list[Any], seen: list[bytearray]) -> None:
@@ -70,7 +72,7 @@ def add_list(value: list[Any], live: list[Any], seen: list[bytearray]) -> tuple[
     """Returns the items. The copy is of that tuple's memory, which no other thread can free."""
     _add(id(value) + _SIZE, 16, live, seen)
     size, address = _size_and_items(seen[-1])
-    items = tuple(value)
+    items = (*value,)  # `tuple` can start a collection, and then read items that a finalizer has freed.
     if size or items:
         live.append(memory_at(address, 8 * size) if size else b"")
         seen.append(bytearray(memory_at(id(items) + _TUPLE_ITEMS, 8 * len(items))))

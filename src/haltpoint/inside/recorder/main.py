@@ -30,6 +30,9 @@ WATCHED_FRAMES, WATCHED_THREADS = 8, 16
 _MOST_FRAMES = 12
 """A frame stays watched up to this far out, or every short call would have one read anew."""
 _TURN_SECONDS = 0.001
+_OUR_FAULTS = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
+"""Any other may be the program's, such as one that a timeout throws into a thread."""
+_RUNNERS = ("pytest.__main__", "unittest.__main__")
 
 
 class Config(TypedDict):
@@ -115,6 +118,8 @@ class Recorder:
                     self.stop("the program's stack was full")
                 except OSError as error:
                     self.stop(str(error))
+                except _OUR_FAULTS as error:
+                    self.stop(f"the recorder failed with {exception_text(error)[:200]}")
                 finally:
                     self._lock_owner = 0
         finally:
@@ -197,7 +202,9 @@ class Recorder:
     def _register_code(self, frame: FrameType) -> Code | None:
         code, file = frame.f_code, frame.f_code.co_filename
         module = f"{frame.f_globals.get('__name__')}.".lower()
-        is_own = not (frames.is_standard(file) or frames.is_installed(file)) or module == "__main__."
+        is_own = not frames.is_library(file) or (
+            module == "__main__." and getattr(frame.f_globals.get("__spec__"), "name", "") not in _RUNNERS
+        )
         packages = [name for prefix, name in self._packages.items() if module.startswith(prefix)]
         is_wanted = (is_own or packages) and not frames.is_ours(file)
         registered = None

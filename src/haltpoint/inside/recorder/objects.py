@@ -8,7 +8,9 @@ from _weakref import getweakrefcount, ref
 from collections.abc import Iterable
 from functools import partial
 from gc import get_referents
+from itertools import repeat
 from json.encoder import encode_basestring_ascii as quoted
+from operator import is_
 from re import Pattern
 from types import (
     AsyncGeneratorType,
@@ -25,7 +27,7 @@ from typing import Any, Optional
 from .. import bulk, masking, preview
 from ..forms import SAFE_TO_REPR
 from ..frames import is_definition, is_library
-from ..guarded import BUILTIN_DESCRIPTORS, LITERALS, bases, full_name, lookup, namespace, type_name
+from ..guarded import BUILTIN_DESCRIPTORS, LITERAL_IDS, bases, full_name, lookup, namespace, type_name
 
 MAX_ITEMS, MAX_DEPTH, MAX_OBJECTS, MAX_CHARS = 100, 4, 40, 1000
 _MAX_BITS, _MAX_TEXTS, _MAX_KEY_TEXTS = 4000, 4000, 500
@@ -34,7 +36,6 @@ Child = tuple[int, Any, Optional[str]]
 """A watchable part's id, the part, and its name. An item has None, and takes its container's name."""
 
 _JSON_CONSTANTS = {True: "true", False: "false", None: "null"}
-_LITERALS, _TEXT = frozenset(LITERALS), frozenset([str])
 _CONTAINERS = {
     **{f"builtins.{name}": name for name in ("list", "tuple", "set", "frozenset", "dict")},
     **{f"collections.{name}": "dict" for name in ("defaultdict", "OrderedDict", "Counter")},
@@ -102,17 +103,16 @@ def _is_of_library(cls: type) -> bool:
 
 
 def is_watchable(value: Any) -> bool:
-    return type(value) not in _LITERALS and kind_of(value)[0] not in ("fixed", "opaque")
+    return id(type(value)) not in LITERAL_IDS and kind_of(value)[0] not in ("fixed", "opaque")
 
 
 def sort_parts(parts: Iterable[tuple[Any, str | None]]) -> tuple[list[Child], list[Any], bool]:
     """Of some labelled values: the watchable ones, the others but literals, and whether any is fragile."""
     children, others, has_fragile = [], [], False
     for each, label in parts:
-        cls = type(each)
-        if cls in _LITERALS:
+        key = id(type(each))
+        if key in LITERAL_IDS:
             continue
-        key = id(cls)
         kind = (_kinds.get(key) or kind_of(each))[0]
         if kind == "fixed" or kind == "opaque":
             others.append(each)
@@ -130,12 +130,13 @@ def is_fragile(value: Any, is_variable: bool = False) -> bool:
     leads to. Those count only where a variable holds the object itself.
     """
     cls = type(value)
-    if cls in _LITERALS or issubclass(cls, (type, ModuleType)):
+    key = id(cls)
+    if key not in _kinds:
+        kind_of(value)
+    if key not in _finalized and not getweakrefcount(value):
         return False
-    kind_of(value)
-    return id(cls) in _finalized or (
-        getweakrefcount(value) > 0 and (is_variable or id(cls) not in _of_libraries)
-    )
+    is_exempt = not (key in _finalized or is_variable) and key in _of_libraries
+    return not (is_exempt or issubclass(cls, (type, ModuleType)))
 
 
 def is_inert(value: Any, depth: int = 0) -> bool:
@@ -147,7 +148,7 @@ def is_inert(value: Any, depth: int = 0) -> bool:
         return depth < MAX_DEPTH and all(is_inert(each, depth + 1) for each in held)
     if cls is BuiltinFunctionType:
         return is_inert(value.__self__)
-    return cls in _LITERALS or cls is Pattern or issubclass(cls, (type, ModuleType))
+    return id(cls) in LITERAL_IDS or cls is Pattern or issubclass(cls, (type, ModuleType))
 
 
 def instance_dict(value: Any) -> dict[str, Any] | None:
@@ -188,8 +189,12 @@ def encode(value: Any, name: str = "") -> str:
     return _texts.get(key) or _remember(key, _encode_fixed(value, name))
 
 
+def are_texts(keys: tuple[Any, ...]) -> bool:
+    return all(map(is_, map(type, keys), repeat(str)))
+
+
 def encode_keys(keys: tuple[Any, ...]) -> str:
-    if not _TEXT.issuperset(map(type, keys)):
+    if not are_texts(keys):
         return ",".join(map(encode, keys))
     text = _key_texts.get(keys)
     if text is None:

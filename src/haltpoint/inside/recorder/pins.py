@@ -24,7 +24,8 @@ class Pins:
         for part_key, part, _ in entry.children:
             if held.get(part_key) is not part:
                 return
-        pin = value if type(value) in (dict, list, tuple) else instance_dict(value)
+        cls = type(value)
+        pin = value if cls is dict or cls is list or cls is tuple else instance_dict(value)
         if pin is None:
             return
         held[key] = pin
