@@ -163,6 +163,11 @@ class _Hosted(_Stock):
                 return {"stackFrames": [dict(each) for each in frames[:levels]], "totalFrames": total}
         return await super()._stack(arguments)
 
+    async def do_threads(self, arguments: Body) -> Body:
+        if self._stop and "threads" in self._stop:  # It is the only one.
+            return {"threads": self._stop.pop("threads")}
+        return await self.client.request("threads", arguments)
+
     async def do_scopes(self, arguments: Body) -> Body:
         self._page = arguments.get("locals") or self._page
         ahead, frames = self._ahead, self._stop["stack"]["stackFrames"] if self._stop else ()

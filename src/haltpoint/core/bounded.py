@@ -11,6 +11,7 @@ MAX_DEPTH = 200
 MAX_VALUES = 5_000_000
 """Keys count too. Two bytes of text can become 200 of memory, so a limit on bytes is not enough."""
 
+_DECODER = json.JSONDecoder(strict=False)
 _STRING = re.compile(r'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
 
 
@@ -22,7 +23,7 @@ def loads(text: str) -> Any:
     is_collecting = gc.isenabled()
     gc.disable()
     try:
-        value = json.loads(text, strict=False)
+        value = _DECODER.decode(text)
     except RecursionError:
         pass
     else:

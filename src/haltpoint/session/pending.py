@@ -45,6 +45,8 @@ class PendingRequests:
 
     async def settle(self) -> None:
         """Waits briefly for other calls to finish reading a stop, before the process is moved."""
+        if not self.is_busy:
+            return
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_SETTLE_SECONDS):
                 while self.is_busy:

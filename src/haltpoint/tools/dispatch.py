@@ -56,7 +56,7 @@ async def _reply(
     tool: Tool, arguments: Mapping[str, Any], call: Call, on_progress: OnProgress | None
 ) -> Reply:
     registry = call.registry
-    reporter = on_progress and asyncio.create_task(_report_progress(call, on_progress))
+    stop_reporting = on_progress and _start_reporting(call, on_progress)
     try:
         try:
             result = await _run(tool, dict(arguments), call)
@@ -79,8 +79,8 @@ async def _reply(
         reply = make_reply(result, call.rest, as_json, registry.settings, snapshot, call.remarks)
         return reply if "format" in tool.common else dataclasses.replace(reply, data=None)
     finally:
-        if reporter:
-            reporter.cancel()
+        if stop_reporting:
+            stop_reporting()
         if call.used:
             call.used.calls -= 1
             call.used.updates.tell_watchers()  # The call may have changed the focus or the breakpoints.
@@ -146,10 +146,22 @@ def _without_keys(text: str) -> str:
     return _CONNECTION.sub(lambda found: str(Transport(found[0])), text)
 
 
+def _start_reporting(call: Call, on_progress: OnProgress) -> Callable[[], object]:
+    """Gives the function that stops it. Most calls end before the first report, and so need no task."""
+    reporter: asyncio.Handle | asyncio.Task[None]
+
+    def begin() -> None:
+        nonlocal reporter
+        reporter = asyncio.create_task(_report_progress(call, on_progress))
+
+    reporter = asyncio.get_running_loop().call_later(_PROGRESS_SECONDS, begin)
+    return lambda: reporter.cancel()
+
+
 async def _report_progress(call: Call, on_progress: OnProgress) -> None:
     while True:
-        await asyncio.sleep(_PROGRESS_SECONDS)
         state = call.used.state if call.used else call.activity
         doing = call.used.run.activity if call.used and state == "starting" else state
         with contextlib.suppress(Exception):  # The client may have gone.
             await on_progress(round(time.monotonic() - call.began, 1), masking.mask(doing))
+        await asyncio.sleep(_PROGRESS_SECONDS)

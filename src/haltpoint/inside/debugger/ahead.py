@@ -8,6 +8,7 @@ from typing import Any
 
 from _pydevd_bundle.pydevd_net_command import NetCommand
 from _pydevd_bundle.pydevd_net_command_factory_json import NetCommandFactoryJson
+from _pydevd_bundle.pydevd_utils import get_non_pydevd_threads
 
 from .patching import Message, answer, around, handlers
 
@@ -31,6 +32,8 @@ def _add_stack(original: Any, factory: Any, debugger: Any, thread_id: str, *args
             debugger, 0, thread_id, None, {}, must_be_suspended=True, levels=FRAMES
         )
         body["stack"] = stack.as_dict["body"]
+        if body["reason"] != "step" and len(threads := get_non_pydevd_threads()) == 1:
+            body["threads"] = [{"id": body["threadId"], "name": threads[0].name}]  # No other can start one.
         stop = NetCommand(stop.id, stop.seq, stop.as_dict, is_json=True)
         top = body["stack"]["stackFrames"][0]["id"]
     if request := vars(debugger).pop("kept_request", None):

@@ -9,6 +9,7 @@ from __future__ import annotations
 import itertools
 import sys
 import threading
+import time
 from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -180,6 +181,8 @@ def _members(container: Container, start: int = 0, count: int | None = None, onl
 
 
 def _scopes(container: Container, arguments: Message) -> Message:
+    if "threadId" in arguments:  # It was asked for ahead of this stop, which the writer has yet to send.
+        time.sleep(0)  # The server then takes in the stop while the locals are read.
     scopes, listed = [], {}
     for name in ("locals", "globals"):
         scope = Container(container.where, name)
