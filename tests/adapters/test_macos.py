@@ -100,7 +100,7 @@ def test_the_guard_reads_processor_times_without_proc(monkeypatch):
     from haltpoint.process import guard
 
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child, monkeypatch.context() as patch:
-        patch.setattr(os.path, "exists", lambda path: False)
+        patch.setattr(guard, "_exists", lambda path: False)
         below, times = guard.descendants(os.getpid()), guard._cpu_times()
         assert child.pid in below and b":" in times[below.index(child.pid)][0]
 

@@ -1,6 +1,7 @@
 """What is left out or asked for early, to make Python's launch and steps quick, changes no answer."""
 
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -42,3 +43,12 @@ async def test_forked_child_keeps_its_stdin(agent, write):
     source = "import os, sys\nos.wait() if os.fork() else print(sys.stdin is sys.__stdin__)\n"
     end = await agent.snap("launch", program=write("forking.py", source), stop_on_entry=False)
     assert end["output"] == "True\n"
+
+
+async def test_source_in_another_encoding_is_read_with_no_visible_import(agent, write):
+    program = write("latin.py", "")
+    source = "# coding: latin-1\nimport sys\nword = 'é'\nprint('tokenize' in sys.modules, ord(word))\n"
+    Path(program).write_bytes(source.encode("latin-1"))
+    await agent("launch", program=program, breakpoints=[f"{program}:3"])
+    assert values(await agent.snap("step_over")) == {"word": "'é'"}
+    assert (await agent.snap("continue"))["output"] == "False 233\n"

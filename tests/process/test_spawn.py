@@ -9,7 +9,7 @@ import pytest
 
 from haltpoint.core.errors import BadRequest
 from haltpoint.process.run import run
-from haltpoint.process.spawn import spawn
+from haltpoint.process.spawn import guard_starting, spawn
 
 pytestmark = pytest.mark.anyio
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and terminals")
@@ -197,3 +197,17 @@ async def test_ended_children_leave_no_descriptors_or_zombies():
 
     assert me.num_fds() <= before[0]
     assert set(me.children()) <= set(before[1])
+
+
+async def test_guard_that_started_early_serves_the_next_child_or_is_ended():
+    before = set(psutil.Process().children())
+    with guard_starting():
+        pass
+    assert set(psutil.Process().children()) <= before
+    with guard_starting():
+        child = await spawn([sys.executable, "-c", "raise SystemExit(len(input()))"])
+    try:
+        child.stdin.write(b"abc\n")
+        assert await child.wait() == 3
+    finally:
+        await child.end()

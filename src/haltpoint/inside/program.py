@@ -41,17 +41,13 @@ class Program:
         """Takes our imports out of `sys.modules`. A native one stays, unless the project has its own."""
         is_script = self.line.kind == "script"
         folder = os.path.dirname(os.path.realpath(self.line.target)) if is_script else os.getcwd()
+        names = {name for name in names if not name.startswith(boot.PACKAGE)}
+        in_project = _modules_in(folder, {name.partition(".")[0] for name in names})
         for name in names:
-            top = os.path.join(folder, name.partition(".")[0])
             is_source = str(getattr(sys.modules[name], "__file__", "")).endswith((".py", ".pyc"))
             is_alias = "." in name  # such as collections.abc, which its parent sets
-            if name.startswith(boot.PACKAGE):
-                continue
-            if (
-                ((is_source or is_alias) and not name.startswith(self.shared_modules))
-                or os.path.isfile(top + ".py")
-                or os.path.isfile(os.path.join(top, "__init__.py"))
-            ):
+            is_private = (is_source or is_alias) and not name.startswith(self.shared_modules)
+            if is_private or name.partition(".")[0] in in_project:
                 _unloaded.append(sys.modules.pop(name))
                 parent, _, child = name.rpartition(".")
                 if parent and parent.partition(".")[0] not in names:
@@ -78,6 +74,16 @@ class Program:
         # The program may put its own hook in place of ours.
         atexit.register(report)
         after_import("threading", lambda threading: threading._register_atexit(report))
+
+
+def _modules_in(folder: str, names: set[str]) -> set[str]:
+    """Those of the names that a module or a package in the folder has."""
+    try:
+        entries = set(os.listdir(folder))
+    except OSError:  # Nor can the interpreter import from it.
+        return set()
+    packages = {name for name in names & entries if os.path.isfile(os.path.join(folder, name, "__init__.py"))}
+    return packages | {name for name in names if f"{name}.py" in entries}
 
 
 def _has_left_main(error: BaseException) -> bool:

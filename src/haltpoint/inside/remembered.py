@@ -9,15 +9,17 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import cache
 from json import dumps, loads
 
 MAX_SECRETS, MAX_CHARS = 2000, 4096
 _MIN_CHARS, _HEAD = 3, 4
 _CUT_MARKS = ("…", "...")
-_WORD_LIKE = re.compile(r"(?s).{,5}|\d{,7}|(?=.{,15}$)(?:[A-Z]?[a-z]{2,}|[A-Z]{3,}|[_. -]|[^\W\d\x00-\x7f])+")
+_WORD_LIKE = r"(?s).{,5}|\d{,7}|(?=.{,15}$)(?:[A-Z]?[a-z]{2,}|[A-Z]{3,}|[_. -]|[^\W\d\x00-\x7f])+"
 _WORD_LIKE_CHARS = 15
-_REST = re.compile(r"[\w+/=.~%-]*")
-_QUOTED = re.compile(r"""(['"`])(?=([^'"`\\\n]{3,15})\\?\1(?!:))""")
+_REST = r"[\w+/=.~%-]*"
+_QUOTED = r"""(['"`])(?=([^'"`\\\n]{3,15})\\?\1(?!:))"""
+_compiled = cache(re.compile)  # A debugged process needs none of them.
 
 Span = tuple[int, int]
 
@@ -74,7 +76,7 @@ class Secrets:
         self._values.add(value)
         whole = value.removesuffix("…").removesuffix("...")
         for spelling in _spellings(whole):
-            if len(spelling) <= _WORD_LIKE_CHARS and _WORD_LIKE.fullmatch(spelling):
+            if len(spelling) <= _WORD_LIKE_CHARS and _compiled(_WORD_LIKE).fullmatch(spelling):
                 self._words.add(spelling)
                 continue
             self._forwards.add(spelling)
@@ -92,13 +94,14 @@ class Secrets:
         if not self._values:
             return
         for start, end, value in self._forwards.find(text):
-            rest = _REST.match(text, end) if value in self._cut_short else None
+            rest = _compiled(_REST).match(text, end) if value in self._cut_short else None
             yield start, rest.end() if rest else end
         if any(mark in text for mark in _CUT_MARKS):
             for start, end, _ in self._backwards.find(text[::-1]):
                 yield len(text) - end, len(text) - start
         if self._words:
-            yield from (found.span(2) for found in _QUOTED.finditer(text) if found[2] in self._words)
+            quoted = _compiled(_QUOTED).finditer(text)
+            yield from (found.span(2) for found in quoted if found[2] in self._words)
 
 
 def _spellings(value: str) -> set[str]:

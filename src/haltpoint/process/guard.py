@@ -1,7 +1,7 @@
 """The orphan guard: the parent of one process tree, which it ends if the server dies.
 
 It runs under `python -I -S`, with a socket to the server as its stdin. It starts on every
-launch, so it imports only the interpreter's C modules: `socket` and `signal` would double that time.
+launch, so it imports only the interpreter's C modules: `os`, `socket` and `signal` would double that time.
 
 The server sends `start` (argv, cwd, env; with the child's three streams and the read ends of its
 output), then any of `detach_requests` (messages; with two descriptors), `let_finish`, `wake`, `terminate`,
@@ -14,7 +14,6 @@ import _signal  # type: ignore[import-not-found]
 import _socket
 import errno
 import marshal
-import os
 import select
 import sys
 import time
@@ -23,6 +22,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, NoReturn
+if TYPE_CHECKING or __name__ != "__main__":
+    import os
+else:
+    import posix as os
 
 HEADER_BYTES = 4
 MAX_DESCRIPTORS = 5
@@ -46,11 +49,15 @@ def pack(*message: "Any") -> bytes:
 
 def descendants(root: int) -> list[int]:
     """The ids of all processes below `root`, parents first."""
-    children = _listed_children if os.path.exists("/proc/thread-self/children") else _scan_children()
+    children = _listed_children if _exists("/proc/thread-self/children") else _scan_children()
     found = [root]
     for pid in found:
         found.extend(children(pid))
     return found[1:]
+
+
+def _exists(path: str) -> bool:
+    return os.access(path, os.F_OK)
 
 
 def read_proc(path: str) -> bytes:
@@ -81,7 +88,7 @@ def _listed_children(pid: int) -> list[int]:
 
 def _scan_children() -> "Callable[[int], list[int]]":
     table: dict[int, list[int]] = {}
-    if os.path.exists("/proc/self/stat"):
+    if _exists("/proc/self/stat"):
         for name in filter(str.isdigit, os.listdir("/proc")):
             if fields := stat_fields(name):
                 table.setdefault(int(fields[1]), []).append(int(name))
@@ -111,7 +118,7 @@ def _attempt(action: "Callable[..., object]", *arguments: object) -> bool:
 
 def _cpu_times() -> list[list[bytes]]:
     """The processor time of each of our descendants."""
-    if not os.path.exists("/proc/self/stat"):
+    if not _exists("/proc/self/stat"):
         times = _from_ps("time")
         return [[times.get(pid, b"")] for pid in descendants(os.getpid())]
     return [stat_fields(pid)[11:13] for pid in descendants(os.getpid())]
@@ -157,7 +164,11 @@ def _exec_program(
         if cwd is not None:
             os.chdir(cwd)
         failed_path = argv[0]
-        os.execvpe(argv[0], argv, env)
+        if b"/" in argv[0]:
+            os.execve(argv[0], argv, env)
+        from os import execvpe
+
+        execvpe(argv[0], argv, env)
     except Exception as error:
         os.write(failures, pack("failed", getattr(error, "errno", errno.EINVAL), failed_path))
     finally:
@@ -263,7 +274,9 @@ class Guard:
         if self.detach_fds:
             replies, requests = self.detach_fds
             # The replies may arrive on the child's stdout, which then must not be discarded yet.
-            unread = [fd for fd in unread if not os.path.sameopenfile(fd, replies)]
+            from os.path import sameopenfile
+
+            unread = [fd for fd in unread if not sameopenfile(fd, replies)]
             _attempt(self.send_detach_requests, replies, requests, unread)
             _attempt(_close_for_writing, requests)
             unread.append(replies)

@@ -7,7 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import psutil
@@ -50,6 +50,23 @@ def start_guard_early() -> None:
     """Starts the next child's guard now. If no child follows, the guard ends when we do."""
     with contextlib.suppress(OSError):  # The child's own start will report it.
         _spare_guards.append(_new_guard())
+
+
+@contextlib.contextmanager
+def guard_starting() -> Iterator[None]:
+    """Lets a guard start while its child is prepared within. It is ended afterwards if no child took it."""
+    earlier = len(_spare_guards)
+    start_guard_early()
+    started = _spare_guards[earlier:]
+    try:
+        yield
+    finally:
+        for process, connection in started:
+            if (process, connection) in _spare_guards:
+                _spare_guards.remove((process, connection))
+                connection.close()
+                process.kill()
+                process.wait()
 
 
 async def start(argv: Sequence[str], cwd: str | None, env: Mapping[str, str], output: Output) -> Process:

@@ -10,14 +10,16 @@ from haltpoint.core.errors import BadRequest
 from haltpoint.process.base import Output, Process
 
 if sys.platform == "win32":
+    from contextlib import nullcontext as guard_starting
+
     from haltpoint.process.windows import start
 
     def start_guard_early() -> None:
         """A Job Object needs no guard."""
 else:
-    from haltpoint.process.posix import start, start_guard_early
+    from haltpoint.process.posix import guard_starting, start, start_guard_early
 
-__all__ = ["Output", "Process", "spawn", "start_guard_early"]
+__all__ = ["Output", "Process", "guard_starting", "spawn", "start_guard_early"]
 
 
 async def spawn(

@@ -123,9 +123,10 @@ def _load_pydevd(config: Config, is_starting: bool = False) -> Any:
     with _keeping_bytecode(), contextlib.ExitStack() as stack:
         if is_first:
             stack.enter_context(isolation.isolating())
-            stack.enter_context(threads.installed(is_starting))
             frames.import_standard = isolation.import_privately
         with unused.left_out():
+            if is_first:
+                stack.enter_context(threads.installed(is_starting))
             pydevd = _import_pydevd(config["pydevd"])
         _amend(pydevd, config, is_first)
     return pydevd

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import builtins
 import contextlib
+import marshal
 import os
 import sys
 from collections.abc import Iterator, Sequence
 from importlib.machinery import BuiltinImporter, ModuleSpec, PathFinder, SourceFileLoader
-from importlib.util import module_from_spec
-from types import ModuleType
+from importlib.util import MAGIC_NUMBER, module_from_spec
+from types import CodeType, ModuleType
 from typing import Any
 
 from .. import frames
@@ -69,6 +70,19 @@ def snapshot(name: str, **replaced: object) -> ModuleType:
 
 
 class _Loader(SourceFileLoader):
+    spec: ModuleSpec | None = None
+    header = b""
+    """How the compiled file of that spec begins, if it is up to date."""
+
+    def get_code(self, name: str) -> CodeType | None:
+        if self.spec and self.spec.cached:
+            with contextlib.suppress(OSError), open(self.spec.cached, "rb", buffering=0) as file:
+                if (data := file.readall()).startswith(self.header):
+                    code: CodeType = marshal.loads(memoryview(data)[len(self.header) :])
+                    if code.co_filename == self.path:
+                        return code
+        return super().get_code(name)
+
     def exec_module(self, module: ModuleType) -> None:
         later = {"__build_class__": schema.LaterClass} if module.__name__ == schema.MODULE else None
         vars(module)["__builtins__"] = _builtins | later if later else _builtins
@@ -78,10 +92,15 @@ class _Loader(SourceFileLoader):
 def _source_spec(name: str, folder: str) -> ModuleSpec | None:
     """That of a plain module. `PathFinder` would list its folder, and try it as an archive."""
     file = f"{folder}{os.sep}{name.rpartition('.')[2]}.py"
-    if not os.path.isfile(file):
+    try:
+        status = os.stat(file)
+    except OSError:
         return None
-    spec = ModuleSpec(name, _Loader(name, file), origin=file)
+    loader = _Loader(name, file)
+    spec = loader.spec = ModuleSpec(name, loader, origin=file)
     spec.has_location = True
+    numbers = (0, int(status.st_mtime) & 0xFFFFFFFF, status.st_size)
+    loader.header = MAGIC_NUMBER + b"".join(each.to_bytes(4, "little") for each in numbers)
     return spec
 
 

@@ -215,6 +215,7 @@ def _install() -> Any:
     """Has isolated modules get copies of what gevent and its like patch, and this `threading`."""
     private = isolation.private
     private.update({name: isolation.snapshot(name) for name in ("time", "select", "socket")})
+    private["signal"] = isolation.snapshot("_signal")  # The rest is enums, which are slow to build.
     # Loading `threading` must not claim the main thread, nor hook `fork`. eventlet replaces each C RLock.
     private["_thread"] = isolation.snapshot("_thread", _set_sentinel=_thread.allocate_lock)
     private["os"] = isolation.snapshot("os", register_at_fork=lambda **hooks: None)

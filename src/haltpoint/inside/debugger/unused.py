@@ -30,21 +30,36 @@ _NEVER_OWN = (
 )
 """Its console, plug-ins for values, older protocol, running and reloading of code, and steps into a call."""
 _LETTERS = "abcdefghijklmnopqrstuvwxyz"
+_load = functools.cache(fresh)
+
+
+def _open_source(path: str) -> Any:
+    """As `tokenize.open`, which is needed only if the first two lines may name an encoding."""
+    with open(path, "rb") as file:
+        head = file.readline() + file.readline()
+    if b"coding" in head or not head.isascii():
+        return _load("tokenize").open(path)
+    return open(path, encoding="utf-8")
+
+
 _SELDOM: dict[str, dict[str, object]] = {
     "getpass": {},
     "glob": {},
     "inspect": {"CO_COROUTINE": 0x80, "isclass": lambda value: isinstance(value, type)},
     "locale": {},
+    **({} if sys.platform == "win32" else {"ntpath": {}}),
     "pickle": {},
     "pkgutil": {"extend_path": lambda path, name: path},
     "platform": {"python_implementation": lambda: "CPython"} if sys.implementation.name == "cpython" else {},
     "shutil": {},
     "string": {"ascii_letters": _LETTERS + _LETTERS.upper(), "digits": "0123456789"},
     "subprocess": {},
+    "textwrap": {},
+    "tokenize": {"open": _open_source},
     "urllib.parse": {},
 }
 """Each is loaded when pydevd first uses more of it than is given here."""
-_IMPORTED_BY_NAME = ("getfullargspec", "quote", "quote_plus", "unquote_plus")
+_IMPORTED_BY_NAME = ("getfullargspec", "normcase", "quote", "quote_plus", "unquote_plus")
 """Their functions that count as used only when they are called."""
 
 
@@ -56,12 +71,10 @@ def _never(name: str) -> ModuleType:
 
 
 def _seldom(name: str) -> ModuleType:
-    load = functools.cache(lambda: fresh(name))
-
     def find(attribute: str) -> Any:
         if attribute in _IMPORTED_BY_NAME:
-            return lambda *args, **options: getattr(load(), attribute)(*args, **options)
-        return getattr(load(), attribute)
+            return lambda *args, **options: getattr(_load(name), attribute)(*args, **options)
+        return getattr(_load(name), attribute)
 
     module = _stand_in(name, find)
     vars(module).update(_SELDOM[name])

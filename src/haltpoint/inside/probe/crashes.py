@@ -17,7 +17,6 @@ _FLAGS = 0x4 | 0x08000000 | 0x40000000  # SA_SIGINFO, SA_ONSTACK, SA_NODEFER
 _STACK_BYTES = 1 << 20
 _TIMEOUT_SECONDS = 3
 _COUNTER_OFFSETS = {"x86_64": 168, "aarch64": 440}  # of the program counter in a ucontext_t
-_kept_alive: list[object] = []
 
 
 def install(send: Callable[..., None], send_trace: Callable[[], None]) -> None:
@@ -57,11 +56,10 @@ def install(send: Callable[..., None], send_trace: Callable[[], None]) -> None:
                 libc["raise"](number)
 
     handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(handle)
-    stack = ctypes.create_string_buffer(_STACK_BYTES)
-    _kept_alive.extend((handler, stack))
-    for each in _kept_alive:  # They must outlast the interpreter's shutdown.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(each))
-    libc.sigaltstack(struct.pack("PiN", ctypes.addressof(stack), 0, _STACK_BYTES), None)
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(handler))  # It must outlast the interpreter's shutdown.
+    libc.malloc.restype = ctypes.c_void_p
+    if stack := libc.malloc(ctypes.c_size_t(_STACK_BYTES)):  # A buffer of ctypes' would be written all over.
+        libc.sigaltstack(struct.pack("PiN", stack, 0, _STACK_BYTES), None)
     action = struct.pack("P128xiP", ctypes.cast(handler, ctypes.c_void_p).value, _FLAGS, 0)
     for name in _SIGNALS:
         libc.sigaction(getattr(_signal, name), action, earlier[name])

@@ -16,6 +16,7 @@ from haltpoint.core.transport import Transport
 from haltpoint.core.waiting import first_of
 from haltpoint.machine import dumps
 from haltpoint.process.running import find_process
+from haltpoint.process.spawn import guard_starting
 from haltpoint.recording.archive import is_recording
 from haltpoint.session.run import LONGEST_END_SECONDS
 from haltpoint.session.session import Session
@@ -60,12 +61,15 @@ async def launch(
     if record_packages and not record:
         raise BadRequest("record_packages goes with record=true.")
     packages = tuple(record_packages or ()) if record else None
-    chosen = what.select(call.settings, stop_on_entry, not (breakpoints or record), packages)
-    for plan in chosen.plans[:1]:
-        unused.by_plan(call, what, plan)
-        if plan.adapter_name != "replay":
-            call.unused(f"on {plan.adapter_name}, which records all code", record_packages=record_packages)
-    return await _open(call, chosen, breakpoints or ())
+    with guard_starting():
+        chosen = what.select(call.settings, stop_on_entry, not (breakpoints or record), packages)
+        for plan in chosen.plans[:1]:
+            unused.by_plan(call, what, plan)
+            if plan.adapter_name != "replay":
+                call.unused(
+                    f"on {plan.adapter_name}, which records all code", record_packages=record_packages
+                )
+        return await _open(call, chosen, breakpoints or ())
 
 
 @DEBUG.action(wait_ms=START_MS, connect="127.0.0.1:5678", path_map={".": "/app"})
