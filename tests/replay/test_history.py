@@ -159,6 +159,12 @@ async def test_a_call_that_ended_in_an_earlier_chunk_keeps_its_history(agent, wr
     assert old.startswith("…") and "1049, 1050, 1051" in old and "1049, 7, 1051" in new
 
 
+async def test_a_type_is_shown_as_it_is_written(agent, write):
+    source = "from typing import *\ndef check(wanted):\n    1 / 0\ncheck(Dict[str, Callable[[int], 'Node']])"
+    opened = await agent.text("launch", program=write("p.py", source), record=True)
+    assert "wanted=Dict[str, Callable[[int], 'Node']]" in opened
+
+
 async def test_a_test_case_is_shown_without_its_runners_state(agent, write):
     source = """
         import unittest

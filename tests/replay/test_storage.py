@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from haltpoint.inside import remembered
+from haltpoint.inside.recorder.tape import ChunkWriter
+from haltpoint.recording import packing
 from tests.support.agent import connected, values
 
 pytestmark = pytest.mark.anyio
@@ -68,6 +71,24 @@ async def test_a_saved_recording_opens_without_its_source_and_holds_no_secret(ag
     shown = await agent.text("attach", dump=saved)
     assert "> 6 1 / n" in shown
     assert "ZeroDivisionError" in shown
+
+
+def test_a_source_that_was_searched_early_is_masked_once_a_secret_is_known(tmp_path, monkeypatch):
+    monkeypatch.setattr(remembered, "_listeners", {})  # The writer adds one.
+    source, secret = tmp_path / "p.py", "c0rrect-h0rse-9"
+    source.write_text(f"connect({secret!r})", encoding="utf-8")
+    writer = ChunkWriter(str(tmp_path), 1 << 20)
+    writer.add_fact(code=1, name="f", qualified="f", file=str(source))
+    writer.begin_chunk([])
+    writer.write(["@1 1 1 1 0 c"])
+    with remembered.using(remembered.Secrets()):
+        search = packing.SourceSearch(tmp_path)
+        search.catch_up()
+        assert search.plain
+        writer.add_fact(secret=secret)
+        packing.save(tmp_path, tmp_path / "saved", {"target": "p"}, "", True, search.plain)
+    with zipfile.ZipFile(tmp_path / "saved") as saved:
+        assert saved.read("sources/0") == b"connect('[masked]')"
 
 
 async def test_version_1_opens(agent):

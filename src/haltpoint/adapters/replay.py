@@ -17,6 +17,9 @@ from haltpoint.dap.types import Body
 from haltpoint.process.system import describe_exit
 from haltpoint.recording import packing
 
+_SEARCH_AFTER = (0.3, 0.3, 1, 3)
+"""The seconds between searches of the sources so far. Most are imported early."""
+
 
 class Replay(Adapter):
     name = "replay"
@@ -52,7 +55,12 @@ class Replay(Adapter):
         program = await python_boot.launch(self.host, target, config)
         self.host.progress("recording; pause ends the program and opens what there is")
         self._stopping = asyncio.Event()
-        await first_of(program.wait(), self._stopping.wait())
+        search = packing.SourceSearch(folder)
+        for seconds in (*(_SEARCH_AFTER if settings.redact_secrets else ()), None):
+            await first_of(program.wait(), self._stopping.wait(), seconds=seconds)
+            if program.returncode is not None or self._stopping.is_set():
+                break
+            await asyncio.to_thread(search.catch_up)
         ending = (
             "being cut short"
             if program.returncode is None
@@ -70,7 +78,8 @@ class Replay(Adapter):
         }
         about |= {"output_start": end - base - len(output), "output_end": end - base}
         path = self.host.scratch() / "recording"
-        if not await asyncio.to_thread(packing.save, folder, path, about, output, settings.redact_secrets):
+        redact = settings.redact_secrets
+        if not await asyncio.to_thread(packing.save, folder, path, about, output, redact, search.plain):
             raise AdapterFailed(
                 f"Nothing was recorded before {ending}. For an installed package, pass record_packages."
             )

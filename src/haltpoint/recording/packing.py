@@ -7,7 +7,7 @@ import shutil
 import stat
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,7 +18,32 @@ from haltpoint.recording.index import MOMENT, VERSION
 from haltpoint.recording.scrubbing import Scrubber
 
 
-def save(folder: Path, path: Path, about: Mapping[str, Any], output: str, redact: bool) -> int:
+class SourceSearch:
+    """Searches the recorded sources for secrets while the program runs, so that `save` need not."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._files: set[str] = set()
+        self.plain: set[str] = set()
+        """The sources that show no secret by themselves."""
+
+    def catch_up(self) -> None:
+        for file in {each["file"] for each in _facts(self._folder / "facts") if "code" in each} - self._files:
+            self._files.add(file)
+            text = "\n".join(source_lines(file))
+            masking.spans(text)
+            if _masked_lines(text) == text:
+                self.plain.add(text)
+
+
+def save(
+    folder: Path,
+    path: Path,
+    about: Mapping[str, Any],
+    output: str,
+    redact: bool,
+    plain: Container[str] = (),
+) -> int:
     """Packs what the recorder left in `folder`, with the sources, and returns the number of moments."""
     facts = _facts(folder / "facts")
     codes = {
@@ -44,8 +69,12 @@ def save(folder: Path, path: Path, about: Mapping[str, Any], output: str, redact
             if "secret" in each:
                 masking.remember(each["secret"])
         for text in (*sources, output):  # Any of them may name a secret that the others hold.
-            masking.spans(text)
-        sources, output = list(map(_masked_lines, sources)), masking.mask_in_place(output)
+            if text not in plain or _knows_secrets():
+                masking.spans(text)
+        sources = [
+            text if text in plain and not _knows_secrets() else _masked_lines(text) for text in sources
+        ]
+        output = masking.mask_in_place(output)
         failure = failure and failure | {"failure": _masked_lines(failure["failure"])}
         about = {**about, "target": masking.mask(about["target"])}
         scrub = Scrubber().chunk if remembered.current() else bytes
@@ -66,7 +95,7 @@ def save(folder: Path, path: Path, about: Mapping[str, Any], output: str, redact
         archive.writestr(INDEX, json.dumps(index))
         archive.writestr("output", output.encode("utf-8", "replace"))
         for number, source in enumerate(sources):
-            archive.writestr(f"sources/{number}", source)
+            archive.writestr(f"sources/{number}", source, compresslevel=1)
         for first, read in chunks.items():
             archive.writestr(f"chunks/{first}", scrub(read()), zipfile.ZIP_STORED)
     return end - min(chunks)
@@ -82,6 +111,11 @@ def _open_private(path: Path) -> BinaryIO:
     if path.is_file():
         os.chmod(path, stat.S_IRUSR | stat.S_IWUSR)
     return open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+def _knows_secrets() -> bool:
+    secrets = remembered.current()
+    return secrets is not None and bool(secrets or secrets.expected)
 
 
 def _masked_lines(text: str) -> str:

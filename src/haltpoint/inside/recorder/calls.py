@@ -9,7 +9,7 @@ from types import FrameType, ModuleType, TracebackType
 from typing import Any, Protocol
 
 from .. import frames, tracing
-from ..guarded import LITERAL_IDS, namespace
+from ..guarded import namespace
 from .codes import MAX_VARIABLES, Code
 from .entries import View
 from .heap import Heap
@@ -70,6 +70,8 @@ class Call:
         self.globals_seen: Any = None
         """Unless this equals `globals_version`, its globals must be read."""
         self.fragile: set[str] = set()
+        self.rested_at = -1
+        """The line for which `rest` has looked at all of `fragile`."""
         self.is_resting = False
         self.kept: list[int] = []
         """The ids of the objects that its own variables held, when it was last watched."""
@@ -112,6 +114,7 @@ class Call:
         """Records a variable's new value, or its deletion for `_UNSET`. A global's name starts with `g:`."""
         heap, view, values = self.recorder.heap, self.views.pop(name, None), self.values
         is_global, is_viewed = name[:2] == "g:", False
+        is_scalar = False
         if value is _UNSET or (is_global and frames.is_definition(value)):
             if values.pop(name, None):
                 self.recorder.records.append(f"={self.number} {name} -")
@@ -120,10 +123,12 @@ class Call:
             if values.get(name) != text:
                 values[name] = text
                 self.recorder.records.append(f"={self.number} {name} {text}")
-            if is_viewed := text[:3] == '["#':
+            is_scalar = text[0] != "["
+            if is_viewed := not is_scalar and text[2] == "#":
                 self.views[name] = heap.watch(value, name, self.frame.f_globals if is_global else None)
-        if not is_viewed and id(type(value)) not in LITERAL_IDS and is_fragile(value, is_variable=True):
+        if not (is_viewed or is_scalar) and is_fragile(value, is_variable=True):
             self.fragile.add(name)
+            self.rested_at = -1
             heap.has_fragile = True
         if view:
             heap.release(view)
@@ -167,12 +172,14 @@ class Call:
 
     def note_fragile_views(self) -> None:
         for name, view in self.views.items():
-            if view.is_fragile:
+            if view.is_fragile and name not in self.fragile:
                 self.fragile.add(name)
+                self.rested_at = -1
 
     def rest(self) -> None:
         """Lets go of the fragile values that the line may drop, which are read again at the next moment."""
         rebinding, line = self.code.rebinding_lines, self.line
+        self.rested_at = line
         for name in [name for name in self.fragile if name not in rebinding or line in rebinding[name]]:
             self.fragile.remove(name)
             if name in self.views:
@@ -189,7 +196,8 @@ class Call:
         self.globals = [_UNSET] * len(self.code.globals)
         if self.globals:
             self.globals_version, self.globals_seen = version_of(self.frame.f_globals), False
-        self.recorder.heap.hand_back(self.kept)
+        if self.kept:
+            self.recorder.heap.hand_back(self.kept)
         if not self.code.is_module:
             self.read_locals()
         if self.code.attributes:

@@ -194,8 +194,9 @@ class Recorder:
             if heap.has_new_fragile_view:
                 call.note_fragile_views()
             if call.fragile:
-                call.rest()
-                has_fragile |= bool(call.fragile)
+                if call.rested_at != call.line:
+                    call.rest()
+                has_fragile = has_fragile or bool(call.fragile)
         heap.rest()
         heap.has_fragile = has_fragile
 
@@ -293,7 +294,7 @@ class Recorder:
             self.writer.begin_chunk([*marks, *self._state()])
             records[:] = [each for each in records if " (exception) [" in each[:30]]
         records.append(f"@{call.code.number} {call.line}{call.suffix}{kind}")
-        self.writer.add_moment(records)
+        self.writer.write(records)
         records.clear()
 
     def _state(self) -> list[str]:

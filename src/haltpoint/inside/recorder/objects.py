@@ -28,6 +28,7 @@ from .. import bulk, masking, preview
 from ..forms import SAFE_TO_REPR
 from ..frames import is_definition, is_library
 from ..guarded import BUILTIN_DESCRIPTORS, LITERAL_IDS, bases, full_name, lookup, namespace, type_name
+from .aliases import alias_text, is_alias
 
 MAX_ITEMS, MAX_DEPTH, MAX_OBJECTS, MAX_CHARS = 100, 4, 40, 1000
 _MAX_BITS, _MAX_TEXTS, _MAX_KEY_TEXTS = 4000, 4000, 500
@@ -182,8 +183,10 @@ def encode(value: Any, name: str = "") -> str:
         key = (cls, name, value.__name__)  # Its text is made of its name alone.
     elif cls is MethodType and type(value.__func__) is FunctionType:
         key = (cls, name, value.__func__.__qualname__)
-    elif cls is type:
-        key = (cls, name, full_name(value))
+    elif issubclass(cls, type) and lookup(cls, "__repr__")[0] is type:
+        key = (type, type_name(cls), name, full_name(value))
+    elif is_alias(value):
+        return f'["t",{quoted(type_name(cls))},{quoted(alias_text(value))}]'
     else:
         return _encode_fixed(value, name)
     return _texts.get(key) or _remember(key, _encode_fixed(value, name))

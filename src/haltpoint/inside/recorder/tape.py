@@ -24,6 +24,7 @@ _MAX_EXTRA_BYTES = 8 * 1024 * 1024
 class ChunkWriter:
     def __init__(self, folder: str, limit: int) -> None:
         self._folder = folder
+        self._facts = os.path.join(folder, "facts")
         self._disk_bytes_left = limit
         self._kept: deque[tuple[str, int]] = deque()
         self._tail = self._mapped(_FIRST_TAIL_BYTES)
@@ -57,15 +58,11 @@ class ChunkWriter:
         self._tail[: self._used] = bytes(self._used)
         self._tail.seek(0)
         self._parts, self._first_moment, self._used = [], self.moment, 0
-        self._write([f"H{self.moment}", *state])
+        self.write([f"H{self.moment}", *state], moments=0)
         self._full_at = self._used + CHUNK_BYTES + min(self._used, _MAX_EXTRA_BYTES)
         self.is_full = False
 
-    def add_moment(self, records: list[str]) -> None:
-        self._write(records)
-        self.moment += 1
-
-    def _write(self, records: list[str]) -> None:
+    def write(self, records: list[str], moments: int = 1) -> None:
         data = ("\n".join(records) + "\n").encode("utf-8", "backslashreplace")
         used = self._used + len(data)
         if used > self._size:
@@ -73,6 +70,7 @@ class ChunkWriter:
         self._tail.write(data)
         self._parts.append(data)
         self._used, self.is_full = used, used > self._full_at
+        self.moment += moments
 
     def _grow(self, needed: int) -> None:
         if needed > MAX_PART_BYTES:
@@ -84,5 +82,5 @@ class ChunkWriter:
 
     def add_fact(self, **fact: Any) -> None:
         """Adds to the facts that hold for the whole recording: its functions, its failure and its secrets."""
-        with open(os.path.join(self._folder, "facts"), "ab") as file:
+        with open(self._facts, "ab", buffering=1 << 12) as file:
             file.write(json.dumps(fact).encode() + b"\n")
