@@ -113,7 +113,7 @@ class Heap:
             self._release_globals(lambda view, namespace, name: view.is_fragile, is_resting=True)
         if self._to_loosen:
             self._loosen()
-        self._pins.sweep_holders()
+        self._pins.sweep()
 
     def close(self) -> None:
         self._release_globals(lambda view, namespace, name: True)

@@ -14,8 +14,6 @@ _MAX_PINS = 256
 class Pins:
     def __init__(self) -> None:
         self._held: dict[int, Any] = {}
-        self._holders: set[int] = set()
-        """The ids of the pins that hold other pins, and of some that are gone."""
         self.clear = self._held.clear
 
     def add(self, key: int, entry: Entry) -> None:
@@ -31,8 +29,6 @@ class Pins:
         if pin is None:
             return
         held[key] = pin
-        if entry.children:
-            self._holders.add(key)
         if len(held) > 2 * _MAX_PINS:
             self.sweep()
             for oldest in list(held)[:-_MAX_PINS]:
@@ -43,15 +39,9 @@ class Pins:
         pin = self._held.pop(key, None)
         return pin is not None and (pin is value or pin is instance_dict(value))
 
-    def sweep_holders(self) -> None:
-        """A part can be watched again and given a fragile object, which its holder must not keep alive."""
-        if 2 in map(getrefcount, map(self._held.get, self._holders)):
-            self.sweep()
-
     def sweep(self) -> None:
         """Drops what the program has dropped, each container before its parts."""
         held = self._held
-        self._holders.intersection_update(held)
         if 2 in map(getrefcount, held.values()):
             for key in reversed(list(held)):
                 if getrefcount(held[key]) <= 2:
