@@ -240,3 +240,24 @@ async def test_every_step_of_a_long_call_is_shown_or_counted(trace):
         "call", "def long():\n" + "    n = 1\n" * 3500 + "long()\n", function="long", timeout_ms=100_000
     )
     assert sum(step.get("left_out", 1) for step in answer["steps"]) == 3500
+
+
+async def test_no_metaclass_is_asked_to_compare_or_hash(agent, trace, tmp_path):
+    source = """
+        import os
+        class Touchy(type):
+            __eq__ = __hash__ = lambda *classes: os._exit(9)
+        class Box(metaclass=Touchy):
+            size = 0
+        def grow(box, boxes):
+            box.size = 2
+            return boxes[0].size
+        box = Box()
+        grow(box, [box])
+        """
+    call = await trace("call", source, function="grow")
+    assert (call["exit_code"], values(call["steps"][0]["changed"])["box.size"]) == (0, "2")
+    hits = await trace("values", source, at="p.py:8", expressions=["boxes"])
+    assert (hits["exit_code"], hits["values"][0]["last"]) == (0, "[Box(size=2)]")
+    stop = await agent.snap("launch", program="p.py", cwd=tmp_path, breakpoints=["p.py:8"])
+    assert values(stop)["box"] == "Box(size=2)"

@@ -2,15 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
 from . import inline
 
-LITERALS = (int, float, str, bytes, bool, type(None))
-BUILTIN_DESCRIPTORS = (GetSetDescriptorType, MemberDescriptorType)
+
+class Classes:
+    """A set of classes that goes by identity, since hashing or comparing a class runs its metaclass."""
+
+    def __init__(self, *classes: type) -> None:
+        self._classes, self.ids = classes, frozenset(map(id, classes))
+
+    def __iter__(self) -> Iterator[type]:
+        return iter(self._classes)
+
+    def __contains__(self, cls: type) -> bool:
+        return id(cls) in self.ids
+
+    def issuperset(self, classes: Iterable[type]) -> bool:
+        return self.ids.issuperset(map(id, classes))
+
+
+LITERALS = Classes(int, float, str, bytes, bool, type(None))
+LITERAL_IDS = LITERALS.ids
+BUILTIN_DESCRIPTORS = Classes(GetSetDescriptorType, MemberDescriptorType)
 """Those of slots and of `__dict__`. Reading through them runs none of the program's code."""
 
 # A metaclass can intercept `cls.__name__` and its like, but not the descriptors of `type` itself.
@@ -18,8 +36,6 @@ type_name: Callable[[type], str] = type.__dict__["__name__"].__get__
 bases: Callable[[type], tuple[type, ...]] = type.__dict__["__mro__"].__get__
 namespace: Callable[[type], Mapping[str, Any]] = type.__dict__["__dict__"].__get__
 _module: Callable[[type], object] = type.__dict__["__module__"].__get__
-
-LITERAL_IDS = frozenset(map(id, LITERALS))  # Hashing or comparing a class runs its metaclass.
 
 
 def is_literal(value: object) -> bool:

@@ -49,6 +49,6 @@ def _is_handler(frame: FrameType, interrupted: TracebackType) -> bool:
 
 
 def _code_of(handler: Any) -> Any:
-    while type(handler) in (partial, MethodType):
+    while type(handler) is partial or type(handler) is MethodType:
         handler = handler.func if type(handler) is partial else handler.__func__
     return handler.__code__ if type(handler) is FunctionType else None

@@ -58,7 +58,7 @@ class _Thread:
 
     def settle(self) -> None:
         """Keeps our hook for as long as it has work: to trace, or to hide our frames from a Python tracer."""
-        if self.ours is None and type(self.theirs) not in (FunctionType, MethodType):
+        if self.ours is None and not issubclass(type(self.theirs), (FunctionType, MethodType)):
             self.disarm()
         elif not self.is_on:
             self.arm()

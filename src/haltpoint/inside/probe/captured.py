@@ -7,14 +7,15 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from .. import bulk
-from ..guarded import LITERALS, type_name
+from ..guarded import LITERALS, Classes, type_name
 from ..preview import preview
 
 LIMIT = 80
 ASKED_LIMIT = 400
 """For a value that the caller asked for by name."""
-SCALARS = frozenset({*LITERALS, complex})
-SEQUENCES = frozenset({list, tuple, set, frozenset, deque})
+SCALARS = Classes(*LITERALS, complex)
+SEQUENCES = Classes(list, tuple, set, frozenset, deque)
+_SIZED = Classes(*SEQUENCES, dict, str, bytes)
 _MAX_FLAT_ITEMS = 16
 _HEAD, _TAIL = 4, 3  # items kept from each end of a longer list
 _SHORT_TEXT = 200
@@ -40,6 +41,8 @@ class Flat(tuple):  # type: ignore[type-arg]
 def capture_cheaply(value: Any, max_items: int = _MAX_FLAT_ITEMS) -> object:
     """A scalar itself, or a `Flat`. `NotImplemented` if the value would need a preview."""
     kind = type(value)
+    if kind is int or kind is float:
+        return value
     if kind in SCALARS:
         return NotImplemented if (kind is str or kind is bytes) and len(value) > _SHORT_TEXT else value
     if kind is dict and len(value) <= max_items:
@@ -66,7 +69,7 @@ def capture(value: Any, name: str = "", limit: int = LIMIT) -> object:
     if captured is not NotImplemented:
         return captured
     kind = type(value)
-    size = len(value) if kind in SEQUENCES or kind in (dict, str, bytes) else None
+    size = len(value) if kind in _SIZED else None
     text = preview(value, bulk.room(value, limit), name)
     if kind is list and size and size > 1 and text.endswith("…]"):  # A list grows at its end.
         text = f"{preview(value, limit // 2, name)[:-1]}, {preview(value[-1], limit // 2, name)}]"

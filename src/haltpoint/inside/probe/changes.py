@@ -26,7 +26,7 @@ def fingerprint(value: Any, depth: int = 3) -> list[Any]:
     kind = type(value)
     if kind in SCALARS or not depth:
         return [value]
-    base = kind if kind in _CONTAINERS else next((cls for cls in _CONTAINERS if issubclass(kind, cls)), None)
+    base = next((cls for cls in _CONTAINERS if issubclass(kind, cls)), None)
     if base is None and _is_value_type(kind):
         return [kind, *value.__reduce__()[1]]
     if base is None and (digest := bulk.digest(value)) is not None:

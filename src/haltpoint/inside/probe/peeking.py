@@ -10,9 +10,9 @@ from typing import Any
 
 from .. import interruptions
 from ..frames import is_definition
-from ..guarded import BUILTIN_DESCRIPTORS, LITERALS, full_name, lookup, namespace
+from ..guarded import BUILTIN_DESCRIPTORS, LITERALS, Classes, full_name, lookup, namespace
 
-_INDEXABLE: tuple[Any, ...] = (dict, list, tuple, str, bytes, deque, defaultdict)
+_INDEXABLE = Classes(dict, list, tuple, str, bytes, deque, defaultdict)
 _ARITHMETIC: dict[type, Any] = {ast.Add: operator.add, ast.Sub: operator.sub}
 _NAMEDTUPLE_FIELDS = ("builtins._tuplegetter", "_collections._tuplegetter", "collections._tuplegetter")
 

@@ -98,7 +98,7 @@ class Summary:
                 return
             self._listed += batch[: LISTED + 1 - len(self._listed)]
             types = set(map(type, batch))
-            if len(types) == 1 and types <= SCALARS:
+            if len(types) == 1 and SCALARS.issuperset(types):
                 self._count_run(batch, self._count + 1, self._count + len(batch), kind_of(batch[0]))
             else:
                 self._count_mixed(batch)

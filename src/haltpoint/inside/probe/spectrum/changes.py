@@ -135,7 +135,7 @@ def _of_result(value: Any) -> Iterator[Change]:
 
 
 def _adding(step: int) -> Callable[[Any], Any]:
-    return lambda value: value + step if type(value) in (int, float) else value
+    return lambda value: value + step if type(value) is int or type(value) is float else value
 
 
 def loaded_functions(files: set[str]) -> dict[str, list[FunctionType]]:
