@@ -284,13 +284,22 @@ async def test_a_minitest_id_runs_that_test_alone(agent, write):
     assert (await agent.snap("continue"))["exit_code"] == 0
 
 
+async def until_listening(process):
+    """rdbg opens its socket in a thread, which the program does not wait for."""
+    assert await answers(process) == "14"
+    async with asyncio.timeout(30):
+        while not any(each.laddr for each in psutil.Process(process.pid).net_connections("all")):
+            await asyncio.sleep(0.02)
+    assert await answers(process) == "14"
+
+
 @pytest.mark.parametrize("by", ["connect", "process_id"])
 async def test_attaching_twice_leaves_the_program_running(agent, ruby, by, tmp_path_factory):
     port = free_port()
     where = {"RUBY_DEBUG_PORT": str(port), "RUBY_DEBUG_HOST": "127.0.0.1"} if by == "connect" else {}
     env = {**os.environ, "RUBY_DEBUG_SOCK_DIR": str(tmp_path_factory.mktemp("s")), **where}
     async with running(ruby, "-rdebug/open_nonstop", ECHO, env=env) as process:
-        assert await answers(process) == "14"
+        await until_listening(process)
         target = {by: f"127.0.0.1:{port}" if by == "connect" else process.pid}
         for number in ("1", "2"):
             await agent("attach", **target, adapter="rdbg")
@@ -308,7 +317,7 @@ async def test_attaching_twice_leaves_the_program_running(agent, ruby, by, tmp_p
 async def test_a_frozen_program_survives_an_attach_that_was_given_up(agent, ruby, tmp_path_factory):
     env = {**os.environ, "RUBY_DEBUG_SOCK_PATH": str(tmp_path_factory.mktemp("s") / "s")}
     async with running(ruby, "-rdebug/open_nonstop", ECHO, env=env) as process:
-        assert await answers(process) == "14"
+        await until_listening(process)
         psutil.Process(process.pid).suspend()
         await agent("attach", process_id=process.pid, adapter="rdbg", timeout_ms=0)
         while "waiting for rdbg" not in await agent.text("wait", timeout_ms=50):
@@ -323,6 +332,7 @@ async def test_a_frozen_program_survives_an_attach_that_was_given_up(agent, ruby
 async def test_a_stopped_program_survives_the_death_of_the_server(ruby, tmp_path_factory):
     env = {**os.environ, "RUBY_DEBUG_SOCK_PATH": str(tmp_path_factory.mktemp("s") / "s")}
     async with running(ruby, "-rdebug/open_nonstop", ECHO, env=env) as process:
+        await until_listening(process)
         before = set(psutil.Process().children())
         async with served() as agent:
             stop = await agent.snap("attach", process_id=process.pid, stop_on_entry=True)
@@ -358,6 +368,7 @@ async def test_junk_on_the_way_to_rdbg_only_ends_the_session(agent, ruby, junk):
         running(ruby, "-rdebug/open_nonstop", ECHO, env=env) as process,
         await asyncio.start_server(relay, "127.0.0.1", 0) as server,
     ):
+        await until_listening(process)
         address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
         await agent("attach", connect=address, adapter="rdbg", breakpoints="answer", stop_on_entry=True)
         wires[-1].write(junk)
