@@ -50,5 +50,5 @@ def _is_handler(frame: FrameType, interrupted: TracebackType) -> bool:
 
 def _code_of(handler: Any) -> Any:
     while type(handler) is partial or type(handler) is MethodType:
-        handler = handler.func if type(handler) is partial else handler.__func__
+        handler = handler.func if isinstance(handler, partial) else handler.__func__
     return handler.__code__ if type(handler) is FunctionType else None
