@@ -51,6 +51,9 @@ func main() {
 		err := pprof.StartCPUProfile(&own)
 		compute(70)
 		pprof.StopCPUProfile()
+		for tries := 0; runtime.NumGoroutine() > 2 && tries < 500; tries++ {
+			time.Sleep(10 * time.Millisecond) // Its own profile's writer ends a little later.
+		}
 		fmt.Println("own profile:", err, own.Len() > 0, "goroutines:", runtime.NumGoroutine(), os.Getenv("_HALTPOINT_GO") == "")
 	case "wait":
 		var group sync.WaitGroup
