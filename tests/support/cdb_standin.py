@@ -10,6 +10,7 @@ import signal
 import sys
 import threading
 import time
+import types
 from pathlib import Path
 
 OPTIONS = json.loads(os.environ["CDB_STANDIN"])
@@ -54,7 +55,8 @@ SYMBOLS = {
     PLUG: ("plug", "greet", "(void)"),
 }
 BREAK = "Break instruction exception - code 80000003 (first chance)"
-interrupted = threading.Event()
+interrupted = types.SimpleNamespace(is_set=False)
+"""Not an Event: the signal handler would deadlock if it ran while its thread held the lock of one."""
 
 
 class Failure(Exception):
@@ -145,7 +147,7 @@ class Debugger:
             say("(1f4.2bc): Access violation - code c0000005 (first chance)")
             yield BREAK if IS_KERNEL else "Access violation - code c0000005 (!!! second chance !!!)"
         while OPTIONS.get("ending") == "wait":
-            interrupted.wait(0.05)
+            time.sleep(0.01)
             yield SYS + 0x300
         yield f"Exit process 0:1f4, code {0xC0000005 if self.has_crashed else self.counter % 100:x}"
 
@@ -159,12 +161,12 @@ class Debugger:
             if isinstance(news, str):
                 return self.stop(news)
             self.values[PC], self.frame, self.thread = news, 0, 0
-            if interrupted.is_set() and self.missed_breaks:
+            if interrupted.is_set and self.missed_breaks:
                 self.missed_breaks -= 1
-                interrupted.clear()
-            if interrupted.is_set() or self.late_breaks:
+                interrupted.is_set = False
+            if interrupted.is_set or self.late_breaks:
                 self.late_breaks = max(self.late_breaks - 1, 0)
-                interrupted.clear()
+                interrupted.is_set = False
                 say(f"(1f4.999): {BREAK}")
                 self.has_guest = not IS_KERNEL
                 return self.stop(BREAK, thread=int(self.has_guest))
@@ -208,7 +210,7 @@ class Debugger:
     def run(self, line):
         if self.wants_input:
             self.wants_input = bool(line)
-            interrupted.clear()
+            interrupted.is_set = False
             return None
         for command in split(line):
             try:
@@ -277,9 +279,10 @@ def _(d):
 
 @command("!endless")
 def _(d):
-    while not interrupted.wait(0.01):
+    while not interrupted.is_set:
         say("still going")
-    interrupted.clear()
+        time.sleep(0.01)
+    interrupted.is_set = False
 
 
 @command(r"\.lastevent")
@@ -445,7 +448,7 @@ def _(d):
 def main():
     if "-version" in sys.argv:
         return say("cdb version 10.0.26100.1")
-    signal.signal(getattr(signal, "SIGBREAK", signal.SIGINT), lambda *_: interrupted.set())
+    signal.signal(getattr(signal, "SIGBREAK", signal.SIGINT), lambda *_: setattr(interrupted, "is_set", True))
     log(argv=sys.argv[1:], symbols=os.environ.get("_NT_SYMBOL_PATH"), pid=os.getpid())
     say(f"Microsoft (R) Windows Debugger Version 10.0.26100.1\nCommandLine: {' '.join(sys.argv[1:])}")
     if failure := OPTIONS.get("failure"):
