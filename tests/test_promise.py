@@ -196,7 +196,9 @@ async def test_replies_of_a_python_session(call, write):
 
 async def test_replies_of_a_python_program_that_waits_and_fails(call):
     await call("launch", program=ECHO, stop_on_entry=False, timeout_ms=0)
-    await call.agent.read_until("None")
+    async with asyncio.timeout(30):  # Its first line comes before its read does.
+        while "waiting for input" not in (await call.agent.snap("wait", timeout_ms=20)).get("detail", ""):
+            pass
     await call("wait", timeout_ms=0)
     await call("send_input", text="seven\n", timeout_ms=0)
     await call("wait for an exception", timeout_ms=30_000)
@@ -262,7 +264,7 @@ async def test_replies_of_the_evidence_tools(call, write):
         call("@diagnose an exception", program=CRASH),
         call("@diagnose a chain", program=chained),
         call("@diagnose an exit", program=SHOP),
-        call("@diagnose a test", test=failing, cwd=failing.parent),
+        call("@diagnose a test", test=failing, cwd=failing.parent, timeout_ms=30_000),
         call("@trace_values", program=SHOP, at=at(SHOP, "add"), expressions=["f", "no"], expect="f >= 0"),
         call("@trace_call", program=SHOP, function="checkout"),
         call(

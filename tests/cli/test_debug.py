@@ -104,7 +104,11 @@ def test_ctrl_c_ends_the_wait_and_keeps_the_session(server, write):
             while b"s: running" not in shown:
                 shown += terminal.read(1000)
             waiting.send_signal(signal.SIGINT)
-        assert (waiting.returncode, b"session goes on" in terminal.read(1000)) == (130, True)
+        assert waiting.returncode == 130
+        while b"session goes on" not in shown:  # One read of a terminal may give only a part.
+            more = terminal.read(1000)
+            assert more, shown
+            shown += more
     assert "stopped (pause)" in haltpoint("debug", "pause").stdout
 
 

@@ -95,6 +95,11 @@ async def test_later_capabilities_are_merged(tmp_path):
 async def test_cancelled_wait_leaves_the_session_usable(tmp_path):
     async with faked(tmp_path, on={"continue": {"events": []}}) as agent:
         await agent("launch", program=agent.program)
-        with pytest.raises(TimeoutError):
-            await asyncio.wait_for(agent("continue", timeout_ms=60_000), 0.3)
+        waiting = asyncio.ensure_future(agent("continue", timeout_ms=60_000))
+        async with asyncio.timeout(30):
+            while not agent.sent("continue") or agent.registry.get("tester", "s1").pending.is_busy:
+                await asyncio.sleep(0.005)
+        waiting.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await waiting
         assert (await agent.snap("pause"))["stop_reason"] == "pause"

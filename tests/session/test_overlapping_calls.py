@@ -99,7 +99,9 @@ async def test_step_lets_a_read_under_way_finish(tmp_path, hold, monkeypatch):
         assert (await reading, (await stepping)["location"]["line"]) == ("0", 2)
 
 
-async def test_overtaken_continue_does_not_resume_a_running_program(tmp_path, hold):
+async def test_overtaken_continue_does_not_resume_a_running_program(tmp_path, hold, monkeypatch):
+    # Waiting for the held request would use most of the time that the second continue has.
+    monkeypatch.setattr("haltpoint.session.pending._SETTLE_SECONDS", 0.01)
     threads = {"body": {"threads": [{"id": 0, "name": "a"}, {"id": 1, "name": "b"}]}}
     async with faked(tmp_path, on={"continue": {"events": []}, "threads": threads}) as agent:
         await agent("launch", program=agent.program)

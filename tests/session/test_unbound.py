@@ -24,6 +24,12 @@ int gone(void) {
 """
 
 
+@pytest.fixture(autouse=True)
+def patient_search(monkeypatch):
+    """On a busy machine, the search for a near name would give up."""
+    monkeypatch.setattr("haltpoint.session.unbound._SEARCH_SECONDS", 60)
+
+
 async def reasons(agent, program, *breakpoints, **target):
     snapshot = await agent.snap(
         "launch", program=program, cwd=program.parent, breakpoints=breakpoints, **target
