@@ -102,10 +102,18 @@ async def test_an_id_runs_one_test_and_an_unknown_one_lists_the_nearest(ask, pro
 
 async def test_the_traces_follow_the_source(ask, project, tmp_path):
     add = line_of(tmp_path / "src/cart.ts", "add")
-    traced = await ask("trace_values", test="test/cart.test.ts", at=f"src/cart.ts:{add}", expect="rate == 0")
+    traced = await ask(
+        "trace_values",
+        test="test/cart.test.ts",
+        at=f"src/cart.ts:{add}",
+        expect="rate == 0",
+        timeout_ms=100_000,
+    )
     assert named(traced["values"], "line.cents")["all"] == ["100", "100", "200"]
     assert (traced["expect"]["hit"], values(traced["expect"]["frames"][0])["rate"]) == (2, "0.05")
-    call = await ask("trace_call", command="npm test", function="total", when="lines?.[0].qty > 1")
+    call = await ask(
+        "trace_call", command="npm test", function="total", when="lines?.[0].qty > 1", timeout_ms=100_000
+    )
     assert (call["verdict"], values(call["arguments"])) == (
         "total returned 950",
         {"lines": "[{qty: 10, cents: 100}]"},

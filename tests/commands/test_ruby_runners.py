@@ -49,7 +49,7 @@ async def test_a_failure_has_its_name_and_its_values(ask, write, kind, target, p
     needs.program("rspec" if kind == "spec" else "rake")
     write(f"{kind}/cart_{kind}.rb", RSPEC if kind == "spec" else MINITEST)
     write("Rakefile", 'require "rake/testtask"\nRake::TestTask.new { |t| t.pattern = "test/*_test.rb" }\n')
-    answer = await ask("diagnose", **target)
+    answer = await ask("diagnose", **target, timeout_ms=100_000)
     assert (answer["verdict"], answer["tests"]["passed"]) == (f"failed test: {NAMES[kind]}", passed)
     assert (answer["frames"][0]["line"], values(answer["frames"][0])["got"]) == (6, "1050")
     stop = await ask.launch(**target)

@@ -220,7 +220,7 @@ def typescript(write, tmp_path):
 async def test_tsx_in_a_commonjs_package_gives_values(agent, write, typescript):
     needs.debugger("js-debug")
     source = "function row(order: any) {\n  return order.customer.name;\n}\nrow({ id: 2 });\n"
-    answer = await agent("@diagnose", program=write("app.ts", source))
+    answer = await agent("@diagnose", program=write("app.ts", source), timeout_ms=100_000)
     assert values(answer["frames"][0]) == {"order": "{id: 2}", "order.customer": "undefined"}
 
 

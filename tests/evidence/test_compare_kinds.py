@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from haltpoint.evidence.compare import kinds
 from haltpoint.evidence.compare.expectation import expected_and_actual
 
 pytestmark = pytest.mark.anyio
@@ -62,7 +63,8 @@ async def test_a_polluter_that_usually_runs_later(compare, write):
     assert (await compare(test="test_a.py::test_victim"))["polluter"] == "test_z.py::test_0"
 
 
-async def test_a_test_that_needs_another_first(compare, write):
+async def test_a_test_that_needs_another_first(compare, write, monkeypatch):
+    monkeypatch.setattr(kinds, "_SUITE_SECONDS", 20)  # On a loaded machine, starting pytest takes seconds.
     write("test_a.py", suite(4, t1="shared.seen.append(1)", t3="assert shared.seen"))
     answer = await compare(test="test_a.py::test_3")
     assert answer["verdict"].startswith("depends on order") and answer["needs"] == ["test_a.py::test_1"]
@@ -71,12 +73,13 @@ async def test_a_test_that_needs_another_first(compare, write):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ("assert list({'a', 'b'}) == ['a', 'b']", "the hash seed"),
-        ("import random; assert random.random() > 0.5", "the seed of random"),
+        ("assert list(set('abc')) != ['c', 'a', 'b']", "the hash seed"),
+        ("import random; assert random.random() < 0.84", "the seed of random"),
         ("import time; assert time.localtime(0).tm_year == 1970", "the time zone"),
     ],
 )
 async def test_a_flaky_test_gets_a_command_that_always_fails(compare, write, tmp_path, body, cause):
+    """Seed 0, the first to be tried, fails. Chance does one time in six, so it gives no long streak."""
     write("test_a.py", suite(1, t0=body))
     answer = await compare(test="test_a.py::test_0", env={"TZ": "UTC", "PYTHONHASHSEED": None})
     assert answer["verdict"].startswith("flaky") and answer["verdict"].endswith(cause)

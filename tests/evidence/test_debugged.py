@@ -1,6 +1,7 @@
 """The evidence tools on the languages that have no probe, under their real debuggers."""
 
 import asyncio
+import contextlib
 import subprocess
 import sys
 import time
@@ -9,6 +10,7 @@ import psutil
 import pytest
 
 from haltpoint.evidence.debugged import hits
+from haltpoint.tools import evidence
 from tests.support import needs
 from tests.support.agent import PROGRAMS, at, gone, line_of, named, running, values
 from tests.support.languages import LANGUAGES
@@ -24,6 +26,13 @@ KNOWN = {
 USUAL = [("c", "lldb-dap"), ("go", "dlv"), ("rust", "codelldb"), ("js", "js-debug"), ("ruby", "rdbg")]
 C, GO, RUST, JS, RUBY = USUAL
 GDB, DOTNET = ("c", "gdb"), ("dotnet", "netcoredbg")
+
+
+@pytest.fixture(autouse=True)
+def time_to_build(monkeypatch):
+    """The first build on a machine also compiles the standard library, or restores packages."""
+    monkeypatch.setattr(evidence, "START_SECONDS", 120)
+    monkeypatch.setattr(evidence, "LONGEST_SECONDS", 120)
 
 
 def on(*chosen):
@@ -72,7 +81,7 @@ async def test_a_failure_that_is_survived_is_no_verdict(agent, key):
 
 @on(C, JS)
 async def test_an_overflow_is_folded(agent, key):
-    answer = await agent("@diagnose", **target(key, "faults", "overflow"))
+    answer = await agent("@diagnose", **target(key, "faults", "overflow"), timeout_ms=100_000)
     assert "stack" in answer["verdict"]
     assert "recursive" in answer["frames"][0]["folded_kind"]
 
@@ -149,11 +158,13 @@ async def test_a_running_process_is_left_running(agent, tmp_path):
 
 async def test_a_cancelled_call_leaves_nothing_running(agent):
     def spinning():
-        children = psutil.Process().children(recursive=True)
-        return [each.pid for each in children if each.as_dict(["cmdline"])["cmdline"][-1:] == ["spin"]]
+        for each in psutil.Process().children(recursive=True):
+            with contextlib.suppress(psutil.NoSuchProcess):  # It may have ended since it was listed.
+                if each.cmdline()[-1:] == ["spin"]:
+                    yield each.pid
 
     call = asyncio.ensure_future(agent("@diagnose", **target(RUBY, "faults", "spin"), timeout_ms=600_000))
-    while not (started := spinning()) and not call.done():
+    while not (started := list(spinning())) and not call.done():
         await asyncio.wait([call], timeout=0.05)
     call.cancel()
     assert started

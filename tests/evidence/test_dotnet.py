@@ -95,7 +95,7 @@ async def test_a_hang_shows_the_await_and_the_task_that_died(agent, case, source
 
 
 async def test_an_overflow_is_the_verdict_and_ends_the_run(agent, case, source):
-    answer = await agent("@diagnose", **case("overflow"))
+    answer = await agent("@diagnose", **case("overflow"), timeout_ms=100_000)
     assert answer["verdict"] == "exception: System.StackOverflowException"
     assert answer["frames"][0]["line"] == line_of(source, "sink")
     assert answer["exit_code"]

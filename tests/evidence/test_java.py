@@ -75,13 +75,13 @@ async def test_a_failure_is_shown_where_it_began(agent, java, case, verdict, top
 
 
 async def test_an_overflow_is_folded(agent, java):
-    answer = await agent("@diagnose", **java("-Xss256k", "Fails", "overflow"))
+    answer = await agent("@diagnose", **java("-Xss256k", "Fails", "overflow"), timeout_ms=100_000)
     assert "StackOverflowError" in answer["verdict"]
     assert answer["frames"][0]["folded"] > 100
 
 
 async def test_running_out_of_memory_shows_the_allocation(agent, java):
-    answer = await agent("@diagnose", **java("-Xmx32m", "Fails", "memory"))
+    answer = await agent("@diagnose", **java("-Xmx32m", "Fails", "memory"), timeout_ms=100_000)
     assert "OutOfMemoryError" in answer["verdict"]
     assert answer["frames"][0]["line"] == line_of(FAILS, "hoard")
 

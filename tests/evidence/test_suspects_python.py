@@ -48,7 +48,9 @@ EDGE = """
 @pytest.fixture
 def compare(agent, tmp_path):
     async def run(**arguments):
-        return await agent("@compare", **{"cwd": tmp_path, "runtime": sys.executable, "runs": 2, **arguments})
+        # The limits on loading tests and on experiments grow with the timeout.
+        usual = {"cwd": tmp_path, "runtime": sys.executable, "runs": 2, "timeout_ms": 120_000}
+        return await agent("@compare", **usual | arguments)
 
     return run
 
@@ -62,7 +64,7 @@ def said(answer):
 async def test_an_experiment_finds_a_fault_on_a_path_that_passing_tests_share(compare, write, runtime):
     shop, _ = write("shop.py", SHOP), write("test_shop.py", CASES)
     python = needs.program(runtime) if runtime else sys.executable
-    answer = await compare(test="test_shop.Totals.test_edge", runtime=python, timeout_ms=40_000)
+    answer = await compare(test="test_shop.Totals.test_edge", runtime=python)
     first = answer["suspects"][0]
     assert (first["line"], first["function"]) == (line_of(shop, "fault"), "Shop.total")
     assert "becomes `__subtotal >= LIMIT`; others still pass: 2" in first["evidence"]
@@ -79,7 +81,7 @@ async def test_passing_tests_come_from_other_files_and_give_their_values(compare
     write("test_edge.py", EDGE)
     write("test_small.py", EDGE.replace("[100]) == 100", "[10]) == 15"))
     write("test_broken.py", "import absent")
-    answer = await compare(test="test_edge.py::test_edge", timeout_ms=40_000)
+    answer = await compare(test="test_edge.py::test_edge")
     assert answer["basis"] == "against the passing test test_small.py::test_edge"
     branch = next(each for each in answer["suspects"] if each["source"].startswith("if"))
     assert values(branch["values"]) == {"subtotal": "100", "LIMIT": "100"}
@@ -123,7 +125,7 @@ async def test_an_experiment_cannot_change_the_projects_files(compare, write):
     write("store.py", source)
     write("test_store.py", "from store import tidy\ndef test_tidy():\n    assert tidy(False) == 1\n")
     kept = write("kept.txt", "data")
-    answer = await compare(test="test_store.py", timeout_ms=40_000)
+    answer = await compare(test="test_store.py")
     assert answer["suspects"][0]["evidence"] == "passes if `0` becomes `1`"
     assert kept.exists()
     assert not kept.with_name("made.txt").exists()
@@ -133,7 +135,7 @@ async def test_an_experiment_cannot_change_the_projects_files(compare, write):
 async def test_a_test_that_writes_files_gets_no_experiments(compare, write):
     write("shop.py", SHOP)
     write("test_edge.py", EDGE.replace("assert", "open('log.txt', 'w').close(); assert"))
-    answer = await compare(test="test_edge.py", timeout_ms=40_000)
+    answer = await compare(test="test_edge.py")
     assert "No experiments: " in said(answer)
     assert answer["suspects"]
 
@@ -142,7 +144,7 @@ async def test_a_test_that_needs_a_thread_runs_without_forks(compare, write):
     pool = "\n    from concurrent.futures import ThreadPoolExecutor\n    pool = ThreadPoolExecutor(1)"
     write("shop.py", SHOP + pool + "\n    pool.submit(int).result()\n")
     write("test_shop.py", CASES.replace("[100]", "[__import__('shop').pool.submit(int, 100).result()]"))
-    answer = await compare(test="test_shop.py::Totals::test_edge", timeout_ms=40_000)
+    answer = await compare(test="test_shop.py::Totals::test_edge")
     assert answer["basis"].startswith("against 2 passing tests")
     assert "they need a fork" in said(answer)
     assert any(each.get("values") for each in answer["suspects"])
@@ -163,7 +165,7 @@ async def test_values_are_masked_and_read_without_running_code(compare, write):
     """
     write("bank.py", source)
     write("test_bank.py", "import bank\ndef test_it():\n    assert bank.check('hunt' + 'er2xyz') != 11\n")
-    answer = await compare(test="test_bank.py", timeout_ms=40_000)
+    answer = await compare(test="test_bank.py")
     last = next(each for each in answer["suspects"] if each["source"].startswith("return len"))
     assert values(last["values"])["account"] == "Account(reads=0)"
     assert "hunter2xyz" not in str(answer["suspects"])
