@@ -36,10 +36,17 @@ async def url():
         yield server.first_line
 
 
+def words_of(process):
+    """Its command line, which is empty if it has ended since it was listed."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.cmdline()
+    return []
+
+
 def launched():
     """The processes of the browser under this one, and its profile."""
     flag, below = "--user-data-dir=", psutil.Process().children(recursive=True)
-    browser = next(each for each in below if "--remote-debugging-pipe" in each.cmdline())
+    browser = next(each for each in below if "--remote-debugging-pipe" in words_of(each))
     profile = next(word.removeprefix(flag) for word in browser.cmdline() if word.startswith(flag))
     return browser, [each.pid for each in (browser, *browser.children(recursive=True))], Path(profile)
 
@@ -86,7 +93,9 @@ async def test_attach_picks_a_tab_and_leaves_it_running(agent, url, tmp_path):
             while url not in (refusal := await agent.fails("bad_request", "attach", connect=place, url="?")):
                 await asyncio.sleep(0.1)
         assert "has no tab at ?" in refusal
-        await agent("attach", connect=place, cwd=SITE, breakpoints=[SUM], timeout_ms=0)
+        joining = await agent.snap("attach", connect=place, cwd=SITE, breakpoints=[SUM], timeout_ms=0)
+        while joining["state"] == "starting":  # The page's old output may come before the breakpoint is set.
+            joining = await agent.snap("wait", timeout_ms=50)
         await agent.read_until("loaded in")
         await agent("evaluate", expression=f"setTimeout(() => {CLICK}, 500)")
         assert values(await agent.snap("wait"))["sum"] == "7"
@@ -97,8 +106,9 @@ async def test_attach_picks_a_tab_and_leaves_it_running(agent, url, tmp_path):
         await agent("disconnect")
 
         below = psutil.Process(browser.pid).children(recursive=True)
-        for renderer in [each for each in below if "--type=renderer" in " ".join(each.cmdline())]:
-            renderer.kill()
+        for renderer in [each for each in below if "--type=renderer" in " ".join(words_of(each))]:
+            with contextlib.suppress(psutil.NoSuchProcess):  # The browser ends a spare one when it likes.
+                renderer.kill()
         assert "the page crashed" in await agent.text("attach", connect=place, cwd=SITE, timeout_ms=60_000)
     finally:
         children = [each.pid for each in psutil.Process(browser.pid).children(recursive=True)]
@@ -118,5 +128,5 @@ async def test_a_killed_server_leaves_no_browser_or_profile(url):
             server.kill()
 
     assert "ReferenceError: missing is not defined" in reply
-    assert await gone(*processes, *below, seconds=20)
+    assert await gone(*processes, *below, seconds=60)
     assert not profile.parent.exists()

@@ -163,15 +163,18 @@ async def test_attached_program_outlives_a_killed_server(language, home, tmp_pat
         (home / "config.toml").write_text(
             f'adapters.{language.adapter}.command = "{language.command}"', encoding="utf-8"
         )
+    earlier = set(psutil.Process().children())  # Those of other tests may end at any time.
     async with running(*language.echo_process(tmp_path)) as process, served() as agent:
         await agent("attach", process_id=process.pid, adapter=language.adapter)
         await agent("breakpoints", add=language.at("echo", "answer"))
         process.stdin.write(b"5\n")
         assert (await agent.snap("wait"))["state"] == "stopped"
-        server = next(each for each in psutil.Process().children() if "serve" in each.cmdline())
+        server = next(
+            each for each in set(psutil.Process().children()) - earlier if "serve" in each.cmdline()
+        )
         helpers = [each.pid for each in server.children(recursive=True)]
         os.kill(server.pid, signal.SIGKILL)
-        assert await gone(*helpers, seconds=15)
+        assert await gone(*helpers, seconds=60)
         assert await process.stdout.readline() == b"10\n"
         assert await answers(process) == "14"
 

@@ -120,10 +120,11 @@ async def test_unrecordable_instruction_is_named_and_can_be_passed(agent, write,
 
 
 async def test_running_program_can_be_paused_and_gone_back_through(agent, write):
-    program = write("spin.c", "int n;\nint main(void) {\n for (;;)\n  n++;\n}\n")
+    body = ' n = 1;\n write(1, "spinning", 8);\n for (;;)\n  n++;\n'
+    program = write("spin.c", f"#include <unistd.h>\nint n;\nint main(void) {{\n{body}}}\n")
     await agent("launch", program=program, record=True, stop_on_entry=True)
-    await agent("step_over")
     await agent("continue", timeout_ms=100)
+    await agent.read_until("spinning")
     assert (await agent.snap("pause"))["stop_reason"] == "pause"
     assert (await agent.snap("reverse_continue"))["stop_reason"] == "entry"
     assert await agent.value("n") == "0"

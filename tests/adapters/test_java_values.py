@@ -11,6 +11,8 @@ from tests.support.agent import PROGRAMS, at, values
 
 pytestmark = pytest.mark.anyio
 
+SLOW = {"timeout_ms": 90_000}  # A launch runs javac, and so does an expression with a lambda.
+
 SHOWN = {
     "text": r'"a\"b\n€\u0000"',
     "builder": '"ab1"',
@@ -116,7 +118,7 @@ async def answers(agent, expressions):
     """Each expression's value, or its error."""
     found = {}
     for expression in expressions:
-        result = await agent.raw("evaluate", expression=expression, format="json")
+        result = await agent.raw("evaluate", expression=expression, format="json", **SLOW)
         answer = result.structured_content
         found[expression] = answer["error"]["message"] if result.is_error else answer["value"]
     return found
@@ -128,7 +130,7 @@ async def members(agent, expression, **arguments):
 
 
 async def test_values_are_shown_by_their_contents_without_running_code(agent, source, runtime):
-    await agent("launch", program=source, runtime=runtime, breakpoints=[at(source, "show")])
+    await agent("launch", program=source, runtime=runtime, breakpoints=[at(source, "show")], **SLOW)
 
     shown = values((await agent("variables"))["variables"])
 
@@ -146,7 +148,7 @@ async def test_values_are_shown_by_their_contents_without_running_code(agent, so
 
 async def test_expressions_mean_what_they_mean_in_java(agent, source, runtime):
     marks = [at(source, mark) for mark in ("work", "lambda", "inner")]
-    await agent("launch", program=source, runtime=runtime, breakpoints=marks)
+    await agent("launch", program=source, runtime=runtime, breakpoints=marks, **SLOW)
     in_lambda = {"orders.stream().mapToInt(o -> o.qty + bonus).sum()": "22", "bonus + printed": "4"}
     in_class = {
         "bonus + rate + calls + scaled(1) + Main.this.rate": "41",
@@ -169,10 +171,10 @@ _PARKS = "java.util.concurrent.locks.LockSupport.park()"
 
 
 async def test_call_that_blocks_is_given_up_and_the_program_still_ends(agent, source):
-    await agent("launch", program=source, breakpoints=[at(source, "block")])
+    await agent("launch", program=source, breakpoints=[at(source, "block")], **SLOW)
 
     waiting = await answers(agent, [_PARKS, "held.getCount()", "locked()"])
-    end = await agent.snap("continue")
+    end = await agent.snap("continue", **SLOW)
 
     assert "park() was blocked for 2 s, and was aborted" in waiting[_PARKS]
     assert waiting["held.getCount()"] == "0"

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.anyio
 
 SOURCES = PROGRAMS / "java" / "bridge"
 DEPOT, VIRTUAL = SOURCES / "depot" / "Depot.java", SOURCES / "Virtual.java"
+SLOW = {"timeout_ms": 90_000}  # The first to start compiles the bridge.
 
 
 def compiled(folder, *flags):
@@ -38,7 +39,7 @@ def one_bridge(classes, monkeypatch):
 def launch(agent, classes):
     async def start(mode, classes=classes, **arguments):
         own = {"classPaths": [classes], "sourcePaths": [SOURCES]}
-        arguments.setdefault("stop_on_entry", False)
+        arguments = {"stop_on_entry": False, **SLOW, **arguments}
         return await agent.snap("launch", module="depot.Depot", args=[mode], adapter_args=own, **arguments)
 
     return start
@@ -123,7 +124,7 @@ async def test_steps_skip_the_jdk_and_show_what_was_returned(agent, launch):
 async def test_a_step_that_is_long_in_the_jdk_still_ends_in_a_callback(agent, launch):
     await launch("slow", breakpoints=at(DEPOT, "slow"))
     assert (await agent.snap("step_in", timeout_ms=2500))["state"] == "running"
-    stop = await agent.snap("send_input", text="word\n")
+    stop = await agent.snap("send_input", text="word\n", **SLOW)
     assert (stop["stop_reason"], values(stop)) == ("step", {"one": '"word"', "other": '"word"'})
 
 
@@ -206,7 +207,7 @@ async def test_a_program_runs_on_after_a_detach_at_a_breakpoint(agent, classes, 
     jdwp = f"-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,quiet=y,address={address}"
     async with running(needs.program("java"), jdwp, "-cp", classes, "depot.Depot", "echo") as process:
         where = {by: address if by == "connect" else process.pid}
-        await agent("attach", adapter="java", cwd=SOURCES, **where)
+        await agent("attach", adapter="java", cwd=SOURCES, **where, **SLOW)
         await agent("set_breakpoints", file=DEPOT, lines=[line_of(DEPOT, "add")])
         process.stdin.write(b"5\n")
         assert values(await agent.snap("wait"))["amount"] == "5"
@@ -219,13 +220,15 @@ async def test_a_jvm_that_waits_for_a_debugger_gets_its_breakpoints_first(agent,
     jdwp = "-agentlib:jdwp=transport=dt_socket,server=y,suspend=y,address=127.0.0.1:0"
     async with running(needs.program("java"), jdwp, "-cp", classes, "depot.Depot", "count") as process:
         address = f"127.0.0.1:{process.first_line.split()[-1]}"
-        stop = await agent.snap("attach", connect=address, adapter="java", breakpoints=[at(DEPOT, "add")])
+        stop = await agent.snap(
+            "attach", connect=address, adapter="java", breakpoints=[at(DEPOT, "add")], **SLOW
+        )
         assert values(stop)["amount"] == "1"
 
 
 async def test_two_first_launches_at_once_share_one_compiled_bridge(launch, tmp_path, monkeypatch):
     monkeypatch.setattr(jdi_build, "cache_folder", lambda: tmp_path)
-    ends = await asyncio.gather(*(launch("count", timeout_ms=60_000) for _ in range(2)))
+    ends = await asyncio.gather(*(launch("count") for _ in range(2)))
     assert [each["exit_code"] for each in ends] == [3, 3]
     assert len(list(tmp_path.iterdir())) == 1
 
@@ -233,7 +236,7 @@ async def test_two_first_launches_at_once_share_one_compiled_bridge(launch, tmp_
 async def test_virtual_threads_are_listed_and_stop(agent):
     homes = (Path(each) for each in glob.glob("/usr/lib/jvm/*") if re.search(r"-(2[1-9]|[3-9]\d)\b", each))
     home = next(homes, None) or pytest.skip("needs JDK 21 or newer")
-    stop = await agent.snap("launch", program=VIRTUAL, runtime=home, breakpoints=at(VIRTUAL, "work"))
+    stop = await agent.snap("launch", program=VIRTUAL, runtime=home, breakpoints=at(VIRTUAL, "work"), **SLOW)
     assert values(stop) == {"amount": "4"}
     assert {"main", "parked", "worker"} <= {each["name"] for each in (await agent("threads"))["threads"]}
     thrown = await agent.snap("continue")

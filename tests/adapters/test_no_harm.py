@@ -113,7 +113,7 @@ async def test_go_hits_are_counted_once_in_every_goroutine(agent):
 async def test_a_go_programs_child_is_owned_up_to(agent, monkeypatch):
     needs.debugger("dlv")
     monkeypatch.delenv("CGO_CFLAGS", raising=False)
-    await agent("launch", program=GO, breakpoints=[at(GO, "start"), at(GO, "child")])
+    await agent("launch", program=GO, breakpoints=[at(GO, "start"), at(GO, "child")], timeout_ms=90_000)
     assert (await agent.snap("step_over"))["location"]["line"] == line_of(GO, "start") + 1
     end = await agent.text("continue")
     assert 'child\nflags ""' in end

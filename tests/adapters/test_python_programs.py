@@ -151,7 +151,8 @@ async def test_endless_output_is_bounded_and_pause_works(write):
         await agent("launch", program=program, breakpoints=f"{program}:3")
         await agent("breakpoints", remove="b1")
         await agent("continue", timeout_ms=500)
-        assert (await agent.snap("pause"))["stop_reason"] == "pause"
+        await agent("pause")  # It may answer while the program is still blocked on a full pipe.
+        assert (await agent.snap("wait"))["stop_reason"] == "pause"
         assert (await agent.snap("pause"))["state"] == "stopped"
         page = await agent("output", offset=0, max_chars=100_000)
         assert page["offset"] == page["total"] - 20_000

@@ -208,6 +208,7 @@ async def test_terminate_lets_the_program_clean_up_then_forces_it(agent, write):
         """
         import os, time
         try:
+            os.write(1, b"resumed")
             time.sleep(60)
         finally:
             print("cleaned up", os.getpid())
@@ -215,7 +216,8 @@ async def test_terminate_lets_the_program_clean_up_then_forces_it(agent, write):
         """,
     )
     await agent("launch", program=program, breakpoints=f"{program}:3")
-    await agent("continue", timeout_ms=200)
+    await agent("continue", timeout_ms=0)
+    await agent.read_until("resumed")
     end = await agent.snap("terminate")
     assert end["output"].startswith("cleaned up")
     assert await gone(int(end["output"].split()[2]))

@@ -233,7 +233,9 @@ async def test_a_cargo_block_builds_the_program(agent, project, write):
     block = {"args": ["run", "--", "a"], "filter": {"name": "my-app", "kind": "bin"}}
     folder = project({"type": "lldb", "cargo": block, "args": ["b"]})
 
-    assert values(await agent.snap("launch", cwd=folder, breakpoints=["src/main.rs:3"]))["n"] == "3"
+    stop = await agent.snap("launch", cwd=folder, breakpoints=["src/main.rs:3"], timeout_ms=90_000)
+
+    assert values(stop)["n"] == "3"
 
 
 @posix
@@ -256,6 +258,6 @@ async def test_go_is_built_with_the_entrys_flags(agent, project, write):
     flags = "-ldflags='-X main.word=set'"
     folder = project({"type": "go", "mode": "auto", "program": "${workspaceFolder}/cmd", "buildFlags": flags})
 
-    await agent("launch", cwd=folder, breakpoints=["cmd/main.go:6"])
+    await agent("launch", cwd=folder, breakpoints=["cmd/main.go:6"], timeout_ms=90_000)
 
     assert await agent.value("word") == '"set"'
