@@ -59,7 +59,7 @@ class Agent:
 
     async def read_until(self, text):
         """The program's output, once it holds `text`."""
-        async with asyncio.timeout(30):
+        async with asyncio.timeout(90):  # A build may come first.
             while text not in (printed := (await self("output", offset=0))["output"]):
                 await self("wait", timeout_ms=50)
         return printed
