@@ -141,6 +141,8 @@ async def outsider(subject: Subject, program: Path, gate: Path) -> AsyncIterator
     try:
         if not await until(lambda: b"ready" in output.read_bytes(), PATIENCE):
             raise RuntimeError(f"{program} did not start: {output.read_bytes()[-500:]!r}")
+        if program.suffix == ".rb":  # rdbg opens its socket in a thread, which the program does not wait for.
+            await until(gate.with_name("s").exists, PATIENCE)
         yield Outsider(child, gate, output)
     finally:
         with contextlib.suppress(ProcessLookupError):
