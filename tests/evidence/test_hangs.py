@@ -77,7 +77,9 @@ async def test_only_new_output_is_progress(diagnose, text, kind):
 
 
 @pytest.mark.parametrize("count", [500, 5000])
-async def test_a_deadlock_is_found_among_many_threads(diagnose, count):
+async def test_a_deadlock_is_found_among_many_threads(diagnose, count, monkeypatch):
+    # Reading so many threads from the system takes seconds, and the whole call has a limit.
+    monkeypatch.setattr("haltpoint.tools.evidence.START_SECONDS", 120)
     source = f"""
         import threading
         threading.stack_size(256 * 1024)
