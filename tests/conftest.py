@@ -40,11 +40,13 @@ def write(tmp_path):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_python():
+def own_python(tmp_path_factory):
     """Programs run on the interpreter that runs the tests, unless their project has its own."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
         patch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # Ours would slow each debugged test.
+        # Or a debugged pytest would delete the folders of our earlier runs as it ends, which is slow.
+        patch.setenv("PYTEST_DEBUG_TEMPROOT", str(tmp_path_factory.mktemp("inner")))
         patch.delenv("VIRTUAL_ENV", raising=False)
         patch.delenv("CONDA_PREFIX", raising=False)
         yield
